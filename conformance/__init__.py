@@ -1,0 +1,1 @@
+"""Finding divergences. Internal: the public names are in `opconform` and `reference`."""

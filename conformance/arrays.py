@@ -1,0 +1,148 @@
+"""Arrays in JSON and TOML: nested lists as people type them, or a table that keeps every bit."""
+
+import base64
+import math
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from conformance.dtypes import INDICES, dtype_name, is_float, numpy_dtype, rounded, widened
+from conformance.errors import UsageError
+from conformance.reading import converted
+from reference.precision import Array
+
+MOST_ELEMENTS = 1 << 26
+MOST_AXES = 16
+_MOST_LISTED = 1024
+_SPECIAL = {"nan", "inf", "infinity"}
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`values` is nested lists, or one number for all. `zlib` is base64 of little-endian bytes."""
+
+    values: Any = None
+    zlib: str | None = None
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    layout: str | None = None
+    axes: tuple[str | int, ...] | None = None
+
+
+def listed(array: Array) -> Any:
+    """Nested lists for strict JSON. A narrow float takes the digits that name it exactly."""
+    array = np.asarray(array)
+    if not (is_float(array.dtype) or array.dtype.kind in "iub"):
+        return array.astype(str).tolist()
+    return _strict(widened(array).tolist())
+
+
+def shortest(array: Array) -> Any:
+    """Like `listed`, with the fewest digits that round back to the same value in the dtype."""
+    if not is_float(array.dtype) or array.dtype == np.float64:
+        return listed(array)
+    wide = widened(array)
+    best = wide
+    for digits in range(9, 0, -1):
+        short = np.array([float(f"{x:.{digits}g}") for x in wide.ravel().tolist()]).reshape(
+            wide.shape
+        )
+        best = np.where(widened(rounded(short, array.dtype.name)) == wide, short, best)
+    return _strict(best.tolist())
+
+
+def written(array: Array) -> dict[str, Any]:
+    if array.size <= _MOST_LISTED:
+        values = shortest(array)
+        again = _typed(values, array.dtype.name)
+        if again.tobytes() == array.tobytes():
+            return {"values": values} | (
+                {} if again.shape == array.shape else {"shape": [*array.shape]}
+            )
+    packed = base64.b64encode(zlib.compress(array.tobytes())).decode()
+    return {"shape": [*array.shape], "zlib": packed}
+
+
+def table_of(given: Any) -> Table:
+    return converted(given, Table) if isinstance(given, dict) else Table(values=given)
+
+
+def read(table: Table, dtype: str) -> Array:
+    if table.dtype is not None:
+        dtype = dtype_name(table.dtype, INDICES if dtype in INDICES else (dtype,))
+    shape = table.shape
+    if shape is not None:
+        if len(shape) > MOST_AXES or min(shape, default=0) < 0:
+            raise UsageError(f"shape must be at most {MOST_AXES} sizes, none negative")
+        if math.prod(size or 1 for size in shape) > MOST_ELEMENTS:
+            raise UsageError(f"more than the limit of {MOST_ELEMENTS:,} elements")
+    if (table.values is None) == (table.zlib is None):
+        raise UsageError("give either values or zlib")
+    if table.zlib is not None:
+        return _unpacked(table.zlib, shape or (), dtype)
+    array = _typed(table.values, dtype)
+    if shape is None:
+        return array
+    if array.ndim and array.size != math.prod(shape):
+        raise UsageError(f"{array.size} values do not fill shape {list(shape)}")
+    return array.reshape(shape) if array.ndim else np.full(shape, array)
+
+
+def number_from(value: Any) -> Any:
+    """A number for "nan", "inf" and "-inf" in any of their usual spellings."""
+    special = (
+        isinstance(value, str)
+        and value.strip().lower().removeprefix("-").removeprefix("+") in _SPECIAL
+    )
+    return float(value.replace("-+", "-")) if special else value
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return value if math.isfinite(value) else str(value)
+
+
+def _typed(values: Any, dtype: str) -> Array:
+    shape, level = [], [values]
+    while level and isinstance(level[0], list):
+        shape.append(len(level[0]))
+        if len(shape) > MOST_AXES:
+            raise UsageError(f"nested deeper than the limit of {MOST_AXES} axes")
+        if any(not isinstance(row, list) or len(row) != shape[-1] for row in level):
+            raise UsageError("its rows differ in length")
+        level = [item for row in level for item in row]
+    numbers = [number_from(item) for item in level]
+    for item in numbers:
+        if type(item) not in (int, float):
+            raise UsageError(f"{str(item)[:40]!r} is not a number")
+    return _in_range(numbers, dtype).reshape(shape)
+
+
+def _in_range(numbers: list[Any], dtype: str) -> Array:
+    if is_float(numpy_dtype(dtype)):
+        try:
+            wide = np.array(numbers, np.float64)
+        except OverflowError:
+            raise UsageError(f"a value is too large for {dtype}") from None
+        array = rounded(wide, dtype)
+        for value in wide[np.isfinite(wide) & np.isinf(widened(array))][:1]:
+            raise UsageError(f'{value:g} is too large for {dtype}; write "inf" if that is meant')
+        return array
+    limits = np.iinfo(dtype)
+    for item in numbers:
+        if not (limits.min <= item <= limits.max and item == int(item)):
+            raise UsageError(f"{str(item)[:40]} is not a whole number in the range of {dtype}")
+    return np.array(numbers, dtype)
+
+
+def _unpacked(packed: str, shape: tuple[int, ...], dtype: str) -> Array:
+    size = math.prod(shape) * numpy_dtype(dtype).itemsize
+    try:
+        content = zlib.decompressobj().decompress(base64.b64decode(packed), size + 1)
+    except (zlib.error, ValueError):
+        raise UsageError("zlib is not base64 of zlib data") from None
+    if len(content) != size:
+        raise UsageError(f"zlib does not hold shape {list(shape)} of {dtype}")
+    return np.frombuffer(content, numpy_dtype(dtype)).reshape(shape).copy()

@@ -1,0 +1,79 @@
+"""Compiling with TVM for the generic `llvm` target, and keeping the result on disk."""
+
+import hashlib
+import importlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance import cache
+from conformance.backends.stages import stage
+from reference.precision import Array
+
+TARGET = "llvm"
+
+
+def _import_tvm() -> Any:
+    """TVM imports PyTorch if it can, which triples the time and serves nothing here."""
+    hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("tvm")
+    finally:
+        if hidden:
+            del sys.modules["torch"]
+
+
+tvm = _import_tvm()
+
+
+def compiled(module: Any, key: str | None = None) -> Any:
+    """A runtime module. Two sources that import to the same module share one compilation."""
+    with stage("compile"):
+        key = key or module_key(module)
+        if (library := stored(key)) is not None:
+            return library
+        executable = tvm.compile(module, target=TARGET)
+        if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
+            with tempfile.TemporaryDirectory() as folder:
+                executable.export_library(str(file := Path(folder, "module.so")))
+                return _loaded(key, cache.write(key, file.read_bytes()))
+        return executable.jit()
+
+
+def stored(key: str) -> Any | None:
+    library = cache.read(key)
+    return None if library is None else _loaded(key, library)
+
+
+def module_key(module: Any) -> str:
+    """The printed module leaves its constants out, and TVM's own serialiser crashes on them."""
+    digest = hashlib.sha256(module.script().encode())
+
+    def add_constant(node: Any) -> None:
+        # Constants hold their tensor as `data` before TVM 0.27, and as `value` from it.
+        for tensor in (getattr(node, "data", None), getattr(node, "value", None)):
+            if isinstance(tensor, tvm.runtime.Tensor):
+                digest.update(
+                    repr((tensor.shape, tensor.dtype)).encode() + tensor.numpy().tobytes()
+                )
+
+    for function in module.functions.values():
+        if isinstance(function, tvm.relax.Function):
+            tvm.relax.analysis.post_order_visit(function, add_constant)
+    # Printing may round a real number, which the structural hash does not.
+    parts = (TARGET, digest.hexdigest(), importlib.import_module("tvm_ffi").structural_hash(module))
+    return cache.key(*parts, libraries=["tvm", "tvm_ffi"], files=[Path(__file__)])
+
+
+def to_tensor(array: Array) -> Any:
+    return tvm.runtime.tensor(np.asarray(array, order="C"))
+
+
+def _loaded(key: str, library: bytes) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, f"{key}.so")).write_bytes(library)
+        return tvm.runtime.load_module(str(file))

@@ -1,0 +1,115 @@
+"""The sources that trace a PyTorch form: both ONNX exporters, and `torch.export`."""
+
+import functools
+import io
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from conformance import forms
+from conformance.backends.eager import to_tensor
+from conformance.backends.stages import stage
+from conformance.case import Case
+from conformance.program import Variant
+
+
+class _Traced(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        return self.function(*tensors)
+
+
+def dynamo(variant: Variant, example: Case, opset: int) -> bytes:
+    with stage("export"):
+        _reuse_registries()
+        module, tensors = _module(variant, example)
+        program = torch.onnx.export(
+            module,
+            tensors,
+            dynamo=True,
+            opset_version=opset,
+            input_names=list(example.inputs),
+            dynamic_shapes=_dynamic_shapes(variant),
+            verbose=False,
+        )
+        return _at_opset(program.model_proto, opset)
+
+
+def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
+    import onnx
+
+    with stage("export"):
+        module, tensors = _module(variant, example)
+        file = io.BytesIO()
+        torch.onnx.export(
+            module,
+            tensors,
+            file,
+            dynamo=False,
+            opset_version=opset,
+            input_names=list(example.inputs),
+            dynamic_axes=_named_axes(variant),
+        )
+        return _at_opset(onnx.load_from_string(file.getvalue()), opset)
+
+
+def exported_program(variant: Variant, example: Case) -> Any:
+    with stage("export"):
+        module, tensors = _module(variant, example)
+        return torch.export.export(module, tensors, dynamic_shapes=_dynamic_shapes(variant))
+
+
+def _module(variant: Variant, example: Case) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
+    form = forms.find("pytorch", variant.op)
+
+    def function(*tensors: torch.Tensor) -> Any:
+        return form(**variant.arguments(dict(zip(example.inputs, tensors, strict=True))))
+
+    tensors = tuple(to_tensor(array) for array in example.inputs.values())
+    return _Traced(function).eval(), tensors
+
+
+def _named_axes(variant: Variant) -> dict[str, dict[int, str]]:
+    return {
+        tensor.name: {
+            i: axis for i, axis in enumerate(variant.axes(tensor)) if isinstance(axis, str)
+        }
+        for tensor in variant.inputs
+    }
+
+
+def _dynamic_shapes(variant: Variant) -> Any:
+    named = _named_axes(variant).values()
+    dims = {axis: torch.export.Dim(axis) for axes in named for axis in axes.values()}
+    return (tuple({i: dims[axis] for i, axis in axes.items()} for axes in named),) if dims else None
+
+
+def _at_opset(model: Any, opset: int) -> bytes:
+    """The dynamo exporter may keep another opset than it was asked for, and only log it."""
+    found = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+    if found != opset:
+        raise RuntimeError(f"asked for opset {opset}, the exporter kept opset {found}")
+    return model.SerializeToString()
+
+
+@functools.cache
+def _reuse_registries() -> None:
+    """Most of an export's time goes on rebuilding the same table of translations."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    build = ONNXRegistry.from_torchlib
+    built: dict[tuple[int, bool], Any] = {}
+
+    def from_torchlib(opset_version: int = 18) -> Any:
+        # The table leaves out torchvision's ops unless it has been imported.
+        key = (opset_version, "torchvision" in sys.modules)
+        if key not in built:
+            built[key] = build(opset_version)
+        return built[key]
+
+    ONNXRegistry.from_torchlib = staticmethod(from_torchlib)

@@ -1,0 +1,67 @@
+"""The command line. Each command is a module with a `main`, imported only when it is used."""
+
+import argparse
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from conformance.errors import UsageError
+from conformance.options import add_options
+
+_JUDGING = ("--backend", "--opset", "--case-timeout", "--no-cache", "--ledger", "--no-ledger")
+
+
+def main(arguments: Sequence[str]) -> int:
+    namespace = _parser().parse_args(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        status: int = importlib.import_module(f"{__name__}.{namespace.module}").main(namespace)
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"opconform: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception:
+        traceback.print_exc()
+        print("opconform: the suite itself broke; this is a bug in opconform.", file=sys.stderr)
+        return 3
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="opconform",
+        description="Is this difference rounding or a bug, whose bug, and what shows it?",
+        epilog="Exit status: 0 nothing new diverges, 1 a new divergence, "
+        "2 wrong input or nothing checked, 3 the suite itself broke.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        added.set_defaults(module=module)
+        return added
+
+    run = command("run", "run", "run the suite and write a report")
+    add_options(run.add_argument)
+    run.add_argument(
+        "-n", dest="workers", metavar="N", default="auto", help="processes (default: auto)"
+    )
+
+    listing = command("list", "listing", "show the ops, backends and known divergences")
+    listing.add_argument("what", nargs="?", help="ops, backends, divergences or gaps")
+    add_options(listing.add_argument, ("--op", "--backend", "--dtype", "--ledger", "--no-ledger"))
+
+    replay = command("replay", "replay", "judge one input on the chosen backends")
+    replay.add_argument("case", metavar="CASE.json")
+    replay.add_argument("--json", action="store_true", help="print a list of objects")
+    add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+    return parser

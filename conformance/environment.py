@@ -1,0 +1,56 @@
+"""The machine and the libraries that a run used."""
+
+import contextlib
+import platform
+from pathlib import Path
+
+from conformance.backends import distribution, version
+from conformance.ledger.entries import Entry
+from reports.results import Environment, Known
+
+_LIBRARIES = (
+    *("torch", "torchvision", "onnx", "onnxscript", "onnxruntime", "tvm"),
+    *("numpy", "ml_dtypes", "hypothesis"),
+)
+
+
+def environment() -> Environment:
+    return Environment(
+        opconform=version("opconform") or "unknown",
+        python=platform.python_version(),
+        platform=f"{platform.system()} {platform.machine()}",
+        processor=_processor(),
+        versions=versions(),
+    )
+
+
+def versions() -> dict[str, str]:
+    return {distribution(name): found for name in _LIBRARIES if (found := version(name))}
+
+
+def known(entry: Entry) -> Known:
+    # A local label, as in 2.9.1+cpu, names a build of the same release.
+    installed = {name: found.split("+")[0] for name, found in versions().items()}
+    unseen = tuple(
+        f"{name} {installed[name]}"
+        for name, seen in entry.versions.items()
+        if name in installed and installed[name] not in seen
+    )
+    return Known(
+        id=entry.id,
+        title=entry.title,
+        component=entry.component,
+        kind=entry.kind,
+        cause=" ".join(entry.cause.split()),
+        workaround=" ".join(entry.workaround.split()),
+        upstream=entry.upstream,
+        unseen=unseen,
+    )
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,32 @@
+"""The error for input that the user can put right, and name lookups that raise it."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+
+
+class UsageError(Exception):
+    """Shown as one message without a traceback; the command exits 2."""
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """A hint that names the closest valid words, or all of them if none is close."""
+    words = list(valid)
+    close = difflib.get_close_matches(word.lower(), words, n=3, cutoff=0.6)
+    close = close or [name for name in words if len(word) > 2 and word.lower() in name][:3]
+    return f"Did you mean {' or '.join(close)}?" if close else f"Choose from {', '.join(words)}."
+
+
+def known_name(
+    kind: str, word: str, valid: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> str:
+    """The valid name that `word` spells, in any letter case and with - for _ or the reverse."""
+    names = list(valid)
+    spellings = {_folded(alias): name for alias, name in (aliases or {}).items()}
+    spellings |= {_folded(name): name for name in names}
+    if _folded(word) not in spellings:
+        raise UsageError(f"unknown {kind} {word!r}. {nearest(word, names)}")
+    return spellings[_folded(word)]
+
+
+def _folded(word: str) -> str:
+    return word.strip().lower().replace("-", "_")

@@ -1,0 +1,1 @@
+"""Drawing cases: the choices, the regimes of values, and the hypothesis strategies."""

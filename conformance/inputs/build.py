@@ -1,0 +1,54 @@
+"""From an op's drawn arrays to a case: dtypes, memory layouts, and the input kinds it meets."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from conformance import ops
+from conformance.case import Case
+from conformance.dtypes import rounded
+from conformance.inputs.draw import Draw, PlainDraw
+from conformance.layouts import LAYOUTS, fits
+from conformance.program import Variant
+from reference.precision import Array
+
+
+def drawn_case(draw: Draw) -> Case:
+    variant = draw.variant
+    with np.errstate(all="ignore"):
+        drawn = ops.get(variant.op).draw(draw)
+    inputs = {tensor.name: rounded(drawn[tensor.name], tensor.dtype) for tensor in variant.inputs}
+    layouts = _layouts(draw, inputs) if draw.one_in(3) else {}
+    kinds = frozenset([*draw.kinds, *_shape_kinds(draw, layouts)])
+    static = variant.static is not None
+    return Case(variant.op, variant.dtype, inputs, variant.attrs, layouts, static, kinds=kinds)
+
+
+def example_case(variant: Variant) -> Case:
+    return drawn_case(PlainDraw(variant))
+
+
+def _layouts(draw: Draw, inputs: dict[str, Array]) -> dict[str, str]:
+    """Picks layouts, and repeats the first row of an input that is to be broadcast."""
+    layouts = {}
+    for name, array in inputs.items():
+        layout = draw.choice((None, *LAYOUTS, "transposed", "strided"))
+        if layout is None or array.size < 2:
+            continue
+        if layout == "broadcast" and array.dtype.kind != "i":
+            inputs[name] = array = np.repeat(array[:1], len(array), axis=0)
+        layouts[name] = layout if fits(layout, array) else "strided"
+    return layouts
+
+
+def _shape_kinds(draw: Draw, layouts: Mapping[str, str]) -> Iterator[str]:
+    variant, sizes = draw.variant, draw.sizes.values()
+    if 0 in sizes:
+        yield "empty axes"
+    if 1 in sizes:
+        yield "size-1 axes"
+    for layout in layouts.values():
+        yield {"broadcast": "broadcast", "channels_last": "channels-last"}.get(
+            layout, "strided"
+        ) + " operands"
+    yield "static shapes" if variant.static is not None else "dynamic shapes"

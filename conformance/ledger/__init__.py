@@ -1,0 +1,1 @@
+"""Known divergences and support gaps: their format, their conditions, and matching them."""

@@ -1,0 +1,177 @@
+"""Predicates and models for any op."""
+
+import math
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from conformance import ops
+from conformance.dtypes import is_float, rounded, widened
+from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
+from reference.precision import FORMATS, Array, Precision
+
+Special = Literal["nan", "inf", "-inf", "infinite", "non-finite", "zero", "subnormal"]
+Float = Literal["float16", "bfloat16", "float32", "float64"]
+
+
+def attribute(seen: Observed, name: str, among: list[Any]) -> bool:
+    """The attribute has one of these values."""
+    value = seen.case.attrs.get(name)
+    return (list(value) if isinstance(value, tuple) else value) in among
+
+
+def attribute_given(seen: Observed, name: str) -> bool:
+    """The attribute is not at its default."""
+    return seen.case.attrs.get(name) != ops.get(seen.case.op).definition.attributes.get(name)
+
+
+def attribute_between(
+    seen: Observed, name: str, low: float = -math.inf, high: float = math.inf
+) -> bool:
+    """The attribute is a number in this range, ends included."""
+    value = seen.case.attrs.get(name)
+    return isinstance(value, int | float) and low <= value <= high
+
+
+def input_given(seen: Observed, input: str) -> bool:
+    """The optional input is present."""
+    return input in seen.case.inputs
+
+
+def input_dtype(seen: Observed, input: str, among: list[str]) -> bool:
+    """The input has one of these dtypes."""
+    return input in seen.case.inputs and seen.case.inputs[input].dtype.name in among
+
+
+def input_rank(seen: Observed, input: str, among: list[int]) -> bool:
+    """The input has one of these numbers of axes."""
+    return input in seen.case.inputs and seen.case.inputs[input].ndim in among
+
+
+def input_size(seen: Observed, input: str, low: int = 0, high: int = 2**63 - 1) -> bool:
+    """The input's number of elements is in this range, ends included."""
+    return input in seen.case.inputs and low <= seen.case.inputs[input].size <= high
+
+
+def input_between(
+    seen: Observed,
+    input: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    magnitude: bool = False,
+) -> Array | bool:
+    """An element of the input, or its `magnitude`, is in this range, ends included."""
+    values = seen.input(input)
+    return values is not None and _by_element(seen, _between(values, low, high, magnitude))
+
+
+def input_is(seen: Observed, input: str, special: Special) -> Array | bool:
+    """An element of the input is this kind of special value."""
+    values = seen.input(input)
+    return values is not None and _by_element(seen, _is(values, special, seen.case.dtype))
+
+
+def static_shapes(seen: Observed) -> bool:
+    """The program was built for fixed shapes."""
+    return seen.case.static
+
+
+def layout(seen: Observed, input: str, among: list[str]) -> bool:
+    """The input is handed over in one of these memory layouts."""
+    return seen.case.layouts.get(input) in among
+
+
+def expected_between(
+    seen: Observed, low: float = -math.inf, high: float = math.inf, magnitude: bool = False
+) -> Array | bool:
+    """The true value, or its `magnitude`, is in this range, ends included."""
+    return seen.measured is not None and _between(seen.measured.value, low, high, magnitude)
+
+
+def actual_between(
+    seen: Observed, low: float = -math.inf, high: float = math.inf, magnitude: bool = False
+) -> Array | bool:
+    """The backend's value, or its `magnitude`, is in this range, ends included."""
+    return seen.actual is not None and _between(widened(seen.actual), low, high, magnitude)
+
+
+def actual_dtype(seen: Observed, among: list[str]) -> bool:
+    """The backend's output has one of these dtypes."""
+    return seen.actual is not None and seen.actual.dtype.name in among
+
+
+def actual_shape(seen: Observed, shape: list[int]) -> bool:
+    """The backend's output has this shape."""
+    return seen.actual is not None and list(seen.actual.shape) == shape
+
+
+def error_within(seen: Observed, absolute: float = 0.0, bounds: float = 0.0) -> Array | bool:
+    """The error is at most `absolute` plus this many times the bound."""
+    found = seen.measured
+    return found is not None and found.error <= absolute + bounds * found.bound
+
+
+def message(seen: Observed, contains: str) -> bool:
+    """The exception's message contains this text."""
+    return contains in seen.outcome.message
+
+
+def with_attribute(model: Model, name: str, value: Any) -> Model:
+    """Computes as if the attribute had this value."""
+    return replace(model, case=replace(model.case, attrs={**model.case.attrs, name: value}))
+
+
+def with_default(model: Model, name: str) -> Model:
+    """Ignores the attribute or the optional input."""
+    case, defaults = model.case, ops.get(model.case.op).definition.attributes
+    if name in defaults:
+        return with_attribute(model, name, defaults[name])
+    return replace(
+        model, case=replace(case, inputs={k: v for k, v in case.inputs.items() if k != name})
+    )
+
+
+def attributes_rounded(model: Model, to: Float | None = None) -> Model:
+    """Rounds real attributes to this dtype, or else to the dtype under test."""
+    attrs = {
+        name: float(widened(rounded(value, to or model.case.dtype)))
+        if isinstance(value, float)
+        else value
+        for name, value in model.case.attrs.items()
+    }
+    return replace(model, case=replace(model.case, attrs=attrs))
+
+
+def accumulates_in_dtype(model: Model) -> Model:
+    """Keeps sums and coordinates in the 16-bit dtype instead of float32."""
+    return replace(model, precision=replace(model.precision, accumulator=model.precision.storage))
+
+
+def computes_in(model: Model, dtype: Float) -> Model:
+    """Rounds the inputs to a narrower dtype and computes in it."""
+    inputs = {
+        k: rounded(v, dtype) if is_float(v.dtype) else v for k, v in model.case.inputs.items()
+    }
+    return replace(model, case=model.case.with_inputs(**inputs), precision=Precision.of(dtype))
+
+
+def _by_element(seen: Observed, mask: Array) -> Array | bool:
+    return mask if ops.get(seen.case.op).is_elementwise else bool(mask.any())
+
+
+def _between(values: Array, low: float, high: float, magnitude: bool) -> Array:
+    values = np.abs(values) if magnitude else values
+    return (values >= low) & (values <= high)
+
+
+def _is(values: Array, special: Special, dtype: str) -> Array:
+    if special == "subnormal":
+        return (values != 0) & (
+            np.abs(values) < FORMATS.get(dtype, FORMATS["float32"]).smallest_normal
+        )
+    if special in ("inf", "-inf", "zero"):
+        return values == (0 if special == "zero" else float(special))
+    nan, infinite = np.isnan(values), np.isinf(values)
+    return {"nan": nan, "infinite": infinite, "non-finite": nan | infinite}[special]

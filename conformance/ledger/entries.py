@@ -1,0 +1,157 @@
+"""The ledger's file format."""
+
+import fnmatch
+import inspect
+import tomllib
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from conformance import ops
+from conformance.case import Case
+from conformance.casefile import case_from
+from conformance.dtypes import dtype_name
+from conformance.errors import UsageError, known_name, nearest
+from conformance.judge import SYMPTOMS
+from conformance.ledger.conditions import registry
+from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
+from conformance.opsets import parse_opsets
+from conformance.program import Target
+from conformance.reading import check_format, converted, located
+
+KNOWN = Path(__file__).parents[1] / "known"
+Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Where an entry applies. Empty `dtypes` or `opsets` mean all."""
+
+    id: str
+    ops: tuple[str, ...]
+    backends: tuple[str, ...]
+    dtypes: tuple[str, ...] = ()
+    opsets: str | int = ""
+    when: tuple[Call, ...] = ()
+    component: str
+    versions: dict[str, tuple[str, ...]] = {}
+    cause: str
+    upstream: str = ""
+
+    def covers(self, op: str, dtype: str, target: Target) -> bool:
+        return (
+            op in self.ops
+            and (not self.dtypes or dtype in self.dtypes)
+            and any(
+                fnmatch.fnmatchcase(target.backend.name.lower(), b.lower()) for b in self.backends
+            )
+            and (not self.opsets or target.opset in parse_opsets(str(self.opsets)))
+        )
+
+
+class Witness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    backend: str
+    case: dict[str, Any]
+    opset: int | None = None
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """A known divergence."""
+
+    title: str
+    kind: Literal["bug", "accuracy", "convention"]
+    symptoms: tuple[str, ...]
+    behaves_as: tuple[Call, ...] = ()
+    workaround: str
+    witness: Witness
+
+    @property
+    def witness_case(self) -> Case:
+        return case_from(self.witness.case)
+
+
+class Gap(Record, frozen=True, kw_only=True):
+    """A program that a backend cannot run. Its error must contain one of `messages`."""
+
+    stage: Literal["export", "load", "compile", "run"]
+    messages: tuple[str, ...]
+
+
+class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    format: int = 1
+    divergence: tuple[Entry, ...] = ()
+    gap: tuple[Gap, ...] = ()
+
+
+def parse_ledger(name: str, text: str) -> LedgerFile:
+    with located(name):
+        try:
+            table = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise UsageError(f"not valid TOML: {error}") from None
+        check_format(table)
+        file = converted(table, LedgerFile)
+        return LedgerFile(1, tuple(map(_checked, file.divergence)), tuple(map(_checked, file.gap)))
+
+
+def parts(call: Call, takes: type) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """The function that a call names, and its parameters."""
+    name = call.get("is", call.get("not"))
+    return registry(takes)[str(name)], {k: v for k, v in call.items() if k not in ("is", "not")}
+
+
+R = typing.TypeVar("R", Entry, Gap)
+
+
+def _checked(record: R) -> R:
+    with located(f"entry {record.id!r}"):
+        if record.opsets:
+            parse_opsets(str(record.opsets))
+        changes: dict[str, Any] = {
+            "ops": tuple(known_name("op", name, ops.NAMES) for name in record.ops),
+            "dtypes": tuple(map(dtype_name, record.dtypes)),
+        }
+        changes["when"] = tuple(
+            _checked_call(call, Observed, changes["ops"]) for call in record.when
+        )
+        if isinstance(record, Gap):
+            if not record.messages or not all(record.messages):
+                raise UsageError("messages must hold the text that identifies the gap")
+        else:
+            changes["symptoms"] = tuple(known_name("symptom", s, SYMPTOMS) for s in record.symptoms)
+            changes["behaves_as"] = tuple(
+                _checked_call(call, Model, changes["ops"]) for call in record.behaves_as
+            )
+            with located("witness"):
+                case_from(record.witness.case)
+        return msgspec.structs.replace(record, **changes)
+
+
+def _checked_call(call: Call, takes: type, op_names: tuple[str, ...]) -> Call:
+    kind, keys = ("condition", ("is", "not")) if takes is Observed else ("model", ("is",))
+    named = [key for key in keys if key in call]
+    if len(named) != 1:
+        raise UsageError(f"a {kind} is named by one key, {' or '.join(keys)}: {call}")
+    name = known_name(kind, str(call[named[0]]), registry(takes))
+    declared = dict(list(inspect.signature(registry(takes)[name]).parameters.items())[1:])
+    checked = {named[0]: name}
+    with located(f"{kind} {name}"):
+        for key in call.keys() - named:
+            if key not in declared:
+                raise UsageError(f"unknown parameter {key!r}. {nearest(key, declared)}")
+            with located(key):
+                checked[key] = converted(call[key], declared[key].annotation)
+        for key, parameter in declared.items():
+            if parameter.default is parameter.empty and key not in call:
+                raise UsageError(f"{key} is missing")
+        definitions = [ops.get(op).definition for op in op_names]
+        inputs = dict.fromkeys(input for d in definitions for input in d.inputs)
+        attributes = dict.fromkeys(attribute for d in definitions for attribute in d.attributes)
+        if "input" in checked:
+            checked["input"] = known_name("input", checked["input"], inputs)
+        if "name" in checked:
+            checked["name"] = known_name("attribute", checked["name"], attributes | inputs)
+    return checked

@@ -1,0 +1,160 @@
+"""Decides which divergences and failures the ledger explains."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from conformance.backends.stages import StageError
+from conformance.case import Case
+from conformance.errors import UsageError
+from conformance.inputs.build import example_case
+from conformance.judge import Divergence, Truth, Verdict, judge
+from conformance.ledger.entries import KNOWN, Entry, Gap, LedgerFile, Record, parse_ledger, parts
+from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
+from conformance.outcome import Outcome
+from conformance.program import Program
+from reference.precision import Array
+
+_NOT_RUN = Outcome()
+
+
+@dataclass(frozen=True)
+class Ledger:
+    entries: tuple[Entry, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    @staticmethod
+    def load(own: Sequence[tuple[str, str]] = (), divergences: bool = True) -> "Ledger":
+        """Ours and the user's `own`, as names and texts. Our support gaps always apply."""
+        ours, theirs = _ours(), [parse_ledger(name, text) for name, text in own]
+        entries = [e for file in [*(ours if divergences else ()), *theirs] for e in file.divergence]
+        gaps = [gap for file in [*ours, *theirs] for gap in file.gap]
+        ids = [record.id for record in [*entries, *gaps]]
+        if repeated := sorted({name for name in ids if ids.count(name) > 1}):
+            files = ", ".join(name for name, _ in own) or "the ledger"
+            raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
+        return Ledger(tuple(entries), tuple(gaps))
+
+    def scoped(self, program: Program) -> "Ledger":
+        """The records that can apply to one program. The methods below expect such a ledger."""
+        scope = (program.variant.op, program.variant.dtype, program.target)
+        return Ledger(
+            tuple(entry for entry in self.entries if entry.covers(*scope)),
+            tuple(gap for gap in self.gaps if gap.covers(*scope)),
+        )
+
+    def gap(self, case: Case, stage: str, message: str) -> Gap | None:
+        for gap in self.gaps:
+            matches = gap.stage == stage and any(text in message for text in gap.messages)
+            if matches and np.any(_holds(gap, Observed(case, _NOT_RUN))):
+                return gap
+        return None
+
+    def build_gap(self, program: Program, error: StageError) -> Gap | None:
+        return self.scoped(program).gap(example_case(program.variant), error.stage, error.message)
+
+    def foreseen_crash(self, case: Case) -> Entry | None:
+        """An entry that says this case kills the backend, so that a search need not run it."""
+        fatal = (entry for entry in self.entries if {"crash", "timeout"} & set(entry.symptoms))
+        return next((e for e in fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
+
+    def explain(
+        self, truth: Truth, outcome: Outcome, verdict: Verdict
+    ) -> Iterator[tuple[Divergence, Entry | None]]:
+        """Splits each divergence into the parts that entries explain, and what is left."""
+
+        @functools.cache
+        def modelled(chosen: tuple[int, ...]) -> Verdict | None:
+            return _modelled([self.entries[i] for i in chosen], truth, outcome)
+
+        for divergence in verdict.divergences:
+            output = divergence.output
+            seen = Observed(truth.case, outcome, output, verdict.measured.get(output))
+            left = np.asarray(True if divergence.mask is None else divergence.mask)
+            for entry, chosen, where in self._candidates(seen, divergence.symptom, left.shape):
+                if chosen and (left & where).any():
+                    where = where & _agrees(modelled(chosen), divergence)
+                if (left & where).any():
+                    yield _part(divergence, left & where), entry
+                    left = left & ~where
+                if not left.any():
+                    break
+            else:
+                yield _part(divergence, left), None
+
+    def _candidates(
+        self, seen: Observed, symptom: str, shape: tuple[int, ...]
+    ) -> Iterator[tuple[Entry, tuple[int, ...], Array]]:
+        """Each entry that may explain a symptom, the models to try it with, and where it holds.
+
+        Faults of one kernel act together, so models are also combined: the fewest first.
+        """
+        holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
+        live = [i for i, where in enumerate(holds) if where.any()]
+        modelled = [i for i in live if self.entries[i].behaves_as]
+        groups = [g for n in range(len(modelled)) for g in itertools.combinations(modelled, n + 1)]
+        for group in [*groups, *((i,) for i in live if i not in modelled)]:
+            for i in group:
+                if symptom in self.entries[i].symptoms:
+                    yield self.entries[i], group if i in modelled else (), holds[i]
+
+
+@functools.cache
+def _ours() -> tuple[LedgerFile, ...]:
+    files = sorted(KNOWN.glob("*.toml"))
+    return tuple(parse_ledger(file.name, file.read_text("utf-8")) for file in files)
+
+
+def _holds(record: Record, seen: Observed) -> Any:
+    found: Any = True
+    with np.errstate(all="ignore"):
+        for call in record.when:
+            predicate, parameters = parts(call, Observed)
+            new = predicate(seen, **parameters)
+            new = np.logical_not(new) if "not" in call else new
+            try:
+                found = found & new
+            except ValueError:  # Masks over different things: the inputs, and a reduced output.
+                found = np.any(found) & new
+            if not np.any(found):
+                return False
+    return found
+
+
+def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
+    """A mask over the output. One input element that meets a condition excuses a reduced output."""
+    try:
+        return np.broadcast_to(mask, shape)
+    except ValueError:
+        return np.broadcast_to(np.any(mask), shape)
+
+
+def _modelled(entries: Sequence[Entry], truth: Truth, outcome: Outcome) -> Verdict | None:
+    model = Model(truth.case, truth.precision)
+    try:
+        with np.errstate(all="ignore"):
+            for call in (call for entry in entries for call in entry.behaves_as):
+                bend, parameters = parts(call, Model)
+                model = bend(model, **parameters)
+            return judge(model.truth(), outcome)
+    except ValueError:  # The bent case is outside the op's domain, so it explains nothing.
+        return None
+
+
+def _agrees(verdict: Verdict | None, divergence: Divergence) -> Array | bool:
+    if verdict is None:
+        return False
+    if divergence.mask is not None:
+        found = verdict.measured.get(divergence.output)
+        return found is not None and found.conforms
+    others = {d.symptom for d in verdict.divergences if d.output == divergence.output}
+    return not others - ({"dtype"} - {divergence.symptom})
+
+
+def _part(divergence: Divergence, mask: Array) -> Divergence:
+    return divergence if divergence.mask is None else replace(divergence, mask=mask)

@@ -1,0 +1,27 @@
+"""What a ledger condition looks at."""
+
+from dataclasses import dataclass
+
+from conformance.case import Case
+from conformance.dtypes import widened
+from conformance.judge import Measured
+from conformance.outcome import Outcome
+from reference.precision import Array
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A case and, once it has run, one of its outputs. `measured` is None unless that was compared."""
+
+    case: Case
+    outcome: Outcome
+    output: int = 0
+    measured: Measured | None = None
+
+    def input(self, name: str) -> Array | None:
+        return widened(self.case.inputs[name]) if name in self.case.inputs else None
+
+    @property
+    def actual(self) -> Array | None:
+        outputs = self.outcome.outputs
+        return outputs[self.output] if self.output < len(outputs) else None

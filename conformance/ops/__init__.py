@@ -1,0 +1,13 @@
+"""The catalogue: a module for each op, holding its `OP`."""
+
+import importlib
+import pkgutil
+
+from conformance.spec import Op
+
+NAMES = tuple(sorted(module.name for module in pkgutil.iter_modules(__path__)))
+
+
+def get(name: str) -> Op:
+    op: Op = importlib.import_module(f"conformance.ops.{name}").OP
+    return op

@@ -1,0 +1,23 @@
+from conformance.inputs.losses import bce_inputs
+from conformance.spec import Input, Op, Shapes, Space
+
+
+def _shapes(shape: tuple[int, ...], **weights: tuple[int, ...]) -> Shapes:
+    return {"input": shape, "target": shape, **weights}
+
+
+SHAPES = (
+    _shapes((2, 3)),
+    _shapes((2,), weight=(2,)),
+    _shapes((2, 3), pos_weight=(3,)),
+    _shapes((2, 3), weight=(2, 1), pos_weight=(2, 3)),
+    _shapes((2, 3, 4, 5), weight=(), pos_weight=(3, 1, 1)),
+)
+
+OP = Op(
+    name="bce_with_logits",
+    inputs={"input": Input(), "target": Input(), "weight": Input(), "pos_weight": Input()},
+    spaces=[Space(SHAPES, {"reduction": ("mean", "none", "sum")})],
+    draw=bce_inputs,
+    opsets=(13, 17),
+)

@@ -1,0 +1,31 @@
+from conformance.inputs import boxes
+from conformance.inputs.draw import Draw
+from conformance.spec import Input, Op, Space
+from reference.precision import Array
+
+
+def _draw(draw: Draw) -> dict[str, Array]:
+    corners = boxes.boxes(draw, draw.attrs["center_point_box"], draw.attrs["offset"])
+    return {"boxes": corners, "scores": boxes.scores(draw)}
+
+
+OP = Op(
+    name="nms",
+    inputs={"boxes": Input("n 4"), "scores": Input("n")},
+    spaces=[
+        Space(
+            [{"boxes": (3, 4), "scores": (3,)}],
+            {
+                "iou_threshold": (0.5, 0.0, 0.7, 1.0),
+                "offset": (0, 1),
+                "center_point_box": (False, True),
+                "score_threshold": (None, 0.0, 0.3, -0.5),
+                "max_output_boxes": (0, 1, 3, -1),
+            },
+        )
+    ],
+    draw=_draw,
+    # The node arrives at 10, the TorchScript exporter's translation at 11.
+    opsets=(10, 11),
+    continuous={"iou_threshold": (0.0, 1.0), "score_threshold": (-0.2, 0.9)},
+)

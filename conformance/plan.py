@@ -1,0 +1,163 @@
+"""Chooses the programs of a run, and groups them into jobs that share their cases."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from conformance import ops, pairwise
+from conformance.inputs.build import drawn_case
+from conformance.inputs.draw import PlainDraw
+from conformance.opsets import OLDEST
+from conformance.program import Backend, Target, Variant
+from conformance.seeds import seed_for
+from conformance.settings import Settings
+from conformance.spec import Op, Space, sizes_of
+
+HOME_OPSET = 18  # Every source can export it, so every variant runs there.
+_MIDDLE_OPSET = 21
+_NEWEST_TORCHSCRIPT = 23
+_STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One pytest item. `huge` replaces the stream with one reduction past 2²⁴ terms."""
+
+    variant: Variant
+    targets: tuple[Target, ...]
+    examples: int
+    huge: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.variant.id + ("-huge" if self.huge else "")
+
+    @property
+    def cost(self) -> float:
+        """Rough seconds with a cold cache."""
+        building = {"dynamo": 0.4, "exported": 0.9, "relax": 0.2, "te": 0.2}
+        parts = [part for t in self.targets for part in (t.backend.source, t.backend.runtime)]
+        cases = 20_000 if self.huge else self.examples
+        return sum(building.get(part or "", 0) for part in parts) + cases * (
+            1e-3 + 2e-4 * len(parts)
+        )
+
+
+def jobs(settings: Settings) -> list[Job]:
+    """Each op's jobs together, the dearest first."""
+    return [
+        job
+        for name in settings.ops
+        for job in sorted(_jobs_of(ops.get(name), settings), key=lambda job: -job.cost)
+    ]
+
+
+def variants(op: Op, settings: Settings) -> list[Variant]:
+    """Every pair of values in the first dtype, which most backends support, and every value in each
+    other dtype. A dtype that is named explicitly gets every pair too.
+    """
+    found: dict[str, Variant] = {}
+    for turn, dtype in enumerate(op.dtypes):
+        if settings.dtypes and dtype not in settings.dtypes:
+            continue
+        full = bool(settings.dtypes) or settings.profile == "nightly"
+        for space in op.spaces:
+            space = _with_fresh_values(op, space, settings)
+            new = list(_variants_of(op, space, dtype, 2 if turn == 0 else 1, turn))
+            if settings.profile == "quick" and not full:
+                new = list(_variants_of(op, space, dtype, 1, turn))[: None if turn == 0 else 1]
+            elif full:
+                new += _variants_of(op, space, dtype, 2, turn)
+            if turn == 0 or full:
+                new.append(_static(op, new[0]))
+            found |= {variant.id: variant for variant in new}
+    return list(found.values())
+
+
+def opsets(op: Op, backend: Backend, settings: Settings) -> list[int]:
+    """The opsets at which a backend is checked."""
+    if settings.opsets:
+        return list(settings.opsets)
+    newest = settings.newest_opset
+    first = HOME_OPSET if backend.source == "dynamo" else max(OLDEST, min(op.opsets))
+    last = min(newest, _NEWEST_TORCHSCRIPT) if backend.source == "torchscript" else newest
+    if settings.profile == "nightly":
+        return list(range(first if backend.source == "dynamo" else OLDEST, last + 1))
+    sample = {HOME_OPSET} if settings.profile == "quick" else {*op.opsets, HOME_OPSET, last}
+    if settings.profile != "quick" and backend.source == "dynamo":
+        sample.add(_MIDDLE_OPSET)
+    return sorted(opset for opset in sample if first <= opset <= last)
+
+
+def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
+    every = variants(op, settings)
+    targets: list[list[Target]] = [[] for _ in every]
+    for backend in settings.backends:
+        for opset in opsets(op, backend, settings) if backend.has_opset else [None]:
+            whole = opset in (None, HOME_OPSET) or settings.opsets
+            for index in range(len(every)) if whole else _sample(every, opset or 0):
+                targets[index].append(Target(backend, opset))
+    found = [Job(v, tuple(t), settings.examples) for v, t in zip(every, targets, strict=True) if t]
+    yield from found
+    if settings.profile == "nightly":
+        for job in [job for job in found if _sums_in_float32(job.variant)][:1]:
+            home = tuple(t for t in job.targets if t.opset in (None, HOME_OPSET)) or job.targets
+            yield Job(job.variant, home, 1, huge=True)
+
+
+def _sample(every: Sequence[Variant], turn: int) -> list[int]:
+    """Variants for one opset that meet each attribute value and set of inputs, and each dtype.
+
+    Values are met in the first dtype: in one that a backend lacks they would not be met at all.
+    """
+
+    def meets(variant: Variant) -> frozenset[Hashable]:
+        values = [*variant.attrs.items(), tuple((t.name, len(t.axes)) for t in variant.inputs)]
+        counts = variant.dtype == every[0].dtype and variant.static is None
+        return frozenset([variant.dtype, *(values if counts else ())])
+
+    order = [(index + turn) % len(every) for index in range(len(every))]
+    return pairwise.cover([(index, meets(every[index])) for index in order])
+
+
+def _variants_of(op: Op, space: Space, dtype: str, strength: int, turn: int) -> Iterator[Variant]:
+    factors: list[Sequence[Any]] = [space.shapes, space.index_dtypes, *space.attrs.values()]
+    for row in pairwise.rows([len(factor) for factor in factors], strength, turn):
+        shapes, index_dtype, *values = (factor[i] for factor, i in zip(factors, row, strict=True))
+        attrs = dict(zip(space.attrs, values, strict=True))
+        yield op.variant(dtype, attrs, shapes, dict.fromkeys(shapes, index_dtype))
+
+
+def _static(op: Op, variant: Variant) -> Variant:
+    return replace(variant, static=sizes_of(variant, drawn_case(PlainDraw(variant, _STATIC_SIZES))))
+
+
+def _with_fresh_values(op: Op, space: Space, settings: Settings) -> Space:
+    if settings.profile != "nightly":
+        return space
+    rng = np.random.default_rng(seed_for(settings.seed, op.name))
+    fresh: Mapping[str, float] = {
+        name: _between(rng, *ends) for name, ends in op.continuous.items()
+    }
+    attrs = {k: (*v, fresh[k]) if k in fresh else v for k, v in space.attrs.items()}
+    return replace(space, attrs=attrs)
+
+
+def _between(rng: np.random.Generator, low: float, high: float) -> float:
+    """Uniform, or uniform in the exponent where the range spans decades."""
+    if low > 0 and high > 20 * low:
+        return float(f"{math.exp(rng.uniform(math.log(low), math.log(high))):.6g}")
+    return float(f"{rng.uniform(low, high):.6g}")
+
+
+def _sums_in_float32(variant: Variant) -> bool:
+    sums = variant.attrs.get("reduction") in ("sum", "mean")
+    return (
+        sums
+        and variant.dtype == "float32"
+        and not variant.static
+        and all(t.axes for t in variant.inputs[:1])
+    )

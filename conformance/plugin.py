@@ -1,0 +1,134 @@
+"""The pytest plugin. conftest.py and `opconform run` load it; no entry point does, so that it never
+touches a user's own pytest runs.
+"""
+
+import functools
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from conformance import options, work
+from conformance.errors import UsageError
+from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder, check_writable
+from conformance.search import Search
+from conformance.settings import Settings, settings_from
+from reports import terminal
+from reports.results import Results
+
+RECORDER = pytest.StashKey[Recorder]()
+_SETTINGS = pytest.StashKey[Settings]()
+_RESULTS = pytest.StashKey[Results]()
+_SELECTING = {"--op", "--backend", "--dtype", "--opset", "--shard"}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser.getgroup("opconform").addoption)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        config.stash[_SETTINGS] = msgspec.json.decode(config.workerinput[ATTRIBUTE], type=Settings)
+        return
+    if config.option.help:
+        return
+    # `opconform run` brings a recorder of its own, with settings that it has already checked.
+    recorder = next(
+        (p for p in config.pluginmanager.get_plugins() if isinstance(p, Recorder)), None
+    )
+    if recorder is None:
+        try:
+            recorder = Recorder(checked_settings(options.given(config.option))[0])
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(recorder)
+    config.stash[RECORDER], config.stash[_SETTINGS] = recorder, recorder.settings
+
+
+def checked_settings(given: dict[str, Any]) -> tuple[Settings, list[work.Item]]:
+    """Raises `UsageError` for anything that can be told before the run starts."""
+    settings = settings_from(given)
+    items = work.items(settings, settings.ledger())
+    check_writable(Path(settings.out))
+    return settings, items
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput[ATTRIBUTE] = msgspec.json.encode(node.config.stash[_SETTINGS])
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    for name, kind in (("job", work.Job), ("witness", work.WitnessJob)):
+        if name in metafunc.fixturenames and metafunc.definition.path.name == SUITE_FILE:
+            found = [item for item in _items(metafunc.config) if isinstance(item, kind)]
+            metafunc.parametrize(name, found, ids=[item.id for item in found])
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """`pytest --op nms` asks about nms, not for the project's own tests as well."""
+    if _SELECTING & options.given(config.option).keys() and not config.option.file_or_dir:
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.path.name != SUITE_FILE]
+        )
+        items[:] = [item for item in items if item.path.name == SUITE_FILE]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and _RESULTS in item.stash:
+        setattr(report, ATTRIBUTE, msgspec.json.encode(item.stash[_RESULTS]).decode())
+        del item.stash[_RESULTS]
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
+    yield
+    recorder = session.config.stash.get(RECORDER, None)
+    results = recorder.results if recorder else None
+    if results and results.cells and results.exit_status == 2 and session.exitstatus == 0:
+        session.exitstatus = pytest.ExitCode.USAGE_ERROR  # All skipped must not read as a pass.
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    recorder = config.stash.get(RECORDER, None)
+    if recorder and recorder.results:
+        terminalreporter.section("conformance")
+        terminalreporter.write_line(terminal.verdict(recorder.results, recorder.settings.out))
+
+
+@pytest.fixture(scope="session")
+def conformance_settings(pytestconfig: pytest.Config) -> Settings:
+    return pytestconfig.stash[_SETTINGS]
+
+
+@pytest.fixture(scope="module")
+def _search(conformance_settings: Settings) -> Iterator[Search]:
+    ledger = conformance_settings.ledger()
+    with conformance_settings.pool(ledger) as pool:
+        yield Search(pool, ledger)
+
+
+@pytest.fixture
+def perform(
+    request: pytest.FixtureRequest, conformance_settings: Settings, _search: Search
+) -> Callable[[work.Item], Results]:
+    """Runs an item, and attaches its results to the test's report."""
+
+    def performed(item: work.Item) -> Results:
+        request.node.stash[_RESULTS] = results = work.perform(item, conformance_settings, _search)
+        return results
+
+    return performed
+
+
+@functools.lru_cache(maxsize=1)
+def _items(config: pytest.Config) -> list[work.Item]:
+    settings = config.stash[_SETTINGS]
+    return work.items(settings, settings.ledger())

@@ -1,0 +1,1 @@
+"""The property tests that pytest collects."""

@@ -1,0 +1,37 @@
+"""The suite: a test for each job of the plan, and one for each ledger entry's witness."""
+
+from collections.abc import Callable
+
+import pytest
+
+from conformance.plan import Job
+from conformance.settings import Settings
+from conformance.work import Item, WitnessJob
+from reports.results import Results
+from reports.terminal import finding_text
+
+Perform = Callable[[Item], Results]
+
+
+def test_conforms(job: Job, perform: Perform, conformance_settings: Settings) -> None:
+    results = perform(job)
+    _fail_if_new(results, conformance_settings)
+    if not results.checked_anything:
+        reasons = [gap.message for cell in results.cells for gap in cell.gaps]
+        pytest.skip(f"unsupported: {reasons[0]}" if reasons else "no case could be judged")
+
+
+def test_witness(witness: WitnessJob, perform: Perform, conformance_settings: Settings) -> None:
+    results = perform(witness)
+    _fail_if_new(results, conformance_settings)
+    state = results.ledger[0].witness
+    if state == "stale" and conformance_settings.strict_ledger:
+        pytest.fail(f"the witness of {witness.id} no longer shows that divergence", pytrace=False)
+    if state != "confirmed":
+        pytest.skip(f"the witness of {witness.id} is {state}")
+
+
+def _fail_if_new(results: Results, settings: Settings) -> None:
+    texts = [*results.problems, *(finding_text(finding, settings.out) for finding in results.new)]
+    if texts:
+        pytest.fail("\n\n".join(texts), pytrace=False)

@@ -1,0 +1,103 @@
+"""What one program did over its cases, in memory that does not grow with their number."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from conformance.judge import Divergence
+from conformance.program import Program
+from conformance.trial import Trial
+from reports.results import Cell, Errors, Gap, Status, overall
+
+
+@dataclass(frozen=True)
+class Sighting:
+    trial: Trial
+    divergence: Divergence
+    share: float
+
+    @property
+    def size(self) -> int:
+        return self.trial.truth.case.size
+
+
+@dataclass
+class Symptom:
+    """The sightings of one symptom with one explanation."""
+
+    smallest: Sighting
+    worst: Sighting
+    count: int = 0
+
+    def add(self, new: Sighting) -> None:
+        self.count += 1
+        self.smallest = min(self.smallest, new, key=lambda sighting: sighting.size)
+        self.worst = max(self.worst, new, key=lambda sighting: (sighting.share, -sighting.size))
+
+
+@dataclass
+class Tally:
+    program: Program
+    statuses: Counter[Status] = field(default_factory=Counter)
+    symptoms: dict[tuple[str, str | None], Symptom] = field(default_factory=dict)
+    entries: set[str] = field(default_factory=set)
+    gaps: dict[str, Gap] = field(default_factory=dict)
+    errors: list[Errors] = field(default_factory=list)
+
+    def add(self, trial: Trial, ran: bool = True) -> None:
+        """A program that did not build has `ran` no case."""
+        self.statuses[trial.status] += ran
+        if trial.gap and len(self.gaps) < 8:
+            self.gaps.setdefault(trial.gap.id or trial.gap.message, trial.gap)
+        for divergence, entry in trial.parts:
+            sighting = Sighting(trial, divergence, trial.worst_element(divergence)[1] or 0.0)
+            key = (divergence.symptom, entry.id if entry else None)
+            self.symptoms.setdefault(key, Symptom(sighting, sighting)).add(sighting)
+            self.entries |= {entry.id} if entry else set()
+
+    def measure(self, trials: list[Trial]) -> None:
+        """Summarises a batch's errors at once, which costs far less than case by case."""
+        measured = [m for t in trials for m in t.measured.values() if m.value.dtype.kind == "f"]
+        if not measured:
+            return
+        error, value, bound, conforms = (
+            np.concatenate([np.ravel(getattr(m, name)) for m in measured])
+            for name in ("error", "value", "bound", "conforms")
+        )
+        form, variant = trials[0].truth.precision.storage, self.program.variant
+        with np.errstate(all="ignore"):
+            keep = conforms & (error <= bound)
+            error, value, bound = error[keep], value[keep], bound[keep]
+            exponent = np.frexp(np.maximum(np.abs(value), form.smallest_normal))[1]
+            ulps = np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
+            bins = np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)
+            shares = error / np.where(bound > 0, bound, 1)
+        keys, counts = np.unique(bins, return_counts=True)
+        self.errors.append(
+            Errors(
+                op=variant.op,
+                backend=self.program.target.backend.name,
+                dtype=variant.dtype,
+                ulps=dict(zip(keys.tolist(), counts.tolist(), strict=True)),
+                worst_ulp=float(ulps.max(initial=0)),
+                worst_share=float(shares.max(initial=0)),
+            )
+        )
+
+    def cell(self) -> Cell:
+        variant, target, counts = self.program.variant, self.program.target, self.statuses
+        return Cell(
+            op=variant.op,
+            backend=target.backend.name,
+            dtype=variant.dtype,
+            opset=target.opset,
+            status=overall(list(counts) or ["unchecked"]),
+            cases=counts["pass"] + counts["fail"],
+            excused=counts["known"],
+            failed=counts["fail"],
+            weak=counts["unchecked"],
+            programs=1,
+            entries=tuple(sorted(self.entries)),
+            gaps=tuple(self.gaps.values()),
+        )

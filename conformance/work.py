@@ -1,0 +1,85 @@
+"""The items of a run: the plan's jobs and the ledger's witnesses, less those of other shards."""
+
+import traceback
+from dataclasses import dataclass
+
+from conformance import ops, plan
+from conformance.errors import UsageError
+from conformance.ledger.entries import Entry
+from conformance.ledger.matching import Ledger
+from conformance.plan import Job
+from conformance.program import Target
+from conformance.search import Search
+from conformance.settings import Settings
+from conformance.witnesses import run_witness, witness_target
+from reports.results import Cell, Results
+
+
+@dataclass(frozen=True)
+class WitnessJob:
+    entry: Entry
+    target: Target
+    cost: float = 0.3
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+Item = Job | WitnessJob
+
+
+def items(settings: Settings, ledger: Ledger) -> list[Item]:
+    jobs = plan.jobs(settings)
+    if not jobs:
+        valid = dict.fromkeys(d for name in settings.ops for d in ops.get(name).dtypes)
+        raise UsageError(
+            f"this selection checks nothing: no selected op takes {', '.join(settings.dtypes)}. "
+            f"Choose from {', '.join(valid)}."
+        )
+    targets = [(entry, witness_target(entry, settings)) for entry in ledger.entries]
+    found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
+    return shard(found, *settings.shard) if settings.shard else found
+
+
+def shard(every: list[Item], number: int, count: int) -> list[Item]:
+    """Disjoint and complete. Each item, dearest first, goes to the shard with the least work."""
+    loads, mine = [0.0] * count, set()
+    for index in sorted(range(len(every)), key=lambda i: -every[i].cost):
+        lightest = loads.index(min(loads))
+        loads[lightest] += every[index].cost
+        if lightest == number - 1:
+            mine.add(index)
+    return [item for index, item in enumerate(every) if index in mine]
+
+
+def perform(item: Item, settings: Settings, search: Search) -> Results:
+    """An exception here is the suite's own fault: backends raise theirs in another process."""
+    from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
+
+    try:
+        if isinstance(item, WitnessJob):
+            return run_witness(item.entry, item.target, search)
+        if item.huge:
+            cases = strategies.huge_cases(item.variant, settings.seed)
+        else:
+            cases = strategies.stream(item.variant, item.examples, settings.seed)
+        return search.run(item.variant, item.targets, cases)
+    except Exception:
+        return broken(item, traceback.format_exc())
+
+
+def broken(item: Item, reason: str) -> Results:
+    cells = (
+        Cell(
+            op=job.variant.op,
+            backend=t.backend.name,
+            dtype=job.variant.dtype,
+            opset=t.opset,
+            status="error",
+        )
+        for job in [item]
+        if isinstance(job, Job)
+        for t in job.targets
+    )
+    return Results(cells=tuple(cells), problems=(f"{item.id}: {reason}",))

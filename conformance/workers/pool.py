@@ -1,0 +1,165 @@
+"""Builds programs and runs cases on them, in one worker for each framework."""
+
+import itertools
+import json
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from conformance import cache
+from conformance.backends import keys
+from conformance.backends.stages import StageError
+from conformance.case import Case
+from conformance.inputs.build import example_case
+from conformance.outcome import Outcome
+from conformance.program import Program
+from conformance.workers.process import Lost, Worker
+
+_BUILD_TIMEOUT = 600.0
+_ROOMS = {"eager": "torch", "relax": "tvm", "te": "tvm", "graph": "ort"}
+_ROOMS |= dict.fromkeys(("dynamo", "torchscript", "exported"), "torch")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Cases that many programs run. They are pickled once, and each program gets a fresh copy."""
+
+    cases: Sequence[Case]
+
+    @cached_property
+    def pickled(self) -> bytes:
+        return pickle.dumps(list(self.cases), pickle.HIGHEST_PROTOCOL)
+
+
+@dataclass(frozen=True)
+class Built:
+    program: Program
+    model: bytes | None
+    handle: int
+
+
+class Pool:
+    """`is_recorded` says whether a failure to build is a known gap, which is then cached too."""
+
+    def __init__(
+        self,
+        case_timeout: float = 60.0,
+        use_cache: bool = True,
+        is_recorded: Callable[[Program, StageError], bool] = lambda program, error: False,
+    ) -> None:
+        self._case_timeout, self._use_cache, self._is_recorded = (
+            case_timeout,
+            use_cache,
+            is_recorded,
+        )
+        self._workers: dict[str, Worker] = {}
+        self._models: dict[str, bytes | StageError] = {}
+        self._handles = itertools.count()
+        self.build_seconds = 0.0
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.stop()
+
+    def release(self) -> None:
+        """Lets go of the programs built so far."""
+        self._models.clear()
+        for worker in self._workers.values():
+            worker.handles.clear()
+
+    def build(self, program: Program) -> Built:
+        """Raises `StageError` if the backend cannot build the program."""
+        started, key = time.perf_counter(), keys.program_key(program)
+        if (gap := self._read(key)) is not None:
+            raise StageError(*json.loads(gap))
+        try:
+            built = Built(program, self.model(program), next(self._handles))
+            self._loaded(built)
+            return built
+        except StageError as error:
+            # Any other failure may be passing, such as a full disk, and must not stick.
+            if error.stage == "form" or self._is_recorded(program, error):
+                self._write(key, json.dumps(error.args).encode())
+            raise
+        finally:
+            self.build_seconds += time.perf_counter() - started
+
+    def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
+        """An outcome for each case, ending early with the first crash or timeout."""
+        outcomes: list[Outcome] = []
+        try:
+            worker = self._loaded(built)
+            worker.send("run", built.handle, batch.pickled)
+            outcomes.extend(worker.receive(self._case_timeout) for _ in batch.cases)
+        except Lost as lost:
+            outcomes.append(Outcome(fault=lost.fault, message=str(lost)))
+        except StageError as error:
+            outcomes.append(Outcome(fault="exception", message=error.message))
+        return iter(outcomes)
+
+    def run_one(self, built: Built, case: Case) -> Outcome:
+        return next(self.run(built, Batch([case])))
+
+    def call(self, room: str, module: str, function: str, *arguments: Any) -> Any:
+        """Calls a function of a module in `conformance.backends`."""
+        return self._ask(room, "load", "call", module, function, *arguments)
+
+    def model(self, program: Program) -> bytes | None:
+        """The source's output. One export serves every runtime."""
+        source = program.target.backend.source
+        if source is None:
+            return None
+        key = keys.model_key(program)
+        if key not in self._models:
+            self._models[key] = self._read(key) or self._exported(key, program, source)
+        if isinstance(found := self._models[key], StageError):
+            raise found
+        return found
+
+    def _exported(self, key: str, program: Program, source: str) -> bytes | StageError:
+        arguments = (source, program.variant, example_case(program.variant), program.target.opset)
+        try:
+            model: bytes = self._ask(_ROOMS[source], "export", "source", *arguments)
+        except StageError as error:
+            return error
+        self._write(key, model)
+        return model
+
+    def _read(self, key: str) -> bytes | None:
+        return cache.read(key) if self._use_cache else None
+
+    def _write(self, key: str, content: bytes) -> None:
+        if self._use_cache:
+            cache.write(key, content)
+
+    def _loaded(self, built: Built) -> Worker:
+        """The worker that holds this program. After a crash, that is a new one."""
+        runtime = built.program.target.backend.runtime
+        room = _ROOMS.get(runtime, runtime)
+        worker = self._worker(room)
+        if built.handle not in worker.handles:
+            self._ask(
+                room, "load", "load", built.handle, worker.handles, built.program, built.model
+            )
+            worker.handles.add(built.handle)
+        return worker
+
+    def _ask(self, room: str, stage: str, request: str, *arguments: Any) -> Any:
+        try:
+            return self._worker(room).ask(request, *arguments, timeout=_BUILD_TIMEOUT)
+        except Lost as lost:
+            raise StageError(stage, str(lost)) from None
+
+    def _worker(self, room: str) -> Worker:
+        if room not in self._workers or not self._workers[room].alive:
+            self._workers[room] = Worker(self._use_cache)
+        return self._workers[room]

@@ -1,0 +1,1 @@
+"""Numeric conformance of PyTorch, onnxruntime and TVM against references with derived bounds."""

@@ -1,0 +1,24 @@
+"""The true answer of each op, in numpy alone.
+
+`reference.<op>(*arrays, **attributes)` returns plain numpy arrays, float64 for real values, and
+raises `ValueError` outside the op's domain. The ops are the public surface; submodules are internal.
+"""
+
+import importlib
+import pkgutil
+
+from reference import ops as _ops
+from reference.definition import Definition as _Definition
+
+__all__ = sorted(module.name for module in pkgutil.iter_modules(_ops.__path__))
+
+
+def __getattr__(name: str) -> _Definition:
+    if name not in __all__:
+        raise AttributeError(f"module 'reference' has no op {name!r}")
+    definition: _Definition = getattr(importlib.import_module(f"reference.ops.{name}"), name)
+    return definition
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

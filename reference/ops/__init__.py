@@ -1,0 +1,1 @@
+"""One file for each op, holding a `Definition` of the same name."""

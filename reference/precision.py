@@ -1,0 +1,115 @@
+"""What a kernel that works in one dtype may lose: rounding, underflow and range."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# Where long double is no wider than double, the reference errs as much as what it judges.
+_OWN_ERROR = 1.0 if np.finfo(np.longdouble).nmant > 52 else 2.0
+
+
+@dataclass(frozen=True)
+class Format:
+    """A binary floating-point format."""
+
+    digits: int
+    smallest_normal: float
+    largest: float
+    may_flush: bool = True
+
+    @property
+    def u(self) -> float:
+        """The unit roundoff: the largest relative error of one rounding."""
+        return 2.0**-self.digits
+
+    @property
+    def tiny(self) -> float:
+        """The largest absolute error of one underflow."""
+        return self.smallest_normal * (1.0 if self.may_flush else 2 * self.u)
+
+    def holds(self, values: Array) -> Array:
+        """Where a value is exactly a number of this format that cannot be flushed."""
+        digits = np.ldexp(np.frexp(values)[0], self.digits)
+        size = np.abs(values)
+        in_range = (size >= self.smallest_normal) & (size <= self.largest)
+        return (values == 0) | (in_range & (digits == np.rint(digits)))
+
+
+FORMATS = {
+    "float16": Format(11, 2.0**-14, 65504.0, may_flush=False),
+    "bfloat16": Format(8, 2.0**-126, (2 - 2.0**-7) * 2.0**127),
+    "float32": Format(24, 2.0**-126, (2 - 2.0**-23) * 2.0**127),
+    "float64": Format(53, 2.0**-1022, float(np.finfo(np.float64).max)),
+}
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The formats of a conforming kernel, and the wider type that the reference works in."""
+
+    storage: Format
+    accumulator: Format
+    work: type[np.floating[Any]]
+
+    @staticmethod
+    def of(dtype: str) -> "Precision":
+        """Integer dtypes are quantized codes, whose kernels compute in float32."""
+        if dtype == "float64":
+            return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble)
+        return Precision(FORMATS.get(dtype, FORMATS["float32"]), FORMATS["float32"], np.float64)
+
+    @property
+    def u(self) -> float:
+        return self.storage.u * (_OWN_ERROR if self.work is np.longdouble else 1.0)
+
+    @property
+    def u_acc(self) -> float:
+        return self.accumulator.u * (_OWN_ERROR if self.work is np.longdouble else 1.0)
+
+    @property
+    def tiny(self) -> float:
+        return self.storage.tiny
+
+    @property
+    def flush(self) -> float:
+        """Inputs below this may be read as zero."""
+        return self.storage.smallest_normal if self.storage.may_flush else 0.0
+
+    def error(self, roundings: int, functions: int = 0) -> float:
+        """The relative error k·u of a chain of roundings and elementary functions.
+
+        A function (exp, log, log1p) may be 4 ULP = 8u off, as vectorised libraries document. In 16
+        bits it is evaluated in float32, so it may be one ULP of the result off and little more.
+        """
+        return (roundings + 2 * functions) * self.u + 6 * functions * self.u_acc
+
+    def real(self, name: str, values: ArrayLike) -> Array:
+        """An input, widened without rounding."""
+        array = np.asarray(values)
+        if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
+            raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        return (array if array.dtype.kind == "f" else array.astype(np.float64)).astype(self.work)
+
+    def exp(self, exponent: Array) -> Array:
+        """eˣ, kept finite for finite x so that an overflow is not taken for an infinite input."""
+        cap = 0.6 * float(np.log(np.finfo(self.work).max)) if _OWN_ERROR == 1 else np.inf
+        return np.exp(np.where(np.isposinf(exponent), exponent, np.minimum(exponent, cap)))
+
+    def overflows(self, *terms: Array) -> Array:
+        """Where one of these finite intermediate values can round past the largest number."""
+        limit = self.storage.largest * (1 - 8 * self.u)
+        found = np.asarray(False)
+        for term in terms:
+            size = np.abs(term)
+            found = found | ((size > limit) & (size < np.inf))
+        return found
+
+    def readings(self, attribute: float) -> tuple[float, ...]:
+        """The values that a kernel may take a real attribute for: exact, or rounded to float32."""
+        if self.accumulator.digits > 24:
+            return (attribute,)
+        return tuple(dict.fromkeys((attribute, float(np.float32(attribute)))))

@@ -1,0 +1,64 @@
+"""Sums and means of bounded terms.
+
+Any order of summation conforms, so n nonzero terms add (n−1)·u_acc·S: equal terms err in one
+direction, which rules out √n. That term is dropped where every partial sum is exact.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from reference.answers import Bounded
+from reference.precision import Array, Precision
+
+Axis = int | tuple[int, ...] | None
+
+
+def total(
+    p: Precision, terms: Bounded, axis: Axis = None, divisor: Any = 1, keepdims: bool = False
+) -> Bounded:
+    """The sum of `terms` over `axis`, divided by the exact number `divisor`."""
+
+    def added(values: Any) -> Array:
+        return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))
+
+    def anywhere(mask: Array | bool) -> Array | bool:
+        if not np.any(mask):
+            return False
+        return added(np.broadcast_to(mask, np.shape(terms.value))) > 0
+
+    scale, count = added(terms.scale), added(terms.scale != 0)
+    # A kernel may divide each term first, which is only exact for a power of two.
+    exact = _sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
+    ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
+    # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
+    bound = (added(terms.bound) + (ordering + p.error(3)) * scale) / divisor
+    finite_scale = added(np.where(np.isfinite(terms.scale), terms.scale, 0))
+    return Bounded(
+        value=added(terms.value) / divisor,
+        scale=scale / divisor,
+        bound=bound + p.tiny + count * p.accumulator.tiny,
+        indeterminate=anywhere(terms.indeterminate),
+        overflows=anywhere(terms.overflows) | (finite_scale * (1 + ordering) > _limit(p)),
+    )
+
+
+def reduced(p: Precision, terms: Bounded, reduction: str) -> Bounded:
+    """A loss under PyTorch's `reduction`. The mean of nothing is NaN."""
+    if reduction == "none":
+        return terms
+    shape = np.shape(terms.value)
+    batch = shape[0] if shape else 1
+    divisors = {"sum": 1, "mean": np.size(terms.value), "batchmean": batch}
+    return total(p, terms, divisor=divisors[reduction])
+
+
+def _limit(p: Precision) -> float:
+    return p.accumulator.largest * (1 - 8 * p.u)
+
+
+def _sums_exactly(p: Precision, terms: Bounded, axis: Axis) -> Array:
+    """Whether all terms lie on a grid so coarse that the accumulator holds any sum of them."""
+    reach = np.add.reduce(terms.scale, axis, keepdims=True)
+    steps = np.ldexp(terms.value, p.accumulator.digits - np.frexp(reach)[1])
+    return np.asarray(np.all(steps == np.rint(steps), axis))

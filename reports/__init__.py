@@ -1,0 +1,1 @@
+"""The results format, and what is made from it. Internal."""

@@ -1,0 +1,29 @@
+"""The HTML report: one file that works offline."""
+
+from collections import defaultdict
+
+import jinja2
+
+from reports import wording
+from reports.results import Cell, Results, overall
+
+
+def page(results: Results, folder: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    matrix: defaultdict[str, defaultdict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for cell in results.cells:
+        matrix[cell.op][cell.backend].append(cell)
+    return environment.get_template("report.html").render(
+        results=results,
+        folder=folder,
+        matrix=matrix,
+        backends=sorted({cell.backend for cell in results.cells}, key=lambda b: (b != "torch", b)),
+        overall=overall,
+        wording=wording,
+    )

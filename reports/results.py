@@ -1,0 +1,175 @@
+"""The results format. Fields with defaults may be absent from a stored file."""
+
+from typing import Any, Literal
+
+import msgspec
+
+Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
+STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Gap(Record, frozen=True):
+    """Why a program did not run. `id` names the record; a form that declines needs none."""
+
+    stage: str
+    message: str
+    id: str | None = None
+
+
+class Cell(Record, frozen=True):
+    """Each distinct input counts once: in `cases` if it was judged with no help from the ledger
+    (`failed` of those diverged), in `excused` if an entry covered it, or else in `weak`.
+    """
+
+    op: str
+    backend: str
+    dtype: str
+    opset: int | None
+    status: Status
+    cases: int = 0
+    excused: int = 0
+    failed: int = 0
+    weak: int = 0
+    programs: int = 0
+    entries: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class Reply(Record, frozen=True):
+    """One backend's answer to a finding's smallest input."""
+
+    backend: str
+    opset: int | None
+    status: Status
+    actual: Any = None
+    detail: str = ""
+
+
+class Evidence(Record, frozen=True):
+    """One diverging input. For a large output, `expected`, `actual` and `bound` hold only the
+    element `at`. `share` is the error as a multiple of the bound, where that is a finite number.
+    """
+
+    case: dict[str, Any]
+    file: str
+    opset: int | None
+    detail: str
+    size: int
+    expected: Any = None
+    actual: Any = None
+    bound: Any = None
+    at: tuple[int, ...] | None = None
+    share: float | None = None
+    replies: tuple[Reply, ...] = ()
+
+
+class Finding(Record, frozen=True):
+    """One symptom of one op on one backend and dtype. It is new unless it has an `entry`."""
+
+    id: str
+    op: str
+    backend: str
+    dtype: str
+    symptom: str
+    entry: str | None
+    count: int
+    opsets: tuple[int, ...]
+    smallest: Evidence
+    worst: Evidence
+    blame: str = ""
+
+
+class Errors(Record, frozen=True):
+    """The errors of the conforming elements of one op, backend and dtype.
+
+    `ulps` counts the elements whose error is at most 2^(key/4) ULP, and more than the key before.
+    """
+
+    op: str
+    backend: str
+    dtype: str
+    ulps: dict[int, int]
+    worst_ulp: float
+    worst_share: float
+
+
+class Known(Record, frozen=True):
+    """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not."""
+
+    id: str
+    title: str
+    component: str
+    kind: str
+    cause: str
+    workaround: str
+    upstream: str = ""
+    witness: Literal["confirmed", "stale", "not run"] = "not run"
+    unseen: tuple[str, ...] = ()
+
+
+class Environment(Record, frozen=True):
+    opconform: str = ""
+    python: str = ""
+    platform: str = ""
+    processor: str = ""
+    versions: dict[str, str] = {}
+
+
+class Run(Record, frozen=True):
+    """`missing` gives the libraries that each backend which could not be checked lacks."""
+
+    command: str = ""
+    seed: int = 0
+    profile: str = ""
+    shard: tuple[int, int] | None = None
+    started: str = ""
+    seconds: float = 0.0
+    build_seconds: float = 0.0
+    strict_ledger: bool = False
+    missing: dict[str, tuple[str, ...]] = {}
+
+
+class Results(Record, frozen=True):
+    """`kinds` counts, for each op, the cases that met each kind of input. `problems` are the
+    suite's own faults. A `partial` run was stopped before its end.
+    """
+
+    format: int = 1
+    partial: bool = False
+    environment: Environment = Environment()
+    run: Run = Run()
+    cells: tuple[Cell, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    ledger: tuple[Known, ...] = ()
+    errors: tuple[Errors, ...] = ()
+    kinds: dict[str, dict[str, int]] = {}
+    problems: tuple[str, ...] = ()
+
+    @property
+    def new(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.entry is None]
+
+    @property
+    def stale(self) -> list[Known]:
+        return [entry for entry in self.ledger if entry.witness == "stale"]
+
+    @property
+    def checked_anything(self) -> bool:
+        return bool(self.findings) or any(cell.cases or cell.excused for cell in self.cells)
+
+    @property
+    def exit_status(self) -> int:
+        if self.problems:
+            return 3
+        if self.new or (self.run.strict_ledger and self.stale):
+            return 1
+        return 0 if self.checked_anything else 2
+
+
+def overall(statuses: "set[Status] | list[Status]") -> Status:
+    """The status of several things together: the gravest among them."""
+    return min(statuses, key=STATUSES.index)
