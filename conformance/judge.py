@@ -1,7 +1,7 @@
 """Judges what a backend did with a case against what the reference accepts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -63,6 +63,8 @@ class Truth:
     case: Case
     precision: Precision
     answers: tuple[Answer, ...]
+    # The ledger keeps here what its models of faulty kernels make of the case.
+    modelled: dict[tuple[str, ...], "Truth | None"] = field(default_factory=dict)
 
     @staticmethod
     def of(case: Case) -> "Truth":

@@ -1,5 +1,6 @@
 """Chooses the programs of a run, and groups them into jobs that share their cases."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -97,8 +98,7 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
     targets: list[list[Target]] = [[] for _ in every]
     for backend in settings.backends:
         for opset in opsets(op, backend, settings) if backend.has_opset else [None]:
-            whole = opset in (None, HOME_OPSET) or settings.opsets
-            for index in range(len(every)) if whole else _sample(every, opset or 0):
+            for index in _chosen(every, Target(backend, opset), settings):
                 targets[index].append(Target(backend, opset))
     found = [Job(v, tuple(t), settings.examples) for v, t in zip(every, targets, strict=True) if t]
     yield from found
@@ -108,19 +108,34 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
             yield Job(job.variant, home, 1, huge=True)
 
 
-def _sample(every: Sequence[Variant], turn: int) -> list[int]:
-    """Variants for one opset that meet each attribute value and set of inputs, and each dtype.
-
-    Values are met in the first dtype: in one that a backend lacks they would not be met at all.
-    """
-
-    def meets(variant: Variant) -> frozenset[Hashable]:
-        values = [*variant.attrs.items(), tuple((t.name, len(t.axes)) for t in variant.inputs)]
-        counts = variant.dtype == every[0].dtype and variant.static is None
-        return frozenset([variant.dtype, *(values if counts else ())])
-
+def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Sequence[int]:
+    """The variants that a target runs. Only what is named explicitly, or cheap, gets them all."""
+    home = target.opset in (None, HOME_OPSET)
+    dear = target.backend.source == "dynamo" or target.backend.runtime == "exported"
+    if settings.opsets or (home and (not dear or settings.dtypes or settings.profile == "nightly")):
+        return range(len(every))
+    turn = (target.opset or HOME_OPSET) - HOME_OPSET  # Each opset starts from another variant.
     order = [(index + turn) % len(every) for index in range(len(every))]
-    return pairwise.cover([(index, meets(every[index])) for index in order])
+    return pairwise.cover([(i, _meets(every[i], every[0].dtype, home)) for i in order])
+
+
+def _meets(variant: Variant, first_dtype: str, home: bool) -> frozenset[Hashable]:
+    """At the home opset: every pair of attribute value and dtype, and every kind of input. At any
+    other: every value and every dtype. What only bfloat16 meets counts for nothing else, since
+    few backends run it.
+    """
+    values: list[Hashable] = [*variant.attrs.items(), tuple(t.name for t in variant.inputs)]
+    if not home:
+        return frozenset([variant.dtype, *(values if variant.dtype != "bfloat16" else ())])
+    found: list[Hashable] = [variant.dtype, *((variant.dtype, value) for value in values[:-1])]
+    if variant.dtype != "bfloat16":
+        found += [values[-1], *itertools.combinations(values[:-1], 2)]
+    if variant.dtype == first_dtype:
+        found += [
+            tuple((t.name, len(t.axes), t.dtype) for t in variant.inputs),
+            variant.static is not None,
+        ]
+    return frozenset(found)
 
 
 def _variants_of(op: Op, space: Space, dtype: str, strength: int, turn: int) -> Iterator[Variant]:

@@ -47,6 +47,14 @@ class Variant:
             sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in tensor.axes
         )
 
+    def accepts(self, shapes: Mapping[str, tuple[int, ...]]) -> bool:
+        """Whether these shapes keep every fixed size."""
+        return all(
+            isinstance(axis, str) or axis == size
+            for tensor in self.inputs
+            for axis, size in zip(self.axes(tensor), shapes[tensor.name], strict=True)
+        )
+
     def arguments(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """What a form is called with: every input and attribute, None for an absent input."""
         return {**dict.fromkeys(getattr(reference, self.op).inputs), **inputs, **self.attrs}

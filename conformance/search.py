@@ -27,7 +27,6 @@ from reports.results import Finding, Results, Run
 _BATCH_CASES = 32
 _BATCH_ELEMENTS = 500_000
 _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
-_SHRINK_SECONDS = 3.0
 _FATAL = ("crash", "timeout")
 
 
@@ -35,6 +34,7 @@ _FATAL = ("crash", "timeout")
 class Search:
     pool: Pool
     ledger: Ledger
+    shrink_seconds: float = 3.0
 
     def run(
         self,
@@ -70,7 +70,7 @@ class Search:
             run=Run(build_seconds=self.pool.build_seconds - before),
             cells=tuple(tally.cell() for tally in tallies),
             findings=tuple(
-                _finding(subject, subjects, *key, symptom)
+                _finding(subject, subjects, *key, symptom, self.shrink_seconds)
                 for subject, tally in zip(subjects, tallies, strict=True)
                 for key, symptom in tally.symptoms.items()
             ),
@@ -121,10 +121,15 @@ def _examine(
 
 
 def _finding(
-    subject: Subject, subjects: Sequence[Subject], name: str, entry: str | None, symptom: Symptom
+    subject: Subject,
+    subjects: Sequence[Subject],
+    name: str,
+    entry: str | None,
+    symptom: Symptom,
+    seconds: float,
 ) -> Finding:
     program, target = subject.program, subject.program.target
-    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest)
+    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest, seconds)
     smallest = evidence(program, least.trial, least.divergence)
     worst = symptom.worst if symptom.worst.share >= least.share else least
     at_fault = ""
@@ -155,7 +160,7 @@ def _finding(
     )
 
 
-def _shrunk(subject: Subject, sighting: Sighting) -> Sighting:
+def _shrunk(subject: Subject, sighting: Sighting, seconds: float) -> Sighting:
     """A smaller case with the same symptom, which the ledger does not explain either."""
     symptom, best = sighting.divergence.symptom, sighting
     if symptom == "timeout" or not isinstance(subject.built, Built):
@@ -174,5 +179,5 @@ def _shrunk(subject: Subject, sighting: Sighting) -> Sighting:
             best = Sighting(trial, divergence, trial.worst_element(divergence)[1] or 0.0)
         return divergence is not None
 
-    shrunk(sighting.trial.truth.case, subject.program.variant, still_fails, _SHRINK_SECONDS)
+    shrunk(sighting.trial.truth.case, subject.program.variant, still_fails, seconds)
     return best

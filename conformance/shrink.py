@@ -26,19 +26,24 @@ def shrunk(
 ) -> Case:
     deadline, tried = time.monotonic() + seconds, {case.digest()}
 
-    def improved(candidates: Iterator[Case]) -> Case | None:
-        limit = complexity(case)
-        for candidate in candidates:
-            if time.monotonic() > deadline:
-                break
-            if (digest := candidate.digest()) not in tried and complexity(candidate) < limit:
-                tried.add(digest)
-                if still_fails(candidate):
-                    return candidate
-        return None
+    def improves(candidate: Case) -> bool:
+        nonlocal case, least
+        if time.monotonic() > deadline or (digest := candidate.digest()) in tried:
+            return False
+        tried.add(digest)
+        if (new := complexity(candidate)) < least and still_fails(candidate):
+            case, least = candidate, new
+        return case is candidate
 
-    while better := improved(_smaller(case, variant)) or improved(_plainer(case)):
-        case = better
+    least, before = complexity(case), None
+    while case is not before and time.monotonic() < deadline:
+        before = case
+        while any(map(improves, _smaller(case, variant))):
+            pass
+        for name, array in case.inputs.items():
+            any(map(improves, _plainer(case, name)))
+            for at in range(array.size) if array.size <= _BY_ELEMENT else ():
+                any(map(improves, _plainer_at(case, name, at)))
     return case
 
 
@@ -63,7 +68,9 @@ def _smaller(case: Case, variant: Variant) -> Iterator[Case]:
         yield replace(case, layouts={k: v for k, v in case.layouts.items() if k != name})
     if case.static:
         return
-    yield from ops.get(case.op).smaller(case)
+    for cut in ops.get(case.op).smaller(case):
+        if variant.accepts({name: array.shape for name, array in cut.inputs.items()}):
+            yield cut
     for axis, size in sorted(sizes_of(variant, case).items(), key=lambda item: -item[1]):
         for keep in _subsets(size):
             yield case.with_inputs(
@@ -91,23 +98,26 @@ def _subsets(size: int) -> Iterator[Array]:
         cut //= 2
 
 
-def _plainer(case: Case) -> Iterator[Case]:
-    for name, array in case.inputs.items():
-        values = widened(array)
-        for plain in (
+def _plainer(case: Case, name: str) -> Iterator[Case]:
+    array = case.inputs[name]
+    values = widened(array)
+    with np.errstate(all="ignore"):
+        options = (
             np.zeros_like(values),
             np.ones_like(values),
             np.round(values),
             np.round(values, 1),
-        ):
-            yield case.with_inputs(**{name: rounded(plain, array.dtype.name)})
-    for name, array in case.inputs.items():
-        values = widened(array)
-        for at in range(array.size) if array.size <= _BY_ELEMENT else ():
-            for plain_value in _plainer_values(float(values.flat[at]), is_float(array.dtype)):
-                changed = values.copy()
-                changed.flat[at] = plain_value
-                yield case.with_inputs(**{name: rounded(changed, array.dtype.name)})
+        )
+    for plain in options:
+        yield case.with_inputs(**{name: rounded(plain, array.dtype.name)})
+
+
+def _plainer_at(case: Case, name: str, at: int) -> Iterator[Case]:
+    array = case.inputs[name]
+    values = np.array(widened(array))
+    for plain in _plainer_values(float(values.flat[at]), is_float(array.dtype)):
+        values.flat[at] = plain
+        yield case.with_inputs(**{name: rounded(values, array.dtype.name)})
 
 
 def _plainer_values(value: float, real: bool) -> list[float]:

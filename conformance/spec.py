@@ -53,6 +53,7 @@ class Space:
 class Op:
     """`opsets` holds the first opset that can express the op, and both sides of each change of
     meaning. `continuous` gives the ranges from which the nightly profile draws fresh attributes.
+    `fixed_axes` names the axes that PyTorch cannot export as dynamic, given the attributes.
     `smaller` offers the shrinker cuts that keep the case valid, where plain slicing does not.
     """
 
@@ -63,6 +64,7 @@ class Op:
     opsets: Sequence[int] = (9, 13)
     dtypes: Sequence[str] = FLOATS
     continuous: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
     smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
 
     @property
@@ -86,15 +88,21 @@ class Op:
         names = {name: given.names(len(shapes[name])) for name, given in present.items()}
         sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
         stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
+        attrs = {**self.definition.attributes, **attrs}
+        fixed = self.fixed_axes(attrs)
+
+        def kept(axis: Axis, size: int) -> Axis:
+            return size if axis in fixed or (size == 1 and axis in stretched) else axis
+
         inputs = tuple(
             Tensor(
                 name,
                 index_dtypes[name] if given.index else dtype,
-                tuple(1 if size == 1 and axis in stretched else axis for axis, size in sized[name]),
+                tuple(kept(axis, size) for axis, size in sized[name]),
             )
             for name, given in present.items()
         )
-        return Variant(self.name, dtype, {**self.definition.attributes, **attrs}, inputs)
+        return Variant(self.name, dtype, attrs, inputs)
 
     def variant_of(self, case: Case) -> Variant:
         shapes = {name: array.shape for name, array in case.inputs.items()}

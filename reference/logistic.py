@@ -9,7 +9,12 @@ from reference.precision import Array, Precision
 
 def times(weight: Array, values: Array) -> Array:
     """A product in which a zero weight removes an infinite value. NaN still propagates."""
-    return np.where((weight == 0) & np.isinf(values), 0, weight * values)
+    infinite = np.isinf(values)
+    return (
+        np.where((weight == 0) & infinite, 0, weight * values)
+        if infinite.any()
+        else weight * values
+    )
 
 
 def bce_operands(

@@ -10,6 +10,7 @@ from reference import domain
 from reference.precision import Array, Precision
 
 _MOST_SAMPLES = 1 << 16
+_MOST_RUNS = 4
 
 
 @dataclass(frozen=True)
@@ -71,23 +72,31 @@ class Span:
         for count in self.counts(bins, ratio):
             at = self.positions(bins, count)
             inside = (at >= -1) & (at <= pixels)
-            yield self._samples(at, inside, bins, pixels)
+            yield self._samples(at, inside, inside, bins, pixels)
             doubt = 0.0 if self._lands_exactly(at) else self.drift
             # Positions rise, so the samples inside the image are always one run.
             firsts = range(np.sum(at < -1 - doubt), np.sum(at < -1 + doubt) + 1)
             lasts = range(np.sum(at <= pixels - doubt), np.sum(at <= pixels + doubt) + 1)
-            for first in firsts:
-                for last in lasts:
-                    run = (np.arange(at.size) >= first) & (np.arange(at.size) < last)
-                    if (run != inside).any():
-                        yield self._samples(at, run, bins, pixels)
+            order = np.arange(at.size)
+            runs = [
+                (order >= a) & (order < b) for a in firsts[:_MOST_RUNS] for b in lasts[:_MOST_RUNS]
+            ]
+            if len(firsts) * len(lasts) > _MOST_RUNS:
+                # Too many to list: each doubtful sample may count by any amount.
+                sure = (order >= firsts[-1]) & (order < lasts[0])
+                yield self._samples(
+                    at, sure, (order >= firsts[0]) & (order < lasts[-1]), bins, pixels
+                )
+            else:
+                others = (run for run in runs if (run != inside).any())
+                yield from (self._samples(at, run, run, bins, pixels) for run in others)
 
     def _lands_exactly(self, at: Array) -> bool:
         halving = at.size & (at.size - 1) == 0  # Dividing by anything else may use a reciprocal.
         steps = np.concatenate([at, at - self.start])
         return self.exact and halving and bool(self.p.accumulator.holds(steps).all())
 
-    def _samples(self, at: Array, inside: Array, bins: int, pixels: int) -> Samples:
+    def _samples(self, at: Array, inside: Array, maybe: Array, bins: int, pixels: int) -> Samples:
         at = np.minimum(np.maximum(at, 0), pixels - 1)
         reach = 1 + min(self.drift, pixels)
         first = max(math.ceil(at[0] - reach), 0) if at.size else 0
@@ -95,5 +104,5 @@ class Span:
         near = 1 - np.abs(at[:, None] - np.arange(first, last))
         shape = (bins, at.size // bins, last - first)
         weights = (np.maximum(near, 0) * inside[:, None]).reshape(shape)
-        upper = (np.maximum(near + self.drift, 0) * inside[:, None]).reshape(shape)
+        upper = (np.maximum(near + self.drift, 0) * maybe[:, None]).reshape(shape)
         return Samples(weights, upper, (near + self.drift > 0).reshape(shape), slice(first, last))

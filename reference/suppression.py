@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import domain
+from reference.answers import Discrete
 from reference.boxes import Boxes
 from reference.precision import Array, Precision
 
@@ -39,6 +40,9 @@ class Suppression:
         threshold = domain.number("iou_threshold", iou_threshold, 0, 1)
         limit = max(domain.whole("max_output_boxes", max_output_boxes), 0)
         return Suppression(p, boxes, ranks, threshold, score_threshold, limit)
+
+    def answer(self) -> "Kept":
+        return Kept(self.kept(), self.objection, self)
 
     def kept(self) -> Array:
         """The exact result, with tied scores taken in index order."""
@@ -105,3 +109,8 @@ class Suppression:
 
     def _rivals(self, rows: Array) -> Array | bool:
         return True if self.classes is None else self.classes[rows, None] == self.classes
+
+
+@dataclass(frozen=True)
+class Kept(Discrete):
+    problem: Suppression

@@ -1,14 +1,13 @@
 """The sources that trace a PyTorch form: both ONNX exporters, and `torch.export`."""
 
-import functools
 import io
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from conformance import forms
+from conformance.backends import shortcuts
 from conformance.backends.eager import to_tensor
 from conformance.backends.stages import stage
 from conformance.case import Case
@@ -26,7 +25,8 @@ class _Traced(torch.nn.Module):  # type: ignore[misc]
 
 def dynamo(variant: Variant, example: Case, opset: int) -> bytes:
     with stage("export"):
-        _reuse_registries()
+        shortcuts.reuse_translations()
+        shortcuts.reuse_composite_ops()
         module, tensors = _module(variant, example)
         program = torch.onnx.export(
             module,
@@ -34,7 +34,7 @@ def dynamo(variant: Variant, example: Case, opset: int) -> bytes:
             dynamo=True,
             opset_version=opset,
             input_names=list(example.inputs),
-            dynamic_shapes=_dynamic_shapes(variant),
+            dynamic_shapes=_dynamic_shapes(variant, torch.export.Dim),
             verbose=False,
         )
         return _at_opset(program.model_proto, opset)
@@ -60,8 +60,11 @@ def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
 
 def exported_program(variant: Variant, example: Case) -> Any:
     with stage("export"):
+        shortcuts.reuse_composite_ops()
         module, tensors = _module(variant, example)
-        return torch.export.export(module, tensors, dynamic_shapes=_dynamic_shapes(variant))
+        # A named `Dim` would be refused wherever tracing assumes a size above 1.
+        shapes = _dynamic_shapes(variant, lambda axis: torch.export.Dim.DYNAMIC)
+        return torch.export.export(module, tensors, dynamic_shapes=shapes)
 
 
 def _module(variant: Variant, example: Case) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
@@ -83,9 +86,9 @@ def _named_axes(variant: Variant) -> dict[str, dict[int, str]]:
     }
 
 
-def _dynamic_shapes(variant: Variant) -> Any:
+def _dynamic_shapes(variant: Variant, dim: Callable[[str], Any]) -> Any:
     named = _named_axes(variant).values()
-    dims = {axis: torch.export.Dim(axis) for axes in named for axis in axes.values()}
+    dims = {axis: dim(axis) for axes in named for axis in axes.values()}
     return (tuple({i: dims[axis] for i, axis in axes.items()} for axes in named),) if dims else None
 
 
@@ -95,21 +98,3 @@ def _at_opset(model: Any, opset: int) -> bytes:
     if found != opset:
         raise RuntimeError(f"asked for opset {opset}, the exporter kept opset {found}")
     return model.SerializeToString()
-
-
-@functools.cache
-def _reuse_registries() -> None:
-    """Most of an export's time goes on rebuilding the same table of translations."""
-    from torch.onnx._internal.exporter._registration import ONNXRegistry
-
-    build = ONNXRegistry.from_torchlib
-    built: dict[tuple[int, bool], Any] = {}
-
-    def from_torchlib(opset_version: int = 18) -> Any:
-        # The table leaves out torchvision's ops unless it has been imported.
-        key = (opset_version, "torchvision" in sys.modules)
-        if key not in built:
-            built[key] = build(opset_version)
-        return built[key]
-
-    ONNXRegistry.from_torchlib = staticmethod(from_torchlib)

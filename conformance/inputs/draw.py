@@ -90,9 +90,11 @@ class Draw(ABC):
 
         Where they are `reduced`, also more than float16's largest number.
         """
-        if not axes or any(axis in self.sizes for axis in axes) or not self.one_in(12):
+        if not axes or any(axis in self.sizes for axis in axes) or not self.one_in(16):
             return False
-        count = self.choice((2049, 4099, 65_541) if reduced else (1025, 2049)) + self.integer(0, 64)
+        count = self.choice((2049, 4099, 65_541, 4099) if reduced else (1025, 2049)) + self.integer(
+            0, 64
+        )
         self.lengthen(axes, count)
         self.note("long reductions" if reduced else "long inputs")
         return True

@@ -24,6 +24,7 @@ from conformance.program import Target
 from conformance.reading import check_format, converted, located
 
 KNOWN = Path(__file__).parents[1] / "known"
+Stage = Literal["export", "load", "compile", "run"]
 Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
 
 
@@ -76,8 +77,12 @@ class Entry(Record, frozen=True, kw_only=True):
 class Gap(Record, frozen=True, kw_only=True):
     """A program that a backend cannot run. Its error must contain one of `messages`."""
 
-    stage: Literal["export", "load", "compile", "run"]
+    stage: Stage | tuple[Stage, ...]
     messages: tuple[str, ...]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return (self.stage,) if isinstance(self.stage, str) else self.stage
 
 
 class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -111,7 +116,9 @@ def _checked(record: R) -> R:
         if record.opsets:
             parse_opsets(str(record.opsets))
         changes: dict[str, Any] = {
-            "ops": tuple(known_name("op", name, ops.NAMES) for name in record.ops),
+            "ops": ops.NAMES
+            if record.ops == ("*",)
+            else tuple(known_name("op", name, ops.NAMES) for name in record.ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
         }
         changes["when"] = tuple(

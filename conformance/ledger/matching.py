@@ -50,7 +50,7 @@ class Ledger:
 
     def gap(self, case: Case, stage: str, message: str) -> Gap | None:
         for gap in self.gaps:
-            matches = gap.stage == stage and any(text in message for text in gap.messages)
+            matches = stage in gap.stages and any(text in message for text in gap.messages)
             if matches and np.any(_holds(gap, Observed(case, _NOT_RUN))):
                 return gap
         return None
@@ -135,25 +135,35 @@ def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
 
 
 def _modelled(entries: Sequence[Entry], truth: Truth, outcome: Outcome) -> Verdict | None:
+    key = tuple(entry.id for entry in entries)
+    if key not in truth.modelled:
+        truth.modelled[key] = _bent_truth(entries, truth)
+    bent = truth.modelled[key]
+    return judge(bent, outcome) if bent else None
+
+
+def _bent_truth(entries: Sequence[Entry], truth: Truth) -> Truth | None:
     model = Model(truth.case, truth.precision)
     try:
         with np.errstate(all="ignore"):
             for call in (call for entry in entries for call in entry.behaves_as):
                 bend, parameters = parts(call, Model)
                 model = bend(model, **parameters)
-            return judge(model.truth(), outcome)
+            return model.truth()
     except ValueError:  # The bent case is outside the op's domain, so it explains nothing.
         return None
 
 
 def _agrees(verdict: Verdict | None, divergence: Divergence) -> Array | bool:
+    if divergence.symptom == "dtype":  # Models speak of values.
+        return True
     if verdict is None:
         return False
     if divergence.mask is not None:
         found = verdict.measured.get(divergence.output)
         return found is not None and found.conforms
     others = {d.symptom for d in verdict.divergences if d.output == divergence.output}
-    return not others - ({"dtype"} - {divergence.symptom})
+    return not others - {"dtype"}
 
 
 def _part(divergence: Divergence, mask: Array) -> Divergence:

@@ -12,6 +12,7 @@ SHAPES = (
     _shapes((2, 3), pos_weight=(3,)),
     _shapes((2, 3), weight=(2, 1), pos_weight=(2, 3)),
     _shapes((2, 3, 4, 5), weight=(), pos_weight=(3, 1, 1)),
+    _shapes(()),
 )
 
 OP = Op(

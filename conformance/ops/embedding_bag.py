@@ -11,14 +11,14 @@ from reference.precision import Array
 
 def _draw(draw: Draw) -> dict[str, Array]:
     padding, mode = draw.attrs["padding_idx"], draw.attrs["mode"]
-    least = 1 if padding is None else max(padding + 1, -padding)
     long = draw.long(draw.axes("indices")[-1:])
     if long:
         for axis in ("width", "offsets", "d2"):
             draw.size(axis, (1, 2), at_least=1 + (axis == "offsets" and _closed(draw)))
     # Row numbers past 2,048 do not survive a trip through float16.
-    rows = draw.size("rows", (*SMALL * 2, 9, 40, 300, 2100), at_least=least)
-    draw.spread(["width"] if rows > 40 else [*draw.axes("indices"), "width"])
+    many = draw.size("rows", (*SMALL * 2, 9, 40, 300, 2100)) > 40
+    draw.spread(([] if many else draw.axes("indices")) + draw.axes("weight"))
+    rows = draw.shape("weight")[0]
     if draw.has("offsets"):
         draw.size("d1", (6, 3, 1, 9, 2, 12))
     shape = draw.shape("indices")
@@ -85,8 +85,8 @@ def _smaller(case: Case) -> list[Case]:
     return found
 
 
-_FLAT = {"weight": (4, 3), "indices": (5,), "offsets": (2,)}
-_SQUARE = {"weight": (4, 3), "indices": (2, 5)}
+_FLAT = {"weight": (6, 3), "indices": (5,), "offsets": (2,)}
+_SQUARE = {"weight": (4, 9), "indices": (2, 5)}
 _MODES = ("mean", "sum", "max")
 
 OP = Op(
@@ -111,5 +111,6 @@ OP = Op(
     draw=_draw,
     # Loop bodies change at 13 (Unsqueeze, ReduceSum) and 18 (ReduceMean, ReduceMax).
     opsets=(11, 12, 13, 17),
+    fixed_axes=lambda attrs: () if attrs["padding_idx"] is None else ("rows", "width"),
     smaller=_smaller,
 )

@@ -26,7 +26,8 @@ def _draw(draw: Draw) -> dict[str, Array]:
         draw.mood, scene = "tame", "whole image"
     else:
         draw.size("n", (1, 2, 3))
-        draw.spread(["k", "c"])
+        draw.size("k", (*SMALL, 1, 2, 0, 9, 17))
+        draw.spread(["c"])
         scene = draw.choice(_TAME_SCENES if draw.mood == "tame" else _SCENES)
     pixels = np.array([draw.size(axis, (*SMALL, 6, 8, 13)) for axis in ("w", "h")])
     finite = draw.attrs["mode"] == "max"

@@ -1,6 +1,7 @@
 """The inside of a worker: builds programs and runs cases on request."""
 
 import ctypes
+import gc
 import importlib
 import pickle
 import signal
@@ -17,6 +18,7 @@ from conformance.program import Program, Variant
 _LIBC = ctypes.CDLL(None)
 _M_PERTURB = -6
 _PR_SET_PDEATHSIG = 1
+_modules_frozen = 0
 _runners: dict[int, Runner] = {}
 
 
@@ -24,6 +26,7 @@ def main(descriptor: int) -> None:
     if sys.platform == "linux":
         # Even a worker that hangs in a kernel must not outlive a suite that is killed.
         _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    gc.set_threshold(50_000, 20, 20)
     channel = Connection(descriptor)
     requests: dict[str, Any] = {"source": source, "load": load, "run": run, "call": call}
     while True:
@@ -36,6 +39,8 @@ def main(descriptor: int) -> None:
                 channel.send(reply)
         except StageError as error:
             channel.send(error)
+        if name != "run":
+            _settle()
 
 
 def source(name: str, variant: Variant, example: Case, opset: int | None) -> Iterator[bytes]:
@@ -62,6 +67,14 @@ def call(module: str, function: str, *arguments: Any) -> Iterator[Any]:
     with stage("load"):
         result = getattr(_backend(module), function)(*arguments)
     yield result
+
+
+def _settle() -> None:
+    """Keeps the collector from walking the frameworks' millions of objects again and again."""
+    global _modules_frozen
+    if len(sys.modules) > _modules_frozen + 100:
+        _modules_frozen = len(sys.modules)
+        gc.freeze()
 
 
 def _backend(name: str) -> Any:

@@ -34,4 +34,4 @@ def nms(
     centred = domain.flag("center_point_box", center_point_box)
     corners = Boxes.read(p, boxes, centred, domain.one_of("offset", offset, 0, 1))
     problem = Suppression.read(p, corners, scores, iou_threshold, score_threshold, max_output_boxes)
-    return Discrete(problem.kept(), problem.objection)
+    return problem.answer()

@@ -40,10 +40,14 @@ def wide(tensor: Tensor, index: Sequence[Expr]) -> Expr:
 
 
 def log1p(x: Expr) -> Expr:
-    """Accurate for small x, which TVM's own `log1p`, lowered to `log(1 + x)`, is not."""
-    one = number(1, x)
-    rounded = one + x
-    return tirx.Select(rounded == one, x, te.log(rounded) * (x / (rounded - one)))
+    """Accurate for small x. TVM's own is `log(1 + x)`, and it simplifies the usual correction
+    `(1 + x) − 1` away, so small x takes the series of `2·atanh(x / (2 + x))`.
+    """
+    s = x / (number(2, x) + x)
+    series = number(0, x)
+    for odd in range(29 if dtype_of(x) == "float64" else 13, 0, -2):
+        series = series * (s * s) + number(2 / odd, x)
+    return tirx.Select(te.abs(x) < number(0.4, x), s * series, te.log(number(1, x) + x))
 
 
 def positive_part(x: Expr) -> Expr:
@@ -59,12 +63,28 @@ def elementwise(like: Tensor, element: Callable[..., Expr]) -> Tensor:
     return te.compute(like.shape, lambda *index: element(*index).astype(like.dtype))
 
 
+def product(sizes: Sequence[Expr]) -> Expr:
+    return math.prod(sizes, start=tirx.const(1, "int64"))
+
+
+def summed(shape: Sequence[Expr], over: Sequence[Expr], term: Callable[..., Expr]) -> Tensor:
+    """For each index of `shape`, the sum of `term(*index, *inner)` over axes of the sizes `over`."""
+    if not over:
+        return te.compute(shape, lambda *index: term(*index))
+    axes = [te.reduce_axis((0, size)) for size in over]
+    total = te.compute(
+        shape, lambda *index: te.sum(term(*index, *(a.var for a in axes)), axis=axes)
+    )
+    # TVM starts a sum in its loop's first turn, so it never writes a sum of nothing.
+    return te.compute(
+        shape, lambda *index: tirx.Select(product(over) > 0, total(*index), number(0, total))
+    )
+
+
 def loss(like: Tensor, term: Callable[..., Expr], reduction: str) -> Tensor:
     """The terms at each index of `like`, under PyTorch's `reduction`."""
-    if reduction == "none" or not like.shape:
+    if reduction == "none":
         return elementwise(like, term)
-    axes = [te.reduce_axis((0, size)) for size in like.shape]
-    total = te.compute((), lambda: te.sum(term(*(axis.var for axis in axes)), axis=axes))
+    total = summed((), like.shape, term)
     sizes = {"sum": [], "mean": like.shape, "batchmean": like.shape[:1]}[reduction]
-    divisor = math.prod(sizes, start=tirx.const(1, "int64")).astype(total.dtype)
-    return te.compute((), lambda: (total() / divisor).astype(like.dtype))
+    return te.compute((), lambda: (total() / product(sizes).astype(total.dtype)).astype(like.dtype))

@@ -2,7 +2,7 @@ import math
 
 from tvm import te, tirx
 
-from conformance.forms.te._expressions import Expr, Tensor, number, wide, wide_type
+from conformance.forms.te._expressions import Expr, Tensor, number, summed, wide, wide_type
 
 
 def embedding_bag(
@@ -34,10 +34,6 @@ def embedding_bag(
             tests.append(indices[place(bag, at)].astype("int64") != padding)
         return tirx.all(*tests)
 
-    def count(bag: Expr) -> Expr:
-        at = te.reduce_axis((0, length))
-        return te.sum(counts(bag, at.var).astype("int64"), axis=at)
-
     def gathered(bag: Expr, column: Expr) -> Expr:
         at = te.reduce_axis((0, length))
         value = wide(weight, (indices[place(bag, at.var)], column))
@@ -46,11 +42,13 @@ def embedding_bag(
         # `te.max` starts from the lowest finite number, which would replace a true −inf.
         start = -math.inf if mode == "max" else 0
         combine = te.comm_reducer(
-            te.max if mode == "max" else lambda a, b: a + b, lambda dtype: tirx.const(start, dtype)
+            lambda a, b: te.max(a, b) if mode == "max" else a + b,
+            lambda dtype: tirx.const(start, dtype),
         )
         return combine(tirx.Select(counts(bag, at.var), value, number(start, value)), axis=at)
 
-    sizes, totals = te.compute((bags,), count), te.compute((bags, width), gathered)
+    sizes = summed((bags,), (length,), lambda bag, at: counts(bag, at).astype("int64"))
+    totals = te.compute((bags, width), gathered)
 
     def result(bag: Expr, column: Expr) -> Expr:
         value = totals[bag, column]

@@ -18,7 +18,7 @@ def roi_align(
         def shifted(box: Expr, column: Expr) -> Expr:
             value = wide(rois, (box, column))
             moved = value * number(spatial_scale, value) - number(0.5, value)
-            return tirx.Select(column == 0, value, moved).astype(rois.dtype)
+            return tirx.Select(column == 0, value, moved)
 
         return topi.vision.roi_align(
             input, te.compute(rois.shape, shifted), output_size, 1.0, mode, sampling_ratio, True

@@ -113,9 +113,9 @@ def error_within(seen: Observed, absolute: float = 0.0, bounds: float = 0.0) -> 
     return found is not None and found.error <= absolute + bounds * found.bound
 
 
-def message(seen: Observed, contains: str) -> bool:
-    """The exception's message contains this text."""
-    return contains in seen.outcome.message
+def message(seen: Observed, contains: list[str]) -> bool:
+    """The exception's message contains one of these texts."""
+    return any(text in seen.outcome.message for text in contains)
 
 
 def with_attribute(model: Model, name: str, value: Any) -> Model:

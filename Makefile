@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: report test lint env
+
+## Run the suite and write conformance-report/. Options go in ARGS, as in ARGS="--op nms".
+report: env
+	$(BIN)/opconform run $(ARGS)
+
+## Run the suite and the project's own tests.
+test: env
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+env: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "opconform needs Python 3.11 or newer; name one with PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[all,test,lint]'
+	touch $@

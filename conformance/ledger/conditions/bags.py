@@ -1,0 +1,32 @@
+"""Predicates for embedding_bag."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.ledger.observed import Observed
+from reference.answers import Bounded
+from reference.ops.embedding_bag import bag_slots
+from reference.precision import FORMATS, Array
+
+
+def empty_bag(seen: Observed) -> Array:
+    """The output row belongs to a bag with no indices at all."""
+    return ~_present(seen).any(axis=1)[:, None]
+
+
+def no_bags(seen: Observed) -> bool:
+    """The output has no rows."""
+    return not len(_present(seen))
+
+
+def bag_sum_overflows(seen: Observed) -> Array | bool:
+    """The sum of the bag's magnitudes passes the dtype's largest number."""
+    case = replace(seen.case, attrs={**seen.case.attrs, "mode": "sum"})
+    (total,) = case.answers()
+    return isinstance(total, Bounded) and total.scale > FORMATS[case.dtype].largest
+
+
+def _present(seen: Observed) -> Array:
+    inputs, closed = seen.case.inputs, seen.case.attrs["include_last_offset"]
+    return bag_slots(np.asarray(inputs["indices"]), inputs.get("offsets"), closed, None, 0)[1]

@@ -1,0 +1,29 @@
+import pytest
+
+from conformance import commands
+from conformance.ledger.matching import Ledger
+from conformance.workers.pool import Pool
+
+
+@pytest.fixture(scope="session")
+def ledger():
+    return Ledger.load()
+
+
+@pytest.fixture(scope="session")
+def pool(ledger):
+    with Pool(is_recorded=lambda *failure: bool(ledger.build_gap(*failure))) as shared:
+        yield shared
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Calls a command that needs no pytest session of its own; gives its status and output."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        status = commands.main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return call

@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from conformance.casefile import case_from
+from conformance.dtypes import rounded
+from conformance.judge import Truth, judge
+from conformance.outcome import Outcome
+from conformance.settings import settings_from
+
+ROOT = Path(__file__).parents[1]
+
+
+def case(op, dtype="float32", attrs=None, **inputs):
+    lists = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in inputs.items()}
+    return case_from({"op": op, "dtype": dtype, "inputs": lists, "attrs": attrs or {}})
+
+
+def symptoms(case, *outputs, dtype=None):
+    """What the judge says of these results, given in the dtype that it expects."""
+    truth = Truth.of(case)
+    arrays = [rounded(out, dtype or truth.dtype(i).name) for i, out in enumerate(outputs)]
+    return [d.symptom for d in judge(truth, Outcome(tuple(arrays))).divergences]
+
+
+def settings(**options):
+    listed = ("op", "backend", "dtype", "opset", "ledger")
+    return settings_from(
+        {f"--{k.replace('_', '-')}": [v] if k in listed else v for k, v in options.items()}
+    )
+
+
+def opconform(*arguments, cwd, env=None, module="opconform"):
+    """Runs the command as a user would, in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", module, *map(str, arguments)],
+        cwd=cwd,
+        env=clean_environment() | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+
+
+def clean_environment():
+    return {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+
+
+def strict_json(path):
+    def refuse(word):
+        raise AssertionError(f"{word} is not strict JSON")
+
+    return json.loads(Path(path).read_text(), parse_constant=refuse)

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import reference
+from conformance import ops
+from tests.helpers import ROOT
+
+
+def test_import_contracts_hold():
+    linter = Path(sys.executable).with_name("lint-imports")
+    done = subprocess.run([linter, "--no-cache"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_each_op_has_a_reference_with_the_same_inputs():
+    assert list(ops.NAMES) == reference.__all__
+    for name in ops.NAMES:
+        assert list(ops.get(name).inputs) == list(getattr(reference, name).inputs)

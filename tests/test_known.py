@@ -1,0 +1,107 @@
+"""Our own ledger, on the real backends: each entry is found without help, and hides nothing else."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from conformance import backends, ops, plan
+from conformance.casefile import case_from
+from conformance.dtypes import is_float, rounded, widened
+from conformance.environment import known
+from conformance.inputs.strategies import stream
+from conformance.judge import Truth
+from conformance.ledger.matching import Ledger
+from conformance.program import Program, Target
+from conformance.search import Search
+from conformance.trial import Subject
+from conformance.workers.pool import Pool
+from tests.helpers import settings
+
+ENTRIES = Ledger.load().entries
+each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=[entry.id for entry in ENTRIES])
+
+
+def target_of(entry):
+    if known(entry).unseen:
+        pytest.skip(f"the entry has not seen {known(entry).unseen}")
+    backend = backends.BACKENDS[entry.witness.backend]
+    return Target(backend, (entry.witness.opset or plan.HOME_OPSET) if backend.has_opset else None)
+
+
+def jobs_for(entry, target):
+    """The default profile's jobs on the witness's backend, the most like the witness first."""
+    witness = entry.witness_case
+
+    def likeness(job):
+        same = sum(job.variant.attrs[name] == value for name, value in witness.attrs.items())
+        inputs = {tensor.name for tensor in job.variant.inputs} == set(witness.inputs)
+        return job.variant.dtype == witness.dtype, same + inputs
+
+    jobs = plan.jobs(settings(op=witness.op, backend=target.backend.name))
+    for job in sorted(jobs, key=likeness, reverse=True):
+        covered = [t for t in job.targets if entry.covers(witness.op, job.variant.dtype, t)]
+        if covered:
+            yield replace(job, targets=covered[:1])
+
+
+@each_entry
+def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger):
+    without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
+    search = Search(pool, without, shrink_seconds=0)
+    for job in jobs_for(entry, target_of(entry)):
+        found = search.run(job.variant, job.targets, stream(job.variant, job.examples, 0))
+        for finding in found.new:
+            subject = Subject.of(Program(job.variant, job.targets[0]), pool, ledger)
+            trial = subject.trial(case_from(finding.smallest.case))
+            if entry.id in {explained.id for _, explained in trial.parts if explained}:
+                return
+    pytest.fail("the default profile does not find it")
+
+
+class Planted:
+    """A pool whose backends have one more fault: real results are 25% high, and lists lose an end."""
+
+    def __init__(self, pool: Pool):
+        self._pool = pool
+
+    def __getattr__(self, name):
+        return getattr(self._pool, name)
+
+    def run(self, built, batch):
+        for outcome in self._pool.run(built, batch):
+            yield replace(outcome, outputs=tuple(map(self._spoiled, outcome.outputs)))
+
+    def run_one(self, built, case):
+        return Pool.run_one(self, built, case)
+
+    @staticmethod
+    def _spoiled(array):
+        if is_float(array.dtype):
+            with np.errstate(all="ignore"):
+                return rounded(widened(array) * 1.25, array.dtype.name)
+        return array[:-1] if array.dtype == np.int64 and array.ndim else array + array.dtype.type(3)
+
+
+@each_entry
+def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
+    search = Search(Planted(pool), ledger, shrink_seconds=0)
+    for job in jobs_for(entry, target_of(entry)):
+        found = search.run(job.variant, job.targets, stream(job.variant, job.examples, 0))
+        if any(finding.symptom in ("value", "selection") for finding in found.new):
+            assert (found.cells[0].status, found.exit_status) == ("fail", 1)
+            return
+    pytest.fail("the entry hides a fault of another kind")
+
+
+def test_rounding_at_the_nms_threshold_is_not_a_finding(pool):
+    inputs = {"boxes": [[0, 0, 1, 5], [0, 0, 1, 1]], "scores": [2, 1]}
+    case = case_from(
+        {"op": "nms", "dtype": "float32", "inputs": inputs, "attrs": {"iou_threshold": 0.2}}
+    )
+    variant = ops.get("nms").variant_of(case)
+    for target in (Target(backends.BACKENDS["torch"]), Target(backends.BACKENDS["ort-graph"], 18)):
+        assert (
+            Subject.of(Program(variant, target), pool, Ledger()).trial(Truth.of(case)).status
+            == "pass"
+        )
