@@ -36,7 +36,8 @@ def blame(target: Target, statuses: Mapping[Target, Status]) -> str:
         if t != target and (t.backend.source, t.opset) == (backend.source, target.opset)
     }
     if right := [name for name, wrong in others.items() if not wrong]:
-        return f"{_RUNTIMES.get(backend.runtime, backend.name)}, since {right[0]} runs the same graph correctly"
+        runtime = _RUNTIMES.get(backend.runtime, backend.name)
+        return f"{runtime}, since {right[0]} runs the same graph correctly"
     if not others:
         return "undetermined: no second runtime ran this graph"
     if backend.source != "graph" and eager == [True]:

@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 
 from conformance.backends import distribution, version
-from conformance.ledger.entries import Entry
+from conformance.ledger.entries import Entry, Record
 from reports.results import Environment, Known
 
 _LIBRARIES = (
@@ -28,14 +28,18 @@ def versions() -> dict[str, str]:
     return {distribution(name): found for name in _LIBRARIES if (found := version(name))}
 
 
-def known(entry: Entry) -> Known:
+def unseen(record: Record) -> tuple[str, ...]:
+    """The installed versions that a ledger record has not been seen on."""
     # A local label, as in 2.9.1+cpu, names a build of the same release.
     installed = {name: found.split("+")[0] for name, found in versions().items()}
-    unseen = tuple(
+    return tuple(
         f"{name} {installed[name]}"
-        for name, seen in entry.versions.items()
+        for name, seen in record.versions.items()
         if name in installed and installed[name] not in seen
     )
+
+
+def known(entry: Entry) -> Known:
     return Known(
         id=entry.id,
         title=entry.title,
@@ -44,7 +48,7 @@ def known(entry: Entry) -> Known:
         cause=" ".join(entry.cause.split()),
         workaround=" ".join(entry.workaround.split()),
         upstream=entry.upstream,
-        unseen=unseen,
+        unseen=unseen(entry),
     )
 
 

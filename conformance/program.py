@@ -21,6 +21,7 @@ class Variant:
     """An op with its attributes, dtype and input ranks. One stream of cases serves each variant.
 
     `static` gives a size for every axis when the programs are built for those shapes alone.
+    `snippet` is source code, from our own ledger, that replaces the op's PyTorch form.
     """
 
     op: str
@@ -28,6 +29,7 @@ class Variant:
     attrs: Mapping[str, Any]
     inputs: tuple[Tensor, ...]
     static: Mapping[str, int] | None = None
+    snippet: str = ""
 
     @property
     def id(self) -> str:

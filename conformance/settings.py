@@ -51,9 +51,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def ledger(self) -> Ledger:
         return Ledger.load(self.own_ledgers, self.use_ledger)
 
-    def pool(self, ledger: Ledger) -> Pool:
+    def pool(self, ledger: Ledger, optimise: bool = False) -> Pool:
         return Pool(
-            self.case_timeout, self.use_cache, lambda *failure: bool(ledger.build_gap(*failure))
+            self.case_timeout,
+            self.use_cache,
+            lambda *failure: bool(ledger.build_gap(*failure)),
+            optimise or self.profile == "nightly",
         )
 
 

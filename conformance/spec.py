@@ -54,6 +54,7 @@ class Op:
     """`opsets` holds the first opset that can express the op, and both sides of each change of
     meaning. `continuous` gives the ranges from which the nightly profile draws fresh attributes.
     `fixed_axes` names the axes that PyTorch cannot export as dynamic, given the attributes.
+    `exhaustive` gives inputs that together hold every value, where the domain is small enough.
     `smaller` offers the shrinker cuts that keep the case valid, where plain slicing does not.
     """
 
@@ -65,6 +66,7 @@ class Op:
     dtypes: Sequence[str] = FLOATS
     continuous: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
+    exhaustive: Callable[[Variant], Sequence[Mapping[str, Array]]] = lambda variant: ()
     smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
 
     @property

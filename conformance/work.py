@@ -1,9 +1,11 @@
 """The items of a run: the plan's jobs and the ledger's witnesses, less those of other shards."""
 
 import traceback
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from conformance import ops, plan
+from conformance.environment import unseen
 from conformance.errors import UsageError
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
@@ -30,7 +32,7 @@ Item = Job | WitnessJob
 
 
 def items(settings: Settings, ledger: Ledger) -> list[Item]:
-    jobs = plan.jobs(settings)
+    jobs = list(_without_repeated_gaps(plan.jobs(settings), ledger))
     if not jobs:
         valid = dict.fromkeys(d for name in settings.ops for d in ops.get(name).dtypes)
         raise UsageError(
@@ -40,6 +42,18 @@ def items(settings: Settings, ledger: Ledger) -> list[Item]:
     targets = [(entry, witness_target(entry, settings)) for entry in ledger.entries]
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
     return shard(found, *settings.shard) if settings.shard else found
+
+
+def _without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
+    """Tries one program in a cell that is recorded as never building."""
+    sure = [gap for gap in ledger.gaps if gap.always and not unseen(gap)]
+    tried = set()
+    for job in jobs:
+        cells = {target: (job.variant.op, job.variant.dtype, target) for target in job.targets}
+        targets = tuple(target for target, cell in cells.items() if cell not in tried)
+        tried |= {cell for cell in cells.values() if any(gap.covers(*cell) for gap in sure)}
+        if targets:
+            yield replace(job, targets=targets)
 
 
 def shard(every: list[Item], number: int, count: int) -> list[Item]:

@@ -105,3 +105,20 @@ def test_rounding_at_the_nms_threshold_is_not_a_finding(pool):
             Subject.of(Program(variant, target), pool, Ledger()).trial(Truth.of(case)).status
             == "pass"
         )
+
+
+CURED = [entry for entry in ENTRIES if entry.cure]
+
+
+def test_every_entry_has_a_workaround_that_is_run_or_says_that_it_has_none():
+    assert [e.id for e in ENTRIES if not e.cure and not e.workaround.startswith("None")] == []
+
+
+@pytest.mark.parametrize("entry", CURED, ids=[entry.id for entry in CURED])
+def test_the_workaround_cures_the_witness(entry, pool):
+    witness, cure, case = target_of(entry), entry.cure, entry.cured_case
+    backend = backends.BACKENDS[cure.backend or witness.backend.name]
+    opset = (cure.opset or witness.opset or plan.HOME_OPSET) if backend.has_opset else None
+    variant = replace(ops.get(case.op).variant_of(case), snippet=cure.snippet)
+    trial = Subject.of(Program(variant, Target(backend, opset)), pool, Ledger()).trial(case)
+    assert trial.status == "pass", (trial.outcome, trial.parts)

@@ -32,21 +32,51 @@ VALUES = [
     ("embedding_bag", ([[1], [2]], [0], [0, 1]), {"mode": "max"}, [[1], [0]]),
     ("embedding_bag", (TABLE, [[0, 2], [1, 1]]), {}, [[2.5, -15], [2, 20]]),
     ("embedding_bag", (TABLE, [0, 2, 1], [0]), {"padding_idx": -1}, [[1.5, 15]]),
-    ("embedding_bag", (TABLE, [2], [0, 1]), {"mode": "max", "include_last_offset": True}, [[4, -40]]),
+    (
+        "embedding_bag",
+        (TABLE, [2], [0, 1]),
+        {"mode": "max", "include_last_offset": True},
+        [[4, -40]],
+    ),
     ("embedding_bag", (TABLE, [0, 1], [0], [2, -1]), {"mode": "sum"}, [[0, 0]]),
-    ("roi_align", (IMAGE, [[0, 0, 0, 1, 1]]), {**ONE_BIN, "sampling_ratio": 2, "aligned": True}, [[[[0.375]]]]),
+    (
+        "roi_align",
+        (IMAGE, [[0, 0, 0, 1, 1]]),
+        {**ONE_BIN, "sampling_ratio": 2, "aligned": True},
+        [[[[0.375]]]],
+    ),
     ("roi_align", (IMAGE, [[0, 0, 0, 1, 1]]), {**ONE_BIN, "sampling_ratio": 2}, [[[[1.5]]]]),
-    ("roi_align", (np.ones((1, 1, 2, 2)), [[0, 0, 0, 1, 1]]), {**ONE_BIN, "sampling_ratio": 2, "mode": "max"}, [[[[1]]]]),
+    (
+        "roi_align",
+        (np.ones((1, 1, 2, 2)), [[0, 0, 0, 1, 1]]),
+        {**ONE_BIN, "sampling_ratio": 2, "mode": "max"},
+        [[[[1]]]],
+    ),
     ("roi_align", (IMAGE, [[0, 1, 1, 1, 1]]), {**ONE_BIN, "aligned": True}, [[[[0]]]]),
     ("roi_align", (IMAGE, [[0, 9, 9, 10, 10]]), {"output_size": 1}, [[[[0]]]]),
     ("nms", ([[0, 0, 1, 2], [0, 0, 1, 1]], [2, 1]), {"iou_threshold": 0.5}, [0, 1]),
     ("nms", ([[0, 0, 1, 2], [0, 0, 1, 1]], [2, 1]), {"iou_threshold": 0.5, "offset": 1}, [0]),
     ("nms", ([[0, 0, 1, 1], [5, 5, 6, 6]], [-2, -1]), {"iou_threshold": 0}, [1, 0]),
     ("nms", ([[0, 0, 0, 0], [0, 0, 0, 0]], [2, 1]), {"iou_threshold": 0}, [0, 1]),
-    ("nms", ([[0, 0, 4, 4], [1, 0, 4, 4]], [1, 2]), {"iou_threshold": 0.5, "center_point_box": True}, [1]),
-    ("nms", ([[0, 0, 1, 1], [5, 5, 6, 6]], [1, 2]), {"iou_threshold": 0, "score_threshold": 1}, [1]),
-    ("nms", ([[0, 0, 1, 1], [5, 5, 6, 6]], [1, 2]), {"iou_threshold": 0, "max_output_boxes": 1}, [1]),
-]  # fmt: skip
+    (
+        "nms",
+        ([[0, 0, 4, 4], [1, 0, 4, 4]], [1, 2]),
+        {"iou_threshold": 0.5, "center_point_box": True},
+        [1],
+    ),
+    (
+        "nms",
+        ([[0, 0, 1, 1], [5, 5, 6, 6]], [1, 2]),
+        {"iou_threshold": 0, "score_threshold": 1},
+        [1],
+    ),
+    (
+        "nms",
+        ([[0, 0, 1, 1], [5, 5, 6, 6]], [1, 2]),
+        {"iou_threshold": 0, "max_output_boxes": 1},
+        [1],
+    ),
+]
 
 OUTSIDE = [
     ("kl_div", ([0], [-1]), {}, "target"),

@@ -3,8 +3,8 @@
 import numpy as np
 
 from conformance import ops
-from conformance.blame import blame
 from conformance.backends import BACKENDS
+from conformance.blame import blame
 from conformance.casefile import case_from
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger

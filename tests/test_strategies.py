@@ -6,9 +6,9 @@ import pytest
 from hypothesis.internal.conjecture import providers
 
 from conformance import ops, plan
+from conformance.dtypes import rounded
 from conformance.inputs.strategies import stream
 from conformance.judge import Truth, judge
-from conformance.dtypes import rounded
 from conformance.outcome import Outcome
 from reference.answers import Bounded
 from tests.helpers import settings

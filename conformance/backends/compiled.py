@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import os
 import shutil
 import sys
 import tempfile
@@ -14,7 +15,10 @@ from conformance import cache
 from conformance.backends.stages import stage
 from reference.precision import Array
 
-TARGET = "llvm"
+# LLVM's optimiser takes four fifths of the time, and keeps IEEE semantics. The pool says when to use it.
+TARGET = {"kind": "llvm"} | (
+    {} if os.environ.get("OPCONFORM_OPTIMISE") == "1" else {"opt-level": 0}
+)
 
 
 def _import_tvm() -> Any:
@@ -36,7 +40,7 @@ def compiled(module: Any, key: str | None = None) -> Any:
         key = key or module_key(module)
         if (library := stored(key)) is not None:
             return library
-        executable = tvm.compile(module, target=TARGET)
+        executable = tvm.compile(module, target=tvm.target.Target(TARGET))
         if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
             with tempfile.TemporaryDirectory() as folder:
                 executable.export_library(str(file := Path(folder, "module.so")))

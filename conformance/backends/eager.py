@@ -1,6 +1,6 @@
 """PyTorch eager, and the passage of arrays to and from tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -9,20 +9,28 @@ import torch
 
 from conformance import forms
 from conformance.backends.stages import Runner, stage
-from conformance.program import Program
+from conformance.program import Program, Variant
 from reference.precision import Array
 
 
 def load(program: Program, model: None) -> Runner:
     variant = program.variant
     with stage("load"):
-        form = forms.find("pytorch", variant.op)
+        form = form_of(variant)
 
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         tensors = {name: to_tensor(array) for name, array in arrays.items()}
         return [to_array(tensor) for tensor in as_tuple(form(**variant.arguments(tensors)))]
 
     return run
+
+
+def form_of(variant: Variant) -> Callable[..., Any]:
+    if not variant.snippet:
+        return forms.find("pytorch", variant.op)
+    names: dict[str, Any] = {}
+    exec(variant.snippet, names)
+    return names[variant.op]
 
 
 def as_tuple(outputs: Any) -> tuple[Any, ...]:

@@ -3,14 +3,14 @@
 from typing import Any
 
 from conformance.backends import keys, relax
-from conformance.backends.compiled import compiled, stored
+from conformance.backends.compiled import TARGET, compiled, stored
 from conformance.backends.stages import Runner, stage
 from conformance.inputs.build import example_case
 from conformance.program import Program, Variant
 
 
 def load(program: Program, model: None) -> Runner:
-    key = keys.program_key(program, "library")
+    key = keys.program_key(program, f"library for {TARGET}")
     library = stored(key)
     if library is None:
         library = compiled(_imported(program.variant), key)

@@ -6,9 +6,8 @@ from typing import Any
 
 import torch
 
-from conformance import forms
 from conformance.backends import shortcuts
-from conformance.backends.eager import to_tensor
+from conformance.backends.eager import form_of, to_tensor
 from conformance.backends.stages import stage
 from conformance.case import Case
 from conformance.program import Variant
@@ -68,12 +67,19 @@ def exported_program(variant: Variant, example: Case) -> Any:
 
 
 def _module(variant: Variant, example: Case) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
-    form = forms.find("pytorch", variant.op)
+    form = form_of(variant)
 
     def function(*tensors: torch.Tensor) -> Any:
         return form(**variant.arguments(dict(zip(example.inputs, tensors, strict=True))))
 
     tensors = tuple(to_tensor(array) for array in example.inputs.values())
+    if variant.op.endswith("_grad"):
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        # No exporter takes autograd itself, only the backward graph that it runs. Without symbolic
+        # tracing, the example's shapes would be baked into that graph.
+        mode = "symbolic" if variant.static is None else "fake"
+        return _Traced(make_fx(function, tracing_mode=mode)(*tensors)).eval(), tensors
     return _Traced(function).eval(), tensors
 
 

@@ -42,7 +42,7 @@ def _trials(case: Case, settings: Settings) -> dict[Target, Trial]:
         for b in settings.backends
         for opset in (opsets if b.has_opset else (None,))
     ]
-    with settings.pool(ledger) as pool:
+    with settings.pool(ledger, optimise=True) as pool:
         return {t: Subject.of(Program(variant, t), pool, ledger).trial(truth) for t in targets}
 
 

@@ -28,6 +28,12 @@ def example_case(variant: Variant) -> Case:
     return drawn_case(PlainDraw(variant))
 
 
+def exhaustive_cases(variant: Variant) -> Iterator[Case]:
+    kinds = frozenset(["every value of the dtype"])
+    for inputs in ops.get(variant.op).exhaustive(variant):
+        yield Case(variant.op, variant.dtype, inputs, variant.attrs, kinds=kinds)
+
+
 def _layouts(draw: Draw, inputs: dict[str, Array]) -> dict[str, str]:
     """Picks layouts, and repeats the first row of an input that is to be broadcast."""
     layouts = {}

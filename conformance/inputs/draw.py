@@ -85,17 +85,15 @@ class Draw(ABC):
             self.size(self.choice((axes[-1], *axes)), VECTOR)
             self.note("lengths around vector widths")
 
-    def long(self, axes: Sequence[str], reduced: bool = True) -> bool:
+    def long(self, axes: Sequence[str], reduced: bool = True, most: int | None = None) -> bool:
         """Now and then, settle these axes so that they hold thousands of elements.
 
         Where they are `reduced`, also more than float16's largest number.
         """
         if not axes or any(axis in self.sizes for axis in axes) or not self.one_in(16):
             return False
-        count = self.choice((2049, 4099, 65_541, 4099) if reduced else (1025, 2049)) + self.integer(
-            0, 64
-        )
-        self.lengthen(axes, count)
+        count = self.choice((2049, 4099, 65_541, 4099) if reduced else (1025, 2049))
+        self.lengthen(axes, min(count, most or count) + self.integer(0, 64))
         self.note("long reductions" if reduced else "long inputs")
         return True
 
@@ -195,7 +193,7 @@ class PlainDraw(Draw):
 class HugeDraw(DealtDraw):
     """Reductions past 2²⁴ terms, where a float32 accumulator stops counting."""
 
-    def long(self, axes: Sequence[str], reduced: bool = True) -> bool:
+    def long(self, axes: Sequence[str], reduced: bool = True, most: int | None = None) -> bool:
         if reduced and axes:
             self.lengthen(axes, 2**24 + 2**20)
             self.note("reductions past 2^24 terms")

@@ -13,7 +13,7 @@ from hypothesis.internal.conjecture import providers
 
 from conformance.case import Case
 from conformance.inputs import regimes
-from conformance.inputs.build import drawn_case
+from conformance.inputs.build import drawn_case, exhaustive_cases
 from conformance.inputs.draw import Dealer, DealtDraw, Draw, HugeDraw
 from conformance.inputs.regimes import Regime
 from conformance.program import Variant
@@ -76,11 +76,12 @@ def cases(draw: st.DrawFn, variant: Variant) -> Case:
 
 
 def stream(variant: Variant, count: int, run_seed: int) -> Iterator[Case]:
-    """`count` distinct cases, or as many as a small domain yields.
+    """`count` distinct cases, or as many as a small domain yields, after any exhaustive ones.
 
     Hypothesis makes every choice of one case in eight. The others take the same strategy's choices
     from shuffled decks, which is far cheaper and meets each rare regime on schedule.
     """
+    yield from exhaustive_cases(variant)
     seed = seed_for(run_seed, variant.id)
     dealer, seen = Dealer(seed), set[str]()
     while len(seen) < count:

@@ -59,6 +59,15 @@ class Witness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     opset: int | None = None
 
 
+class Cure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The workaround, as changes to the witness after which it passes."""
+
+    backend: str | None = None
+    opset: int | None = None
+    case: dict[str, Any] = {}
+    snippet: str = ""
+
+
 class Entry(Record, frozen=True, kw_only=True):
     """A known divergence."""
 
@@ -68,17 +77,28 @@ class Entry(Record, frozen=True, kw_only=True):
     behaves_as: tuple[Call, ...] = ()
     workaround: str
     witness: Witness
+    cure: Cure | None = None
 
     @property
     def witness_case(self) -> Case:
         return case_from(self.witness.case)
 
+    @property
+    def cured_case(self) -> Case:
+        changes, table = self.cure.case if self.cure else {}, self.witness.case
+        merged = {name: table.get(name, {}) | changes.get(name, {}) for name in ("inputs", "attrs")}
+        return case_from(table | changes | merged)
+
 
 class Gap(Record, frozen=True, kw_only=True):
-    """A program that a backend cannot run. Its error must contain one of `messages`."""
+    """A program that a backend cannot run. Its error must contain one of `messages`.
+
+    `always` says that every program in its scope fails, so that trying one for each cell is enough.
+    """
 
     stage: Stage | tuple[Stage, ...]
     messages: tuple[str, ...]
+    always: bool = False
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -89,6 +109,7 @@ class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: int = 1
     divergence: tuple[Entry, ...] = ()
     gap: tuple[Gap, ...] = ()
+    snippets: dict[str, str] = {}
 
 
 def parse_ledger(name: str, text: str) -> LedgerFile:
@@ -99,7 +120,8 @@ def parse_ledger(name: str, text: str) -> LedgerFile:
             raise UsageError(f"not valid TOML: {error}") from None
         check_format(table)
         file = converted(table, LedgerFile)
-        return LedgerFile(1, tuple(map(_checked, file.divergence)), tuple(map(_checked, file.gap)))
+        entries = (_with_snippet(_checked(entry), file.snippets) for entry in file.divergence)
+        return LedgerFile(1, tuple(entries), tuple(map(_checked, file.gap)))
 
 
 def parts(call: Call, takes: type) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -135,6 +157,15 @@ def _checked(record: R) -> R:
             with located("witness"):
                 case_from(record.witness.case)
         return msgspec.structs.replace(record, **changes)
+
+
+def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:
+    """Puts a snippet's code in place of its name."""
+    if not (entry.cure and entry.cure.snippet):
+        return entry
+    with located(f"entry {entry.id!r}: cure"):
+        code = snippets[known_name("snippet", entry.cure.snippet, snippets)]
+    return msgspec.structs.replace(entry, cure=msgspec.structs.replace(entry.cure, snippet=code))
 
 
 def _checked_call(call: Call, takes: type, op_names: tuple[str, ...]) -> Call:

@@ -11,7 +11,8 @@ from reference.precision import Array
 
 def _draw(draw: Draw) -> dict[str, Array]:
     padding, mode = draw.attrs["padding_idx"], draw.attrs["mode"]
-    long = draw.long(draw.axes("indices")[-1:])
+    # With padding, the exported graph takes time that is quadratic in a bag's length.
+    long = draw.long(draw.axes("indices")[-1:], most=None if padding is None else 4099)
     if long:
         for axis in ("width", "offsets", "d2"):
             draw.size(axis, (1, 2), at_least=1 + (axis == "offsets" and _closed(draw)))

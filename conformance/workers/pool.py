@@ -42,19 +42,24 @@ class Built:
 
 
 class Pool:
-    """`is_recorded` says whether a failure to build is a known gap, which is then cached too."""
+    """`is_recorded` says whether a failure to build is a known gap, which is then cached too.
+
+    `optimise` runs LLVM's optimiser on TVM's kernels, as TVM does by default.
+    """
 
     def __init__(
         self,
         case_timeout: float = 60.0,
         use_cache: bool = True,
         is_recorded: Callable[[Program, StageError], bool] = lambda program, error: False,
+        optimise: bool = False,
     ) -> None:
         self._case_timeout, self._use_cache, self._is_recorded = (
             case_timeout,
             use_cache,
             is_recorded,
         )
+        self._switches = {"OPCONFORM_NO_CACHE": not use_cache, "OPCONFORM_OPTIMISE": optimise}
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
         self._handles = itertools.count()
@@ -161,5 +166,5 @@ class Pool:
 
     def _worker(self, room: str) -> Worker:
         if room not in self._workers or not self._workers[room].alive:
-            self._workers[room] = Worker(self._use_cache)
+            self._workers[room] = Worker(self._switches)
         return self._workers[room]

@@ -37,10 +37,10 @@ class Lost(Exception):
 
 
 class Worker:
-    def __init__(self, use_cache: bool) -> None:
+    def __init__(self, switches: dict[str, bool]) -> None:
         ours, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        environment = os.environ | _ENVIRONMENT | {"OPCONFORM_NO_CACHE": str(int(not use_cache))}
+        environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, _ROOT, str(theirs.fileno())],

@@ -119,13 +119,13 @@ def _pooled(
     # A neighbour of weight 0 may still be multiplied, and 0·inf is NaN.
     near = blend(1.0 * ~finite, rows.touched, cols.touched) > 0
     found = replace(found, overflows=found.overflows | near)
-    value = found.value
-    for special in (np.inf, -np.inf, np.nan):
-        met = np.isnan(patch) if np.isnan(special) else patch == special
-        value = np.where(blend(met) > 0, value + special, value)
-    yield replace(found, value=value)
-    surely = [2 * axis.weights > axis.upper for axis in (rows, cols)]
-    yield replace(found, value=np.where(blend(~finite, *surely) > 0, value, found.value))
+    surely = (axis.weights * (2 * axis.weights > axis.upper) for axis in (rows, cols))
+    for weights in ((rows.weights, cols.weights), tuple(surely)):
+        value = found.value
+        for special in (np.inf, -np.inf, np.nan):
+            met = np.isnan(patch) if np.isnan(special) else patch == special
+            value = np.where(blend(met, *weights) > 0, value + special, value)
+        yield replace(found, value=value)
 
 
 def _stacked(p: Precision, boxes: Sequence[Bounded], shape: tuple[int, ...]) -> Bounded:

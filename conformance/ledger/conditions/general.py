@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from conformance import ops
+from conformance.case import Case
 from conformance.dtypes import is_float, rounded, widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
+from reference.answers import Answer, Bounded
 from reference.precision import FORMATS, Array, Precision
 
 Special = Literal["nan", "inf", "-inf", "infinite", "non-finite", "zero", "subnormal"]
@@ -150,11 +152,21 @@ def accumulates_in_dtype(model: Model) -> Model:
 
 
 def computes_in(model: Model, dtype: Float) -> Model:
-    """Rounds the inputs to a narrower dtype and computes in it."""
-    inputs = {
-        k: rounded(v, dtype) if is_float(v.dtype) else v for k, v in model.case.inputs.items()
-    }
-    return replace(model, case=model.case.with_inputs(**inputs), precision=Precision.of(dtype))
+    """Rounds to a narrower dtype: the inputs, or anything after them."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        inputs = {k: rounded(v, dtype) if is_float(v.dtype) else v for k, v in case.inputs.items()}
+        pairs = zip(model.derive(case.with_inputs(**inputs), p), model.derive(case, p), strict=True)
+        return tuple(_either(*pair) for pair in pairs)
+
+    narrow = replace(Precision.of(dtype), work=model.precision.work)
+    return replace(model, precision=narrow, derive=derive)
+
+
+def _either(first: Answer, second: Answer) -> Answer:
+    if isinstance(first, Bounded) and isinstance(second, Bounded):
+        return replace(first, alternatives=lambda: [second, *first.alternatives()])
+    return first
 
 
 def _by_element(seen: Observed, mask: Array) -> Array | bool:

@@ -1,0 +1,23 @@
+import re
+
+import pytest
+
+from conformance.ledger.matching import Ledger
+from tests.helpers import ROOT
+from tools.generate_docs import DOCS, regenerated
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_is_current_and_its_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    assert regenerated(text) == text, "run: python -m tools.generate_docs"
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+def test_the_ledger_examples_load():
+    blocks = re.findall(r"```toml\n(.*?)```", (DOCS / "ledger.md").read_text("utf-8"), re.DOTALL)
+    ledger = Ledger.load([("ledger.md", "\n".join(blocks))], divergences=False)
+    assert [entry.id for entry in ledger.entries] == ["torchscript-drops-aligned"]

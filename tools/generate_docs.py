@@ -1,0 +1,39 @@
+"""Rewrites the generated parts of the docs: `python -m tools.generate_docs`."""
+
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from conformance.ledger.conditions import registry
+from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
+
+DOCS = Path(__file__).parents[1] / "docs"
+_PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end generated -->)", re.DOTALL)
+
+
+def conditions() -> str:
+    tables = []
+    for title, takes in (("predicate, for `when`", Observed), ("model, for `behaves_as`", Model)):
+        rows = [f"| {title} | parameters | meaning |", "|---|---|---|"]
+        for name, function in sorted(registry(takes).items()):
+            parameters = list(inspect.signature(function).parameters.values())[1:]
+            names = ", ".join(
+                f"`{p.name}`" + ("" if p.default is p.empty else "?") for p in parameters
+            )
+            rows.append(f"| `{name}` | {names} | {' '.join((function.__doc__ or '').split())} |")
+        tables.append("\n".join(rows) + "\n")
+    return "\n".join(tables)
+
+
+PARTS: dict[str, Callable[[], str]] = {"conditions": conditions}
+
+
+def regenerated(text: str) -> str:
+    return _PART.sub(lambda match: match[1] + PARTS[match[2]]() + match[3], text)
+
+
+if __name__ == "__main__":
+    for page in DOCS.glob("*.md"):
+        page.write_text(regenerated(page.read_text("utf-8")), "utf-8")
