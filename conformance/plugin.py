@@ -12,6 +12,7 @@ import pytest
 
 from conformance import options, work
 from conformance.errors import UsageError
+from conformance.plan import Job
 from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder, check_writable
 from conformance.search import Search
 from conformance.settings import Settings, settings_from
@@ -61,7 +62,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    for name, kind in (("job", work.Job), ("witness", work.WitnessJob)):
+    for name, kind in (("job", Job), ("witness", work.WitnessJob)):
         if name in metafunc.fixturenames and metafunc.definition.path.name == SUITE_FILE:
             found = [item for item in _items(metafunc.config) if isinstance(item, kind)]
             metafunc.parametrize(name, found, ids=[item.id for item in found])

@@ -131,15 +131,15 @@ def newest_opset(use_cache: bool) -> int:
 def _backends(named: list[str]) -> tuple[tuple[Backend, ...], dict[str, tuple[str, ...]]]:
     """The backends to check, and those left out for want of a library."""
     chosen: dict[str, Backend] = {}
-    missing = {}
+    missing: dict[str, tuple[str, ...]] = {}
     for word in named or [""]:
         name = word and known_name("backend", word, [*backends.BACKENDS, *backends.FAMILIES])
         members = backends.FAMILIES.get(name, [name]) if name else list(backends.BACKENDS)
         lacks = {m: tuple(backends.missing_libraries(backends.BACKENDS[m])) for m in members}
         if name and all(lacks.values()):
-            libraries = " ".join(min(lacks.values(), key=len))
+            fewest = min(lacks.values(), key=len)
             raise UsageError(
-                f"the backend {name} is not installed. Install it with: pip install {libraries}"
+                f"the backend {name} is not installed. Install it with: pip install {' '.join(fewest)}"
             )
         chosen |= {m: backends.BACKENDS[m] for m in members if not lacks[m]}
         missing |= {m: lacks[m] for m in members if lacks[m]}

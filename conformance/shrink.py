@@ -25,6 +25,7 @@ def shrunk(
     case: Case, variant: Variant, still_fails: Callable[[Case], bool], seconds: float
 ) -> Case:
     deadline, tried = time.monotonic() + seconds, {case.digest()}
+    least = complexity(case)
 
     def improves(candidate: Case) -> bool:
         nonlocal case, least
@@ -35,7 +36,7 @@ def shrunk(
             case, least = candidate, new
         return case is candidate
 
-    least, before = complexity(case), None
+    before = None
     while case is not before and time.monotonic() < deadline:
         before = case
         while any(map(improves, _smaller(case, variant))):

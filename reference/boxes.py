@@ -1,6 +1,7 @@
 """Intersection over union, and the range in which a conforming kernel may find it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,7 +79,7 @@ class Boxes:
         parts = (self.low, self.high, self.high - self.offset, self.sides, areas[:, None])
         # Centre boxes may be grown by half the offset on each side.
         halves = (self.low - self.offset / 2, self.high - self.offset / 2, self.sides - self.offset)
-        each = np.all([holds(part).all(axis=-1) for part in parts + halves], axis=0)
+        each: Any = np.all([holds(part).all(axis=-1) for part in parts + halves], axis=0)
         overlaps = self.overlaps(rows)
         shared, both = _area(overlaps), areas[rows, None] + areas
         pairs = (holds(overlaps) & holds(overlaps - self.offset)).all(axis=-1)

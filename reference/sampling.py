@@ -75,8 +75,10 @@ class Span:
             yield self._samples(at, inside, inside, bins, pixels)
             doubt = 0.0 if self._lands_exactly(at) else self.drift
             # Positions rise, so the samples inside the image are always one run.
-            firsts = range(np.sum(at < -1 - doubt), np.sum(at < -1 + doubt) + 1)
-            lasts = range(np.sum(at <= pixels - doubt), np.sum(at <= pixels + doubt) + 1)
+            firsts = range(np.count_nonzero(at < -1 - doubt), np.count_nonzero(at < -1 + doubt) + 1)
+            lasts = range(
+                np.count_nonzero(at <= pixels - doubt), np.count_nonzero(at <= pixels + doubt) + 1
+            )
             order = np.arange(at.size)
             runs = [
                 (order >= a) & (order < b) for a in firsts[:_MOST_RUNS] for b in lasts[:_MOST_RUNS]

@@ -48,8 +48,8 @@ def _scene(draw: Draw, scene: str, count: int, offset: int) -> tuple[Array, Arra
         return step - 4.0, np.full(shape, 8.0)
     if scene in ("grid", "no area"):
         draw.note("ties and exact values" if scene == "grid" else "boxes without area")
-        sides = rng.integers(*((1, 5) if scene == "grid" else (0, 3)), shape)
-        return rng.integers(-2, 3, shape).astype(float), sides.astype(float)
+        whole = rng.integers(*((1, 5) if scene == "grid" else (0, 3)), shape)
+        return rng.integers(-2, 3, shape).astype(float), whole.astype(float)
     if scene == "any corners":
         corners = np.sort(draw.values((2, count, 2), regimes.FINITE) / 2, axis=0)
         return corners[0], corners[1] - corners[0]
@@ -62,8 +62,8 @@ def _scene(draw: Draw, scene: str, count: int, offset: int) -> tuple[Array, Arra
         draw.note("every magnitude")
         scale = np.abs(regimes.any_magnitude.values(rng, 1, form)) ** draw.choice((0.3, 0.55, 0.9))
         return low * scale / 16, sides * scale / 16
-    scale = draw.choice((1.0, 20.0, 0.05))
-    return low * scale, sides * scale
+    unit = draw.choice((1.0, 20.0, 0.05))
+    return low * unit, sides * unit
 
 
 def _pairs(draw: Draw, count: int, offset: int, exact: bool) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from conformance.case import Case
 from conformance.inputs import regimes
@@ -119,6 +120,6 @@ def _generated(variant: Variant, count: int, seed: int) -> list[Case]:
 
     # Hypothesis also draws constants from whichever local modules are imported, so one more import
     # would change the cases of a seed. The hook is private; a test guards it.
-    with mock.patch.object(providers, "_get_local_constants", providers.Constants):
+    with mock.patch.object(providers, "_get_local_constants", Constants):
         collect()
     return found

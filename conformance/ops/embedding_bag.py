@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 from conformance.case import Case
@@ -23,7 +25,7 @@ def _draw(draw: Draw) -> dict[str, Array]:
     if draw.has("offsets"):
         draw.size("d1", (6, 3, 1, 9, 2, 12))
     shape = draw.shape("indices")
-    indices = np.resize(draw.rng.integers(rows, size=min(np.prod(shape), 509)), shape)
+    indices = np.resize(draw.rng.integers(rows, size=min(math.prod(shape), 509)), shape)
     if padding is not None and draw.one_in(2):
         indices[np.resize(draw.rng.random(61), shape) < draw.choice((0.3, 1.0))] = padding % rows
     inputs = {"indices": indices}

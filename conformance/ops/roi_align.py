@@ -99,8 +99,8 @@ OP = Op(
             _SHAPES,
             {
                 "output_size": ((1, 1), (2, 3), (7, 7)),
-                "spatial_scale": (1.0, 0.25, 0.3, 2.0),
-                "sampling_ratio": (-1, 2, 0, 3),
+                "spatial_scale": (1.0, 0.25, 0.3),
+                "sampling_ratio": (-1, 2, 0),
                 "aligned": (False, True),
             },
         ),
@@ -110,8 +110,8 @@ OP = Op(
             {
                 "mode": ("max",),
                 "output_size": ((1, 1), (3, 2)),
-                "spatial_scale": (1.0, 0.5),
-                "sampling_ratio": (-1, 1, 2),
+                "spatial_scale": (1.0, 2.0),
+                "sampling_ratio": (-1, 3),
                 "aligned": (False, True),
             },
         ),

@@ -23,8 +23,9 @@ def log_of_sigmoid(model: Model, loses: list[Loses]) -> Model:
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         (terms,) = model.derive(replace(case, attrs={**case.attrs, "reduction": "none"}), p)
         assert isinstance(terms, Bounded)
+        given = case.inputs
         x, _, w, q = bce_operands(
-            p, *map(case.inputs.get, ("input", "target", "weight", "pos_weight"))
+            p, given["input"], given["target"], given.get("weight"), given.get("pos_weight")
         )
         small = 1 + np.exp(-x)  # 1/s
         shares = {

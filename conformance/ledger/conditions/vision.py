@@ -18,7 +18,7 @@ def box_without_samples(seen: Observed) -> Array | bool:
     """The output belongs to an aligned box with an adaptive grid and a side that rounds to nothing."""
     attrs, (low, high) = seen.case.attrs, _corners(seen)
     reach = 4 * FORMATS[seen.case.dtype].u * (np.abs(high) + 1 + attrs["spatial_scale"])
-    flat = (high - low <= reach).any(axis=1)[:, None, None, None]
+    flat = (high - low <= reach).any(axis=1).reshape(-1, 1, 1, 1)
     return attrs["aligned"] and attrs["sampling_ratio"] <= 0 and flat
 
 
@@ -28,11 +28,11 @@ def outside_with_first_pixel_not_finite(seen: Observed) -> Array:
     high = high if seen.case.attrs["aligned"] else np.maximum(high, low + 1)
     outside = ((low < -0.5) | (high + 1 > image.shape[:1:-1])).any(axis=1)
     first = image[widened(seen.case.inputs["rois"])[:, 0].astype(int), :, 0, 0]
-    return (outside[:, None] & ~np.isfinite(first))[..., None, None]
+    return (outside.reshape(-1, 1) & ~np.isfinite(first))[..., None, None]
 
 
 def shifts_before_scaling(model: Model) -> Model:
-    """Takes the half pixel off an aligned box before `spatial_scale`, instead of after."""
+    """Takes the half pixel off an aligned box in its own dtype and before `spatial_scale`, instead of after."""
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         rois = widened(case.inputs["rois"])
