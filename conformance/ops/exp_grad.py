@@ -1,0 +1,3 @@
+from conformance.inputs.unary import EXPONENTS, gradient_op
+
+OP = gradient_op("exp_grad", EXPONENTS)

@@ -1,0 +1,3 @@
+from conformance.inputs.unary import unary_op
+
+OP = unary_op("neg")

@@ -1,0 +1,29 @@
+from conformance.inputs import regimes
+from conformance.inputs.draw import Draw
+from conformance.inputs.unary import settle
+from conformance.spec import Input, Op, Space
+from reference.precision import Array
+
+SHAPES = (
+    {"input": (2, 17), "weight": (17,)},
+    {"input": (2, 3), "weight": (1,)},
+    {"input": (2, 3, 4, 5), "weight": (3,)},
+    {"input": (2, 2, 4, 5), "weight": (1,)},
+)
+
+
+def _inputs(draw: Draw) -> dict[str, Array]:
+    settle(draw)
+    slopes = draw.reals("weight", tame=(regimes.unit, *regimes.TAME))
+    return {"input": draw.reals("input"), "weight": slopes}
+
+
+OP = Op(
+    name="prelu",
+    inputs={"input": Input("N C ..."), "weight": Input("C")},
+    spaces=[Space(SHAPES)],
+    draw=_inputs,
+    opsets=(9,),
+    # A model's channel count is fixed by its weights, and TOPI's kernel takes no other kind.
+    fixed_axes=lambda attrs: ("C",),
+)
