@@ -7,11 +7,14 @@ import pytest
 from numpy.polynomial import chebyshev
 
 import reference
-from conformance import ops, plan
+from conformance import backends, ops, plan
 from conformance.dtypes import FLOATS, rounded, widened
 from conformance.inputs.strategies import stream
 from conformance.judge import Truth, judge
+from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
+from conformance.program import Program, Target
+from conformance.trial import Subject
 from tests.helpers import case, settings, symptoms
 
 UNARY = ("bessel_i1e", "sigmoid", "exp", "neg", "relu", "ones_like")
@@ -89,6 +92,25 @@ def test_every_16_bit_pattern_is_run_on_every_backend(op, dtype):
             np.testing.assert_array_equal(first.inputs["input"].view("u2").ravel(), range(2**16))
             reached |= {target.backend for target in job.targets}
     assert reached == set(chosen.backends)
+
+
+def trial_on(backend, drawn, pool):
+    program = Program(ops.get(drawn.op).variant_of(drawn), Target(backends.BACKENDS[backend]))
+    return Subject.of(program, pool, Ledger()).trial(drawn)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_backend_answers_for_every_16_bit_pattern(dtype, pool):
+    variant = plan.variants(ops.get("neg"), settings(op="neg", dtype=dtype))[0]
+    trial = trial_on("tvm-te", next(stream(variant, 1, 0)), pool)
+    result = widened(trial.outcome.outputs[0])
+    nans = {"float16": 2 * (2**10 - 1), "bfloat16": 2 * (2**7 - 1)}[dtype]
+    assert (trial.status, result.size, np.isnan(result).sum()) == ("pass", 2**16, nans)
+
+
+@pytest.mark.parametrize(("input", "weight"), [(-2, 0.5), ([-2, 3], [0.5])])
+def test_topi_prelu_takes_an_input_without_channels(input, weight, pool):
+    assert trial_on("tvm-te", case("prelu", input=input, weight=weight), pool).status == "pass"
 
 
 def test_relu_of_nan_is_nan():
