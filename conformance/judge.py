@@ -72,6 +72,7 @@ class Truth:
         return Truth(case, precision, case.answers(precision))
 
     @cached_property
+    @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.
     def is_weak(self) -> bool:
         """Whether every bound exceeds S/4, so that passing says little."""
         floor = 16 * self.precision.storage.smallest_normal

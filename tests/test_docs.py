@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import reference
 from conformance.ledger.matching import Ledger
 from tests.helpers import ROOT
 from tools.generate_docs import DOCS, regenerated
@@ -21,3 +22,10 @@ def test_the_ledger_examples_load():
     blocks = re.findall(r"```toml\n(.*?)```", (DOCS / "ledger.md").read_text("utf-8"), re.DOTALL)
     ledger = Ledger.load([("ledger.md", "\n".join(blocks))], divergences=False)
     assert [entry.id for entry in ledger.entries] == ["torchscript-drops-aligned"]
+
+
+@pytest.mark.parametrize("op", reference.__all__)
+def test_each_op_states_its_domain_and_bound(op):
+    text = getattr(reference, op).__doc__
+    assert "Domain:" in text
+    assert "Bound:" in text

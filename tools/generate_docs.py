@@ -5,7 +5,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from conformance import ops
+from conformance.commands.listing import signature
 from conformance.ledger.conditions import registry
+from conformance.ledger.matching import Ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 
@@ -27,7 +30,23 @@ def conditions() -> str:
     return "\n".join(tables)
 
 
-PARTS: dict[str, Callable[[], str]] = {"conditions": conditions}
+def catalogue() -> str:
+    index = ", ".join(f"[`{name}`](#{name})" for name in ops.NAMES)
+    return "\n".join([index + "\n", *map(_op, ops.NAMES)])
+
+
+def _op(name: str) -> str:
+    """From the reference's docstring, the op's spec and the ledger."""
+    op = ops.get(name)
+    paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
+    paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
+    known = [f"`{entry.id}`" for entry in Ledger.load().entries if name in entry.ops]
+    paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
+    paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
+    return "\n\n".join([f"## {name}", f"`{signature(name)}`", *paragraphs]) + "\n"
+
+
+PARTS: dict[str, Callable[[], str]] = {"conditions": conditions, "catalogue": catalogue}
 
 
 def regenerated(text: str) -> str:

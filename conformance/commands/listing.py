@@ -35,7 +35,7 @@ def main(namespace: argparse.Namespace) -> int:
         return on_route and in_dtype and bool(set(names) & set(record.ops))
 
     sections = {
-        "ops": (_signature(name) for name in names),
+        "ops": (signature(name) for name in names),
         "backends": _backends(routes or list(backends.BACKENDS)),
         "divergences": (
             f"{e.id}\n      {e.title} ({e.kind}, {e.component})"
@@ -54,7 +54,7 @@ def main(namespace: argparse.Namespace) -> int:
     return 0
 
 
-def _signature(name: str) -> str:
+def signature(name: str) -> str:
     definition = ops.get(name).definition
     inputs, attributes = (
         ", ".join(

@@ -28,7 +28,7 @@ def _draw(draw: Draw) -> dict[str, Array]:
     indices = np.resize(draw.rng.integers(rows, size=min(math.prod(shape), 509)), shape)
     if padding is not None and draw.one_in(2):
         indices[np.resize(draw.rng.random(61), shape) < draw.choice((0.3, 1.0))] = padding % rows
-    inputs = {"indices": indices}
+    inputs: dict[str, Array] = {"indices": indices}
     if long and draw.one_in(2):
         inputs["weight"] = quarters(draw, "weight")
         inputs["per_sample_weights"] = np.ones(shape)

@@ -31,6 +31,9 @@ def embedding_bag(
 
     Bound: S is the sum of the terms' magnitudes. A weighted term takes one rounding, and the sum
     its own bound. A maximum is exact.
+
+    Conventions: PyTorch's function takes the indices before the table. ONNX and TOPI have no such op.
+    With mode max and no offsets at all, which is outside the domain, eager crashes the process.
     """
     domain.one_of("mode", mode, "mean", "sum", "max")
     table, named = p.real("weight", weight), domain.integers("indices", indices)

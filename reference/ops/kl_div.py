@@ -25,6 +25,10 @@ def kl_div(
     Bound: the accepted formulas are `t·(log t − x)` and `t·log t − t·x`, so `S = t·(|log t| + |x|)`.
     Either takes one function (log or exp) and two roundings on a path. With `log_target` the
     exponent adds `|log t|·u_acc·S`. An underflow of t is scaled by `|log t| + |x|`.
+
+    Conventions: AKG's op of this name takes probabilities for both inputs, and its batchmean is each
+    row's mean: that is `kl_div_probs`. For a negative target eager gives NaN and the TorchScript
+    exporter 0.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum", "batchmean")
     x, given = p.real("input", input), p.real("target", target)

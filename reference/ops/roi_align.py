@@ -35,6 +35,11 @@ def roi_align(
     A position is known to `12·u_acc·(|x1| + |x2| + 1)`, and each weight may change by that much.
     Unless the arithmetic is exact, a sample that close to the image's edge may count or not, and a
     grid count that close to an integer may round either way.
+
+    Conventions: ONNX takes the batch indices as an input of their own. It has no half-pixel shift
+    before opset 16, and from 16 it shifts by default, where torchvision does not. ONNX's max is the
+    largest weighted pixel, TVM's the largest interpolated sample, and torchvision has none. TOPI
+    leaves the shift to its caller.
     """
     domain.one_of("mode", mode, "avg", "max")
     image, boxes = _checked(p, input, rois, mode)

@@ -12,7 +12,7 @@ from reference.precision import FORMATS, Array
 
 def empty_bag(seen: Observed) -> Array:
     """The output row belongs to a bag with no indices at all."""
-    return ~_present(seen).any(axis=1, keepdims=True)
+    return _present(seen).sum(axis=1, keepdims=True) == 0
 
 
 def no_bags(seen: Observed) -> bool:
