@@ -33,7 +33,8 @@ def bce_with_logits_grad(
     differentiating PyTorch's forward formula gives. The longest path takes one function and seven
     roundings: two in the sigmoid, three for its factor, a product and a difference. The exponent
     adds `|x|·u_acc` of the sigmoid's slope. The slope is then multiplied by g, w and `1/n` in any
-    order, and an underflow of a partial product is scaled by the other factors.
+    order, and an underflow of a partial product is scaled by the other factors. They may also
+    multiply each term first, so NaN conforms for an infinite g.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum")
     x, t, w, q = bce_operands(p, input, target, weight, pos_weight)
@@ -49,5 +50,13 @@ def bce_with_logits_grad(
         bound=p.error(7, functions=1) * scale + exponent + 2 * p.tiny * (1 + np.abs(q)),
     )
     weights = [] if weight is None else [Bounded.exact(w)]
-    found = product(p, *upstream(p, grad_output, x.shape, reduction), slope, *weights)
-    return replace(found, overflows=found.overflows | p.overflows(factor))
+    outer = [*upstream(p, grad_output, x.shape, reduction), *weights]
+    found = product(p, *outer, slope)
+    # Autograd multiplies each term by the outer factors before it subtracts them.
+    spread = product(p, *outer, Bounded.exact(factor + positive))
+    return replace(
+        found,
+        bound=found.bound + 4 * p.tiny * factor,
+        indeterminate=found.indeterminate | np.isinf(spread.value),
+        overflows=found.overflows | spread.overflows,
+    )
