@@ -1,5 +1,4 @@
 from conformance.inputs.distances import probability_inputs
-
 from conformance.spec import Input, Op, Space
 
 _SHAPES = [{"input": shape, "target": shape} for shape in [(2, 3), (2, 3, 4)]]
