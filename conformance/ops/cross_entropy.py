@@ -1,0 +1,29 @@
+from conformance.inputs.classes import fewer_classes, indexed_inputs, smoothed_axes
+from conformance.spec import Input, Op, Shapes, Space
+
+SHAPES: tuple[Shapes, ...] = (
+    {"input": (2, 37), "target": (2,)},
+    {"input": (2, 3), "target": (2,), "weight": (3,)},
+    {"input": (2, 3, 4, 5), "target": (2, 4, 5), "weight": (3,)},
+)
+
+OP = Op(
+    name="cross_entropy",
+    inputs={"input": Input("n c ..."), "target": Input("n ...", index=True), "weight": Input("c")},
+    spaces=[
+        Space(
+            SHAPES,
+            {
+                "reduction": ("mean", "none", "sum"),
+                "ignore_index": (-100, 1, 255),
+                "label_smoothing": (0.0, 0.1),
+            },
+        )
+    ],
+    draw=indexed_inputs,
+    # LogSoftmax, in the node's definition, stops flattening its input at 13.
+    opsets=(12, 13),
+    continuous={"label_smoothing": (0.0, 1.0)},
+    fixed_axes=smoothed_axes,
+    smaller=fewer_classes,
+)

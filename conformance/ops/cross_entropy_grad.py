@@ -1,0 +1,39 @@
+from conformance.inputs.classes import fewer_classes, indexed_inputs, smoothed_axes
+from conformance.spec import Input, Op, Shapes, Space
+
+REDUCED: tuple[Shapes, ...] = (
+    {"grad_output": (), "input": (2, 3), "target": (2,)},
+    {"grad_output": (), "input": (2, 3), "target": (2,), "weight": (3,)},
+)
+UNREDUCED: Shapes = {
+    "grad_output": (2, 4, 5),
+    "input": (2, 3, 4, 5),
+    "target": (2, 4, 5),
+    "weight": (3,),
+}
+
+OP = Op(
+    name="cross_entropy_grad",
+    inputs={
+        "grad_output": Input("n ..."),
+        "input": Input("n c ..."),
+        "target": Input("n ...", index=True),
+        "weight": Input("c"),
+    },
+    spaces=[
+        Space(
+            REDUCED,
+            {
+                "reduction": ("mean", "sum"),
+                "ignore_index": (-100, 1),
+                "label_smoothing": (0.0, 0.1),
+            },
+        ),
+        Space([UNREDUCED], {"reduction": ("none",), "label_smoothing": (0.0, 1.0)}),
+    ],
+    draw=indexed_inputs,
+    opsets=(13,),
+    continuous={"label_smoothing": (0.0, 1.0)},
+    fixed_axes=smoothed_axes,
+    smaller=fewer_classes,
+)

@@ -1,0 +1,66 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference import domain
+from reference.answers import Bounded
+from reference.classes import Batch, reduced_by_weight, surprise
+from reference.definition import Definition
+from reference.logistic import times
+from reference.precision import Precision
+from reference.reductions import total
+from reference.softmax import log_softmax
+
+
+@Definition
+def cross_entropy(
+    p: Precision,
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Bounded:
+    """`−(1−ε)·w[t]·ℓ[t] − (ε/C)·Σ w·ℓ` for `ℓ = log softmax(x)`, class indices t and
+    `label_smoothing` ε, and 0 where t is `ignore_index`. The mean divides by the sum of the kept
+    targets' weights, and is NaN where that is 0.
+
+    Domain: input is `(C,)`, `(N,C)` or `(N,C,…)` with at least one class, and target has its shape
+    without C. Each target is a class or `ignore_index`. weight is `(C,)` and finite; ε lies in
+    [0, 1]. A logit of −inf masks its class. A row whose largest logit is infinite may give NaN.
+
+    Bound: with m the largest logit and `L = log Σ exp(x − m)`, the accepted formulas for ℓ are
+    `(x − m) − L` and `x − (m + L)`: two roundings of `|x| + |m| + L`. L adds one function of itself,
+    and the relative error of its sum: one function, one rounding, the rounding of each exponent and
+    any order of summation. An exponential that is not shifted overflows, and does not conform. The
+    weight takes one more rounding, and smoothing four. The mean adds the relative error of the sum
+    of the weights.
+
+    Conventions: ONNX's SoftmaxCrossEntropyLoss has no label smoothing, and ignores no index unless
+    it is given one.
+    """
+    domain.one_of("reduction", reduction, "mean", "none", "sum")
+    share = domain.number("label_smoothing", label_smoothing, 0, 1)
+    batch = Batch.of(p, input, target, weight, ignore_index)
+    every = surprise(p, batch.weight, log_softmax(p, batch.x, -1))
+    terms = batch.at_target(every)
+    if share:
+        terms = _smoothed(p, terms, every, share)
+    return reduced_by_weight(p, batch, terms, reduction)
+
+
+def _smoothed(p: Precision, own: Bounded, every: Bounded, share: float) -> Bounded:
+    classes = every.value.shape[-1]
+    mean = total(p, every, -1, divisor=classes)
+    rest = 1 - np.asarray(share, p.work)
+    scale = rest * own.scale + share * mean.scale
+    # Rounding ε moves 1 − ε by u_acc·ε, and ε/C can underflow before it meets the sum.
+    factors = p.u_acc * share * own.scale + p.tiny * (2 + classes * mean.scale)
+    return Bounded(
+        value=times(rest, own.value) + share * mean.value,
+        scale=scale,
+        bound=rest * own.bound + share * mean.bound + p.error(4) * scale + factors,
+        indeterminate=mean.indeterminate | (np.isinf(own.value) & (rest <= p.u)),
+        overflows=mean.overflows | p.overflows(scale),
+    )
