@@ -101,8 +101,11 @@ def _targets(draw: Draw, input: Array) -> Array:
         target = np.argmax(input, 1)
     elif style == "last":
         target = np.full(shape, classes - 1)
+    ignored = draw.attrs["ignore_index"]
     share = draw.choice((0, 0, 0, 0, 0.3, 0.3, 0.3, 1))
     if share:
         draw.note("all targets ignored" if share == 1 else "ignored targets")
-        target[np.resize(draw.rng.random(61), shape) < share] = draw.attrs["ignore_index"]
+        target[np.resize(draw.rng.random(61), shape) < share] = ignored
+    elif target.size and (target == ignored).all():  # Keep one, so that the mean is a number.
+        target.flat[0] = (ignored + 1) % classes
     return target
