@@ -5,11 +5,12 @@ REDUCED: tuple[Shapes, ...] = (
     {"grad_output": (), "input": (2, 3), "target": (2,)},
     {"grad_output": (), "input": (2, 3), "target": (2,), "weight": (3,)},
 )
+# Tracing ties an axis to the fixed number of classes if the example gives both one size.
 UNREDUCED: Shapes = {
     "grad_output": (2, 4, 5),
-    "input": (2, 3, 4, 5),
+    "input": (2, 7, 4, 5),
     "target": (2, 4, 5),
-    "weight": (3,),
+    "weight": (7,),
 }
 
 OP = Op(

@@ -77,10 +77,12 @@ def _gradient(
     parts = (hot | (share > 0)) * (1 + np.abs(w))
     floor = p.tiny * (1 + gain + 1 / np.abs(divisor)) * (1 + parts + s.value * summed(parts))
     bound = gain * (relative * plain + s.bound * mass + moved) + floor
+    # g may meet every weight before the target is picked, and their sum before ε/C.
+    reach = np.abs(w).sum() if share else np.abs(w).max()
     return Bounded(
         value=times(s.value * summed(q) - q, g) / divisor,
         scale=gain * plain,
         bound=np.where(np.isfinite(gain), bound, 0),
         indeterminate=s.indeterminate,
-        overflows=s.overflows | np.isinf(g) | p.overflows(gain, mass, gain * mass, g * mass),
+        overflows=s.overflows | np.isinf(g) | p.overflows(gain, reach, gain * reach, g * reach),
     )
