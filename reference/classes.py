@@ -1,5 +1,6 @@
 """Pieces that the losses over classes share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,12 +52,17 @@ class Batch:
     def at_target(self, terms: Bounded) -> Bounded:
         """Each position's term for its own class."""
 
-        def picked(field: Array | bool) -> Array:
-            every = np.broadcast_to(field, self.x.shape)
-            return np.take_along_axis(every, self.target[..., None], -1)[..., 0]
+        def picked(field: Array) -> Array:
+            return np.take_along_axis(field, self.target[..., None], -1)[..., 0]
 
-        fields = terms.value, terms.scale, terms.bound, terms.indeterminate, terms.overflows
-        return Bounded(*map(picked, fields))
+        return rearranged(terms, picked)
+
+
+def rearranged(terms: Bounded, move: Callable[[Array], Array]) -> Bounded:
+    """`terms` with the same elements of every field picked or moved."""
+    fields = terms.value, terms.scale, terms.bound, terms.indeterminate, terms.overflows
+    value, scale, bound, indeterminate, overflows = map(move, np.broadcast_arrays(*fields))
+    return Bounded(value, scale, bound, indeterminate, overflows)
 
 
 def surprise(p: Precision, weight: Array, log_p: Bounded) -> Bounded:

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from reference import domain
 from reference.answers import Bounded
-from reference.classes import Batch, only, with_divisor_error
+from reference.classes import Batch, only, rearranged, with_divisor_error
 from reference.definition import Definition
 from reference.logistic import times
 from reference.precision import Array, Precision
@@ -52,8 +52,8 @@ def cross_entropy_grad(
     def finished(answer: Bounded) -> Bounded:
         masked = only(kept, answer)
         nan = masked.indeterminate | (~kept & (undefined | answer.overflows))
-        fields = masked.value, masked.scale, masked.bound, nan, masked.overflows
-        return Bounded(*(np.moveaxis(field, -1, min(field.ndim - 1, 1)) for field in fields))
+        axis = min(batch.x.ndim - 1, 1)
+        return rearranged(replace(masked, indeterminate=nan), lambda a: np.moveaxis(a, -1, axis))
 
     return replace(finished(found), alternatives=lambda: map(finished, found.alternatives()))
 
