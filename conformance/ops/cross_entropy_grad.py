@@ -1,0 +1,40 @@
+from conformance.inputs.classes import fewer_classes, indexed_inputs, smoothed_axes
+from conformance.spec import Input, Op, Shapes, Space
+
+REDUCED: tuple[Shapes, ...] = (
+    {"grad_output": (), "input": (2, 3), "target": (2,)},
+    {"grad_output": (), "input": (2, 3), "target": (2,), "weight": (3,)},
+)
+# Tracing ties an axis to the fixed number of classes if the example gives both one size.
+UNREDUCED: Shapes = {
+    "grad_output": (2, 4, 5),
+    "input": (2, 7, 4, 5),
+    "target": (2, 4, 5),
+    "weight": (7,),
+}
+
+OP = Op(
+    name="cross_entropy_grad",
+    inputs={
+        "grad_output": Input("n ..."),
+        "input": Input("n c ..."),
+        "target": Input("n ...", index=True),
+        "weight": Input("c"),
+    },
+    spaces=[
+        Space(
+            REDUCED,
+            {
+                "reduction": ("mean", "sum"),
+                "ignore_index": (-100, 1),
+                "label_smoothing": (0.0, 0.1),
+            },
+        ),
+        Space([UNREDUCED], {"reduction": ("none",), "label_smoothing": (0.0, 1.0)}),
+    ],
+    draw=indexed_inputs,
+    opsets=(13,),
+    continuous={"label_smoothing": (0.0, 1.0)},
+    fixed_axes=smoothed_axes,
+    smaller=fewer_classes,
+)
