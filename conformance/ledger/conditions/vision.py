@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.case import Case
-from conformance.dtypes import rounded, widened
+from conformance.dtypes import is_float, rounded, widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from reference.answers import Answer
@@ -29,6 +29,28 @@ def outside_with_first_pixel_not_finite(seen: Observed) -> Array:
     outside = ((low < -0.5) | (high + 1 > image.shape[:1:-1])).any(axis=1)
     first = image[widened(seen.case.inputs["rois"])[:, 0].astype(int), :, 0, 0]
     return (outside.reshape(-1, 1) & ~np.isfinite(first))[..., None, None]
+
+
+def nothing_kept(seen: Observed) -> bool:
+    """The backend's result has no index, or no score other than 0."""
+    if seen.actual is None:
+        return False
+    return not (widened(seen.actual).any() if is_float(seen.actual.dtype) else seen.actual.size)
+
+
+def shifts_boxes_by_class(model: Model) -> Model:
+    """Adds `class·(largest coordinate + 1)` to each box in the dtype, then ignores the classes."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        boxes, idxs = case.inputs["boxes"], case.inputs["idxs"]
+        if boxes.size:
+            boxes = boxes + rounded(idxs, case.dtype)[:, None] * (boxes.max() + boxes.dtype.type(1))
+        # A box that overflows can have any IoU, as one that covers the whole range can.
+        everywhere = p.storage.largest * np.array([-1, -1, 1, 1])
+        boxes = np.where(np.isfinite(boxes).all(axis=1, keepdims=True), boxes, everywhere)
+        return model.derive(case.with_inputs(boxes=boxes, idxs=np.zeros_like(idxs)), p)
+
+    return replace(model, derive=derive)
 
 
 def shifts_before_scaling(model: Model) -> Model:

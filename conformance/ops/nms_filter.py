@@ -1,0 +1,27 @@
+from conformance.inputs import boxes
+from conformance.inputs.draw import Draw
+from conformance.spec import Input, Op, Space
+from reference.precision import Array
+
+
+def _draw(draw: Draw) -> dict[str, Array]:
+    return {"boxes": boxes.boxes(draw, centred=True), "scores": boxes.scores(draw)}
+
+
+OP = Op(
+    name="nms_filter",
+    inputs={"boxes": Input("n 4"), "scores": Input("n")},
+    spaces=[
+        Space(
+            [{"boxes": (3, 4), "scores": (3,)}],
+            {
+                "iou_threshold": (0.5, 0.0),
+                "score_threshold": (None, 0.3, -0.5),
+                "max_output_boxes": (0, 3),
+            },
+        )
+    ],
+    draw=_draw,
+    opsets=(11,),
+    continuous={"iou_threshold": (0.0, 1.0), "score_threshold": (-0.2, 0.9)},
+)

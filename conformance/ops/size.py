@@ -1,0 +1,26 @@
+from conformance.inputs.draw import Draw
+from conformance.spec import Input, Op, Space
+from reference.precision import Array
+
+# Lengths that float16, float32 and int32 cannot hold.
+_LONG = (2049, 2**24 + 1, 2**31 + 1)
+
+
+def _draw(draw: Draw) -> dict[str, Array]:
+    axes = draw.axes("input")
+    if not draw.sizes and len(axes) > 1 and draw.one_in(8):
+        # Behind an empty axis, any length takes no memory.
+        draw.sizes.update({axes[0]: 0, axes[-1]: draw.choice(_LONG)})
+        draw.note("long inputs")
+    elif not draw.long(axes, reduced=False):
+        draw.spread(axes)
+    return {"input": draw.reals("input")}
+
+
+OP = Op(
+    name="size",
+    inputs={"input": Input()},
+    spaces=[Space([{"input": (2, 3, 4)}], {"dim": (-1, 0)})],
+    draw=_draw,
+    opsets=(9, 11),  # Gather takes a negative index from 11.
+)
