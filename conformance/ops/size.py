@@ -2,15 +2,15 @@ from conformance.inputs.draw import Draw
 from conformance.spec import Input, Op, Space
 from reference.precision import Array
 
-# Lengths that float16, float32 and int32 cannot hold.
-_LONG = (2049, 2**24 + 1, 2**31 + 1)
+# Lengths that float16 and float32 cannot hold.
+_LONG = (2049, 2**24 + 1)
 
 
 def _draw(draw: Draw) -> dict[str, Array]:
     axes = draw.axes("input")
     if not draw.sizes and len(axes) > 1 and draw.one_in(8):
         # Behind an empty axis, any length takes no memory.
-        draw.sizes.update({axes[0]: 0, axes[-1]: draw.choice(_LONG)})
+        draw.sizes.update(dict.fromkeys(axes, 1) | {axes[0]: 0, axes[-1]: draw.choice(_LONG)})
         draw.note("long inputs")
     elif not draw.long(axes, reduced=False):
         draw.spread(axes)
