@@ -7,6 +7,7 @@ import numpy as np
 
 from conformance.case import Case
 from conformance.dtypes import is_float, rounded, widened
+from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from reference.answers import Answer
@@ -38,13 +39,16 @@ def nothing_kept(seen: Observed) -> bool:
     return not (widened(seen.actual).any() if is_float(seen.actual.dtype) else seen.actual.size)
 
 
-def shifts_boxes_by_class(model: Model) -> Model:
-    """Adds `class·(largest coordinate + 1)` to each box in the dtype, then ignores the classes."""
+def shifts_boxes_by_class(model: Model, step_in: Float | None = None) -> Model:
+    """Adds `class·(largest coordinate + 1)` to each box in the dtype, then ignores the classes.
+    The bracket is computed in `step_in`, if that is given.
+    """
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         boxes, idxs = case.inputs["boxes"], case.inputs["idxs"]
         if boxes.size:
-            boxes = boxes + rounded(idxs, case.dtype)[:, None] * (boxes.max() + boxes.dtype.type(1))
+            step = rounded(boxes.max(), step_in or case.dtype) + rounded(1, step_in or case.dtype)
+            boxes = boxes + rounded(idxs, case.dtype)[:, None] * rounded(step, case.dtype)
         # A box that overflows can have any IoU, as one that covers the whole range can.
         everywhere = p.storage.largest * np.array([-1, -1, 1, 1])
         boxes = np.where(np.isfinite(boxes).all(axis=1, keepdims=True), boxes, everywhere)
