@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.case import Case
-from conformance.dtypes import rounded, widened
+from conformance.dtypes import is_float, rounded, widened
+from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from reference.answers import Answer
@@ -29,6 +30,31 @@ def outside_with_first_pixel_not_finite(seen: Observed) -> Array:
     outside = ((low < -0.5) | (high + 1 > image.shape[:1:-1])).any(axis=1)
     first = image[widened(seen.case.inputs["rois"])[:, 0].astype(int), :, 0, 0]
     return (outside.reshape(-1, 1) & ~np.isfinite(first))[..., None, None]
+
+
+def nothing_kept(seen: Observed) -> bool:
+    """The backend's result has no index, or no score other than 0."""
+    if seen.actual is None:
+        return False
+    return not (widened(seen.actual).any() if is_float(seen.actual.dtype) else seen.actual.size)
+
+
+def shifts_boxes_by_class(model: Model, step_in: Float | None = None) -> Model:
+    """Adds `class·(largest coordinate + 1)` to each box in the dtype, then ignores the classes.
+    The bracket is computed in `step_in`, if that is given.
+    """
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        boxes, idxs = case.inputs["boxes"], case.inputs["idxs"]
+        if boxes.size:
+            step = rounded(boxes.max(), step_in or case.dtype) + rounded(1, step_in or case.dtype)
+            boxes = boxes + rounded(idxs, case.dtype)[:, None] * rounded(step, case.dtype)
+        # A box that overflows can have any IoU, as one that covers the whole range can.
+        everywhere = p.storage.largest * np.array([-1, -1, 1, 1])
+        boxes = np.where(np.isfinite(boxes).all(axis=1, keepdims=True), boxes, everywhere)
+        return model.derive(case.with_inputs(boxes=boxes, idxs=np.zeros_like(idxs)), p)
+
+    return replace(model, derive=derive)
 
 
 def shifts_before_scaling(model: Model) -> Model:
