@@ -66,8 +66,10 @@ def variants(op: Op, settings: Settings) -> list[Variant]:
             continue
         full = bool(settings.dtypes) or settings.profile == "nightly"
         for space in op.spaces:
+            if space.dtypes and dtype not in space.dtypes:
+                continue
             space = _with_fresh_values(op, space, settings)
-            new = list(_variants_of(op, space, dtype, 2 if turn == 0 else 1, turn))
+            new = list(_variants_of(op, space, dtype, 2 if turn == 0 or space.dtypes else 1, turn))
             if settings.profile == "quick" and not full:
                 new = list(_variants_of(op, space, dtype, 1, turn))[: None if turn == 0 else 1]
             elif full:

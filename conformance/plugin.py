@@ -113,7 +113,7 @@ def conformance_settings(pytestconfig: pytest.Config) -> Settings:
 def _search(conformance_settings: Settings) -> Iterator[Search]:
     ledger = conformance_settings.ledger()
     with conformance_settings.pool(ledger) as pool:
-        yield Search(pool, ledger)
+        yield Search(pool, ledger, replay_options=conformance_settings.replay_options)
 
 
 @pytest.fixture

@@ -35,6 +35,7 @@ class Search:
     pool: Pool
     ledger: Ledger
     shrink_seconds: float = 3.0
+    replay_options: tuple[str, ...] = ()
 
     def run(
         self,
@@ -70,7 +71,7 @@ class Search:
             run=Run(build_seconds=self.pool.build_seconds - before),
             cells=tuple(tally.cell() for tally in tallies),
             findings=tuple(
-                _finding(subject, subjects, *key, symptom, self.shrink_seconds)
+                _finding(self, subject, subjects, *key, symptom)
                 for subject, tally in zip(subjects, tallies, strict=True)
                 for key, symptom in tally.symptoms.items()
             ),
@@ -121,15 +122,15 @@ def _examine(
 
 
 def _finding(
+    search: Search,
     subject: Subject,
     subjects: Sequence[Subject],
     name: str,
     entry: str | None,
     symptom: Symptom,
-    seconds: float,
 ) -> Finding:
     program, target = subject.program, subject.program.target
-    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest, seconds)
+    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest, search.shrink_seconds)
     smallest = evidence(program, least.trial, least.divergence)
     worst = symptom.worst if symptom.worst.share >= least.share else least
     at_fault = ""
@@ -157,6 +158,7 @@ def _finding(
         smallest=smallest,
         worst=smallest if worst is least else evidence(program, worst.trial, worst.divergence),
         blame=at_fault,
+        options=search.replay_options,
     )
 
 

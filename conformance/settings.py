@@ -51,6 +51,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def ledger(self) -> Ledger:
         return Ledger.load(self.own_ledgers, self.use_ledger)
 
+    @property
+    def replay_options(self) -> tuple[str, ...]:
+        found = [] if self.use_ledger else ["--no-ledger"]
+        found += [f"--ledger={name}" for name, _ in self.own_ledgers]
+        return (
+            *found,
+            *([] if self.case_timeout == 60 else [f"--case-timeout={self.case_timeout:g}"]),
+        )
+
     def pool(self, ledger: Ledger, optimise: bool = False) -> Pool:
         return Pool(
             self.case_timeout,

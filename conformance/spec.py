@@ -41,12 +41,14 @@ class Space:
     """Values that combine freely. The plan covers each pair of them.
 
     Each of `shapes` is an example that says which inputs are present, their ranks, and where a
-    size of 1 broadcasts. Attributes that are left out keep their defaults.
+    size of 1 broadcasts. Attributes that are left out keep their defaults. `dtypes` keeps a space
+    to some of the op's dtypes.
     """
 
     shapes: Sequence[Shapes]
     attrs: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     index_dtypes: Sequence[str] = ("int64",)
+    dtypes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ class Finding(Record, frozen=True):
     smallest: Evidence
     worst: Evidence
     blame: str = ""
+    options: tuple[str, ...] = ()  # Those of the run that a replay needs for the same verdict.
 
 
 class Errors(Record, frozen=True):

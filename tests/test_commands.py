@@ -130,14 +130,14 @@ def test_pytest_in_a_checkout_takes_the_same_options(tmp_path):
 def test_replay_json(command, tmp_path):
     (tmp_path / "case.json").write_text(json.dumps(CASE))
     status, output = command(
-        "replay", "case.json", "--backend", "torch,ort-torchscript", "--opset", "12-13", "--json"
+        "replay", "case.json", "--backend", "torch,ort-torchscript", "--opset", "11-12", "--json"
     )
     rows = [(r["backend"], r["opset"], r["status"], r["actual"]) for r in json.loads(output)]
     assert status == 0
     assert rows == [
         ("torch", None, "pass", [20.0]),
-        ("ort-torchscript", 12, "unsupported", None),
-        ("ort-torchscript", 13, "known", ["inf"]),
+        ("ort-torchscript", 11, "unsupported", None),
+        ("ort-torchscript", 12, "known", ["inf"]),
     ]
     assert json.loads(output)[0]["expected"] == [pytest.approx(20.000000002061153, rel=1e-15)]
 

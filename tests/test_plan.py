@@ -21,7 +21,7 @@ def test_every_pair_of_attribute_value_dtype_and_opset_is_met(name):
         opsets = {row["opset"] for row in rows}
         assert len(opsets) >= 3 if backend.has_opset else opsets == {None}
         for space in op.spaces:
-            factors = {**space.attrs, "dtype": op.dtypes, "opset": opsets}
+            factors = {**space.attrs, "dtype": space.dtypes or op.dtypes, "opset": opsets}
             for (a, first), (b, second) in itertools.combinations(factors.items(), 2):
                 assert set(itertools.product(first, second)) <= {(row[a], row[b]) for row in rows}
 

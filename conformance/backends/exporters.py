@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from conformance.backends import shortcuts
+from conformance.backends import backward, shortcuts
 from conformance.backends.eager import form_of, to_tensor
 from conformance.backends.stages import stage
 from conformance.case import Case
@@ -43,7 +43,7 @@ def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
     import onnx
 
     with stage("export"):
-        module, tensors = _module(variant, example)
+        module, tensors = _module(variant, example, for_jit=True)
         file = io.BytesIO()
         torch.onnx.export(
             module,
@@ -66,21 +66,19 @@ def exported_program(variant: Variant, example: Case) -> Any:
         return torch.export.export(module, tensors, dynamic_shapes=shapes)
 
 
-def _module(variant: Variant, example: Case) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
+def _module(
+    variant: Variant, example: Case, for_jit: bool = False
+) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
     form = form_of(variant)
 
     def function(*tensors: torch.Tensor) -> Any:
         return form(**variant.arguments(dict(zip(example.inputs, tensors, strict=True))))
 
     tensors = tuple(to_tensor(array) for array in example.inputs.values())
-    if variant.op.endswith("_grad"):
-        from torch.fx.experimental.proxy_tensor import make_fx
-
-        # No exporter takes autograd itself, only the backward graph that it runs. Without symbolic
-        # tracing, the example's shapes would be baked into that graph.
-        mode = "symbolic" if variant.static is None else "fake"
-        return _Traced(make_fx(function, tracing_mode=mode)(*tensors)).eval(), tensors
-    return _Traced(function).eval(), tensors
+    if not variant.op.endswith("_grad"):
+        return _Traced(function).eval(), tensors
+    graph = backward.traced(function, tensors, static=variant.static is not None)
+    return _Traced(backward.with_size_methods(graph) if for_jit else graph).eval(), tensors
 
 
 def _named_axes(variant: Variant) -> dict[str, dict[int, str]]:

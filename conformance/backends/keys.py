@@ -9,11 +9,14 @@ from conformance.program import Program
 
 # For each source and runtime: the forms it reads, and its modules in this package.
 _CODE: dict[str | None, tuple[str | None, tuple[str, ...]]] = {
-    "dynamo": ("pytorch", ("exporters", "eager", "shortcuts")),
-    "torchscript": ("pytorch", ("exporters", "eager")),
+    "dynamo": ("pytorch", ("exporters", "backward", "eager", "shortcuts")),
+    "torchscript": ("pytorch", ("exporters", "backward", "eager")),
     "graph": ("graph", ("graph",)),
     "eager": ("pytorch", ("eager",)),
-    "exported": ("pytorch", ("exported", "exporters", "eager", "shortcuts", "relax", "compiled")),
+    "exported": (
+        "pytorch",
+        ("exported", "exporters", "backward", "eager", "shortcuts", "relax", "compiled"),
+    ),
     "ort": (None, ("ort",)),
     "relax": (None, ("relax", "compiled")),
     "te": ("te", ("te", "compiled")),

@@ -16,8 +16,9 @@ def reuse_translations() -> None:
     built: dict[Any, Any] = {}
 
     def from_torchlib(**options: Any) -> Any:
-        # The table leaves out torchvision's ops unless it has been imported.
-        key = (repr(options), "torchvision" in sys.modules)
+        # The table leaves out the ops of these modules unless they have been imported.
+        optional = ("torchvision", "torch.ao.quantization.fx._decomposed")
+        key = (repr(options), *(name in sys.modules for name in optional))
         if build and key not in built:
             built[key] = build(**options)
         return built[key]

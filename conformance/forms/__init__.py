@@ -31,7 +31,10 @@ def find(framework: str, op: str) -> Callable[..., Any]:
 def source_files(framework: str, op: str) -> list[Path]:
     """The files that a form's behaviour depends on, found without importing its framework."""
     file = _file(framework, op)
-    return [file, *sorted(file.parent.glob("_*.py"))]
+    siblings = re.findall(
+        rf"^from {__name__}\.{framework} import (\w+)$", file.read_text("utf-8"), re.M
+    )
+    return [file, *(file.with_stem(name) for name in siblings), *sorted(file.parent.glob("_*.py"))]
 
 
 def _file(framework: str, op: str) -> Path:

@@ -20,5 +20,5 @@ OP = Op(
     inputs={"input": Input(), "target": Input(), "weight": Input(), "pos_weight": Input()},
     spaces=[Space(SHAPES, {"reduction": ("mean", "none", "sum")})],
     draw=bce_inputs,
-    opsets=(13, 17),
+    opsets=(12, 13),
 )

@@ -8,4 +8,7 @@ from torch import Tensor
 
 def gradient(forward: Callable[[Tensor], Tensor], input: Tensor, grad_output: Tensor) -> Tensor:
     """What backpropagating `grad_output` through `forward` gives its input."""
-    return torch.func.vjp(forward, input)[1](grad_output)[0]
+    if type(input) is not Tensor:  # Being traced, which takes the functional interface.
+        return torch.func.vjp(forward, input)[1](grad_output)[0]
+    leaf = input.detach().requires_grad_()
+    return torch.autograd.grad(forward(leaf), leaf, grad_output)[0]

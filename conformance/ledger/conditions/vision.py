@@ -58,7 +58,7 @@ def shifts_boxes_by_class(model: Model, step_in: Float | None = None) -> Model:
 
 
 def shifts_before_scaling(model: Model) -> Model:
-    """Takes the half pixel off an aligned box in its own dtype and before `spatial_scale`, instead of after."""
+    """Takes the half pixel off an aligned box in its own dtype, and before `spatial_scale`."""
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         rois = widened(case.inputs["rois"])
