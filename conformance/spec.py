@@ -22,14 +22,16 @@ class Input:
     """`axes` names each axis; inputs that share a name share its size. A number is a fixed size.
 
     `...` stands for any number of axes, named from the right (d1 is the last) as broadcasting
-    aligns them. `index` marks an integer input; the others have the dtype under test.
+    aligns them. `|` parts patterns for different ranks.
+    `index` marks an integer input; the others have the dtype under test.
     """
 
     axes: str = "..."
     index: bool = False
 
     def names(self, rank: int) -> list[Axis]:
-        words = self.axes.split()
+        patterns = [pattern.split() for pattern in self.axes.split("|")]
+        words = next((pattern for pattern in patterns if len(pattern) == rank), patterns[-1])
         if "..." in words:
             at, count = words.index("..."), rank - len(words) + 1
             words[at : at + 1] = [f"d{count - i}" for i in range(count)]

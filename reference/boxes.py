@@ -67,7 +67,7 @@ class Boxes:
         large = _area(self.sides + slip) + p.tiny
         low = _ratio(least, large[rows, None] + large - least) * (1 - p.error(16)) - p.tiny
         high = most / np.maximum(small[rows, None] + small - most, 0) * (1 + p.error(16))
-        huge = p.overflows(self.low, self.high, self.sides).any(axis=-1)
+        huge: Any = p.overflows(self.low, self.high, self.sides).any(axis=-1)
         wild = p.overflows(large[rows, None] + large) | huge[rows, None] | huge
         return np.where(wild, 0, np.maximum(low, 0)), np.where(
             touching, np.where(wild, np.inf, high), 0

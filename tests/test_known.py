@@ -42,7 +42,7 @@ def jobs_for(entry, target):
     for job in sorted(jobs, key=likeness, reverse=True):
         covered = [t for t in job.targets if entry.covers(witness.op, job.variant.dtype, t)]
         if covered:
-            yield replace(job, targets=covered[:1])
+            yield replace(job, targets=[target] if target in covered else covered[:1])
 
 
 @each_entry

@@ -10,10 +10,12 @@ from conformance.case import Case
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
+from conformance.spec import Shapes
 from reference.precision import Array
 
 _LOGITS = (*regimes.EVERYTHING, regimes.offset, regimes.offset)
 _TAME_WEIGHTS = (regimes.unit, regimes.wide, regimes.sparse_unit, regimes.grid, regimes.constant)
+UNBATCHED: Shapes = {"input": (3,), "target": (), "weight": (3,)}
 
 
 def sizes(draw: Draw, name: str, classes: str) -> bool:
@@ -56,7 +58,9 @@ def logits(draw: Draw, name: str, axis: int) -> Array:
 def indexed_inputs(draw: Draw) -> dict[str, Array]:
     """Logits or log-probabilities, their targets, and whichever other inputs the variant has."""
     exact = sizes(draw, "input", "c") and draw.one_in(2)
-    input = _far_apart(draw) if exact else logits(draw, "input", 1)
+    input = (
+        _far_apart(draw) if exact else logits(draw, "input", min(len(draw.shape("input")) - 1, 1))
+    )
     inputs = {"input": input, "target": _targets(draw, input)}
     if draw.has("weight"):
         weight = draw.reals("weight", regimes.FINITE, _TAME_WEIGHTS)
@@ -93,12 +97,13 @@ def _far_apart(draw: Draw) -> Array:
 
 
 def _targets(draw: Draw, input: Array) -> Array:
-    shape, classes = draw.shape("target"), input.shape[1]
+    axis = min(input.ndim - 1, 1)
+    shape, classes = draw.shape("target"), input.shape[axis]
     target = np.resize(draw.rng.integers(classes, size=min(math.prod(shape), 509)), shape)
     style = draw.choice(("any", "any", "any", "any", "predicted", "last"))
     if style == "predicted":
         draw.note("cancellation")
-        target = np.argmax(input, 1)
+        target = np.array(np.argmax(input, axis))
     elif style == "last":
         target = np.full(shape, classes - 1)
     ignored = draw.attrs["ignore_index"]

@@ -1,4 +1,4 @@
-from conformance.inputs.classes import fewer_classes, indexed_inputs, smoothed_axes
+from conformance.inputs.classes import UNBATCHED, fewer_classes, indexed_inputs, smoothed_axes
 from conformance.spec import Input, Op, Shapes, Space
 
 SHAPES: tuple[Shapes, ...] = (
@@ -9,7 +9,11 @@ SHAPES: tuple[Shapes, ...] = (
 
 OP = Op(
     name="cross_entropy",
-    inputs={"input": Input("n c ..."), "target": Input("n ...", index=True), "weight": Input("c")},
+    inputs={
+        "input": Input("c | n c ..."),
+        "target": Input("n ...", index=True),
+        "weight": Input("c"),
+    },
     spaces=[
         Space(
             SHAPES,
@@ -18,7 +22,8 @@ OP = Op(
                 "ignore_index": (-100, 1, 255),
                 "label_smoothing": (0.0, 0.1),
             },
-        )
+        ),
+        Space([UNBATCHED]),
     ],
     draw=indexed_inputs,
     # LogSoftmax, in the node's definition, stops flattening its input at 13.

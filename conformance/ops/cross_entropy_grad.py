@@ -17,7 +17,7 @@ OP = Op(
     name="cross_entropy_grad",
     inputs={
         "grad_output": Input("n ..."),
-        "input": Input("n c ..."),
+        "input": Input("c | n c ..."),
         "target": Input("n ...", index=True),
         "weight": Input("c"),
     },

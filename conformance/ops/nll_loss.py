@@ -1,4 +1,4 @@
-from conformance.inputs.classes import fewer_classes, indexed_inputs
+from conformance.inputs.classes import UNBATCHED, fewer_classes, indexed_inputs
 from conformance.spec import Input, Op, Shapes, Space
 
 SHAPES: tuple[Shapes, ...] = (
@@ -9,8 +9,15 @@ SHAPES: tuple[Shapes, ...] = (
 
 OP = Op(
     name="nll_loss",
-    inputs={"input": Input("n c ..."), "target": Input("n ...", index=True), "weight": Input("c")},
-    spaces=[Space(SHAPES, {"reduction": ("mean", "none", "sum"), "ignore_index": (-100, 0, -1)})],
+    inputs={
+        "input": Input("c | n c ..."),
+        "target": Input("n ...", index=True),
+        "weight": Input("c"),
+    },
+    spaces=[
+        Space(SHAPES, {"reduction": ("mean", "none", "sum"), "ignore_index": (-100, 0, -1)}),
+        Space([UNBATCHED]),
+    ],
     draw=indexed_inputs,
     opsets=(12,),
     smaller=fewer_classes,

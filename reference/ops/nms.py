@@ -30,6 +30,10 @@ def nms(
     Bound: any result that greedy selection gives for some order of tied scores. An IoU within 16
     roundings of the threshold may go either way. Where the areas are exact that slack is two
     roundings, and none if the IoU is then exactly the threshold.
+
+    Conventions: torchvision has only `iou_threshold`; `offset` is mmcv's, and the other attributes
+    are ONNX's. ONNX orders corners y first, takes them reversed too, and keeps nothing under a limit
+    of 0. TOPI takes a score of 0 or less to mean that there is no box.
     """
     centred = domain.flag("center_point_box", center_point_box)
     corners = Boxes.read(p, boxes, centred, domain.one_of("offset", offset, 0, 1))
