@@ -5,7 +5,7 @@ from collections import defaultdict
 import jinja2
 
 from reports import wording
-from reports.results import Cell, Results, overall
+from reports.results import Cell, Gap, Results, overall
 
 
 def page(results: Results, folder: str) -> str:
@@ -23,7 +23,18 @@ def page(results: Results, folder: str) -> str:
         results=results,
         folder=folder,
         matrix=matrix,
+        gaps=_gaps(results),
         backends=sorted({cell.backend for cell in results.cells}, key=lambda b: (b != "torch", b)),
         overall=overall,
         wording=wording,
     )
+
+
+def _gaps(results: Results) -> dict[str, dict[tuple[str, str], list[tuple[Cell, Gap]]]]:
+    """For each op, the cells that share a backend and a reason."""
+    found: dict[str, dict[tuple[str, str], list[tuple[Cell, Gap]]]] = {}
+    for cell in results.cells:
+        for gap in cell.gaps:
+            key = (cell.backend, gap.id or gap.message)
+            found.setdefault(cell.op, {}).setdefault(key, []).append((cell, gap))
+    return found

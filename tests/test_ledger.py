@@ -77,7 +77,7 @@ def test_a_model_excuses_only_the_answer_that_it_predicts():
     [
         ("format = 1", "format = 2", "format 2 is newer"),
         ("format = 1", "format = ", "not valid TOML"),
-        ('kind = "bug"', 'kind = "oops"', r"divergence\[0\].kind"),
+        ('kind = "bug"', 'kind = "oops"', "entry 'mine': unknown kind 'oops'"),
         ('kind = "bug"', "", "kind"),
         ("dtypes =", "dtype =", "unknown field 'dtype'"),
         ('["inf"]', '["infinity"]', "unknown symptom"),

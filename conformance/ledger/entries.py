@@ -72,7 +72,7 @@ class Entry(Record, frozen=True, kw_only=True):
     """A known divergence."""
 
     title: str
-    kind: Literal["bug", "accuracy", "convention"]
+    kind: str
     symptoms: tuple[str, ...]
     behaves_as: tuple[Call, ...] = ()
     workaround: str
@@ -150,6 +150,7 @@ def _checked(record: R) -> R:
             if not record.messages or not all(record.messages):
                 raise UsageError("messages must hold the text that identifies the gap")
         else:
+            changes["kind"] = known_name("kind", record.kind, ("bug", "accuracy", "convention"))
             changes["symptoms"] = tuple(known_name("symptom", s, SYMPTOMS) for s in record.symptoms)
             changes["behaves_as"] = tuple(
                 _checked_call(call, Model, changes["ops"]) for call in record.behaves_as
