@@ -30,7 +30,10 @@ def target_of(entry):
 
 
 def jobs_for(entry, target):
-    """The default profile's jobs on the witness's backend, the most like the witness first."""
+    """The default profile's jobs on the witness's backend, then those that naming its dtype adds.
+
+    The most like the witness come first.
+    """
     witness = entry.witness_case
 
     def likeness(job):
@@ -38,8 +41,14 @@ def jobs_for(entry, target):
         inputs = {tensor.name for tensor in job.variant.inputs} == set(witness.inputs)
         return job.variant.dtype == witness.dtype, same + inputs
 
-    jobs = plan.jobs(settings(op=witness.op, backend=target.backend.name))
-    for job in sorted(jobs, key=likeness, reverse=True):
+    chosen = {"op": witness.op, "backend": target.backend.name}
+    default, in_full = (
+        plan.jobs(settings(**chosen, **more)) for more in ({}, {"dtype": witness.dtype})
+    )
+    for job in [
+        *sorted(default, key=likeness, reverse=True),
+        *sorted(in_full, key=likeness, reverse=True),
+    ]:
         covered = [t for t in job.targets if entry.covers(witness.op, job.variant.dtype, t)]
         if covered:
             yield replace(job, targets=[target] if target in covered else covered[:1])
@@ -56,7 +65,7 @@ def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger)
             trial = subject.trial(case_from(finding.smallest.case))
             if entry.id in {explained.id for _, explained in trial.parts if explained}:
                 return
-    pytest.fail("the default profile does not find it")
+    pytest.fail("generated inputs do not find it")
 
 
 class Planted:

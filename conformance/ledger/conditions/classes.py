@@ -6,9 +6,20 @@ import numpy as np
 
 from conformance.case import Case
 from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
 from reference.answers import Answer, Bounded
 from reference.logistic import times
-from reference.precision import FORMATS, Precision
+from reference.precision import FORMATS, Array, Precision
+
+
+def sum_over_classes_overflows(seen: Observed) -> Array | bool:
+    """The losses of every class, over the whole batch if it is reduced, pass the dtype's largest."""
+    case, shape = seen.case, seen.case.inputs["input"].shape
+    reduction = "none" if case.attrs["reduction"] == "none" else "sum"
+    attrs = {**case.attrs, "reduction": reduction, "label_smoothing": 1.0}
+    (mean,) = replace(case, attrs=attrs).answers()
+    classes = shape[min(len(shape) - 1, 1)]
+    return isinstance(mean, Bounded) and Precision.of(case.dtype).overflows(mean.scale * classes)
 
 
 def smooths_in_float32(model: Model) -> Model:
