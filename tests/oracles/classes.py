@@ -15,12 +15,13 @@ def _exp(x):
 
 
 def _over_targets(log_p, target, weight, reduction, ignore_index, smoothing):
-    classes = log_p.shape[1]
+    log_p = np.moveaxis(log_p, min(log_p.ndim - 1, 1), -1)
+    classes = log_p.shape[-1]
     weight = [mpf(1)] * classes if weight is None else weight
     terms, divisor = np.full(target.shape, mpf(0), object), []
     for at in np.ndindex(target.shape):
         if target[at] != ignore_index:
-            row = log_p[(at[0], slice(None), *at[1:])]
+            row = log_p[at]
             shares = [
                 (1 - smoothing) * int(c == target[at]) + smoothing / classes for c in range(classes)
             ]
@@ -37,7 +38,7 @@ def nll_loss(input, target, weight, reduction, ignore_index):
 
 
 def cross_entropy(input, target, weight, reduction, ignore_index, label_smoothing):
-    log_p = _log_softmax(input, 1)
+    log_p = _log_softmax(input, min(input.ndim - 1, 1))
     return _over_targets(log_p, target, weight, reduction, ignore_index, mpf(label_smoothing))
 
 

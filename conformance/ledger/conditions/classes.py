@@ -1,4 +1,4 @@
-"""Models for the losses over classes."""
+"""Predicates and models for the losses over classes."""
 
 from dataclasses import replace
 
