@@ -168,3 +168,12 @@ def test_roi_align_grid_count_on_an_integer():
     two_samples, three_samples = [[[[4.5]]]], [[[[5]]]]
     assert [symptoms(count(0.3), x) for x in (two_samples, three_samples)] == [[], []]
     assert [symptoms(count(1.0), x) for x in (two_samples, three_samples)] == [[], ["value"]]
+
+
+def test_smoothing_may_overflow_the_accumulator_before_it_is_scaled():
+    def smoothed(logit):
+        attrs = {"reduction": "sum", "label_smoothing": 0.1}
+        return case("cross_entropy", attrs=attrs, input=[[0, logit]] * 3, target=[0] * 3)
+
+    assert symptoms(smoothed(-1.5e38), INF) == []
+    assert symptoms(smoothed(-1e37), INF) == ["inf"]

@@ -112,3 +112,13 @@ def test_a_stale_entry_is_shown_and_fails_only_when_strict(tmp_path):
     entries = strict_json(tmp_path / "conformance-report/results.json")["ledger"]
     assert {entry["witness"] for entry in entries if entry["id"] == "mine"} == {"stale"}
     assert opconform(*arguments, "--strict-ledger", cwd=tmp_path).returncode == 1
+
+
+def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(ledger):
+    attrs = {"output_size": 1, "mode": "max"}
+    given = case("roi_align", "float16", attrs, input=[[[[400]]]], rois=[[0, 0, 0, 1, 1]])
+    program = Program(
+        ops.get(given.op).variant_of(given), Target(backends.BACKENDS["ort-graph"], 18)
+    )
+    outcome = Outcome((np.frombuffer(b"\x5a\x5a", np.float16).reshape(1, 1, 1, 1),))
+    assert Trial.of(Truth.of(given), outcome, ledger.scoped(program)).status == "known"

@@ -94,13 +94,16 @@ class Ledger:
 
         Faults of one kernel act together, so models are also combined: the fewest first.
         """
+        # In float16 the poison is an ordinary number, which a wrong value can hit by chance.
+        by_chance = symptom == "unwritten" and seen.case.dtype == "float16"
+        symptoms = {symptom, "value"} if by_chance else {symptom}
         holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
         live = [i for i, where in enumerate(holds) if where.any()]
         modelled = [i for i in live if self.entries[i].behaves_as]
         groups = [g for n in range(len(modelled)) for g in itertools.combinations(modelled, n + 1)]
         for group in [*groups, *((i,) for i in live if i not in modelled)]:
             for i in group:
-                if symptom in self.entries[i].symptoms:
+                if symptoms.intersection(self.entries[i].symptoms):
                     yield self.entries[i], group if i in modelled else (), holds[i]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -47,7 +49,16 @@ def cross_entropy(
     terms = batch.at_target(every)
     if share:
         terms = _smoothed(p, terms, every, share)
-    return reduced_by_weight(p, batch, terms, reduction)
+    found = reduced_by_weight(p, batch, terms, reduction)
+    if share and reduction != "none":
+        # The losses of all classes may be added over the whole batch before ε/C scales them.
+        found = replace(found, overflows=found.overflows | _overflows_accumulator(p, every))
+    return found
+
+
+def _overflows_accumulator(p: Precision, every: Bounded) -> bool:
+    reach = np.sum(every.scale, where=np.isfinite(every.scale))
+    return bool(reach > p.accumulator.largest * (1 - 8 * p.u))
 
 
 def _smoothed(p: Precision, own: Bounded, every: Bounded, share: float) -> Bounded:
