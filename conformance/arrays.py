@@ -10,7 +10,7 @@ import numpy as np
 
 from conformance.dtypes import INDICES, dtype_name, is_float, numpy_dtype, rounded, widened
 from conformance.errors import UsageError
-from conformance.reading import converted
+from conformance.reading import converted, lowered
 from reference.precision import Array
 
 MOST_ELEMENTS = 1 << 26
@@ -64,8 +64,18 @@ def written(array: Array) -> dict[str, Any]:
     return {"shape": [*array.shape], "zlib": packed}
 
 
+def from_tensor(value: Any) -> Array:
+    """An array from whatever numpy can read, and from a PyTorch tensor, without importing PyTorch."""
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    tensor = value.detach().cpu()
+    if str(tensor.dtype) == "torch.bfloat16":
+        return rounded(tensor.float().numpy(), "bfloat16")
+    return tensor.numpy()
+
+
 def table_of(given: Any) -> Table:
-    return converted(given, Table) if isinstance(given, dict) else Table(values=given)
+    return converted(lowered(given), Table) if isinstance(given, dict) else Table(values=given)
 
 
 def read(table: Table, dtype: str) -> Array:

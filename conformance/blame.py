@@ -39,7 +39,8 @@ def blame(target: Target, statuses: Mapping[Target, Status]) -> str:
         runtime = _RUNTIMES.get(backend.runtime, backend.name)
         return f"{runtime}, since {right[0]} runs the same graph correctly"
     if not others:
-        return "undetermined: no second runtime ran this graph"
+        hint = "; add --backend ort for one" if backend.module else ""
+        return f"undetermined: no second runtime ran this graph{hint}"
     if backend.source != "graph" and eager == [True]:
         return "PyTorch, since eager is wrong too"
     return f"{_SOURCES[backend.source]}, since the graph is wrong under {' and '.join(others)} too"

@@ -10,9 +10,9 @@ import numpy as np
 from conformance import arrays, ops
 from conformance.case import Case
 from conformance.dtypes import dtype_name
-from conformance.errors import UsageError, known_name
+from conformance.errors import UsageError, known_name, located
 from conformance.layouts import LAYOUTS
-from conformance.reading import FORMAT, check_format, converted, located, read_json
+from conformance.reading import FORMAT, check_format, converted, lowered, read_json
 from conformance.spec import Op
 from reference.definition import REQUIRED
 from reference.precision import Array
@@ -36,11 +36,11 @@ def read_case(path: Path) -> Case:
 def case_from(table: Any) -> Case:
     """A case that lies in its op's domain."""
     check_format(table)
-    file = converted({str(key).lower(): value for key, value in table.items()}, _CaseFile)
+    file = converted(lowered(table), _CaseFile)
     op = ops.get(known_name("op", file.op, ops.NAMES))
     dtype = dtype_name(file.dtype, tuple(op.dtypes))
     inputs, layouts, axes = {}, {}, {}
-    for name, given in _named("input", file.inputs, op.definition.inputs).items():
+    for name, given in named_values("input", file.inputs, op.definition.inputs).items():
         if given is None:
             continue
         with located(f"inputs.{name}"):
@@ -59,7 +59,8 @@ def case_from(table: Any) -> Case:
 def attributes(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every attribute, in the form that the plan gives it."""
     attrs = {
-        k: _attribute(v) for k, v in _named("attribute", given, op.definition.attributes).items()
+        k: _attribute(v)
+        for k, v in named_values("attribute", given, op.definition.attributes).items()
     }
     examples = {name: values for space in op.spaces for name, values in space.attrs.items()}
     for name, value in attrs.items():
@@ -102,7 +103,9 @@ def case_table(case: Case) -> dict[str, Any]:
     return table | ({"static": True} if case.static else {})
 
 
-def _named(kind: str, given: Mapping[str, Any], declared: Mapping[str, Any]) -> dict[str, Any]:
+def named_values(
+    kind: str, given: Mapping[str, Any], declared: Mapping[str, Any]
+) -> dict[str, Any]:
     """The declared names in order, each with its given value or its default."""
     if given and not declared:
         raise UsageError(f"this op has no {kind}s, but {next(iter(given))!r} is given")

@@ -1,8 +1,8 @@
 """Dtype names, and rounding to them."""
 
+import functools
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,12 +27,17 @@ def dtype_name(word: str, valid: tuple[str, ...] = FLOATS + CODES) -> str:
     return known_name("dtype", word, valid, aliases)
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes  # It takes over a second, which most commands and workers can save.
+
+    return np.dtype(ml_dtypes.bfloat16)
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype == ml_dtypes.bfloat16
+    return dtype.kind == "f" or dtype.type.__name__ == "bfloat16"
 
 
 def rounded(values: ArrayLike, dtype: str) -> Array:

@@ -1,11 +1,21 @@
 """The error for input that the user can put right, and name lookups that raise it."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 
 class UsageError(Exception):
     """Shown as one message without a traceback; the command exits 2."""
+
+
+@contextlib.contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts the place, such as a file or a field, in front of any complaint."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
@@ -21,12 +31,12 @@ def known_name(
 ) -> str:
     """The valid name that `word` spells, in any letter case and with - for _ or the reverse."""
     names = list(valid)
-    spellings = {_folded(alias): name for alias, name in (aliases or {}).items()}
-    spellings |= {_folded(name): name for name in names}
-    if _folded(word) not in spellings:
+    spellings = {folded(alias): name for alias, name in (aliases or {}).items()}
+    spellings |= {folded(name): name for name in names}
+    if folded(word) not in spellings:
         raise UsageError(f"unknown {kind} {word!r}. {nearest(word, names)}")
-    return spellings[_folded(word)]
+    return spellings[folded(word)]
 
 
-def _folded(word: str) -> str:
+def folded(word: str) -> str:
     return word.strip().lower().replace("-", "_")

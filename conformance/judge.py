@@ -27,6 +27,7 @@ SYMPTOMS = {
     "exception": "an exception",
     "crash": "the process died",
     "timeout": "no answer in time",
+    "memory": "runaway allocation",
 }
 
 

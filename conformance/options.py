@@ -5,12 +5,17 @@ from typing import Any
 
 PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
 DEFAULT_OUT = "conformance-report"
+DEFAULT_MEMORY = 4.0
 
 _LIST: dict[str, Any] = {"action": "append", "default": []}
 _FLAG: dict[str, Any] = {"action": "store_true", "default": False}
 OPTIONS: dict[str, dict[str, Any]] = {
     "--op": {**_LIST, "metavar": "NAME", "help": "ops to check; repeat it, or use commas"},
-    "--backend": {**_LIST, "metavar": "NAME", "help": "backends, or the families ort and tvm"},
+    "--backend": {
+        **_LIST,
+        "metavar": "NAME",
+        "help": "backends, the families ort and tvm, or your own module, as in my_kernels.py",
+    },
     "--dtype": {**_LIST, "metavar": "NAME", "help": "dtypes, such as float16 or bfloat16"},
     "--opset": {**_LIST, "metavar": "N", "help": "ONNX opsets, such as 13 or 16-18"},
     "--profile": {"metavar": "NAME", "help": "quick, default or nightly"},
@@ -18,6 +23,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"metavar": "N", "help": "fixes every case (default: 0)"},
     "--shard": {"metavar": "K/N", "help": "run part K of N, counting from 1"},
     "--case-timeout": {"metavar": "SECONDS", "help": "when a case counts as hung (default: 60)"},
+    "--memory-limit": {"metavar": "GB", "help": "when allocation counts as runaway (default: 4)"},
     "--no-cache": {**_FLAG, "help": "neither read nor write built programs"},
     "--ledger": {**_LIST, "metavar": "FILE", "help": "your own ledger, added to ours"},
     "--no-ledger": {**_FLAG, "help": "report the divergences in our ledger as new"},

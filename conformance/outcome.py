@@ -5,10 +5,20 @@ from dataclasses import dataclass
 from conformance.forms import Declined
 from reference.precision import Array
 
+FATAL = ("crash", "timeout", "memory")  # Faults that cost the worker its life.
+
+
+class Fault(Exception):
+    """A backend gave nothing that can be judged. `fault` is the symptom."""
+
+    def __init__(self, fault: str, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """Outputs, or a `fault` (declined, exception, crash or timeout) with its message.
+    """Outputs, or a `fault` (declined, or a symptom such as crash) with its message.
 
     `changed` names the inputs that the backend wrote to.
     """
@@ -22,4 +32,6 @@ class Outcome:
     def failed(error: Exception, message: str) -> "Outcome":
         if isinstance(error, Declined):
             return Outcome(fault="declined", message=str(error))
+        if isinstance(error, Fault):
+            return Outcome(fault=error.fault, message=str(error))
         return Outcome(fault="exception", message=message)

@@ -98,7 +98,7 @@ def opsets(op: Op, backend: Backend, settings: Settings) -> list[int]:
 def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
     every = variants(op, settings)
     targets: list[list[Target]] = [[] for _ in every]
-    for backend in settings.backends:
+    for backend in (backend for backend in settings.backends if backend.offers(op.name)):
         for opset in opsets(op, backend, settings) if backend.has_opset else [None]:
             for index in _chosen(every, Target(backend, opset), settings):
                 targets[index].append(Target(backend, opset))

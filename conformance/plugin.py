@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from conformance import options, work
+from conformance import interrupts, options, work
 from conformance.errors import UsageError
 from conformance.plan import Job
 from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder, check_writable
@@ -45,6 +45,7 @@ def pytest_configure(config: pytest.Config) -> None:
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(recorder)
+        config.add_cleanup(interrupts.interrupt_on_sigterm())
     config.stash[RECORDER], config.stash[_SETTINGS] = recorder, recorder.settings
 
 

@@ -64,11 +64,24 @@ class Variant:
 
 @dataclass(frozen=True)
 class Backend:
-    """A source of a model composed with a runtime. `source` is None where there is no ONNX."""
+    """A source of a model composed with a runtime. `source` is None where there is no ONNX.
+
+    A user's backend has the `module` as they named it, and a kernel module the `ops` that it offers.
+    """
 
     name: str
     source: str | None
     runtime: str
+    module: str = ""
+    ops: tuple[str, ...] = ()
+
+    @property
+    def selector(self) -> str:
+        """What `--backend` takes for it."""
+        return ":".join(filter(None, [self.module, self.source])) if self.module else self.name
+
+    def offers(self, op: str) -> bool:
+        return not self.ops or op in self.ops
 
     @property
     def has_opset(self) -> bool:

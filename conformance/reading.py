@@ -1,20 +1,30 @@
 """Reading users' files: encodings, limits, and errors that name the file and the field."""
 
 import codecs
-import contextlib
 import json
-from collections.abc import Iterator, Mapping
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from conformance.errors import UsageError
+from conformance.errors import UsageError, located
 
 T = TypeVar("T")
 
 FORMAT = 1
 MOST_BYTES = 256 << 20
+MOST_LEDGER_BYTES = 8 << 20
+MOST_DEPTH = 64
+_TOO_DEEP = f"nested too deeply; the limit is {MOST_DEPTH} levels"
+_STRING_OR_WORD = re.compile(
+    r"""#.*|"{3}(?s:.*?)"{3}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'|[A-Za-z]\w*"""
+)
+_AS_TOML = {"NaN": "nan", "Infinity": "inf", "True": "true", "False": "false"}
+_AS_JSON = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false", "None": "null"}
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -22,15 +32,6 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-
-
-@contextlib.contextmanager
-def located(place: object) -> Iterator[None]:
-    """Puts the place, such as a file or a field, in front of any complaint."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{place}: {error}") from None
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:
@@ -54,24 +55,28 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """Non-finite numbers come back as the strings of strict JSON, however they were written."""
     text = read_text(path)
     with located(path):
         try:
-            return json.loads(text, object_pairs_hook=_without_repeats)
+            return _leniently(_json, text, _AS_JSON)
         except json.JSONDecodeError as error:
             raise UsageError(
                 f"not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}"
             ) from None
-        except RecursionError:
-            raise UsageError("nested too deeply") from None
-        except ValueError:
-            raise UsageError("holds an integer with thousands of digits") from None
+
+
+def parse_toml(text: str) -> Any:
+    try:
+        return _leniently(tomllib.loads, text, _AS_TOML)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"not valid TOML: {error}") from None
 
 
 def check_format(table: Any) -> None:
     if not isinstance(table, Mapping):
         raise UsageError(f"expected an object with named fields, not {type(table).__name__}")
-    found = table.get("format", FORMAT)
+    found = lowered(table).get("format", FORMAT)
     if type(found) is int and found > FORMAT:
         raise UsageError(
             f"format {found} is newer than this opconform reads ({FORMAT}); upgrade opconform"
@@ -80,13 +85,50 @@ def check_format(table: Any) -> None:
         raise UsageError(f"format must be {FORMAT}, not {found!r}")
 
 
+def lowered(table: Any) -> Any:
+    """A table with its field names in lower case. Anything else is left for validation to name."""
+    if not isinstance(table, Mapping):
+        return table
+    return _without_repeats([(str(name).lower(), value) for name, value in table.items()])
+
+
 def converted(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         raise UsageError(str(error).replace("`$.", "`").replace("`", "'")) from None
+
+
+def _leniently(parse: Callable[[str], Any], text: str, words: Mapping[str, str]) -> Any:
+    """Parses the text, if need be with the `words` that Python prints put in the format's own."""
+    try:
+        try:
+            value = parse(text)
+        except (json.JSONDecodeError, tomllib.TOMLDecodeError):
+            value = parse(_STRING_OR_WORD.sub(lambda found: words.get(found[0], found[0]), text))
     except RecursionError:
-        raise UsageError("nested too deeply") from None
+        raise UsageError(_TOO_DEEP) from None
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise UsageError("holds an integer with thousands of digits") from None
+    _check_depth(value)
+    return value
+
+
+def _json(text: str) -> Any:
+    return json.loads(
+        text, object_pairs_hook=_without_repeats, parse_constant=lambda word: str(float(word))
+    )
+
+
+def _check_depth(value: Any) -> None:
+    level = [[value]]
+    for _ in range(MOST_DEPTH + 1):
+        items = (item for x in level for item in (x.values() if isinstance(x, dict) else x))
+        level = [item for item in items if isinstance(item, list | dict)]
+    if level:
+        raise UsageError(_TOO_DEEP)
 
 
 def _encoding(content: bytes) -> str:
@@ -99,6 +141,6 @@ def _encoding(content: bytes) -> str:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = dict(pairs)
     if len(table) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise UsageError(f"the field {max(table, key=names.count)!r} is given twice")
+        names = Counter(name for name, _ in pairs)
+        raise UsageError(f"the field {names.most_common(1)[0][0]!r} is given twice")
     return table

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from conformance import cache
+from conformance import cache, interrupts
 from conformance.environment import environment
 from conformance.errors import UsageError
 from conformance.settings import Settings
@@ -47,11 +47,16 @@ class Recorder:
         self.on_progress: Callable[[Results], None] = lambda part: None
         self.results: Results | None = None
         self._started = time.monotonic()
-        self._interrupted = False
+        self._begun = self._interrupted = False
         self._parts = [Results(environment=environment(), run=self._run())]
         self._done = 0
 
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._begun |= SUITE_FILE in nodeid
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._interrupted:  # What a process reports as it is stopped is no result.
+            return
         if (payload := getattr(report, ATTRIBUTE, None)) is not None:
             part = msgspec.json.decode(payload, type=Results)
             delattr(report, ATTRIBUTE)  # pytest keeps every report until the end.
@@ -69,6 +74,7 @@ class Recorder:
 
     def pytest_keyboard_interrupt(self) -> None:
         self._interrupted = True
+        interrupts.stop_children()
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self._parts.append(Results(problems=(str(excrepr),)))
@@ -79,14 +85,15 @@ class Recorder:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._done:
+        if self._done or self._begun:
             self.finish(stopped=bool(session.shouldstop or session.shouldfail))
 
     def finish(self, stopped: bool = False) -> Results:
         results = merged(self._parts)
         run = replace(results.run, seconds=round(time.monotonic() - self._started, 1))
         self.results = replace(results, run=run, partial=stopped or self._interrupted)
-        write_report(self.results, Path(self.settings.out))
+        with interrupts.ignored():
+            write_report(self.results, Path(self.settings.out))
         if self.settings.use_cache:
             cache.trim()
         return self.results
@@ -101,4 +108,5 @@ class Recorder:
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             strict_ledger=settings.strict_ledger,
             missing=settings.missing,
+            notes=settings.notes,
         )

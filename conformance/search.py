@@ -5,7 +5,7 @@ The search never stops at a divergence, so that a common symptom cannot hide a r
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from conformance.evidence import evidence, reply
 from conformance.inputs.build import example_case
 from conformance.judge import Truth
 from conformance.ledger.matching import Ledger
+from conformance.outcome import FATAL
 from conformance.program import Program, Target, Variant
 from conformance.shrink import shrunk
 from conformance.tally import Sighting, Symptom, Tally
@@ -27,7 +28,7 @@ from reports.results import Finding, Results, Run
 _BATCH_CASES = 32
 _BATCH_ELEMENTS = 500_000
 _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
-_FATAL = ("crash", "timeout")
+_OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Search:
     ledger: Ledger
     shrink_seconds: float = 3.0
     replay_options: tuple[str, ...] = ()
+    shrunk_before: set[str] = field(default_factory=set)
 
     def run(
         self,
@@ -116,7 +118,8 @@ def _examine(
         tally.measure(trials)
         pending = pending[len(trials) :]
         crashes = tally.symptoms.get(("crash", None))
-        if ("timeout", None) in tally.symptoms or (crashes and crashes.count >= _MOST_CRASHES):
+        overran = any(symptom in _OVERRUNS for symptom, _ in tally.symptoms)
+        if overran or (crashes and crashes.count >= _MOST_CRASHES):
             return False
     return True
 
@@ -130,7 +133,12 @@ def _finding(
     symptom: Symptom,
 ) -> Finding:
     program, target = subject.program, subject.program.target
-    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest, search.shrink_seconds)
+    variant = program.variant
+    id = "-".join([variant.op, target.backend.name, variant.dtype, name, *filter(None, [entry])])
+    # One fault shows in many programs, and the report keeps only the smallest input of them all.
+    seconds = search.shrink_seconds / (10 if id in search.shrunk_before else 1)
+    search.shrunk_before.add(id)
+    least = symptom.smallest if entry else _shrunk(subject, symptom.smallest, seconds)
     smallest = evidence(program, least.trial, least.divergence)
     worst = symptom.worst if symptom.worst.share >= least.share else least
     at_fault = ""
@@ -138,16 +146,15 @@ def _finding(
         trials = {
             s.program.target: least.trial if s is subject else s.trial(least.trial.truth)
             for s in subjects
-            if s is subject or name not in _FATAL
+            if s is subject or name not in FATAL
         }
         replies = tuple(
             reply(t, trial, least.divergence, smallest.at) for t, trial in trials.items()
         )
         smallest = replace(smallest, replies=replies)
         at_fault = blame(target, {t: trial.status for t, trial in trials.items()})
-    variant = program.variant
     return Finding(
-        id="-".join([variant.op, target.backend.name, variant.dtype, name, *filter(None, [entry])]),
+        id=id,
         op=variant.op,
         backend=target.backend.name,
         dtype=variant.dtype,
@@ -159,13 +166,14 @@ def _finding(
         worst=smallest if worst is least else evidence(program, worst.trial, worst.divergence),
         blame=at_fault,
         options=search.replay_options,
+        selector=target.backend.selector if target.backend.module else "",
     )
 
 
 def _shrunk(subject: Subject, sighting: Sighting, seconds: float) -> Sighting:
     """A smaller case with the same symptom, which the ledger does not explain either."""
     symptom, best = sighting.divergence.symptom, sighting
-    if symptom == "timeout" or not isinstance(subject.built, Built):
+    if symptom in _OVERRUNS or not isinstance(subject.built, Built):
         return sighting
 
     def still_fails(case: Case) -> bool:

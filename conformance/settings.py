@@ -1,9 +1,10 @@
 """A run's settings, checked and with every name resolved."""
 
 import math
+import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,12 @@ from conformance.dtypes import dtype_name
 from conformance.errors import UsageError, known_name
 from conformance.ledger.matching import Ledger
 from conformance.opsets import parse_opsets
-from conformance.options import DEFAULT_OUT, PROFILES
+from conformance.options import DEFAULT_MEMORY, DEFAULT_OUT, PROFILES
 from conformance.program import Backend
-from conformance.reading import read_text
+from conformance.reading import MOST_LEDGER_BYTES, read_text
+from conformance.selection import select
 from conformance.workers.pool import Pool
 
-_MOST_LEDGER_BYTES = 8 << 20
 _NEWEST_WITHOUT_RUNTIME = 23
 
 
@@ -33,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ops: tuple[str, ...]
     backends: tuple[Backend, ...]
     missing: dict[str, tuple[str, ...]] = {}
+    notes: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     opsets: tuple[int, ...] = ()
     newest_opset: int = _NEWEST_WITHOUT_RUNTIME
@@ -41,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     shard: tuple[int, int] | None = None
     case_timeout: float = 60.0
+    memory_limit: float = DEFAULT_MEMORY
     use_cache: bool = True
     own_ledgers: tuple[tuple[str, str], ...] = ()
     use_ledger: bool = True
@@ -55,10 +58,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def replay_options(self) -> tuple[str, ...]:
         found = [] if self.use_ledger else ["--no-ledger"]
         found += [f"--ledger={name}" for name, _ in self.own_ledgers]
-        return (
-            *found,
-            *([] if self.case_timeout == 60 else [f"--case-timeout={self.case_timeout:g}"]),
-        )
+        found += [f"--case-timeout={self.case_timeout:g}"] * (self.case_timeout != 60)
+        found += [f"--memory-limit={self.memory_limit:g}"] * (self.memory_limit != DEFAULT_MEMORY)
+        return tuple(found)
 
     def pool(self, ledger: Ledger, optimise: bool = False) -> Pool:
         return Pool(
@@ -66,6 +68,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             self.use_cache,
             lambda *failure: bool(ledger.build_gap(*failure)),
             optimise or self.profile == "nightly",
+            self.memory_limit,
         )
 
 
@@ -73,12 +76,12 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
     """From options by flag. Raises `UsageError`."""
     names = [known_name("op", word, ops.NAMES) for word in words(given, "--op")]
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(given, "--dtype")))
-    chosen, missing = _backends(words(given, "--backend"))
+    case_timeout = _amount(given, "--case-timeout", 60.0, "seconds")
+    selection = select(words(given, "--backend"), list(dict.fromkeys(names)), case_timeout)
+    chosen = tuple(selection.backends.values())
     profile = known_name("profile", given.get("--profile", "default"), PROFILES)
     use_cache = "--no-cache" not in given
-    newest = (
-        newest_opset(use_cache) if any(b.has_opset for b in chosen) else _NEWEST_WITHOUT_RUNTIME
-    )
+    newest = newest_opset(chosen, use_cache)
     named_opsets = ",".join(words(given, "--opset"))
     if named_opsets and not any(backend.has_opset for backend in chosen):
         raise UsageError(
@@ -86,9 +89,12 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
         )
     seed = _whole(given, "--seed", 0, least=0)
     return Settings(
-        ops=tuple(dict.fromkeys(names)) or ops.NAMES,
+        ops=tuple(
+            op for op in dict.fromkeys(names or ops.NAMES) if any(b.offers(op) for b in chosen)
+        ),
         backends=chosen,
-        missing=missing,
+        missing=selection.missing,
+        notes=tuple(selection.notes),
         dtypes=dtypes,
         opsets=parse_opsets(named_opsets, newest) if named_opsets else (),
         newest_opset=newest,
@@ -96,10 +102,11 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
         examples=_whole(given, "--examples", PROFILES[profile], least=1),
         seed=seed,
         shard=_shard(given["--shard"]) if "--shard" in given else None,
-        case_timeout=_seconds(given.get("--case-timeout", "60")),
+        case_timeout=case_timeout,
+        memory_limit=_amount(given, "--memory-limit", DEFAULT_MEMORY, "gigabytes"),
         use_cache=use_cache,
         own_ledgers=tuple(
-            (name, read_text(Path(name), _MOST_LEDGER_BYTES))
+            (name, read_text(Path(name), MOST_LEDGER_BYTES))
             for name in dict.fromkeys(given.get("--ledger", ()))
         ),
         use_ledger="--no-ledger" not in given,
@@ -110,54 +117,33 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
 
 
 def words(given: Mapping[str, Any], flag: str) -> list[str]:
-    found = [
-        word.strip() for text in given.get(flag, ()) for word in text.split(",") if word.strip()
-    ]
+    lists = [[text] if os.path.isfile(text) else text.split(",") for text in given.get(flag, ())]
+    found = [word.strip() for each in lists for word in each if word.strip()]
     if flag in given and not found:
         raise UsageError(f"{flag} names nothing")
     return found
 
 
-def newest_opset(use_cache: bool) -> int:
-    """The newest opset that the installed onnxruntime loads."""
-    if not (backends.version("onnxruntime") and backends.version("onnx")):
+def newest_opset(chosen: Sequence[Backend], use_cache: bool) -> int:
+    """The newest opset that onnxruntime loads or, for users' runtimes alone, that ONNX defines."""
+    onnx_backends = [backend for backend in chosen if backend.has_opset]
+    module = "user" if all(backend.module for backend in onnx_backends) else "ort"
+    libraries = ["onnx", "onnxruntime"] if module == "ort" else ["onnx"]
+    if not (onnx_backends and all(map(backends.version, libraries))):
         return _NEWEST_WITHOUT_RUNTIME
-    key = cache.key("newest opset", libraries=["onnx", "onnxruntime"])
+    key = cache.key("newest opset", libraries=libraries)
     if use_cache and (stored := cache.read(key)):
         return int(stored)
     with Pool() as pool:
         try:
-            newest: int = pool.call("ort", "ort", "newest_opset")
+            newest: int = pool.call("ort", module, "newest_opset")
         except StageError as error:
             raise UsageError(
-                f"onnxruntime is installed but does not work: {error.message}"
+                f"{libraries[-1]} is installed but does not work: {error.message}"
             ) from None
     if use_cache:
         cache.write(key, str(newest).encode())
     return newest
-
-
-def _backends(named: list[str]) -> tuple[tuple[Backend, ...], dict[str, tuple[str, ...]]]:
-    """The backends to check, and those left out for want of a library."""
-    chosen: dict[str, Backend] = {}
-    missing: dict[str, tuple[str, ...]] = {}
-    for word in named or [""]:
-        name = word and known_name("backend", word, [*backends.BACKENDS, *backends.FAMILIES])
-        members = backends.FAMILIES.get(name, [name]) if name else list(backends.BACKENDS)
-        lacks = {m: tuple(backends.missing_libraries(backends.BACKENDS[m])) for m in members}
-        if name and all(lacks.values()):
-            fewest = min(lacks.values(), key=len)
-            raise UsageError(
-                f"the backend {name} is not installed. Install it with: pip install {' '.join(fewest)}"
-            )
-        chosen |= {m: backends.BACKENDS[m] for m in members if not lacks[m]}
-        missing |= {m: lacks[m] for m in members if lacks[m]}
-    if not chosen:
-        raise UsageError(
-            f"no backend is installed, so nothing can be checked ({', '.join(missing)}). Install some "
-            "with: pip install torch torchvision onnx onnxscript onnxruntime apache-tvm"
-        )
-    return tuple(chosen.values()), missing
 
 
 def _whole(given: Mapping[str, Any], flag: str, default: int, least: int) -> int:
@@ -167,14 +153,15 @@ def _whole(given: Mapping[str, Any], flag: str, default: int, least: int) -> int
     return int(text)
 
 
-def _seconds(text: str) -> float:
+def _amount(given: Mapping[str, Any], flag: str, default: float, unit: str) -> float:
+    text = given.get(flag, default)
     try:
-        seconds = float(text)
+        amount = float(text)
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 1e6:
-        raise UsageError(f"--case-timeout takes seconds, above 0 and up to a million, not {text!r}")
-    return seconds
+        amount = math.nan
+    if not 0 < amount <= 1e6:
+        raise UsageError(f"{flag} takes {unit}, above 0 and up to a million, not {text!r}")
+    return amount
 
 
 def _shard(text: str) -> tuple[int, int]:

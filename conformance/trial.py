@@ -11,7 +11,7 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
 from conformance.program import Program
-from conformance.workers.pool import Built, Pool
+from conformance.workers.pool import Built, LostBuilding, Pool
 from reports.results import Gap, Status
 
 
@@ -36,7 +36,9 @@ class Trial:
             )
         if stage != "run":
             detail = f"at {stage}: {outcome.message}"
-            return Trial(truth, outcome, ((Divergence("exception", detail), None),))
+            return Trial(
+                truth, outcome, ((Divergence(outcome.fault or "exception", detail), None),)
+            )
         verdict = judge(truth, outcome)
         return Trial(
             truth, outcome, tuple(ledger.explain(truth, outcome, verdict)), verdict.measured
@@ -86,6 +88,7 @@ class Subject:
         if isinstance(self.built, Built):
             return Trial.of(truth, self.pool.run_one(self.built, truth.case), self.ledger)
         fault = "declined" if self.built.stage == "form" else "exception"
+        fault = self.built.fault if isinstance(self.built, LostBuilding) else fault
         return Trial.of(
             truth, Outcome(fault=fault, message=self.built.message), self.ledger, self.built.stage
         )

@@ -21,6 +21,7 @@ def witness_target(entry: Entry, settings: Settings) -> Target | None:
     if (
         backend is None
         or case.op not in settings.ops
+        or not backend.offers(case.op)
         or case.dtype not in (settings.dtypes or [case.dtype])
     ):
         return None

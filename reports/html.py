@@ -5,6 +5,7 @@ from collections import defaultdict
 import jinja2
 
 from reports import wording
+from reports.draft import draft_entry
 from reports.results import Cell, Gap, Results, overall
 
 
@@ -26,6 +27,7 @@ def page(results: Results, folder: str) -> str:
         gaps=_gaps(results),
         backends=sorted({cell.backend for cell in results.cells}, key=lambda b: (b != "torch", b)),
         overall=overall,
+        draft_entry=draft_entry,
         wording=wording,
     )
 

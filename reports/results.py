@@ -82,6 +82,7 @@ class Finding(Record, frozen=True):
     worst: Evidence
     blame: str = ""
     options: tuple[str, ...] = ()  # Those of the run that a replay needs for the same verdict.
+    selector: str = ""  # What `--backend` takes, where that is not the backend's name.
 
 
 class Errors(Record, frozen=True):
@@ -132,6 +133,7 @@ class Run(Record, frozen=True):
     build_seconds: float = 0.0
     strict_ledger: bool = False
     missing: dict[str, tuple[str, ...]] = {}
+    notes: tuple[str, ...] = ()
 
 
 class Results(Record, frozen=True):

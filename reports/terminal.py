@@ -5,10 +5,12 @@ from collections import defaultdict
 from pathlib import PurePath
 
 from reports import wording
+from reports.draft import alike, draft_entry
 from reports.results import Evidence, Finding, Results, Status, overall
 
 _MOST_ROWS = 10
 _MOST_FINDINGS = 3
+_MOST_ENTRY_CHARACTERS = 20_000
 _WORDS: dict[Status | None, str] = {
     "pass": "pass",
     "known": "known",
@@ -21,7 +23,8 @@ _WORDS: dict[Status | None, str] = {
 
 
 def verdict(results: Results, folder: str) -> str:
-    lines = [*_matrix(results), ""]
+    lines = [*_entry_lines(_varied(results.new)[0], results.new), ""] if results.new else []
+    lines += [*_matrix(results), ""]
     for finding in _varied(results.new)[:_MOST_FINDINGS]:
         lines += [_title(finding), f"  {finding.smallest.detail[:200]}"]
         lines.append(f"  {wording.replay_command(finding, finding.smallest, folder)}")
@@ -48,7 +51,14 @@ def finding_text(finding: Finding, folder: str) -> str:
     if finding.blame:
         lines.append(f"  at fault: {finding.blame}")
     lines.append(f"  replay: {wording.replay_command(finding, finding.smallest, folder)}")
-    return wording.printable("\n".join(lines))
+    return wording.printable("\n".join([*lines, "", *_entry_lines(finding, [])]))
+
+
+def _entry_lines(finding: Finding, others: list[Finding]) -> list[str]:
+    entry = draft_entry(alike(finding, others))
+    if len(entry) > _MOST_ENTRY_CHARACTERS:
+        return ["The report has a ledger entry to start from; its witness is too long to print."]
+    return ["# To accept this finding, start from this entry in a file for --ledger:", entry]
 
 
 def _title(finding: Finding) -> str:
@@ -112,7 +122,7 @@ def _matrix(results: Results) -> list[str]:
 
 
 def _notes(results: Results) -> list[str]:
-    notes = []
+    notes = list(results.run.notes)
     if met := {finding.entry for finding in results.findings if finding.entry}:
         notes.append(
             f"Known: {wording.counted(len(met), 'divergence')} from the ledger; see the report."

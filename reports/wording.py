@@ -41,7 +41,9 @@ def input_lines(case: dict[str, Any], width: int = 200) -> list[str]:
 def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:
     path = str(PurePath(folder, evidence.file))
     words = ["opconform", "replay", f"./{path}" if path.startswith("-") else path]
-    words += ["--backend", finding.backend, *finding.options]
+    backend = finding.selector or finding.backend
+    words += [f"--backend={backend}"] if backend.startswith("-") else ["--backend", backend]
+    words += finding.options
     return shlex.join(words + (["--opset", str(evidence.opset)] if evidence.opset else []))
 
 

@@ -7,6 +7,7 @@ from conformance import ops, plan
 from conformance.casefile import case_from, case_table, read_case
 from conformance.errors import UsageError
 from conformance.inputs.strategies import stream
+from conformance.ledger.matching import Ledger
 from tests.helpers import settings
 
 TYPED = {
@@ -80,3 +81,45 @@ def test_a_bad_file_is_named_with_its_field(content, complaint, tmp_path):
     )
     with pytest.raises(UsageError, match=f"case.json: .*{complaint}"):
         read_case(tmp_path / "case.json")
+
+
+@pytest.mark.parametrize("values", ["[NaN, -Infinity, 1e3]", "[nan, -inf, 1e3]"])
+def test_numbers_as_python_writes_them(values, tmp_path):
+    (path := tmp_path / "case.json").write_text(
+        '{"Op": "KL_div", "dtype": "F16", "attrs": {"log_target": True},'
+        f' "inputs": {{"Input": {{"Values": {values}}}, "target": [0, 0, 0]}}}}'
+    )
+    found = read_case(path)
+    assert (str(found.inputs["input"].tolist()), found.attrs["log_target"]) == (
+        "[nan, -inf, 1000.0]",
+        True,
+    )
+
+
+@pytest.mark.parametrize("depth", [65, 100_000])
+def test_nesting_past_the_limit_is_refused(depth, tmp_path):
+    (path := tmp_path / "case.json").write_text("[" * depth + "]" * depth)
+    with pytest.raises(UsageError, match="the limit is 64 levels"):
+        read_case(path)
+    with pytest.raises(UsageError, match="the limit is 64 levels"):
+        Ledger.load([("deep.toml", "a = " + path.read_text())])
+
+
+def test_a_ledger_in_other_letter_cases_and_with_pythons_words():
+    text = """
+        [[Divergence]]
+        ID = "mine"
+        Title = "True NaN"
+        component = "mine"
+        kind = "Bug"
+        ops = ["Relu"]
+        backends = ["Mine"]
+        dtypes = ["fp16"]
+        symptoms = ["NaN"]
+        when = [{ Is = "input_between", input = "input", Low = -Infinity, magnitude = True }]
+        cause = ""
+        workaround = ""
+        Witness = { backend = "mine", case = { op = "relu", dtype = "f16", inputs.input = [NaN] } }
+    """
+    (entry,) = Ledger.load([("mine.toml", text)], divergences=False).entries
+    assert (entry.title, entry.symptoms, entry.when[0]["low"]) == ("True NaN", ("nan",), -np.inf)

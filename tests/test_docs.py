@@ -29,3 +29,9 @@ def test_each_op_states_its_domain_and_bound(op):
     text = getattr(reference, op).__doc__
     assert "Domain:" in text
     assert "Bound:" in text
+
+
+def test_the_example_of_assert_conforms_runs():
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "your-code.md").read_text("utf-8"), re.S)
+    exec("\n".join(blocks), names := {})
+    names["test_my_sum"]()

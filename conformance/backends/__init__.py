@@ -20,6 +20,7 @@ BACKENDS = {
         Backend("tvm-te", None, "te"),
     )
 }
+SOURCES = ("dynamo", "torchscript", "graph")
 FAMILIES = {
     family: [name for name in BACKENDS if name.startswith(f"{family}-")]
     for family in ("ort", "tvm")

@@ -8,9 +8,18 @@ import traceback
 from collections.abc import Sequence
 
 from conformance.errors import UsageError
+from conformance.interrupts import interrupt_on_sigterm
 from conformance.options import add_options
 
-_JUDGING = ("--backend", "--opset", "--case-timeout", "--no-cache", "--ledger", "--no-ledger")
+_JUDGING = (
+    "--backend",
+    "--opset",
+    "--case-timeout",
+    "--memory-limit",
+    "--no-cache",
+    "--ledger",
+    "--no-ledger",
+)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,6 +27,7 @@ def main(arguments: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
+    restore = interrupt_on_sigterm()
     try:
         status: int = importlib.import_module(f"{__name__}.{namespace.module}").main(namespace)
         sys.stdout.flush()
@@ -33,6 +43,8 @@ def main(arguments: Sequence[str]) -> int:
         traceback.print_exc()
         print("opconform: the suite itself broke; this is a bug in opconform.", file=sys.stderr)
         return 3
+    finally:
+        restore()
     return status
 
 

@@ -10,7 +10,7 @@ from conformance.dtypes import dtype_name
 from conformance.errors import known_name
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
-from conformance.reading import read_text
+from conformance.reading import MOST_LEDGER_BYTES, read_text
 from conformance.settings import words
 from reference.definition import REQUIRED
 from reports.wording import printable
@@ -26,7 +26,7 @@ def main(namespace: argparse.Namespace) -> int:
     named = [known_name("backend", word, valid) for word in words(given, "--backend")]
     routes = [member for name in named for member in backends.FAMILIES.get(name, [name])]
     dtypes = {dtype_name(word) for word in words(given, "--dtype")}
-    own = [(name, read_text(Path(name))) for name in given.get("--ledger", ())]
+    own = [(name, read_text(Path(name), MOST_LEDGER_BYTES)) for name in given.get("--ledger", ())]
     ledger = Ledger.load(own, "--no-ledger" not in given)
 
     def selected(record: Record) -> bool:

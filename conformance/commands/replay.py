@@ -9,10 +9,10 @@ from typing import Any
 from conformance import ops, options, plan
 from conformance.case import Case
 from conformance.casefile import case_from, case_table, read_case
+from conformance.errors import located
 from conformance.evidence import detail, values
 from conformance.judge import Truth
 from conformance.program import Program, Target
-from conformance.reading import located
 from conformance.settings import Settings, settings_from
 from conformance.trial import Subject, Trial
 from reference.answers import Bounded
@@ -21,7 +21,8 @@ from reports import wording
 
 def main(namespace: argparse.Namespace) -> int:
     path = Path(namespace.case)
-    case, settings = read_case(path), settings_from(options.given(namespace))
+    case = read_case(path)
+    settings = settings_from(options.given(namespace) | {"--op": [case.op]})
     with located(path):
         cases = [case_from(case_table(case) | {"dtype": d}) for d in settings.dtypes] or [case]
     found = [_trials(each, settings) for each in cases]

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -37,8 +36,12 @@ def main(namespace: argparse.Namespace) -> int:
     arguments += (
         ["-p", "xdist.plugin", "-n", str(workers), "--maxschedchunk=1"] if workers > 1 else []
     )
-    with _apart_from_the_user():
-        status = pytest.main(arguments, plugins=[recorder])
+    status: object = None
+    try:
+        with _apart_from_the_user():
+            status = pytest.main(arguments, plugins=[recorder])
+    except KeyboardInterrupt:  # pytest only handles one that comes during its session.
+        recorder.pytest_keyboard_interrupt()
     progress.end()
     results = recorder.results or recorder.finish()
     print(terminal.verdict(results, settings.out))
@@ -63,16 +66,12 @@ def _apart_from_the_user() -> Iterator[None]:
     """Keeps out the user's pytest plugins and options, and pytest's own output."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
     kept |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONSAFEPATH": "1"}
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with (
-            mock.patch.dict(os.environ, kept, clear=True),
-            open(os.devnull, "w") as nowhere,
-            contextlib.redirect_stdout(nowhere),
-        ):
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with (
+        mock.patch.dict(os.environ, kept, clear=True),
+        open(os.devnull, "w") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+    ):
+        yield
 
 
 class _Progress:

@@ -2,7 +2,6 @@
 
 import fnmatch
 import inspect
-import tomllib
 import typing
 from collections.abc import Callable
 from pathlib import Path
@@ -14,14 +13,14 @@ from conformance import ops
 from conformance.case import Case
 from conformance.casefile import case_from
 from conformance.dtypes import dtype_name
-from conformance.errors import UsageError, known_name, nearest
+from conformance.errors import UsageError, known_name, located, nearest
 from conformance.judge import SYMPTOMS
 from conformance.ledger.conditions import registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.opsets import parse_opsets
 from conformance.program import Target
-from conformance.reading import check_format, converted, located
+from conformance.reading import check_format, converted, lowered, parse_toml
 
 KNOWN = Path(__file__).parents[1] / "known"
 Stage = Literal["export", "load", "compile", "run"]
@@ -114,12 +113,9 @@ class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def parse_ledger(name: str, text: str) -> LedgerFile:
     with located(name):
-        try:
-            table = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise UsageError(f"not valid TOML: {error}") from None
+        table = parse_toml(text)
         check_format(table)
-        file = converted(table, LedgerFile)
+        file = converted(_lowered(table), LedgerFile)
         entries = (_with_snippet(_checked(entry), file.snippets) for entry in file.divergence)
         return LedgerFile(1, tuple(entries), tuple(map(_checked, file.gap)))
 
@@ -131,6 +127,15 @@ def parts(call: Call, takes: type) -> tuple[Callable[..., Any], dict[str, Any]]:
 
 
 R = typing.TypeVar("R", Entry, Gap)
+
+
+def _lowered(value: Any) -> Any:
+    """Field names in lower case. Cases and snippets have rules of their own."""
+    if isinstance(value, list):
+        return [_lowered(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {k: v if k in ("case", "snippets") else _lowered(v) for k, v in lowered(value).items()}
 
 
 def _checked(record: R) -> R:

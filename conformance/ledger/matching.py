@@ -16,7 +16,7 @@ from conformance.judge import Divergence, Truth, Verdict, judge
 from conformance.ledger.entries import KNOWN, Entry, Gap, LedgerFile, Record, parse_ledger, parts
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from conformance.outcome import Outcome
+from conformance.outcome import FATAL, Outcome
 from conformance.program import Program
 from reference.precision import Array
 
@@ -60,7 +60,7 @@ class Ledger:
 
     def foreseen_crash(self, case: Case) -> Entry | None:
         """An entry that says this case kills the backend, so that a search need not run it."""
-        fatal = (entry for entry in self.entries if {"crash", "timeout"} & set(entry.symptoms))
+        fatal = (entry for entry in self.entries if set(FATAL) & set(entry.symptoms))
         return next((e for e in fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
 
     def explain(

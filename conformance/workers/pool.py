@@ -14,11 +14,14 @@ from conformance.backends import keys
 from conformance.backends.stages import StageError
 from conformance.case import Case
 from conformance.inputs.build import example_case
+from conformance.options import DEFAULT_MEMORY
 from conformance.outcome import Outcome
 from conformance.program import Program
+from conformance.workers.limits import GIGABYTE, Limits
 from conformance.workers.process import Lost, Worker
 
-_BUILD_TIMEOUT = 600.0
+_BUILDING = Limits(600.0)
+_LEAST_IMPORT_SECONDS = 30.0
 _ROOMS = {"eager": "torch", "relax": "tvm", "te": "tvm", "graph": "ort"}
 _ROOMS |= dict.fromkeys(("dynamo", "torchscript", "exported"), "torch")
 
@@ -41,6 +44,14 @@ class Built:
     handle: int
 
 
+class LostBuilding(StageError):
+    """The worker did not survive a stage of the build."""
+
+    def __init__(self, stage: str, lost: Lost) -> None:
+        super().__init__(stage, str(lost))
+        self.fault = lost.fault
+
+
 class Pool:
     """`is_recorded` says whether a failure to build is a known gap, which is then cached too.
 
@@ -53,12 +64,11 @@ class Pool:
         use_cache: bool = True,
         is_recorded: Callable[[Program, StageError], bool] = lambda program, error: False,
         optimise: bool = False,
+        memory_limit: float = DEFAULT_MEMORY,
     ) -> None:
-        self._case_timeout, self._use_cache, self._is_recorded = (
-            case_timeout,
-            use_cache,
-            is_recorded,
-        )
+        self._use_cache, self._is_recorded = use_cache, is_recorded
+        self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
+        self._lowered: dict[tuple[str, str], Limits] = {}
         self._switches = {"OPCONFORM_NO_CACHE": not use_cache, "OPCONFORM_OPTIMISE": optimise}
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
@@ -84,7 +94,8 @@ class Pool:
     def build(self, program: Program) -> Built:
         """Raises `StageError` if the backend cannot build the program."""
         started, key = time.perf_counter(), keys.program_key(program)
-        if (gap := self._read(key)) is not None:
+        ours = not program.target.backend.module  # The key cannot tell when a user's code changes.
+        if ours and (gap := self._read(key)) is not None:
             raise StageError(*json.loads(gap))
         try:
             built = Built(program, self.model(program), next(self._handles))
@@ -92,20 +103,22 @@ class Pool:
             return built
         except StageError as error:
             # Any other failure may be passing, such as a full disk, and must not stick.
-            if error.stage == "form" or self._is_recorded(program, error):
+            if ours and (error.stage == "form" or self._is_recorded(program, error)):
                 self._write(key, json.dumps(error.args).encode())
             raise
         finally:
             self.build_seconds += time.perf_counter() - started
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
-        """An outcome for each case, ending early with the first crash or timeout."""
+        """An outcome for each case, ending early with the first that costs the worker its life."""
         outcomes: list[Outcome] = []
         try:
             worker = self._loaded(built)
             worker.send("run", built.handle, batch.pickled)
-            outcomes.extend(worker.receive(self._case_timeout) for _ in batch.cases)
+            limits = self._limits(built.program)
+            outcomes.extend(worker.receive(limits) for _ in batch.cases)
         except Lost as lost:
+            self._lower_limits(built.program, lost.fault)
             outcomes.append(Outcome(fault=lost.fault, message=str(lost)))
         except StageError as error:
             outcomes.append(Outcome(fault="exception", message=error.message))
@@ -117,6 +130,12 @@ class Pool:
     def call(self, room: str, module: str, function: str, *arguments: Any) -> Any:
         """Calls a function of a module in `conformance.backends`."""
         return self._ask(room, "load", "call", module, function, *arguments)
+
+    def import_module(self, module: str) -> Any:
+        """Imports a user's module in a worker of its own, and gives its functions."""
+        seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
+        limits = Limits(seconds, 2 * self._full_limits.memory)
+        return self._ask(module, "load", "call", "user", "functions", module, limits=limits)
 
     def model(self, program: Program) -> bytes | None:
         """The source's output. One export serves every runtime."""
@@ -148,21 +167,43 @@ class Pool:
 
     def _loaded(self, built: Built) -> Worker:
         """The worker that holds this program. After a crash, that is a new one."""
-        runtime = built.program.target.backend.runtime
-        room = _ROOMS.get(runtime, runtime)
+        program, backend = built.program, built.program.target.backend
+        room = backend.module or _ROOMS.get(backend.runtime, backend.runtime)
         worker = self._worker(room)
-        if built.handle not in worker.handles:
-            self._ask(
-                room, "load", "load", built.handle, worker.handles, built.program, built.model
-            )
-            worker.handles.add(built.handle)
+        if built.handle in worker.handles:
+            return worker
+        if backend.module and not worker.settled:
+            self.import_module(backend.module)
+            worker.settle()
+        if backend.module:  # Loading a dtype's library must not count against the user's time.
+            self.call(room, "user", "prepare", program.variant.dtype, backend.has_opset)
+        arguments = (built.handle, worker.handles, program, built.model)
+        limits = self._limits(program) if backend.module else _BUILDING
+        try:
+            self._ask(room, "load", "load", *arguments, limits=limits)
+        except LostBuilding as lost:
+            self._lower_limits(program, lost.fault)
+            raise
+        worker.settle()
+        worker.handles.add(built.handle)
         return worker
 
-    def _ask(self, room: str, stage: str, request: str, *arguments: Any) -> Any:
+    def _limits(self, program: Program) -> Limits:
+        return self._lowered.get(
+            (program.variant.op, program.target.backend.name), self._full_limits
+        )
+
+    def _lower_limits(self, program: Program, fault: str) -> None:
+        lowered = self._limits(program).after(fault)
+        self._lowered[program.variant.op, program.target.backend.name] = lowered
+
+    def _ask(
+        self, room: str, stage: str, request: str, *arguments: Any, limits: Limits = _BUILDING
+    ) -> Any:
         try:
-            return self._worker(room).ask(request, *arguments, timeout=_BUILD_TIMEOUT)
+            return self._worker(room).ask(request, *arguments, limits=limits)
         except Lost as lost:
-            raise StageError(stage, str(lost)) from None
+            raise LostBuilding(stage, lost) from None
 
     def _worker(self, room: str) -> Worker:
         if room not in self._workers or not self._workers[room].alive:

@@ -8,12 +8,19 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from conformance.backends.stages import StageError
+import psutil
 
+from conformance.backends.stages import StageError
+from conformance.outcome import Fault
+from conformance.workers.limits import Limits
+
+_WATCH_SECONDS = 0.05
+_MOST_LOG_BYTES = 16 << 20
 _ROOT = str(Path(__file__).resolve().parents[2])
 # Our own packages are imported before anything in the user's folder can shadow them.
 _START = (
@@ -28,18 +35,14 @@ _ENVIRONMENT = {
 }
 
 
-class Lost(Exception):
-    """The worker died or stopped answering. `fault` is crash or timeout."""
-
-    def __init__(self, fault: str, message: str) -> None:
-        super().__init__(message)
-        self.fault = fault
+class Lost(Fault):
+    """The worker died, or was stopped for overrunning a limit."""
 
 
 class Worker:
     def __init__(self, switches: dict[str, bool]) -> None:
         ours, theirs = socket.socketpair()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
         environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
         with theirs:
             self._process = subprocess.Popen(
@@ -54,12 +57,14 @@ class Worker:
         self._channel = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
+        self._watched = time.monotonic()
+        self._baseline: int | None = None
         self.handles: set[int] = set()
         self.alive = True
 
-    def ask(self, request: str, *arguments: Any, timeout: float) -> Any:
+    def ask(self, request: str, *arguments: Any, limits: Limits) -> Any:
         self.send(request, *arguments)
-        return self.receive(timeout)
+        return self.receive(limits)
 
     def send(self, request: str, *arguments: Any) -> None:
         try:
@@ -67,17 +72,32 @@ class Worker:
         except OSError:
             raise self._crashed() from None
 
-    def receive(self, timeout: float) -> Any:
+    def receive(self, limits: Limits) -> Any:
+        deadline = time.monotonic() + limits.seconds
         try:
-            if not self._poll.poll(timeout * 1000):
-                self.stop()
-                raise Lost("timeout", f"no answer in {timeout:g} s")
+            while not self._poll.poll(_WATCH_SECONDS * 1000):
+                if (
+                    self._process.poll() is not None
+                ):  # A child of its own may hold the channel open.
+                    raise EOFError
+                if time.monotonic() > deadline:
+                    raise self._overran("timeout", limits)
+                self._watch(limits)
             reply = self._channel.recv()
         except (EOFError, OSError):
             raise self._crashed() from None
+        self._watch(limits)  # Quick answers can leak too.
         if isinstance(reply, StageError):
             raise reply
         return reply
+
+    @property
+    def settled(self) -> bool:
+        return self._baseline is not None
+
+    def settle(self) -> None:
+        """Memory counts from the first call of this, when the libraries are loaded."""
+        self._baseline = self._baseline or self._resident()
 
     def stop(self) -> None:
         if not self.alive:
@@ -89,6 +109,25 @@ class Worker:
         self._channel.close()
         self._log.close()
 
+    def _watch(self, limits: Limits) -> None:
+        if time.monotonic() < self._watched + _WATCH_SECONDS:
+            return
+        self._watched = time.monotonic()
+        if os.fstat(self._log.fileno()).st_size > _MOST_LOG_BYTES:
+            self._log.truncate(0)
+        if self._resident() - (self._baseline or 0) > limits.memory:
+            raise self._overran("memory", limits)
+
+    def _resident(self) -> int:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def _overran(self, fault: str, limits: Limits) -> Lost:
+        self.stop()
+        return Lost(fault, limits.message(fault))
+
     def _crashed(self) -> Lost:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
@@ -96,5 +135,8 @@ class Worker:
         last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         self.stop()
         code = self._process.returncode
-        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+        killer = {number.value: number.name for number in signal.Signals}.get(
+            -code, f"signal {-code}"
+        )
+        how = f"was killed by {killer}" if code < 0 else f"exited with {code}"
         return Lost("crash", ". Last output: ".join([f"the process {how}", *last_words]))

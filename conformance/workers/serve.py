@@ -1,13 +1,17 @@
 """The inside of a worker: builds programs and runs cases on request."""
 
+import contextlib
 import ctypes
 import gc
 import importlib
+import os
 import pickle
+import resource
 import signal
 import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from conformance.backends.stages import POISON, Runner, StageError, describe, stage
@@ -26,6 +30,11 @@ def main(descriptor: int) -> None:
     if sys.platform == "linux":
         # Even a worker that hangs in a kernel must not outlive a suite that is killed.
         _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with contextlib.suppress(OSError):  # If memory runs out, this process is the one to go.
+            Path("/proc/self/oom_score_adj").write_text("1000")
+    # A crash is an ordinary finding, and a core file would land in the user's folder.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.set_inheritable(descriptor, False)
     gc.set_threshold(50_000, 20, 20)
     channel = Connection(descriptor)
     requests: dict[str, Any] = {"source": source, "load": load, "run": run, "call": call}
@@ -83,7 +92,7 @@ def _backend(name: str) -> Any:
 
 def _outcome(runner: Runner, case: Case) -> Outcome:
     arrays = case.arrays()
-    before = {name: array.tobytes() for name, array in arrays.items()}
+    before = {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
     try:
         _poison_fresh_memory(True)
         outputs = tuple(runner(arrays))
@@ -91,7 +100,7 @@ def _outcome(runner: Runner, case: Case) -> Outcome:
         return Outcome.failed(error, describe(error))
     finally:
         _poison_fresh_memory(False)
-    changed = tuple(name for name, array in arrays.items() if array.tobytes() != before[name])
+    changed = tuple(name for name, a in arrays.items() if (a.shape, a.tobytes()) != before[name])
     return Outcome(outputs, changed=changed)
 
 

@@ -1,0 +1,103 @@
+"""Judges one result that the caller already has."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from conformance import ops
+from conformance.arrays import from_tensor
+from conformance.backends.user import outputs_of
+from conformance.case import Case
+from conformance.casefile import attributes, case_table, checked, named_values
+from conformance.dtypes import dtype_name, is_float, rounded
+from conformance.errors import UsageError, known_name
+from conformance.evidence import detail
+from conformance.judge import Divergence, Truth
+from conformance.ledger.matching import Ledger
+from conformance.outcome import Fault, Outcome
+from conformance.spec import Op
+from conformance.trial import Trial
+from reference.precision import Array
+from reports import wording
+
+_MOST_SHOWN = 64
+
+
+def objection(op: str, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> str:
+    """Why the result does not conform; empty if it does."""
+    try:
+        case = _case(ops.get(known_name("op", str(op), ops.NAMES)), inputs, dict(named))
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    try:
+        outcome = Outcome(tuple(outputs_of(actual)))
+    except Fault as fault:
+        outcome = Outcome(fault=fault.fault, message=str(fault))
+    trial = Trial.of(Truth.of(case), outcome, Ledger())
+    if trial.status == "unchecked":
+        text = f"the bound of {case.op} is too wide on this input to reject much; use a shorter one"
+        warnings.warn(text, stacklevel=3)
+    if not trial.parts:
+        return ""
+    lines = [f"{case.op} does not conform in {case.dtype}"]
+    lines += [line for divergence, _ in trial.parts for line in _explained(trial, divergence)]
+    if case.size <= _MOST_SHOWN:
+        lines += wording.input_lines(case_table(case))
+    return "\n  ".join(lines)
+
+
+def _explained(trial: Trial, divergence: Divergence) -> list[str]:
+    if divergence.mask is None:
+        return [f"{divergence.symptom}: {detail(trial, divergence)}"]
+    at, mask, case = trial.worst_element(divergence)[0], divergence.mask, trial.truth.case
+    count = f"{np.count_nonzero(mask):,} of {wording.counted(mask.size, 'element')}"
+    lines = [f"{divergence.symptom}: {count}; at {list(at)}, {detail(trial, divergence)}"]
+    there = [f"{k} = {float(v[at]):.9g}" for k, v in case.inputs.items() if v.shape == mask.shape]
+    if there and ops.get(case.op).is_elementwise:
+        lines.append(f"  where {', '.join(there)}")
+    return lines
+
+
+def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
+    declared, dtype = op.definition.inputs, named.pop("dtype", None)
+    if len(positional) > len(declared):
+        raise UsageError(f"{op.name} takes the inputs {', '.join(declared)}; attributes go by name")
+    given = dict(zip(declared, positional, strict=False))
+    for word in list(named):
+        name = known_name("argument", word, [*declared, *op.definition.attributes])
+        if name in given:
+            raise UsageError(f"the input {name!r} is given twice")
+        if name in declared:
+            given[name] = named.pop(word)
+    values = {k: v for k, v in named_values("input", given, declared).items() if v is not None}
+    typed = {k: from_tensor(v) for k, v in values.items() if hasattr(v, "dtype")}
+    tested = _dtype(op, dtype, typed)
+    inputs = {
+        name: _input(op, name, typed.get(name, value), tested) for name, value in values.items()
+    }
+    attrs = {k: v.item() if isinstance(v, np.generic) else v for k, v in named.items()}
+    return checked(Case(op.name, tested, inputs, attributes(op, attrs)))
+
+
+def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:
+    found = {name: array.dtype.name for name, array in typed.items() if not op.inputs[name].index}
+    if named is not None:
+        found["dtype"] = getattr(named, "__name__", str(named).removeprefix("torch."))
+    dtypes = {dtype_name(name, tuple(op.dtypes)) for name in found.values()}
+    if not dtypes:
+        raise UsageError(
+            'no input is an array, so name the dtype under test, as in dtype="float32"'
+        )
+    if len(dtypes) > 1:
+        listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
+        raise UsageError(f"the real inputs must share the dtype under test, but {listed}")
+    return dtypes.pop()
+
+
+def _input(op: Op, name: str, value: Any, dtype: str) -> Array:
+    array = np.asarray(value)
+    if not op.inputs[name].index:
+        return rounded(array, dtype)
+    return array if array.size or not is_float(array.dtype) else array.astype(np.int64)
