@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance import ops
 from conformance.arrays import from_tensor
-from conformance.backends.user import outputs_of
+from conformance.backends.calling import outputs_of
 from conformance.case import Case
 from conformance.casefile import attributes, case_table, checked, named_values
 from conformance.dtypes import dtype_name, is_float, rounded

@@ -9,8 +9,8 @@ from pathlib import Path
 import reference
 from conformance import backends, ops
 from conformance.backends.importing import is_path
+from conformance.backends.offers import Function
 from conformance.backends.stages import StageError
-from conformance.backends.user import Function
 from conformance.errors import UsageError, folded, located, nearest
 from conformance.program import Backend
 from conformance.workers.pool import Pool
@@ -29,10 +29,10 @@ def backends_of(
     with located(module):
         kernels, notes = _kernels(functions, named_ops)
         notes += _misspellings(functions)
-        found = [Backend(name, None, "user", module, kernels)] if kernels and not source else []
+        found = [Backend(name, None, "kernels", module, kernels)] if kernels and not source else []
         if _LOADER in functions:
             sources = [source] if source else backends.SOURCES
-            found += [Backend(f"{name}-{each}", each, "user", module) for each in sources]
+            found += [Backend(f"{name}-{each}", each, "runtimes", module) for each in sources]
         elif source:
             raise UsageError(f"has no {_LOADER}, so it cannot run the {source} source")
         elif not functions.keys() & set(ops.NAMES) or not (kernels or named_ops):

@@ -92,9 +92,10 @@ def lowered(table: Any) -> Any:
     return _without_repeats([(str(name).lower(), value) for name, value in table.items()])
 
 
-def converted(value: Any, kind: type[T]) -> T:
+def converted(value: Any, kind: type[T], strict: bool = True) -> T:
+    """Unless `strict`, a string may stand for a number, as it must for a key or for "inf"."""
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError as error:
         raise UsageError(str(error).replace("`$.", "`").replace("`", "'")) from None
 
@@ -123,7 +124,7 @@ def _json(text: str) -> Any:
 
 
 def _check_depth(value: Any) -> None:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MOST_DEPTH + 1):
         items = (item for x in level for item in (x.values() if isinstance(x, dict) else x))
         level = [item for item in items if isinstance(item, list | dict)]

@@ -127,7 +127,7 @@ def words(given: Mapping[str, Any], flag: str) -> list[str]:
 def newest_opset(chosen: Sequence[Backend], use_cache: bool) -> int:
     """The newest opset that onnxruntime loads or, for users' runtimes alone, that ONNX defines."""
     onnx_backends = [backend for backend in chosen if backend.has_opset]
-    module = "user" if all(backend.module for backend in onnx_backends) else "ort"
+    module = "runtimes" if all(backend.module for backend in onnx_backends) else "ort"
     libraries = ["onnx", "onnxruntime"] if module == "ort" else ["onnx"]
     if not (onnx_backends and all(map(backends.version, libraries))):
         return _NEWEST_WITHOUT_RUNTIME

@@ -116,7 +116,7 @@ def test_a_stale_entry_is_shown_and_fails_only_when_strict(tmp_path):
 
 def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(ledger):
     attrs = {"output_size": 1, "mode": "max"}
-    given = case("roi_align", "float16", attrs, input=[[[[400]]]], rois=[[0, 0, 0, 1, 1]])
+    given = case("roi_align", "float16", attrs, input=[[[[813] * 2] * 2]], rois=[[0, 0, 0, 1, 1]])
     program = Program(
         ops.get(given.op).variant_of(given), Target(backends.BACKENDS["ort-graph"], 18)
     )

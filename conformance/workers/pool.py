@@ -135,7 +135,7 @@ class Pool:
         """Imports a user's module in a worker of its own, and gives its functions."""
         seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
         limits = Limits(seconds, 2 * self._full_limits.memory)
-        return self._ask(module, "load", "call", "user", "functions", module, limits=limits)
+        return self._ask(module, "load", "call", "offers", "functions", module, limits=limits)
 
     def model(self, program: Program) -> bytes | None:
         """The source's output. One export serves every runtime."""
@@ -176,7 +176,7 @@ class Pool:
             self.import_module(backend.module)
             worker.settle()
         if backend.module:  # Loading a dtype's library must not count against the user's time.
-            self.call(room, "user", "prepare", program.variant.dtype, backend.has_opset)
+            self.call(room, backend.runtime, "prepare", program.variant.dtype)
         arguments = (built.handle, worker.handles, program, built.model)
         limits = self._limits(program) if backend.module else _BUILDING
         try:

@@ -64,5 +64,7 @@ def _neighbours(samples: Samples) -> tuple[Array, Array]:
 
 
 def _stacked(boxes: Sequence[Bounded]) -> Bounded:
-    fields = ("value", "scale", "bound")
-    return Bounded(*(np.stack([getattr(box, name) for box in boxes]) for name in fields))
+    value, scale, bound = (
+        np.stack([getattr(box, name) for box in boxes]) for name in ("value", "scale", "bound")
+    )
+    return Bounded(value, scale, bound)
