@@ -43,8 +43,11 @@ def shortest(array: Array) -> Any:
     if not is_float(array.dtype) or array.dtype == np.float64:
         return listed(array)
     wide = widened(array)
+    if array.dtype.kind == "f":  # numpy prints its own types that way.
+        short = array.astype(str).astype(np.float64)
+        return _strict(np.where(rounded(short, array.dtype.name) == array, short, wide).tolist())
     best = wide
-    for digits in range(9, 0, -1):
+    for digits in range(4, 0, -1):
         short = np.array([float(f"{x:.{digits}g}") for x in wide.ravel().tolist()]).reshape(
             wide.shape
         )

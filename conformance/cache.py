@@ -1,6 +1,7 @@
 """Built artifacts on disk, keyed by content. Verdicts are never cached."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import platform
@@ -28,7 +29,7 @@ def key(*parts: object, libraries: Iterable[str] = (), files: Iterable[Path] = (
     versions = [(name, version(name)) for name in libraries]
     digest = hashlib.sha256(repr((parts, versions, platform.system(), platform.machine())).encode())
     for file in files:
-        digest.update(file.read_bytes())
+        digest.update(_source(file))
     return digest.hexdigest()[:40]
 
 
@@ -64,6 +65,12 @@ def trim(limit: int = LIMIT_BYTES) -> None:
                 break
             file.unlink(missing_ok=True)
             excess -= stat.st_size
+
+
+@functools.cache
+def _source(file: Path) -> bytes:
+    """Read once, as the module itself is."""
+    return file.read_bytes()
 
 
 def _path(key: str) -> Path:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import reference
@@ -29,7 +30,7 @@ class Case:
     axes: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict)
     kinds: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(array.size for array in self.inputs.values())
 

@@ -16,7 +16,7 @@ class Fault(Exception):
         self.fault = fault
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """Outputs, or a `fault` (declined, or a symptom such as crash) with its message.
 

@@ -93,6 +93,9 @@ class Target:
     backend: Backend
     opset: int | None = None
 
+    def __hash__(self) -> int:
+        return hash((self.backend.name, self.opset))
+
     def __str__(self) -> str:
         return self.backend.name + (f" at opset {self.opset}" if self.opset else "")
 

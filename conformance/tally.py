@@ -1,21 +1,27 @@
 """What one program did over its cases, in memory that does not grow with their number."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from conformance.judge import Divergence
-from conformance.program import Program
+from conformance.program import Program, Target
 from conformance.trial import Trial
-from reports.results import Cell, Errors, Gap, Status, overall
+from reports.merge import merged
+from reports.results import Cell, Errors, Gap, Results, Status, overall
 
 
 @dataclass(frozen=True)
 class Sighting:
+    """`others` holds what the job's programs made of the same case."""
+
     trial: Trial
     divergence: Divergence
     share: float
+    others: Mapping[Target, Trial] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -43,24 +49,31 @@ class Tally:
     symptoms: dict[tuple[str, str | None], Symptom] = field(default_factory=dict)
     entries: set[str] = field(default_factory=set)
     gaps: dict[str, Gap] = field(default_factory=dict)
-    errors: list[Errors] = field(default_factory=list)
+    errors: Errors | None = None
 
-    def add(self, trial: Trial, ran: bool = True) -> None:
+    def add(self, trial: Trial, others: Mapping[Target, Trial], ran: bool = True) -> None:
         """A program that did not build has `ran` no case."""
         self.statuses[trial.status] += ran
         if trial.gap and len(self.gaps) < 8:
             self.gaps.setdefault(trial.gap.id or trial.gap.message, trial.gap)
         for divergence, entry in trial.parts:
-            sighting = Sighting(trial, divergence, trial.worst_element(divergence)[1] or 0.0)
+            sighting = Sighting(trial, divergence, trial.share(divergence), others)
             key = (divergence.symptom, entry.id if entry else None)
             self.symptoms.setdefault(key, Symptom(sighting, sighting)).add(sighting)
             self.entries |= {entry.id} if entry else set()
 
-    def measure(self, trials: list[Trial]) -> None:
+    def add_errors(self, errors: Errors | None) -> None:
+        if errors:
+            new = replace(errors, backend=self.program.target.backend.name)
+            self.errors = (
+                merged([Results(errors=(self.errors, new))]).errors[0] if self.errors else new
+            )
+
+    def measured(self, trials: Sequence[Trial]) -> Errors | None:
         """Summarises a batch's errors at once, which costs far less than case by case."""
         measured = [m for t in trials for m in t.measured.values() if m.value.dtype.kind == "f"]
         if not measured:
-            return
+            return None
         error, value, bound, conforms = (
             np.concatenate([np.ravel(getattr(m, name)) for m in measured])
             for name in ("error", "value", "bound", "conforms")
@@ -74,15 +87,13 @@ class Tally:
             bins = np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)
             shares = error / np.where(bound > 0, bound, 1)
         keys, counts = np.unique(bins, return_counts=True)
-        self.errors.append(
-            Errors(
-                op=variant.op,
-                backend=self.program.target.backend.name,
-                dtype=variant.dtype,
-                ulps=dict(zip(keys.tolist(), counts.tolist(), strict=True)),
-                worst_ulp=float(ulps.max(initial=0)),
-                worst_share=float(shares.max(initial=0)),
-            )
+        return Errors(
+            op=variant.op,
+            backend=self.program.target.backend.name,
+            dtype=variant.dtype,
+            ulps=dict(zip(keys.tolist(), counts.tolist(), strict=True)),
+            worst_ulp=float(ulps.max(initial=0)),
+            worst_share=float(shares.max(initial=0)),
         )
 
     def cell(self) -> Cell:

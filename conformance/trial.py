@@ -15,7 +15,7 @@ from conformance.workers.pool import Built, LostBuilding, Pool
 from reports.results import Gap, Status
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """`parts` pairs each divergence with the entry that explains it, if any."""
 
@@ -24,6 +24,7 @@ class Trial:
     parts: tuple[tuple[Divergence, Entry | None], ...] = ()
     measured: dict[int, Measured] = field(default_factory=dict)
     gap: Gap | None = None
+    _shares: dict[int, float] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def of(truth: Truth, outcome: Outcome, ledger: Ledger, stage: str = "run") -> "Trial":
@@ -54,6 +55,12 @@ class Trial:
 
     def new(self, symptom: str) -> Divergence | None:
         return next((d for d, entry in self.parts if not entry and d.symptom == symptom), None)
+
+    def share(self, divergence: Divergence) -> float:
+        """The worst error of one of its `parts` as a multiple of the bound, or 0 if there is none."""
+        if id(divergence) not in self._shares:
+            self._shares[id(divergence)] = self.worst_element(divergence)[1] or 0.0
+        return self._shares[id(divergence)]
 
     def worst_element(self, divergence: Divergence) -> tuple[tuple[int, ...], float | None]:
         """Its index, and its error as a multiple of its bound where that is finite."""

@@ -14,16 +14,15 @@ from reports.results import Results
 
 def witness_target(entry: Entry, settings: Settings) -> Target | None:
     """Where the entry's witness runs, if the selection includes it."""
-    case, witness = entry.witness_case, entry.witness
+    witness = entry.witness
     backend = next(
         (b for b in settings.backends if b.name.lower() == witness.backend.lower()), None
     )
-    if (
-        backend is None
-        or case.op not in settings.ops
-        or not backend.offers(case.op)
-        or case.dtype not in (settings.dtypes or [case.dtype])
-    ):
+    if backend is None or not set(entry.ops) & set(settings.ops):
+        return None
+    case = entry.witness_case
+    selected = case.op in settings.ops and case.dtype in (settings.dtypes or [case.dtype])
+    if not (selected and backend.offers(case.op)):
         return None
     return Target(backend, (witness.opset or HOME_OPSET) if backend.has_opset else None)
 

@@ -28,6 +28,7 @@ def find(framework: str, op: str) -> Callable[..., Any]:
     return getattr(module, op)
 
 
+@functools.cache
 def source_files(framework: str, op: str) -> list[Path]:
     """The files that a form's behaviour depends on, found without importing its framework."""
     file = _file(framework, op)

@@ -111,11 +111,15 @@ class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     snippets: dict[str, str] = {}
 
 
-def parse_ledger(name: str, text: str) -> LedgerFile:
+def parse_ledger(name: str, text: str, ours: bool = False) -> LedgerFile:
+    """The witnesses of `ours` are left to the tests to check, since that takes a second."""
     with located(name):
         table = parse_toml(text)
         check_format(table)
         file = converted(_lowered(table), LedgerFile)
+        for entry in () if ours else file.divergence:
+            with located(f"entry {entry.id!r}: witness"):
+                case_from(entry.witness.case)
         entries = (_with_snippet(_checked(entry), file.snippets) for entry in file.divergence)
         return LedgerFile(1, tuple(entries), tuple(map(_checked, file.gap)))
 
@@ -160,8 +164,6 @@ def _checked(record: R) -> R:
             changes["behaves_as"] = tuple(
                 _checked_call(call, Model, changes["ops"]) for call in record.behaves_as
             )
-            with located("witness"):
-                case_from(record.witness.case)
         return msgspec.structs.replace(record, **changes)
 
 

@@ -40,6 +40,15 @@ class Ledger:
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
         return Ledger(tuple(entries), tuple(gaps))
 
+    @functools.cached_property
+    def key(self) -> str:
+        """Equal for two ledgers of one run exactly when they hold the same records."""
+        return repr([record.id for record in (*self.entries, *self.gaps)])
+
+    @functools.cached_property
+    def fatal(self) -> list[Entry]:
+        return [entry for entry in self.entries if set(FATAL) & set(entry.symptoms)]
+
     def scoped(self, program: Program) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
         scope = (program.variant.op, program.variant.dtype, program.target)
@@ -60,8 +69,7 @@ class Ledger:
 
     def foreseen_crash(self, case: Case) -> Entry | None:
         """An entry that says this case kills the backend, so that a search need not run it."""
-        fatal = (entry for entry in self.entries if set(FATAL) & set(entry.symptoms))
-        return next((e for e in fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
+        return next((e for e in self.fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
 
     def explain(
         self, truth: Truth, outcome: Outcome, verdict: Verdict
@@ -110,7 +118,7 @@ class Ledger:
 @functools.cache
 def _ours() -> tuple[LedgerFile, ...]:
     files = sorted(KNOWN.glob("*.toml"))
-    return tuple(parse_ledger(file.name, file.read_text("utf-8")) for file in files)
+    return tuple(parse_ledger(file.name, file.read_text("utf-8"), ours=True) for file in files)
 
 
 def _holds(record: Record, seen: Observed) -> Any:

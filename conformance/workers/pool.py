@@ -5,7 +5,7 @@ import json
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,14 @@ from conformance import cache
 from conformance.backends import keys
 from conformance.backends.stages import StageError
 from conformance.case import Case
+from conformance.dtypes import numpy_dtype
 from conformance.inputs.build import example_case
 from conformance.options import DEFAULT_MEMORY
 from conformance.outcome import Outcome
 from conformance.program import Program
 from conformance.workers.limits import GIGABYTE, Limits
 from conformance.workers.process import Lost, Worker
+from conformance.workers.running import Packed, unpacked
 
 _BUILDING = Limits(600.0)
 _LEAST_IMPORT_SECONDS = 30.0
@@ -26,11 +28,18 @@ _ROOMS = {"eager": "torch", "relax": "tvm", "te": "tvm", "graph": "ort"}
 _ROOMS |= dict.fromkeys(("dynamo", "torchscript", "exported"), "torch")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
-    """Cases that many programs run. They are pickled once, and each program gets a fresh copy."""
+    """Cases that many programs run. A worker is sent them once."""
 
     cases: Sequence[Case]
+    _outcomes: dict[Packed, Outcome] = field(default_factory=dict)
+
+    def outcome(self, packed: Packed) -> Outcome:
+        """The same object for the same bits."""
+        if (found := self._outcomes.get(packed)) is None:
+            found = self._outcomes[packed] = unpacked(packed)
+        return found
 
     @cached_property
     def pickled(self) -> bytes:
@@ -93,7 +102,8 @@ class Pool:
 
     def build(self, program: Program) -> Built:
         """Raises `StageError` if the backend cannot build the program."""
-        started, key = time.perf_counter(), keys.program_key(program)
+        started = time.perf_counter()
+        key = keys.program_key(program)
         ours = not program.target.backend.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
             raise StageError(*json.loads(gap))
@@ -111,18 +121,24 @@ class Pool:
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
         """An outcome for each case, ending early with the first that costs the worker its life."""
-        outcomes: list[Outcome] = []
         try:
             worker = self._loaded(built)
-            worker.send("run", built.handle, batch.pickled)
-            limits = self._limits(built.program)
-            outcomes.extend(worker.receive(limits) for _ in batch.cases)
+        except StageError as error:
+            return iter([Outcome(fault="exception", message=error.message)])
+        pickled, worker.batch = None if worker.batch is batch else batch.pickled, batch
+        try:
+            found = worker.ask("run", built.handle, pickled, limits=self._limits(built.program))
         except Lost as lost:
             self._lower_limits(built.program, lost.fault)
-            outcomes.append(Outcome(fault=lost.fault, message=str(lost)))
-        except StageError as error:
-            outcomes.append(Outcome(fault="exception", message=error.message))
-        return iter(outcomes)
+            return self._up_to(lost, built, batch.cases[: worker.position])
+        return map(batch.outcome, found)
+
+    def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Case]) -> Iterator[Outcome]:
+        """The outcomes of the earlier cases went down with the worker, so those run again."""
+        outcomes = list(self.run(built, Batch(earlier))) if earlier else []
+        yield from outcomes
+        if len(outcomes) == len(earlier):
+            yield Outcome(fault=lost.fault, message=str(lost))
 
     def run_one(self, built: Built, case: Case) -> Outcome:
         return next(self.run(built, Batch([case])))
@@ -175,8 +191,8 @@ class Pool:
         if backend.module and not worker.settled:
             self.import_module(backend.module)
             worker.settle()
-        if backend.module:  # Loading a dtype's library must not count against the user's time.
-            self.call(room, backend.runtime, "prepare", program.variant.dtype)
+        if backend.module:
+            self._prepare(worker, program)
         arguments = (built.handle, worker.handles, program, built.model)
         limits = self._limits(program) if backend.module else _BUILDING
         try:
@@ -187,6 +203,15 @@ class Pool:
         worker.settle()
         worker.handles.add(built.handle)
         return worker
+
+    def _prepare(self, worker: Worker, program: Program) -> None:
+        """Loads a dtype's library outside the user's time limit, and here too in the meantime."""
+        try:
+            worker.send("call", program.target.backend.runtime, "prepare", program.variant.dtype)
+            numpy_dtype(program.variant.dtype)
+            worker.receive(_BUILDING)
+        except Lost as lost:
+            raise LostBuilding("load", lost) from None
 
     def _limits(self, program: Program) -> Limits:
         return self._lowered.get(

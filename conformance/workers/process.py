@@ -1,6 +1,7 @@
 """The suite's handle on one worker process."""
 
 import contextlib
+import mmap
 import os
 import select
 import signal
@@ -25,7 +26,7 @@ _ROOT = str(Path(__file__).resolve().parents[2])
 # Our own packages are imported before anything in the user's folder can shadow them.
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]); import reference, reports, conformance; "
-    "del sys.path[0]; from conformance.workers.serve import main; main(int(sys.argv[2]))"
+    "del sys.path[0]; from conformance.workers.serve import main; main(*map(int, sys.argv[2:]))"
 )
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
@@ -44,13 +45,16 @@ class Worker:
         ours, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
         environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
-        with theirs:
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(4)
+            self._progress = memoryview(mmap.mmap(shared.fileno(), 4)).cast("i")
+            descriptors = [theirs.fileno(), shared.fileno()]
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, _ROOT, str(theirs.fileno())],
+                [sys.executable, "-P", "-c", _START, _ROOT, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 env=environment,
                 start_new_session=True,
             )
@@ -60,33 +64,43 @@ class Worker:
         self._watched = time.monotonic()
         self._baseline: int | None = None
         self.handles: set[int] = set()
+        self.batch: object = None  # The one that the process holds.
         self.alive = True
+
+    @property
+    def position(self) -> int:
+        """The case of its batch that the process is running, or died in."""
+        return max(self._progress[0], 0)
 
     def ask(self, request: str, *arguments: Any, limits: Limits) -> Any:
         self.send(request, *arguments)
         return self.receive(limits)
 
     def send(self, request: str, *arguments: Any) -> None:
+        self._progress[0] = -1
         try:
             self._channel.send((request, arguments))
         except OSError:
             raise self._crashed() from None
 
     def receive(self, limits: Limits) -> Any:
-        deadline = time.monotonic() + limits.seconds
+        """The time limit holds for each case of a batch."""
+        deadline, position = time.monotonic() + limits.seconds, -1
         try:
             while not self._poll.poll(_WATCH_SECONDS * 1000):
                 if (
                     self._process.poll() is not None
                 ):  # A child of its own may hold the channel open.
                     raise EOFError
+                if position != (position := self._progress[0]):
+                    deadline = time.monotonic() + limits.seconds
                 if time.monotonic() > deadline:
                     raise self._overran("timeout", limits)
                 self._watch(limits)
             reply = self._channel.recv()
         except (EOFError, OSError):
             raise self._crashed() from None
-        self._watch(limits)  # Quick answers can leak too.
+        self._watch(limits)  # Quick batches can leak too.
         if isinstance(reply, StageError):
             raise reply
         return reply

@@ -4,32 +4,35 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import mmap
 import os
 import pickle
 import resource
 import signal
 import sys
-from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from conformance.backends.stages import POISON, Runner, StageError, describe, stage
+from conformance.backends.stages import Runner, StageError, stage
 from conformance.case import Case
-from conformance.outcome import Outcome
 from conformance.program import Program, Variant
+from conformance.workers.running import Feed, Packed, packed_outcome
 
-_LIBC = ctypes.CDLL(None)
-_M_PERTURB = -6
 _PR_SET_PDEATHSIG = 1
 _modules_frozen = 0
 _runners: dict[int, Runner] = {}
+_cases: list[Case] = []
+_feeds: list[Feed] = []
+_progress = memoryview(bytearray(4)).cast("i")
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: int, shared: int) -> None:
+    global _progress
+    _progress = memoryview(mmap.mmap(shared, 4)).cast("i")
     if sys.platform == "linux":
         # Even a worker that hangs in a kernel must not outlive a suite that is killed.
-        _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         with contextlib.suppress(OSError):  # If memory runs out, this process is the one to go.
             Path("/proc/self/oom_score_adj").write_text("1000")
     # A crash is an ordinary finding, and a core file would land in the user's folder.
@@ -44,38 +47,43 @@ def main(descriptor: int) -> None:
         except EOFError:
             return
         try:
-            for reply in requests[name](*arguments):
-                channel.send(reply)
+            channel.send(requests[name](*arguments))
         except StageError as error:
             channel.send(error)
         if name != "run":
             _settle()
 
 
-def source(name: str, variant: Variant, example: Case, opset: int | None) -> Iterator[bytes]:
+def source(name: str, variant: Variant, example: Case, opset: int | None) -> bytes:
     with stage("export"):
         module = _backend("graph" if name == "graph" else "exporters")
-    yield getattr(module, name)(variant, example, opset)
+    return getattr(module, name)(variant, example, opset)
 
 
-def load(handle: int, keep: set[int], program: Program, model: bytes | None) -> Iterator[None]:
+def load(handle: int, keep: set[int], program: Program, model: bytes | None) -> None:
     for old in _runners.keys() - keep:
         del _runners[old]
     with stage("load"):
         _runners[handle] = _backend(program.target.backend.runtime).load(program, model)
-    yield None
 
 
-def run(handle: int, pickled: bytes) -> Iterator[Outcome]:
-    """Replies case by case, so that the suite knows which one a crash or a hang belongs to."""
-    for case in pickle.loads(pickled):
-        yield _outcome(_runners[handle], case)
+def run(handle: int, pickled: bytes | None) -> list[Packed]:
+    """Runs a batch, which is the last one again if none is given."""
+    if pickled is not None:
+        _cases[:] = pickle.loads(pickled)
+        _feeds[:] = map(Feed.of, _cases)
+    runner, found = _runners[handle], []
+    for index, feed in enumerate(_feeds):
+        _progress[0] = index  # The suite reads here which case a crash or a hang belongs to.
+        found.append(outcome := packed_outcome(runner, feed))
+        if outcome[-1]:
+            _feeds[index] = Feed.of(_cases[index])
+    return found
 
 
-def call(module: str, function: str, *arguments: Any) -> Iterator[Any]:
+def call(module: str, function: str, *arguments: Any) -> Any:
     with stage("load"):
-        result = getattr(_backend(module), function)(*arguments)
-    yield result
+        return getattr(_backend(module), function)(*arguments)
 
 
 def _settle() -> None:
@@ -88,23 +96,3 @@ def _settle() -> None:
 
 def _backend(name: str) -> Any:
     return importlib.import_module(f"conformance.backends.{name}")
-
-
-def _outcome(runner: Runner, case: Case) -> Outcome:
-    arrays = case.arrays()
-    before = {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
-    try:
-        _poison_fresh_memory(True)
-        outputs = tuple(runner(arrays))
-    except Exception as error:
-        return Outcome.failed(error, describe(error))
-    finally:
-        _poison_fresh_memory(False)
-    changed = tuple(name for name, a in arrays.items() if (a.shape, a.tobytes()) != before[name])
-    return Outcome(outputs, changed=changed)
-
-
-def _poison_fresh_memory(on: bool) -> None:
-    """Runtimes allocate their own outputs. With glibc, malloc fills them for us."""
-    if hasattr(_LIBC, "mallopt"):
-        _LIBC.mallopt(_M_PERTURB, POISON ^ 0xFF if on else 0)

@@ -1,0 +1,55 @@
+"""Runs cases on a built program, inside a worker."""
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from conformance.backends.stages import POISON, Runner, describe
+from conformance.case import Case
+from conformance.outcome import Outcome
+from reference.precision import Array
+
+# An outcome as plain values: quick to pickle, and equal exactly when every bit is.
+Packed: TypeAlias = tuple[
+    tuple[tuple[Any, tuple[int, ...], bytes], ...], str | None, str, tuple[str, ...]
+]
+
+_M_PERTURB = -6
+# Runtimes allocate their own outputs. With glibc, malloc can poison them for us.
+_mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
+
+
+@dataclass
+class Feed:
+    """A case's inputs in their layouts. They serve one program after another, until one changes them."""
+
+    arrays: dict[str, Array]
+    contents: list[tuple[tuple[int, ...], bytes]]
+
+    @staticmethod
+    def of(case: Case) -> "Feed":
+        arrays = case.with_inputs(**{k: v.copy() for k, v in case.inputs.items()}).arrays()
+        return Feed(arrays, [(array.shape, array.tobytes()) for array in arrays.values()])
+
+    def changed(self) -> tuple[str, ...]:
+        pairs = zip(self.arrays.items(), self.contents, strict=True)
+        return tuple([name for (name, a), was in pairs if (a.shape, a.tobytes()) != was])
+
+
+def packed_outcome(runner: Runner, feed: Feed) -> Packed:
+    _mallopt(_M_PERTURB, POISON ^ 0xFF)
+    try:
+        outputs = runner(feed.arrays)
+    except Exception as error:
+        failed = Outcome.failed(error, describe(error))
+        return (), failed.fault, failed.message, feed.changed()
+    finally:
+        _mallopt(_M_PERTURB, 0)
+    return tuple([(a.dtype, a.shape, a.tobytes()) for a in outputs]), None, "", feed.changed()
+
+
+def unpacked(packed: Packed) -> Outcome:
+    outputs = [np.ndarray(shape, dtype, content) for dtype, shape, content in packed[0]]
+    return Outcome(tuple(outputs), *packed[1:])
