@@ -25,9 +25,7 @@ def _logistic_by_softplus(x: Array) -> Array:
 
 
 def _exp_by_exp2(x: Array) -> Array:
-    # Next to overflow the rounded exponent could cross it, so the last doubling is kept apart.
-    exponent = x * math.log2(math.e)
-    return np.where(x > 1, 2 * np.exp2(exponent - 1), np.exp2(exponent))
+    return np.exp2(x * math.log2(math.e))
 
 
 def _of(function: Callable[[Array], Array]) -> Callable[..., Array]:

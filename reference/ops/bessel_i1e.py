@@ -25,13 +25,21 @@ def bessel_i1e(p: Precision, input: ArrayLike) -> Bounded:
     That makes 120, and 8 more cover the argument's mapping, a square root and the last product or
     quotient. Power series and rational functions with positive terms do not cancel, and need less.
     A 16-bit result is evaluated in float32 and may be one ULP off. Only a subnormal may be flushed.
+    Hankel's expansion divides by `√(2π·|x|)`, so 0 conforms too where that product overflows the
+    type that it is evaluated in.
     """
     x = p.real("input", input)
     size = np.abs(x)
     near, far = _power_series(np.minimum(size, _SPLIT)), _asymptotic(np.maximum(size, _SPLIT))
     scale = np.where(size < _SPLIT, near, far)
     relative = 2 * p.u + _EVALUATION_ROUNDINGS * p.u_acc
-    return Bounded(np.copysign(scale, x), scale, relative * scale + p.tiny)
+    value, bound = np.copysign(scale, x), relative * scale + p.tiny
+
+    def after_overflow() -> list[Bounded]:
+        lost = 2 * np.pi * size > p.accumulator.largest * (1 - 8 * p.u_acc)
+        return [Bounded(np.where(lost, 0, value), scale, np.where(lost, 0, bound))]
+
+    return Bounded(value, scale, bound, alternatives=after_overflow)
 
 
 def _power_series(x: Array) -> Array:

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import domain
 from reference.answers import Bounded
-from reference.classes import surprise
+from reference.classes import only, surprise
 from reference.definition import Definition
 from reference.precision import Array, Precision
 from reference.reductions import total
@@ -22,7 +24,8 @@ def softmax_cross_entropy(
 ) -> tuple[Bounded, Bounded]:
     """`(loss, backprop)` for soft labels t: `−Σ t·log softmax(x)` along `axis`, and
     `(softmax(x) − t)·scale`. none keeps the axis at size 1, and mean divides both outputs by
-    `logits.shape[0]`. A zero label adds 0.
+    `logits.shape[0]`. A zero label adds 0. Where its logarithm is NaN, a kernel may skip it or
+    propagate the NaN.
 
     Domain: logits and labels have one shape, with at least one class along `axis`. No label is
     infinite, and scale is finite. A row whose largest logit is infinite may give NaN.
@@ -45,9 +48,12 @@ def softmax_cross_entropy(
 
     divisor = len(x) if reduction == "mean" else 1
     terms = surprise(p, t, log_softmax(p, x, axis))
-    loss = total(p, terms, axis, keepdims=True)
-    if reduction != "none":
-        loss = total(p, loss, divisor=divisor)
+
+    def added(each: Bounded) -> Bounded:
+        rows = total(p, each, axis, keepdims=True)
+        return rows if reduction == "none" else total(p, rows, divisor=divisor)
+
+    loss = replace(added(terms), alternatives=lambda: [added(only(t != 0, terms))])
     return loss, _backprop(p, softmax(p, x, axis), t, scale, divisor)
 
 
