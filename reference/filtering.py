@@ -1,6 +1,6 @@
 """Suppression whose result is the scores themselves, with 0 for each dropped box."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,12 @@ class Filter(Suppression):
         kept = np.flatnonzero(result != 0)
         for box in kept[result[kept] != self.shown[kept]][:1]:
             return f"box {box} has neither its own score nor 0"
+        # A processor may compare a subnormal score as 0, and still copy it whole.
+        flushed = replace(self, scores=np.where(np.abs(self.scores) < self.p.flush, 0, self.scores))
+        objection = self._set_objection(kept)
+        return objection if objection and flushed._set_objection(kept) else None
+
+    def _set_objection(self, kept: Array) -> str | None:
         return self.objection(kept[np.argsort(-self.scores[kept], kind="stable")])
 
     def _greedy_objection(self, kept: Array, eligible: Array) -> str | None:

@@ -79,3 +79,36 @@ def test_a_zero_label_may_skip_a_logarithm_that_is_nan(logit):
 )
 def test_i1e_may_vanish_only_where_two_pi_x_overflows(dtype, x, expected):
     assert symptoms(case("bessel_i1e", dtype, input=[x]), [0]) == expected
+
+
+@pytest.mark.parametrize(("x", "expected"), [(709.782712893384, []), (709.782712893, ["inf"])])
+def test_the_error_of_an_exponent_may_overflow_exp_grad(x, expected):
+    assert symptoms(case("exp_grad", "float64", grad_output=[0.5], input=[x]), [INF]) == expected
+
+
+@pytest.mark.parametrize(("mode", "result"), [("avg", NAN), ("max", NAN), ("max", -2e38)])
+def test_roi_align_may_interpolate_by_a_difference_that_overflows(mode, result):
+    def judged(second):
+        attrs = {"output_size": [1, 1], "sampling_ratio": 1, "aligned": True, "mode": mode}
+        rois = [[0, 0.5, 0.5, 0.5, 0.5]]
+        given = case("roi_align", attrs=attrs, input=[[[[-1e37, second]]]], rois=rois)
+        return symptoms(given, [[[[result]]]])
+
+    assert judged(3.4e38) == []
+    assert judged(3.2e38) != []
+
+
+@pytest.mark.parametrize(
+    ("dtype", "small", "conforms"),
+    [("float32", 2.0**-127, True), ("float32", 2.0**-125, False), ("float16", 2.0**-15, False)],
+)
+def test_a_comparison_may_read_as_zero_only_what_may_be_flushed(dtype, small, conforms):
+    pair = {"input": [2 * small], "target": [3 * small]}
+    twins = {"boxes": [[0, 0, 1, 1]] * 2, "scores": [-small, small]}
+    found = [
+        symptoms(case("relu", dtype, input=[-small]), [-small]),
+        symptoms(case("prelu", dtype, input=[-small], weight=[-8]), [-small]),
+        symptoms(case("l1_loss_grad", dtype, {"tie": "positive"}, grad_output=[1], **pair), [0]),
+        symptoms(case("nms_filter", dtype, {"iou_threshold": 0.5}, **twins), [-small, 0]),
+    ]
+    assert [not each for each in found] == [conforms] * 4

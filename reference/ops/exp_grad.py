@@ -16,7 +16,8 @@ def exp_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded:
     Domain: grad_output has the input's shape.
 
     Bound: that of `exp`, and one rounding for the product. eˣ is held in the dtype, so it may
-    overflow, and g scales its underflow. NaN conforms where the product is then 0·inf.
+    overflow, if only by its exponent's error, and g scales its underflow. NaN conforms where the
+    product is then 0·inf.
     """
     g, x = p.real("grad_output", grad_output), p.real("input", input)
     domain.has_shape("grad_output", g, x.shape)
@@ -31,5 +32,5 @@ def exp_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded:
         scale=scale,
         bound=relative * scale + p.tiny * (1 + np.where(np.isinf(g), 0, np.abs(g))),
         indeterminate=((g == 0) & np.isinf(power)) | (np.isinf(g) & (power < 2 * p.tiny)),
-        overflows=p.overflows(power),
+        overflows=p.overflows(power * (1 + exponent_error(p, x))),
     )

@@ -23,7 +23,7 @@ def l1_loss_grad(
     and they are not the same infinity.
 
     Bound: the result is exact. A subnormal g may be flushed, and so may a subnormal difference,
-    which then counts as a tie.
+    which then counts as a tie or has the sign 0.
 
     Conventions: at a tie PyTorch gives 0 and AKG gives `+g`.
     """
@@ -43,4 +43,6 @@ def l1_loss_grad(
 
     exact, flushed = answer(x == t), answer((x == t) | (np.abs(difference) < p.flush))
     others = [*exact.alternatives(), flushed, *flushed.alternatives()]
+    if (vanishes := (x != t) & (np.abs(difference) < p.flush)).any():
+        others.append(Bounded.exact(np.where(vanishes, 0, exact.value)))
     return replace(exact, alternatives=lambda: others)

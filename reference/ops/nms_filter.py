@@ -23,7 +23,8 @@ def nms_filter(
     Domain: finite boxes `cx,cy,w,h` with no negative size. Scores have any sign and are not NaN.
 
     Bound: any selection that `nms` accepts, with each kept score unchanged. A kept score of 0 looks
-    like a dropped one, so a result conforms if some choice among those boxes explains it.
+    like a dropped one, so a result conforms if some choice among those boxes explains it. A subnormal
+    score may be ranked as 0.
     """
     corners = Boxes.read(p, boxes, centred=True)
     problem = Suppression.read(p, corners, scores, iou_threshold, score_threshold, max_output_boxes)

@@ -4,6 +4,7 @@ from numpy.typing import ArrayLike
 from reference import domain
 from reference.answers import Bounded
 from reference.definition import Definition
+from reference.flushing import or_passed_through
 from reference.logistic import times
 from reference.precision import Array, Precision
 
@@ -17,6 +18,7 @@ def prelu(p: Precision, input: ArrayLike, weight: ArrayLike) -> Bounded:
 
     Bound: one rounding where x < 0, and exact elsewhere. `max(x,0) + w·min(x,0)` is accepted, so
     NaN conforms where a slope that is not finite meets x ≥ 0, as it does for a zero slope at −inf.
+    A comparison may read a negative subnormal as zero, and so let it through.
 
     Conventions: ONNX's PRelu broadcasts its slope from the last axis, so the slopes of a 4-D input
     have the shape `(C,1,1)` there.
@@ -25,12 +27,13 @@ def prelu(p: Precision, input: ArrayLike, weight: ArrayLike) -> Bounded:
     w = _slopes(p.real("weight", weight), x.shape)
     value = np.where(x < 0, times(w, x), x)
     scale = np.abs(value)
-    return Bounded(
+    found = Bounded(
         value=value,
         scale=scale,
         bound=np.where(x < 0, p.error(1) * scale + p.tiny, 0),
         indeterminate=((x >= 0) & ~np.isfinite(w)) | (np.isneginf(x) & (w == 0)),
     )
+    return or_passed_through(p, found, x)
 
 
 def _slopes(weight: Array, shape: tuple[int, ...]) -> Array:

@@ -3,6 +3,7 @@ from numpy.typing import ArrayLike
 
 from reference.answers import Bounded
 from reference.definition import Definition
+from reference.flushing import or_passed_through
 from reference.precision import Precision
 
 
@@ -12,6 +13,8 @@ def relu(p: Precision, input: ArrayLike) -> Bounded:
 
     Domain: any input.
 
-    Bound: exact. The sign of a zero is not judged.
+    Bound: exact. The sign of a zero is not judged. A comparison may read a negative subnormal as
+    zero, and so let it through.
     """
-    return Bounded.exact(np.maximum(p.real("input", input), 0))
+    x = p.real("input", input)
+    return or_passed_through(p, Bounded.exact(np.maximum(x, 0)), x)

@@ -34,7 +34,9 @@ def roi_align(
     weights, two products, the division), and the 4 terms of each sample may be added in any order.
     A position is known to `12·u_acc·(|x1| + |x2| + 1)`, and each weight may change by that much.
     Unless the arithmetic is exact, a sample that close to the image's edge may count or not, and a
-    grid count that close to an integer may round either way.
+    grid count that close to an integer may round either way. A sample may be taken as
+    `a + w·(b − a)`, so a bin may be non-finite where a difference of pixels overflows the
+    accumulator. A max can lose such a sample, and any result conforms there.
 
     Conventions: ONNX takes the batch indices as an input of their own. It has no half-pixel shift
     before opset 16, and from 16 it shifts by default, where torchvision does not. ONNX's max is the
@@ -112,11 +114,15 @@ def _pooled(
     moved = moved + blend(size, rows.weights, cols.upper - cols.weights)
     terms = 4 * (count if mode == "avg" else 1)
     bound = (p.error(5) + (terms - 1) * p.u_acc) * most + moved
+    overflows = p.overflows(most) | (most * terms > p.accumulator.largest)
+    if (steep := _steep(p, pixels)).any():
+        lost = blend(1.0 * steep, rows.touched, cols.touched) > 0
+        overflows, bound = overflows | lost, np.where(lost & (mode == "max"), np.inf, bound)
     found = Bounded(
         value=blend(pixels),
         scale=scale,
         bound=bound + 4 * p.tiny + terms * p.accumulator.tiny,
-        overflows=p.overflows(most) | (most * terms > p.accumulator.largest),
+        overflows=overflows,
     )
     if finite.all():
         yield found
@@ -131,6 +137,13 @@ def _pooled(
             met = np.isnan(patch) if np.isnan(special) else patch == special
             value = np.where(blend(met, *weights) > 0, value + special, value)
         yield replace(found, value=value)
+
+
+def _steep(p: Precision, pixels: Array) -> Array:
+    """The pixels whose difference from another of their channel overflows the accumulator."""
+    ends = (end(pixels, axis=(1, 2), keepdims=True, initial=0) for end in (np.min, np.max))
+    reach = np.maximum(*(np.abs(pixels - end) for end in ends))
+    return reach > p.accumulator.largest
 
 
 def _stacked(p: Precision, boxes: Sequence[Bounded], shape: tuple[int, ...]) -> Bounded:
