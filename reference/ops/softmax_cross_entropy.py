@@ -49,6 +49,7 @@ def softmax_cross_entropy(
     divisor = len(x) if reduction == "mean" else 1
     terms = surprise(p, t, log_softmax(p, x, axis))
 
+    @np.errstate(all="ignore")  # An alternative is worked out after the op has returned.
     def added(each: Bounded) -> Bounded:
         rows = total(p, each, axis, keepdims=True)
         return rows if reduction == "none" else total(p, rows, divisor=divisor)
