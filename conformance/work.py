@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from conformance import ops, plan
+from conformance.case import Case
 from conformance.environment import unseen
 from conformance.errors import UsageError
 from conformance.ledger.entries import Entry
@@ -69,18 +70,20 @@ def shard(every: list[Item], number: int, count: int) -> list[Item]:
 
 def perform(item: Item, settings: Settings, search: Search) -> Results:
     """An exception here is the suite's own fault: backends raise theirs in another process."""
-    from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
-
     try:
         if isinstance(item, WitnessJob):
             return run_witness(item.entry, item.target, search)
-        if item.huge:
-            cases = strategies.huge_cases(item.variant, settings.seed)
-        else:
-            cases = strategies.stream(item.variant, item.examples, settings.seed)
-        return search.run(item.variant, item.targets, cases)
+        return search.run(item.variant, item.targets, cases_of(item, settings.seed))
     except Exception:
         return broken(item, traceback.format_exc())
+
+
+def cases_of(job: Job, seed: int) -> Iterator[Case]:
+    from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
+
+    if job.huge:
+        return strategies.huge_cases(job.variant, seed)
+    return strategies.stream(job.variant, job.examples, seed)
 
 
 def broken(item: Item, reason: str) -> Results:

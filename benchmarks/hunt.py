@@ -1,0 +1,87 @@
+"""Runs the default profile on a kernel in this process, up to the first case that catches it."""
+
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from benchmarks.kernel import Kernel
+from conformance import plan, work
+from conformance.backends.stages import Runner
+from conformance.judge import Truth
+from conformance.ledger.matching import Ledger
+from conformance.outcome import Outcome
+from conformance.program import Backend, Program, Variant
+from conformance.search import Search
+from conformance.settings import Settings
+from conformance.trial import Subject
+from conformance.workers.pool import Batch, Built, Pool
+from conformance.workers.serve import _outcome
+from reference.precision import Array
+from reports.results import Finding
+
+
+def runner(kernel: Kernel, variant: Variant) -> Runner:
+    def run(arrays: Mapping[str, Array]) -> list[Array]:
+        found = kernel.function(**variant.arguments(arrays))
+        return [np.asarray(output) for output in (found if isinstance(found, tuple) else [found])]
+
+    return run
+
+
+class LocalPool(Pool):
+    """Stands in for the worker processes."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__()
+        self._kernel = kernel
+
+    def build(self, program: Program) -> Built:
+        return Built(program, None, 0)
+
+    def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
+        run = runner(self._kernel, built.program.variant)
+        # Copies, as a worker gets: a kernel may write to its inputs.
+        return (_outcome(run, case) for case in pickle.loads(batch.pickled))
+
+
+@dataclass(frozen=True)
+class Round:
+    """One job of the plan. Its cases and their answers serve every kernel of the op."""
+
+    job: plan.Job
+    seed: int
+
+    @cached_property
+    def truths(self) -> list[Truth]:
+        return [Truth.of(case) for case in work.cases_of(self.job, self.seed)]
+
+
+@dataclass(frozen=True)
+class Catch:
+    """`cases` counts up to the first that fails, in plan order. `finding` is the smallest."""
+
+    cases: int
+    finding: Finding
+
+
+def rounds(op: str, seed: int) -> list[Round]:
+    settings = Settings(ops=(op,), backends=(Backend("kernel", None, "kernels"),), seed=seed)
+    return [Round(job, seed) for job in plan.jobs(settings)]
+
+
+def first_catch(kernel: Kernel, every: list[Round], shrink_seconds: float = 3.0) -> Catch | None:
+    """The job in which a case first fails is then searched as in a real run, and so shrunk."""
+    pool, ledger, count = LocalPool(kernel), Ledger(), 0
+    for round in every:
+        variant, targets = round.job.variant, round.job.targets
+        subject = Subject.of(Program(variant, targets[0]), pool, ledger)
+        for truth in round.truths:
+            count += 1
+            if subject.trial(truth).status == "fail":
+                cases = (truth.case for truth in round.truths)
+                found = Search(pool, ledger, shrink_seconds).run(variant, targets, cases).findings
+                return Catch(count, min(found, key=lambda finding: finding.smallest.size))
+    return None
