@@ -25,16 +25,19 @@ _STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
 
 @dataclass(frozen=True)
 class Job:
-    """One pytest item. `huge` replaces the stream with one reduction past 2²⁴ terms."""
+    """One pytest item. `huge` replaces the stream with one reduction past 2²⁴ terms, and
+    `stretched` with cases in which each axis in turn is long.
+    """
 
     variant: Variant
     targets: tuple[Target, ...]
     examples: int
     huge: bool = False
+    stretched: bool = False
 
     @property
     def id(self) -> str:
-        return self.variant.id + ("-huge" if self.huge else "")
+        return self.variant.id + ("-huge" if self.huge else "-stretched" if self.stretched else "")
 
     @property
     def cost(self) -> float:
@@ -104,10 +107,50 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
                 targets[index].append(Target(backend, opset))
     found = [Job(v, tuple(t), settings.examples) for v, t in zip(every, targets, strict=True) if t]
     yield from found
+    if settings.profile != "quick":
+        yield from _unbuilt_jobs(op, every, settings)
     if settings.profile == "nightly":
         for job in [job for job in found if _sums_in_float32(job.variant)][:1]:
             home = tuple(t for t in job.targets if t.opset in (None, HOME_OPSET)) or job.targets
             yield Job(job.variant, home, 1, huge=True)
+
+
+def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Iterator[Job]:
+    """More for the backends that have nothing to build: further variants and stretched cases.
+
+    A kernel module may have a code path for each dtype, so it also gets every pair in each.
+    """
+    targets = tuple(Target(b) for b in settings.backends if b.runtime in ("eager", "kernels"))
+    if not targets:
+        return
+    modules = tuple(target for target in targets if target.backend.runtime == "kernels")
+    further = _dynamic(op, op.further, 1, settings)
+    paired = _dynamic(op, [*op.spaces, *op.further], 2, settings) if modules else []
+    known = {variant.id for variant in every}
+    for variant, chosen in [*((v, targets) for v in further), *((v, modules) for v in paired)]:
+        if variant.id not in known:
+            known.add(variant.id)
+            yield Job(variant, chosen, settings.examples)
+    free = [v for v in (*every, *further) if v.static is None and v.inputs[-1].axes]
+    for variant in pairwise.cover([(v, _paths(v)) for v in free]):
+        yield Job(variant, targets, settings.examples, stretched=True)
+
+
+def _dynamic(op: Op, spaces: Sequence[Space], strength: int, settings: Settings) -> list[Variant]:
+    return [
+        variant
+        for turn, dtype in enumerate(op.dtypes)
+        if dtype in (settings.dtypes or op.dtypes)
+        for space in spaces
+        if dtype in (space.dtypes or op.dtypes)
+        for variant in _variants_of(op, space, dtype, strength, turn)
+    ]
+
+
+def _paths(variant: Variant) -> frozenset[Hashable]:
+    """What is likely to pick a kernel's loop: the dtype, the inputs and each attribute's value."""
+    inputs = tuple(tensor.name for tensor in variant.inputs)
+    return frozenset([variant.dtype, inputs, *variant.attrs.items()])
 
 
 def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Sequence[int]:

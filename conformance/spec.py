@@ -60,6 +60,8 @@ class Op:
     `fixed_axes` names the axes that PyTorch cannot export as dynamic, given the attributes.
     `exhaustive` gives inputs that together hold every value, where the domain is small enough.
     `smaller` offers the shrinker cuts that keep the case valid, where plain slicing does not.
+    `further` holds more ranks and attribute values, for backends that have nothing to build.
+    `longest` caps the axes that are too dear to stretch to tens of thousands.
     """
 
     name: str
@@ -72,6 +74,8 @@ class Op:
     fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
     exhaustive: Callable[[Variant], Sequence[Mapping[str, Array]]] = lambda variant: ()
     smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
+    further: Sequence[Space] = ()
+    longest: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def definition(self) -> Definition:

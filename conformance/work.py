@@ -8,6 +8,7 @@ from conformance import ops, plan
 from conformance.case import Case
 from conformance.environment import unseen
 from conformance.errors import UsageError
+from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.plan import Job
@@ -83,6 +84,8 @@ def cases_of(job: Job, seed: int) -> Iterator[Case]:
 
     if job.huge:
         return strategies.huge_cases(job.variant, seed)
+    if job.stretched:
+        return stretched_cases(job.variant, seed)
     return strategies.stream(job.variant, job.examples, seed)
 
 

@@ -54,6 +54,8 @@ def _scene(draw: Draw, scene: str, count: int, offset: int) -> tuple[Array, Arra
         corners = np.sort(draw.values((2, count, 2), regimes.FINITE) / 2, axis=0)
         return corners[0], corners[1] - corners[0]
     centres = rng.uniform(-3, 10, (1 + count // 4, 2))[rng.integers(1 + count // 4, size=count)]
+    if count > 130:
+        centres *= (count / 30) ** 0.5  # Room for hundreds of boxes to be kept.
     low, sides = centres + rng.normal(0, 0.3, shape), rng.uniform(1.5, 3, shape)
     if scene == "far away":
         draw.note("large common offsets")

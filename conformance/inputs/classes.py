@@ -16,6 +16,11 @@ from reference.precision import Array
 _LOGITS = (*regimes.EVERYTHING, regimes.offset, regimes.offset)
 _TAME_WEIGHTS = (regimes.unit, regimes.wide, regimes.sparse_unit, regimes.grid, regimes.constant)
 UNBATCHED: Shapes = {"input": (3,), "target": (), "weight": (3,)}
+FURTHER_SHAPES: tuple[Shapes, ...] = (
+    {"input": (2, 7, 4), "target": (2, 4)},
+    {"input": (2, 7, 3, 4, 5), "target": (2, 3, 4, 5)},
+    {"input": (2, 150), "target": (2,), "weight": (150,)},
+)
 
 
 def sizes(draw: Draw, name: str, classes: str) -> bool:
@@ -100,6 +105,8 @@ def _targets(draw: Draw, input: Array) -> Array:
     axis = min(input.ndim - 1, 1)
     shape, classes = draw.shape("target"), input.shape[axis]
     target = np.resize(draw.rng.integers(classes, size=min(math.prod(shape), 509)), shape)
+    if classes > 255 and target.size:
+        target.flat[-1] = classes - 1  # A narrow index type fails here first.
     style = draw.choice(("any", "any", "any", "any", "predicted", "last"))
     if style == "predicted":
         draw.note("cancellation")

@@ -10,6 +10,9 @@ from reference.precision import Array
 PAIRS: tuple[Shapes, ...] = tuple(
     {"input": shape, "target": shape} for shape in [(2, 3), (2,), (2, 3, 4, 5), ()]
 )
+FURTHER_PAIRS: tuple[Shapes, ...] = tuple(
+    {"input": shape, "target": shape} for shape in [(2, 3, 4), (2, 3, 4, 5, 6)]
+)
 _WEIGHTS = (*regimes.FINITE, regimes.not_a_number)
 
 

@@ -13,6 +13,7 @@ from conformance.spec import Input, Op, Space
 from reference.precision import Array, Format
 
 _SHAPE = (2, 3)
+_FURTHER_SHAPES = ((2,), (), (2, 3, 4, 5), (2, 3, 4), (2, 3, 4, 5, 6))
 _OPSETS = (9,)  # No later opset changes what these ops mean.
 
 
@@ -52,7 +53,10 @@ def unary_op(name: str, values: Sequence[Regime] = regimes.EVERYTHING) -> Op:
         return {"input": draw.reals("input", values)}
 
     spaces = [Space([{"input": _SHAPE}])]
-    return Op(name, {"input": Input()}, spaces, inputs, _OPSETS, exhaustive=every_value)
+    further = [Space([{"input": shape} for shape in _FURTHER_SHAPES])]
+    return Op(
+        name, {"input": Input()}, spaces, inputs, _OPSETS, exhaustive=every_value, further=further
+    )
 
 
 def gradient_op(name: str, values: Sequence[Regime]) -> Op:
@@ -61,4 +65,7 @@ def gradient_op(name: str, values: Sequence[Regime]) -> Op:
         return {"grad_output": draw.reals("grad_output"), "input": draw.reals("input", values)}
 
     spaces = [Space([{"grad_output": _SHAPE, "input": _SHAPE}])]
-    return Op(name, {"grad_output": Input(), "input": Input()}, spaces, inputs, _OPSETS)
+    further = [Space([{"grad_output": shape, "input": shape} for shape in _FURTHER_SHAPES])]
+    return Op(
+        name, {"grad_output": Input(), "input": Input()}, spaces, inputs, _OPSETS, further=further
+    )

@@ -37,4 +37,10 @@ OP = Op(
     draw=_draw,
     opsets=(11,),
     continuous={"iou_threshold": (0.0, 1.0)},
+    further=[
+        Space(
+            [{"boxes": (3, 4), "scores": (3,), "idxs": (3,)}], {"iou_threshold": (0.45, 0.75, 1.0)}
+        )
+    ],
+    longest={"n": 2100},
 )

@@ -14,6 +14,11 @@ SHAPES = (
     _shapes((2, 3, 4, 5), weight=(), pos_weight=(3, 1, 1)),
     _shapes(()),
 )
+FURTHER_SHAPES = (
+    _shapes((2, 3, 4), weight=(4,)),
+    _shapes((2, 3), weight=(2, 3), pos_weight=()),
+    _shapes((2, 3, 4, 5, 6), pos_weight=(1,)),
+)
 
 OP = Op(
     name="bce_with_logits",
@@ -21,4 +26,5 @@ OP = Op(
     spaces=[Space(SHAPES, {"reduction": ("mean", "none", "sum")})],
     draw=bce_inputs,
     opsets=(12, 13),
+    further=[Space(FURTHER_SHAPES, {"reduction": ("mean", "none", "sum")})],
 )

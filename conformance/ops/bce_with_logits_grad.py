@@ -14,4 +14,11 @@ OP = Op(
     ],
     draw=with_grad_output(bce_inputs),
     opsets=(9,),
+    further=[
+        Space(unreduced([_PLAIN, _BOTH]), {"reduction": ("none",)}),
+        Space(
+            scalar([_PER_CLASS, *bce_with_logits.FURTHER_SHAPES[:2]]),
+            {"reduction": ("mean", "sum")},
+        ),
+    ],
 )

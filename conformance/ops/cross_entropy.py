@@ -1,4 +1,10 @@
-from conformance.inputs.classes import UNBATCHED, fewer_classes, indexed_inputs, smoothed_axes
+from conformance.inputs.classes import (
+    FURTHER_SHAPES,
+    UNBATCHED,
+    fewer_classes,
+    indexed_inputs,
+    smoothed_axes,
+)
 from conformance.spec import Input, Op, Shapes, Space
 
 SHAPES: tuple[Shapes, ...] = (
@@ -31,4 +37,14 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
+    further=[
+        Space(
+            FURTHER_SHAPES,
+            {
+                "reduction": ("mean", "none", "sum"),
+                "ignore_index": (0, -1),
+                "label_smoothing": (0.0, 0.25, 1.0),
+            },
+        )
+    ],
 )

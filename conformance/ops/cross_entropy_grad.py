@@ -1,4 +1,4 @@
-from conformance.inputs.classes import fewer_classes, indexed_inputs, smoothed_axes
+from conformance.inputs.classes import FURTHER_SHAPES, fewer_classes, indexed_inputs, smoothed_axes
 from conformance.spec import Input, Op, Shapes, Space
 
 REDUCED: tuple[Shapes, ...] = (
@@ -37,4 +37,18 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
+    further=[
+        Space(
+            [{"grad_output": (), **shapes} for shapes in FURTHER_SHAPES],
+            {
+                "reduction": ("mean", "sum"),
+                "ignore_index": (0, 255),
+                "label_smoothing": (0.0, 0.25),
+            },
+        ),
+        Space(
+            [{"grad_output": shapes["target"], **shapes} for shapes in FURTHER_SHAPES[::2]],
+            {"reduction": ("none",), "ignore_index": (0, -1), "label_smoothing": (0.0, 0.1)},
+        ),
+    ],
 )

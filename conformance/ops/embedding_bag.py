@@ -13,6 +13,10 @@ from reference.precision import Array
 
 def _draw(draw: Draw) -> dict[str, Array]:
     padding, mode = draw.attrs["padding_idx"], draw.attrs["mode"]
+    if draw.has("offsets") and "offsets" in draw.sizes and draw.variant.static is None:
+        # Stretched: there is a bag to hold a long run of indices, and indices to fill many bags.
+        draw.sizes["offsets"] = max(draw.sizes["offsets"], 2 + _closed(draw))
+        draw.sizes["d1"] = max(draw.sizes["d1"], 2 * draw.sizes["offsets"])
     # With padding, the exported graph takes time that is quadratic in a bag's length.
     long = draw.long(draw.axes("indices")[-1:], most=None if padding is None else 4099)
     if long:
@@ -26,6 +30,8 @@ def _draw(draw: Draw) -> dict[str, Array]:
         draw.size("d1", (6, 3, 1, 9, 2, 12))
     shape = draw.shape("indices")
     indices = np.resize(draw.rng.integers(rows, size=min(math.prod(shape), 509)), shape)
+    if rows > 255 and indices.size:
+        indices.flat[-1] = rows - 1  # A narrow index type fails here first.
     if padding is not None and draw.one_in(2):
         indices[np.resize(draw.rng.random(61), shape) < draw.choice((0.3, 1.0))] = padding % rows
     inputs: dict[str, Array] = {"indices": indices}
@@ -116,4 +122,13 @@ OP = Op(
     opsets=(11, 12, 13, 17),
     fixed_axes=lambda attrs: () if attrs["padding_idx"] is None else ("rows", "width"),
     smaller=_smaller,
+    further=[
+        Space([_FLAT, _SQUARE], {"mode": _MODES, "padding_idx": (2, -2)}),
+        Space(
+            [_FLAT | {"per_sample_weights": (5,)}],
+            {"mode": ("sum",), "padding_idx": (None, 0)},
+            ("int32",),
+        ),
+    ],
+    longest={"offsets": 1103, "d2": 1103},
 )

@@ -1,4 +1,4 @@
-from conformance.inputs.losses import PAIRS, kl_inputs
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, kl_inputs
 from conformance.spec import Input, Op, Space
 
 OP = Op(
@@ -12,4 +12,10 @@ OP = Op(
     draw=kl_inputs,
     # ReduceSum takes its axes as an input from 13, and ReduceMean from 18.
     opsets=(9, 12, 13, 17),
+    further=[
+        Space(
+            FURTHER_PAIRS,
+            {"reduction": ("batchmean", "none", "mean", "sum"), "log_target": (False, True)},
+        )
+    ],
 )

@@ -1,5 +1,5 @@
 from conformance.inputs.backward import scalar, unreduced, with_grad_output
-from conformance.inputs.losses import PAIRS, kl_inputs
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, kl_inputs
 from conformance.spec import Input, Op, Space
 
 OP = Op(
@@ -14,4 +14,10 @@ OP = Op(
     ],
     draw=with_grad_output(kl_inputs),
     opsets=(9,),
+    further=[
+        Space(unreduced(PAIRS[:2]), {"reduction": ("none",)}),
+        Space(
+            scalar(FURTHER_PAIRS), {"reduction": ("batchmean", "mean"), "log_target": (False, True)}
+        ),
+    ],
 )

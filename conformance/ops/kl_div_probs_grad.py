@@ -1,6 +1,6 @@
 from conformance.inputs.backward import unreduced, with_grad_output
 from conformance.inputs.distances import probability_inputs
-from conformance.inputs.losses import PAIRS
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS
 from conformance.spec import Input, Op, Space
 
 OP = Op(
@@ -10,4 +10,5 @@ OP = Op(
     draw=with_grad_output(probability_inputs),
     # Equal takes floats from 11.
     opsets=(11,),
+    further=[Space(unreduced([*PAIRS[1:], *FURTHER_PAIRS]))],
 )

@@ -1,5 +1,5 @@
 from conformance.inputs.distances import l1_inputs
-from conformance.inputs.losses import PAIRS
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS
 from conformance.spec import Input, Op, Space
 
 OP = Op(
@@ -8,4 +8,5 @@ OP = Op(
     spaces=[Space(PAIRS[1:3], {"reduction": ("mean", "none", "sum")})],
     draw=l1_inputs,
     opsets=(9,),
+    further=[Space([PAIRS[0], PAIRS[3], *FURTHER_PAIRS], {"reduction": ("mean", "none", "sum")})],
 )

@@ -1,6 +1,6 @@
 from conformance.inputs.backward import unreduced, with_grad_output
 from conformance.inputs.distances import l1_branches
-from conformance.inputs.losses import PAIRS
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS
 from conformance.spec import Input, Op, Space
 
 OP = Op(
@@ -9,4 +9,5 @@ OP = Op(
     spaces=[Space(unreduced(PAIRS[:1]), {"tie": ("zero", "positive")})],
     draw=with_grad_output(l1_branches),
     opsets=(9,),
+    further=[Space(unreduced([*PAIRS[1:], FURTHER_PAIRS[0]]), {"tie": ("zero", "positive")})],
 )

@@ -49,4 +49,16 @@ OP = Op(
     draw=_draw,
     opsets=(9,),
     continuous={"beta1": (0.5, 0.99), "beta2": (0.9, 0.9999), "epsilon": (1e-12, 1e-3)},
+    further=[
+        Space(
+            [dict.fromkeys(_NAMES, shape) for shape in [(2, 3, 4, 5), ()]],
+            {
+                "beta1": (0.95, 0.5),
+                "beta2": (0.98, 0.0),
+                "epsilon": (1e-3, 1e-12),
+                "step": (2, 1100, 65_537),
+                "weight_decay": (0.1,),
+            },
+        )
+    ],
 )

@@ -1,4 +1,4 @@
-from conformance.inputs.classes import UNBATCHED, fewer_classes, indexed_inputs
+from conformance.inputs.classes import FURTHER_SHAPES, UNBATCHED, fewer_classes, indexed_inputs
 from conformance.spec import Input, Op, Shapes, Space
 
 SHAPES: tuple[Shapes, ...] = (
@@ -21,4 +21,9 @@ OP = Op(
     draw=indexed_inputs,
     opsets=(12,),
     smaller=fewer_classes,
+    further=[
+        Space(
+            FURTHER_SHAPES, {"reduction": ("mean", "none", "sum"), "ignore_index": (2, 255, -100)}
+        )
+    ],
 )

@@ -28,4 +28,16 @@ OP = Op(
     # The node arrives at 10, the TorchScript exporter's translation at 11.
     opsets=(10, 11),
     continuous={"iou_threshold": (0.0, 1.0), "score_threshold": (-0.2, 0.9)},
+    further=[
+        Space(
+            [{"boxes": (3, 4), "scores": (3,)}],
+            {
+                "iou_threshold": (0.45, 0.3, 0.25),
+                "offset": (0, 1),
+                "score_threshold": (None, 0.05),
+                "max_output_boxes": (100, 2, 2**31),
+            },
+        )
+    ],
+    longest={"n": 1103},
 )

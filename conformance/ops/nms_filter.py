@@ -24,4 +24,15 @@ OP = Op(
     draw=_draw,
     opsets=(11,),
     continuous={"iou_threshold": (0.0, 1.0), "score_threshold": (-0.2, 0.9)},
+    further=[
+        Space(
+            [{"boxes": (3, 4), "scores": (3,)}],
+            {
+                "iou_threshold": (0.45, 0.75, 1.0),
+                "score_threshold": (None, 0.0),
+                "max_output_boxes": (100, 1, -1),
+            },
+        )
+    ],
+    longest={"n": 1103},
 )

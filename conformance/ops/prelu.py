@@ -26,4 +26,14 @@ OP = Op(
     opsets=(9,),
     # A model's channel count is fixed by its weights, and TOPI's kernel takes no other kind.
     fixed_axes=lambda attrs: ("C",),
+    further=[
+        Space(
+            [
+                {"input": (2, 3, 4), "weight": (3,)},
+                {"input": (2, 4, 3, 5, 6), "weight": (4,)},
+                {"input": (2, 300), "weight": (300,)},
+                {"input": (3,), "weight": (1,)},
+            ]
+        )
+    ],
 )

@@ -53,4 +53,15 @@ OP = Op(
     dtypes=CODES,
     continuous={"scale": (1e-3, 1.0), "output_scale": (1e-3, 0.1)},
     exhaustive=every_value,
+    further=[
+        Space(
+            [{"input": (2,)}, {"input": (2, 3, 4, 5)}],
+            {
+                "scale": (0.0371, 0.004),
+                "zero_point": (57, 101),
+                "output_scale": (1 / 255, 1 / 128, 0.013),
+                "output_zero_point": (0, 100),
+            },
+        )
+    ],
 )

@@ -13,7 +13,7 @@ _SCENES = (*_TAME_SCENES, "small", "no area", "on the edge", "on the edge", "out
 
 def _draw(draw: Draw) -> dict[str, Array]:
     # An adaptive grid has a sample for each pixel, so a large image makes a long reduction.
-    if draw.variant.static is None and draw.one_in(25):
+    if not draw.sizes and draw.one_in(25):
         draw.note("long reductions" if draw.attrs["sampling_ratio"] <= 0 else "long inputs")
         for axis, options in {
             "n": (1,),
@@ -121,4 +121,18 @@ OP = Op(
     opsets=(10, 11, 15, 16, 21, 22),
     continuous={"spatial_scale": (0.03, 2.0)},
     smaller=_smaller,
+    further=[
+        Space(
+            _SHAPES,
+            {
+                "mode": ("avg", "max"),
+                "output_size": ((4, 1), (2, 2), (3, 9)),
+                "spatial_scale": (1 / 16, 1.5),
+                "sampling_ratio": (1, 4),
+                "aligned": (False, True),
+            },
+        )
+    ],
+    # bfloat16 holds a batch index up to 256.
+    longest={"n": 256, "k": 1103, "c": 1103, "h": 1103, "w": 1103},
 )

@@ -23,4 +23,8 @@ OP = Op(
     spaces=[Space([{"input": (2, 3, 4)}], {"dim": (-1, 0)})],
     draw=_draw,
     opsets=(9, 11),  # Gather takes a negative index from 11.
+    further=[
+        Space([{"input": (2, 3, 4, 5)}], {"dim": (1, -2, 3, -4)}),
+        Space([{"input": (2,)}], {"dim": (-1,)}),
+    ],
 )

@@ -42,4 +42,11 @@ OP = Op(
     # Before 13, Softmax and LogSoftmax flatten every axis from `axis` on.
     opsets=(9, 12, 13),
     continuous={"scale": (1e-3, 1e3)},
+    further=[
+        Space(
+            [{"logits": shape, "labels": shape} for shape in [(2, 3, 4, 5), (2, 3, 4)]],
+            {"axis": (-2, 2, -3), "reduction": ("mean", "none", "sum"), "scale": (1.0, -2.0)},
+        ),
+        Space([{"logits": (3,), "labels": (3,)}], {"reduction": ("none",)}),
+    ],
 )
