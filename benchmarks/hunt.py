@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.kernel import Kernel
 from conformance import plan, work
 from conformance.backends.stages import Runner
+from conformance.case import Case
 from conformance.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
@@ -55,8 +56,12 @@ class Round:
     seed: int
 
     @cached_property
+    def cases(self) -> list[Case]:
+        return list(work.cases_of(self.job, self.seed))
+
+    @cached_property
     def truths(self) -> list[Truth]:
-        return [Truth.of(case) for case in work.cases_of(self.job, self.seed)]
+        return [Truth.of(case) for case in self.cases]
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Catch:
     """`cases` counts up to the first that fails, in plan order. `finding` is the smallest."""
 
     cases: int
+    round: Round
     finding: Finding
 
 
@@ -81,7 +87,8 @@ def first_catch(kernel: Kernel, every: list[Round], shrink_seconds: float = 3.0)
         for truth in round.truths:
             count += 1
             if subject.trial(truth).status == "fail":
-                cases = (truth.case for truth in round.truths)
-                found = Search(pool, ledger, shrink_seconds).run(variant, targets, cases).findings
-                return Catch(count, min(found, key=lambda finding: finding.smallest.size))
+                found = (
+                    Search(pool, ledger, shrink_seconds).run(variant, targets, round.cases).findings
+                )
+                return Catch(count, round, min(found, key=lambda finding: finding.smallest.size))
     return None

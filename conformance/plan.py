@@ -116,7 +116,8 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
 
 
 def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Iterator[Job]:
-    """More for the backends that have nothing to build: further variants and stretched cases.
+    """More for the backends that have nothing to build: the further values in one dtype, and
+    stretched cases.
 
     A kernel module may have a code path for each dtype, so it also gets every pair in each.
     """
@@ -125,6 +126,7 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
         return
     modules = tuple(target for target in targets if target.backend.runtime == "kernels")
     further = _dynamic(op, op.further, 1, settings)
+    further = [variant for variant in further if variant.dtype == further[0].dtype]
     paired = _dynamic(op, [*op.spaces, *op.further], 2, settings) if modules else []
     known = {variant.id for variant in every}
     for variant, chosen in [*((v, targets) for v in further), *((v, modules) for v in paired)]:

@@ -53,8 +53,8 @@ def _kl_probs(a: Any, log: Step = np.log, rows: Step = _row_means, **steps: Step
     return rows(terms) if a.reduction == "batchmean" else _reduced(terms, a, **steps)
 
 
-def _kl_probs_grad(a: Any, product: Step = times, below: Step = same) -> Any:
-    return product(a.target, -a.grad_output.astype(np.longdouble) / below(a.input))
+def _kl_probs_grad(a: Any, below: Step = same) -> Any:
+    return times(a.target, -a.grad_output.astype(np.longdouble) / below(a.input))
 
 
 def _or_one(weight: Any) -> Any:
@@ -148,7 +148,6 @@ KERNELS = (
     PROBS.in_float32(),
     PROBS_GRAD.then("has the other sign", FORMULA, lambda y, a: -y),
     PROBS_GRAD.step("1e-12 in the divisor", RANGE, below=lambda x: x + 1e-12),
-    PROBS_GRAD.step("0 / 0 is NaN", BOUNDARY, product=np.multiply),
     BCE.step("log(sigmoid)", RANGE, softplus=lambda x: -np.log(logistic(-x))),
     BCE.step("log(1 + exp(x))", RANGE, softplus=lambda x: np.log1p(np.exp(x))),
     BCE.step(

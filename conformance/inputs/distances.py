@@ -37,7 +37,8 @@ def l1_inputs(
     if style == "apart":
         return {"input": input, "target": target}
     draw.note("ties and exact values" if style == "ties" else "cancellation")
-    close = input if style == "ties" else _neighbours(draw, input)
+    # Zeros tie whatever their signs.
+    close = np.where(input == 0, -input, input) if style == "ties" else _neighbours(draw, input)
     return {"input": input, "target": np.where(draw.rng.random(input.shape) < 0.6, close, target)}
 
 

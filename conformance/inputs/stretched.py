@@ -46,6 +46,18 @@ class _StretchedDraw(DealtDraw):
         self.mood = self.choice(("tame", "mixed"))
         self.note("long inputs")
 
+    def reals(
+        self,
+        name: str,
+        extreme: Sequence[Regime] = regimes.EVERYTHING,
+        tame: Sequence[Regime] = regimes.TAME,
+    ) -> Array:
+        """Now and then one late element towers over the rest, so that missing it shows."""
+        values = super().reals(name, extreme, tame)
+        if regimes.saturating in extreme and values.size and self.one_in(3):
+            values.flat[-1] = 1000
+        return values
+
     def values(self, shape: tuple[int, ...], options: Sequence[Regime]) -> Array:
         return super().values(shape, _DENSE if regimes.saturating in options else options)
 

@@ -5,7 +5,10 @@ from conformance.inputs.draw import Draw
 from conformance.spec import Input, Op, Space
 from reference.precision import Array
 
-_CLASSES = ((0, 1), (0, 1, 2), (0,), (3, 79, 90), (-1, 0, 1), (0, 1203, 21_841), (2**24, 2**24 + 1))
+_CLASSES = (
+    *((0, 1), (0, 1, 2), (0,), (3, 79, 90), (-1, 0, 1), (0, 1203, 21_841)),
+    *((2**24, 2**24 + 1), (1, 257, 65_537)),  # A narrow type takes these for one class.
+)
 
 
 def _draw(draw: Draw) -> dict[str, Array]:
