@@ -49,10 +49,10 @@ def _close(actual: Sequence[Array], expected: Sequence[Array]) -> bool:
 
 
 def _cases(every: Sequence[Round]) -> Iterator[tuple[Program, Case]]:
-    """The plan's variants in its order, each with as many cases as opconform gives it."""
+    """The plan's jobs in its order, each with the profile's number of cases."""
     for round in every:
         variant, rng = round.job.variant, np.random.default_rng(seed_for(round.seed, round.job.id))
-        for _ in round.cases:
+        for _ in range(round.job.examples):
             yield Program(variant, round.job.targets[0]), normal_case(variant, rng)
 
 
@@ -73,7 +73,9 @@ def normal_case(variant: Variant, rng: Generator) -> Case:
 
 def _made_valid(variant: Variant, x: dict[str, Array], rng: Generator) -> dict[str, Array]:
     op, attrs = variant.op.removesuffix("_grad"), variant.attrs
-    weights = {name: rng.random(x[name].shape) for name in ("weight", "pos_weight") if name in x}
+    weights: dict[str, Array] = {
+        name: rng.random(x[name].shape) for name in ("weight", "pos_weight") if name in x
+    }
     match op:
         case "kl_div":
             target = _softmax(x["target"])

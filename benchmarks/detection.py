@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         their_verdicts |= zip(right, baseline.verdicts(right, rounds, stop=False), strict=True)
     print(file=sys.stderr)
 
-    _print_catches("opconform", {k: catch and catch.cases for k, catch in ours.items()})
+    _print_catches("opconform", {k: catch.cases if catch else None for k, catch in ours.items()})
     _print_sizes({k: catch.finding.smallest.size for k, catch in ours.items() if catch})
     cases = options.cases or (_QUICK_CASES if options.quick else _CASES)
     tally = false_alarms.measure(cases, options.seed, names)

@@ -150,9 +150,10 @@ def _dynamic(op: Op, spaces: Sequence[Space], strength: int, settings: Settings)
 
 
 def _paths(variant: Variant) -> frozenset[Hashable]:
-    """What is likely to pick a kernel's loop: the dtype, the inputs and each attribute's value."""
+    """What is likely to pick a kernel's loop: the dtype, inputs, free axes and attribute values."""
     inputs = tuple(tensor.name for tensor in variant.inputs)
-    return frozenset([variant.dtype, inputs, *variant.attrs.items()])
+    axes = [axis for tensor in variant.inputs for axis in tensor.axes if isinstance(axis, str)]
+    return frozenset([variant.dtype, inputs, *axes, *variant.attrs.items()])
 
 
 def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Sequence[int]:

@@ -130,7 +130,7 @@ KERNELS = (
         "keeps the reduced axes", SHAPE, lambda y, a: y if y.ndim else y.reshape([1] * a.input.ndim)
     ),
     KL_GRAD.step("mean divides by the batch", FORMULA, divisor=_batch_divisor),
-    KL_GRAD.step("counts in float16", PRECISION, divisor=lambda a: half(float(_divisor(a)))),
+    KL_GRAD.step("counts in float16", LENGTH, divisor=lambda a: half(float(_divisor(a)))),
     KL_GRAD.reads(
         "ignores a scalar grad_output",
         ATTRIBUTE,

@@ -19,7 +19,7 @@ UNBATCHED: Shapes = {"input": (3,), "target": (), "weight": (3,)}
 FURTHER_SHAPES: tuple[Shapes, ...] = (
     {"input": (2, 7, 4), "target": (2, 4)},
     {"input": (2, 7, 3, 4, 5), "target": (2, 3, 4, 5)},
-    {"input": (2, 150), "target": (2,), "weight": (150,)},
+    {"input": (2, 67), "target": (2,), "weight": (67,)},
 )
 
 

@@ -1,5 +1,6 @@
 """Cases that take each axis in turn past the sizes at which kernels change their method."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from reference.precision import Array, Format
 
 # Whole blocks, blocks with a tail, and lengths past what 8 bits, float16 and 16 bits can count.
 _LENGTHS = (64, 128, 131, 256, 301, 1024, 1103, 4099, 70_001)
+_MOST_ELEMENTS = 250_000
 _TILE_ELEMENTS = 6000
 _FEWEST_CASES = 20
 
@@ -65,19 +67,18 @@ class _StretchedDraw(DealtDraw):
 def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
     dealer, seen = Dealer(seed_for(run_seed, f"{variant.id}-stretched")), set[str]()
     axes = list(dict.fromkeys(a for t in variant.inputs for a in t.axes if isinstance(a, str)))
-    longest = ops.get(variant.op).longest
+    fixed = max(math.prod(a for a in t.axes if isinstance(a, int)) for t in variant.inputs)
+    longest = dict.fromkeys(axes, _MOST_ELEMENTS // fixed) | dict(ops.get(variant.op).longest)
     # Few axes make few cases, so those up to a few hundred elements long are drawn again.
     again = [length for length in _LENGTHS * 3 if length < 1000]
-    lengths = [*_LENGTHS, *again[: max(_FEWEST_CASES // len(axes) - len(_LENGTHS), 0)]]
+    again = again[: max(_FEWEST_CASES // len(axes) - len(_LENGTHS), 0)]
     every = [
-        {axis: dealer.deal(_beside(length)) for axis in axes}
-        | {long: min(length, longest.get(long, length))}
+        {axis: dealer.deal(_beside(length)) for axis in axes} | {long: length}
         for long in axes
-        for length in lengths
-        if length < 8 * longest.get(long, length)
+        for length in [*sorted({min(length, longest[long]) for length in _LENGTHS}), *again]
     ]
     # Tiles: every axis is fairly long at once.
-    side = min(round(_TILE_ELEMENTS ** (1 / len(axes))), 70)
+    side = min(round((_TILE_ELEMENTS / fixed) ** (1 / len(axes))), 70)
     every += [{axis: side + dealer.deal((0, 1, 3)) for axis in axes} for _ in range(2)]
     for sizes in every:
         case = drawn_case(_StretchedDraw(variant, dealer, sizes))

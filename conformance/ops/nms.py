@@ -33,6 +33,7 @@ OP = Op(
             [{"boxes": (3, 4), "scores": (3,)}],
             {
                 "iou_threshold": (0.45, 0.3, 0.25),
+                "center_point_box": (False, True),
                 "offset": (0, 1),
                 "score_threshold": (None, 0.05),
                 "max_output_boxes": (100, 2, 2**31),
