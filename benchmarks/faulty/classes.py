@@ -175,7 +175,6 @@ KERNELS = (
     FUSED.reads("any negative axis is the last", ATTRIBUTE, axis=lambda axis: max(axis, -1)),
     FUSED.reads("scale is float16", PRECISION, scale=lambda scale: float(half(scale))),
     FUSED.step("mean over every position", FORMULA, rows=lambda x: np.prod(x.shape[:-1])),
-    FUSED.step("a zero label meets a masked class", BOUNDARY, product=np.multiply),
     FUSED.step(
         "1e-20 inside the log", RANGE, product=lambda t, logs: t * np.logaddexp(logs, -46.05)
     ),
