@@ -49,7 +49,7 @@ def _close(actual: Sequence[Array], expected: Sequence[Array]) -> bool:
 
 
 def _cases(every: Sequence[Round]) -> Iterator[tuple[Program, Case]]:
-    """The plan's jobs in its order, each with the profile's number of cases."""
+    """The plan's jobs in its order, each with as many cases as the plan gives it."""
     for round in every:
         variant, rng = round.job.variant, np.random.default_rng(seed_for(round.seed, round.job.id))
         for _ in range(round.job.examples):

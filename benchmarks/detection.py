@@ -11,7 +11,7 @@ from benchmarks.kernel import Kernel
 from conformance import ops
 
 _QUICK_OPS = ("sigmoid", "l1_loss_grad", "global_avg_pool")
-_CASES = 34_000  # For each of 30 ops, which makes a million.
+_CASES = 8_000  # For each of 30 ops and about five kernels, which makes over a million.
 _QUICK_CASES = 300
 
 

@@ -1,19 +1,18 @@
 """Counts how often the judge flags a correct kernel, on the suite's own variants and cases."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks import hunt
 from benchmarks.honest import KERNELS
 from benchmarks.kernel import Kernel
-from conformance import ops, plan
+from conformance import ops, work
 from conformance.case import Case
-from conformance.inputs.strategies import stream
 from conformance.judge import Truth, Verdict, judge
 from conformance.outcome import Outcome
 from conformance.program import Variant
-from conformance.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def measure(
     op_names: Sequence[str] = ops.NAMES,
     kernels: Sequence[Kernel] = KERNELS,
 ) -> Tally:
-    """Shares `cases_per_op` among each op's variants, rounding up. Exhaustive cases come on top."""
+    """Shares `cases_per_op` among each op's jobs, rounding up. Exhaustive cases come on top."""
     inputs, judged, alarms = 0, 0, dict[str, int]()
     for name in op_names:
         own = [kernel for kernel in kernels if kernel.op == name]
@@ -49,14 +48,14 @@ def measure(
 
 
 def cases(op_name: str, count: int, seed: int) -> Iterator[tuple[Variant, Case]]:
-    """Distinct cases from every variant of the default profile."""
-    variants = plan.variants(ops.get(op_name), Settings(ops=(op_name,), backends=(), seed=seed))
+    """Distinct cases from every job that the default profile gives a kernel module."""
+    jobs = [round.job for round in hunt.rounds(op_name, seed)]
     seen = set[str]()
-    for variant in variants:
-        for case in stream(variant, -(-count // len(variants)), seed):
+    for job in jobs:
+        for case in work.cases_of(replace(job, examples=-(-count // len(jobs))), seed):
             if (digest := case.digest()) not in seen:
                 seen.add(digest)
-                yield variant, case
+                yield job.variant, case
 
 
 def verdict(kernel: Kernel, variant: Variant, truth: Truth) -> Verdict:

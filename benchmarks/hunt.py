@@ -1,6 +1,5 @@
 """Runs the default profile on a kernel in this process, up to the first case that catches it."""
 
-import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from conformance.search import Search
 from conformance.settings import Settings
 from conformance.trial import Subject
 from conformance.workers.pool import Batch, Built, Pool
-from conformance.workers.serve import _outcome
+from conformance.workers.running import Feed, packed_outcome, unpacked
 from reference.precision import Array
 from reports.results import Finding
 
@@ -44,8 +43,7 @@ class LocalPool(Pool):
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
         run = runner(self._kernel, built.program.variant)
-        # Copies, as a worker gets: a kernel may write to its inputs.
-        return (_outcome(run, case) for case in pickle.loads(batch.pickled))
+        return (unpacked(packed_outcome(run, Feed.of(case))) for case in batch.cases)
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,7 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
     for variant, chosen in [*((v, targets) for v in further), *((v, modules) for v in paired)]:
         if variant.id not in known:
             known.add(variant.id)
-            yield Job(variant, chosen, settings.examples)
+            yield Job(variant, chosen, settings.further_examples)
     free = [v for v in (*every, *further) if v.static is None and v.inputs[-1].axes]
     for variant in pairwise.cover([(v, _paths(v)) for v in free]):
         yield Job(variant, targets, settings.examples, stretched=True)

@@ -23,6 +23,7 @@ from conformance.selection import select
 from conformance.workers.pool import Pool
 
 _NEWEST_WITHOUT_RUNTIME = 23
+_FURTHER_SHARE = 6  # A fault of a rank or an attribute value shows on almost any input.
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,6 +41,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     newest_opset: int = _NEWEST_WITHOUT_RUNTIME
     profile: str = "default"
     examples: int = PROFILES["default"]
+    further_examples: int = PROFILES["default"] // _FURTHER_SHARE
     seed: int = 0
     shard: tuple[int, int] | None = None
     case_timeout: float = 60.0
@@ -100,6 +102,7 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
         newest_opset=newest,
         profile=profile,
         examples=_whole(given, "--examples", PROFILES[profile], least=1),
+        further_examples=_whole(given, "--examples", PROFILES[profile] // _FURTHER_SHARE, least=1),
         seed=seed,
         shard=_shard(given["--shard"]) if "--shard" in given else None,
         case_timeout=case_timeout,

@@ -1,5 +1,6 @@
 """The items of a run: the plan's jobs and the ledger's witnesses, less those of other shards."""
 
+import itertools
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -85,7 +86,7 @@ def cases_of(job: Job, seed: int) -> Iterator[Case]:
     if job.huge:
         return strategies.huge_cases(job.variant, seed)
     if job.stretched:
-        return stretched_cases(job.variant, seed)
+        return itertools.islice(stretched_cases(job.variant, seed), job.examples)
     return strategies.stream(job.variant, job.examples, seed)
 
 

@@ -24,7 +24,7 @@ from reference.precision import Array
 T = TypeVar("T")
 
 _BY_ELEMENT = 6  # Larger arrays are a recipe with a planted value: elements cost 0.1 ms each.
-_DEALT_PER_DRAWN = 7
+_DEALT_PER_DRAWN = 15
 _DRAWN_PER_ROUND = 16
 _SETTINGS = hypothesis.settings(
     # Named in full, so that no profile loaded by a user or by CI changes the cases.
@@ -79,7 +79,7 @@ def cases(draw: st.DrawFn, variant: Variant) -> Case:
 def stream(variant: Variant, count: int, run_seed: int) -> Iterator[Case]:
     """`count` distinct cases, or as many as a small domain yields, after any exhaustive ones.
 
-    Hypothesis makes every choice of one case in eight. The others take the same strategy's choices
+    Hypothesis makes every choice of one case in sixteen. The others take the same strategy's choices
     from shuffled decks, which is far cheaper and meets each rare regime on schedule.
     """
     yield from exhaustive_cases(variant)
