@@ -49,6 +49,7 @@ def known(entry: Entry) -> Known:
         workaround=" ".join(entry.workaround.split()),
         upstream=entry.upstream,
         unseen=unseen(entry),
+        snippet=entry.cure.snippet if entry.cure else "",
     )
 
 

@@ -55,14 +55,19 @@ def _parted(word: str) -> tuple[str, str]:
     return (match[1], match[2].lower()) if match and not Path(word).exists() else (word, "")
 
 
+def existing(file: str) -> Path:
+    path = Path(file).expanduser().absolute()
+    if not path.exists():
+        neighbours = [each.name for each in path.parent.glob("*.py")]
+        close = difflib.get_close_matches(path.name, neighbours, n=1)
+        raise UsageError(f"{file}: no such file." + "".join(f" Did you mean {c}?" for c in close))
+    return path
+
+
 def _name(module: str) -> str:
-    path = Path(module).expanduser().absolute()
     if not is_path(module):
         return module
-    if not path.exists():
-        neighbours = [file.name for file in path.parent.glob("*.py")]
-        close = difflib.get_close_matches(path.name, neighbours, n=1)
-        raise UsageError(f"{module}: no such file." + "".join(f" Did you mean {c}?" for c in close))
+    path = existing(module)
     name = path.parent.name if path.name == "__init__.py" else path.stem
     # Our ledger's entries would be taken to speak of it.
     if name.lower() in _OURS or re.search(rf"^(ort|tvm)-|-({'|'.join(backends.SOURCES)})$", name):

@@ -16,6 +16,7 @@ from conformance.plan import Job
 from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder, check_writable
 from conformance.search import Search
 from conformance.settings import Settings, settings_from
+from conformance.workarounds import SnippetJob
 from reports import terminal
 from reports.results import Results
 
@@ -63,7 +64,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    for name, kind in (("job", Job), ("witness", work.WitnessJob)):
+    for name, kind in (("job", Job), ("witness", work.WitnessJob), ("snippet", SnippetJob)):
         if name in metafunc.fixturenames and metafunc.definition.path.name == SUITE_FILE:
             found = [item for item in _items(metafunc.config) if isinstance(item, kind)]
             metafunc.parametrize(name, found, ids=[item.id for item in found])

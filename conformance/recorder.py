@@ -39,6 +39,20 @@ def check_writable(folder: Path) -> None:
             raise UsageError(f"cannot write {folder / name}: it is a folder")
 
 
+def blank_results(settings: Settings) -> Results:
+    run = Run(
+        command=settings.command,
+        seed=settings.seed,
+        profile=settings.profile,
+        shard=settings.shard,
+        started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        strict_ledger=settings.strict_ledger,
+        missing=settings.missing,
+        notes=settings.notes,
+    )
+    return Results(environment=environment(), run=run)
+
+
 class Recorder:
     """A pytest plugin for the controlling process."""
 
@@ -48,7 +62,7 @@ class Recorder:
         self.results: Results | None = None
         self._started = time.monotonic()
         self._begun = self._interrupted = False
-        self._parts = [Results(environment=environment(), run=self._run())]
+        self._parts = [blank_results(settings)]
         self._done = 0
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
@@ -97,16 +111,3 @@ class Recorder:
         if self.settings.use_cache:
             cache.trim()
         return self.results
-
-    def _run(self) -> Run:
-        settings = self.settings
-        return Run(
-            command=settings.command,
-            seed=settings.seed,
-            profile=settings.profile,
-            shard=settings.shard,
-            started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            strict_ledger=settings.strict_ledger,
-            missing=settings.missing,
-            notes=settings.notes,
-        )

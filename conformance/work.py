@@ -1,4 +1,4 @@
-"""The items of a run: the plan's jobs and the ledger's witnesses, less those of other shards."""
+"""The items of a run: the plan's jobs and the ledger's witnesses and snippets, less those of other shards."""
 
 import itertools
 import traceback
@@ -17,6 +17,7 @@ from conformance.program import Target
 from conformance.search import Search
 from conformance.settings import Settings
 from conformance.witnesses import run_witness, witness_target
+from conformance.workarounds import SnippetJob, run_snippet, snippet_jobs
 from reports.results import Cell, Results
 
 
@@ -31,7 +32,7 @@ class WitnessJob:
         return self.entry.id
 
 
-Item = Job | WitnessJob
+Item = Job | WitnessJob | SnippetJob
 
 
 def items(settings: Settings, ledger: Ledger) -> list[Item]:
@@ -44,6 +45,7 @@ def items(settings: Settings, ledger: Ledger) -> list[Item]:
         )
     targets = [(entry, witness_target(entry, settings)) for entry in ledger.entries]
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
+    found += snippet_jobs(settings)
     return shard(found, *settings.shard) if settings.shard else found
 
 
@@ -75,6 +77,8 @@ def perform(item: Item, settings: Settings, search: Search) -> Results:
     try:
         if isinstance(item, WitnessJob):
             return run_witness(item.entry, item.target, search)
+        if isinstance(item, SnippetJob):
+            return run_snippet(item, cases_of(item.job, settings.seed), search)
         return search.run(item.variant, item.targets, cases_of(item, settings.seed))
     except Exception:
         return broken(item, traceback.format_exc())

@@ -89,7 +89,11 @@ def _finding(findings: list[Finding]) -> Finding:
 
 
 def _known(entries: list[Known]) -> Known:
-    return min(entries, key=lambda entry: ("stale", "confirmed", "not run").index(entry.witness))
+    return replace(
+        min(entries, key=lambda entry: ("stale", "confirmed", "not run").index(entry.witness)),
+        snippet_sound=tuple(sorted({name for entry in entries for name in entry.snippet_sound})),
+        snippet_unsound=dict(sorted(pair for e in entries for pair in e.snippet_unsound.items())),
+    )
 
 
 def _errors(rows: list[Errors]) -> Errors:

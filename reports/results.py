@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from reports.checks import ModelCheck
+
 Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
 
@@ -111,6 +113,9 @@ class Known(Record, frozen=True):
     upstream: str = ""
     witness: Literal["confirmed", "stale", "not run"] = "not run"
     unseen: tuple[str, ...] = ()
+    snippet: str = ""
+    snippet_sound: tuple[str, ...] = ()  # The backends on which the run judged it so.
+    snippet_unsound: dict[str, str] = {}  # For the others, what is wrong.
 
 
 class Environment(Record, frozen=True):
@@ -151,6 +156,7 @@ class Results(Record, frozen=True):
     errors: tuple[Errors, ...] = ()
     kinds: dict[str, dict[str, int]] = {}
     problems: tuple[str, ...] = ()
+    check: ModelCheck | None = None
 
     @property
     def new(self) -> list[Finding]:
@@ -158,7 +164,8 @@ class Results(Record, frozen=True):
 
     @property
     def stale(self) -> list[Known]:
-        return [entry for entry in self.ledger if entry.witness == "stale"]
+        """The entries whose witness no longer diverges, or whose snippet no longer cures."""
+        return [entry for entry in self.ledger if entry.witness == "stale" or entry.snippet_unsound]
 
     @property
     def checked_anything(self) -> bool:
@@ -168,6 +175,8 @@ class Results(Record, frozen=True):
     def exit_status(self) -> int:
         if self.problems:
             return 3
+        if self.check:
+            return self.check.exit_status
         if self.new or (self.run.strict_ledger and self.stale):
             return 1
         return 0 if self.checked_anything else 2

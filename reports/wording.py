@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
+from reports.checks import SOUND, ModelCheck
 from reports.results import STATUSES, Evidence, Finding, Results
 
 
@@ -51,6 +52,8 @@ def headline(results: Results) -> str:
     start = "PARTIAL RUN. " if results.partial else ""
     if results.problems:
         return f"{start}BROKEN: {counted(len(results.problems), 'fault')} in the suite itself"
+    if results.check:
+        return start + _model_headline(results.check)
     if results.new:
         return f"{start}FAIL: {counted(len(results.new), 'new finding')}"
     if results.exit_status == 1:
@@ -58,6 +61,16 @@ def headline(results: Results) -> str:
     if not results.checked_anything:
         return f"{start}NOTHING WAS CHECKED"
     return f"{start}Nothing new so far" if results.partial else "OK: nothing new diverges"
+
+
+def _model_headline(check: ModelCheck) -> str:
+    outcomes = [each.outcome for each in check.configurations]
+    of = f"of {counted(len(outcomes), 'configuration')}"
+    if "wrong" in outcomes:
+        return f"FAIL: the model is wrong in {outcomes.count('wrong')} {of}"
+    if SOUND not in outcomes:
+        return "FAIL: no configuration runs"
+    return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}"
 
 
 def cell_counts(results: Results) -> str:

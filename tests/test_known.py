@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -11,10 +12,13 @@ from conformance.dtypes import is_float, rounded, widened
 from conformance.environment import known
 from conformance.inputs.strategies import stream
 from conformance.judge import Truth
+from conformance.ledger.entries import Cure
 from conformance.ledger.matching import Ledger
 from conformance.program import Program, Target
 from conformance.search import Search
+from conformance.settings import Settings
 from conformance.trial import Subject
+from conformance.workarounds import SnippetJob, run_snippet, snippet_jobs
 from conformance.workers.pool import Pool
 from tests.helpers import settings
 
@@ -131,3 +135,27 @@ def test_the_workaround_cures_the_witness(entry, pool):
     variant = replace(ops.get(case.op).variant_of(case), snippet=cure.snippet)
     trial = Subject.of(Program(variant, Target(backend, opset)), pool, Ledger()).trial(case)
     assert trial.status == "pass", (trial.outcome, trial.parts)
+
+
+SNIPPETS = list(snippet_jobs(Settings(ops=ops.NAMES, backends=tuple(backends.BACKENDS.values()))))
+
+
+@pytest.mark.parametrize("item", SNIPPETS, ids=[item.id for item in SNIPPETS])
+def test_a_snippet_conforms_on_generated_inputs_on_every_affected_backend(item, pool, ledger):
+    target_of(item.entry)
+    (entry,) = run_snippet(item, stream(item.job.variant, 96, 1), Search(pool, ledger)).ledger
+    assert entry.snippet_unsound == {}
+    assert entry.snippet_sound
+
+
+def test_a_snippet_that_cures_nothing_is_unsound(pool, ledger):
+    item = next(item for item in SNIPPETS if item.id == "torchscript-bce-is-log-of-sigmoid")
+    code = "from torch.nn.functional import binary_cross_entropy_with_logits as bce_with_logits"
+    entry = msgspec.structs.replace(item.entry, cure=Cure(snippet=code))
+    job = replace(item.job, variant=replace(item.job.variant, snippet=code))
+    ledger = replace(
+        ledger, entries=tuple(entry if e.id == entry.id else e for e in ledger.entries)
+    )
+    found = run_snippet(SnippetJob(entry, job), stream(job.variant, 96, 0), Search(pool, ledger))
+    assert "ort-torchscript" in found.ledger[0].snippet_unsound
+    assert found.stale

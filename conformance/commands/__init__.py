@@ -76,4 +76,12 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("case", metavar="CASE.json")
     replay.add_argument("--json", action="store_true", help="print a list of objects")
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+
+    check = command("check", "check", "check whether your model is safe to export")
+    check.add_argument(
+        "model", metavar="FILE.py:FUNC", help="FUNC() returns (module, example_inputs)"
+    )
+    add_options(
+        check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")
+    )
     return parser

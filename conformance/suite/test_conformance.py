@@ -1,4 +1,4 @@
-"""The suite: a test for each job of the plan, and one for each ledger entry's witness."""
+"""The suite: a test for each job of the plan, and one for each ledger entry's witness and snippet."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ import pytest
 from conformance.plan import Job
 from conformance.settings import Settings
 from conformance.work import Item, WitnessJob
+from conformance.workarounds import SnippetJob
 from reports.results import Results
 from reports.terminal import finding_text
 
@@ -29,6 +30,19 @@ def test_witness(witness: WitnessJob, perform: Perform, conformance_settings: Se
         pytest.fail(f"the witness of {witness.id} no longer shows that divergence", pytrace=False)
     if state != "confirmed":
         pytest.skip(f"the witness of {witness.id} is {state}")
+
+
+def test_snippet(snippet: SnippetJob, perform: Perform, conformance_settings: Settings) -> None:
+    results = perform(snippet)
+    _fail_if_new(results, conformance_settings)
+    entry = results.ledger[0]
+    if entry.snippet_unsound:
+        text = f"the snippet of {entry.id} does not conform: {entry.snippet_unsound}"
+        if conformance_settings.strict_ledger:
+            pytest.fail(text, pytrace=False)
+        pytest.skip(text)
+    if not entry.snippet_sound:
+        pytest.skip(f"no selected backend can run the snippet of {entry.id}")
 
 
 def _fail_if_new(results: Results, settings: Settings) -> None:

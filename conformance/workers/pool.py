@@ -108,9 +108,7 @@ class Pool:
         if ours and (gap := self._read(key)) is not None:
             raise StageError(*json.loads(gap))
         try:
-            built = Built(program, self.model(program), next(self._handles))
-            self._loaded(built)
-            return built
+            return self.load(program, self.model(program))
         except StageError as error:
             # Any other failure may be passing, such as a full disk, and must not stick.
             if ours and (error.stage == "form" or self._is_recorded(program, error)):
@@ -118,6 +116,11 @@ class Pool:
             raise
         finally:
             self.build_seconds += time.perf_counter() - started
+
+    def load(self, program: Program, model: bytes | None) -> Built:
+        built = Built(program, model, next(self._handles))
+        self._loaded(built)
+        return built
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
         """An outcome for each case, ending early with the first that costs the worker its life."""
@@ -143,9 +146,16 @@ class Pool:
     def run_one(self, built: Built, case: Case) -> Outcome:
         return next(self.run(built, Batch([case])))
 
-    def call(self, room: str, module: str, function: str, *arguments: Any) -> Any:
+    def call(
+        self,
+        room: str,
+        module: str,
+        function: str,
+        *arguments: Any,
+        seconds: float = _BUILDING.seconds,
+    ) -> Any:
         """Calls a function of a module in `conformance.backends`."""
-        return self._ask(room, "load", "call", module, function, *arguments)
+        return self._ask(room, "load", "call", module, function, *arguments, limits=Limits(seconds))
 
     def import_module(self, module: str) -> Any:
         """Imports a user's module in a worker of its own, and gives its functions."""

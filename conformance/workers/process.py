@@ -30,6 +30,7 @@ _START = (
 )
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
+    "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",  # Or it may spend minutes compiling an add-on.
     "PYTHONWARNINGS": "ignore",
     "PYTHONHASHSEED": "0",  # Exporters iterate over sets, and a model is cached by its content.
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "TVM")},

@@ -1,0 +1,1 @@
+"""`opconform check`: the catalogue's calls in a user's model, and the model as a whole."""

@@ -1,0 +1,81 @@
+"""Judges a model's calls twice: on the values that reach them, and on generated inputs."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from conformance import ops
+from conformance.case import Case
+from conformance.casefile import case_from
+from conformance.checking.onset import Onset
+from conformance.checking.sites import Calls
+from conformance.dtypes import widened
+from conformance.inputs.strategies import stream
+from conformance.outcome import FATAL
+from conformance.program import Program, Target, Variant
+from conformance.search import Search
+from conformance.trial import Subject
+from reports.checks import Problem
+from reports.results import Finding, Results
+
+# A model meets an image with no boxes, but not one with no pixels.
+_MAY_BE_EMPTY = ("boxes", "scores", "idxs", "rois")
+
+
+@dataclass(frozen=True)
+class Judged:
+    """`problems` is None if the call could not be built on its own."""
+
+    results: list[Results]
+    problems: list[Problem] | None
+
+
+@dataclass(frozen=True)
+class CallJudge:
+    search: Search
+    examples: int
+    seed: int
+    _generated: dict[tuple[str, Target], Results] = field(default_factory=dict)
+
+    def judge(self, index: int, calls: Calls, variant: Variant, target: Target) -> Judged:
+        """Raises `ValueError` if the model's values lie outside the op's domain."""
+        real = self.search.run(variant, [target], calls.cases, foresee=False)
+        cell = real.cells[0]
+        if not (cell.cases or cell.excused or cell.weak):
+            gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
+            return Judged([gaps], None)
+        results, key = [real], (variant.id, target)
+        if key not in self._generated:  # Other sites may share it.
+            self._generated[key] = self.search.run(variant, [target], self._cases(variant))
+            results.append(self._generated[key])
+        problems = [_problem(index, "example", f, f.smallest.detail) for f in real.findings]
+        for finding in self._generated[key].findings:
+            phrase = self._phrase(finding, Program(variant, target), calls.cases)
+            problems.append(_problem(index, "generated", finding, phrase))
+        return Judged(results, problems)
+
+    def _cases(self, variant: Variant) -> Iterator[Case]:
+        def plausible(case: Case) -> bool:
+            return all(array.size or name in _MAY_BE_EMPTY for name, array in case.inputs.items())
+
+        cases = filter(plausible, stream(variant, 2 * self.examples, self.seed))
+        return itertools.islice(cases, self.examples)
+
+    def _phrase(self, finding: Finding, program: Program, real: Sequence[Case]) -> str:
+        if finding.symptom in FATAL:
+            return f"on a generated input: {finding.smallest.detail}"
+        subject = Subject.of(program, self.search.pool, self.search.ledger)
+        mains = (widened(case.inputs[ops.get(case.op).main_input]) for case in real)
+        reach = max(float(np.fmax.reduce(np.abs(main), axis=None, initial=0)) for main in mains)
+        onset = Onset(subject, finding.symptom, finding.entry)
+        return onset.phrase(case_from(finding.smallest.case), reach)
+
+
+def _problem(
+    index: int, on: Literal["example", "generated"], finding: Finding, text: str
+) -> Problem:
+    return Problem(index, on, finding.symptom, finding.id, finding.entry, text)

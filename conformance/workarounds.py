@@ -1,0 +1,68 @@
+"""Judges the snippets of our ledger on generated inputs, on the backends that they are meant for."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from conformance import ops
+from conformance.case import Case
+from conformance.environment import known
+from conformance.ledger.entries import Entry
+from conformance.ledger.matching import Ledger
+from conformance.plan import HOME_OPSET, Job
+from conformance.program import Backend, Target
+from conformance.search import Search
+from conformance.settings import Settings
+from reports.results import Results
+
+
+@dataclass(frozen=True)
+class SnippetJob:
+    entry: Entry
+    job: Job
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    @property
+    def cost(self) -> float:
+        return self.job.cost
+
+
+def snippet_jobs(settings: Settings) -> Iterable[SnippetJob]:
+    """Only ours: nothing in a user's ledger is ever executed."""
+    wanted = settings.use_ledger and settings.profile != "quick"
+    backends = [backend for backend in settings.backends if _runs_pytorch(backend)]
+    for entry in Ledger.load().entries if wanted and backends else ():
+        if not (entry.cure and entry.cure.snippet and set(entry.ops) & set(settings.ops)):
+            continue
+        case, cure = entry.cured_case, entry.cure
+        opset = cure.opset or entry.witness.opset or HOME_OPSET
+        targets = [Target(backend, opset if backend.has_opset else None) for backend in backends]
+        if cure.backend:
+            targets = [target for target in targets if target.backend.name == cure.backend]
+        else:
+            targets = [target for target in targets if entry.covers(case.op, case.dtype, target)]
+        if targets and case.op in settings.ops and case.dtype in (settings.dtypes or [case.dtype]):
+            variant = dataclasses.replace(ops.get(case.op).variant_of(case), snippet=cure.snippet)
+            yield SnippetJob(entry, Job(variant, tuple(targets), settings.examples))
+
+
+def run_snippet(item: SnippetJob, cases: Iterable[Case], search: Search) -> Results:
+    """No entry that the snippet claims to cure may excuse it. Its cases count in no cell."""
+    snippet, ledger = item.job.variant.snippet, search.ledger
+    others = tuple(e for e in ledger.entries if not (e.cure and e.cure.snippet == snippet))
+    strict = Search(search.pool, Ledger(others, ledger.gaps), shrink_seconds=0.3)
+    found = strict.run(item.job.variant, item.job.targets, cases)
+    unsound = {finding.backend: finding.smallest.detail for finding in found.new}
+    sound = (c.backend for c in found.cells if c.cases and c.backend not in unsound)
+    entry = replace(known(item.entry), snippet_sound=tuple(sound), snippet_unsound=unsound)
+    return Results(run=found.run, ledger=(entry,))
+
+
+def _runs_pytorch(backend: Backend) -> bool:
+    ours = not backend.module
+    return ours and backend.source != "graph" and backend.runtime != "te"
