@@ -57,8 +57,9 @@ def run_snippet(item: SnippetJob, cases: Iterable[Case], search: Search) -> Resu
     others = tuple(e for e in ledger.entries if not (e.cure and e.cure.snippet == snippet))
     strict = Search(search.pool, Ledger(others, ledger.gaps), shrink_seconds=0.3)
     found = strict.run(item.job.variant, item.job.targets, cases)
-    unsound = {finding.backend: finding.smallest.detail for finding in found.new}
-    sound = (c.backend for c in found.cells if c.cases and c.backend not in unsound)
+    ran = [cell.backend for cell in found.cells if cell.cases]  # Not every backend can build it.
+    unsound = {f.backend: f.smallest.detail for f in found.new if f.backend in ran}
+    sound = (backend for backend in ran if backend not in unsound)
     entry = replace(known(item.entry), snippet_sound=tuple(sound), snippet_unsound=unsound)
     return Results(run=found.run, ledger=(entry,))
 

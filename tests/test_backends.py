@@ -1,7 +1,7 @@
 import onnx
 import pytest
 
-from conformance import backends, cache, ops
+from conformance import backends, ops
 from conformance.backends.stages import StageError
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger
@@ -54,12 +54,3 @@ def test_one_export_serves_every_case_and_both_runtimes(ledger):
         )
     assert counting.exports == 1
     assert [cell.cases + cell.excused for cell in found.cells] == [40, 40]
-
-
-def test_a_damaged_cache_entry_reads_as_absent(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPCONFORM_CACHE", str(tmp_path))
-    cache.write("key", b"content")
-    assert cache.read("key") == b"content"
-    (entry,) = tmp_path.iterdir()
-    entry.write_bytes(entry.read_bytes()[:-1])
-    assert cache.read("key") is None

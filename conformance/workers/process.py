@@ -57,7 +57,7 @@ class Worker:
                 stderr=self._log,
                 pass_fds=descriptors,
                 env=environment,
-                start_new_session=True,
+                process_group=0,  # Spared the terminal's Ctrl-C, and stopped with its children.
             )
         self._channel = Connection(ours.detach())
         self._poll = select.poll()

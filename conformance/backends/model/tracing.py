@@ -72,7 +72,9 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         kwargs, caller = kwargs or {}, sys._getframe(1)
         self._notice_batched_nms(caller)
-        if found := catalogue.read(function, args, kwargs):
+        found = catalogue.read(function, args, kwargs)
+        # The libraries ask for sizes to check their arguments, which no export keeps.
+        if found and not (found[0] == "size" and _is_library(caller.f_code.co_filename)):
             self._record(*found, caller)  # First, since the call may work in place.
         result = function(*args, **kwargs)
         name = getattr(function, "__name__", str(function))
