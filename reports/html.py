@@ -1,26 +1,22 @@
 """The HTML report: one file that works offline."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-import jinja2
+from markupsafe import Markup
 
-from reports import wording
 from reports.draft import draft_entry
+from reports.pages import render
 from reports.results import Cell, Gap, Results, overall
 
 
-def page(results: Results, folder: str) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+def page(results: Results, folder: str, sections: Sequence[tuple[str, Markup]] = ()) -> str:
     matrix: defaultdict[str, defaultdict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in results.cells:
         matrix[cell.op][cell.backend].append(cell)
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
+        sections=sections,
         results=results,
         folder=folder,
         matrix=matrix,
@@ -28,7 +24,6 @@ def page(results: Results, folder: str) -> str:
         backends=sorted({cell.backend for cell in results.cells}, key=lambda b: (b != "torch", b)),
         overall=overall,
         draft_entry=draft_entry,
-        wording=wording,
     )
 
 
