@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from conformance.judge import Divergence
+from conformance.measures import errors
 from conformance.program import Program
 from conformance.trial import Trial
 from reports.results import Cell, Errors, Gap, Status, overall
@@ -57,33 +56,8 @@ class Tally:
             self.entries |= {entry.id} if entry else set()
 
     def measure(self, trials: list[Trial]) -> None:
-        """Summarises a batch's errors at once, which costs far less than case by case."""
-        measured = [m for t in trials for m in t.measured.values() if m.value.dtype.kind == "f"]
-        if not measured:
-            return
-        error, value, bound, conforms = (
-            np.concatenate([np.ravel(getattr(m, name)) for m in measured])
-            for name in ("error", "value", "bound", "conforms")
-        )
-        form, variant = trials[0].truth.precision.storage, self.program.variant
-        with np.errstate(all="ignore"):
-            keep = conforms & (error <= bound)
-            error, value, bound = error[keep], value[keep], bound[keep]
-            exponent = np.frexp(np.maximum(np.abs(value), form.smallest_normal))[1]
-            ulps = np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
-            bins = np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)
-            shares = error / np.where(bound > 0, bound, 1)
-        keys, counts = np.unique(bins, return_counts=True)
-        self.errors.append(
-            Errors(
-                op=variant.op,
-                backend=self.program.target.backend.name,
-                dtype=variant.dtype,
-                ulps=dict(zip(keys.tolist(), counts.tolist(), strict=True)),
-                worst_ulp=float(ulps.max(initial=0)),
-                worst_share=float(shares.max(initial=0)),
-            )
-        )
+        variant, backend = self.program.variant, self.program.target.backend.name
+        self.errors += filter(None, [errors(variant.op, backend, variant.dtype, trials)])
 
     def cell(self) -> Cell:
         variant, target, counts = self.program.variant, self.program.target, self.statuses

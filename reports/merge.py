@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from reports.results import Cell, Errors, Evidence, Finding, Known, Results, overall
 
 T = TypeVar("T")
+_Pairs = dict[int, tuple[int, int]]
 
 
 def merged(parts: Sequence[Results]) -> Results:
@@ -93,9 +94,32 @@ def _known(entries: list[Known]) -> Known:
 
 
 def _errors(rows: list[Errors]) -> Errors:
+    if len(rows) == 1:
+        return rows[0]
+    # A row from an older file has no input or needs, and a tolerance must hold for every element counted.
+    complete = rows if all(row.input for row in rows) else []
     return replace(
         rows[0],
         ulps=_summed(row.ulps for row in rows),
         worst_ulp=max(row.worst_ulp for row in rows),
         worst_share=max(row.worst_share for row in rows),
+        input=min(row.input for row in rows),
+        within=_worst_pairs(row.within for row in rows),
+        beyond=_worst_pairs(row.beyond for row in rows),
+        not_finite=_summed(row.not_finite for row in rows),
+        needs=_widest_pairs(row.needs for row in complete),
+        ordinary_needs=_widest_pairs(row.ordinary_needs for row in complete),
     )
+
+
+def _worst_pairs(tables: Iterable[_Pairs]) -> _Pairs:
+    """For each key, the highest pair."""
+    return dict(sorted(item for table in tables for item in table.items()))
+
+
+def _widest_pairs(tables: Iterable[_Pairs]) -> _Pairs:
+    """For each key, the highest first number and the highest second."""
+    found: _Pairs = {}
+    for key, (first, second) in sorted(item for table in tables for item in table.items()):
+        found[key] = first, max(second, found[key][1]) if key in found else second
+    return found

@@ -1,12 +1,15 @@
 """Writes a run's output folder."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from markupsafe import Markup
 
+from reports import tolerances
+from reports.causes import new_causes
 from reports.files import write_atomically
 from reports.results import Finding, Results
 
@@ -16,13 +19,24 @@ def write_report(
 ) -> None:
     from reports.html import page  # Jinja2 is slow to import, and most commands write no page.
 
-    write_atomically(folder / "results.json", msgspec.json.encode(results) + b"\n")
+    try:
+        stored = msgspec.json.encode(results)
+    except UnicodeEncodeError:  # Half a surrogate pair, as from a file name that is not UTF-8.
+        text = json.dumps(msgspec.to_builtins(results), ensure_ascii=False)
+        results = msgspec.convert(json.loads(text.encode(errors="replace")), Results, strict=False)
+        stored = msgspec.json.encode(results)
+    write_atomically(folder / "results.json", stored + b"\n")
+    write_atomically(folder / "tolerances.csv", tolerances.as_csv(tolerances.rows(results)))
     for finding in results.findings:
         write_cases(finding, folder)
-    write_atomically(folder / "index.html", page(results, str(folder), sections))
+    for cause in new_causes(results):
+        write_atomically(folder / cause.draft_file, cause.draft + "\n")
+    html = page(results, str(folder), sections)
+    write_atomically(folder / "index.html", html.encode(errors="replace"))
 
 
 def write_cases(finding: Finding, folder: Path) -> None:
-    for evidence in (finding.smallest, finding.worst):
-        text = json.dumps(evidence.case, allow_nan=False) + "\n"
-        write_atomically(folder / "cases" / Path(evidence.file).name, text)
+    cases = {Path(item.file).name: item.case for item in (finding.smallest, finding.worst)}
+    for name, case in cases.items():
+        if re.fullmatch(r"\w[\w.-]{0,200}", name, re.ASCII):  # A stored file may name anything.
+            write_atomically(folder / "cases" / name, msgspec.json.encode(case) + b"\n")

@@ -86,9 +86,13 @@ class Finding(Record, frozen=True):
 
 
 class Errors(Record, frozen=True):
-    """The errors of the conforming elements of one op, backend and dtype.
+    """The errors of one op, backend and dtype. Bands and levels are those of `reports.scales`.
 
-    `ulps` counts the elements whose error is at most 2^(key/4) ULP, and more than the key before.
+    `ulps` counts the conforming elements whose error is at most 2^(key/4) ULP, and more than the
+    key before. For each band of the main `input`, `within` and `beyond` hold the levels of
+    error/bound and of the bound, for the worst conforming and the worst diverging element;
+    `not_finite` counts the diverging elements that have no finite error. For each band of the true
+    value, `needs` holds the levels of the largest absolute and relative error that conformed.
     """
 
     op: str
@@ -97,6 +101,12 @@ class Errors(Record, frozen=True):
     ulps: dict[int, int]
     worst_ulp: float
     worst_share: float
+    input: str = ""
+    within: dict[int, tuple[int, int]] = {}
+    beyond: dict[int, tuple[int, int]] = {}
+    not_finite: dict[int, int] = {}
+    needs: dict[int, tuple[int, int]] = {}
+    ordinary_needs: dict[int, tuple[int, int]] = {}
 
 
 class Known(Record, frozen=True):

@@ -1,0 +1,132 @@
+// An op's figures, from its rows of `errors`. Each gives a Plotly figure, or a sentence in its place.
+function figures({ steps, zero, edges }, backends) {
+  const decade = (level) => (level / steps) * Math.log10(2);
+  const power = (exponent) => `${(10 ** (exponent - Math.floor(exponent))).toFixed(1)}e${Math.floor(exponent)}`;
+  const written = (level) => (level <= zero ? "0" : power(decade(level)));
+  const sorted = (table) => Object.entries(table).map(([key, value]) => [Number(key), value]).sort((a, b) => a[0] - b[0]);
+  const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
+  const NONE = "No error by magnitude is stored for this choice.";
+
+  function edge(index) {
+    const exponent = edges[index];
+    if (exponent === undefined) return "0";
+    return exponent >= -3 && exponent <= 16 ? String(2 ** exponent) : power(exponent * Math.log10(2)).replace(/\.\d/, "");
+  }
+
+  function bandName(band) {
+    const size = Math.abs(band), sign = band < 0 ? "−" : "";
+    if (size > edges.length) return band < 0 ? "−inf" : "inf or NaN";
+    return size ? `${sign}${edge(size - 2)} to ${sign}${edge(size - 1)}` : "0";
+  }
+
+  // Only the bands that hold something get a place, so that a narrow dtype fills the axis too.
+  function magnitudes(rows, mostTicks) {
+    const keys = rows.flatMap((row) => Object.keys({ ...row.within, ...row.beyond, ...row.not_finite }));
+    const bands = [...new Set(keys.map(Number))].sort((a, b) => a - b);
+    const every = Math.ceil(bands.length / mostTicks), origin = Math.max(bands.findIndex((band) => band >= 0), 0);
+    const ticks = bands.map((band, place) => [band, place]).filter(([, place]) => (place - origin) % every === 0);
+    const lower = (band) => (Math.abs(band) === 1 ? "tiny" : bandName(band).split(/ to | or /)[0]);
+    const xaxis = {
+      title: { text: `${rows[0].input}: the element, or the largest that it is made from` },
+      tickvals: ticks.map(([, place]) => place), ticktext: ticks.map(([band]) => lower(band)),
+      range: [-1, bands.length], zeroline: false,
+    };
+    return { bands, xaxis, place: (band) => bands.indexOf(band) };
+  }
+
+  const points = (name, list, style) => ({
+    name, mode: "markers", hoverinfo: "text+name",
+    x: list.map((p) => p[0]), y: list.map((p) => p[1]), text: list.map((p) => p[2]), ...style,
+  });
+  const described = (band, [share, bound]) =>
+    `${bandName(band)}: error ${written(share <= zero ? zero : share + bound)}, bound ${written(bound)}`;
+  const counted = (band, count) => `${bandName(band)}: NaN or inf in the result or the answer, ${count} elements`;
+
+  function absolute(rows, backend, width) {
+    const row = rows.find((each) => each.backend === backend);
+    if (!row) return NONE;
+    const { bands, xaxis, place } = magnitudes([row], width / 55);
+    if (!bands.length) return NONE;
+    const errors = (table) => sorted(table).filter(([, [share]]) => share > zero)
+      .map(([band, pair]) => [place(band), decade(pair[0] + pair[1]), described(band, pair)]);
+    // Where an element diverges, the line and the only point are that element's.
+    const worst = { ...row.within, ...row.beyond };
+    const conforming = Object.fromEntries(sorted(row.within).filter(([band]) => !(band in row.beyond)));
+    const bound = sorted(worst).map(([band, pair]) => [place(band), pair[1] > zero ? decade(pair[1]) : null, described(band, pair)]);
+    const heights = [...bound, ...errors(worst)].map((p) => p[1]).filter((y) => y !== null);
+    const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 0];
+    const gap = Math.max(1, Math.ceil((high - low) / 7));
+    const [first, last] = [Math.floor(low / gap), Math.ceil(high / gap)];
+    const ticks = Array.from({ length: Math.min(last - first + 1, 12) }, (_, i) => (first + i) * gap);
+    const [bottom, top] = [(first - 0.7) * gap, (last + 0.7) * gap];
+    const exact = sorted(conforming).filter(([, [share]]) => share <= zero).map(([band, pair]) => [place(band), bottom, described(band, pair)]);
+    const bad = Plots.colour("bad");
+    return {
+      data: [
+        points("bound", bound, { mode: "lines", line: { color: Plots.colour("ink"), width: 1.5, shape: "hvh" } }),
+        points("conforms", [...errors(conforming), ...exact], { series: 0, marker: { size: 5 } }),
+        points("diverges", errors(row.beyond), { marker: { color: bad, symbol: "triangle-up", size: 8 } }),
+        points("NaN or inf", sorted(row.not_finite).map(([band, n]) => [place(band), top, counted(band, n)]), { marker: { color: bad, symbol: "x", size: 7 } }),
+      ],
+      layout: {
+        xaxis, legend, showlegend: true,
+        yaxis: { title: { text: "absolute error" }, zeroline: false, tickvals: [bottom, ...ticks, top], ticktext: ["0", ...ticks.map((t) => `1e${t}`), "NaN, inf"] },
+      },
+    };
+  }
+
+  function shares(rows, backend, width) {
+    if (!rows.length) return NONE;
+    const { bands, xaxis, place } = magnitudes(rows, width / 55);
+    if (!bands.length) return NONE;
+    // Decades above the bound are drawn half as tall as those below, where the detail is.
+    const height = (share) => (share <= zero ? -3.6 : share <= 0 ? Math.max(decade(share), -3) : Math.min(decade(share), 6) / 2 + 0.04);
+    const data = rows.map((row, i) => {
+      const x = (band) => place(band) + (0.7 * (i + 0.5)) / rows.length - 0.35;
+      const finite = [...sorted(row.within), ...sorted(row.beyond)].map(([band, pair]) => [x(band), height(pair[0]), described(band, pair)]);
+      const special = sorted(row.not_finite).map(([band, n]) => [x(band), 3.6, counted(band, n)]);
+      return points(row.backend, [...finite, ...special], { series: backends.indexOf(row.backend), marker: { size: 6, opacity: 0.85 } });
+    });
+    const across = { xref: "paper", x0: 0, x1: 1, y0: 0, layer: "below" };
+    return {
+      data,
+      layout: {
+        xaxis, legend, showlegend: true,
+        yaxis: {
+          title: { text: "error / bound" }, range: [-4, 4], zeroline: false,
+          tickvals: [-3.6, -3, -2, -1, 0, 1.04, 2.04, 3.04, 3.6], ticktext: ["exact", "≤0.001", "0.01", "0.1", "bound", "100", "1e4", "≥1e6", "NaN, inf"],
+        },
+        shapes: [
+          { ...across, type: "rect", y1: 4, fillcolor: Plots.colour("bad-tint"), opacity: 0.45, line: { width: 0 } },
+          { ...across, type: "line", y1: 0, line: { color: Plots.colour("ink"), width: 1.5 } },
+        ],
+      },
+    };
+  }
+
+  function ulps(rows) {
+    const data = rows.filter((row) => Object.keys(row.ulps).length).map((row) => {
+      const counts = sorted(row.ulps), total = counts.reduce((sum, [, count]) => sum + count, 0);
+      const curve = [];
+      let left = total;
+      for (const [key, count] of counts) {
+        const ulp = Math.max(Math.min(2 ** (key / 4), row.worst_ulp), 1 / 16);
+        const share = (left - count || left) / total; // A log axis has no 0 for the last point.
+        curve.push([ulp, 100 * share, `${(left -= count).toLocaleString("en")} of ${total.toLocaleString("en")} above ${ulp.toPrecision(3)} ULP`]);
+      }
+      const size = curve.map((_, i) => (i === curve.length - 1 ? 9 : 0));
+      return points(row.backend, curve, { mode: "lines+markers", series: backends.indexOf(row.backend), line: { shape: "hv", width: 1.6 }, marker: { size, opacity: 1 } });
+    });
+    if (!data.length) return "No element conformed.";
+    return {
+      data,
+      layout: {
+        legend, showlegend: true,
+        xaxis: { type: "log", title: { text: "error in ULP" }, minorloglabels: "complete" },
+        yaxis: { type: "log", title: { text: "elements with a larger error" }, dtick: 1, tickformat: "~g", ticksuffix: "%" },
+      },
+    };
+  }
+
+  return { absolute, shares, ulps };
+}
