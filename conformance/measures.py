@@ -17,8 +17,8 @@ from reports.scales import EDGES, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 
 _LEAST_EXPONENT = -1080
 _BAND_OF_EXPONENT = (1 + np.searchsorted(EDGES, np.arange(_LEAST_EXPONENT, 1025))).astype(np.int8)
-_SPAN = 1 << 16  # More than there are levels, so that two can share an integer.
-_NONE = np.iinfo(np.int64).min
+# Each element goes to a slot for its band, in one of three classes. Class 0 is never read.
+_SLOTS = 2 * NOT_FINITE + 1
 
 
 @dataclass(frozen=True)
@@ -51,25 +51,22 @@ def errors(op: str, backend: str, dtype: str, trials: Sequence[Trial]) -> Errors
     finite = np.isfinite(error)
     within, beyond = conforms & finite, ~conforms & finite
     ulps = _ulps(error[within], value[within], trials[0].truth.precision.storage)
-    bound_level = _levels(bound)
-    share = np.where(error > 0, _levels(error) - bound_level, ZERO)
-    actual = actual.astype(true.dtype)
-    comparable = conforms & np.isfinite(actual) & np.isfinite(true)
+    shares, sizes, bounds = _worst(_slots(band, within + 2 * beyond), error, bound)
     ordinary = np.repeat(flags, [row[0].size for row in rows]) & within & (value == true)
-    distances = _distances(actual, true, dtype)
+    absolute, relative = _needs(actual.astype(true.dtype), true, dtype, conforms, ordinary)
     return Errors(
         op=op,
         backend=backend,
         dtype=dtype,
         ulps=_counts(np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)),
         worst_ulp=float(ulps.max(initial=0)),
-        worst_share=float(np.max(error / bound, where=within & (bound > 0), initial=0)),
+        worst_share=float(shares[1].max(initial=0)),
         input=ops.get(op).main_input,
-        within=_worst(band[within], share[within], bound_level[within]),
-        beyond=_worst(band[beyond], np.maximum(share[beyond], 1), bound_level[beyond]),
+        within=_table(shares[1], sizes[1], bounds[1]),
+        beyond=_table(shares[2], sizes[2], bounds[2]),
         not_finite=_counts(band[~conforms & ~finite].astype(int)),
-        needs=_needs(*(column[comparable] for column in distances)),
-        ordinary_needs=_needs(*(column[ordinary] for column in distances)),
+        needs=_table(absolute[1:].max(axis=0), relative[1:].max(axis=0)),
+        ordinary_needs=_table(absolute[2], relative[2]),
     )
 
 
@@ -110,10 +107,7 @@ def _bands(values: Array) -> Array:
 
 
 def _levels(values: Array) -> Array:
-    """The mantissa is taken apart since a long double's logarithm is slow."""
-    mantissa, exponent = np.frexp(values)
-    levels = STEPS * exponent + np.ceil(STEPS * np.log2(mantissa.astype(np.float64)))
-    levels = np.maximum(np.fmin(levels, INFINITE), ZERO + 1)
+    levels = np.clip(np.ceil(STEPS * np.log2(values)), ZERO + 1, INFINITE)
     return np.where(values > 0, levels, ZERO).astype(np.int64)
 
 
@@ -122,8 +116,18 @@ def _ulps(error: Array, value: Array, form: Format) -> Array:
     return np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
 
 
-def _distances(actual: Array, true: Array, dtype: str) -> tuple[Array, Array, Array]:
-    """The band of the true value, and the levels of the absolute and the relative error.
+def _worst(slots: Array, error: Array, bound: Array) -> tuple[Array, Array, Array]:
+    """For each slot, the largest error/bound, and that element's error and bound."""
+    share = np.where(error > 0, error / bound, 0)
+    shares = _highest(slots, share)
+    worst = share == shares.ravel()[slots]
+    return shares, _highest(slots[worst], error[worst]), _highest(slots[worst], bound[worst])
+
+
+def _needs(
+    actual: Array, true: Array, dtype: str, conforms: Array, ordinary: Array
+) -> tuple[Array, Array]:
+    """The largest absolute and relative error in each band of the true value; class 2 is ordinary.
 
     They hold whether a test compares with the true value or with that value rounded to the dtype.
     """
@@ -131,7 +135,9 @@ def _distances(actual: Array, true: Array, dtype: str) -> tuple[Array, Array, Ar
     stored = np.where(np.isfinite(stored), stored, true)
     distance = np.maximum(np.abs(actual - true), np.abs(actual - stored))
     size = np.minimum(np.abs(true), np.abs(stored))
-    return _bands(size.astype(np.float64)), _levels(distance), _levels(distance / size)
+    counted = conforms & np.isfinite(distance)
+    slots = _slots(_bands(size.astype(np.float64)), counted * (1 + ordinary))
+    return _highest(slots, distance), _highest(slots, np.where(distance > 0, distance / size, 0))
 
 
 def _counts(keys: Array) -> dict[int, int]:
@@ -143,22 +149,19 @@ def _counts(keys: Array) -> dict[int, int]:
     return dict(zip((met + least).tolist(), counts[met].tolist(), strict=True))
 
 
-def _highest(bands: Array, values: Array) -> tuple[list[Any], Array]:
-    """The bands that occur, and the highest value in each."""
-    highest = np.full(2 * NOT_FINITE + 1, _NONE)
-    np.maximum.at(highest, bands.astype(np.intp) + NOT_FINITE, values)
-    (met,) = (highest != _NONE).nonzero()
-    return (met - NOT_FINITE).tolist(), highest[met]
+def _slots(bands: Array, classes: Array) -> Array:
+    return classes * _SLOTS + NOT_FINITE + bands
 
 
-def _worst(bands: Array, share: Array, bound: Array) -> dict[int, tuple[int, int]]:
-    keys, both = _highest(bands, share * _SPAN + (bound - ZERO))
-    return _pairs(keys, both // _SPAN, both % _SPAN + ZERO)
+def _highest(slots: Array, values: Array) -> Array:
+    """The highest value in each class and band, or -1 where there is none."""
+    highest = np.full(3 * _SLOTS, -1, values.dtype)
+    np.maximum.at(highest, slots, values)
+    return highest.reshape(3, _SLOTS)
 
 
-def _needs(bands: Array, absolute: Array, relative: Array) -> dict[int, tuple[int, int]]:
-    return _pairs(*_highest(bands, absolute), _highest(bands, relative)[1])
-
-
-def _pairs(keys: list[int], first: Array, second: Array) -> dict[int, tuple[int, int]]:
-    return dict(zip(keys, zip(first.tolist(), second.tolist(), strict=True), strict=True))
+def _table(*columns: Array) -> dict[int, Any]:
+    """A tuple of the columns' levels, for each band that was met."""
+    (met,) = (columns[0] >= 0).nonzero()
+    levels = _levels(np.array(columns).T[met]).tolist()
+    return dict(zip((met - NOT_FINITE).tolist(), map(tuple, levels), strict=True))

@@ -10,6 +10,7 @@ from reports.results import Evidence
 BOX_OPS = ("nms", "batched_nms", "nms_filter", "roi_align")
 _WIDTH, _HEIGHT, _MARGIN = 340, 220, 20
 _MOST_BOXES = 16
+_MOST_SCORES = 3  # More such labels would cover the boxes.
 _MOST_GRID_LINES = 24
 
 Corners = tuple[float, float, float, float]
@@ -58,8 +59,11 @@ def _selections(op: str, backend: str, evidence: Evidence) -> list[Drawing]:
     inputs, attrs = evidence.case["inputs"], evidence.case["attrs"]
     centred = op == "nms_filter" or bool(attrs.get("center_point_box"))
     corners = [_corners(row, centred) for row in _values(inputs["boxes"])]
-    labels = [f"#{i}: {float(score):.3g}" for i, score in enumerate(_values(inputs["scores"]))]
-    if "idxs" in inputs:
+    labels = [f"#{i}" for i in range(len(corners))]
+    if len(corners) <= _MOST_SCORES:
+        scores = _values(inputs["scores"])
+        labels = [f"{a}, score {float(b):.3g}" for a, b in zip(labels, scores, strict=True)]
+    if "idxs" in inputs and len(corners) <= _MOST_SCORES:
         labels = [f"{a}, class {b}" for a, b in zip(labels, _values(inputs["idxs"]), strict=True)]
     answers = [("The reference", evidence.expected), (backend, evidence.actual)]
     kept = [(name, _kept(op, answer)) for name, answer in answers if isinstance(answer, list)]

@@ -12,7 +12,18 @@ from reports.draft import alike, draft_entry
 from reports.merge import gravity
 from reports.results import Evidence, Finding, Known, Reply, Results
 
-_NUMERIC = ("value", "nan", "inf", "finite")  # One unstable formula gives all of these.
+_NUMERIC = ("value", "nan", "inf")  # One unstable formula gives all of these.
+_PHRASES = {
+    "value": "outside the bound",
+    "nan": "NaN",
+    "finite": "finite instead of NaN or inf",
+    "unwritten": "output never written",
+    "selection": "wrong selection",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "mutation": "input changed",
+    "memory": "runaway allocation",
+}
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,7 @@ def new_causes(results: Results) -> list[Cause]:
     return [
         Cause(
             anchor("new", op, component, kind),
-            f"{op}: {', '.join(sorted({finding.symptom for finding in findings}))}",
+            f"{op}: {', '.join(sorted({_PHRASES.get(f.symptom, f.symptom) for f in findings}))}",
             component,
             None,
             _exhibits(findings),

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from reports import boxes, coverage, scales, tolerances
 from reports.causes import Cause, anchor, known_causes, new_causes
 from reports.pages import render
-from reports.results import STATUSES, Results
+from reports.results import STATUSES, Cell, Errors, Results
 
 _DEFAULT_FOLDER = PurePath("conformance-report")
 _FINDINGS_BYTES = 3_000_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
@@ -36,7 +36,7 @@ def page(results: Results, folder: str, sections: Sequence[tuple[str, Markup]] =
     """Each of `sections` is a title and a body, which may hold `reports.plots.plot`s."""
     new, known = new_causes(results), known_causes(results)
     table = tolerances.rows(results)
-    places = [*results.cells, *results.errors]
+    places: list[Cell | Errors] = [*results.cells, *results.errors]
     backends = coverage.backends(place.backend for place in places)
     return render(
         "report.html",

@@ -104,16 +104,16 @@ def _errors(rows: list[Errors]) -> Errors:
         worst_ulp=max(row.worst_ulp for row in rows),
         worst_share=max(row.worst_share for row in rows),
         input=min(row.input for row in rows),
-        within=_worst_pairs(row.within for row in rows),
-        beyond=_worst_pairs(row.beyond for row in rows),
+        within=_highest(row.within for row in rows),
+        beyond=_highest(row.beyond for row in rows),
         not_finite=_summed(row.not_finite for row in rows),
         needs=_widest_pairs(row.needs for row in complete),
         ordinary_needs=_widest_pairs(row.ordinary_needs for row in complete),
     )
 
 
-def _worst_pairs(tables: Iterable[_Pairs]) -> _Pairs:
-    """For each key, the highest pair."""
+def _highest(tables: Iterable[dict[int, T]]) -> dict[int, T]:
+    """For each key, the highest value."""
     return dict(sorted(item for table in tables for item in table.items()))
 
 

@@ -1,5 +1,6 @@
 """Renders a template as one HTML file that works offline. Pages extend base.html."""
 
+import contextlib
 import functools
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,14 @@ from markupsafe import Markup
 from reports import plots, wording
 
 _TEMPLATES = Path(__file__).with_name("templates")
+
+
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes longer than filling them, so they are kept as Python's are."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):  # A read-only installation compiles each time.
+            super().dump_bytecode(bucket)
 
 
 def render(template: str, **values: Any) -> str:
@@ -24,6 +33,7 @@ def _asset(name: str) -> Markup:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
+        bytecode_cache=_Compiled(str(_TEMPLATES.with_name("__pycache__"))),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

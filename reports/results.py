@@ -90,7 +90,7 @@ class Errors(Record, frozen=True):
 
     `ulps` counts the conforming elements whose error is at most 2^(key/4) ULP, and more than the
     key before. For each band of the main `input`, `within` and `beyond` hold the levels of
-    error/bound and of the bound, for the worst conforming and the worst diverging element;
+    error/bound, error and bound, for the worst conforming and the worst diverging element;
     `not_finite` counts the diverging elements that have no finite error. For each band of the true
     value, `needs` holds the levels of the largest absolute and relative error that conformed.
     """
@@ -102,8 +102,8 @@ class Errors(Record, frozen=True):
     worst_ulp: float
     worst_share: float
     input: str = ""
-    within: dict[int, tuple[int, int]] = {}
-    beyond: dict[int, tuple[int, int]] = {}
+    within: dict[int, tuple[int, int, int]] = {}
+    beyond: dict[int, tuple[int, int, int]] = {}
     not_finite: dict[int, int] = {}
     needs: dict[int, tuple[int, int]] = {}
     ordinary_needs: dict[int, tuple[int, int]] = {}

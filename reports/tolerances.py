@@ -11,6 +11,7 @@ from reports.results import Errors, Results
 from reports.scales import ZERO, number
 
 _LEAST_KEY = -16  # It also counts every smaller error, and exact results.
+_LOOSE = 0.1
 _UPWARDS = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
 _COLUMNS = (
     *("op", "backend", "dtype", "elements", "median_ulp", "p99_ulp", "worst_ulp", "bound_share"),
@@ -30,7 +31,7 @@ class Pair:
     @property
     def is_loose(self) -> bool:
         """Whether it lets a result of 1 be a tenth off, which makes for a poor test."""
-        return self.rtol + self.atol > 0.1
+        return self.rtol + self.atol > _LOOSE
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def rows(results: Results) -> list[Row]:
             ordinary=pair(errors.ordinary_needs),
             diverged=(errors.op, errors.backend, errors.dtype) in diverged,
         )
-        for errors in results.errors
+        for errors in sorted(results.errors, key=_order)
         if errors.ulps
     ]
 
@@ -77,7 +78,8 @@ def pair(needs: Mapping[int, tuple[int, int]]) -> Pair | None:
     """A pair under which each band of results passes, by its relative or by its absolute error.
 
     Of the pairs within 4 times the tightest at a result of 1, it is the one with the least atol,
-    since an atol hides every fault in results smaller than itself.
+    since an atol hides every fault in results smaller than itself. A pair that is nearly
+    loose gets no such leeway.
     """
     if not needs:
         return None
@@ -86,7 +88,8 @@ def pair(needs: Mapping[int, tuple[int, int]]) -> Pair | None:
         choices.append((number(atol), number(relative)))
         atol = max(atol, absolute)
     tightest = min(map(sum, choices))
-    least, rtol = min(choice for choice in choices if sum(choice) <= 4 * tightest)
+    limit = max(tightest, min(4 * tightest, _LOOSE / 2))
+    least, rtol = min(choice for choice in choices if sum(choice) <= limit)
     return Pair(_rounded_up(rtol), _rounded_up(least))
 
 
@@ -108,6 +111,10 @@ def as_csv(table: Sequence[Row]) -> str:
             ]
         )
     return text.getvalue()
+
+
+def _order(errors: Errors) -> tuple[str, bool, str, str]:
+    return errors.op, errors.backend != "torch", errors.backend, errors.dtype
 
 
 def _cells(found: Pair | None) -> tuple[str, str]:

@@ -27,7 +27,7 @@ function figures({ steps, zero, edges }, backends) {
     const ticks = bands.map((band, place) => [band, place]).filter(([, place]) => (place - origin) % every === 0);
     const lower = (band) => (Math.abs(band) === 1 ? "tiny" : bandName(band).split(/ to | or /)[0]);
     const xaxis = {
-      title: { text: `${rows[0].input}: the element, or the largest that it is made from` },
+      title: { text: `${rows[0].input} (bands of magnitude)` },
       tickvals: ticks.map(([, place]) => place), ticktext: ticks.map(([band]) => lower(band)),
       range: [-1, bands.length], zeroline: false,
     };
@@ -38,8 +38,7 @@ function figures({ steps, zero, edges }, backends) {
     name, mode: "markers", hoverinfo: "text+name",
     x: list.map((p) => p[0]), y: list.map((p) => p[1]), text: list.map((p) => p[2]), ...style,
   });
-  const described = (band, [share, bound]) =>
-    `${bandName(band)}: error ${written(share <= zero ? zero : share + bound)}, bound ${written(bound)}`;
+  const described = (band, [, error, bound]) => `${bandName(band)}: error ${written(error)}, bound ${written(bound)}`;
   const counted = (band, count) => `${bandName(band)}: NaN or inf in the result or the answer, ${count} elements`;
 
   function absolute(rows, backend, width) {
@@ -47,30 +46,31 @@ function figures({ steps, zero, edges }, backends) {
     if (!row) return NONE;
     const { bands, xaxis, place } = magnitudes([row], width / 55);
     if (!bands.length) return NONE;
-    const errors = (table) => sorted(table).filter(([, [share]]) => share > zero)
-      .map(([band, pair]) => [place(band), decade(pair[0] + pair[1]), described(band, pair)]);
     // Where an element diverges, the line and the only point are that element's.
-    const worst = { ...row.within, ...row.beyond };
-    const conforming = Object.fromEntries(sorted(row.within).filter(([band]) => !(band in row.beyond)));
-    const bound = sorted(worst).map(([band, pair]) => [place(band), pair[1] > zero ? decade(pair[1]) : null, described(band, pair)]);
-    const heights = [...bound, ...errors(worst)].map((p) => p[1]).filter((y) => y !== null);
-    const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 0];
+    const worst = sorted({ ...row.within, ...row.beyond });
+    const decades = (pairs) => pairs.flatMap(([, [, error, bound]]) => [error, bound]).filter((level) => level > zero).map(decade).sort((a, b) => a - b);
+    // The axis leaves out the extreme tenths, which can be hundreds of decades away, but no divergence.
+    const every = decades(worst), trim = Math.floor(every.length / 10);
+    const kept = [...every.slice(trim, every.length - trim), ...decades(sorted(row.beyond))];
+    const [low, high] = kept.length ? [Math.min(...kept) - 1, Math.max(...kept) + 1] : [-1, 1];
     const gap = Math.max(1, Math.ceil((high - low) / 7));
     const [first, last] = [Math.floor(low / gap), Math.ceil(high / gap)];
-    const ticks = Array.from({ length: Math.min(last - first + 1, 12) }, (_, i) => (first + i) * gap);
+    const ticks = Array.from({ length: last - first + 1 }, (_, i) => (first + i) * gap);
+    const ticktext = ticks.map((t, i) => `${i === 0 ? "≤" : i === ticks.length - 1 ? "≥" : ""}1e${t}`);
     const [bottom, top] = [(first - 0.7) * gap, (last + 0.7) * gap];
-    const exact = sorted(conforming).filter(([, [share]]) => share <= zero).map(([band, pair]) => [place(band), bottom, described(band, pair)]);
+    const height = (level) => (level <= zero ? bottom : Math.min(Math.max(decade(level), first * gap), last * gap));
+    const drawn = (pairs, column) => pairs.map(([band, levels]) => [place(band), height(levels[column]), described(band, levels)]);
     const bad = Plots.colour("bad");
     return {
       data: [
-        points("bound", bound, { mode: "lines", line: { color: Plots.colour("ink"), width: 1.5, shape: "hvh" } }),
-        points("conforms", [...errors(conforming), ...exact], { series: 0, marker: { size: 5 } }),
-        points("diverges", errors(row.beyond), { marker: { color: bad, symbol: "triangle-up", size: 8 } }),
+        points("bound", drawn(worst, 2), { mode: "lines", line: { color: Plots.colour("ink"), width: 1.5, shape: "hvh" } }),
+        points("conforms", drawn(worst.filter(([band]) => !(band in row.beyond)), 1), { series: 0, marker: { size: 5 } }),
+        points("diverges", drawn(sorted(row.beyond), 1), { marker: { color: bad, symbol: "triangle-up", size: 8 } }),
         points("NaN or inf", sorted(row.not_finite).map(([band, n]) => [place(band), top, counted(band, n)]), { marker: { color: bad, symbol: "x", size: 7 } }),
       ],
       layout: {
         xaxis, legend, showlegend: true,
-        yaxis: { title: { text: "absolute error" }, zeroline: false, tickvals: [bottom, ...ticks, top], ticktext: ["0", ...ticks.map((t) => `1e${t}`), "NaN, inf"] },
+        yaxis: { title: { text: "absolute error" }, zeroline: false, tickvals: [bottom, ...ticks, top], ticktext: ["0", ...ticktext, "NaN, inf"] },
       },
     };
   }
@@ -85,7 +85,7 @@ function figures({ steps, zero, edges }, backends) {
       const x = (band) => place(band) + (0.7 * (i + 0.5)) / rows.length - 0.35;
       const finite = [...sorted(row.within), ...sorted(row.beyond)].map(([band, pair]) => [x(band), height(pair[0]), described(band, pair)]);
       const special = sorted(row.not_finite).map(([band, n]) => [x(band), 3.6, counted(band, n)]);
-      return points(row.backend, [...finite, ...special], { series: backends.indexOf(row.backend), marker: { size: 6, opacity: 0.85 } });
+      return points(row.backend, [...finite, ...special], { series: backends.indexOf(row.backend), marker: { size: 7, opacity: 0.85 } });
     });
     const across = { xref: "paper", x0: 0, x1: 1, y0: 0, layer: "below" };
     return {
@@ -114,8 +114,8 @@ function figures({ steps, zero, edges }, backends) {
         const share = (left - count || left) / total; // A log axis has no 0 for the last point.
         curve.push([ulp, 100 * share, `${(left -= count).toLocaleString("en")} of ${total.toLocaleString("en")} above ${ulp.toPrecision(3)} ULP`]);
       }
-      const size = curve.map((_, i) => (i === curve.length - 1 ? 9 : 0));
-      return points(row.backend, curve, { mode: "lines+markers", series: backends.indexOf(row.backend), line: { shape: "hv", width: 1.6 }, marker: { size, opacity: 1 } });
+      const size = curve.map((_, i) => (i === curve.length - 1 ? 9 : i % 8 ? 0 : 7));
+      return points(row.backend, curve, { mode: "lines+markers", series: backends.indexOf(row.backend), line: { shape: "hv", width: 1.6 }, marker: { size, opacity: 1, line: { width: 0 } } });
     });
     if (!data.length) return "No element conformed.";
     return {
