@@ -95,7 +95,7 @@ def _rois(evidence: Evidence) -> list[Drawing]:
     # Pixel i is centred on i, or with `aligned` on i + 1/2.
     start = 0.0 if attrs.get("aligned") else -0.5
     frame = (start, start, start + width, start + height)
-    boxes = [Box(frame, "", "image", (height, width))]
+    boxes = [Box(frame, "image", "image", (height, width))]
     for i in reversed(shown):
         boxes.append(
             Box(corners[i], f"RoI {i}", "kept" + " disputed" * (i in disputed), (rows, columns))

@@ -18,7 +18,7 @@ from reports.pages import render
 from reports.results import STATUSES, Cell, Errors, Results
 
 _DEFAULT_FOLDER = PurePath("conformance-report")
-_FINDINGS_BYTES = 3_000_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
+_FINDINGS_BYTES = 2_500_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
 
 
 class _Allowance:

@@ -68,7 +68,7 @@ def nightly_run(findings=600):
     dtypes = ("float32", "float64", "float16", "bfloat16")
     places = [(op, backend, dtype) for op in names for backend in backends for dtype in dtypes]
     rng, template = np.random.default_rng(0), measured("")
-    values = rng.normal(size=1024).tolist()
+    values = rng.normal(size=96).tolist()
 
     def noisy(table):
         return {band: tuple(rng.integers(-900, 0, 3).tolist()) for band in table}

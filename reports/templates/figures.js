@@ -10,7 +10,7 @@ function figures({ steps, zero, edges }, backends) {
   function edge(index) {
     const exponent = edges[index];
     if (exponent === undefined) return "0";
-    return exponent >= -3 && exponent <= 16 ? String(2 ** exponent) : power(exponent * Math.log10(2)).replace(/\.\d/, "");
+    return exponent >= -3 && exponent <= 12 ? String(2 ** exponent) : Math.min(2 ** exponent, Number.MAX_VALUE).toExponential(0).replace("+", "");
   }
 
   function bandName(band) {
