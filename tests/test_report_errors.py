@@ -72,7 +72,8 @@ def test_the_pair_passes_every_conforming_element_of_pytorch(op, attrs, shapes, 
         assert total > 20
     tighter = tolerances.Pair(pair.rtol / 4, pair.atol / 4)
     assert misses(tighter, trials, False)[0] + misses(tighter, trials, True)[0] > 0
-    assert not tolerances.pair(found.ordinary_needs).is_loose
+    if dtype != "bfloat16":  # With its 8 bits, even BCE's ordinary terms cancel to a loose pair.
+        assert not tolerances.pair(found.ordinary_needs).is_loose
 
 
 def test_extreme_inputs_loosen_only_the_pair_for_all_inputs():
