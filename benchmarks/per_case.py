@@ -24,7 +24,7 @@ from conformance.search import Search
 from reference.precision import Array
 
 TARGET = Target(BACKENDS["ort-dynamo"], 18)
-_PAIR = {"input": (2, 3), "target": (2, 3)}
+_PAIR: dict[str, tuple[int, ...]] = {"input": (2, 3), "target": (2, 3)}
 # For each op: its attributes, its inputs' ranks, and the axis that grows, with its first length.
 _MAIN: dict[str, tuple[dict[str, Any], dict[str, tuple[int, ...]], str, int]] = {
     "kl_div": ({"reduction": "batchmean"}, _PAIR, "d1", 5000),
@@ -100,7 +100,7 @@ def _cpu_seconds() -> float:
 
 def _loop(cases: Sequence[Case], runtime: Runner, torch: Runner) -> float:
     """What one writes by hand: arrays from hypothesis, one export, and eager as the oracle."""
-    templates, seen = iter(cases), set[bytes]()
+    seen = set[bytes]()
 
     @hypothesis.seed(0)
     @hypothesis.settings(
@@ -112,7 +112,7 @@ def _loop(cases: Sequence[Case], runtime: Runner, torch: Runner) -> float:
     )
     @hypothesis.given(st.data())
     def compare(data: st.DataObject) -> None:
-        inputs = _drawn(data.draw, next(templates, cases[0]))
+        inputs = _drawn(data.draw, cases[data.draw(st.integers(0, len(cases) - 1))])
         seen.add(b"".join(array.tobytes() for array in inputs.values()))
         for actual, expected in zip(_tried(runtime, inputs), _tried(torch, inputs), strict=False):
             if actual.shape == expected.shape:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from conformance.judge import Truth
 from conformance.ledger.matching import Ledger
+from conformance.measures import errors
 from conformance.outcome import Outcome
 from conformance.program import Target
 from conformance.tally import Tally
@@ -76,5 +77,6 @@ class Examination:
 
     def _measure(self, tally: Tally, trials: tuple[Trial, ...]) -> None:
         if trials not in self._errors:
-            self._errors[trials] = tally.measured(trials)
+            variant = tally.program.variant
+            self._errors[trials] = errors(variant.op, "", variant.dtype, trials)
         tally.add_errors(self._errors[trials])

@@ -1,10 +1,9 @@
 """What one program did over its cases, in memory that does not grow with their number."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
 from msgspec.structs import replace
 
 from conformance.judge import Divergence
@@ -68,33 +67,6 @@ class Tally:
             self.errors = (
                 merged([Results(errors=(self.errors, new))]).errors[0] if self.errors else new
             )
-
-    def measured(self, trials: Sequence[Trial]) -> Errors | None:
-        """Summarises a batch's errors at once, which costs far less than case by case."""
-        measured = [m for t in trials for m in t.measured.values() if m.value.dtype.kind == "f"]
-        if not measured:
-            return None
-        error, value, bound, conforms = (
-            np.concatenate([np.ravel(getattr(m, name)) for m in measured])
-            for name in ("error", "value", "bound", "conforms")
-        )
-        form, variant = trials[0].truth.precision.storage, self.program.variant
-        with np.errstate(all="ignore"):
-            keep = conforms & (error <= bound)
-            error, value, bound = error[keep], value[keep], bound[keep]
-            exponent = np.frexp(np.maximum(np.abs(value), form.smallest_normal))[1]
-            ulps = np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
-            bins = np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)
-            shares = error / np.where(bound > 0, bound, 1)
-        keys, counts = np.unique(bins, return_counts=True)
-        return Errors(
-            op=variant.op,
-            backend=self.program.target.backend.name,
-            dtype=variant.dtype,
-            ulps=dict(zip(keys.tolist(), counts.tolist(), strict=True)),
-            worst_ulp=float(ulps.max(initial=0)),
-            worst_share=float(shares.max(initial=0)),
-        )
 
     def cell(self) -> Cell:
         variant, target, counts = self.program.variant, self.program.target, self.statuses

@@ -1,0 +1,167 @@
+"""Summarises the errors of a batch of trials at once, which costs far less than case by case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from conformance import ops
+from conformance.case import Case
+from conformance.dtypes import is_float, numpy_dtype, widened
+from conformance.trial import Trial
+from reference.precision import Array, Format
+from reports.results import Errors
+from reports.scales import EDGES, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
+
+_LEAST_EXPONENT = -1080
+_BAND_OF_EXPONENT = (1 + np.searchsorted(EDGES, np.arange(_LEAST_EXPONENT, 1025))).astype(np.int8)
+# Each element goes to a slot for its band, in one of three classes. Class 0 is never read.
+_SLOTS = 2 * NOT_FINITE + 1
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """For each output of a case, the input band of each element; and whether the case is ordinary."""
+
+    bands: tuple[Array, ...]
+    ordinary: bool
+
+
+# Every backend gets the same cases, so this is worked out once for each.
+_INPUTS: WeakKeyDictionary[Case, _Inputs] = WeakKeyDictionary()
+
+
+@np.errstate(all="ignore")
+def errors(op: str, backend: str, dtype: str, trials: Sequence[Trial]) -> Errors | None:
+    """None if no trial gave a real output that could be measured."""
+    rows = [
+        (m.error, m.value, m.bound, m.conforms, *_beside(trial, output))
+        for trial in trials
+        for output, m in trial.measured.items()
+        if m.value.dtype.kind == "f"
+    ]
+    if not rows:
+        return None
+    *columns, flags = zip(*rows, strict=True)
+    error, value, bound, conforms, band, actual, true = (
+        np.concatenate(column, axis=None) for column in columns
+    )
+    finite = np.isfinite(error)
+    within, beyond = conforms & finite, ~conforms & finite
+    ulps = _ulps(error[within], value[within], trials[0].truth.precision.storage)
+    shares, sizes, bounds = _worst(_slots(band, within + 2 * beyond), error, bound)
+    ordinary = np.repeat(flags, [row[0].size for row in rows]) & within & (value == true)
+    absolute, relative = _needs(actual.astype(true.dtype), true, dtype, conforms, ordinary)
+    return Errors(
+        op=op,
+        backend=backend,
+        dtype=dtype,
+        ulps=_counts(np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)),
+        worst_ulp=float(ulps.max(initial=0)),
+        worst_share=float(shares[1].max(initial=0)),
+        input=ops.get(op).main_input,
+        within=_table(shares[1], sizes[1], bounds[1]),
+        beyond=_table(shares[2], sizes[2], bounds[2]),
+        not_finite=_counts(band[~conforms & ~finite].astype(int)),
+        needs=_table(absolute[1:].max(axis=0), relative[1:].max(axis=0)),
+        ordinary_needs=_table(absolute[2], relative[2]),
+    )
+
+
+def _beside(trial: Trial, output: int) -> tuple[Array, Array, Array, bool]:
+    case, actual = trial.truth.case, trial.outcome.outputs[output]
+    if (inputs := _INPUTS.get(case)) is None:
+        inputs = _INPUTS[case] = _inputs(case, [np.shape(a.value) for a in trial.truth.answers])
+    actual = actual if actual.dtype.kind == "f" else widened(actual)
+    return inputs.bands[output], actual, trial.truth.answers[output].value, inputs.ordinary
+
+
+def _inputs(case: Case, shapes: list[tuple[int, ...]]) -> _Inputs:
+    op = ops.get(case.op)
+    main = case.inputs[op.main_input].astype(np.float64)
+    lines_up = op.inputs[op.main_input].axes.endswith("...")
+    bands = tuple(
+        _bands(main.ravel())
+        if lines_up and shape == main.shape
+        else np.full(shape, _bands(_largest(main))[0])
+        for shape in shapes
+    )
+    sizes = (np.abs(array, dtype=float) for array in case.inputs.values() if is_float(array.dtype))
+    low, high = ORDINARY
+    return _Inputs(bands, all((((s >= low) & (s <= high)) | (s == 0)).all() for s in sizes))
+
+
+def _largest(values: Array) -> Array:
+    """The finite value of the largest magnitude, with its sign."""
+    finite = values[np.isfinite(values)]
+    return finite[[np.abs(finite).argmax()]] if finite.size else np.zeros(1)
+
+
+def _bands(values: Array) -> Array:
+    size = _BAND_OF_EXPONENT[np.frexp(values)[1] - _LEAST_EXPONENT]
+    size[~np.isfinite(values)] = NOT_FINITE
+    size[values == 0] = 0
+    return np.where(values < 0, -size, size)
+
+
+def _levels(values: Array) -> Array:
+    levels = np.clip(np.ceil(STEPS * np.log2(values)), ZERO + 1, INFINITE)
+    return np.where(values > 0, levels, ZERO).astype(np.int64)
+
+
+def _ulps(error: Array, value: Array, form: Format) -> Array:
+    exponent = np.frexp(np.maximum(np.abs(value), form.smallest_normal))[1]
+    return np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
+
+
+def _worst(slots: Array, error: Array, bound: Array) -> tuple[Array, Array, Array]:
+    """For each slot, the largest error/bound, and that element's error and bound."""
+    share = np.where(error > 0, error / bound, 0)
+    shares = _highest(slots, share)
+    worst = share == shares.ravel()[slots]
+    return shares, _highest(slots[worst], error[worst]), _highest(slots[worst], bound[worst])
+
+
+def _needs(
+    actual: Array, true: Array, dtype: str, conforms: Array, ordinary: Array
+) -> tuple[Array, Array]:
+    """The largest absolute and relative error in each band of the true value; class 2 is ordinary.
+
+    They hold whether a test compares with the true value or with that value rounded to the dtype.
+    """
+    stored = true.astype(numpy_dtype(dtype)).astype(true.dtype)
+    stored = np.where(np.isfinite(stored), stored, true)
+    distance = np.maximum(np.abs(actual - true), np.abs(actual - stored))
+    size = np.minimum(np.abs(true), np.abs(stored))
+    counted = conforms & np.isfinite(distance)
+    slots = _slots(_bands(size.astype(np.float64)), counted * (1 + ordinary))
+    return _highest(slots, distance), _highest(slots, np.where(distance > 0, distance / size, 0))
+
+
+def _counts(keys: Array) -> dict[int, int]:
+    if not keys.size:
+        return {}
+    least = int(keys.min())
+    counts = np.bincount(keys - least)
+    (met,) = counts.nonzero()
+    return dict(zip((met + least).tolist(), counts[met].tolist(), strict=True))
+
+
+def _slots(bands: Array, classes: Array) -> Array:
+    return classes * _SLOTS + NOT_FINITE + bands
+
+
+def _highest(slots: Array, values: Array) -> Array:
+    """The highest value in each class and band, or -1 where there is none."""
+    highest = np.full(3 * _SLOTS, -1, values.dtype)
+    np.maximum.at(highest, slots, values)
+    return highest.reshape(3, _SLOTS)
+
+
+def _table(*columns: Array) -> dict[int, Any]:
+    """A tuple of the columns' levels, for each band that was met."""
+    (met,) = (columns[0] >= 0).nonzero()
+    levels = _levels(np.array(columns).T[met]).tolist()
+    return dict(zip((met - NOT_FINITE).tolist(), map(tuple, levels), strict=True))
