@@ -13,9 +13,10 @@ import pytest
 from conformance import interrupts, options, work
 from conformance.errors import UsageError
 from conformance.plan import Job
-from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder, check_writable
+from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder
 from conformance.search import Search
 from conformance.settings import Settings, settings_from
+from conformance.writing import check_junit_file, check_writable
 from reports import terminal
 from reports.results import Results
 
@@ -41,6 +42,8 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if recorder is None:
         try:
+            if junit := getattr(config.option, "xmlpath", None):
+                check_junit_file(junit)
             recorder = Recorder(checked_settings(options.given(config.option))[0])
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
@@ -70,12 +73,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """`pytest --op nms` asks about nms, not for the project's own tests as well."""
+    items[:] = [item for item in items if not _stands_for_nothing(item)]
+    # `pytest --op nms` asks about nms, not for the project's own tests as well.
     if _SELECTING & options.given(config.option).keys() and not config.option.file_or_dir:
         config.hook.pytest_deselected(
             items=[item for item in items if item.path.name != SUITE_FILE]
         )
         items[:] = [item for item in items if item.path.name == SUITE_FILE]
+
+
+def _stands_for_nothing(item: pytest.Item) -> bool:
+    """pytest makes a skipped test of an empty list of jobs or witnesses."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return item.path.name == SUITE_FILE and not any(isinstance(v, work.Item) for v in values)
 
 
 @pytest.hookimpl(wrapper=True)

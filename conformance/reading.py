@@ -118,9 +118,13 @@ def _leniently(parse: Callable[[str], Any], text: str, words: Mapping[str, str])
 
 
 def _json(text: str) -> Any:
-    return json.loads(
+    value = json.loads(
         text, object_pairs_hook=_without_repeats, parse_constant=lambda word: str(float(word))
     )
+    if re.search(r"\\u[dD][89a-fA-F]", text):  # Half of a surrogate pair cannot be written again.
+        mended = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+        return json.loads(mended)
+    return value
 
 
 def _check_depth(value: Any) -> None:

@@ -1,10 +1,12 @@
 """Gathers the results that test reports carry, and writes the report when the session ends."""
 
 import datetime
-import tempfile
+import hashlib
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pytest
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 from conformance import cache, interrupts
 from conformance.environment import environment
 from conformance.errors import UsageError
+from conformance.remote import checked_worker
 from conformance.settings import Settings
 from reports.merge import merged
 from reports.output import write_cases, write_report
@@ -20,23 +23,6 @@ from reports.results import Results, Run
 
 ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
 SUITE_FILE = "test_conformance.py"
-
-
-def check_writable(folder: Path) -> None:
-    """Fails before the run rather than after it."""
-    try:
-        for place in (folder, folder / "cases"):
-            existing = next(
-                path
-                for path in (place, *place.absolute().parents)
-                if path.exists() or path.is_symlink()
-            )
-            tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise UsageError(f"cannot write to the output folder {folder}: {error.strerror}") from None
-    for name in ("index.html", "results.json"):
-        if (folder / name).is_dir():
-            raise UsageError(f"cannot write {folder / name}: it is a folder")
 
 
 class Recorder:
@@ -50,6 +36,17 @@ class Recorder:
         self._begun = self._interrupted = False
         self._parts = [Results(environment=environment(), run=self._run())]
         self._done = 0
+        self._processors: set[str] = set()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if gateway.spec.popen and not (gateway.spec.python or gateway.spec.chdir):
+            self._processors.add(environment().processor)
+            return
+        try:
+            self._processors.add(checked_worker(gateway, self.settings).processor)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._begun |= SUITE_FILE in nodeid
@@ -90,6 +87,9 @@ class Recorder:
 
     def finish(self, stopped: bool = False) -> Results:
         results = merged(self._parts)
+        if self._processors:  # Those that did the work.
+            machine = replace(results.environment, processor="; ".join(sorted(self._processors)))
+            results = replace(results, environment=machine)
         run = replace(results.run, seconds=round(time.monotonic() - self._started, 1))
         self.results = replace(results, run=run, partial=stopped or self._interrupted)
         with interrupts.ignored():
@@ -100,6 +100,8 @@ class Recorder:
 
     def _run(self) -> Run:
         settings = self.settings
+        backends = [backend.name for backend in settings.backends]
+        selection = (settings.ops, backends, settings.dtypes, settings.opsets, settings.use_ledger)
         return Run(
             command=settings.command,
             seed=settings.seed,
@@ -109,4 +111,7 @@ class Recorder:
             strict_ledger=settings.strict_ledger,
             missing=settings.missing,
             notes=settings.notes,
+            examples=settings.examples,
+            selection=hashlib.sha256(repr(selection).encode()).hexdigest()[:12],
+            stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
         )

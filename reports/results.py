@@ -121,8 +121,18 @@ class Environment(Record, frozen=True):
     versions: dict[str, str] = {}
 
 
+class Shards(Record, frozen=True):
+    """Of `count` shards, those that a merged run holds, and those of them that were stopped."""
+
+    count: int
+    held: tuple[int, ...]
+    stopped: tuple[int, ...] = ()
+
+
 class Run(Record, frozen=True):
-    """`missing` gives the libraries that each backend which could not be checked lacks."""
+    """`missing` gives the libraries that each backend which could not be checked lacks.
+    `selection` is a digest of what was to be checked, which the shards of a run share.
+    """
 
     command: str = ""
     seed: int = 0
@@ -134,11 +144,16 @@ class Run(Record, frozen=True):
     strict_ledger: bool = False
     missing: dict[str, tuple[str, ...]] = {}
     notes: tuple[str, ...] = ()
+    examples: int = 0
+    selection: str = ""
+    stack: str = ""
+    shards: Shards | None = None
 
 
 class Results(Record, frozen=True):
     """`kinds` counts, for each op, the cases that met each kind of input. `problems` are the
-    suite's own faults. A `partial` run was stopped before its end.
+    suite's own faults. A `partial` run was stopped before its end, or lacks a shard. `others` are
+    the other stacks and nights of a combined file.
     """
 
     format: int = 1
@@ -151,6 +166,7 @@ class Results(Record, frozen=True):
     errors: tuple[Errors, ...] = ()
     kinds: dict[str, dict[str, int]] = {}
     problems: tuple[str, ...] = ()
+    others: tuple["Results", ...] = ()
 
     @property
     def new(self) -> list[Finding]:

@@ -67,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "-n", dest="workers", metavar="N", default="auto", help="processes (default: auto)"
     )
+    run.add_argument(
+        "--junitxml", "--junit-xml", metavar="FILE", help="also write a test case for each job"
+    )
 
     listing = command("list", "listing", "show the ops, backends and known divergences")
     listing.add_argument("what", nargs="?", help="ops, backends, divergences or gaps")
@@ -76,4 +79,15 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("case", metavar="CASE.json")
     replay.add_argument("--json", action="store_true", help="print a list of objects")
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+
+    report = command("report", "report", "merge results files and render them")
+    report.add_argument("results", nargs="+", metavar="RESULTS", help="files or output folders")
+    report.add_argument("--keep", metavar="N", help="keep only the errors of the last N nights")
+    add_options(report.add_argument, ("--out",))
+
+    diff = command("diff", "diff", "what changed between two results; exits 1 on a regression")
+    diff.add_argument("old", metavar="OLD", help="a results file or an output folder")
+    diff.add_argument("new", metavar="NEW")
+    diff.add_argument("--format", default="text", metavar="NAME", help="text, markdown or html")
+    diff.add_argument("--out", metavar="DIR", help="also write diff.md and diff.html there")
     return parser

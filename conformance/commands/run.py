@@ -16,6 +16,7 @@ from conformance.errors import UsageError
 from conformance.plugin import checked_settings
 from conformance.recorder import SUITE_FILE, Recorder
 from conformance.work import Item
+from conformance.writing import check_junit_file
 from reports import terminal
 from reports.results import Results
 
@@ -23,6 +24,8 @@ _SECONDS_WORTH_A_PROCESS = 10
 
 
 def main(namespace: argparse.Namespace) -> int:
+    if namespace.junitxml is not None:
+        check_junit_file(namespace.junitxml)
     settings, items = checked_settings(options.given(namespace))
     if not items:
         raise UsageError("this shard checks nothing: there are more shards than jobs")
@@ -36,6 +39,8 @@ def main(namespace: argparse.Namespace) -> int:
     arguments += (
         ["-p", "xdist.plugin", "-n", str(workers), "--maxschedchunk=1"] if workers > 1 else []
     )
+    if namespace.junitxml:
+        arguments += [f"--junitxml={namespace.junitxml}", "-o", "junit_suite_name=opconform"]
     status: object = None
     try:
         with _apart_from_the_user():
