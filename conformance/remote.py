@@ -43,8 +43,12 @@ def checked_worker(gateway: Any, settings: Settings) -> Environment:
         raise UsageError(f"{name} has no {', '.join(lacking)}; a module must exist on each worker")
     ours = environment()
     here, there = ({"opconform": e.opconform, **e.versions} for e in (ours, theirs))
-    if differing := [library for library in here | there if here.get(library) != there.get(library)]:
-        versions = (f"{n} is {there.get(n, 'absent')}, not {here.get(n, 'absent')}" for n in differing)
+    if differing := [
+        library for library in here | there if here.get(library) != there.get(library)
+    ]:
+        versions = (
+            f"{n} is {there.get(n, 'absent')}, not {here.get(n, 'absent')}" for n in differing
+        )
         raise UsageError(f"{name} has another stack: {'; '.join(versions)}")
     return theirs
 

@@ -4,7 +4,7 @@ from reports.results import Errors
 
 _ROUNDING = 0.5  # ULP. Below this, an error says more about the input than about the kernel.
 _LEAST_ELEMENTS = 200
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.08
 
 
 def percentile(errors: Errors, percent: float) -> float:
@@ -23,21 +23,27 @@ def growth_on_the_same_inputs(old: Errors, new: Errors) -> str:
         if _ratio(old, new, percent) >= 2.5:
             return _described(old, new, percent)
     if new.worst_share >= 3 * max(old.worst_share, _LEAST_SHARE):
-        return f"the worst error went from {old.worst_share:.0%} to {new.worst_share:.0%} of the bound"
+        return (
+            f"the worst error went from {old.worst_share:.0%} to {new.worst_share:.0%} of the bound"
+        )
     return ""
 
 
 def growth_on_other_inputs(old: Errors, new: Errors) -> str:
-    """The bulk of the errors must have moved, and past the old run's own spread.
+    """The bulk of the errors must have moved, and a second measure must agree.
 
-    Worst errors differ by orders of magnitude between seeds. So can any one percentile, since a
-    single long input may hold most of a run's elements.
+    Worst errors in ULP differ by orders of magnitude between seeds. So can percentiles, since one
+    long input that cancels may hold most of a run's elements. The bound grows with cancellation,
+    so such an input does not raise the share of it that is used.
     """
     if min(sum(errors.ulps.values()) for errors in (old, new)) < _LEAST_ELEMENTS:
         return ""
     moved = _ratio(old, new, 75) >= 2 and _ratio(old, new, 90) >= 2.5
+    more_of_the_bound = new.worst_share >= 2 * max(old.worst_share, _LEAST_SHARE)
     past_the_spread = percentile(new, 90) > percentile(old, 99)
-    return _described(old, new, 90) if moved and past_the_spread else ""
+    past_the_worst = percentile(new, 90) > 2 * old.worst_ulp
+    agreed = (more_of_the_bound and past_the_spread) or past_the_worst
+    return _described(old, new, 90) if moved and agreed else ""
 
 
 def _ratio(old: Errors, new: Errors, percent: int) -> float:

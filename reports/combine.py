@@ -33,10 +33,9 @@ def separate_runs(parts: Sequence[Results]) -> tuple[list[Results], list[Results
     return _with_selections_joined(runs), replaced
 
 
-def combined(runs: Sequence[Results]) -> Results:
-    """The gravest current run leads, so a reader that ignores `others` misses no failure."""
-    lead = max(current(runs), key=lambda run: (0, 2, 1, 3).index(exit_status(run)))
-    return replace(lead, others=tuple(run for run in runs if run is not lead))
+def lead(runs: Sequence[Results]) -> Results:
+    """The gravest current run. It heads the file, so a reader that ignores `others` sees a failure."""
+    return max(current(runs), key=lambda run: (0, 2, 1, 3).index(exit_status(run)))
 
 
 def exit_status(run: Results) -> int:

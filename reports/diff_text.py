@@ -51,7 +51,9 @@ def terminal(diff: Diff) -> str:
         for kind, changes in listed(comparison).items():
             most = 3 if kind == "unchanged" else _MOST_LINES
             lines += ["", f"{kind.capitalize()}:"]
-            lines += [f"  {c.op} on {c.backend} ({c.where}): {c.detail[:200]}" for c in changes[:most]]
+            lines += [
+                f"  {c.op} on {c.backend} ({c.where}): {c.detail[:200]}" for c in changes[:most]
+            ]
             lines += [f"  {rest}" for rest in _rest(changes, most)]
         if reasons := not_compared(comparison):
             lines += ["", "Not compared:", *(f"  {reason}" for reason in reasons)]

@@ -31,7 +31,9 @@ def stack(run: Results) -> str:
 def stack_names(runs: Sequence[Results]) -> list[str]:
     """For each run its stack's name, or else the versions that set it apart from the others."""
     tables = [run.environment.versions for run in runs]
-    differing = [n for n in {n: 0 for t in tables for n in t} if len({t.get(n) for t in tables}) > 1]
+    differing = [
+        n for n in {n: 0 for t in tables for n in t} if len({t.get(n) for t in tables}) > 1
+    ]
     shown = [name for name in differing if name in _SHORT_NAMES] or differing[:3] or _SHORT_NAMES
     return [
         run.run.stack

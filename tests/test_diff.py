@@ -1,0 +1,174 @@
+"""`opconform diff`: it shows what changed, and does not cry wolf."""
+
+import re
+
+import pytest
+
+from conformance.resultsfile import read_results
+from reports.diff import diff
+from tests.stored import HOSTILE, cell, entry, finding, real_run, stored
+
+GAP = {"stage": "load", "message": "no kernel"}
+KNOWN = cell("known", cases=98, excused=2, entries=["e"])
+COMMON = cell("known", cases=50, excused=50, entries=["e"])
+FAIL = cell("fail", failed=2)
+ALIVE = {"ledger": [entry("e", "confirmed")]}
+STALE = {"ledger": [entry("e", "stale")]}
+SEED = {"run": {"seed": 2}}
+STACK = {"torch": "2.15"}
+PART = {"partial": True}
+
+
+@pytest.fixture
+def kind(tmp_path):
+    def of(old, new, old_fields=None, new_fields=None):
+        before = read_results(stored(tmp_path / "old.json", old, **old_fields or {}))
+        after = read_results(stored(tmp_path / "new.json", new, **new_fields or {}))
+        (change,) = diff(before, after).comparisons[0].changes
+        return change.kind
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("pass", "pass", "unchanged"),
+        ("pass", "known", "new"),
+        ("pass", "fail", "new"),
+        ("known", "fail", "new"),
+        ("unsupported", "fail", "new"),
+        ("known", "known", "unchanged"),
+        ("fail", "fail", "unchanged"),
+        ("fail", "known", "unchanged"),
+        ("fail", "pass", "fixed"),
+        ("known", "pass", "fixed"),
+        ("pass", "unsupported", "support lost"),
+        ("fail", "unsupported", "support lost"),
+        ("unsupported", "known", "support gained"),
+        ("unsupported", "unsupported", "unchanged"),
+        ("fail", "unchecked", "not compared"),
+        ("fail", "error", "not compared"),
+    ],
+)
+def test_statuses_alone_are_enough(old, new, expected, kind):
+    assert kind(cell(old), cell(new), None, STACK) == expected
+
+
+def test_a_rare_known_entry_is_noise_between_seeds_but_not_on_the_same_inputs(kind):
+    assert kind(cell(), KNOWN, None, SEED) == "unchanged"
+    assert kind(KNOWN, cell(), None, SEED) == "unchanged"
+    assert kind(cell(), KNOWN, ALIVE, SEED | STACK) == "unchanged"
+    assert kind(cell(), KNOWN, ALIVE, STACK) == "new"
+
+
+def test_a_known_entry_is_new_when_chance_does_not_explain_it(kind):
+    assert kind(cell(), KNOWN, None, SEED | STACK) == "new"
+    assert kind(cell(), KNOWN, STALE, SEED | ALIVE) == "new"
+    assert kind(cell(), COMMON, None, SEED) == "new"
+    assert kind(cell(), COMMON, ALIVE, SEED | STACK) == "new"
+    assert kind(KNOWN, cell(), ALIVE, SEED | STALE) == "fixed"
+    assert kind(KNOWN, cell("known", cases=90, excused=10, entries=["e", "f"])) == "new"
+
+
+def test_a_failure_is_new_on_any_seed_unless_the_old_run_had_it_in_another_dtype(kind):
+    failing = SEED | {"findings": [finding()]}
+    assert kind(cell(), FAIL, None, failing) == "new"
+    assert (
+        kind(cell(), FAIL, {"findings": [finding() | {"dtype": "float16"}]}, failing) == "unchanged"
+    )
+    assert kind(FAIL, cell(), None, SEED) == "unchanged"
+    assert kind(cell("fail", failed=40), cell(), None, SEED) == "fixed"
+
+
+def test_a_failing_cell_can_gain_a_symptom(kind):
+    old, new = {"findings": [finding()]}, {"findings": [finding(), finding("crash")]}
+    assert kind(FAIL, FAIL, old, new) == "new"
+
+
+def test_a_ledger_entry_fixes_nothing(kind):
+    both = cell("fail", cases=98, failed=8, excused=2, entries=["e"])
+    assert kind(FAIL, KNOWN) == "unchanged"
+    assert kind(both, cell("known", cases=90, excused=10, entries=["e"])) == "unchanged"
+    assert kind(both, KNOWN) == "fixed"
+    assert kind(KNOWN, KNOWN | {"entries": ["renamed"]}) == "unchanged"
+    assert kind(cell("fail", cases=0, programs=1), cell("unsupported", programs=1)) == "unchanged"
+
+
+def test_support_can_go_for_part_of_a_cell(kind):
+    assert kind(cell(), cell(cases=50, gaps=[GAP]), None, SEED) == "support lost"
+    assert kind(cell(cases=50, gaps=[GAP]), cell(), None, SEED) == "support gained"
+    assert kind(cell(), cell(cases=99, gaps=[GAP]), None, SEED) == "unchanged"
+
+
+@pytest.mark.parametrize(
+    "fields", [PART, {"run": {"shard": [1, 2]}}, {"run": {"profile": "quick"}}]
+)
+def test_programs_that_did_not_run_are_neither_fixed_nor_lost(fields, kind):
+    refused = cell("unsupported", programs=1, gaps=[GAP])
+    assert kind(COMMON | {"programs": 4}, cell(programs=1), None, fields) == "not compared"
+    assert kind(cell(programs=4, gaps=[GAP]), refused, None, fields) == "not compared"
+    assert kind(cell(programs=4), FAIL | {"programs": 1}, None, fields) == "new"
+
+
+def test_a_cell_of_one_run_is_not_compared_and_nothing_in_common_exits_2(command, tmp_path):
+    old = stored(tmp_path / "old.json", cell(), cell("fail", op="exp", backend="tvm-te"))
+    new = stored(tmp_path / "new.json", cell(), run={"missing": {"tvm-te": ["apache-tvm"]}})
+    status, output = command("diff", old, new)
+    assert status == 0
+    assert "0 fixed" in output
+    assert "1 cell: the backend was not installed for the new run" in output
+    status, output = command("diff", old, stored(new, cell(op="nms")))
+    assert (status, "NOTHING IN COMMON" in output) == (2, True)
+
+
+def test_each_format_shows_the_versions_and_keeps_text_as_text(command, tmp_path):
+    old = stored(tmp_path / "old.json", cell(backend=HOSTILE))
+    lost = cell("unsupported", backend=HOSTILE, gaps=[GAP | {"message": HOSTILE}])
+    new = stored(tmp_path / "new.json", lost, torch="2.15")
+    shown = {
+        f: command("diff", old, new, "--format", f, "--out", "d") for f in ("text", "md", "html")
+    }
+    for status, output in shown.values():
+        assert status == 1
+        assert all(word in output for word in ("2.14", "2.15", "1 support lost"))
+    assert "\x1b" not in shown["text"][1]
+    assert "<img" not in shown["html"][1]
+    markdown = shown["md"][1]
+    assert not re.search("img|@all|\\[a\\]|# h", re.sub("`[^`\n]*`", "", markdown))
+    (row,) = [line for line in markdown.splitlines() if "relu" in line]
+    assert len(re.findall(r"(?<!\\)\|", row)) == 5
+    assert (tmp_path / "d/diff.md").read_text("utf-8") == markdown
+    assert (tmp_path / "d/diff.html").read_text("utf-8") == shown["html"][1]
+
+
+@pytest.mark.parametrize(
+    ("options", "hint"), [("--format=pdf", "markdown"), ("--out=/dev/null/d", "cannot write")]
+)
+def test_a_wrong_option_exits_2(options, hint, command, tmp_path):
+    path = stored(tmp_path / "r.json", cell())
+    status, output = command("diff", path, path, options)
+    assert (status, hint in output) == (2, True)
+
+
+def test_a_real_kernel_that_lost_accuracy_shows_and_another_seed_does_not(command, tmp_path):
+    options = ("--op", "exp", "--dtype", "float32", "--examples", "48")
+    first = real_run(tmp_path, "first", *options, "--seed", "1")
+    second = real_run(tmp_path, "second", *options, "--seed", "2")
+    worse = real_run(tmp_path, "worse", *options, "--seed", "2", factor="(1 + 3 * 2.0**-24)")
+    assert not read_results(worse).findings
+    assert command("diff", first, second)[0] == command("diff", second, first)[0] == 0
+    for old in (first, second):
+        status, output = command("diff", old, worse)
+        assert (status, output.splitlines()[-1]) == (1, "REGRESSION: 1 less accurate")
+    assert command("diff", worse, first)[0] == 0
+
+
+def test_one_long_input_that_cancels_is_no_loss_of_accuracy(kind):
+    def errors(ulps, share):
+        row = {"op": "relu", "backend": "mine", "dtype": "float32", "worst_ulp": 1e9}
+        return {"errors": [row | {"ulps": ulps, "worst_share": share}]}
+
+    old = errors({-4: 1000}, 0.3)
+    assert kind(cell(), cell(), old, SEED | errors({-4: 1000, 60: 70_000}, 0.35)) == "unchanged"
+    assert kind(cell(), cell(), old, SEED | errors({6: 1000}, 0.9)) == "less accurate"
