@@ -20,7 +20,10 @@ MOST_BYTES = 256 << 20
 MOST_LEDGER_BYTES = 8 << 20
 MOST_DEPTH = 64
 _TOO_DEEP = f"nested too deeply; the limit is {MOST_DEPTH} levels"
-_STRING_OR_WORD = re.compile(
+# What pasting leaves outside strings: fences, comment lines, a last comma, no-break spaces.
+_STRAY = r"(?m:^[ \t]*+(?://|`{3}).*)|,(?=\s*+[\]}])|\xa0"
+_TOKEN = re.compile(
+    rf"(?P<stray>{_STRAY})|"
     r"""#.*|"{3}(?s:.*?)"{3}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'|[A-Za-z]\w*"""
 )
 _AS_TOML = {"NaN": "nan", "Infinity": "inf", "True": "true", "False": "false"}
@@ -102,11 +105,15 @@ def converted(value: Any, kind: type[T], strict: bool = True) -> T:
 
 def _leniently(parse: Callable[[str], Any], text: str, words: Mapping[str, str]) -> Any:
     """Parses the text, if need be with the `words` that Python prints put in the format's own."""
+
+    def mended(token: re.Match[str]) -> str:
+        return " " * len(token[0]) if token["stray"] else words.get(token[0], token[0])
+
     try:
         try:
             value = parse(text)
         except (json.JSONDecodeError, tomllib.TOMLDecodeError):
-            value = parse(_STRING_OR_WORD.sub(lambda found: words.get(found[0], found[0]), text))
+            value = parse(_TOKEN.sub(mended, text))
     except RecursionError:
         raise UsageError(_TOO_DEEP) from None
     except ValueError as error:

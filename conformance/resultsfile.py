@@ -12,7 +12,7 @@ import msgspec
 from msgspec import inspect
 
 from conformance.dtypes import dtype_name
-from conformance.errors import UsageError, located
+from conformance.errors import UsageError, folded, located
 from conformance.reading import check_format, converted, lowered, read_json
 from reports import runs
 from reports.results import Evidence, Results
@@ -53,11 +53,15 @@ def read_results(path: Path) -> Results:
 
 
 def _tidied(value: Any, kind: inspect.Type) -> Any:
-    """With the names of fields, statuses and dtypes as we spell them."""
+    """With the names of fields, statuses, ops, backends and dtypes as we spell them."""
     if isinstance(kind, inspect.UnionType):
         return _tidied(value, kind.types[0])
     if isinstance(kind, inspect.StructType) and isinstance(value, dict):
         table = lowered(value)
+        if isinstance(table.get("op"), str):
+            table["op"] = folded(table["op"])
+        if isinstance(table.get("backend"), str) and runs.is_built_in(table["backend"].lower()):
+            table["backend"] = table["backend"].lower()
         if isinstance(table.get("dtype"), str):
             with contextlib.suppress(UsageError):
                 table["dtype"] = dtype_name(table["dtype"])

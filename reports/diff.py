@@ -162,8 +162,8 @@ def _growth(old: Errors, new: Errors, pairs: list[Pair], all_in_common: bool) ->
     if all_in_common and same_elements and all(pair.same_inputs for pair in pairs):
         return accuracy.growth_on_the_same_inputs(old, new)
     # Only a user's module can change without a trace in the environment.
-    built_in = old.backend == "torch" or old.backend.startswith(("ort-", "tvm-"))
-    if built_in and pairs[0].before.results.environment == pairs[0].after.results.environment:
+    before, after = pairs[0].before.results, pairs[0].after.results
+    if runs.is_built_in(old.backend) and before.environment == after.environment:
         return ""
     return accuracy.growth_on_other_inputs(old, new)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from reports import runs
-from reports.accuracy import percentile
 from reports.results import Errors, Results
+from reports.tolerances import percentile
 
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _LEAST_ULP = 2.0**-4  # The histogram's lowest bin; a logarithmic axis has no zero.
@@ -57,9 +57,9 @@ def _trace(points: list[tuple[Results, Errors]]) -> Figure:
     return {
         "mode": "lines+markers",
         "x": [runs.started(run).isoformat() for run, _ in points],
-        "y": [short(max(percentile(errors, 90), _LEAST_ULP)) for _, errors in points],
+        "y": [short(max(percentile(errors, 0.9), _LEAST_ULP)) for _, errors in points],
         "customdata": [
-            [short(ulp) for ulp in (percentile(e, 50), percentile(e, 99), e.worst_ulp)]
+            [short(ulp) for ulp in (percentile(e, 0.5), percentile(e, 0.99), e.worst_ulp)]
             for _, e in points
         ],
         "hovertemplate": _HOVER,

@@ -23,6 +23,11 @@ def places(run: Results) -> set[Place]:
     return {place(cell) for cell in run.cells}
 
 
+def is_built_in(backend: str) -> bool:
+    """A user's module may not have such a name."""
+    return backend == "torch" or backend.startswith(("ort-", "tvm-"))
+
+
 def stack(run: Results) -> str:
     """A named stack stays itself when its versions move on."""
     return run.run.stack or repr(sorted(run.environment.versions.items()))

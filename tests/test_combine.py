@@ -149,8 +149,9 @@ def test_a_malformed_file_is_refused_by_its_field(fields, named, command, tmp_pa
 
 
 def test_a_file_as_people_save_and_type_it_just_works(command, tmp_path):
-    typed = {name.upper(): value for name, value in cell("PASS", dtype="FP32").items()}
+    typed = {name.upper(): value for name, value in cell("PASS", "ReLU", dtype="FP32").items()}
     text = json.dumps({"Cells": [typed], "Findings": [], "run": {"notes": ["\ud800"]}}, indent=1)
+    text = f"```json\n// by hand\n{text[:-2]},\xa0}}\n```"
     (tmp_path / "typed.json").write_text(text, "utf-16", newline="\r\n")
     assert command("report", "typed.json", "--out", "m")[0] == 0
     assert held(tmp_path / "m")[0].cells == read_results(stored(tmp_path / "r.json", cell())).cells
