@@ -43,9 +43,16 @@ def finding(symptom="value", entry=None, count=1, **fields):
     case = {"op": "relu", "dtype": "float32", "inputs": {"input": [1.0]}}
     evidence = {"case": case, "file": "cases/a.json", "opset": None, "detail": "off", "size": 1}
     return {
-        **{"id": symptom, "op": "relu", "backend": "mine", "dtype": "float32", "opsets": []},
-        **{"symptom": symptom, "entry": entry, "count": count},
-        **{"smallest": evidence | fields, "worst": evidence},
+        "id": symptom,
+        "op": "relu",
+        "backend": "mine",
+        "dtype": "float32",
+        "opsets": [],
+        "symptom": symptom,
+        "entry": entry,
+        "count": count,
+        "smallest": evidence | fields,
+        "worst": evidence,
     }
 
 
