@@ -90,11 +90,14 @@ class Pair:
 
     @property
     def same_inputs(self) -> bool:
-        """Another hypothesis may draw other cases from a seed; the counts of their kinds tell."""
+        """Other versions may draw other cases from a seed; the counts of their kinds tell."""
         one, other = self.before.results, self.after.results
-        drawn_alike = one.kinds.get(self.old.op) == other.kinds.get(self.old.op) or (
-            one.environment.versions.get("hypothesis")
-            == other.environment.versions.get("hypothesis")
+        drawers = {
+            (e.opconform, e.versions.get("hypothesis"))
+            for e in (one.environment, other.environment)
+        }
+        drawn_alike = len(drawers) == 1 or one.kinds.get(self.old.op) == other.kinds.get(
+            self.old.op
         )
         return one.run.seed == other.run.seed and self.same_effort and drawn_alike
 

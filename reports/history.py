@@ -1,5 +1,6 @@
 """Plots of each op's error over several nights."""
 
+import datetime
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -28,13 +29,15 @@ def figures(every: Sequence[Results]) -> dict[str, dict[str, Figure]]:
     if all(len(found) < 2 for found in points.values()):
         return {}
     backends, names = sorted({key[2] for key in points}), list(dict.fromkeys(lines))
-    layout = {"yaxis": {"type": "log", "title": {"text": "ULP"}}, "showlegend": True}
+    axis = {"type": "log", "minorloglabels": "complete", "title": {"text": "ULP"}}
+    layout = {"yaxis": axis, "showlegend": True}
     plots: dict[str, dict[str, Figure]] = {}
     for (op, dtype, backend, line), found in sorted(points.items()):
         figure = plots.setdefault(op, {}).setdefault(dtype, {"data": [], "layout": layout})
         style = {
             "name": f"{backend} ({line})" if len(names) > 1 else backend,
             "series": backends.index(backend),
+            "marker": {"size": 5 + 3 * (names.index(line) % len(_DASHES)), "opacity": 0.7},
             "line": {"dash": _DASHES[names.index(line) % len(_DASHES)]},
         }
         figure["data"].append(_trace(found) | style)
@@ -56,7 +59,7 @@ def _trace(points: list[tuple[Results, Errors]]) -> Figure:
 
     return {
         "mode": "lines+markers",
-        "x": [runs.started(run).isoformat() for run, _ in points],
+        "x": [f"{runs.started(run).astimezone(datetime.UTC):%F %T}" for run, _ in points],
         "y": [short(max(percentile(errors, 0.9), _LEAST_ULP)) for _, errors in points],
         "customdata": [
             [short(ulp) for ulp in (percentile(e, 0.5), percentile(e, 0.99), e.worst_ulp)]

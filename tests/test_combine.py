@@ -110,7 +110,7 @@ def test_nights_are_plotted_and_thinned_only_on_request(command, tmp_path):
     ]
     assert command("report", *files, "--out", "m")[0] == 0
     assert [run.cells[0].cases for run in held(tmp_path / "m")] == [3, 1, 2]
-    days = ",".join(f'"{night(day, 0)["started"]}"' for day in (1, 2, 3))
+    days = ",".join(f'"2026-01-0{day} 02:00:00"' for day in (1, 2, 3))
     assert f'"x":[{days}]' in (tmp_path / "m/index.html").read_text("utf-8")
     assert command("report", "m", "--keep", "2", "--out", "m")[0] == 2
     assert command("report", "m", "--keep", "2", "--out", "n")[0] == 0
