@@ -30,7 +30,8 @@ def write_report(
     for finding in results.findings:
         write_cases(finding, folder)
     for cause in new_causes(results):
-        write_atomically(folder / cause.draft_file, cause.draft + "\n")
+        if not (folder / cause.draft_file).exists():  # The user may have edited it in place.
+            write_atomically(folder / cause.draft_file, cause.draft + "\n")
     html = page(results, str(folder), sections)
     write_atomically(folder / "index.html", html.encode(errors="replace"))
 

@@ -136,8 +136,18 @@ class Environment(Record, frozen=True):
     versions: dict[str, str] = {}
 
 
+class Shards(Record, frozen=True):
+    """Of `count` shards, those that a merged run holds, and those of them that were stopped."""
+
+    count: int
+    held: tuple[int, ...]
+    stopped: tuple[int, ...] = ()
+
+
 class Run(Record, frozen=True):
-    """`missing` gives the libraries that each backend which could not be checked lacks."""
+    """`missing` gives the libraries that each backend which could not be checked lacks.
+    `selection` is a digest of what was to be checked, which the shards of a run share.
+    """
 
     command: str = ""
     seed: int = 0
@@ -149,11 +159,16 @@ class Run(Record, frozen=True):
     strict_ledger: bool = False
     missing: dict[str, tuple[str, ...]] = {}
     notes: tuple[str, ...] = ()
+    examples: int = 0
+    selection: str = ""
+    stack: str = ""
+    shards: Shards | None = None
 
 
 class Results(Record, frozen=True):
     """`kinds` counts, for each op, the cases that met each kind of input. `problems` are the
-    suite's own faults. A `partial` run was stopped before its end.
+    suite's own faults. A `partial` run was stopped before its end, or lacks a shard. `others` are
+    the other stacks and nights of a combined file.
     """
 
     format: int = 1
@@ -167,6 +182,7 @@ class Results(Record, frozen=True):
     kinds: dict[str, dict[str, int]] = {}
     problems: tuple[str, ...] = ()
     check: ModelCheck | None = None
+    others: tuple["Results", ...] = ()
 
     @property
     def new(self) -> list[Finding]:
