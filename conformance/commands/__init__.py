@@ -76,4 +76,10 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("case", metavar="CASE.json")
     replay.add_argument("--json", action="store_true", help="print a list of objects")
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+
+    repro = command("repro", "repro", "write a standalone script and a draft bug report")
+    repro.add_argument("finding", metavar="FINDING", help="a finding's or entry's id, or CASE.json")
+    repro.add_argument("--results", metavar="PATH", help="the results file, or its folder")
+    repro.add_argument("--out", metavar="DIR", help="default: conformance-report/repro/FINDING")
+    add_options(repro.add_argument, _JUDGING)
     return parser

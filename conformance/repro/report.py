@@ -1,0 +1,59 @@
+"""The draft bug report."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from conformance.environment import environment
+from conformance.evidence import detail, values
+from conformance.judge import SYMPTOMS
+from conformance.repro.confirm import Confirmation
+from conformance.repro.diagnosis import Diagnosis
+from conformance.repro.text import templates
+from reports.wording import brief
+
+
+def title(diagnosis: Diagnosis) -> str:
+    case, divergence, entry = diagnosis.request.case, diagnosis.divergence, diagnosis.entry
+    what = entry.title if entry else SYMPTOMS[divergence.symptom] if divergence else "no divergence"
+    return f"{case.op} in {case.dtype} on {diagnosis.program.target}: {what}"
+
+
+def outcome(diagnosis: Diagnosis, confirmation: Confirmation) -> tuple[bool, str]:
+    """Whether the divergence that was asked for is confirmed, and that in words."""
+    state, status = confirmation.state, confirmation.status
+    if state == "broke":
+        how = "did not finish" if status is None else f"broke, with exit status {status}"
+        return False, f"NOT CONFIRMED: the script {how}. That says nothing about the divergence."
+    if state == "absent":
+        suite = "although the suite sees it" if diagnosis.divergence else "nor does the suite"
+        return False, f"NOT CONFIRMED: the script does not show the divergence, {suite}."
+    if not diagnosis.divergence:
+        return False, "NOT CONFIRMED: the script shows a divergence that the suite does not see."
+    if not diagnosis.is_as_asked:
+        other = diagnosis.entry.id if diagnosis.entry else diagnosis.divergence.symptom
+        return False, f"NOT CONFIRMED: the script shows another divergence instead ({other})."
+    return True, "CONFIRMED: the script shows the divergence."
+
+
+def draft(diagnosis: Diagnosis, files: Mapping[str, bytes], confirmation: Confirmation) -> str:
+    trial, divergence = diagnosis.trial, diagnosis.divergence
+    answers = [np.asarray(answer.value) for answer in trial.truth.answers]
+    small = sum(answer.size for answer in answers) <= 64
+    script, *others = files
+    template = templates().get_template("report.md.jinja")
+    return template.render(
+        title=title(diagnosis),
+        outcome=outcome(diagnosis, confirmation)[1],
+        component=diagnosis.component,
+        entry=diagnosis.entry,
+        symptom=divergence.symptom if divergence else None,
+        meaning=SYMPTOMS[divergence.symptom] if divergence else "",
+        detail=detail(trial, divergence) if divergence else "",
+        expected=brief(values(answers), 2000) if small else "",
+        outputs=[f"{trial.truth.dtype(i)} of shape {a.shape}" for i, a in enumerate(answers)],
+        script=files[script].decode(),
+        others=others,
+        run=confirmation,
+        environment=environment(),
+    )
