@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,7 +92,14 @@ def _text(module: str, node: ast.stmt, cuts: list[tuple[Place, Place]]) -> str:
     lines = lines[: node.end_lineno]
     for (top, left), (bottom, right) in sorted(cuts, reverse=True):
         lines[top - 1 : bottom] = [lines[top - 1][:left] + lines[bottom - 1][right:]]
-    return b"\n".join(lines[first - 1 :]).decode()
+    text = b"\n".join(lines[first - 1 :]).decode()
+    return re.sub(r"^def \w+\(\n[^)#]*\):$", _on_one_line, text, flags=re.MULTILINE)
+
+
+def _on_one_line(signature: re.Match[str]) -> str:
+    """Without its annotations, a signature often fits."""
+    line = " ".join(signature[0].split()).replace("( ", "(").replace(", )", ")").replace(" )", ")")
+    return line if len(line) <= 100 else signature[0]
 
 
 def _defined(node: ast.stmt) -> list[str]:
