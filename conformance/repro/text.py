@@ -19,7 +19,7 @@ def comment(text: str) -> str:
 
 def prose(text: str) -> str:
     """An underscore inside a word is no emphasis, and names read better without the backslash."""
-    special = r"[\\`*\[\]<>#|&~$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]"
+    special = r"[\\`*\[\]<>#|&~$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )"
     return re.sub(special, r"\\\g<0>", one_line(text))
 
 
