@@ -97,4 +97,9 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument("new", metavar="NEW")
     diff.add_argument("--format", default="text", metavar="NAME", help="text, markdown or html")
     diff.add_argument("--out", metavar="DIR", help="also write diff.md and diff.html there")
+    repro = command("repro", "repro", "write a standalone script and a draft bug report")
+    repro.add_argument("finding", metavar="FINDING", help="a finding's or entry's id, or CASE.json")
+    repro.add_argument("--results", metavar="PATH", help="the results file, or its folder")
+    repro.add_argument("--out", metavar="DIR", help="default: conformance-report/repro/FINDING")
+    add_options(repro.add_argument, _JUDGING)
     return parser
