@@ -86,16 +86,16 @@ class Worker:
 
     def receive(self, limits: Limits) -> Any:
         """The time limit holds for each case of a batch."""
-        deadline, position = time.monotonic() + limits.seconds, -1
+        waited, position = 0.0, -1  # Summed, not read off a clock: a suspended run has not hung.
         try:
             while not self._poll.poll(_WATCH_SECONDS * 1000):
                 if (
                     self._process.poll() is not None
                 ):  # A child of its own may hold the channel open.
                     raise EOFError
-                if position != (position := self._progress[0]):
-                    deadline = time.monotonic() + limits.seconds
-                if time.monotonic() > deadline:
+                moved = position != (position := self._progress[0])
+                waited = 0.0 if moved else waited + _WATCH_SECONDS
+                if waited > limits.seconds:
                     raise self._overran("timeout", limits)
                 self._watch(limits)
             reply = self._channel.recv()
