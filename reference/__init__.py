@@ -17,6 +17,7 @@ def __getattr__(name: str) -> _Definition:
     if name not in __all__:
         raise AttributeError(f"module 'reference' has no op {name!r}")
     definition: _Definition = getattr(importlib.import_module(f"reference.ops.{name}"), name)
+    globals()[name] = definition
     return definition
 
 

@@ -50,6 +50,7 @@ class Suppression:
         alive, kept = self._eligible(self.score_threshold), []
         for start in range(0, len(order), _BLOCK):
             rows = order[start : start + _BLOCK]
+            rows = rows[alive[rows]]
             spared = ~((self.boxes.iou(rows) > self.iou_threshold) & self._rivals(rows))
             for index, spares in zip(rows.tolist(), spared, strict=True):
                 if alive[index]:

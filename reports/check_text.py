@@ -12,6 +12,7 @@ from reports.results import Known, Results
 
 _WIDTH = 110
 _MOST_ROWS = 14
+_MOST_ALIKE = 3
 
 
 @dataclass
@@ -30,12 +31,19 @@ class Trouble:
 
 def verdict(results: Results, folder: str) -> str:
     check = results.check or ModelCheck("")
-    lines = [line for site in check.sites for line in _wrapped(site_line(site))]
+    lines = [line for text in _site_lines(check.sites) for line in _wrapped(text)]
     lines = ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
     printed: set[str] = set()
     for trouble in troubles(results):
         lines += [*_trouble_lines(trouble, printed), ""]
     for configuration in check.configurations:
+        if configuration.outcome.startswith("does not"):
+            lines += [
+                *_wrapped(
+                    f"{configuration.name} {configuration.outcome}: {configuration.message}", ""
+                ),
+                "",
+            ]
         odd = [each for each in configuration.measurements if each.verdict != "close"]
         lines += [f"Whole model on {configuration.name} (a measurement):"] * bool(odd)
         lines += [line for each in odd[:4] for line in _wrapped(measurement_line(each))]
@@ -57,12 +65,6 @@ def arguments(site: Site) -> str:
     return ", ".join(
         [site.dtype, *shapes, *(f"{k}={wording.brief(v)}" for k, v in site.attrs.items())]
     )
-
-
-def site_line(site: Site) -> str:
-    count = f" ({site.calls} calls)" if site.calls > 1 else ""
-    skipped = f". NOT JUDGED: {site.skipped}" if site.skipped else ""
-    return f"{site.op} at {place(site)}{count}: {arguments(site)}{skipped}"
 
 
 def measurement_line(found: Measurement) -> str:
@@ -132,6 +134,20 @@ def notes(results: Results) -> list[str]:
     return [*found, f"Recommended: {best.name}." if best else "No configuration is sound."]
 
 
+def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
+    """One line of code may serve many modules, as in a Sequential. The report has them all."""
+    groups: dict[tuple[str, str, int, str], list[Site]] = {}
+    for site in sites:
+        groups.setdefault((site.op, site.file, site.line, site.skipped), []).append(site)
+    for group in groups.values():
+        for site in group if len(group) <= _MOST_ALIKE else group[:1]:
+            count = f" ({site.calls} calls)" if site.calls > 1 else ""
+            skipped = f". NOT JUDGED: {site.skipped}" if site.skipped else ""
+            yield f"{site.op} at {place(site)}{count}: {arguments(site)}{skipped}"
+        if len(group) > _MOST_ALIKE:
+            yield f"{group[0].op} in {len(group) - 1} more modules, from that line"
+
+
 def _trouble_lines(trouble: Trouble, printed: set[str]) -> Iterator[str]:
     """`printed` holds the snippets that have been shown."""
     yield f"{trouble.site.op} at {place(trouble.site)}"
@@ -154,7 +170,14 @@ def _table(check: ModelCheck) -> list[str]:
         chosen = sorted(chosen, key=lambda c: (c is not check.recommended, c.outcome != "wrong"))
     rows = [["configuration", "verdict", "call sites", "whole model (a measurement)"]]
     for each in chosen[:_MOST_ROWS]:
-        rows.append([each.name, each.outcome, calls_summary(each), whole_summary(each)[:160]])
+        rows.append(
+            [
+                each.name,
+                each.outcome,
+                calls_summary(each),
+                textwrap.shorten(whole_summary(each), 60, placeholder=" ..."),
+            ]
+        )
     widths = [max(len(row[i]) for row in rows) for i in range(3)]
     lines = ["  ".join([*map(str.ljust, row, widths), row[3]]).rstrip() for row in rows]
     return lines + [f"... and {len(chosen) - _MOST_ROWS} more in the report"] * (

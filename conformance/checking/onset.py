@@ -7,7 +7,7 @@ import numpy as np
 from conformance import ops
 from conformance.case import Case
 from conformance.casefile import case_table
-from conformance.dtypes import is_float, rounded, widened
+from conformance.dtypes import rounded, widened
 from conformance.evidence import detail
 from conformance.judge import Divergence, Truth
 from conformance.shrink import shrunk
@@ -17,6 +17,7 @@ from reports import wording
 _SHRINK_SECONDS = 0.5
 _LEAST = 2.0**-4  # What goes wrong at this size too does not depend on size.
 _STEPS = 40
+_OF_VALUES = ("value", "inf", "nan")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Onset:
     def _scaled_down(self, case: Case, name: str) -> Case | None:
         """The least multiple of the input that still shows it, if small ones do not."""
         low, high = _LEAST, abs(_extreme(case, name))
-        if not (is_float(case.inputs[name].dtype) and low < high < np.inf):
+        if self.symptom not in _OF_VALUES or not low < high < np.inf:
             return None
         values = widened(case.inputs[name]) / high
 
