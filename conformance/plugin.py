@@ -3,6 +3,7 @@ touches a user's own pytest runs.
 """
 
 import functools
+import gc
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,7 @@ def conformance_settings(pytestconfig: pytest.Config) -> Settings:
 @pytest.fixture(scope="module")
 def _search(conformance_settings: Settings) -> Iterator[Search]:
     ledger = conformance_settings.ledger()
+    gc.freeze()  # Or each collection walks the plan and the ledger again, and hypothesis asks for many.
     with conformance_settings.pool(ledger) as pool:
         yield Search(pool, ledger, replay_options=conformance_settings.replay_options)
 

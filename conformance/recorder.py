@@ -113,6 +113,6 @@ class Recorder:
         self.results = replace(results, run=run, partial=stopped or self._interrupted)
         with interrupts.ignored():
             write_report(self.results, Path(self.settings.out))
-        if self.settings.use_cache:
+        if self.settings.use_cache and any(b.runtime != "kernels" for b in self.settings.backends):
             cache.trim()
         return self.results

@@ -138,7 +138,7 @@ def _with_selections_joined(runs: list[Results]) -> list[Results]:
     for index, run in sorted(enumerate(runs), key=lambda item: -len(item[1].cells)):
         for at, other in joined.items():
             alike = run.cells and _setting(run) == _setting(other) and _close(run, other)
-            if alike and not (run.partial or other.partial):
+            if alike and not (run.partial or other.partial or run.check or other.check):
                 if _holds(other, run):
                     break
                 if places(run).isdisjoint(places(other)):

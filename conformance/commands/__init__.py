@@ -48,6 +48,12 @@ def main(arguments: Sequence[str]) -> int:
     return status
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:  # type: ignore[override]
+        print("opconform", importlib.import_module("importlib.metadata").version("opconform"))
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="opconform",
@@ -55,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 nothing new diverges, 1 a new divergence, "
         "2 wrong input or nothing checked, 3 the suite itself broke.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, text: str) -> argparse.ArgumentParser:

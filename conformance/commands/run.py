@@ -35,7 +35,14 @@ def main(namespace: argparse.Namespace) -> int:
     folder = Path(suite.__file__).parent
     arguments = [str(folder / SUITE_FILE), "-c", str(folder / "pytest.ini"), f"--rootdir={folder}"]
     arguments += ["--noconftest", "--assert=plain", "--import-mode=importlib"]
-    arguments += ["-p", "conformance.plugin", "-p", "no:cacheprovider"]
+    arguments += [
+        "-p",
+        "conformance.plugin",
+        "-p",
+        "no:cacheprovider",
+        "-p",
+        "no:unraisableexception",
+    ]
     arguments += (
         ["-p", "xdist.plugin", "-n", str(workers), "--maxschedchunk=1"] if workers > 1 else []
     )
