@@ -25,7 +25,7 @@ class SnippetJob:
 
     @property
     def id(self) -> str:
-        return self.entry.id
+        return f"{self.entry.id}-snippet"
 
     @property
     def cost(self) -> float:

@@ -149,7 +149,7 @@ def test_a_snippet_conforms_on_generated_inputs_on_every_affected_backend(item, 
 
 
 def test_a_snippet_that_cures_nothing_is_unsound(pool, ledger):
-    item = next(item for item in SNIPPETS if item.id == "torchscript-bce-is-log-of-sigmoid")
+    item = next(item for item in SNIPPETS if item.entry.id == "torchscript-bce-is-log-of-sigmoid")
     code = "from torch.nn.functional import binary_cross_entropy_with_logits as bce_with_logits"
     entry = msgspec.structs.replace(item.entry, cure=Cure(snippet=code))
     job = replace(item.job, variant=replace(item.job.variant, snippet=code))

@@ -46,7 +46,11 @@ def l1_branches(draw: Draw) -> dict[str, Array]:
     """Inputs whose difference is never NaN, since a gradient branches on it."""
     inputs = l1_inputs(draw, regimes.NOT_NAN)
     input, target = (_stored(draw, inputs[name]) for name in ("input", "target"))
-    return {"input": input, "target": np.where(np.isnan(input - target), -target, target)}
+    # A broadcast layout may put any row of one beside any of the other, so no infinity is shared.
+    if (infinities := input[np.isinf(input)]).size and np.isinf(target).any():
+        input = np.where(np.isinf(input), infinities[0], input)
+        target = np.where(np.isinf(target), -infinities[0], target)
+    return {"input": input, "target": target}
 
 
 def _stored(draw: Draw, values: Array) -> Array:
