@@ -42,9 +42,7 @@ class Boxes:
 
     def overlaps(self, rows: Array) -> Array:
         """The signed sides of the intersection of `rows` with every box: (rows, n, 2)."""
-        return np.minimum(self.high[rows, None], self.high) - np.maximum(
-            self.low[rows, None], self.low
-        )
+        return _paired(np.minimum, self.high, rows) - _paired(np.maximum, self.low, rows)
 
     def iou(self, rows: Array) -> Array:
         shared = _area(self.overlaps(rows))
@@ -59,7 +57,7 @@ class Boxes:
         sides and areas before that. Where an area overflows, any IoU can come out.
         """
         slip = 2 * self.drift + p.u * self.offset + p.flush
-        overlaps, pair_slip = self.overlaps(rows), np.maximum(slip[rows, None], slip)
+        overlaps, pair_slip = self.overlaps(rows), _paired(np.maximum, slip, rows)
         touching = (overlaps + pair_slip - p.flush > 0).all(axis=-1)
         least = np.maximum(_area(overlaps - pair_slip) - p.tiny, 0)
         most = _area(overlaps + pair_slip) + p.tiny
@@ -84,6 +82,12 @@ class Boxes:
         shared, both = _area(overlaps), areas[rows, None] + areas
         pairs = (holds(overlaps) & holds(overlaps - self.offset)).all(axis=-1)
         return each[rows, None] & each & pairs & holds(shared) & holds(both) & holds(both - shared)
+
+
+def _paired(combine: np.ufunc, values: Array, rows: Array) -> Array:
+    """As (rows, n, 2), but with the last axis outermost in memory, which is several times faster."""
+    axes = np.ascontiguousarray(values.T)
+    return combine(axes[:, rows, None], axes[:, None], order="C").transpose(1, 2, 0)
 
 
 def _area(sides: Array) -> Array:

@@ -32,6 +32,8 @@ def _import_tvm() -> Any:
 
 
 tvm = _import_tvm()
+_ffi = importlib.import_module("tvm_ffi")
+_ALIGNMENT = 64
 
 
 def compiled(module: Any, key: str | None = None) -> Any:
@@ -69,12 +71,18 @@ def module_key(module: Any) -> str:
         if isinstance(function, tvm.relax.Function):
             tvm.relax.analysis.post_order_visit(function, add_constant)
     # Printing may round a real number, which the structural hash does not.
-    parts = (TARGET, digest.hexdigest(), importlib.import_module("tvm_ffi").structural_hash(module))
+    parts = (TARGET, digest.hexdigest(), _ffi.structural_hash(module))
     return cache.key(*parts, libraries=["tvm", "tvm_ffi"], files=[Path(__file__)])
 
 
 def to_tensor(array: Array) -> Any:
-    return tvm.runtime.tensor(np.asarray(array, order="C"))
+    """A copy. Aligning it ourselves takes a sixth of the time that TVM's own function does."""
+    if not array.size or array.dtype.kind not in "fiu":  # numpy's DLPack has no bfloat16.
+        return tvm.runtime.tensor(np.asarray(array, order="C"))
+    memory = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+    copy[...] = array
+    return _ffi.from_dlpack(copy)
 
 
 def _loaded(key: str, library: bytes) -> Any:
