@@ -18,7 +18,8 @@ class _Traced(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.function = function
 
-    def forward(self, *tensors: torch.Tensor) -> Any:
+    # One tuple, since torch 2.9 cannot run the shape guards that it writes for `*tensors`.
+    def forward(self, tensors: tuple[torch.Tensor, ...]) -> Any:
         return self.function(*tensors)
 
 
@@ -29,7 +30,7 @@ def dynamo(variant: Variant, example: Case, opset: int) -> bytes:
         module, tensors = _module(variant, example)
         program = torch.onnx.export(
             module,
-            tensors,
+            (tensors,),
             dynamo=True,
             opset_version=opset,
             input_names=list(example.inputs),
@@ -47,7 +48,7 @@ def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
         file = io.BytesIO()
         torch.onnx.export(
             module,
-            tensors,
+            (tensors,),
             file,
             dynamo=False,
             opset_version=opset,
@@ -63,7 +64,7 @@ def exported_program(variant: Variant, example: Case) -> Any:
         module, tensors = _module(variant, example)
         # A named `Dim` would be refused wherever tracing assumes a size above 1.
         shapes = _dynamic_shapes(variant, lambda axis: torch.export.Dim.DYNAMIC)
-        return torch.export.export(module, tensors, dynamic_shapes=shapes)
+        return torch.export.export(module, (tensors,), dynamic_shapes=shapes)
 
 
 def _module(
