@@ -4,14 +4,10 @@ import contextlib
 import platform
 from pathlib import Path
 
-from conformance.backends import distribution, version
+from conformance import libraries
+from conformance.backends import version
 from conformance.ledger.entries import Entry, Record
 from reports.results import Environment, Known
-
-_LIBRARIES = (
-    *("torch", "torchvision", "onnx", "onnxscript", "onnxruntime", "tvm"),
-    *("numpy", "ml_dtypes", "hypothesis"),
-)
 
 
 def environment() -> Environment:
@@ -20,18 +16,14 @@ def environment() -> Environment:
         python=platform.python_version(),
         platform=f"{platform.system()} {platform.machine()}",
         processor=_processor(),
-        versions=versions(),
+        versions=libraries.versions(),
     )
-
-
-def versions() -> dict[str, str]:
-    return {distribution(name): found for name in _LIBRARIES if (found := version(name))}
 
 
 def unseen(record: Record) -> tuple[str, ...]:
     """The installed versions that a ledger record has not been seen on."""
     # A local label, as in 2.9.1+cpu, names a build of the same release.
-    installed = {name: found.split("+")[0] for name, found in versions().items()}
+    installed = {name: found.split("+")[0] for name, found in libraries.versions().items()}
     return tuple(
         f"{name} {installed[name]}"
         for name, seen in record.versions.items()

@@ -5,9 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from conformance import backends, ops
+from conformance import backends, libraries, ops
+from conformance.environment import known
 from conformance.errors import UsageError
 from conformance.judge import Truth
+from conformance.ledger.entries import KNOWN, parse_ledger
 from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
 from conformance.program import Program, Target
@@ -86,6 +88,8 @@ def test_a_model_excuses_only_the_answer_that_it_predicts():
         ("low = 16", 'low = "16"', "low: Expected"),
         ('input = "input"', 'input = "logits"', "unknown input 'logits'"),
         ('"13-18"', '"13 to 18"', "not an opset"),
+        ("cause =", 'fixed_in.torch = "soon"\ncause =', "fixed_in: 'soon' is not a version"),
+        ("cause =", 'fixed_in.pytorch = "2"\ncause =', "fixed_in: .* Did you mean torch"),
         ("target = [0]", "target = [5]", "witness: outside the domain"),
     ],
 )
@@ -112,6 +116,64 @@ def test_a_stale_entry_is_shown_and_fails_only_when_strict(tmp_path):
     entries = strict_json(tmp_path / "conformance-report/results.json")["ledger"]
     assert {entry["witness"] for entry in entries if entry["id"] == "mine"} == {"stale"}
     assert opconform(*arguments, "--strict-ledger", cwd=tmp_path).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("installed", "expected"),
+    [
+        ({"torch": "2.9.1"}, "known"),
+        ({"torch": "2.10.0rc1"}, "known"),
+        ({"torch": "2.10.0"}, "fail"),
+        ({"torch": "2.10.0+cpu"}, "fail"),
+        ({"torch": "3.0"}, "fail"),
+        ({"torch": "2.9.1", "onnxruntime": "1.30.0"}, "fail"),
+        ({"torch": "unknown"}, "known"),
+        ({}, "known"),
+    ],
+    ids=str,
+)
+def test_an_entry_excuses_nothing_from_the_version_that_fixed_it(installed, expected, monkeypatch):
+    monkeypatch.setattr(libraries, "versions", lambda: installed)
+    text = ENTRY + 'fixed_in = { torch = "2.10", onnxruntime = "1.30" }'
+    assert status([20], [INF], text=text) == expected
+
+
+@pytest.mark.parametrize(("torch", "applies"), [("2.9.1", True), ("2.14.1", False)])
+def test_a_fixed_gap_is_left_out(torch, applies, monkeypatch):
+    monkeypatch.setattr(libraries, "versions", lambda: {"torch": torch})
+    gaps = {gap.id for gap in Ledger.load().gaps}
+    assert ("torch-cannot-trace-weighted-smoothing" in gaps) == applies
+
+
+@pytest.mark.parametrize(
+    ("torch", "unseen"), [("2.9.1+cpu", ()), ("2.8.0", ("torch 2.8.0",))], ids=str
+)
+def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unseen, monkeypatch):
+    monkeypatch.setattr(libraries, "versions", lambda: {"torch": torch})
+    text = ENTRY + 'versions.torch = ["2.9.1"]\nfixed_in.torch = "2.10"'
+    assert status([20], [INF], text=text) == "known"
+    (entry,) = Ledger.load([("mine.toml", text)], divergences=False).entries
+    assert known(entry).unseen == unseen
+
+
+def test_a_fixed_entry_is_not_stale_and_has_nothing_to_reproduce(tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        ENTRY.replace("ort-torchscript", "torch") + 'fixed_in.torch = "2.0"'
+    )
+    selection = ["--op", "bce_with_logits", "--backend", "torch", "--profile", "quick"]
+    selection += ["--examples", "1", "--ledger", "mine.toml", "--strict-ledger"]
+    assert opconform("run", *selection, cwd=tmp_path).returncode == 0
+    refused = opconform("repro", "mine", "--ledger", "mine.toml", cwd=tmp_path)
+    assert refused.returncode == 2
+    assert "mine is fixed in torch 2.0" in refused.stderr
+
+
+def test_the_older_records_have_valid_witnesses_and_were_seen_before_their_fix():
+    file = parse_ledger("older.toml", (KNOWN / "older.toml").read_text("utf-8"))
+    for record in (*file.divergence, *file.gap):
+        assert record.fixed_in
+        for name in record.fixed_in:
+            assert not any(record.fixed_by({name: seen}) for seen in record.versions[name])
 
 
 def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(ledger):

@@ -40,7 +40,8 @@ def _op(name: str) -> str:
     op = ops.get(name)
     paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
     paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
-    known = [f"`{entry.id}`" for entry in Ledger.load().entries if name in entry.ops]
+    entries = [entry for entry in Ledger.load().entries if not entry.fixed_in]  # On any stack.
+    known = [f"`{entry.id}`" for entry in entries if name in entry.ops]
     paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
     paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
     return "\n\n".join([f"## {name}", f"`{signature(name)}`", *paragraphs]) + "\n"

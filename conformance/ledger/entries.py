@@ -3,13 +3,14 @@
 import fnmatch
 import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
-from conformance import ops
+from conformance import libraries, ops
 from conformance.case import Case
 from conformance.casefile import case_from
 from conformance.dtypes import dtype_name
@@ -38,8 +39,17 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     when: tuple[Call, ...] = ()
     component: str
     versions: dict[str, tuple[str, ...]] = {}
+    fixed_in: dict[str, str] = {}
     cause: str
     upstream: str = ""
+
+    def fixed_by(self, installed: Mapping[str, str]) -> list[str]:
+        """The releases in `fixed_in` that are installed, or have been passed."""
+        return [
+            f"{name} {fixed}"
+            for name, fixed in self.fixed_in.items()
+            if (found := _version(installed.get(name, ""))) and found >= Version(fixed)
+        ]
 
     def covers(self, op: str, dtype: str, target: Target) -> bool:
         return (
@@ -151,6 +161,7 @@ def _checked(record: R) -> R:
             if record.ops == ("*",)
             else tuple(known_name("op", name, ops.NAMES) for name in record.ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
+            "fixed_in": _checked_releases(record.fixed_in),
         }
         changes["when"] = tuple(
             _checked_call(call, Observed, changes["ops"]) for call in record.when
@@ -165,6 +176,21 @@ def _checked(record: R) -> R:
                 _checked_call(call, Model, changes["ops"]) for call in record.behaves_as
             )
         return msgspec.structs.replace(record, **changes)
+
+
+def _checked_releases(fixed_in: dict[str, str]) -> dict[str, str]:
+    with located("fixed_in"):
+        for text in fixed_in.values():
+            if _version(text) is None:
+                raise UsageError(f"{text!r} is not a version")
+        return {known_name("library", k, libraries.NAMES): v for k, v in fixed_in.items()}
+
+
+def _version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
 
 
 def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance import libraries
 from conformance.backends.stages import StageError
 from conformance.case import Case
 from conformance.errors import UsageError
@@ -25,8 +26,11 @@ _NOT_RUN = Outcome()
 
 @dataclass(frozen=True)
 class Ledger:
+    """The `fixed` records are those that the installed versions have outgrown. They explain nothing."""
+
     entries: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    fixed: tuple[Record, ...] = ()
 
     @staticmethod
     def load(own: Sequence[tuple[str, str]] = (), divergences: bool = True) -> "Ledger":
@@ -34,11 +38,17 @@ class Ledger:
         ours, theirs = _ours(), [parse_ledger(name, text) for name, text in own]
         entries = [e for file in [*(ours if divergences else ()), *theirs] for e in file.divergence]
         gaps = [gap for file in [*ours, *theirs] for gap in file.gap]
-        ids = [record.id for record in [*entries, *gaps]]
+        records: list[Record] = [*entries, *gaps]
+        ids = [record.id for record in records]
         if repeated := sorted({name for name in ids if ids.count(name) > 1}):
             files = ", ".join(name for name, _ in own) or "the ledger"
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
-        return Ledger(tuple(entries), tuple(gaps))
+        installed = libraries.versions()
+        return Ledger(
+            tuple(entry for entry in entries if not entry.fixed_by(installed)),
+            tuple(gap for gap in gaps if not gap.fixed_by(installed)),
+            tuple(record for record in records if record.fixed_by(installed)),
+        )
 
     @functools.cached_property
     def key(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from conformance import libraries
 from conformance.case import Case
 from conformance.casefile import case_from, read_case
 from conformance.errors import UsageError, located
@@ -55,6 +56,10 @@ def request_for(word: str, results: str | None, given: Options) -> Request:
                 return _of_finding(finding, given)
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
+    for record in ledger.fixed:
+        if record.id == word:
+            releases = " and ".join(record.fixed_by(libraries.versions()))
+            raise UsageError(f"{word} is fixed in {releases}: install an older version to see it")
     ids = [*(entry.id for entry in ledger.entries), *(finding.id for finding in findings)]
     where = f"a finding in {path}" + ("" if path.exists() else " (there is no such file)")
     raise UsageError(f"{word!r} is not a case file, a ledger entry or {where}.{_hint(word, ids)}")

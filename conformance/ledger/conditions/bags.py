@@ -20,6 +20,11 @@ def no_bags(seen: Observed) -> bool:
     return not len(_present(seen))
 
 
+def one_bag_short(seen: Observed) -> bool:
+    """The backend's output has one row fewer than there are bags."""
+    return seen.actual is not None and seen.actual.shape[:1] == (len(_present(seen)) - 1,)
+
+
 def bag_sum_overflows(seen: Observed) -> Array | bool:
     """The sum of the bag's magnitudes passes the dtype's largest number."""
     case = replace(seen.case, attrs={**seen.case.attrs, "mode": "sum"})

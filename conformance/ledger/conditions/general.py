@@ -109,6 +109,16 @@ def actual_shape(seen: Observed, shape: list[int]) -> bool:
     return seen.actual is not None and list(seen.actual.shape) == shape
 
 
+def shaped_like(seen: Observed, input: str) -> bool:
+    """The backend's output has the shape of this input."""
+    return input in seen.case.inputs and actual_shape(seen, list(seen.case.inputs[input].shape))
+
+
+def infinite_in_place(seen: Observed, input: str) -> Array | bool:
+    """The input has the output's shape, and its element in the same place is infinite."""
+    return shaped_like(seen, input) and np.isinf(widened(seen.case.inputs[input]))
+
+
 def error_within(seen: Observed, absolute: float = 0.0, bounds: float = 0.0) -> Array | bool:
     """The error is at most `absolute` plus this many times the bound."""
     found = seen.measured
