@@ -159,7 +159,7 @@ def _support(pair: Pair) -> Verdict:
     if refused.programs < ran.programs and refused.gaps and _gaps(refused) <= _gaps(ran):
         return "not compared", "one run tried only programs that neither could run"
     if not lost:
-        return "support gained", f"unsupported → {ran.status}"
+        return "support gained", ", ".join([f"unsupported → {ran.status}", *_closed(refused, ran)])
     if ran.status == "fail" and ran.programs and ran.failed == tried(ran):
         return "unchanged", "it failed throughout, and is now recorded as unsupported"
     return "support lost", ": ".join([f"{ran.status} → unsupported", *_reason(refused, ran)])
@@ -169,7 +169,7 @@ def _divergences(pair: Pair) -> Verdict:
     old, new = pair.old, pair.new
     step = f"{old.status} → {new.status}"
     if old.status != "fail" and (gained := _gained_entries(pair)):
-        return "new", ", ".join([step, *filter(None, gained)])
+        return "new", ", ".join(f"now meets {entry}" for entry in gained if entry) or step
     if _lost_cases(pair):
         return "support lost", ": ".join(["fewer of its cases run", *_reason(new, old)])
     if new.status != "fail" and new.programs < old.programs and _marks(old) - _marks(new):
@@ -182,9 +182,9 @@ def _divergences(pair: Pair) -> Verdict:
     elif new.status != "fail" and (gone := _gained_entries(pair.reversed())):
         if _marks(new) - _marks(old) and new.excused >= old.excused:
             return "unchanged", "it still diverges, under another ledger entry"
-        return "fixed", ", ".join([step, *(f"{entry} is gone" for entry in gone if entry)])
+        return "fixed", ", ".join(f"no longer meets {entry}" for entry in gone if entry) or step
     if _lost_cases(pair.reversed()):
-        return "support gained", "more of its cases run"
+        return "support gained", ", ".join(["more of its cases run", *_closed(old, new)])
     if old.status != new.status:
         return "unchanged", f"{step}, which other inputs can explain"
     return "unchanged", ""
@@ -221,6 +221,10 @@ def _excused_instead(pair: Pair) -> bool:
     old, new = pair.old, pair.new
     if new.status != "known":
         return False
+    had = {finding.symptom for finding in pair.before.findings(old, None)}
+    has = {f.symptom for entry in new.entries for f in pair.after.findings(new, entry)}
+    if had and has and not had & has:
+        return False
     growth = new.excused / (tried(new) or 1) - old.excused / (tried(old) or 1)
     return not _marks(new) <= set(old.entries) or growth >= old.failed / (tried(old) or 1) / 2
 
@@ -240,6 +244,11 @@ def _in_one_cell(finding: Finding) -> float:
 
 def _gaps(cell: Cell) -> set[str]:
     return {gap.id or gap.message for gap in cell.gaps}
+
+
+def _closed(old: Cell, new: Cell) -> list[str]:
+    closed = sorted({gap.id for gap in old.gaps if gap.id} - _gaps(new))
+    return [f"no longer meets {name}" for name in closed]
 
 
 def _reason(refused: Cell, ran: Cell) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -28,8 +28,7 @@ class Change:
 
     @property
     def where(self) -> str:
-        opsets = ",".join(str(opset) for opset in self.opsets if opset is not None)
-        return self.dtype + (f", opset {opsets}" if opsets else "")
+        return where(self.dtype, self.opsets)
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,11 @@ class Diff:
         if self.count(*REGRESSIONS):
             return 1
         return 0 if self.count("fixed", "support gained", "unchanged") else 2
+
+
+def where(text: str, opsets: Iterable[int | None]) -> str:
+    listed = ",".join(map(str, sorted(opset for opset in opsets if opset is not None)))
+    return text + (f", opset {listed}" if listed else "")
 
 
 def diff(old: Results, new: Results) -> Diff:

@@ -95,6 +95,12 @@ def test_a_ledger_entry_fixes_nothing(kind):
     assert kind(cell("fail", cases=0, programs=1), cell("unsupported", programs=1)) == "unchanged"
 
 
+def test_a_failure_is_fixed_if_the_ledger_only_excuses_another_symptom(kind):
+    excused = {"findings": [finding() | {"entry": "e"}]}
+    assert kind(FAIL, KNOWN, {"findings": [finding()]}, excused) == "unchanged"
+    assert kind(FAIL, KNOWN, {"findings": [finding("crash")]}, excused) == "fixed"
+
+
 def test_support_can_go_for_part_of_a_cell(kind):
     assert kind(cell(), cell(cases=50, gaps=[GAP]), None, SEED) == "support lost"
     assert kind(cell(cases=50, gaps=[GAP]), cell(), None, SEED) == "support gained"
@@ -120,6 +126,17 @@ def test_a_cell_of_one_run_is_not_compared_and_nothing_in_common_exits_2(command
     assert "1 cell: the backend was not installed for the new run" in output
     status, output = command("diff", old, stored(new, cell(op="nms")))
     assert (status, "NOTHING IN COMMON" in output) == (2, True)
+
+
+def test_cells_with_one_cause_are_listed_together_and_name_it(command, tmp_path):
+    places = [{"op": op, "opset": opset} for op in ("exp", "neg") for opset in (13, 18)]
+    refused = cell("unsupported", op="nms", gaps=[GAP | {"id": "no-nms"}])
+    old = stored(tmp_path / "old.json", refused, cell(opset=23), *(cell(**at) for at in places))
+    new = stored(tmp_path / "new.json", cell(op="nms"), *(KNOWN | at for at in places))
+    output = command("diff", old, new)[1]
+    assert "  4 cells: now meets e\n      exp, neg on mine (float32, opset 13,18)\n" in output
+    assert "1 cell: unsupported → pass, no longer meets no-nms" in output
+    assert "1 cell: not in the new run, opset 23" in output
 
 
 def test_each_format_shows_the_versions_and_keeps_text_as_text(command, tmp_path):
