@@ -114,6 +114,18 @@ def shaped_like(seen: Observed, input: str) -> bool:
     return input in seen.case.inputs and actual_shape(seen, list(seen.case.inputs[input].shape))
 
 
+def more_axes_than(seen: Observed, input: str) -> bool:
+    """The backend's output has more axes than this input."""
+    given = seen.case.inputs.get(input)
+    return given is not None and seen.actual is not None and seen.actual.ndim > given.ndim
+
+
+def lists_every_size(seen: Observed, input: str) -> bool:
+    """The backend's output is the list of this input's sizes."""
+    given = seen.case.inputs.get(input)
+    return given is not None and seen.actual is not None and seen.actual.tolist() == [*given.shape]
+
+
 def infinite_in_place(seen: Observed, input: str) -> Array | bool:
     """The input has the output's shape, and its element in the same place is infinite."""
     return shaped_like(seen, input) and np.isinf(widened(seen.case.inputs[input]))
