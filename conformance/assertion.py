@@ -77,7 +77,7 @@ def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
     inputs = {
         name: _input(op, name, typed.get(name, value), tested) for name, value in values.items()
     }
-    attrs = {k: v.item() if isinstance(v, np.generic) else v for k, v in named.items()}
+    attrs = {k: v.item() if getattr(v, "ndim", None) == 0 else v for k, v in named.items()}
     return checked(Case(op.name, tested, inputs, attributes(op, attrs)))
 
 
@@ -98,6 +98,11 @@ def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:
 
 def _input(op: Op, name: str, value: Any, dtype: str) -> Array:
     array = np.asarray(value)
+    if not (is_float(array.dtype) or array.dtype.kind in "iub"):
+        raise UsageError(f"the input {name!r} must hold real numbers")
     if not op.inputs[name].index:
-        return rounded(array, dtype)
+        found = rounded(array, dtype)
+        if not (is_float(found.dtype) or np.array_equal(found, array)):
+            raise UsageError(f"the input {name!r} must hold whole numbers in the range of {dtype}")
+        return found
     return array if array.size or not is_float(array.dtype) else array.astype(np.int64)

@@ -85,3 +85,15 @@ def test_tensors_in_a_project_with_modules_named_like_ours(tmp_path):
     )
     done = opconform(cwd=tmp_path, module="pytest", env={"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("codes", [[300], [1j], {"a": 1}], ids=range(3))
+def test_an_input_that_the_dtype_cannot_hold_is_refused(codes):
+    named = {"scale": 1.0, "zero_point": 0, "dtype": "uint8"}
+    with pytest.raises(ValueError, match="the input 'input' must hold"):
+        assert_conforms("quantized_sigmoid", np.uint8([255]), codes, **named)
+
+
+def test_an_attribute_may_be_an_array_of_no_axes():
+    with pytest.raises(AssertionError, match="expected 3"):
+        assert_conforms("size", 2, np.ones((2, 3)), dim=np.array(1))
