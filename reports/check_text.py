@@ -11,6 +11,7 @@ from reports.checks import Configuration, Measurement, ModelCheck, Site
 from reports.results import Known, Results
 
 _WIDTH = 110
+_LAST_COLUMN = 60
 _MOST_ROWS = 14
 _MOST_ALIKE = 3
 
@@ -26,7 +27,13 @@ class Trouble:
 
     @property
     def workarounds(self) -> list[tuple[str, str]]:
-        return list(dict.fromkeys((e.workaround, e.snippet) for e in self.entries.values()))
+        """Without one that another begins with."""
+        every = list(dict.fromkeys((e.workaround, e.snippet) for e in self.entries.values()))
+        return [
+            (text, snippet)
+            for text, snippet in every
+            if not any(t != text and t.startswith(text) and s == snippet for t, s in every)
+        ]
 
 
 def verdict(results: Results, folder: str) -> str:
@@ -37,19 +44,7 @@ def verdict(results: Results, folder: str) -> str:
     for trouble in troubles(results):
         lines += [*_trouble_lines(trouble, printed), ""]
     for configuration in check.configurations:
-        if configuration.outcome.startswith("does not"):
-            lines += [
-                *_wrapped(
-                    f"{configuration.name} {configuration.outcome}: {configuration.message}", ""
-                ),
-                "",
-            ]
-        odd = [each for each in configuration.measurements if each.verdict != "close"]
-        lines += [f"Whole model on {configuration.name} (a measurement):"] * bool(odd)
-        lines += [line for each in odd[:4] for line in _wrapped(measurement_line(each))]
-        lines += [f"  ... and {len(odd) - 4} more in the report"] * (len(odd) > 4) + [""] * bool(
-            odd
-        )
+        lines += _whole_lines(configuration)
     lines += [*_table(check), "", *(line for note in notes(results) for line in _wrapped(note, ""))]
     lines += [f"Report: {PurePath(folder, 'index.html')}", wording.headline(results)]
     return wording.printable("\n".join(lines))
@@ -107,6 +102,8 @@ def whole_summary(found: Configuration) -> str:
         return found.message
     if wrong := [each.scale for each in found.measurements if each.verdict == "wrong"]:
         return "wrong on your example" if 1 in wrong else f"wrong on inputs ×{wrong[0]:g}"
+    if not found.is_measured:
+        return "inconclusive"
     close = [each for each in found.measurements if each.verdict == "close" and each.size]
     parts = ["inconclusive in part"] * any(m.verdict != "close" for m in found.measurements)
     for each in sorted(close, key=lambda m: (m.error or 0) / (m.size or 1))[-1:]:
@@ -124,14 +121,35 @@ def notes(results: Results) -> list[str]:
     found = list(results.run.notes)
     if skipped := Counter(site.op for site in check.sites if site.skipped):
         found.append(f"Outside the catalogue's domain, so not judged: {', '.join(skipped)}.")
+    for each in check.configurations:
+        alone = [check.sites[i] for i in each.unjudged if 0 <= i < len(check.sites)]
+        names = dict.fromkeys(site.op for site in alone if not site.skipped)
+        if names and not each.outcome.startswith("does not"):
+            found.append(
+                f"Cannot be built alone on {each.name}, so not judged: {', '.join(names)}."
+            )
     if results.run.missing:
         found.append(f"NOT CHECKED: {wording.missing_backends(results)}")
     if check.uncovered:
-        found.append(
-            f"Not covered by the catalogue, so only measured: {', '.join(check.uncovered)}."
-        )
-    best = check.recommended
-    return [*found, f"Recommended: {best.name}." if best else "No configuration is sound."]
+        measured = any(each.is_measured for each in check.configurations)
+        fate = "only measured" if measured else "not checked"
+        found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
+    if (best := check.recommended) is None:
+        return [*found, "No configuration is sound."]
+    caveat = "" if best.is_measured else " Nothing is known of the model as a whole on it."
+    return [*found, f"Recommended: {best.name}.{caveat}"]
+
+
+def _whole_lines(found: Configuration) -> list[str]:
+    if found.outcome.startswith("does not"):
+        return [*_wrapped(f"{found.name} {found.outcome}: {found.message}", ""), ""]
+    odd = [each for each in found.measurements if each.verdict != "close"]
+    odd.sort(key=lambda each: each.verdict != "wrong")
+    lines = [line for each in odd[:4] for line in _wrapped(measurement_line(each))]
+    lines += [f"  ... and {len(odd) - 4} more in the report"] * (len(odd) > 4)
+    if len(found.message) > _LAST_COLUMN:
+        lines += _wrapped(found.message)
+    return [f"Whole model on {found.name} (a measurement):", *lines, ""] if lines else []
 
 
 def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
@@ -175,7 +193,7 @@ def _table(check: ModelCheck) -> list[str]:
                 each.name,
                 each.outcome,
                 calls_summary(each),
-                textwrap.shorten(whole_summary(each), 60, placeholder=" ..."),
+                textwrap.shorten(whole_summary(each), _LAST_COLUMN, placeholder=" ..."),
             ]
         )
     widths = [max(len(row[i]) for row in rows) for i in range(3)]

@@ -54,7 +54,7 @@ class Measurement(msgspec.Struct, frozen=True):
 
 
 class Configuration(msgspec.Struct, frozen=True):
-    """`judged` and `unjudged` are indices of sites; the latter could not be built on their own."""
+    """`judged` and `unjudged` are indices of sites; the latter are skipped, or do not build alone."""
 
     backend: str
     opset: int | None
@@ -65,6 +65,11 @@ class Configuration(msgspec.Struct, frozen=True):
     judged: tuple[int, ...] = ()
     unjudged: tuple[int, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether any output of the whole model could be told right from wrong."""
+        return any(each.verdict != "inconclusive" for each in self.measurements)
 
     @property
     def name(self) -> str:
@@ -83,9 +88,9 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     @property
     def recommended(self) -> Configuration | None:
-        """The sound one with the fewest calls left unjudged; of those, the first asked for."""
+        """The sound one that was checked most fully; of those, the first asked for."""
         sound = [each for each in self.configurations if each.outcome == SOUND]
-        return min(sound, key=lambda each: (each.opset is None, len(each.unjudged)), default=None)
+        return min(sound, key=lambda c: (not c.is_measured, len(c.unjudged)), default=None)
 
     @property
     def exit_status(self) -> int:

@@ -1,18 +1,24 @@
 """`opconform check`. Each run loads PyTorch and exports, so one model tries many things at once."""
 
 import sys
+import warnings
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from conformance.backends.model import tracing, whole
 from conformance.backends.model.loading import _base
 from conformance.backends.stages import StageError
+from conformance.checking.calls import _span
 from conformance.checking.measuring import measured
 from conformance.checking.records import Eager, Model
 from conformance.checking.sites import grouped
 from conformance.outcome import Outcome
+from reports import check_text
+from reports.checks import SOUND, Configuration, Measurement, ModelCheck
+from reports.results import Results
 from tests.helpers import ROOT, opconform, strict_json
 
 HEADS = """
@@ -87,6 +93,86 @@ def build(): return First(), {example}
     assert [call.op for call in tracing.trace(model(source)).calls] == ["sigmoid", "neg"]
 
 
+CONTAINERS = """
+import collections, dataclasses, types
+Named = collections.namedtuple("Named", "a b")
+class Batch(dict):
+    a = property(lambda self: self["a"])
+@dataclasses.dataclass(frozen=True)
+class Record:
+    a: torch.Tensor
+    b: int = dataclasses.field(init=False, default=1)
+class First(torch.nn.Module):
+    def forward(self, batch, **unused):
+        return types.SimpleNamespace(out=batch.a.exp())
+x = torch.ones(2)
+"""
+
+
+@pytest.mark.parametrize(
+    "example",
+    ["Named(x, 1)", "Batch(a=x)", "Record(x)", "types.SimpleNamespace(a=x)"],
+    ids=range(4),
+)
+def test_a_container_reaches_the_model_as_its_own_type(example, model):
+    made = model(f"{CONTAINERS}def build(): return First(), {example}")
+    assert whole.eager(made, 8.0, ()).outputs["output.out"] == pytest.approx(np.exp([8, 8]))
+
+
+def applying(model, body, example):
+    return model(f"""
+import torch.nn.functional as F
+aten = torch.ops.aten
+class Applied(torch.nn.Module):
+    def forward(self, x, t): return {body}
+def build(): return Applied(), ({example})
+""")
+
+
+def test_native_spellings_and_a_broadcast_target_are_judged(model):
+    body = """(aten.sigmoid(x), aten.relu.default(x), torch.kl_div(x, t, 2), F.l1_loss(x, t),
+        torch.embedding_bag(x, torch.arange(2), torch.arange(1), False, 2)[0])"""
+    example = "torch.tensor([[-1.0, 20], [0, 3]]), torch.ones(2)"
+    with pytest.warns(UserWarning, match="target size"):
+        every = grouped(tracing.trace(applying(model, body, example)).calls)
+    sites = [calls.site for calls in every]
+    assert [site.op for site in sites] == ["sigmoid", "relu", "kl_div", "l1_loss", "embedding_bag"]
+    assert (sites[2].attrs["reduction"], sites[4].attrs["mode"]) == ("sum", "max")
+    assert sites[2].shapes["target"] == sites[3].shapes["target"] == (2, 2)
+    assert _span(every[0].cases) == "spans -1 to 20"
+
+
+def test_watching_l1_loss_does_not_drop_its_weight(model):
+    body = "F.l1_loss(x, 0 * x, reduction='sum', weight=t)"
+    made = applying(model, body, "torch.ones(1), torch.tensor([3.0])")
+    assert tracing.trace(made).calls[0].beyond == "it has a weight"
+    assert whole.eager(made, 1.0, ()).outputs["output"] == 3
+
+
+def test_a_size_that_is_returned_is_not_exported_as_one_more_output(model):
+    body = "x.shape[0], x + t"
+    trace = tracing.trace(made := applying(model, body, "torch.ones(2), torch.rand(2)"))
+    assert "Not tensors, so not compared: output[0] (int)." in trace.notes
+    with warnings.catch_warnings(action="ignore"):
+        exported = whole.export(made, trace.outputs, "torchscript", 17)
+    assert len(onnx.load_from_string(exported).graph.output) == 1
+
+
+def test_a_random_draw_and_a_probability_target_are_noticed(model):
+    body = "F.dropout(x), F.dropout(x, training=False), F.binary_cross_entropy(x / 99, t)"
+    trace = tracing.trace(applying(model, body, "torch.ones(2), torch.rand(2)"))
+    assert (trace.chosen, trace.labels) == ({"output[0]"}, {"input_1"})
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+@pytest.mark.parametrize("layer", ["LazyLinear(2)", "utils.weight_norm(torch.nn.Linear(2, 2))"])
+def test_every_copy_has_the_same_weights(layer, model):
+    made = model(f"layer = torch.nn.{layer}\ndef build(): return layer, torch.ones(2)")
+    tracing.trace(made)
+    for eager in [whole.eager(made, 1.0, ()) for _ in range(2)]:
+        assert eager.outputs["output"] == pytest.approx(eager.exact["output"], abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -97,8 +183,12 @@ def build(): return First(), {example}
         ("def build(): return torch.nn.Linear(2, 2), torch.ones(3)", "fails on its example"),
         ("def built(): ...", "Did you mean built"),
         ("import absent", "cannot be imported: ModuleNotFoundError"),
+        (
+            "m = torch.nn.ReLU(); m.held = (i for i in [])\ndef build(): return m, torch.ones(1)",
+            "cannot be copied, so build.. must make a new one",
+        ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_function_that_goes_wrong_is_named(source, message, model):
     with pytest.raises(StageError, match=message):
@@ -112,10 +202,13 @@ def test_a_function_that_goes_wrong_is_named(source, message, model):
         ("n.py:build", "no such file"),
         ("m.py:build --dtype int8", "unknown dtype"),
         ("m.py:build", "m.py:build: build() raised KeyError"),
+        ("m.py:leave", "leave() did not return: the process exited with 7"),
     ],
 )
 def test_bad_input_exits_2(arguments, message, command, tmp_path):
-    (tmp_path / "m.py").write_text("def build(): raise KeyError")
+    (tmp_path / "m.py").write_text(
+        "import os\ndef build(): raise KeyError\ndef leave(): os._exit(7)"
+    )
     status, output = command("check", *arguments.split())
     assert status == 2
     assert message in output
@@ -139,6 +232,36 @@ def test_the_whole_model_is_measured_beside_eager(actual, chosen, verdict, detai
     (found,) = measured(eager, Outcome((actual,)), 1, ["out"] * chosen, "float32")
     assert found.verdict == verdict
     assert detail in found.detail
+
+
+@pytest.mark.parametrize(
+    ("own", "nudged", "outcome", "verdict"),
+    [
+        ([1, -np.inf], [1, -np.inf], [1, -np.inf], "close"),
+        ([1, -np.inf], [1, -np.inf], [1, np.nan], "wrong"),
+        ([1, 2], [2, 1], [0, 0], "inconclusive"),
+        ([1, 2], [1, 2], [1, 2 + 1e-7], "inconclusive"),
+        ([1, 2], [1, 2], [1, 2 + 1e-4], "wrong"),
+        ([1, 2], [1, 2], "timeout", "inconclusive"),
+        ([1, 2], [1, 2], "crash", "wrong"),
+    ],
+)
+def test_a_measurement_claims_no_more_than_it_shows(own, nudged, outcome, verdict):
+    own, nudged = ({"out": np.float64(values)} for values in (own, nudged))
+    ran = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
+    (found,) = measured(Eager({}, own, nudged, own), ran, 1, (), "float64")
+    assert found.verdict == verdict
+
+
+def test_a_recommendation_says_when_the_whole_model_was_not_measured():
+    unsure, measured = (
+        Configuration(verdict, 20, "float32", SOUND, measurements=(Measurement(1, "", verdict),))
+        for verdict in ("inconclusive", "close")
+    )
+    assert ModelCheck("", (), (unsure, measured)).recommended is measured
+    text = check_text.verdict(Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), "")
+    assert "so not checked: mul" in text
+    assert "Nothing is known of the model as a whole" in text
 
 
 def check(name, *options, cwd):
@@ -181,6 +304,19 @@ def test_the_outcomes_are_kept_apart(tmp_path):
     assert "wrong on your example" in done.stdout
     assert "roi_align at heads.py:11 in align" in done.stdout
     assert any(m["verdict"] == "wrong" for m in found["configurations"][1]["measurements"])
+
+
+def test_a_model_that_overruns_is_neither_wrong_nor_sound(tmp_path):
+    (tmp_path / "m.py").write_text(
+        "import torch\ndef build(): return torch.nn.Tanh(), torch.ones(1)"
+    )
+    (tmp_path / "slow.py").write_text(
+        "import time\ndef load_onnx(model): return lambda _: time.sleep(99)"
+    )
+    options = ("--backend", "slow.py:torchscript", "--opset", "17", "--case-timeout", "2")
+    done, found = check("m.py:build", *options, cwd=tmp_path)
+    assert (done.returncode, found["configurations"][0]["outcome"]) == (1, "not checked")
+    assert "needs a higher --case-timeout" in done.stdout
 
 
 def test_resnet_raises_no_alarm(tmp_path):

@@ -52,9 +52,13 @@ class CallJudge:
         if key not in self._generated:  # Other sites may share it.
             self._generated[key] = self.search.run(variant, [target], self._cases(variant))
             results.append(self._generated[key])
-        problems = [_problem(index, "example", f, f.smallest.detail) for f in real.findings]
+        span, main = _span(calls.cases), ops.get(variant.op).main_input
+        problems = [
+            _problem(index, "example", f, f"{f.smallest.detail} ({main} {span})")
+            for f in real.findings
+        ]
         for finding in self._generated[key].findings:
-            phrase = self._phrase(finding, Program(variant, target), calls.cases)
+            phrase = self._phrase(finding, Program(variant, target), span)
             problems.append(_problem(index, "generated", finding, phrase))
         return Judged(results, problems)
 
@@ -65,14 +69,19 @@ class CallJudge:
         cases = filter(plausible, stream(variant, 2 * self.examples, self.seed))
         return itertools.islice(cases, self.examples)
 
-    def _phrase(self, finding: Finding, program: Program, real: Sequence[Case]) -> str:
+    def _phrase(self, finding: Finding, program: Program, span: str) -> str:
         if finding.symptom in FATAL:
             return f"on a generated input: {finding.smallest.detail}"
         subject = Subject.of(program, self.search.pool, self.search.ledger)
-        mains = (widened(case.inputs[ops.get(case.op).main_input]) for case in real)
-        reach = max(float(np.fmax.reduce(np.abs(main), axis=None, initial=0)) for main in mains)
         onset = Onset(subject, finding.symptom, finding.entry)
-        return onset.phrase(case_from(finding.smallest.case), reach)
+        return onset.phrase(case_from(finding.smallest.case), span)
+
+
+def _span(cases: Sequence[Case]) -> str:
+    mains = (widened(case.inputs[ops.get(case.op).main_input]) for case in cases)
+    numbers = [main[~np.isnan(main)] for main in mains]
+    ends = [end for each in numbers if each.size for end in (each.min(), each.max())]
+    return f"spans {min(ends):.3g} to {max(ends):.3g}" if ends else "holds no number"
 
 
 def _problem(

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 from conformance.backends.stages import StageError
 from conformance.case import Case
 from conformance.checking.calls import CallJudge
-from conformance.checking.measuring import measured
+from conformance.checking.measuring import LIMITS, measured, over_limit
 from conformance.checking.records import Eager, Model, Trace
-from conformance.checking.sites import grouped
+from conformance.checking.sites import Calls, grouped
 from conformance.errors import UsageError
 from conformance.plan import HOME_OPSET
 from conformance.program import Backend, Program, Target, Variant
 from conformance.search import Search
 from conformance.settings import Settings
-from reports.checks import SOUND, Configuration, ModelCheck, Site
+from conformance.workers.pool import LostBuilding
+from reports.checks import SOUND, Configuration, ModelCheck, Problem, Site
 from reports.results import Results
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
@@ -45,10 +46,8 @@ class Checker:
     def check(self, model: Model) -> None:
         """Raises `UsageError` if the model cannot be made, or does not run as it is."""
         self._tell("running the model")
-        try:
-            own: Trace = self._ask("tracing", "trace", model)
-        except StageError as error:
-            raise UsageError(error.message) from None
+        self._needed(f"{model.function}() did not return", "loading", "make", model)
+        own: Trace = self._needed("the model fails on its example", "tracing", "trace", model)
         targets = [
             target for backend in self._settings.backends for target in self._targets(backend)
         ]
@@ -78,20 +77,24 @@ class Checker:
             found = self._whole(model, dtype, target, runs, trace)
             self._tell(f"{target}, {dtype}: its calls")
             for index, calls in enumerate(every, first):
-                if calls.variant is None or self._sites[index].skipped:
-                    continue
-                try:
-                    judged = self._judge.judge(index, calls, calls.variant, target)
-                except ValueError as error:
-                    self._sites[index] = replace(calls.site, skipped=str(error))
-                    continue
-                self.parts += judged.results
-                if judged.problems is None:
+                if (problems := self._problems(index, calls, target)) is None:
                     found = replace(found, unjudged=(*found.unjudged, index))
                 else:
-                    problems = (*found.problems, *judged.problems)
-                    found = replace(found, judged=(*found.judged, index), problems=problems)
+                    problems = [*found.problems, *problems]
+                    found = replace(found, judged=(*found.judged, index), problems=tuple(problems))
             self._configurations.append(_concluded(found))
+
+    def _problems(self, index: int, calls: Calls, target: Target) -> list[Problem] | None:
+        """None if the site cannot be judged."""
+        if calls.variant is None or self._sites[index].skipped:
+            return None
+        try:
+            judged = self._judge.judge(index, calls, calls.variant, target)
+        except ValueError as error:
+            self._sites[index] = replace(calls.site, skipped=str(error))
+            return None
+        self.parts += judged.results
+        return judged.problems
 
     def _targets(self, backend: Backend) -> list[Target]:
         if not backend.has_opset:
@@ -126,7 +129,8 @@ class Checker:
         if target.backend.source not in EXPORTERS:
             return replace(found, message="this backend runs only the calls, not the whole model")
         try:
-            exported = self._ask("whole", "export", model, target.backend.source, target.opset)
+            arguments = (model, trace.outputs, target.backend.source, target.opset)
+            exported = self._ask("whole", "export", *arguments)
         except StageError as error:
             return replace(found, outcome="does not export", message=error.message)
         self._pool.release()
@@ -134,13 +138,26 @@ class Checker:
             built = self._pool.load(Program(Variant("model", dtype, {}, ()), target), exported)
         except StageError as error:
             return replace(found, outcome="does not load", message=error.message)
+        if 1 not in runs:
+            return replace(found, outcome="not checked", message="no eager result to compare with")
         for scale, eager in runs.items():
             outcome = self._pool.run_one(built, Case("model", dtype, eager.inputs, {}))
             if outcome.fault == "declined" and scale == 1:
                 return replace(found, outcome="does not load", message=outcome.message)
+            if outcome.fault in LIMITS and scale == 1:
+                return replace(found, outcome="not checked", message=over_limit(outcome))
             new = measured(eager, outcome, scale, trace.chosen, dtype)
             found = replace(found, measurements=(*found.measurements, *new))
         return found
+
+    def _needed(self, if_lost: str, module: str, function: str, model: Model) -> Any:
+        try:
+            return self._ask(module, function, model)
+        except LostBuilding as lost:
+            hint = ". To allow longer, raise --case-timeout" * (lost.fault == "timeout")
+            raise UsageError(f"{if_lost}: {lost.message}{hint}") from None
+        except StageError as error:
+            raise UsageError(error.message) from None
 
     def _ask(self, module: str, function: str, *arguments: Any) -> Any:
         seconds = max(10 * self._settings.case_timeout, 60)
@@ -148,7 +165,7 @@ class Checker:
 
 
 def _concluded(found: Configuration) -> Configuration:
-    if found.outcome != SOUND:
+    if found.outcome.startswith("does not"):
         return found
     if found.problems or any(each.verdict == "wrong" for each in found.measurements):
         return replace(found, outcome="wrong")

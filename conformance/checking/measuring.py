@@ -13,6 +13,12 @@ from reference.precision import FORMATS, Array
 from reports.checks import Measurement
 
 _TIMES_EAGER = 32
+# A large model may overrun these with nothing wrong.
+LIMITS = {"timeout": "--case-timeout", "memory": "--memory-limit"}
+
+
+def over_limit(outcome: Outcome) -> str:
+    return f"{outcome.message}. A large model needs a higher {LIMITS[str(outcome.fault)]}"
 
 
 def measured(
@@ -21,6 +27,8 @@ def measured(
     """`chosen` names the outputs that depend on a discrete choice, which a tie can flip."""
     if outcome.fault == "declined":
         yield Measurement(scale, "", "inconclusive", f"declined: {outcome.message}")
+    elif outcome.fault in LIMITS:
+        yield Measurement(scale, "", "inconclusive", over_limit(outcome))
     elif outcome.fault:
         yield Measurement(scale, "", "wrong", f"{outcome.fault}: {outcome.message}")
     elif len(outcome.outputs) != len(eager.outputs):
@@ -59,12 +67,21 @@ def _output(
             return _differs(found, detail, doubt if not finite.all() else "")
     if count := np.count_nonzero(np.isfinite(result) & ~np.isfinite(own) & ~np.isfinite(exact)):
         return _differs(found, f"finite in {count:,} elements where eager is not", doubt)
+    if count := np.count_nonzero(np.isinf(own) & (own == exact) & (result != own)):
+        return _differs(
+            found, f"NaN or the other inf in {count:,} elements where eager is inf", doubt
+        )
     rounding = max(eager_error, _largest(nudged, own, compared & np.isfinite(nudged)))
-    half_the_digits = max(_half(name) for name in (dtype, actual.dtype.name)) * is_float(
-        actual.dtype
-    )
-    if error > max(_TIMES_EAGER * rounding, half_the_digits * size):
-        return _differs(found, f"off by {error:.3g} where eager is off by {eager_error:.3g}", doubt)
+    half_the_digits = max(_half(dtype), _half(actual.dtype.name)) if is_float(actual.dtype) else 0
+    detail = f"off by {error:.3g} where eager is off by {eager_error:.3g}"
+    if error <= half_the_digits * size:
+        return found
+    if error > _TIMES_EAGER * rounding:
+        if is_float(actual.dtype) and error <= _TIMES_EAGER * FORMATS["float32"].u * size:
+            doubt = doubt or "ONNX holds an attribute such as an epsilon in float32"
+        return _differs(found, detail, doubt)
+    if _TIMES_EAGER * rounding >= size:  # An output of all zeros would pass too.
+        return _differs(found, detail, doubt or "eager itself is too unsteady here to tell")
     return found
 
 

@@ -28,8 +28,8 @@ class Onset:
     symptom: str
     entry: str | None
 
-    def phrase(self, case: Case, reach: float) -> str:
-        """`reach` is the largest magnitude of the main input on the user's example."""
+    def phrase(self, case: Case, span: str) -> str:
+        """`span` says what values the main input has on the user's example."""
         variant, name = self.subject.program.variant, ops.get(case.op).main_input
         case = shrunk(case, variant, lambda cut: bool(self._shown(cut)), _SHRINK_SECONDS)
         least = self._scaled_down(case, name)
@@ -40,7 +40,7 @@ class Onset:
             return f"at {inputs}: {detail(*shown)}"
         return (
             f"once {name} reaches about {_extreme(least, name):.3g} "
-            f"(your example stays within ±{reach:.3g}): {detail(*shown)}"
+            f"(your example {span}): {detail(*shown)}"
         )
 
     def _scaled_down(self, case: Case, name: str) -> Case | None:

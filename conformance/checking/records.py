@@ -44,6 +44,7 @@ class Trace:
     """
 
     dtype: str
+    outputs: tuple[str, ...]
     calls: tuple[Call, ...]
     others: Mapping[str, int]
     labels: frozenset[str]

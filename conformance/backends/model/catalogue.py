@@ -3,6 +3,9 @@
 Each reader takes the function's own arguments, and gives the op's inputs and attributes.
 """
 
+import contextlib
+import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +26,17 @@ def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
     return None if found is None else (op, found)
 
 
+def whole_keywords(function: Any, kwargs: Arguments | None) -> Arguments:
+    """PyTorch leaves out l1_loss's `weight` when it hands the call to a `TorchFunctionMode`."""
+    if function is functional.l1_loss:
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if frame.f_code is function.__code__ and frame.f_locals.get("weight") is not None:
+                return (kwargs or {}) | {"weight": frame.f_locals["weight"]}
+    return kwargs or {}
+
+
 def _key(function: Any) -> Any:
-    """torchvision's ops go by name, so that it need not be imported."""
+    """`torch.ops` go by name, so that torchvision need not be imported."""
     packet = getattr(function, "overloadpacket", function)
     return getattr(packet, "_qualified_op_name", function)
 
@@ -69,7 +81,13 @@ def _pair(
     """`more` is kl_div's `log_target`, or l1_loss's `weight`."""
     beyond = {BEYOND: "it has a weight"} if more.pop("weight", None) is not None else {}
     reduction = _reduction(reduction, size_average, reduce)
+    with contextlib.suppress(RuntimeError):  # The catalogue's op does not broadcast.
+        target = target.expand_as(input)
     return {"input": input, "target": target, "reduction": reduction, **more, **beyond}
+
+
+def _native_pair(input: Any, target: Any, reduction: int = 1, **more: Any) -> Arguments:
+    return _pair(input, target, reduction=_reduction(reduction), **more)
 
 
 def _classes(
@@ -112,6 +130,20 @@ def _bag(
     }
 
 
+def _native_bag(
+    weight: Any,
+    indices: Any,
+    offsets: Any,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    *rest: Any,
+    **named: Any,
+) -> Arguments:
+    word = ("sum", "mean", "max")[mode]
+    return _bag(indices, weight, offsets, None, 2, False, word, sparse, *rest, **named)
+
+
 def _roi_align(
     input: Any, rois: Any, scale: float, height: int, width: int, ratio: int, aligned: bool
 ) -> Arguments:
@@ -137,23 +169,31 @@ def _size(input: Any, dim: int | None = None) -> Arguments | None:
 
 
 def _spellings(*names: str) -> list[Any]:
-    """A function, a method, and either in place."""
+    """A function, a method, an ATen op, and each in place."""
     places = (torch, torch.Tensor, functional, torch.special)
     words = [name + suffix for name in names for suffix in ("", "_")]
-    return [getattr(place, word) for place in places for word in words if hasattr(place, word)]
+    found = [getattr(place, word) for place in places for word in words if hasattr(place, word)]
+    return [*found, *(f"aten::{word}" for word in words)]
+
+
+def _native(name: str) -> list[Any]:
+    return [getattr(torch, name), f"aten::{name}"]
 
 
 _OPS: list[tuple[str, Callable[..., Arguments | None], list[Any]]] = [
     ("bce_with_logits", _bce, [functional.binary_cross_entropy_with_logits]),
-    ("bce_with_logits", _native_bce, [torch.binary_cross_entropy_with_logits]),
+    ("bce_with_logits", _native_bce, _native("binary_cross_entropy_with_logits")),
     ("kl_div", _pair, [functional.kl_div]),
+    ("kl_div", _native_pair, _native("kl_div")),
     ("l1_loss", _pair, [functional.l1_loss]),
+    ("l1_loss", _native_pair, ["aten::l1_loss"]),
     ("cross_entropy", _classes, [functional.cross_entropy]),
     ("nll_loss", _classes, [functional.nll_loss]),
     ("embedding_bag", _bag, [functional.embedding_bag]),
+    ("embedding_bag", _native_bag, _native("embedding_bag")),
     ("roi_align", _roi_align, ["torchvision::roi_align"]),
     ("nms", _nms, ["torchvision::nms"]),
-    ("global_avg_pool", _pool, [functional.adaptive_avg_pool2d]),
+    ("global_avg_pool", _pool, [functional.adaptive_avg_pool2d, "aten::adaptive_avg_pool2d"]),
     ("prelu", _prelu, _spellings("prelu")),
     ("size", _size, [torch.Tensor.size]),
     ("sigmoid", _unary, _spellings("sigmoid", "expit")),

@@ -1,12 +1,15 @@
 """Calls the user's function, and gives its model a flat signature: tensors in, tensors out."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
 import inspect
+import operator
 import os
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,7 @@ import torch
 
 from conformance.backends.calling import located
 from conformance.backends.importing import imported
-from conformance.backends.stages import StageError
+from conformance.backends.stages import StageError, describe
 from conformance.checking.records import Model
 from conformance.errors import nearest
 
@@ -30,28 +33,31 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         self.model = module
         self.template = (args, kwargs)
         self.example = {f"input_{i}": t for i, t in enumerate(tensors_in(self.template).values())}
+        # The outputs to export. Tracing turns a size into a tensor, which eager does not return.
+        self.kept: Sequence[str] = ()
         self.eval()
 
     def forward(self, *tensors: torch.Tensor) -> Any:
-        return tuple(self.named_outputs(*tensors).values())
+        found = tensors_in(self.result(*tensors), "output")
+        return tuple(found[name] for name in self.kept if name in found)
 
-    def named_outputs(self, *tensors: torch.Tensor) -> dict[str, torch.Tensor]:
+    def result(self, *tensors: torch.Tensor) -> Any:
         given = iter(tensors)
         args, kwargs = mapped(self.template, lambda _: next(given))
-        return tensors_in(self.model(*args, **kwargs), "output")
+        return self.model(*args, **kwargs)
 
     def inputs(self) -> tuple[torch.Tensor, ...]:
         """Fresh each time, since a model may write to them."""
         return tuple(tensor.detach().clone() for tensor in self.example.values())
 
 
+def make(model: Model) -> None:
+    _base(model.module, model.function, model.seed)
+
+
 def fresh(model: Model, *dtypes: str) -> Flat:
     """A copy that nothing has run, cast to the model's dtype and then to each of `dtypes`."""
-    base = _base(model.module, model.function, model.seed)
-    try:
-        flat = copy.deepcopy(base)
-    except Exception:  # Such as a model that holds a lock, or a tensor that autograd made.
-        flat = _base.__wrapped__(model.module, model.function, model.seed)
+    flat = _copy(model)
     for name in filter(None, (model.dtype, *dtypes)):
         dtype = getattr(torch, name)
         flat.to(dtype)
@@ -62,39 +68,68 @@ def fresh(model: Model, *dtypes: str) -> Flat:
     return flat
 
 
+def _copy(model: Model) -> Flat:
+    base = _base(model.module, model.function, model.seed)
+    # deepcopy refuses a tensor that autograd made, as weight_norm's is.
+    held = tensors_in([vars(part) for part in base.modules()]).values()
+    try:
+        return copy.deepcopy(base, {id(t): t.detach().clone() for t in held if not t.is_leaf})
+    except Exception as error:  # Such as a model that holds a lock.
+        again = _base.__wrapped__(model.module, model.function, model.seed)
+        if again.model is base.model:
+            advice = f"so {model.function}() must make a new one at each call"
+            raise StageError(
+                "load", f"the model cannot be copied, {advice}: {describe(error)}"
+            ) from None
+        return again
+
+
 def tensors_in(value: Any, name: str = "") -> dict[str, torch.Tensor]:
-    """The tensors of a nested value, each named by the way to it."""
-    if isinstance(value, torch.Tensor):
-        return {name: value}
-    return {
-        path: tensor
-        for step, item in _items(value)
-        for path, tensor in tensors_in(item, name + step).items()
-    }
+    return {path: leaf for path, leaf in leaves(value, name) if isinstance(leaf, torch.Tensor)}
+
+
+def leaves(value: Any, name: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """What a nested value holds, each named by the way to it."""
+    if (items := _items(value)) is None:
+        yield name, value
+    elif id(value) not in above:
+        for key, item in items.items():
+            step = f".{key}" if _is_record(value) else f"[{key!r}]"
+            yield from leaves(item, name + step, (*above, id(value)))
 
 
 def mapped(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
-    """The nested value with each tensor changed, in the order of `tensors_in`."""
+    """The nested value with each tensor changed, in the order of `tensors_in`. Types are kept."""
     if isinstance(value, torch.Tensor):
         return change(value)
-    items = [mapped(item, change) for _, item in _items(value)]
-    if isinstance(value, Mapping):
-        return dict(zip(value, items, strict=True))
+    if not tensors_in(value):
+        return value
+    items = {key: mapped(item, change) for key, item in (_items(value) or {}).items()}
     if isinstance(value, list | tuple):
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if items:
-        names = (field.name for field in dataclasses.fields(value))
-        return dataclasses.replace(value, **dict(zip(names, items, strict=True)))
-    return value
+        return getattr(type(value), "_make", type(value))(list(items.values()))
+    if not (_is_record(value) or isinstance(value, MutableMapping)):
+        return items
+    changed = copy.copy(value)
+    for key, item in items.items():
+        (object.__setattr__ if _is_record(value) else operator.setitem)(changed, key, item)
+    return changed
 
 
-def _items(value: Any) -> Iterator[tuple[str, Any]]:
+def _items(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
-        yield from ((f"[{key!r}]", item) for key, item in value.items())
-    elif isinstance(value, list | tuple):
-        yield from ((f"[{index}]", item) for index, item in enumerate(value))
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from ((f".{f.name}", getattr(value, f.name)) for f in dataclasses.fields(value))
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if _is_record(value):
+        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    return None
+
+
+def _is_record(value: Any) -> bool:
+    named = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
+    return named and not isinstance(value, Mapping | type)
 
 
 @functools.cache
@@ -115,7 +150,12 @@ def _base(module: str, function: str, seed: int) -> Flat:
     if not tensors_in(example):
         kind = type(example).__name__
         raise StageError("load", f"its example_inputs, a {kind}, must be or hold a torch.Tensor")
-    return Flat(model, *_arguments(model, example))
+    flat = Flat(model, *_arguments(model, example))
+    if any(map(torch.nn.parameter.is_lazy, (*flat.parameters(), *flat.buffers()))):
+        # Or each copy would draw weights of its own. The trace reports a failure.
+        with torch.no_grad(), contextlib.suppress(Exception):
+            flat.result(*flat.inputs())
+    return flat
 
 
 def _called(module: str, function: str) -> Any:
@@ -134,16 +174,18 @@ def _called(module: str, function: str) -> Any:
 
 
 def _arguments(model: Any, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
-    """A tuple is the arguments. A list or a dict is too, unless it is the one argument."""
-    if isinstance(example, tuple):
+    """A tuple is the arguments. A list, dict or named tuple is too, unless it is the one argument."""
+    if type(example) is tuple:
         return example, {}
     try:
         signature = inspect.signature(model.forward)
         if isinstance(example, Mapping):
             signature.bind(**example)
             return (), dict(example)
-        needed = [p for p in signature.parameters.values() if p.default is p.empty]
-        if isinstance(example, list) and len(needed) > 1:
+        listed = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        needed = [p for p in listed if p.default is p.empty]
+        spread = len(needed) > 1 or any(p.kind is p.VAR_POSITIONAL for p in needed)
+        if isinstance(example, list | tuple) and spread:
             return tuple(example), {}
     except (TypeError, ValueError):
         pass

@@ -15,14 +15,14 @@ import reference
 from conformance.arrays import from_tensor
 from conformance.backends.calling import located
 from conformance.backends.model import catalogue
-from conformance.backends.model.loading import Flat, fresh, tensors_in
+from conformance.backends.model.loading import Flat, fresh, leaves, tensors_in
 from conformance.backends.stages import StageError
 from conformance.checking.records import Call, Model, Place, Trace
 
 _LABELS = ("target", "rois", "boxes")
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
-_RANDOM = ("rand", "normal", "uniform", "bernoulli", "multinomial", "gumbel", "poisson")
+_MOST_NAMED = 5
 _NO_ARITHMETIC = {"__get__", "__len__", "detach", "contiguous", "clone"}
 
 
@@ -31,21 +31,23 @@ def trace(model: Model) -> Trace:
     recorder, inputs = _Recorder(flat), flat.inputs()
     try:
         with torch.no_grad(), recorder:
-            outputs = flat.named_outputs(*inputs)
+            result = flat.result(*inputs)
     except BaseException as error:
         raise StageError("run", f"the model fails on its example: {located(error)}") from None
-    if not outputs:
-        raise StageError("run", "the model returns no tensor")
+    if not (outputs := tensors_in(result, "output")):
+        kind = type(result).__name__
+        raise StageError("run", f"the model returns a {kind}, in which no tensor was found")
     reals = [t for t in (*flat.parameters(), *inputs, *flat.buffers()) if t.is_floating_point()]
     return Trace(
         dtype=str(reals[0].dtype).removeprefix("torch.") if reals else "float32",
+        outputs=tuple(outputs),
         calls=tuple(recorder.calls),
         others=dict(recorder.others),
         labels=frozenset(name for name, t in flat.example.items() if recorder.is_label(t)),
         chosen=frozenset(
             name for name, t in outputs.items() if t in recorder.chosen or t.dtype == torch.bool
         ),
-        notes=tuple(_notes(flat)),
+        notes=tuple(_notes(flat, result)),
     )
 
 
@@ -56,9 +58,8 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.calls: list[Call] = []
         self.others: Counter[str] = Counter()
-        self.chosen = (
-            WeakIdKeyDictionary()
-        )  # Tensors that a tie or a random draw can change wholly.
+        # Tensors that a tie or a random draw can change wholly.
+        self.chosen = WeakIdKeyDictionary()
         self._labels: list[torch.Tensor] = []
         self._modules = [""]
         self._batched: FrameType | None = None
@@ -70,20 +71,23 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        kwargs, caller = kwargs or {}, sys._getframe(1)
+        kwargs, caller = catalogue.whole_keywords(function, kwargs), sys._getframe(1)
         self._notice_batched_nms(caller)
         found = catalogue.read(function, args, kwargs)
         # The libraries ask for sizes to check their arguments, which no export keeps.
         if found and not (found[0] == "size" and _is_library(caller.f_code.co_filename)):
             self._record(*found, caller)  # First, since the call may work in place.
+        name, before = getattr(function, "__name__", str(function)), torch.get_rng_state()
+        if name == "binary_cross_entropy":  # It refuses a target that has been scaled.
+            self._labels += [target.clone() for target in args[1:2]]
         result = function(*args, **kwargs)
-        name = getattr(function, "__name__", str(function))
+        drew = kwargs.get("generator") is not None or not before.equal(torch.get_rng_state())
         outputs = tensors_in(args[0] if name == "__setitem__" else result).values()
         if outputs and not found and name not in _NO_ARITHMETIC:
             self.others[name.strip("_")] += 1
         inputs = tensors_in([args, kwargs]).values()
         for output in outputs:
-            if name.startswith(_RANDOM) or any(self._decides(t, output) for t in inputs):
+            if drew or any(self._decides(t, output) for t in inputs):
                 self.chosen[output] = True
         return result
 
@@ -136,7 +140,14 @@ def _is_library(file: str) -> bool:
     return file.startswith(_TORCH) or _VISION_OPS in file
 
 
-def _notes(flat: Flat) -> Iterator[str]:
+def _notes(flat: Flat, result: Any) -> Iterator[str]:
+    if others := [
+        f"{name} ({type(leaf).__name__})"
+        for name, leaf in leaves(result, "output")
+        if leaf is not None and not isinstance(leaf, torch.Tensor)
+    ]:
+        more = " and more" * (len(others) > _MOST_NAMED)
+        yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."
     if flat.was_training:
         yield "The model was checked in eval mode."
     if any(isinstance(module, torch.jit.ScriptModule) for module in flat.modules()):

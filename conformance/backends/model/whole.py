@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from conformance.arrays import from_tensor
 from conformance.backends import shortcuts
 from conformance.backends.model import catalogue
-from conformance.backends.model.loading import Flat, fresh
+from conformance.backends.model.loading import Flat, fresh, tensors_in
 from conformance.backends.stages import stage
 from conformance.checking.records import Eager, Model
 from reference.precision import Array
@@ -33,10 +33,11 @@ def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
     return Eager(_arrays(inputs), outputs, again, _in_float64(model, inputs))
 
 
-def export(model: Model, source: str, opset: int) -> bytes:
+def export(model: Model, outputs: Sequence[str], source: str, opset: int) -> bytes:
     """With the example's shapes, as both exporters do by default."""
     with stage("export"):
         flat = fresh(model)
+        flat.kept = outputs
         proto = _exported(flat, flat.inputs(), list(flat.example), source, opset)
         if _opset_of(proto) != opset:
             raise RuntimeError(
@@ -84,7 +85,7 @@ def _in_float64(model: Model, inputs: Tensors) -> dict[str, Array] | None:
 def _run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
     copies = [tensor.detach().clone() for tensor in inputs.values()]
     with torch.no_grad(), _Guard():
-        return _arrays(flat.named_outputs(*copies))
+        return _arrays(tensors_in(flat.result(*copies), "output"))
 
 
 def _arrays(tensors: Tensors) -> dict[str, Array]:
@@ -106,9 +107,10 @@ class _Guard(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        op, found = catalogue.read(function, args, kwargs or {}) or ("", {})
+        kwargs = catalogue.whole_keywords(function, kwargs)
+        op, found = catalogue.read(function, args, kwargs) or ("", {})
         if op == "roi_align":
             batch = found["rois"][:, 0]
             if not ((batch >= 0) & (batch < len(found["input"])) & (batch == batch.round())).all():
                 raise ValueError("a box names no image of the batch")
-        return function(*args, **(kwargs or {}))
+        return function(*args, **kwargs)
