@@ -49,7 +49,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         print("opconform", importlib.import_module("importlib.metadata").version("opconform"))
         parser.exit()
 
