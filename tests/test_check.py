@@ -8,14 +8,17 @@ import onnx
 import pytest
 import torch
 
+from conformance.backends import BACKENDS
 from conformance.backends.model import tracing, whole
 from conformance.backends.model.loading import _base
 from conformance.backends.stages import StageError
-from conformance.checking.calls import _span
+from conformance.checking.calls import CallJudge, _span
 from conformance.checking.measuring import measured
-from conformance.checking.records import Eager, Model
+from conformance.checking.records import Call, Eager, Model, Place
 from conformance.checking.sites import grouped
 from conformance.outcome import Outcome
+from conformance.program import Target
+from conformance.search import Search
 from reports import check_text
 from reports.checks import SOUND, Configuration, Measurement, ModelCheck
 from reports.results import Results
@@ -325,3 +328,11 @@ def test_resnet_raises_no_alarm(tmp_path):
     assert done.returncode == 0, done.stdout
     assert sum(site["calls"] for site in found["sites"] if site["op"] == "relu") == 17
     assert "conv2d" in found["uncovered"]
+
+
+@pytest.mark.parametrize(("value", "symptoms"), [(1.0, []), (np.inf, ["finite"])])
+def test_nan_is_generated_only_where_the_example_is_not_finite(value, symptoms, pool, ledger):
+    (calls,) = grouped([Call("relu", Place("", "m.py", 1), {"input": np.float32([value])}, {})])
+    judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(BACKENDS["tvm-te"])
+    found = judge.judge(0, calls, calls.variant, target)
+    assert [problem.symptom for problem in found.problems] == symptoms

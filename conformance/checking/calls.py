@@ -39,7 +39,7 @@ class CallJudge:
     search: Search
     examples: int
     seed: int
-    _generated: dict[tuple[str, Target], Results] = field(default_factory=dict)
+    _generated: dict[tuple[str, Target, bool], Results] = field(default_factory=dict)
 
     def judge(self, index: int, calls: Calls, variant: Variant, target: Target) -> Judged:
         """Raises `ValueError` if the model's values lie outside the op's domain."""
@@ -48,9 +48,10 @@ class CallJudge:
         if not (cell.cases or cell.excused or cell.weak):
             gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
             return Judged([gaps], None)
-        results, key = [real], (variant.id, target)
+        finite = all(map(_is_finite, calls.cases))
+        results, key = [real], (variant.id, target, finite)
         if key not in self._generated:  # Other sites may share it.
-            self._generated[key] = self.search.run(variant, [target], self._cases(variant))
+            self._generated[key] = self.search.run(variant, [target], self._cases(variant, finite))
             results.append(self._generated[key])
         span, main = _span(calls.cases), ops.get(variant.op).main_input
         problems = [
@@ -62,11 +63,14 @@ class CallJudge:
             problems.append(_problem(index, "generated", finding, phrase))
         return Judged(results, problems)
 
-    def _cases(self, variant: Variant) -> Iterator[Case]:
-        def plausible(case: Case) -> bool:
-            return all(array.size or name in _MAY_BE_EMPTY for name, array in case.inputs.items())
+    def _cases(self, variant: Variant, finite: bool) -> Iterator[Case]:
+        """A model that feeds a call NaN or inf is broken already, unless its example does so too."""
 
-        cases = filter(plausible, stream(variant, 2 * self.examples, self.seed))
+        def plausible(case: Case) -> bool:
+            filled = all(array.size or name in _MAY_BE_EMPTY for name, array in case.inputs.items())
+            return filled and (_is_finite(case) or not finite)
+
+        cases = filter(plausible, stream(variant, 3 * self.examples, self.seed))
         return itertools.islice(cases, self.examples)
 
     def _phrase(self, finding: Finding, program: Program, span: str) -> str:
@@ -75,6 +79,10 @@ class CallJudge:
         subject = Subject.of(program, self.search.pool, self.search.ledger)
         onset = Onset(subject, finding.symptom, finding.entry)
         return onset.phrase(case_from(finding.smallest.case), span)
+
+
+def _is_finite(case: Case) -> bool:
+    return all(np.isfinite(widened(array)).all() for array in case.inputs.values())
 
 
 def _span(cases: Sequence[Case]) -> str:
