@@ -36,6 +36,11 @@ class Side:
         return {entry.id for entry in self.results.stale}
 
     @functools.cached_property
+    def out_of_reach(self) -> set[str]:
+        """The ledger entries that the run met nowhere, and whose witness it could not run."""
+        return {e.id for e in self.results.ledger if e.witness == "not run"} - self.alive
+
+    @functools.cached_property
     def alive(self) -> set[str]:
         """The ledger entries that the run met somewhere."""
         confirmed = {entry.id for entry in self.results.ledger if entry.witness == "confirmed"}
@@ -169,7 +174,9 @@ def _divergences(pair: Pair) -> Verdict:
     old, new = pair.old, pair.new
     step = f"{old.status} → {new.status}"
     if old.status != "fail" and (gained := _gained_entries(pair)):
-        return "new", ", ".join(f"now meets {entry}" for entry in gained if entry) or step
+        if _closed(old, new) and set(gained) <= pair.before.out_of_reach:
+            return "support gained", f"more of its cases run, and meet {', '.join(gained)}"
+        return "new", _naming("now meets", gained) or step
     if _lost_cases(pair):
         return "support lost", ": ".join(["fewer of its cases run", *_reason(new, old)])
     if new.status != "fail" and new.programs < old.programs and _marks(old) - _marks(new):
@@ -182,7 +189,7 @@ def _divergences(pair: Pair) -> Verdict:
     elif new.status != "fail" and (gone := _gained_entries(pair.reversed())):
         if _marks(new) - _marks(old) and new.excused >= old.excused:
             return "unchanged", "it still diverges, under another ledger entry"
-        return "fixed", ", ".join(f"no longer meets {entry}" for entry in gone if entry) or step
+        return "fixed", _naming("no longer meets", gone) or step
     if _lost_cases(pair.reversed()):
         return "support gained", ", ".join(["more of its cases run", *_closed(old, new)])
     if old.status != new.status:
@@ -248,7 +255,11 @@ def _gaps(cell: Cell) -> set[str]:
 
 def _closed(old: Cell, new: Cell) -> list[str]:
     closed = sorted({gap.id for gap in old.gaps if gap.id} - _gaps(new))
-    return [f"no longer meets {name}" for name in closed]
+    return [_naming("no longer meets", closed)] if closed else []
+
+
+def _naming(verb: str, ids: list[str]) -> str:
+    return f"{verb} {', '.join(filter(None, ids))}" if any(ids) else ""
 
 
 def _reason(refused: Cell, ran: Cell) -> list[str]:

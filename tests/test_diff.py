@@ -107,6 +107,14 @@ def test_support_can_go_for_part_of_a_cell(kind):
     assert kind(cell(), cell(cases=99, gaps=[GAP]), None, SEED) == "unchanged"
 
 
+def test_an_entry_that_a_gap_kept_out_of_reach_is_no_regression(kind):
+    partly = cell(cases=50, gaps=[GAP | {"id": "g"}])
+    unreached = {"ledger": [entry("e", "not run")]}
+    assert kind(partly, COMMON, unreached, STACK) == "support gained"
+    assert kind(partly, COMMON, STALE, STACK) == "new"
+    assert kind(cell(), COMMON, unreached, STACK) == "new"
+
+
 @pytest.mark.parametrize(
     "fields", [PART, {"run": {"shard": [1, 2]}}, {"run": {"profile": "quick"}}]
 )
