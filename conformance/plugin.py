@@ -3,7 +3,6 @@ touches a user's own pytest runs.
 """
 
 import functools
-import gc
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from conformance.plan import Job
 from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder
 from conformance.search import Search
 from conformance.settings import Settings, settings_from
+from conformance.tuning import tune
 from conformance.workarounds import SnippetJob
 from conformance.writing import check_junit_file, check_writable
 from reports import terminal
@@ -125,7 +125,7 @@ def conformance_settings(pytestconfig: pytest.Config) -> Settings:
 @pytest.fixture(scope="module")
 def _search(conformance_settings: Settings) -> Iterator[Search]:
     ledger = conformance_settings.ledger()
-    gc.freeze()  # Or each collection walks the plan and the ledger again, and hypothesis asks for many.
+    tune()
     with conformance_settings.pool(ledger) as pool:
         yield Search(pool, ledger, replay_options=conformance_settings.replay_options)
 

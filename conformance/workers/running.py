@@ -1,6 +1,5 @@
 """Runs cases on a built program, inside a worker."""
 
-import ctypes
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,6 +8,7 @@ import numpy as np
 from conformance.backends.stages import POISON, Runner, describe
 from conformance.case import Case
 from conformance.outcome import Outcome
+from conformance.tuning import mallopt
 from reference.precision import Array
 
 # An outcome as plain values: quick to pickle, and equal exactly when every bit is.
@@ -16,9 +16,7 @@ Packed: TypeAlias = tuple[
     tuple[tuple[Any, tuple[int, ...], bytes], ...], str | None, str, tuple[str, ...]
 ]
 
-_M_PERTURB = -6
-# Runtimes allocate their own outputs. With glibc, malloc can poison them for us.
-_mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
+_M_PERTURB = -6  # Runtimes allocate their own outputs. With glibc, malloc can poison them for us.
 
 
 @dataclass
@@ -39,14 +37,14 @@ class Feed:
 
 
 def packed_outcome(runner: Runner, feed: Feed) -> Packed:
-    _mallopt(_M_PERTURB, POISON ^ 0xFF)
+    mallopt(_M_PERTURB, POISON ^ 0xFF)
     try:
         outputs = runner(feed.arrays)
     except Exception as error:
         failed = Outcome.failed(error, describe(error))
         return (), failed.fault, failed.message, feed.changed()
     finally:
-        _mallopt(_M_PERTURB, 0)
+        mallopt(_M_PERTURB, 0)
     return tuple([(a.dtype, a.shape, a.tobytes()) for a in outputs]), None, "", feed.changed()
 
 

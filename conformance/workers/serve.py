@@ -17,6 +17,7 @@ from typing import Any
 from conformance.backends.stages import Runner, StageError, stage
 from conformance.case import Case
 from conformance.program import Program, Variant
+from conformance.tuning import tune
 from conformance.workers.running import Feed, Packed, packed_outcome
 
 _PR_SET_PDEATHSIG = 1
@@ -38,7 +39,7 @@ def main(descriptor: int, shared: int) -> None:
     # A crash is an ordinary finding, and a core file would land in the user's folder.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
-    gc.set_threshold(50_000, 20, 20)
+    tune()
     channel = Connection(descriptor)
     requests: dict[str, Any] = {"source": source, "load": load, "run": run, "call": call}
     while True:
