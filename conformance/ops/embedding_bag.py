@@ -116,6 +116,8 @@ OP = Op(
             [_FLAT | {"per_sample_weights": (5,)}, _SQUARE | {"per_sample_weights": (2, 5)}],
             {"mode": ("sum",), "include_last_offset": (False, True), "padding_idx": (None, 1)},
         ),
+        # A mean divides by the bag's size, which float16 cannot count. Padded bags stay too short.
+        Space([_SQUARE], {"mode": ("mean",)}, dtypes=("float16",)),
     ],
     draw=_draw,
     # Loop bodies change at 13 (Unsqueeze, ReduceSum) and 18 (ReduceMean, ReduceMax).
