@@ -38,13 +38,18 @@ class Examination:
     def examine(self, subject: Subject, built: Built, tally: Tally) -> bool:
         """Says whether the program should get another batch."""
         pending, target = self._survivable(subject.ledger, tally), subject.program.target
+        chancy = self._foresee and any(entry.by_chance for entry in subject.ledger.entries)
         while pending:
             whole = len(pending) == len(self._rows)
             part = self._batch if whole else Batch([row.truth.case for row in pending])
             trials = []
             for row, outcome in zip(pending, subject.pool.run(built, part), strict=False):
                 row.trials[target] = trial = self._trial(row.truth, outcome, subject.ledger)
-                tally.add(trial, row.trials)
+                passed = chancy and not (trial.parts or trial.gap)
+                if passed and (entry := subject.ledger.lucky(row.truth.case, outcome)):
+                    tally.excuse(entry.id)  # Or the counts would differ from run to run.
+                else:
+                    tally.add(trial, row.trials)
                 trials.append(trial)
             self._measure(tally, tuple(trials))
             pending = pending[len(trials) :]
@@ -59,8 +64,7 @@ class Examination:
             return self._rows
         entries = [ledger.foreseen_crash(row.truth.case) for row in self._rows]
         for entry in filter(None, entries):
-            tally.statuses["known"] += 1
-            tally.entries.add(entry.id)
+            tally.excuse(entry.id)
         return [row for row, entry in zip(self._rows, entries, strict=True) if not entry]
 
     def _trial(self, truth: Truth, outcome: Outcome, ledger: Ledger) -> Trial:

@@ -61,6 +61,11 @@ class Tally:
             self.symptoms.setdefault(key, Symptom(sighting, sighting)).add(sighting)
             self.entries |= {entry.id} if entry else set()
 
+    def excuse(self, entry: str) -> None:
+        """Counts a case that an entry covers without a divergence to show."""
+        self.statuses["known"] += 1
+        self.entries.add(entry)
+
     def add_errors(self, errors: Errors | None) -> None:
         if errors:
             new = replace(errors, backend=self.program.target.backend.name)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from conformance import ops
-from conformance.environment import known
+from conformance.environment import known, unseen
 from conformance.ledger.entries import Entry
 from conformance.plan import HOME_OPSET
 from conformance.program import Target
@@ -35,7 +35,8 @@ def run_witness(entry: Entry, target: Target, search: Search) -> Results:
     if entry.id in cell.entries:
         state = "confirmed"
     else:
-        state = "not run" if cell.status == "unsupported" else "stale"
+        proves_nothing = cell.status == "unsupported" or (entry.by_chance and not unseen(entry))
+        state = "not run" if proves_nothing else "stale"
     return Results(
         run=found.run,
         findings=tuple(found.new),

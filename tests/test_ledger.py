@@ -13,7 +13,9 @@ from conformance.ledger.entries import KNOWN, parse_ledger
 from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
 from conformance.program import Program, Target
+from conformance.search import Search
 from conformance.trial import Trial
+from conformance.workers.pool import Built, Pool
 from tests.helpers import case, opconform, strict_json
 
 ENTRY = """
@@ -184,3 +186,20 @@ def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(led
     )
     outcome = Outcome((np.frombuffer(b"\x5a\x5a", np.float16).reshape(1, 1, 1, 1),))
     assert Trial.of(Truth.of(given), outcome, ledger.scoped(program)).status == "known"
+
+
+@pytest.mark.parametrize(("value", "status"), [(np.nan, "known"), (np.inf, "known"), (1.0, "fail")])
+def test_unwritten_memory_that_is_right_by_chance_counts_as_excused(value, status, ledger):
+    class Answering(Pool):
+        def build(self, program):
+            return Built(program, None, 0)
+
+        def run(self, built, batch):
+            return iter([Outcome((np.full((1, 1, 1, 1), value, np.float32),))])
+
+    if known(next(e for e in ledger.entries if e.id == "tvm-never-writes-an-empty-pool")).unseen:
+        pytest.skip("the entry has not seen this TVM")
+    empty = case("global_avg_pool", input=[[[[]]]])
+    variant, target = ops.get(empty.op).variant_of(empty), Target(backends.BACKENDS["tvm-te"])
+    (cell,) = Search(Answering(), ledger, shrink_seconds=0).run(variant, [target], [empty]).cells
+    assert (cell.status, cell.excused) == (status, int(status == "known"))

@@ -84,6 +84,7 @@ class Entry(Record, frozen=True, kw_only=True):
     kind: str
     symptoms: tuple[str, ...]
     behaves_as: tuple[Call, ...] = ()
+    by_chance: bool = False
     workaround: str
     witness: Witness
     cure: Cure | None = None

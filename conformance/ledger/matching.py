@@ -11,6 +11,7 @@ import numpy as np
 from conformance import libraries
 from conformance.backends.stages import StageError
 from conformance.case import Case
+from conformance.environment import unseen
 from conformance.errors import UsageError
 from conformance.inputs.build import example_case
 from conformance.judge import Divergence, Truth, Verdict, judge
@@ -80,6 +81,14 @@ class Ledger:
     def foreseen_crash(self, case: Case) -> Entry | None:
         """An entry that says this case kills the backend, so that a search need not run it."""
         return next((e for e in self.fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
+
+    def lucky(self, case: Case, outcome: Outcome) -> Entry | None:
+        """An entry that says this result came from memory that was never written, right or not."""
+        for entry in self.entries:
+            filled = entry.by_chance and any(output.size for output in outcome.outputs)
+            if filled and np.any(_holds(entry, Observed(case, outcome))) and not unseen(entry):
+                return entry
+        return None
 
     def explain(
         self, truth: Truth, outcome: Outcome, verdict: Verdict
