@@ -336,3 +336,11 @@ def test_nan_is_generated_only_where_the_example_is_not_finite(value, symptoms, 
     judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(BACKENDS["tvm-te"])
     found = judge.judge(0, calls, calls.variant, target)
     assert [problem.symptom for problem in found.problems] == symptoms
+
+
+def test_each_call_that_meets_one_entry_quotes_its_own_values(pool, ledger):
+    judge, target = CallJudge(Search(pool, ledger), 8, 0), Target(BACKENDS["ort-graph"], 18)
+    for logit, true in ((-18, "expected 1.52"), (-20, "expected 2.06")):
+        call = Call("sigmoid", Place("", "m.py", 1), {"input": np.float32([logit])}, {})
+        (calls,) = grouped([call])
+        assert true in judge.judge(0, calls, calls.variant, target).problems[0].text

@@ -1,5 +1,6 @@
 """Judges a model's calls twice: on the values that reach them, and on generated inputs."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ class CallJudge:
 
     def judge(self, index: int, calls: Calls, variant: Variant, target: Target) -> Judged:
         """Raises `ValueError` if the model's values lie outside the op's domain."""
-        real = self.search.run(variant, [target], calls.cases, foresee=False)
+        real = self._afresh().run(variant, [target], calls.cases, foresee=False)
         cell = real.cells[0]
         if not (cell.cases or cell.excused or cell.weak):
             gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
@@ -51,7 +52,9 @@ class CallJudge:
         finite = all(map(_is_finite, calls.cases))
         results, key = [real], (variant.id, target, finite)
         if key not in self._generated:  # Other sites may share it.
-            self._generated[key] = self.search.run(variant, [target], self._cases(variant, finite))
+            self._generated[key] = self._afresh().run(
+                variant, [target], self._cases(variant, finite)
+            )
             results.append(self._generated[key])
         span, main = _span(calls.cases), ops.get(variant.op).main_input
         problems = [
@@ -62,6 +65,10 @@ class CallJudge:
             phrase = self._phrase(finding, Program(variant, target), span)
             problems.append(_problem(index, "generated", finding, phrase))
         return Judged(results, problems)
+
+    def _afresh(self) -> Search:
+        """A search reuses a known finding's earlier evidence, but each call must show its own."""
+        return dataclasses.replace(self.search)
 
     def _cases(self, variant: Variant, finite: bool) -> Iterator[Case]:
         """A model that feeds a call NaN or inf is broken already, unless its example does so too."""
