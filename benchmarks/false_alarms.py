@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from benchmarks import hunt
 from benchmarks.honest import KERNELS
 from benchmarks.kernel import Kernel
@@ -59,6 +57,4 @@ def cases(op_name: str, count: int, seed: int) -> Iterator[tuple[Variant, Case]]
 
 
 def verdict(kernel: Kernel, variant: Variant, truth: Truth) -> Verdict:
-    found = kernel.function(**variant.arguments(truth.case.arrays()))
-    outputs = found if isinstance(found, tuple) else (found,)
-    return judge(truth, Outcome(tuple(np.asarray(output) for output in outputs)))
+    return judge(truth, Outcome(tuple(hunt.runner(kernel, variant)(truth.case.arrays()))))

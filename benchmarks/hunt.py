@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from benchmarks.kernel import Kernel
 from conformance import plan, work
+from conformance.backends.calling import outputs_of
 from conformance.backends.stages import Runner
 from conformance.case import Case
 from conformance.judge import Truth
@@ -25,8 +24,7 @@ from reports.results import Finding
 
 def runner(kernel: Kernel, variant: Variant) -> Runner:
     def run(arrays: Mapping[str, Array]) -> list[Array]:
-        found = kernel.function(**variant.arguments(arrays))
-        return [np.asarray(output) for output in (found if isinstance(found, tuple) else [found])]
+        return outputs_of(kernel.function(**variant.arguments(arrays)))
 
     return run
 

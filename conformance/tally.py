@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from conformance.judge import Divergence
 from conformance.program import Program, Target
 from conformance.trial import Trial
-from reports.merge import merged
-from reports.results import Cell, Errors, Gap, Results, Status, overall
+from reports.merge import merged_errors
+from reports.results import Cell, Errors, Gap, Status, overall
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,7 @@ class Tally:
     def add_errors(self, errors: Errors | None) -> None:
         if errors:
             new = replace(errors, backend=self.program.target.backend.name)
-            self.errors = (
-                merged([Results(errors=(self.errors, new))]).errors[0] if self.errors else new
-            )
+            self.errors = merged_errors([self.errors, new]) if self.errors else new
 
     def cell(self) -> Cell:
         variant, target, counts = self.program.variant, self.program.target, self.statuses

@@ -24,7 +24,7 @@ def merged(parts: Sequence[Results]) -> Results:
         ),
         findings=_each(_finding, [f for p in parts for f in p.findings], lambda f: f.id),
         ledger=_each(_known, [k for p in parts for k in p.ledger], lambda k: k.id),
-        errors=_each(_errors, [e for p in parts for e in p.errors], _place),
+        errors=_each(merged_errors, [e for p in parts for e in p.errors], _place),
         kinds={group[0][0]: _summed(counts for _, counts in group) for group in kinds},
         problems=tuple(sorted({problem for part in parts for problem in part.problems})),
     )
@@ -97,7 +97,7 @@ def _known(entries: list[Known]) -> Known:
     )
 
 
-def _errors(rows: list[Errors]) -> Errors:
+def merged_errors(rows: list[Errors]) -> Errors:
     if len(rows) == 1:
         return rows[0]
     # A row from an older file has no input or needs, and a tolerance must hold for every element counted.

@@ -14,7 +14,7 @@ from conformance.backends.importing import is_path
 from conformance.checking.checker import EXPORTERS, Checker
 from conformance.checking.records import Model
 from conformance.dtypes import FLOATS, dtype_name
-from conformance.errors import UsageError, located
+from conformance.errors import UsageError, folded, located
 from conformance.modules import existing
 from conformance.recorder import blank_results
 from conformance.search import Search
@@ -67,12 +67,11 @@ def _settings(given: dict[str, Any], model: str) -> Settings:
         raise UsageError("check needs PyTorch. Install it with: pip install torch torchvision")
     settings = settings_from({"--backend": [_DEFAULT_BACKENDS], **given})
     # A family, or a runtime module, stands for those of its routes that take a whole model.
-    named = {word.lower().replace("_", "-") for word in words(given, "--backend")}
+    named = {folded(word) for word in words(given, "--backend")}
     chosen = tuple(
         backend
         for backend in settings.backends
-        if backend.source in EXPORTERS
-        or {backend.name.lower(), backend.selector.lower().replace("_", "-")} & named
+        if backend.source in EXPORTERS or {folded(backend.name), folded(backend.selector)} & named
     )
     command = settings.command.replace("opconform run", f"opconform check {shlex.quote(model)}", 1)
     return replace(settings, backends=chosen or settings.backends, command=command)
