@@ -40,54 +40,71 @@ class Boxes:
     def sides(self) -> Array:
         return self.high - self.low
 
-    def overlaps(self, rows: Array) -> Array:
-        """The signed sides of the intersection of `rows` with every box: (rows, n, 2)."""
-        return _paired(np.minimum, self.high, rows) - _paired(np.maximum, self.low, rows)
+    def neighbours(self, p: Precision, rows: Array) -> tuple[Array, Array]:
+        """Places in `rows`, each with a box that it may overlap. Any other pair has an IoU of 0."""
+        margin = 2 * self._slip(p)
+        low, high = (
+            np.array(end.T, float, order="C") for end in (self.low - margin, self.high + margin)
+        )
+        near = (low[:, rows, None] <= high[:, None]) & (high[:, rows, None] >= low[:, None])
+        return np.divmod(np.flatnonzero(near[0] & near[1]), len(self))
 
-    def iou(self, rows: Array) -> Array:
-        shared = _area(self.overlaps(rows))
-        areas = _area(self.sides)
-        return _ratio(shared, areas[rows, None] + areas - shared)
+    def overlaps(self, a: Array, b: Array) -> Array:
+        """The signed sides of the intersection of each pair of boxes: (pairs, 2)."""
+        return _paired(np.minimum, self.high, a, b) - _paired(np.maximum, self.low, a, b)
 
-    def iou_range(self, p: Precision, rows: Array) -> tuple[Array, Array]:
+    def iou(self, a: Array, b: Array) -> Array:
+        shared = _area(self.overlaps(a, b))
+        return _ratio(shared, _paired(np.add, _area(self.sides), a, b) - shared)
+
+    def iou_range(self, p: Precision, a: Array, b: Array) -> tuple[Array, Array]:
         """The least and the greatest IoU that rounding can give.
 
         An area takes three roundings and the two areas are at most twice the union, so the union
         is 12u off, the intersection 3u and their quotient 16u. Drift and underflow act on the
         sides and areas before that. Where an area overflows, any IoU can come out.
         """
-        slip = 2 * self.drift + p.u * self.offset + p.flush
-        overlaps, pair_slip = self.overlaps(rows), _paired(np.maximum, slip, rows)
-        touching = (overlaps + pair_slip - p.flush > 0).all(axis=-1)
+        slip = self._slip(p)
+        overlaps, pair_slip = self.overlaps(a, b), _paired(np.maximum, slip, a, b)
+        touching = _both(overlaps + pair_slip - p.flush > 0)
         least = np.maximum(_area(overlaps - pair_slip) - p.tiny, 0)
         most = _area(overlaps + pair_slip) + p.tiny
-        small = np.maximum(_area(self.sides - slip) - p.tiny, 0)
-        large = _area(self.sides + slip) + p.tiny
-        low = _ratio(least, large[rows, None] + large - least) * (1 - p.error(16)) - p.tiny
-        high = most / np.maximum(small[rows, None] + small - most, 0) * (1 + p.error(16))
+        small = _paired(np.add, np.maximum(_area(self.sides - slip) - p.tiny, 0), a, b)
+        large = _paired(np.add, _area(self.sides + slip) + p.tiny, a, b)
+        low = _ratio(least, large - least) * (1 - p.error(16)) - p.tiny
+        high = most / np.maximum(small - most, 0) * (1 + p.error(16))
         huge: Any = p.overflows(self.low, self.high, self.sides).any(axis=-1)
-        wild = p.overflows(large[rows, None] + large) | huge[rows, None] | huge
+        wild = p.overflows(large) | huge[a] | huge[b]
         return np.where(wild, 0, np.maximum(low, 0)), np.where(
             touching, np.where(wild, np.inf, high), 0
         )
 
-    def exact(self, p: Precision, rows: Array) -> Array:
+    def exact(self, p: Precision, a: Array, b: Array) -> Array:
         """The pairs for which everything up to the last division is exact in the dtype."""
         holds, areas = p.storage.holds, _area(self.sides)
         parts = (self.low, self.high, self.high - self.offset, self.sides, areas[:, None])
         # Centre boxes may be grown by half the offset on each side.
         halves = (self.low - self.offset / 2, self.high - self.offset / 2, self.sides - self.offset)
-        each: Any = np.all([holds(part).all(axis=-1) for part in parts + halves], axis=0)
-        overlaps = self.overlaps(rows)
-        shared, both = _area(overlaps), areas[rows, None] + areas
-        pairs = (holds(overlaps) & holds(overlaps - self.offset)).all(axis=-1)
-        return each[rows, None] & each & pairs & holds(shared) & holds(both) & holds(both - shared)
+        each: Any = holds(np.hstack(parts + halves)).all(axis=-1)
+        found = each[a] & each[b]
+        a, b = a[found], b[found]
+        overlaps = self.overlaps(a, b)
+        shared, both = _area(overlaps), areas[a] + areas[b]
+        steps = [*overlaps.T, *(overlaps.T - self.offset), shared, both, both - shared]
+        found[found] = holds(np.array(steps)).all(axis=0)
+        return found
+
+    def _slip(self, p: Precision) -> Array:
+        """How far rounding can change a side."""
+        return 2 * self.drift + p.u * self.offset + p.flush
 
 
-def _paired(combine: np.ufunc, values: Array, rows: Array) -> Array:
-    """As (rows, n, 2), but with the last axis outermost in memory, which is several times faster."""
-    axes = np.ascontiguousarray(values.T)
-    return combine(axes[:, rows, None], axes[:, None], order="C").transpose(1, 2, 0)
+def _paired(combine: np.ufunc, values: Array, a: Array, b: Array) -> Array:
+    return combine(values.take(a, axis=0), values.take(b, axis=0))
+
+
+def _both(holds: Array) -> Array:
+    return holds[:, 0] & holds[:, 1]
 
 
 def _area(sides: Array) -> Array:

@@ -48,10 +48,12 @@ class Suppression:
         """The exact result, with tied scores taken in index order."""
         order = np.argsort(-self.scores, kind="stable")
         alive, kept = self._eligible(self.score_threshold), []
-        for start in range(0, len(order), _BLOCK):
-            rows = order[start : start + _BLOCK]
-            rows = rows[alive[rows]]
-            spared = ~((self.boxes.iou(rows) > self.iou_threshold) & self._rivals(rows))
+        while (order := order[alive[order]]).size:
+            # Few rows at first: in a crowd, they suppress most of the others.
+            rows, order = np.split(order, [min(max(2 * len(kept), 16), _BLOCK)])
+            places, others = pairs = self.boxes.neighbours(self.p, rows)
+            iou = self.boxes.iou(rows[places], others)
+            spared = ~self._above(self.iou_threshold, rows, pairs, iou)
             for index, spares in zip(rows.tolist(), spared, strict=True):
                 if alive[index]:
                     kept.append(index)
@@ -96,20 +98,26 @@ class Suppression:
     def _decisions(self, rows: Array) -> tuple[Array, Array]:
         """For each pair, whether one box must suppress the other, and whether it may."""
         p, threshold = self.p, self.iou_threshold
-        low, high = self.boxes.iou_range(p, rows)
-        iou, exact = self.boxes.iou(rows), self.boxes.exact(p, rows)
+        places, b = pairs = self.boxes.neighbours(p, rows)
+        a = rows[places]
+        low, high = self.boxes.iou_range(p, a, b)
+        iou, exact = self.boxes.iou(a, b), self.boxes.exact(p, a, b)
         # Exact areas leave the division and the threshold to round, unless the two are equal.
         slack = np.where((iou == threshold) & p.storage.holds(iou), 0, p.error(2) * iou + p.tiny)
         slack = slack * (iou > 0)
         low, high = np.where(exact, iou - slack, low), np.where(exact, iou + slack, high)
-        readings, rivals = p.readings(threshold), self._rivals(rows)
-        return (low > max(readings)) & rivals, (high > min(readings)) & rivals
+        readings = p.readings(threshold)
+        must = self._above(max(readings), rows, pairs, low)
+        return must, self._above(min(readings), rows, pairs, high)
+
+    def _above(self, limit: float, rows: Array, pairs: tuple[Array, Array], iou: Array) -> Array:
+        """For `rows` and every box: whether they are of one class, with an IoU above the limit."""
+        found = np.full((len(rows), len(self.boxes)), limit < 0)
+        found[pairs] = iou > limit
+        return found if self.classes is None else found & (self.classes[rows, None] == self.classes)
 
     def _eligible(self, cutoff: float | None) -> Array:
         return np.ones(len(self.scores), bool) if cutoff is None else self.scores > cutoff
-
-    def _rivals(self, rows: Array) -> Array | bool:
-        return True if self.classes is None else self.classes[rows, None] == self.classes
 
 
 @dataclass(frozen=True)

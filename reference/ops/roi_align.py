@@ -1,5 +1,5 @@
-import itertools
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from reference import domain
 from reference.answers import Bounded
 from reference.definition import Definition
 from reference.precision import Array, Precision
-from reference.sampling import Samples, Span
+from reference.regions import Regions
+from reference.sampling import Samples
 
 
 @Definition
@@ -48,23 +49,8 @@ def roi_align(
     bins = output_bins(output_size)
     scale = domain.positive("spatial_scale", spatial_scale)
     ratio, aligned = domain.whole("sampling_ratio", sampling_ratio), domain.flag("aligned", aligned)
-
-    def choices(box: Array) -> Iterator[Bounded]:
-        down, across = (Span.of(p, box[i], box[i + 2], scale, aligned) for i in (2, 1))
-        for rows in down.samplings(bins[0], ratio, image.shape[2]):
-            for columns in across.samplings(bins[1], ratio, image.shape[3]):
-                patch = image[int(box[0]), :, rows.window, columns.window]
-                yield from _pooled(p, patch, rows, columns, mode)
-
-    shape = (len(boxes), image.shape[1], *bins)
-    true = [next(choices(box)) for box in boxes]
-
-    def alternatives() -> Iterator[Bounded]:
-        others = [itertools.islice(choices(box), 1, None) for box in boxes]
-        for found in itertools.zip_longest(*others):
-            yield _stacked(p, [new or old for new, old in zip(found, true, strict=True)], shape)
-
-    return replace(_stacked(p, true, shape), alternatives=alternatives)
+    regions = Regions.of(p, image, boxes, bins, scale, ratio, aligned)
+    return regions.pooled(functools.partial(_pooled, p, mode))
 
 
 def output_bins(output_size: int | Sequence[int]) -> tuple[int, int]:
@@ -91,35 +77,35 @@ def _checked(p: Precision, input: ArrayLike, rois: ArrayLike, mode: str) -> tupl
 
 
 def _pooled(
-    p: Precision, patch: Array, rows: Samples, cols: Samples, mode: str
+    p: Precision, mode: str, patch: Array, rows: Samples, cols: Samples
 ) -> Iterator[Bounded]:
-    """One box's bins. A second answer follows where rounding can miss a non-finite pixel."""
-    count = rows.weights.shape[1] * cols.weights.shape[1]
-    if not count:
-        yield Bounded.exact(np.zeros((len(patch), len(rows.weights), len(cols.weights)), p.work))
-        return
+    """The boxes' bins. A second answer follows where rounding can miss a non-finite pixel."""
+    count = np.maximum(rows.counts * cols.counts, 1)[:, None, None, None] if mode == "avg" else 1
 
-    def blend(pixels: Array, down: Array = rows.weights, across: Array = cols.weights) -> Array:
-        if mode == "avg":
-            return down.sum(axis=1) @ pixels @ across.sum(axis=1).T / count
-        each = np.concatenate(down) @ pixels @ np.concatenate(across).T
-        return each.reshape(len(pixels), *down.shape[:2], *across.shape[:2]).max(axis=(2, 4))
+    def each(choose: Callable[[Samples], Array]) -> list[Array]:
+        return [
+            axis.summed(choose(axis)) if mode == "avg" else choose(axis) for axis in (rows, cols)
+        ]
 
+    def blend(pixels: Array, down: Array, across: Array) -> Array:
+        return _blended(pixels, down, across) / count
+
+    true, upper = each(lambda axis: axis.weights), each(lambda axis: axis.upper)
     finite = np.isfinite(patch)
     pixels = np.where(finite, patch, 0)
     size = np.abs(pixels)
-    scale, most = blend(size), blend(size, rows.upper, cols.upper)
-    # Two products of one moved weight each cover every change, cross term included.
-    moved = blend(size, rows.upper - rows.weights, cols.upper)
-    moved = moved + blend(size, rows.weights, cols.upper - cols.weights)
-    terms = 4 * (count if mode == "avg" else 1)
+    scale, most = blend(size, *true), blend(size, *upper)
+    moved = most - scale
+    if mode == "max":  # Two products of one moved weight each cover every change in a sample.
+        moved = blend(size, upper[0] - true[0], upper[1]) + blend(size, true[0], upper[1] - true[1])
+    terms = 4 * count
     bound = (p.error(5) + (terms - 1) * p.u_acc) * most + moved
     overflows = p.overflows(most) | (most * terms > p.accumulator.largest)
-    if (steep := _steep(p, pixels)).any():
-        lost = blend(1.0 * steep, rows.touched, cols.touched) > 0
+    if size.max(initial=0) > p.accumulator.largest / 2:
+        lost = blend(1.0 * _steep(p, pixels), *each(lambda axis: axis.touched)) > 0
         overflows, bound = overflows | lost, np.where(lost & (mode == "max"), np.inf, bound)
     found = Bounded(
-        value=blend(pixels),
+        value=blend(pixels, *true),
         scale=scale,
         bound=bound + 4 * p.tiny + terms * p.accumulator.tiny,
         overflows=overflows,
@@ -128,10 +114,9 @@ def _pooled(
         yield found
         return
     # A neighbour of weight 0 may still be multiplied, and 0·inf is NaN.
-    near = blend(1.0 * ~finite, rows.touched, cols.touched) > 0
+    near = blend(1.0 * ~finite, *each(lambda axis: axis.touched)) > 0
     found = replace(found, overflows=found.overflows | near)
-    surely = (axis.weights * (2 * axis.weights > axis.upper) for axis in (rows, cols))
-    for weights in ((rows.weights, cols.weights), tuple(surely)):
+    for weights in (true, each(lambda axis: axis.weights * (2 * axis.weights > axis.upper))):
         value = found.value
         for special in (np.inf, -np.inf, np.nan):
             met = np.isnan(patch) if np.isnan(special) else patch == special
@@ -139,16 +124,17 @@ def _pooled(
         yield replace(found, value=value)
 
 
+def _blended(pixels: Array, down: Array, across: Array) -> Array:
+    """The largest sample in each bin, as (boxes, channels, bins down, bins across)."""
+    (boxes, *ys, height), (_, *xs, width) = down.shape, across.shape
+    each = down.reshape(boxes, 1, -1, height) @ pixels @ across.reshape(boxes, 1, -1, width).mT
+    if ys[1] == xs[1] == 1:
+        return each
+    return each.reshape(*pixels.shape[:2], *ys, *xs).max(axis=(3, 5))
+
+
 def _steep(p: Precision, pixels: Array) -> Array:
     """The pixels whose difference from another of their channel overflows the accumulator."""
-    ends = (end(pixels, axis=(1, 2), keepdims=True, initial=0) for end in (np.min, np.max))
+    ends = (end(pixels, axis=(2, 3), keepdims=True, initial=0) for end in (np.min, np.max))
     reach = np.maximum(*(np.abs(pixels - end) for end in ends))
     return reach > p.accumulator.largest
-
-
-def _stacked(p: Precision, boxes: Sequence[Bounded], shape: tuple[int, ...]) -> Bounded:
-    value, scale, bound = (np.empty(shape, p.work) for _ in range(3))
-    overflows = np.empty(shape, bool)
-    for k, box in enumerate(boxes):
-        value[k], scale[k], bound[k], overflows[k] = box.value, box.scale, box.bound, box.overflows
-    return Bounded(value, scale, bound, overflows=overflows)
