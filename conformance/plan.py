@@ -133,9 +133,23 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
         if variant.id not in known:
             known.add(variant.id)
             yield Job(variant, chosen, settings.further_examples)
-    free = [v for v in (*every, *further) if v.static is None and v.inputs[-1].axes]
-    for variant in pairwise.cover([(v, _paths(v)) for v in free]):
+    stretched = pairwise.cover([(v, _paths(v)) for v in (*every, *further) if _stretches(v)])
+    means = _float16_means([*stretched, *_dynamic(op, op.spaces, 2, settings)])
+    for variant in {variant.id: variant for variant in (*stretched, *means)}.values():
         yield Job(variant, targets, settings.examples, stretched=True)
+
+
+def _stretches(variant: Variant) -> bool:
+    return variant.static is None and bool(variant.inputs[-1].axes)
+
+
+def _float16_means(variants: Sequence[Variant]) -> list[Variant]:
+    """The first of each kind. Stretched, its sum and its divisor both pass float16's range."""
+    found: dict[str, Variant] = {}
+    for variant in filter(_stretches, variants):
+        if variant.dtype == "float16" and variant.attrs.get("reduction") in ("mean", "batchmean"):
+            found.setdefault(variant.attrs["reduction"], variant)
+    return list(found.values())
 
 
 def _dynamic(op: Op, spaces: Sequence[Space], strength: int, settings: Settings) -> list[Variant]:

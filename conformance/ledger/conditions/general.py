@@ -137,6 +137,15 @@ def error_within(seen: Observed, absolute: float = 0.0, bounds: float = 0.0) -> 
     return found is not None and found.error <= absolute + bounds * found.bound
 
 
+def sum_overflows(seen: Observed) -> Array | bool:
+    """With `reduction="sum"`, the result could round past the dtype's largest number."""
+    if "reduction" not in seen.case.attrs:
+        return False
+    total = replace(seen.case, attrs={**seen.case.attrs, "reduction": "sum"}).answers()[0]
+    largest = Precision.of(seen.case.dtype).storage.largest
+    return isinstance(total, Bounded) and np.abs(total.value) + total.bound > largest
+
+
 def message(seen: Observed, contains: list[str]) -> bool:
     """The exception's message contains one of these texts."""
     return any(text in seen.outcome.message for text in contains)
