@@ -9,6 +9,10 @@ class UsageError(Exception):
     """Shown as one message without a traceback; the command exits 2."""
 
 
+class BrokenLibrary(UsageError):
+    """A framework is installed but cannot be imported, so no program of it can be judged."""
+
+
 @contextlib.contextmanager
 def located(place: object) -> Iterator[None]:
     """Puts the place, such as a file or a field, in front of any complaint."""

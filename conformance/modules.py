@@ -86,6 +86,7 @@ def _functions(module: str, word: str, seconds: float) -> Mapping[str, Function]
                 found = pool.import_module(module)
             except StageError as error:
                 raise UsageError(f"{module}: cannot be imported: {error.message}") from None
+            pool.hand_on(module)
     if found is None:
         hint = nearest(_LIBRARY_NAMES.get(word.lower(), word), _OURS)
         raise UsageError(f"unknown backend {word!r}, and no module has that name. {hint}")

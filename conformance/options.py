@@ -1,7 +1,10 @@
 """The options that `opconform` and `pytest` share. Importing this loads nothing heavy."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+from conformance.errors import UsageError
 
 PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
 DEFAULT_OUT = "conformance-report"
@@ -46,3 +49,11 @@ def given(namespace: object) -> dict[str, Any]:
     """The options that the user set, by flag."""
     values = {flag: getattr(namespace, destination(flag), None) for flag in OPTIONS}
     return {flag: value for flag, value in values.items() if value not in (None, False, [])}
+
+
+def words(given: Mapping[str, Any], flag: str) -> list[str]:
+    lists = [[text] if os.path.isfile(text) else text.split(",") for text in given.get(flag, ())]
+    found = [word.strip() for each in lists for word in each if word.strip()]
+    if flag in given and not found:
+        raise UsageError(f"{flag} names nothing")
+    return found

@@ -11,9 +11,9 @@ import msgspec
 import pytest
 
 from conformance import interrupts, options, work
-from conformance.errors import UsageError
+from conformance.errors import BrokenLibrary, UsageError
 from conformance.plan import Job
-from conformance.recorder import ATTRIBUTE, SUITE_FILE, Recorder
+from conformance.recorder import ATTRIBUTE, REFUSAL, SUITE_FILE, Recorder
 from conformance.search import Search
 from conformance.settings import Settings, settings_from
 from conformance.tuning import tune
@@ -137,7 +137,12 @@ def perform(
     """Runs an item, and attaches its results to the test's report."""
 
     def performed(item: work.Item) -> Results:
-        request.node.stash[_RESULTS] = results = work.perform(item, conformance_settings, _search)
+        try:
+            results = work.perform(item, conformance_settings, _search)
+        except BrokenLibrary as error:
+            request.node.user_properties.append((REFUSAL, str(error)))
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        request.node.stash[_RESULTS] = results
         return results
 
     return performed

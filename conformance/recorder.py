@@ -22,6 +22,7 @@ from reports.output import write_cases, write_report
 from reports.results import Results, Run
 
 ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
+REFUSAL = "opconform-refusal"  # A property of a test that found that the run cannot go on.
 SUITE_FILE = "test_conformance.py"
 
 
@@ -51,6 +52,7 @@ class Recorder:
         self.settings = settings
         self.on_progress: Callable[[Results], None] = lambda part: None
         self.results: Results | None = None
+        self.refusal = ""
         self._started = time.monotonic()
         self._begun = self._interrupted = False
         self._parts = [blank_results(settings)]
@@ -73,6 +75,9 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._interrupted:  # What a process reports as it is stopped is no result.
             return
+        if refusal := dict(report.user_properties).get(REFUSAL):
+            self.refusal = str(refusal)
+            pytest.exit(self.refusal, pytest.ExitCode.USAGE_ERROR)
         if (payload := getattr(report, ATTRIBUTE, None)) is not None:
             part = msgspec.json.decode(payload, type=Results)
             delattr(report, ATTRIBUTE)  # pytest keeps every report until the end.
@@ -101,7 +106,7 @@ class Recorder:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._done or self._begun:
+        if (self._done or self._begun) and not self.refusal:
             self.finish(stopped=bool(session.shouldstop or session.shouldfail))
 
     def finish(self, stopped: bool = False) -> Results:

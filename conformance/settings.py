@@ -1,7 +1,6 @@
 """A run's settings, checked and with every name resolved."""
 
 import math
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from conformance.dtypes import dtype_name
 from conformance.errors import UsageError, known_name
 from conformance.ledger.matching import Ledger
 from conformance.opsets import parse_opsets
-from conformance.options import DEFAULT_MEMORY, DEFAULT_OUT, PROFILES
+from conformance.options import DEFAULT_MEMORY, DEFAULT_OUT, PROFILES, words
 from conformance.program import Backend
 from conformance.reading import MOST_LEDGER_BYTES, read_text
 from conformance.selection import select
@@ -117,14 +116,6 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
         out=given.get("--out") or DEFAULT_OUT,
         command=_command({**given, "--seed": seed}),
     )
-
-
-def words(given: Mapping[str, Any], flag: str) -> list[str]:
-    lists = [[text] if os.path.isfile(text) else text.split(",") for text in given.get(flag, ())]
-    found = [word.strip() for each in lists for word in each if word.strip()]
-    if flag in given and not found:
-        raise UsageError(f"{flag} names nothing")
-    return found
 
 
 def newest_opset(chosen: Sequence[Backend], use_cache: bool) -> int:

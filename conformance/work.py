@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from conformance import ops, plan
 from conformance.case import Case
 from conformance.environment import unseen
-from conformance.errors import UsageError
+from conformance.errors import BrokenLibrary, UsageError
 from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
@@ -80,6 +80,8 @@ def perform(item: Item, settings: Settings, search: Search) -> Results:
         if isinstance(item, SnippetJob):
             return run_snippet(item, cases_of(item.job, settings.seed), search)
         return search.run(item.variant, item.targets, cases_of(item, settings.seed))
+    except BrokenLibrary:
+        raise
     except Exception:
         return broken(item, traceback.format_exc())
 

@@ -11,8 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from conformance import ops
+from conformance.program import Backend, Program, Target
 from conformance.workers.limits import Limits
-from tests.helpers import ROOT, clean_environment, opconform, strict_json
+from conformance.workers.pool import Batch, Pool
+from tests.helpers import ROOT, case, clean_environment, opconform, strict_json
 
 # Each op meets its end in another way, once an input is large; ones_like is sound.
 FATAL = """
@@ -157,3 +160,42 @@ def test_runs_share_a_cache_mend_it_and_leave_other_files_alone(tmp_path):
     assert stored == {file: file.read_bytes() for file in stored}
     assert mine.read_text() == "mine"
     assert not list(tmp_path.rglob("*.tmp"))
+
+
+@pytest.mark.parametrize(
+    ("library", "backend", "front"),
+    [
+        ("tvm", "tvm-te", "opconform run -n0"),
+        ("tvm", "tvm-graph", "opconform run -n2"),
+        ("torch", "ort-dynamo", "pytest -p no:cacheprovider -n2"),
+    ],
+)
+def test_a_framework_that_cannot_be_imported_is_one_message(library, backend, front, tmp_path):
+    (tmp_path / f"{library}.py").write_text("raise OSError('libfoo.so: no such file')")
+    module, *options = front.split()
+    options += [f"--backend={backend}", "--op=neg,relu", "--no-cache", f"--out={tmp_path}/out"]
+    done = opconform(*options, cwd=ROOT, env={"PYTHONPATH": str(tmp_path)}, module=module)
+    output = done.stdout + done.stderr
+    assert done.returncode == (2 if module == "opconform" else 4), output
+    assert f"{library} is installed but cannot be imported: OSError: libfoo.so" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "out/results.json").exists()
+
+
+def test_a_slow_case_is_not_blamed_for_the_hang_that_follows_it(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "import time\ndef neg(input): time.sleep(float(input[0])); return -input"
+    )
+    program = Program(
+        ops.get("neg").variant("float32", {}, {"input": (1,)}, {}),
+        Target(Backend("k", None, "kernels", str(tmp_path / "k.py"), ("neg",))),
+    )
+    with Pool(case_timeout=4) as pool:
+        batch = Batch([case("neg", input=[1.3]), case("neg", input=[1000])])
+        assert [o.fault for o in pool.run(pool.build(program), batch)] == [None, "timeout"]
+
+
+def test_a_run_in_one_process_imports_a_module_once(tmp_path):
+    (tmp_path / "k.py").write_text("open('imports', 'a').write('x')\ndef neg(input): return -input")
+    done = opconform("run", "--backend=k.py", "--dtype=f32", "--profile=quick", "-n0", cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "imports").read_text()) == (0, "x")

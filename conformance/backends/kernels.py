@@ -5,13 +5,8 @@ from collections.abc import Mapping
 from conformance.backends.calling import calling, outputs_of
 from conformance.backends.importing import imported
 from conformance.backends.stages import Runner
-from conformance.dtypes import numpy_dtype
 from conformance.program import Program
 from reference.precision import Array
-
-
-def prepare(dtype: str) -> None:
-    numpy_dtype(dtype)
 
 
 def load(program: Program, model: None) -> Runner:

@@ -9,14 +9,9 @@ import onnx
 from conformance.backends.calling import calling, outputs_of
 from conformance.backends.importing import imported
 from conformance.backends.stages import Runner, StageError
-from conformance.dtypes import numpy_dtype
 from conformance.outcome import Fault
 from conformance.program import Program
 from reference.precision import Array
-
-
-def prepare(dtype: str) -> None:
-    numpy_dtype(dtype)
 
 
 def newest_opset() -> int:

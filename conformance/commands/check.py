@@ -16,9 +16,10 @@ from conformance.checking.records import Model
 from conformance.dtypes import FLOATS, dtype_name
 from conformance.errors import UsageError, folded, located
 from conformance.modules import existing
+from conformance.options import words
 from conformance.recorder import blank_results
 from conformance.search import Search
-from conformance.settings import Settings, settings_from, words
+from conformance.settings import Settings, settings_from
 from conformance.writing import check_writable
 from reports import check_text
 from reports.merge import merged

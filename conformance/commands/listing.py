@@ -5,13 +5,14 @@ import fnmatch
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import reference
 from conformance import backends, ops, options
 from conformance.dtypes import dtype_name
 from conformance.errors import known_name
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
+from conformance.options import words
 from conformance.reading import MOST_LEDGER_BYTES, read_text
-from conformance.settings import words
 from reference.definition import REQUIRED
 from reports.wording import printable
 
@@ -55,7 +56,7 @@ def main(namespace: argparse.Namespace) -> int:
 
 
 def signature(name: str) -> str:
-    definition = ops.get(name).definition
+    definition = getattr(reference, name)
     inputs, attributes = (
         ", ".join(
             k if default is REQUIRED else f"{k}={default!r}" for k, default in declared.items()

@@ -16,6 +16,7 @@ from conformance.errors import UsageError
 from conformance.plugin import checked_settings
 from conformance.recorder import SUITE_FILE, Recorder
 from conformance.work import Item
+from conformance.workers import reserve
 from conformance.writing import check_junit_file
 from reports import terminal
 from reports.results import Results
@@ -23,6 +24,7 @@ from reports.results import Results
 _SECONDS_WORTH_A_PROCESS = 10
 
 
+@reserve.keeping()
 def main(namespace: argparse.Namespace) -> int:
     if namespace.junitxml is not None:
         check_junit_file(namespace.junitxml)
@@ -30,6 +32,8 @@ def main(namespace: argparse.Namespace) -> int:
     if not items:
         raise UsageError("this shard checks nothing: there are more shards than jobs")
     workers = _workers(namespace.workers, items)
+    if workers > 1:  # The jobs run in other processes, which start workers of their own.
+        reserve.clear()
     recorder = Recorder(settings)
     recorder.on_progress = progress = _Progress(len(items))
     folder = Path(suite.__file__).parent
@@ -55,6 +59,8 @@ def main(namespace: argparse.Namespace) -> int:
     except KeyboardInterrupt:  # pytest only handles one that comes during its session.
         recorder.pytest_keyboard_interrupt()
     progress.end()
+    if recorder.refusal:
+        raise UsageError(recorder.refusal)
     results = recorder.results or recorder.finish()
     print(terminal.verdict(results, settings.out))
     if results.partial:

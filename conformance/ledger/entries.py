@@ -10,6 +10,7 @@ from typing import Any, Literal
 import msgspec
 from packaging.version import InvalidVersion, Version
 
+import reference
 from conformance import libraries, ops
 from conformance.case import Case
 from conformance.casefile import case_from
@@ -220,7 +221,7 @@ def _checked_call(call: Call, takes: type, op_names: tuple[str, ...]) -> Call:
         for key, parameter in declared.items():
             if parameter.default is parameter.empty and key not in call:
                 raise UsageError(f"{key} is missing")
-        definitions = [ops.get(op).definition for op in op_names]
+        definitions = [getattr(reference, op) for op in op_names]
         inputs = dict.fromkeys(input for d in definitions for input in d.inputs)
         attributes = dict.fromkeys(attribute for d in definitions for attribute in d.attributes)
         if "input" in checked:

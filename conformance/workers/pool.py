@@ -18,6 +18,7 @@ from conformance.inputs.build import example_case
 from conformance.options import DEFAULT_MEMORY
 from conformance.outcome import Outcome
 from conformance.program import Program
+from conformance.workers import reserve
 from conformance.workers.limits import GIGABYTE, Limits
 from conformance.workers.process import Lost, Worker
 from conformance.workers.running import Packed, unpacked
@@ -132,8 +133,9 @@ class Pool:
         try:
             found = worker.ask("run", built.handle, pickled, limits=self._limits(built.program))
         except Lost as lost:
-            self._lower_limits(built.program, lost.fault)
-            return self._up_to(lost, built, batch.cases[: worker.position])
+            outcomes = list(self._up_to(lost, built, batch.cases[: worker.position]))
+            self._lower_limits(built.program, lost.fault)  # Not for the cases that came before it.
+            return iter(outcomes)
         return map(batch.outcome, found)
 
     def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Case]) -> Iterator[Outcome]:
@@ -162,6 +164,10 @@ class Pool:
         seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
         limits = Limits(seconds, 2 * self._full_limits.memory)
         return self._ask(module, "load", "call", "offers", "functions", module, limits=limits)
+
+    def hand_on(self, module: str) -> None:
+        """Leaves the module's worker to a later pool."""
+        reserve.offer(module, self._workers.pop(module))
 
     def model(self, program: Program) -> bytes | None:
         """The source's output. One export serves every runtime."""
@@ -217,7 +223,7 @@ class Pool:
     def _prepare(self, worker: Worker, program: Program) -> None:
         """Loads a dtype's library outside the user's time limit, and here too in the meantime."""
         try:
-            worker.send("call", program.target.backend.runtime, "prepare", program.variant.dtype)
+            worker.send("prepare", program.target.backend.runtime, program.variant.dtype)
             numpy_dtype(program.variant.dtype)
             worker.receive(_BUILDING)
         except Lost as lost:
@@ -242,5 +248,5 @@ class Pool:
 
     def _worker(self, room: str) -> Worker:
         if room not in self._workers or not self._workers[room].alive:
-            self._workers[room] = Worker(self._switches)
+            self._workers[room] = reserve.take(room) or Worker(self._switches)
         return self._workers[room]

@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 from conformance.backends.stages import StageError
+from conformance.errors import BrokenLibrary
 from conformance.outcome import Fault
 from conformance.workers.limits import Limits
 
@@ -89,9 +90,8 @@ class Worker:
         waited, position = 0.0, -1  # Summed, not read off a clock: a suspended run has not hung.
         try:
             while not self._poll.poll(_WATCH_SECONDS * 1000):
-                if (
-                    self._process.poll() is not None
-                ):  # A child of its own may hold the channel open.
+                # A child of its own may hold the channel open.
+                if self._process.poll() is not None:
                     raise EOFError
                 moved = position != (position := self._progress[0])
                 waited = 0.0 if moved else waited + _WATCH_SECONDS
@@ -102,7 +102,7 @@ class Worker:
         except (EOFError, OSError):
             raise self._crashed() from None
         self._watch(limits)  # Quick batches can leak too.
-        if isinstance(reply, StageError):
+        if isinstance(reply, StageError | BrokenLibrary):
             raise reply
         return reply
 

@@ -10,17 +10,22 @@ import pickle
 import resource
 import signal
 import sys
+import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from conformance.backends.stages import Runner, StageError, stage
+from conformance.backends import NEEDS, distribution
+from conformance.backends.stages import Runner, StageError, describe, stage
 from conformance.case import Case
+from conformance.dtypes import numpy_dtype
+from conformance.errors import BrokenLibrary
 from conformance.program import Program, Variant
 from conformance.tuning import tune
 from conformance.workers.running import Feed, Packed, packed_outcome
 
 _PR_SET_PDEATHSIG = 1
+_FRAMEWORKS = {name for names in NEEDS.values() for name in names}
 _modules_frozen = 0
 _runners: dict[int, Runner] = {}
 _cases: list[Case] = []
@@ -41,7 +46,7 @@ def main(descriptor: int, shared: int) -> None:
     os.set_inheritable(descriptor, False)
     tune()
     channel = Connection(descriptor)
-    requests: dict[str, Any] = {"source": source, "load": load, "run": run, "call": call}
+    requests: dict[str, Any] = {f.__name__: f for f in (source, prepare, load, run, call)}
     while True:
         try:
             name, arguments = channel.recv()
@@ -50,7 +55,7 @@ def main(descriptor: int, shared: int) -> None:
         try:
             channel.send(requests[name](*arguments))
         except StageError as error:
-            channel.send(error)
+            channel.send(_broken_library(error) or error)
         if name != "run":
             _settle()
 
@@ -59,6 +64,12 @@ def source(name: str, variant: Variant, example: Case, opset: int | None) -> byt
     with stage("export"):
         module = _backend("graph" if name == "graph" else "exporters")
     return getattr(module, name)(variant, example, opset)
+
+
+def prepare(runtime: str, dtype: str) -> None:
+    with stage("load"):
+        _backend(runtime)
+        numpy_dtype(dtype)
 
 
 def load(handle: int, keep: set[int], program: Program, model: bytes | None) -> None:
@@ -85,6 +96,21 @@ def run(handle: int, pickled: bytes | None) -> list[Packed]:
 def call(module: str, function: str, *arguments: Any) -> Any:
     with stage("load"):
         return getattr(_backend(module), function)(*arguments)
+
+
+def _broken_library(error: StageError) -> BrokenLibrary | None:
+    """Whether the error arose while a framework itself was being imported."""
+    cause = error.__cause__
+    while cause is not None:
+        for frame, _ in traceback.walk_tb(cause.__traceback__):
+            name = frame.f_globals.get("__name__")
+            if frame.f_code.co_name == "<module>" and name in _FRAMEWORKS:
+                return BrokenLibrary(
+                    f"{distribution(name)} is installed but cannot be imported: {describe(cause)}. "
+                    "Repair it, or choose what does not need it with --backend and --op."
+                )
+        cause = cause.__cause__
+    return None
 
 
 def _settle() -> None:
