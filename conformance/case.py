@@ -51,6 +51,11 @@ class Case:
             digest.update(f"{name}{array.shape}{array.dtype.char}".encode() + array.tobytes())
         return digest.hexdigest()
 
+    def fingerprint(self) -> int:
+        """Tells the cases of one variant apart, within one process, at half the cost of `digest`."""
+        contents = [(array.shape, array.tobytes()) for array in self.inputs.values()]
+        return hash((*sorted(self.layouts.items()), *contents))
+
     def answers(self, precision: Precision | None = None) -> tuple[Answer, ...]:
         """What the reference accepts. Raises `ValueError` outside the op's domain."""
         definition: Definition = getattr(reference, self.op)

@@ -77,11 +77,17 @@ class Truth:
     def is_weak(self) -> bool:
         """Whether every bound exceeds S/4, so that passing says little."""
         floor = 16 * self.precision.storage.smallest_normal
+
+        def loose(answer: Bounded, limit: Array, part: slice) -> bool:
+            return bool((limit.flat[part] > np.maximum(answer.scale.flat[part] / 4, floor)).all())
+
         return all(
             isinstance(answer, Bounded)
-            and np.size(answer.value) > 0
-            and bool((_limit(answer) > np.maximum(answer.scale / 4, floor)).all())
-            for answer in self.answers
+            and limit is not None
+            and limit.size > 0
+            and loose(answer, limit, slice(8))  # Nearly always, the first few settle it.
+            and loose(answer, limit, slice(None))
+            for answer, limit in zip(self.answers, self.limits, strict=True)
         )
 
     @cached_property

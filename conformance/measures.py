@@ -11,12 +11,15 @@ from conformance import ops
 from conformance.case import Case
 from conformance.dtypes import is_float, numpy_dtype, widened
 from conformance.trial import Trial
-from reference.precision import Array, Format
+from reference.precision import FORMATS, Array, Format
 from reports.results import Errors
 from reports.scales import EDGES, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 
-_LEAST_EXPONENT = -1080
-_BAND_OF_EXPONENT = (1 + np.searchsorted(EDGES, np.arange(_LEAST_EXPONENT, 1025))).astype(np.int8)
+# By the sign and the exponent of a double, which are its first twelve bits.
+_BAND = (1 + np.searchsorted(EDGES, np.arange(2048) - 1022)).astype(np.int8)
+_BAND = np.concatenate([_BAND, -_BAND])
+_EXPONENT_BITS = 0x7FF << 52
+_FEW = 32
 # Each element goes to a slot for its band, in one of three classes. Class 0 is never read.
 _SLOTS = 2 * NOT_FINITE + 1
 
@@ -51,7 +54,7 @@ def errors(op: str, backend: str, dtype: str, trials: Sequence[Trial]) -> Errors
     finite = np.isfinite(error)
     within, beyond = conforms & finite, ~conforms & finite
     ulps = _ulps(error[within], value[within], trials[0].truth.precision.storage)
-    shares, sizes, bounds = _worst(_slots(band, within + 2 * beyond), error, bound)
+    shares, sizes, bounds = _worst(_slots(band, within + np.int16(2) * beyond), error, bound)
     ordinary = np.repeat(flags, [row[0].size for row in rows]) & within & (value == true)
     absolute, relative = _needs(actual.astype(true.dtype), true, dtype, conforms, ordinary)
     return Errors(
@@ -85,25 +88,32 @@ def _inputs(case: Case, shapes: list[tuple[int, ...]]) -> _Inputs:
     bands = tuple(
         _bands(main.ravel())
         if lines_up and shape == main.shape
-        else np.full(shape, _bands(_largest(main))[0])
+        else np.full(shape, _bands(_largest(main.ravel()))[0])
         for shape in shapes
     )
-    sizes = (np.abs(array, dtype=float) for array in case.inputs.values() if is_float(array.dtype))
-    low, high = ORDINARY
-    return _Inputs(bands, all((((s >= low) & (s <= high)) | (s == 0)).all() for s in sizes))
+    reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
+    return _Inputs(bands, all(map(_is_ordinary, reals)))
+
+
+def _is_ordinary(values: Array) -> bool:
+    if values.size > 100 * _FEW and not _is_ordinary(values[:_FEW]):
+        return False
+    size, (low, high) = np.abs(values, dtype=float), ORDINARY
+    return bool(size.max(initial=0) <= high) and not size[size < low].any()
 
 
 def _largest(values: Array) -> Array:
     """The finite value of the largest magnitude, with its sign."""
-    finite = values[np.isfinite(values)]
-    return finite[[np.abs(finite).argmax()]] if finite.size else np.zeros(1)
+    if not values.size:
+        return np.zeros(1)
+    at = np.abs(values).argmax()
+    return values[at : at + 1] if np.isfinite(values[at]) else _largest(values[np.isfinite(values)])
 
 
 def _bands(values: Array) -> Array:
-    size = _BAND_OF_EXPONENT[np.frexp(values)[1] - _LEAST_EXPONENT]
-    size[~np.isfinite(values)] = NOT_FINITE
-    size[values == 0] = 0
-    return np.where(values < 0, -size, size)
+    bands = _BAND.take(values.view(np.int64) >> 52)
+    bands[np.isnan(values)] = NOT_FINITE
+    return bands * (values != 0)
 
 
 def _levels(values: Array) -> Array:
@@ -112,8 +122,9 @@ def _levels(values: Array) -> Array:
 
 
 def _ulps(error: Array, value: Array, form: Format) -> Array:
-    exponent = np.frexp(np.maximum(np.abs(value), form.smallest_normal))[1]
-    return np.minimum(np.ldexp(error, form.digits - exponent), 2.0**1000).astype(float)
+    size = np.clip(np.abs(value.astype(float)), form.smallest_normal, FORMATS["float64"].largest)
+    power_of_two = (size.view(np.int64) & _EXPONENT_BITS).view(float)
+    return np.minimum((error / power_of_two).astype(float) / (2 * form.u), 2.0**1000)
 
 
 def _worst(slots: Array, error: Array, bound: Array) -> tuple[Array, Array, Array]:
@@ -132,11 +143,11 @@ def _needs(
     They hold whether a test compares with the true value or with that value rounded to the dtype.
     """
     stored = true.astype(numpy_dtype(dtype)).astype(true.dtype)
-    stored = np.where(np.isfinite(stored), stored, true)
+    np.copyto(stored, true, where=~np.isfinite(stored))
     distance = np.maximum(np.abs(actual - true), np.abs(actual - stored))
     size = np.minimum(np.abs(true), np.abs(stored))
     counted = conforms & np.isfinite(distance)
-    slots = _slots(_bands(size.astype(np.float64)), counted * (1 + ordinary))
+    slots = _slots(_bands(size.astype(np.float64)), counted * (np.int16(1) + ordinary))
     return _highest(slots, distance), _highest(slots, np.where(distance > 0, distance / size, 0))
 
 
@@ -150,7 +161,7 @@ def _counts(keys: Array) -> dict[int, int]:
 
 
 def _slots(bands: Array, classes: Array) -> Array:
-    return classes * _SLOTS + NOT_FINITE + bands
+    return (classes * _SLOTS + NOT_FINITE + bands).astype(np.intp)
 
 
 def _highest(slots: Array, values: Array) -> Array:

@@ -1,5 +1,6 @@
 """Small sets of combinations that still meet every pair of values."""
 
+import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import TypeVar
@@ -18,7 +19,8 @@ def cover(candidates: Sequence[tuple[T, frozenset[Hashable]]]) -> list[T]:
     return chosen
 
 
-def rows(levels: Sequence[int], strength: int, turn: int = 0) -> list[tuple[int, ...]]:
+@functools.cache
+def rows(levels: tuple[int, ...], strength: int, turn: int = 0) -> Sequence[tuple[int, ...]]:
     """Rows of level numbers that meet every value (strength 1) or every pair (strength 2).
 
     `turn` rotates the factors against each other, so that two calls give different rows.

@@ -202,7 +202,7 @@ def _meets(variant: Variant, first_dtype: str, home: bool) -> frozenset[Hashable
 
 def _variants_of(op: Op, space: Space, dtype: str, strength: int, turn: int) -> Iterator[Variant]:
     factors: list[Sequence[Any]] = [space.shapes, space.index_dtypes, *space.attrs.values()]
-    for row in pairwise.rows([len(factor) for factor in factors], strength, turn):
+    for row in pairwise.rows(tuple(map(len, factors)), strength, turn):
         shapes, index_dtype, *values = (factor[i] for factor, i in zip(factors, row, strict=True))
         attrs = dict(zip(space.attrs, values, strict=True))
         yield op.variant(dtype, attrs, shapes, dict.fromkeys(shapes, index_dtype))

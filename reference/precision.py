@@ -105,7 +105,9 @@ class Precision:
         found = np.asarray(False)
         for term in terms:
             size = np.abs(term)
-            found = found | ((size > limit) & (size < np.inf))
+            if (large := size > limit).any():
+                large = large & (size < np.inf)
+            found = found | large
         return found
 
     def readings(self, attribute: float) -> tuple[float, ...]:

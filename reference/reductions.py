@@ -13,6 +13,8 @@ from reference.precision import Array, Precision
 
 Axis = int | tuple[int, ...] | None
 
+_FEW = 64
+
 
 def total(
     p: Precision, terms: Bounded, axis: Axis = None, divisor: Any = 1, keepdims: bool = False
@@ -20,7 +22,7 @@ def total(
     """The sum of `terms` over `axis`, divided by the exact number `divisor`."""
 
     def added(values: Any) -> Array:
-        return np.asarray(np.sum(values, axis, keepdims=keepdims))
+        return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))
 
     def anywhere(mask: Array | bool) -> Array | bool:
         if not np.any(mask):
@@ -33,7 +35,9 @@ def total(
     ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
     # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
     bound = (added(terms.bound) + (ordering + p.error(3)) * scale) / divisor
-    finite_scale = added(np.where(np.isfinite(terms.scale), terms.scale, 0))
+    finite_scale = scale
+    if not np.isfinite(scale).all():
+        finite_scale = added(np.where(np.isfinite(terms.scale), terms.scale, 0))
     return Bounded(
         value=added(terms.value) / divisor,
         scale=scale / divisor,
@@ -60,5 +64,14 @@ def _limit(p: Precision) -> float:
 def _sums_exactly(p: Precision, terms: Bounded, axis: Axis) -> Array:
     """Whether all terms lie on a grid so coarse that the accumulator holds any sum of them."""
     reach = np.add.reduce(terms.scale, axis, keepdims=True)
-    steps = np.ldexp(terms.value, p.accumulator.digits - np.frexp(reach)[1])
-    return np.asarray(np.all(steps == np.rint(steps), axis))
+    shift = p.accumulator.digits - np.frexp(reach)[1]
+
+    def on_grid(values: Array) -> Array:
+        steps = np.ldexp(values, shift)
+        return np.asarray(np.logical_and.reduce(steps == np.rint(steps), axis))
+
+    if reach.size == 1 and np.size(terms.value) > _FEW:  # The first few nearly always settle it.
+        first = terms.value[(slice(_FEW),) * terms.value.ndim]
+        if not (found := on_grid(first)).all():
+            return found
+    return on_grid(terms.value)

@@ -13,9 +13,10 @@ from reference.precision import Array, Precision
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """`top` is m, `log_sum` is L, and `error` bounds a kernel's error in L."""
 
+    x: Array
     log_p: Array
     top: Array
     log_sum: Array
@@ -23,11 +24,11 @@ class _Rows:
     overflows: Array
 
 
-def log_softmax(p: Precision, x: Array, axis: int) -> Bounded:
+def log_softmax(p: Precision, rows: Rows) -> Bounded:
     """Two roundings of `|x| + |m| + L`, and the error of L. S counts 1 more for the sum under the
     logarithm, whose relative error becomes an absolute one.
     """
-    rows = _rows(p, x, axis)
+    x = rows.x
     finite = np.isfinite(rows.log_p)
     size = np.abs(x) + np.abs(rows.top) + rows.log_sum
     return Bounded(
@@ -39,10 +40,9 @@ def log_softmax(p: Precision, x: Array, axis: int) -> Bounded:
     )
 
 
-def softmax(p: Precision, x: Array, axis: int) -> Bounded:
+def softmax(p: Precision, rows: Rows) -> Bounded:
     """One function and two roundings, after an exponent that holds the errors of the logarithm."""
-    rows = _rows(p, x, axis)
-    value = np.exp(rows.log_p)
+    x, value = rows.x, np.exp(rows.log_p)
     # m is a number of the format, so rounding m + L loses no more than L.
     offset = np.minimum(p.u_acc * np.abs(rows.top + rows.log_sum), rows.log_sum)
     exponent = (p.error(2) + p.u_acc) * np.abs(rows.log_p) + rows.error + offset
@@ -58,7 +58,7 @@ def softmax(p: Precision, x: Array, axis: int) -> Bounded:
     )
 
 
-def _rows(p: Precision, x: Array, axis: int) -> _Rows:
+def rows_of(p: Precision, x: Array, axis: int) -> Rows:
     top = np.max(x, axis, keepdims=True)
     shifted = x - top
     # The largest term is exactly 1. Leaving it to log1p keeps a small loss accurate.
@@ -75,4 +75,4 @@ def _rows(p: Precision, x: Array, axis: int) -> _Rows:
         + count * p.tiny
         + p.error(0, functions=1) * log_sum
     )
-    return _Rows(shifted - log_sum, top, log_sum, error, p.overflows(1 + rest))
+    return Rows(x, shifted - log_sum, top, log_sum, error, p.overflows(1 + rest))

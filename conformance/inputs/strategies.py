@@ -84,13 +84,13 @@ def stream(variant: Variant, count: int, run_seed: int) -> Iterator[Case]:
     """
     yield from exhaustive_cases(variant)
     seed = seed_for(run_seed, variant.id)
-    dealer, seen = Dealer(seed), set[str]()
+    dealer, seen = Dealer(seed), set[int]()
     while len(seen) < count:
         before = len(seen)
         wanted = min(_DRAWN_PER_ROUND, -(-(count - before) // (_DEALT_PER_DRAWN + 1)))
         for case in _round(variant, dealer, wanted, seed + before):
-            if (digest := case.digest()) not in seen:
-                seen.add(digest)
+            if (fingerprint := case.fingerprint()) not in seen:
+                seen.add(fingerprint)
                 yield case
                 if len(seen) == count:
                     return

@@ -65,7 +65,7 @@ class _StretchedDraw(DealtDraw):
 
 
 def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
-    dealer, seen = Dealer(seed_for(run_seed, f"{variant.id}-stretched")), set[str]()
+    dealer, seen = Dealer(seed_for(run_seed, f"{variant.id}-stretched")), set[int]()
     axes = list(dict.fromkeys(a for t in variant.inputs for a in t.axes if isinstance(a, str)))
     fixed = max(math.prod(a for a in t.axes if isinstance(a, int)) for t in variant.inputs)
     longest = dict.fromkeys(axes, _MOST_ELEMENTS // fixed) | dict(ops.get(variant.op).longest)
@@ -82,8 +82,8 @@ def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
     every += [{axis: side + dealer.deal((0, 1, 3)) for axis in axes} for _ in range(2)]
     for sizes in every:
         case = drawn_case(_StretchedDraw(variant, dealer, sizes))
-        if (digest := case.digest()) not in seen:
-            seen.add(digest)
+        if (fingerprint := case.fingerprint()) not in seen:
+            seen.add(fingerprint)
             yield case
 
 

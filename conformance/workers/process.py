@@ -23,6 +23,7 @@ from conformance.workers.limits import Limits
 
 _WATCH_SECONDS = 0.05
 _MOST_LOG_BYTES = 16 << 20
+_CHANNEL_BYTES = 4 << 20
 _ROOT = str(Path(__file__).resolve().parents[2])
 # Our own packages are imported before anything in the user's folder can shadow them.
 _START = (
@@ -45,6 +46,9 @@ class Lost(Fault):
 class Worker:
     def __init__(self, switches: dict[str, bool]) -> None:
         ours, theirs = socket.socketpair()
+        for end in (ours, theirs):  # A batch then crosses in a few turns instead of dozens.
+            with contextlib.suppress(OSError):
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _CHANNEL_BYTES)
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
         environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
         with theirs, tempfile.TemporaryFile() as shared:

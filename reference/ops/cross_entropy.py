@@ -10,7 +10,7 @@ from reference.definition import Definition
 from reference.logistic import times
 from reference.precision import Precision
 from reference.reductions import total
-from reference.softmax import log_softmax
+from reference.softmax import log_softmax, rows_of
 
 
 @Definition
@@ -45,7 +45,7 @@ def cross_entropy(
     domain.one_of("reduction", reduction, "mean", "none", "sum")
     share = domain.number("label_smoothing", label_smoothing, 0, 1)
     batch = Batch.of(p, input, target, weight, ignore_index)
-    every = surprise(p, batch.weight, log_softmax(p, batch.x, -1))
+    every = surprise(p, batch.weight, log_softmax(p, rows_of(p, batch.x, -1)))
     terms = batch.at_target(every)
     if share:
         terms = _smoothed(p, terms, every, share)

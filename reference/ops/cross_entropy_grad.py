@@ -9,7 +9,7 @@ from reference.classes import Batch, only, rearranged, with_divisor_error
 from reference.definition import Definition
 from reference.logistic import times
 from reference.precision import Array, Precision
-from reference.softmax import softmax
+from reference.softmax import rows_of, softmax
 
 
 @Definition
@@ -42,7 +42,7 @@ def cross_entropy_grad(
     g = p.real("grad_output", grad_output)
     domain.has_shape("grad_output", g, batch.target.shape if reduction == "none" else ())
     divisor = batch.target_weight.sum() if reduction == "mean" else np.ones((), p.work)
-    s = softmax(p, batch.x, -1)
+    s = softmax(p, rows_of(p, batch.x, -1))
     found = _gradient(p, batch, s, g[..., None], divisor, share)
     if reduction == "mean":
         found = with_divisor_error(p, batch, found)

@@ -9,7 +9,7 @@ from reference.classes import only, surprise
 from reference.definition import Definition
 from reference.precision import Array, Precision
 from reference.reductions import total
-from reference.softmax import log_softmax, softmax
+from reference.softmax import log_softmax, rows_of, softmax
 
 
 @Definition
@@ -47,7 +47,8 @@ def softmax_cross_entropy(
     domain.require(np.isfinite(domain.number("scale", scale)), "scale must be finite")
 
     divisor = len(x) if reduction == "mean" else 1
-    terms = surprise(p, t, log_softmax(p, x, axis))
+    shared = rows_of(p, x, axis)
+    terms = surprise(p, t, log_softmax(p, shared))
 
     @np.errstate(all="ignore")  # An alternative is worked out after the op has returned.
     def added(each: Bounded) -> Bounded:
@@ -55,7 +56,7 @@ def softmax_cross_entropy(
         return rows if reduction == "none" else total(p, rows, divisor=divisor)
 
     loss = replace(added(terms), alternatives=lambda: [added(only(t != 0, terms))])
-    return loss, _backprop(p, softmax(p, x, axis), t, scale, divisor)
+    return loss, _backprop(p, softmax(p, shared), t, scale, divisor)
 
 
 def _backprop(p: Precision, s: Bounded, t: Array, scale: float, divisor: int) -> Bounded:
