@@ -17,6 +17,7 @@ from conformance.backends import BACKENDS
 from conformance.dtypes import rounded
 from conformance.judge import SYMPTOMS, Truth, judge
 from conformance.layouts import LAYOUTS
+from conformance.ledger.matching import Ledger
 from conformance.outcome import Outcome
 from conformance.repro import accepted
 from conformance.repro.confirm import confirm
@@ -106,6 +107,24 @@ def test_a_route_without_the_fault_is_not_confirmed(command, tmp_path):
     assert status == 1
     assert "NOT CONFIRMED: the script does not show" in printed
     assert status_of(tmp_path / "here" / "repro.py") == 0
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "backend", "message"),
+    [
+        ("bessel_i1e", "float32", "ort-torchscript", "special_i1e"),
+        ("prelu", "float64", "ort-graph", "Could not find an implementation for PRelu"),
+    ],
+)
+def test_a_failure_to_export_or_load_is_confirmed(
+    op, dtype, backend, message, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Ledger, "gap", lambda *failure: None)  # As if nobody had recorded it.
+    inputs = {"input": [[1, -2]]} | ({"weight": [2]} if op == "prelu" else {})
+    (tmp_path / "c.json").write_text(json.dumps({"op": op, "dtype": dtype, "inputs": inputs}))
+    status, output = command("repro", "c.json", "--backend", backend, "--opset=15")
+    assert status == 0, output
+    assert re.search(f"actual: .*{message}.*\\n *DIVERGES: an exception", output)
 
 
 @pytest.mark.parametrize("symptom", FAULTS)

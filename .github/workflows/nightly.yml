@@ -58,7 +58,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install tox
+      - run: pip install --constraint constraints.txt tox
       # A saved cache cannot change, so each run saves under a new key and restores the latest.
       - uses: actions/cache/restore@v4
         id: programs
