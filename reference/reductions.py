@@ -22,7 +22,7 @@ def total(
     """The sum of `terms` over `axis`, divided by the exact number `divisor`."""
 
     def added(values: Any) -> Array:
-        return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))
+        return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))  # type: ignore[call-overload]
 
     def anywhere(mask: Array | bool) -> Array | bool:
         if not np.any(mask):

@@ -47,7 +47,7 @@ class Suppression:
     def kept(self) -> Array:
         """The exact result, with tied scores taken in index order."""
         order = np.argsort(-self.scores, kind="stable")
-        alive, kept = self._eligible(self.score_threshold), []
+        alive, kept = self._eligible(self.score_threshold), list[int]()
         while (order := order[alive[order]]).size:
             # Few rows at first: in a crowd, they suppress most of the others.
             rows, order = np.split(order, [min(max(2 * len(kept), 16), _BLOCK)])
