@@ -37,7 +37,7 @@ def dynamo(variant: Variant, example: Case, opset: int) -> bytes:
             dynamic_shapes=_dynamic_shapes(variant, torch.export.Dim),
             verbose=False,
         )
-        return _at_opset(program.model_proto, opset)
+        return at_opset(program.model_proto, opset)
 
 
 def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
@@ -55,7 +55,7 @@ def torchscript(variant: Variant, example: Case, opset: int) -> bytes:
             input_names=list(example.inputs),
             dynamic_axes=_named_axes(variant),
         )
-        return _at_opset(onnx.load_from_string(file.getvalue()), opset)
+        return at_opset(onnx.load_from_string(file.getvalue()), opset)
 
 
 def exported_program(variant: Variant, example: Case) -> Any:
@@ -97,9 +97,12 @@ def _dynamic_shapes(variant: Variant, dim: Callable[[str], Any]) -> Any:
     return (tuple({i: dims[axis] for i, axis in axes.items()} for axes in named),) if dims else None
 
 
-def _at_opset(model: Any, opset: int) -> bytes:
+def at_opset(model: Any, opset: int) -> bytes:
     """The dynamo exporter may keep another opset than it was asked for, and only log it."""
-    found = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    if found != opset:
+    if (found := opset_of(model)) != opset:
         raise RuntimeError(f"asked for opset {opset}, the exporter kept opset {found}")
     return model.SerializeToString()
+
+
+def opset_of(model: Any) -> int:
+    return next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from conformance.arrays import from_tensor
 from conformance.backends import shortcuts
+from conformance.backends.exporters import at_opset, opset_of
 from conformance.backends.model import catalogue
 from conformance.backends.model.loading import Flat, fresh, tensors_in
 from conformance.backends.stages import stage
@@ -38,18 +39,13 @@ def export(model: Model, outputs: Sequence[str], source: str, opset: int) -> byt
     with stage("export"):
         flat = fresh(model)
         flat.kept = outputs
-        proto = _exported(flat, flat.inputs(), list(flat.example), source, opset)
-        if _opset_of(proto) != opset:
-            raise RuntimeError(
-                f"asked for opset {opset}, the exporter kept opset {_opset_of(proto)}"
-            )
-        return proto.SerializeToString()
+        return at_opset(_exported(flat, flat.inputs(), list(flat.example), source, opset), opset)
 
 
 @functools.cache
 def default_opset(source: str) -> int:
     with stage("export"):
-        return _opset_of(_exported(torch.nn.ReLU().eval(), (torch.ones(1),), ["x"], source, None))
+        return opset_of(_exported(torch.nn.ReLU().eval(), (torch.ones(1),), ["x"], source, None))
 
 
 def _exported(module: Any, inputs: Any, names: list[str], source: str, opset: int | None) -> Any:
@@ -61,10 +57,6 @@ def _exported(module: Any, inputs: Any, names: list[str], source: str, opset: in
         return torch.onnx.export(module, inputs, dynamo=True, verbose=False, **options).model_proto
     torch.onnx.export(module, inputs, file := io.BytesIO(), dynamo=False, **options)
     return onnx.load_from_string(file.getvalue())
-
-
-def _opset_of(proto: Any) -> int:
-    return next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
 
 
 def _in_float64(model: Model, inputs: Tensors) -> dict[str, Array] | None:
