@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import psutil
 
@@ -19,6 +20,8 @@ from conformance.resultsfile import read_results
 from conformance.search import Search
 from conformance.workers.pool import Pool
 from reports import wording
+
+_Size: TypeAlias = Callable[[psutil.Process], int]
 
 _KERNELS = str(Path(__file__).parents[1] / "examples" / "my_kernels.py")
 _SCALED = (
@@ -35,7 +38,7 @@ _SCALED = (
 
 @dataclass(frozen=True)
 class Timing:
-    """Peaks of resident memory, in GB: of the largest process, and of all of them together."""
+    """Peaks of memory, in GB: of the largest process, and of all of them together."""
 
     seconds: float
     largest: float
@@ -75,9 +78,10 @@ def cold() -> Iterator[str]:
 
 
 def warm() -> Iterator[str]:
-    two, one = timed("-n", "2"), timed("-n", "1")
+    # A proportional size is slow to read, so it is read only while a core is spare.
+    two, one = timed("-n", "2"), timed("-n", "1", size=_proportional)
     yield f"default profile, -n 2: {two}"
-    yield f"default profile, -n 1: {one}"
+    yield f"default profile, -n 1, with shared pages counted once: {one}"
     yield f"-n 2 is {one.seconds / two.seconds:.2f} times as fast"
 
 
@@ -113,7 +117,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
             print(line, flush=True)
 
 
-def timed(*options: str, cache: str = "") -> Timing:
+def _resident(process: psutil.Process) -> int:
+    return process.memory_info().rss
+
+
+def _proportional(process: psutil.Process) -> int:
+    return process.memory_full_info().pss
+
+
+def timed(*options: str, cache: str = "", size: _Size = _resident) -> Timing:
     """One `opconform run`, from its start to its verdict."""
     environment = os.environ | ({"OPCONFORM_CACHE": cache} if cache else {})
     with tempfile.TemporaryDirectory() as out:
@@ -122,18 +134,18 @@ def timed(*options: str, cache: str = "") -> Timing:
         run = psutil.Popen(
             command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
-        samples = list(_memory(run))
+        samples = list(_memory(run, size))
         seconds, results = time.perf_counter() - started, read_results(Path(out))
     counts = f"{wording.case_counts(results)}; building took {results.run.build_seconds:.0f} s"
     largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
     return Timing(seconds, largest, together, f"{counts}; {wording.headline(results)}")
 
 
-def _memory(run: psutil.Popen) -> Iterator[list[int]]:
-    """The resident sizes of a run's processes, sampled until it ends."""
+def _memory(run: psutil.Popen, size: _Size) -> Iterator[list[int]]:
+    """The sizes of a run's processes, sampled until it ends."""
     while True:
         with contextlib.suppress(psutil.Error):
-            yield [process.memory_info().rss for process in (run, *run.children(recursive=True))]
+            yield [size(process) for process in (run, *run.children(recursive=True))]
         with contextlib.suppress(psutil.TimeoutExpired):
             run.wait(0.25)
             return
