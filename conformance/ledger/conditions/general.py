@@ -57,6 +57,12 @@ def input_size(seen: Observed, input: str, low: int = 0, high: int = 2**63 - 1) 
     return input in seen.case.inputs and low <= seen.case.inputs[input].size <= high
 
 
+def size_to_the_rank(seen: Observed, input: str, low: int) -> bool:
+    """The input's number of elements, raised to its number of axes, is at least this."""
+    given = seen.case.inputs.get(input)
+    return given is not None and given.size**given.ndim >= low
+
+
 def input_between(
     seen: Observed,
     input: str,
