@@ -18,6 +18,7 @@ import psutil
 from conformance.ledger.matching import Ledger
 from conformance.resultsfile import read_results
 from conformance.search import Search
+from conformance.tuning import tune
 from conformance.workers.pool import Pool
 from reports import wording
 
@@ -53,14 +54,17 @@ class Timing:
 def per_case() -> Iterator[str]:
     from benchmarks import per_case
 
+    tune()  # As a run does. The hand-written loop gains from it too.
     with Pool() as pool:
         search = Search(pool, Ledger.load())
         for op in per_case.MAIN_OPS:
-            found = per_case.costs(op, search, 1000)
+            runs = [per_case.costs(op, search, 1000) for _ in range(3)]
+            found = sorted(runs, key=lambda run: run.opconform / run.loop)[1]
+            growth = statistics.median(per_case.growth(op, search) for _ in range(3))
             yield (
                 f"{op}: opconform {found.opconform * 1e3:.2f} ms, loop {found.loop * 1e3:.2f} ms, "
                 f"bare call {found.bare * 1e3:.3f} ms; ratio {found.opconform / found.loop:.2f}; "
-                f"ten times the elements take {per_case.growth(op, search):.1f} times as long"
+                f"ten times the elements take {growth:.1f} times as long"
             )
 
 
