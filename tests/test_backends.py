@@ -54,3 +54,18 @@ def test_one_export_serves_every_case_and_both_runtimes(ledger):
         )
     assert counting.exports == 1
     assert [cell.cases + cell.excused for cell in found.cells] == [40, 40]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_torchscript_tracer_follows_a_size_that_is_kept_above_zero():
+    import torch
+
+    from conformance.backends import backward
+
+    def share(total, terms):
+        return total / torch.sym_max(terms.shape[0], 1)
+
+    example = (torch.tensor(6.0), torch.ones(2))
+    graph = backward.with_size_methods(backward.traced(share, example, static=False))
+    traced = torch.jit.trace(graph, example)
+    assert [traced(torch.tensor(6.0), torch.ones(size)) for size in (3, 0)] == [2, 6]

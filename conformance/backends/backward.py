@@ -23,5 +23,12 @@ def with_size_methods(module: Any) -> Any:
         )
         if name in _SIZE_METHODS or (takes_a_size and hasattr(torch.Tensor, name)):
             node.op, node.target = "call_method", _SIZE_METHODS.get(name, name)
+        elif node.target is torch.sym_max:  # In a mean's gradient, on torch 2.16.
+            node.target = _larger_size
     module.recompile()
     return module
+
+
+def _larger_size(size: Any, least: int) -> torch.Tensor:
+    """To that tracer a size is a tensor, which `sym_max` refuses."""
+    return torch.as_tensor(size).clamp(min=least)
