@@ -91,6 +91,7 @@ def test_a_model_excuses_only_the_answer_that_it_predicts():
         ('input = "input"', 'input = "logits"', "unknown input 'logits'"),
         ('"13-18"', '"13 to 18"', "not an opset"),
         ("cause =", 'fixed_in.torch = "soon"\ncause =', "fixed_in: 'soon' is not a version"),
+        ("cause =", 'absent_until.torch = "old"\ncause =', "absent_until: 'old' is not a version"),
         ("cause =", 'fixed_in.pytorch = "2"\ncause =', "fixed_in: .* Did you mean torch"),
         ("target = [0]", "target = [5]", "witness: outside the domain"),
     ],
@@ -140,6 +141,23 @@ def test_an_entry_excuses_nothing_from_the_version_that_fixed_it(installed, expe
     assert status([20], [INF], text=text) == expected
 
 
+@pytest.mark.parametrize(
+    ("installed", "expected"),
+    [
+        ({"torch": "2.9.1", "onnxruntime": "1.30.0"}, "fail"),
+        ({"torch": "2.10.0+cpu", "onnxruntime": "1.20"}, "fail"),
+        ({"torch": "2.10.1", "onnxruntime": "1.20"}, "known"),
+        ({"torch": "2.9.1", "onnxruntime": "1.31"}, "known"),
+        ({"torch": "unknown", "onnxruntime": "1.20"}, "known"),
+    ],
+    ids=str,
+)
+def test_an_entry_excuses_nothing_up_to_the_versions_without_it(installed, expected, monkeypatch):
+    monkeypatch.setattr(libraries, "versions", lambda: installed)
+    text = ENTRY + 'absent_until = { torch = "2.10", onnxruntime = "1.30" }'
+    assert status([20], [INF], text=text) == expected
+
+
 @pytest.mark.parametrize(("torch", "applies"), [("2.9.1", True), ("2.14.1", False)])
 def test_a_fixed_gap_is_left_out(torch, applies, monkeypatch):
     monkeypatch.setattr(libraries, "versions", lambda: {"torch": torch})
@@ -158,16 +176,21 @@ def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unsee
     assert known(entry).unseen == unseen
 
 
-def test_a_fixed_entry_is_not_stale_and_has_nothing_to_reproduce(tmp_path):
-    (tmp_path / "mine.toml").write_text(
-        ENTRY.replace("ort-torchscript", "torch") + 'fixed_in.torch = "2.0"'
-    )
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ('fixed_in.torch = "2.0"', "mine is fixed in torch 2.0"),
+        ('absent_until.torch = "99"', "mine is absent up to torch 99"),
+    ],
+)
+def test_an_entry_for_other_versions_is_not_stale_and_has_nothing_to_reproduce(line, why, tmp_path):
+    (tmp_path / "mine.toml").write_text(ENTRY.replace("ort-torchscript", "torch") + line)
     selection = ["--op", "bce_with_logits", "--backend", "torch", "--profile", "quick"]
     selection += ["--examples", "1", "--ledger", "mine.toml", "--strict-ledger"]
     assert opconform("run", *selection, cwd=tmp_path).returncode == 0
     refused = opconform("repro", "mine", "--ledger", "mine.toml", cwd=tmp_path)
     assert refused.returncode == 2
-    assert "mine is fixed in torch 2.0" in refused.stderr
+    assert why in refused.stderr
 
 
 def test_the_older_records_have_valid_witnesses_and_were_seen_before_their_fix():
@@ -176,6 +199,26 @@ def test_the_older_records_have_valid_witnesses_and_were_seen_before_their_fix()
         assert record.fixed_in
         for name in record.fixed_in:
             assert not any(record.fixed_by({name: seen}) for seen in record.versions[name])
+
+
+def test_the_newest_records_have_valid_witnesses_and_were_seen_after_their_absence():
+    file = parse_ledger("newest.toml", (KNOWN / "newest.toml").read_text("utf-8"))
+    for record in (*file.divergence, *file.gap):
+        assert record.is_yet_to_come(record.absent_until)
+        for name in record.absent_until:
+            assert all(record.applies({name: seen}) for seen in record.versions[name])
+
+
+@pytest.mark.parametrize(
+    ("factor", "expected"), [(0.1, "pass"), (float(np.float32(0.1)), "known"), (0.10000001, "fail")]
+)
+def test_a_gradient_divided_in_float32_excuses_only_that_rounding(factor, expected, monkeypatch):
+    monkeypatch.setattr(libraries, "versions", lambda: {"torch": "2.16.0"})
+    given = case("kl_div_grad", "float64", grad_output=0.2, input=[0, 0], target=[1e200, 0.3])
+    target = Target(backends.BACKENDS["ort-torchscript"], 18)
+    ledger = Ledger.load().scoped(Program(ops.get(given.op).variant_of(given), target))
+    outcome = Outcome((-factor * given.inputs["target"],))
+    assert Trial.of(Truth.of(given), outcome, ledger).status == expected
 
 
 def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(ledger):

@@ -41,6 +41,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     component: str
     versions: dict[str, tuple[str, ...]] = {}
     fixed_in: dict[str, str] = {}
+    absent_until: dict[str, str] = {}
     cause: str
     upstream: str = ""
 
@@ -51,6 +52,16 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             for name, fixed in self.fixed_in.items()
             if (found := _version(installed.get(name, ""))) and found >= Version(fixed)
         ]
+
+    def is_yet_to_come(self, installed: Mapping[str, str]) -> bool:
+        """Whether no library in `absent_until` is past its version."""
+        return bool(self.absent_until) and all(
+            (found := _version(installed.get(name, ""))) and Version(found.public) <= Version(last)
+            for name, last in self.absent_until.items()
+        )
+
+    def applies(self, installed: Mapping[str, str]) -> bool:
+        return not (self.fixed_by(installed) or self.is_yet_to_come(installed))
 
     def covers(self, op: str, dtype: str, target: Target) -> bool:
         return (
@@ -163,7 +174,8 @@ def _checked(record: R) -> R:
             if record.ops == ("*",)
             else tuple(known_name("op", name, ops.NAMES) for name in record.ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
-            "fixed_in": _checked_releases(record.fixed_in),
+            "fixed_in": _checked_releases("fixed_in", record.fixed_in),
+            "absent_until": _checked_releases("absent_until", record.absent_until),
         }
         changes["when"] = tuple(
             _checked_call(call, Observed, changes["ops"]) for call in record.when
@@ -180,12 +192,12 @@ def _checked(record: R) -> R:
         return msgspec.structs.replace(record, **changes)
 
 
-def _checked_releases(fixed_in: dict[str, str]) -> dict[str, str]:
-    with located("fixed_in"):
-        for text in fixed_in.values():
+def _checked_releases(field: str, releases: dict[str, str]) -> dict[str, str]:
+    with located(field):
+        for text in releases.values():
             if _version(text) is None:
                 raise UsageError(f"{text!r} is not a version")
-        return {known_name("library", k, libraries.NAMES): v for k, v in fixed_in.items()}
+        return {known_name("library", k, libraries.NAMES): v for k, v in releases.items()}
 
 
 def _version(text: str) -> Version | None:

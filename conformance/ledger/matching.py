@@ -27,11 +27,11 @@ _NOT_RUN = Outcome()
 
 @dataclass(frozen=True)
 class Ledger:
-    """The `fixed` records are those that the installed versions have outgrown. They explain nothing."""
+    """The `left_out` records are for other versions than those installed. They explain nothing."""
 
     entries: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    fixed: tuple[Record, ...] = ()
+    left_out: tuple[Record, ...] = ()
 
     @staticmethod
     def load(own: Sequence[tuple[str, str]] = (), divergences: bool = True) -> "Ledger":
@@ -46,9 +46,9 @@ class Ledger:
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
         installed = libraries.versions()
         return Ledger(
-            tuple(entry for entry in entries if not entry.fixed_by(installed)),
-            tuple(gap for gap in gaps if not gap.fixed_by(installed)),
-            tuple(record for record in records if record.fixed_by(installed)),
+            tuple(entry for entry in entries if entry.applies(installed)),
+            tuple(gap for gap in gaps if gap.applies(installed)),
+            tuple(record for record in records if not record.applies(installed)),
         )
 
     @functools.cached_property

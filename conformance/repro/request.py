@@ -11,6 +11,7 @@ from conformance import libraries
 from conformance.case import Case
 from conformance.casefile import case_from, read_case
 from conformance.errors import UsageError, located
+from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
 from conformance.options import DEFAULT_OUT
 from conformance.plan import HOME_OPSET
@@ -56,13 +57,19 @@ def request_for(word: str, results: str | None, given: Options) -> Request:
                 return _of_finding(finding, given)
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
-    for record in ledger.fixed:
+    for record in ledger.left_out:
         if record.id == word:
-            releases = " and ".join(record.fixed_by(libraries.versions()))
-            raise UsageError(f"{word} is fixed in {releases}: install an older version to see it")
+            raise UsageError(f"{word} {_why_left_out(record)}")
     ids = [*(entry.id for entry in ledger.entries), *(finding.id for finding in findings)]
     where = f"a finding in {path}" + ("" if path.exists() else " (there is no such file)")
     raise UsageError(f"{word!r} is not a case file, a ledger entry or {where}.{_hint(word, ids)}")
+
+
+def _why_left_out(record: Record) -> str:
+    if fixes := record.fixed_by(libraries.versions()):
+        return f"is fixed in {' and '.join(fixes)}: install an older version to see it"
+    releases = " and ".join(map(" ".join, record.absent_until.items()))
+    return f"is absent up to {releases}: install a newer version to see it"
 
 
 def _of_finding(finding: Finding, given: Options) -> Request:
