@@ -1,5 +1,6 @@
 """Rewrites the generated parts of the docs: `python -m tools.generate_docs`."""
 
+import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from pathlib import Path
 from conformance import ops
 from conformance.commands.listing import signature
 from conformance.ledger.conditions import registry
-from conformance.ledger.matching import Ledger
+from conformance.ledger.entries import KNOWN, Entry, parse_ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 
@@ -40,11 +41,18 @@ def _op(name: str) -> str:
     op = ops.get(name)
     paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
     paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
-    entries = [entry for entry in Ledger.load().entries if not entry.fixed_in]  # On any stack.
-    known = [f"`{entry.id}`" for entry in entries if name in entry.ops]
+    known = [f"`{entry.id}`" for entry in _pinned_entries() if name in entry.ops]
     paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
     paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
     return "\n\n".join([f"## {name}", f"`{signature(name)}`", *paragraphs]) + "\n"
+
+
+@functools.cache
+def _pinned_entries() -> list[Entry]:
+    """Read from the files, since a loaded ledger depends on the versions that are installed."""
+    files = [file for file in sorted(KNOWN.glob("*.toml")) if file.stem not in ("older", "newest")]
+    ledgers = (parse_ledger(file.name, file.read_text("utf-8"), ours=True) for file in files)
+    return [entry for ledger in ledgers for entry in ledger.divergence]
 
 
 PARTS: dict[str, Callable[[], str]] = {"conditions": conditions, "catalogue": catalogue}
