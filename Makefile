@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: report test lint env
+.PHONY: report test fast lint env
 
 ## Run the suite and write conformance-report/. Options go in ARGS, as in ARGS="--op nms".
 report: env
@@ -13,6 +13,10 @@ report: env
 ## Run the suite and the project's own tests.
 test: env
 	$(BIN)/pytest -n auto $(ARGS)
+
+## The project's tests that export nothing and take little time: under a minute on two cores.
+fast: env
+	$(BIN)/pytest -n auto -m fast tests $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .

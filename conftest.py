@@ -2,4 +2,4 @@ import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-pytest_plugins = ["conformance.plugin"]
+pytest_plugins = ["conformance.suite.plugin"]

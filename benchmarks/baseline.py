@@ -9,13 +9,14 @@ from numpy.random import Generator
 
 from benchmarks.hunt import LocalPool, Round
 from benchmarks.kernel import Kernel
-from conformance.backends.eager import to_tensor
-from conformance.case import Case
-from conformance.dtypes import rounded
-from conformance.judge import Truth
-from conformance.program import Program, Variant
-from conformance.seeds import seed_for
-from reference.precision import Array
+from conformance.backends.program import Program
+from conformance.backends.torch.eager import to_tensor
+from conformance.core.case import Case
+from conformance.core.dtypes import rounded
+from conformance.core.seeds import seed_for
+from conformance.core.variant import Variant
+from conformance.judging.judge import Truth
+from reference.bounds import Array
 
 _LONGEST_AXIS = 64
 _MOST_ELEMENTS = 4096
@@ -34,7 +35,7 @@ def verdicts(kernels: Sequence[Kernel], every: Sequence[Round], stop: bool) -> l
         expected = [rounded(a.value, truth.dtype(i).name) for i, a in enumerate(truth.answers)]
         for kernel, failures in live:
             pool = LocalPool(kernel)
-            outcome = pool.run_one(pool.build(program), case)
+            outcome = pool.run_one(pool.build(program), case.operands)
             failures.append(bool(outcome.fault) or not _close(outcome.outputs, expected))
     return found
 
@@ -72,7 +73,7 @@ def normal_case(variant: Variant, rng: Generator) -> Case:
 
 
 def _made_valid(variant: Variant, x: dict[str, Array], rng: Generator) -> dict[str, Array]:
-    op, attrs = variant.op.removesuffix("_grad"), variant.attrs
+    op, attrs = variant.op.name.removesuffix("_grad"), variant.attrs
     weights: dict[str, Array] = {
         name: rng.random(x[name].shape) for name in ("weight", "pos_weight") if name in x
     }

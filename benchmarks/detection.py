@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from benchmarks import baseline, false_alarms, faulty, honest, hunt
 from benchmarks.kernel import Kernel
-from conformance import ops
+from conformance.ops import CATALOGUE
 
 _QUICK_OPS = ("sigmoid", "l1_loss_grad", "global_avg_pool")
 _CASES = 8_000  # For each of 30 ops and about five kernels, which makes over a million.
@@ -18,7 +18,7 @@ _QUICK_CASES = 300
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 1 if a fault escapes opconform, or if it flags a correct kernel."""
     options = _options(arguments)
-    names = options.op or (_QUICK_OPS if options.quick else ops.NAMES)
+    names = options.op or (_QUICK_OPS if options.quick else sorted({k.op for k in faulty.KERNELS}))
     ours: dict[Kernel, hunt.Catch | None] = {}
     theirs: dict[Kernel, int | None] = {}
     their_verdicts: dict[Kernel, list[bool]] = {}
@@ -50,7 +50,9 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.detection", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, help=f"inputs for each op's false alarms ({_CASES})")
-    parser.add_argument("--op", action="append", choices=ops.NAMES, metavar="OP", help="repeatable")
+    parser.add_argument(
+        "--op", action="append", choices=CATALOGUE.ops, metavar="OP", help="repeatable"
+    )
     parser.add_argument("--quick", action="store_true", help="three ops, and few cases")
     options = parser.parse_args(arguments)
     if options.seed < 0 or (options.cases is not None and options.cases < 1):

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from benchmarks import hunt
 from benchmarks.honest import KERNELS
 from benchmarks.kernel import Kernel
-from conformance import ops, work
-from conformance.case import Case
-from conformance.judge import Truth, Verdict, judge
-from conformance.outcome import Outcome
-from conformance.program import Variant
+from conformance.core.case import Case
+from conformance.core.outcome import Outcome
+from conformance.core.variant import Variant
+from conformance.judging.judge import Truth, Verdict, judge
+from conformance.ops import CATALOGUE
+from conformance.planning import items
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Tally:
 def measure(
     cases_per_op: int,
     seed: int,
-    op_names: Sequence[str] = ops.NAMES,
+    op_names: Sequence[str] = tuple(CATALOGUE.ops),
     kernels: Sequence[Kernel] = KERNELS,
 ) -> Tally:
     """Shares `cases_per_op` among each op's jobs, rounding up. Exhaustive cases come on top."""
@@ -50,11 +51,13 @@ def cases(op_name: str, count: int, seed: int) -> Iterator[tuple[Variant, Case]]
     jobs = [round.job for round in hunt.rounds(op_name, seed)]
     seen = set[str]()
     for job in jobs:
-        for case in work.cases_of(replace(job, examples=-(-count // len(jobs))), seed):
+        for case in items.cases_of(replace(job, examples=-(-count // len(jobs))), seed):
             if (digest := case.digest()) not in seen:
                 seen.add(digest)
                 yield job.variant, case
 
 
 def verdict(kernel: Kernel, variant: Variant, truth: Truth) -> Verdict:
-    return judge(truth, Outcome(tuple(hunt.runner(kernel, variant)(truth.case.arrays()))))
+    return judge(
+        truth, Outcome(tuple(hunt.runner(kernel, variant.keywords)(truth.case.operands.arrays())))
+    )

@@ -1,30 +1,32 @@
 """Runs the default profile on a kernel in this process, up to the first case that catches it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from benchmarks.kernel import Kernel
-from conformance import plan, work
-from conformance.backends.calling import outputs_of
+from conformance.backends.program import Program
+from conformance.backends.registry import KERNEL_MODULE
 from conformance.backends.stages import Runner
-from conformance.case import Case
-from conformance.judge import Truth
+from conformance.backends.user.calling import outputs_of
+from conformance.core.case import Case
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.outcome import Outcome
-from conformance.program import Backend, Program, Variant
-from conformance.search import Search
-from conformance.settings import Settings
-from conformance.trial import Subject
+from conformance.planning import items, plan
+from conformance.planning.settings import Settings
+from conformance.search.judged import Subject
+from conformance.search.search import Search
 from conformance.workers.pool import Batch, Built, Pool
 from conformance.workers.running import Feed, packed_outcome, unpacked
-from reference.precision import Array
-from reports.results import Finding
+from reference.bounds import Array
+from reports.format.results import Finding
 
 
-def runner(kernel: Kernel, variant: Variant) -> Runner:
+def runner(kernel: Kernel, keywords: Mapping[str, Any]) -> Runner:
     def run(arrays: Mapping[str, Array]) -> list[Array]:
-        return outputs_of(kernel.function(**variant.arguments(arrays)))
+        return outputs_of(kernel.function(**arrays, **keywords))
 
     return run
 
@@ -37,10 +39,10 @@ class LocalPool(Pool):
         self._kernel = kernel
 
     def build(self, program: Program) -> Built:
-        return Built(program, None, 0)
+        return Built(program.target.backend, program.blueprint(), None, 0)
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
-        run = runner(self._kernel, built.program.variant)
+        run = runner(self._kernel, built.blueprint.keywords)
         return (unpacked(packed_outcome(run, Feed.of(case))) for case in batch.cases)
 
 
@@ -53,7 +55,7 @@ class Round:
 
     @cached_property
     def cases(self) -> list[Case]:
-        return list(work.cases_of(self.job, self.seed))
+        return list(items.cases_of(self.job, self.seed))
 
     @cached_property
     def truths(self) -> list[Truth]:
@@ -70,7 +72,11 @@ class Catch:
 
 
 def rounds(op: str, seed: int) -> list[Round]:
-    settings = Settings(ops=(op,), backends=(Backend("kernel", None, "kernels"),), seed=seed)
+    settings = Settings(
+        ops=(op,),
+        backends=tuple(replace(KERNEL_MODULE, name="kernel", module="kernel").backends),
+        seed=seed,
+    )
     return [Round(job, seed) for job in plan.jobs(settings)]
 
 
@@ -82,7 +88,7 @@ def first_catch(kernel: Kernel, every: list[Round], shrink_seconds: float = 3.0)
         subject = Subject.of(Program(variant, targets[0]), pool, ledger)
         for truth in round.truths:
             count += 1
-            if subject.trial(truth).status == "fail":
+            if subject.judged(truth).status == "fail":
                 found = (
                     Search(pool, ledger, shrink_seconds).run(variant, targets, round.cases).findings
                 )

@@ -12,18 +12,22 @@ import psutil
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from conformance import ops
-from conformance.backends import BACKENDS, eager, ort
+from conformance.backends.onnx import ort
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import Runner
-from conformance.case import Case
+from conformance.backends.torch import eager
+from conformance.core.case import Case
+from conformance.core.variant import Variant
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import Dealer, DealtDraw
 from conformance.inputs.strategies import stream
-from conformance.program import Program, Target, Variant
-from conformance.search import Search
-from reference.precision import Array
+from conformance.ops import CATALOGUE
+from conformance.search.search import Search
+from reference.bounds import Array
 
-TARGET = Target(BACKENDS["ort-dynamo"], 18)
+TARGET = Target(REGISTRY.backends["ort-dynamo"], 18)
 _PAIR: dict[str, tuple[int, ...]] = {"input": (2, 3), "target": (2, 3)}
 # For each op: its attributes, its inputs' ranks, and the axis that grows, with its first length.
 _MAIN: dict[str, tuple[dict[str, Any], dict[str, tuple[int, ...]], str, int]] = {
@@ -52,16 +56,16 @@ class Costs:
 
 def variant_of(op: str) -> Variant:
     attrs, shapes = _MAIN[op][:2]
-    return ops.get(op).variant("float32", attrs, shapes, dict.fromkeys(shapes, "int64"))
+    return CATALOGUE.ops[op].variant("float32", attrs, shapes, dict.fromkeys(shapes, "int64"))
 
 
 def costs(op: str, search: Search, count: int) -> Costs:
     variant = variant_of(op)
     program, cases = Program(variant, TARGET), list(stream(variant, count, 0))
-    runtime = ort.load(program, search.pool.model(program) or b"")
+    runtime = ort.load(program.blueprint(), search.pool.model(program) or b"")
     return Costs(
         seconds_for_each_case(search, variant, stream(variant, count, 0)),
-        _loop(cases, runtime, eager.load(program, None)),
+        _loop(cases, runtime, eager.load(program.blueprint(), None)),
         _bare(cases, runtime),
     )
 

@@ -15,12 +15,12 @@ from typing import TypeAlias
 
 import psutil
 
+from conformance.core.allocator import tune_allocator
+from conformance.files.results import read_results
 from conformance.ledger.matching import Ledger
-from conformance.resultsfile import read_results
-from conformance.search import Search
-from conformance.tuning import tune
+from conformance.search.search import Search
 from conformance.workers.pool import Pool
-from reports import wording
+from reports.text import wording
 
 _Size: TypeAlias = Callable[[psutil.Process], int]
 
@@ -54,7 +54,7 @@ class Timing:
 def per_case() -> Iterator[str]:
     from benchmarks import per_case
 
-    tune()  # As a run does. The hand-written loop gains from it too.
+    tune_allocator()  # As a run does. The hand-written loop gains from it too.
     with Pool() as pool:
         search = Search(pool, Ledger.load())
         for op in per_case.MAIN_OPS:

@@ -18,7 +18,7 @@ def assert_conforms(op: str, actual: Any, /, *inputs: Any, **named: Any) -> None
     """
     __tracebackhide__ = True
     with _our_packages():
-        from conformance.assertion import objection
+        from conformance.assertions.result import objection
 
         found = objection(op, actual, inputs, named)
     if found:

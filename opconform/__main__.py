@@ -15,7 +15,7 @@ def main() -> int:
     here = os.getcwd()
     others = [entry for entry in sys.path if os.path.abspath(entry) != here or here == root]
     sys.path[:] = others if root in others else [*others, root]
-    status: int = importlib.import_module("conformance.commands").main(sys.argv[1:])
+    status: int = importlib.import_module("conformance.cli").main(sys.argv[1:])
     return status
 
 

@@ -8,7 +8,7 @@ import importlib
 import pkgutil
 
 from reference import ops as _ops
-from reference.definition import Definition as _Definition
+from reference.bounds import Definition as _Definition
 
 __all__ = sorted(module.name for module in pkgutil.iter_modules(_ops.__path__))
 

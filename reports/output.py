@@ -8,16 +8,18 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup
 
-from reports import tolerances
-from reports.causes import new_causes
-from reports.files import write_atomically
-from reports.results import Finding, Results
+from reports.compare import tolerances
+from reports.format.atomic import write_atomically
+from reports.format.results import Finding, Results
+from reports.text.causes import new_causes
 
 
 def write_report(
     results: Results, folder: Path, sections: Sequence[tuple[str, Markup]] = ()
 ) -> None:
-    from reports.html import page  # Jinja2 is slow to import, and most commands write no page.
+    from reports.html.report import (
+        page,  # Jinja2 is slow to import, and most commands write no page.
+    )
 
     try:
         stored = msgspec.json.encode(results)

@@ -1,6 +1,6 @@
 import pytest
 
-from conformance import commands
+from conformance import cli
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Pool
 
@@ -22,7 +22,7 @@ def command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
-        status = commands.main([str(argument) for argument in arguments])
+        status = cli.main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         return status, printed.out + printed.err
 

@@ -1,18 +1,23 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from conformance.casefile import case_from
-from conformance.dtypes import rounded
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
-from conformance.settings import settings_from
+from conformance.core.dtypes import rounded
+from conformance.core.outcome import Outcome
+from conformance.files.cases import case_from
+from conformance.judging.judge import Truth, judge
+from conformance.planning.settings import settings_from
 
 ROOT = Path(__file__).parents[1]
+RELEASED_OPS = [
+    *json.loads((ROOT / "tests/released/format-1/surface.json").read_text())["reference"]
+]
 
 
 def case(op, dtype="float32", attrs=None, **inputs):
@@ -55,3 +60,11 @@ def strict_json(path):
         raise AssertionError(f"{word} is not strict JSON")
 
     return json.loads(Path(path).read_text(), parse_constant=refuse)
+
+
+def program(*names):
+    """A test that needs a missing program is skipped, but not under .ci/run, which installs them."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+    return found

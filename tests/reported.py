@@ -3,12 +3,14 @@
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.judge import Truth
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.measures import errors
-from conformance.outcome import Outcome
-from conformance.trial import Trial
-from reports.results import Cell, Evidence, Finding, Gap, Known, Reply, Results, Run
+from conformance.ops import CATALOGUE
+from conformance.search.error_summary import errors
+from conformance.search.judged import JudgedCase
+from reports.format.blame import Blame
+from reports.format.results import Cell, Evidence, Finding, Gap, Known, Reply, Results, Run
 from tests.helpers import case
 
 HOSTILE = "</script><script>window.hacked=1</script><b id=bold>x</b><!--\"'&amp;"
@@ -34,8 +36,10 @@ def measured(backend, dtype="float32"):
     """Errors in every band of the dtype, some of them past the bound and some NaN."""
     x = np.outer([-1, 1], 2.0 ** np.arange(-120, 120, 0.5)).ravel().astype(np.float32)
     result = -x * np.random.default_rng(0).choice([1, 1, 1.5, np.nan], x.size).astype(np.float32)
-    trial = Trial.of(Truth.of(case("neg", input=x)), Outcome((result,)), Ledger())
-    return replace(errors("neg", backend, "float32", [trial]), op="exp", dtype=dtype)
+    judged = JudgedCase.of(Truth.of(case("neg", input=x)), Outcome((result,)), Ledger())
+    return replace(
+        errors(CATALOGUE.ops["neg"], backend, "float32", [judged]), op="exp", dtype=dtype
+    )
 
 
 def small_run(name="mine"):
@@ -52,7 +56,7 @@ def small_run(name="mine"):
             Cell("nms", name, "float32", 18, "unsupported", gaps=(Gap("load", name),)),
         ),
         findings=(
-            finding(name, shown=shown, blame=name),
+            finding(name, shown=shown, blame=name, at_fault=Blame(name)),
             finding("torch", "float16", entry="old-fault"),
         ),
         ledger=(Known("old-fault", name, name, "bug", name, name, name, "stale", ("torch 9",)),),
@@ -81,7 +85,7 @@ def nightly_run(findings=600):
         shown = evidence(op, inputs, expected=values[:64], actual=values[:64], replies=replies)
         shown = replace(shown, size=3 * len(values))
         worst = replace(shown, file="cases/worst.json")
-        return finding(backend, dtype, op, shown, blame=f"component {i}", worst=worst)
+        return finding(backend, dtype, op, shown, at_fault=Blame(f"component {i}"), worst=worst)
 
     return Results(
         cells=tuple(Cell(*p, opset, "pass", cases=400) for p in places for opset in range(12, 19)),

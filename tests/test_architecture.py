@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import reference
-from conformance import ops
+from conformance.ops import CATALOGUE
 from tests.helpers import ROOT
 
 
@@ -14,6 +14,6 @@ def test_import_contracts_hold():
 
 
 def test_each_op_has_a_reference_with_the_same_inputs():
-    assert list(ops.NAMES) == reference.__all__
-    for name in ops.NAMES:
-        assert list(ops.get(name).inputs) == list(getattr(reference, name).inputs)
+    assert list(CATALOGUE.ops) == reference.__all__
+    for name in CATALOGUE.ops:
+        assert list(CATALOGUE.ops[name].inputs) == list(getattr(reference, name).inputs)

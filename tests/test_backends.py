@@ -1,13 +1,14 @@
 import onnx
 import pytest
 
-from conformance import backends, ops
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger
-from conformance.program import Program, Target
-from conformance.search import Search
-from conformance.trial import Subject
+from conformance.search.judged import Subject
+from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import case
 
@@ -16,7 +17,7 @@ BCE = case("bce_with_logits", input=[1, 2], target=[0, 1])
 
 
 def program(case, backend, opset=None):
-    return Program(ops.get(case.op).variant_of(case), Target(backends.BACKENDS[backend], opset))
+    return Program(case.variant(), Target(REGISTRY.backends[backend], opset))
 
 
 @pytest.mark.parametrize(("backend", "opset"), [("ort-torchscript", 9), ("ort-dynamo", 21)])
@@ -33,8 +34,8 @@ def test_an_opset_that_the_exporter_did_not_keep_is_not_reported_as_checked(pool
 
 def test_an_exception_that_no_record_explains_fails(pool, ledger):
     too_old = program(BCE, "ort-torchscript", 11)
-    assert Subject.of(too_old, pool, ledger).trial(BCE).status == "unsupported"
-    assert Subject.of(too_old, pool, Ledger()).trial(BCE).status == "fail"
+    assert Subject.of(too_old, pool, ledger).judged(BCE).status == "unsupported"
+    assert Subject.of(too_old, pool, Ledger()).judged(BCE).status == "fail"
 
 
 def test_one_export_serves_every_case_and_both_runtimes(ledger):
@@ -60,7 +61,7 @@ def test_one_export_serves_every_case_and_both_runtimes(ledger):
 def test_the_torchscript_tracer_follows_a_size_that_is_kept_above_zero():
     import torch
 
-    from conformance.backends import backward
+    from conformance.backends.torch import backward
 
     def share(total, terms):
         return total / torch.sym_max(terms.shape[0], 1)

@@ -5,20 +5,31 @@ from dataclasses import replace
 
 import pytest
 
-from conformance import cache, forms, ops
-from conformance.backends import BACKENDS, keys
+from conformance.backends import cache, keys, source_files
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
+from conformance.core import libraries
 from conformance.ledger.matching import Ledger
-from conformance.program import Program, Target
-from conformance.search import Search
+from conformance.ops import CATALOGUE
+from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import case
 
 KL = case("kl_div", attrs={"reduction": "sum"}, input=[-1, -2], target=[0.5, 0.5])
-VARIANT = ops.get("kl_div").variant_of(KL)
+VARIANT = KL.variant()
 
 
 def program(backend="ort-dynamo", opset=18, **changes):
-    return Program(replace(VARIANT, **changes), Target(BACKENDS[backend], opset))
+    return Program(replace(VARIANT, **changes), Target(REGISTRY.backends[backend], opset))
+
+
+def model_key(program):
+    return keys.model_key(program.blueprint(), program.target.backend.source)
+
+
+def program_key(program):
+    return keys.program_key(program.blueprint(), program.target.backend)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +37,7 @@ def program(backend="ort-dynamo", opset=18, **changes):
     [
         program(opset=19),
         program("ort-torchscript"),
-        program(op="l1_loss"),
+        program(op=CATALOGUE.ops["l1_loss"]),
         program(dtype="float16"),
         program(attrs={**VARIANT.attrs, "log_target": True}),
         program(inputs=tuple(replace(t, axes=("a", "b")) for t in VARIANT.inputs)),
@@ -36,13 +47,13 @@ def program(backend="ort-dynamo", opset=18, **changes):
     ids=["opset", "source", "op", "dtype", "attribute", "rank", "static", "snippet"],
 )
 def test_each_part_of_a_program_changes_its_keys(other):
-    assert keys.model_key(other) != keys.model_key(program())
-    assert keys.program_key(other) != keys.program_key(program())
+    assert model_key(other) != model_key(program())
+    assert program_key(other) != program_key(program())
 
 
 def test_both_runtimes_share_a_model_and_nothing_else():
-    assert keys.model_key(program("tvm-dynamo")) == keys.model_key(program())
-    assert keys.program_key(program("tvm-dynamo")) != keys.program_key(program())
+    assert model_key(program("tvm-dynamo")) == model_key(program())
+    assert program_key(program("tvm-dynamo")) != program_key(program())
 
 
 @pytest.mark.parametrize(
@@ -60,27 +71,34 @@ def test_both_runtimes_share_a_model_and_nothing_else():
     ],
 )
 def test_a_librarys_version_changes_the_key(backend, library, monkeypatch):
-    before, real = keys.program_key(program(backend)), cache.version
-    monkeypatch.setattr(cache, "version", lambda name: "0.0" if name == library else real(name))
-    assert keys.program_key(program(backend)) != before
+    before, real = program_key(program(backend)), libraries._version
+    monkeypatch.setattr(
+        libraries, "_version", lambda *names: "0" if library in names else real(*names)
+    )
+    assert program_key(program(backend)) != before
 
 
 @pytest.mark.parametrize(
-    ("backend", "file"),
+    ("backend", "module"),
     [
-        ("ort-dynamo", forms.source_files("pytorch", "kl_div")[0].name),
-        ("ort-dynamo", "_autograd.py"),
-        ("ort-dynamo", "exporters.py"),
-        ("tvm-te", "_expressions.py"),
-        ("tvm-export", "compiled.py"),
+        ("ort-dynamo", "ops.losses.forms.pytorch"),
+        ("ort-dynamo", "ops.forms.autograd"),
+        ("ort-dynamo", "backends.torch.dynamo"),
+        ("ort-dynamo", "backends.torch.table_reuse"),
+        ("ort-torchscript", "backends.torch.backward"),
+        ("tvm-te", "ops.forms.te_expressions"),
+        ("tvm-export", "backends.tvm.compiled"),
+        ("tvm-export", "backends.torch.eager"),
     ],
 )
-def test_the_source_of_a_form_or_an_exporter_changes_the_key(backend, file, monkeypatch):
-    before = keys.program_key(program(backend))
-    monkeypatch.setattr(
-        cache, "_source", lambda path: path.read_bytes() + b"#" * (path.name == file)
-    )
-    assert keys.program_key(program(backend)) != before
+def test_the_source_of_a_form_or_an_exporter_changes_the_key(backend, module, monkeypatch):
+    before, real = program_key(program(backend)), source_files.parsed
+
+    def edited(name):
+        return real(name)[0] + b"#" * (name == f"conformance.{module}"), real(name)[1]
+
+    monkeypatch.setattr(source_files, "parsed", edited)
+    assert program_key(program(backend)) != before
 
 
 def test_tvm_compiles_a_graph_once_for_each_target_and_content(tmp_path, monkeypatch):
@@ -91,9 +109,7 @@ def test_tvm_compiles_a_graph_once_for_each_target_and_content(tmp_path, monkeyp
     ]
 
     def libraries_after(pool, given, opset):
-        pool.build(
-            Program(ops.get(given.op).variant_of(given), Target(BACKENDS["tvm-graph"], opset))
-        )
+        pool.build(Program(given.variant(), Target(REGISTRY.backends["tvm-graph"], opset)))
         return sum(b"\x7fELF" in file.read_bytes()[:40] for file in tmp_path.iterdir())
 
     with Pool() as plain, Pool(optimise=True) as optimising:
@@ -107,7 +123,7 @@ def test_tvm_runs_without_a_c_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("OPCONFORM_CACHE", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     with Pool() as pool:
-        found = Search(pool, Ledger()).run(VARIANT, [Target(BACKENDS["tvm-te"])], [KL])
+        found = Search(pool, Ledger()).run(VARIANT, [Target(REGISTRY.backends["tvm-te"])], [KL])
     assert (found.cells[0].status, list(tmp_path.iterdir())) == ("pass", [])
 
 

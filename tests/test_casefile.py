@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from conformance import ops, plan
-from conformance.casefile import case_from, case_table, read_case
-from conformance.errors import UsageError
+from conformance.core.errors import UsageError
+from conformance.files.cases import case_from, case_table, read_case
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
 from tests.helpers import settings
 
 TYPED = {
@@ -18,14 +19,17 @@ TYPED = {
 }
 
 
-@pytest.mark.parametrize("op", ops.NAMES)
+@pytest.mark.parametrize("op", CATALOGUE.ops)
 def test_our_case_files_keep_every_bit_and_the_layout(op):
-    for variant in plan.variants(ops.get(op), settings(op=op, backend="torch", profile="quick")):
+    for variant in plan.variants(
+        CATALOGUE.ops[op], settings(op=op, backend="torch", profile="quick")
+    ):
         for case in stream(variant, 16, 0):
             again = case_from(json.loads(json.dumps(case_table(case), allow_nan=False)))
             assert again.digest() == case.digest()
             strides = [
-                [a.strides for a in c.arrays().values() if a.size > 1] for c in (again, case)
+                [a.strides for a in c.operands.arrays().values() if a.size > 1]
+                for c in (again, case)
             ]
             assert strides[0] == strides[1]
 

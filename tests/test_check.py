@@ -8,20 +8,20 @@ import onnx
 import pytest
 import torch
 
-from conformance.backends import BACKENDS
-from conformance.backends.model import tracing, whole
-from conformance.backends.model.loading import _base
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY, TORCHSCRIPT
 from conformance.backends.stages import StageError
-from conformance.checking.calls import CallJudge, _span
-from conformance.checking.measuring import measured
-from conformance.checking.records import Call, Eager, Model, Place
-from conformance.checking.sites import grouped
-from conformance.outcome import Outcome
-from conformance.program import Target
-from conformance.search import Search
-from reports import check_text
-from reports.checks import SOUND, Configuration, Measurement, ModelCheck
-from reports.results import Results
+from conformance.check.calls import CallJudge, _span
+from conformance.check.measuring import measured
+from conformance.check.model import tracing, whole
+from conformance.check.model.loading import base
+from conformance.check.records import Call, Eager, Model, Place
+from conformance.check.sites import grouped
+from conformance.core.outcome import Outcome
+from conformance.search.search import Search
+from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck
+from reports.format.results import Results
+from reports.text import check_text
 from tests.helpers import ROOT, opconform, strict_json
 
 HEADS = """
@@ -75,9 +75,9 @@ def test_each_call_is_found_with_its_place_and_values(model):
     assert (trace.labels, trace.chosen) == ({"input_1", "input_2"}, {"output['kept'][0]"})
 
     # The model doubles its image in place, and is in training mode: neither is changed.
-    eager, base = whole.eager(heads, 8.0, trace.labels), _base(heads.module, "build", 0)
-    assert np.array_equal(trace.calls[0].inputs["input"], 2 * base.example["input_0"].numpy())
-    assert np.array_equal(eager.inputs["input_0"], 8 * base.example["input_0"].numpy())
+    eager, made = whole.eager(heads, 8.0, trace.labels), base(heads.module, "build", 0)
+    assert np.array_equal(trace.calls[0].inputs["input"], 2 * made.example["input_0"].numpy())
+    assert np.array_equal(eager.inputs["input_0"], 8 * made.example["input_0"].numpy())
     assert eager.inputs["input_2"].tolist() == [0.25, 0.75]
     assert eager.exact["output['losses'][1]"].dtype == np.float64
 
@@ -157,7 +157,7 @@ def test_a_size_that_is_returned_is_not_exported_as_one_more_output(model):
     trace = tracing.trace(made := applying(model, body, "torch.ones(2), torch.rand(2)"))
     assert "Not tensors, so not compared: output[0] (int)." in trace.notes
     with warnings.catch_warnings(action="ignore"):
-        exported = whole.export(made, trace.outputs, "torchscript", 17)
+        exported = whole.export(made, trace.outputs, TORCHSCRIPT.exporter, 17)
     assert len(onnx.load_from_string(exported).graph.output) == 1
 
 
@@ -333,13 +333,16 @@ def test_resnet_raises_no_alarm(tmp_path):
 @pytest.mark.parametrize(("value", "symptoms"), [(1.0, []), (np.inf, ["finite"])])
 def test_nan_is_generated_only_where_the_example_is_not_finite(value, symptoms, pool, ledger):
     (calls,) = grouped([Call("relu", Place("", "m.py", 1), {"input": np.float32([value])}, {})])
-    judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(BACKENDS["tvm-te"])
+    judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(REGISTRY.backends["tvm-te"])
     found = judge.judge(0, calls, calls.variant, target)
     assert [problem.symptom for problem in found.problems] == symptoms
 
 
 def test_each_call_that_meets_one_entry_quotes_its_own_values(pool, ledger):
-    judge, target = CallJudge(Search(pool, ledger), 8, 0), Target(BACKENDS["ort-graph"], 18)
+    judge, target = (
+        CallJudge(Search(pool, ledger), 8, 0),
+        Target(REGISTRY.backends["ort-graph"], 18),
+    )
     for logit, true in ((-18, "expected 1.52"), (-20, "expected 2.06")):
         call = Call("sigmoid", Place("", "m.py", 1), {"input": np.float32([logit])}, {})
         (calls,) = grouped([call])

@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
-from conformance.case import Case
-from conformance.dtypes import FLOATS, rounded, widened
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
+from conformance.core.case import Case
+from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
 
 ODDS = np.log([[1.0, 3.0], [1.0, 1.0]])  # Probabilities 1/4, 3/4 and 1/2, 1/2.
 LOG_2, LOG_4_3 = math.log(2), math.log(4 / 3)
@@ -98,7 +99,7 @@ def conforms(formula, dtype, offset):
         loss = r(m + log_sum) - x[:, 0] if formula == "logsumexp" else log_sum - r(x[:, 0] - m)
     inputs = {"input": rounded(x, dtype), "target": np.zeros(200, np.int64)}
     attrs = {**reference.cross_entropy.attributes, "reduction": "none"}
-    truth = Truth.of(Case("cross_entropy", dtype, inputs, attrs))
+    truth = Truth.of(Case(CATALOGUE.ops["cross_entropy"], dtype, inputs, attrs))
     return not judge(truth, Outcome((rounded(loss, dtype),))).divergences
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from conformance.resultsfile import read_results
-from reports.runs import runs_in
+from conformance.files.results import read_results
+from reports.format.runs import runs_in
 from tests.helpers import strict_json
 from tests.stored import HOSTILE, cell, finding, real_run, stored
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from conformance import backends
+from conformance.backends.records import Backend
 from tests.helpers import ROOT, opconform, strict_json
 
 SMALL = ("--op", "bce_with_logits", "--backend", "ort-torchscript", "--profile", "quick")
@@ -54,14 +54,14 @@ def test_a_selection_that_only_meets_gaps_exits_2(tmp_path):
     done = opconform("run", "--op", "kl_div", "--backend", "ort-graph", cwd=tmp_path)
     assert done.returncode == 2
     assert "NOTHING WAS CHECKED" in done.stdout
-    assert "ONNX has no node" in done.stdout
+    assert "no graph form of kl_div is written" in done.stdout
 
 
 def test_a_missing_backend_is_an_error_by_name_and_otherwise_is_named(
     command, monkeypatch, tmp_path
 ):
-    lacks = lambda backend: [] if backend.name == "ort-torchscript" else ["apache-tvm"]  # noqa: E731
-    monkeypatch.setattr(backends, "missing_libraries", lacks)
+    lacks = property(lambda backend: () if backend.name == "ort-torchscript" else ("apache-tvm",))
+    monkeypatch.setattr(Backend, "lacks", lacks)
     (tmp_path / "case.json").write_text(json.dumps(CASE))
     status, output = command("run", "--backend", "tvm-te")
     assert status == 2

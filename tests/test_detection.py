@@ -5,14 +5,16 @@ import pytest
 
 from benchmarks import faulty, hunt
 from benchmarks.faulty.base import ATTRIBUTE, LENGTH, SHAPE
-from conformance import ops, plan
-from conformance.backends import BACKENDS
-from conformance.casefile import case_from
+from conformance.backends.program import Program
+from conformance.backends.registry import REGISTRY
+from conformance.files.cases import case_from
 from conformance.inputs.build import example_case
 from conformance.inputs.stretched import stretched_cases
-from conformance.judge import Truth, judge
-from conformance.program import Program
-from conformance.settings import Settings
+from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from conformance.planning.settings import Settings
+from tests.helpers import RELEASED_OPS
 
 
 def likeliest_first(kernel, rounds):
@@ -31,13 +33,16 @@ def example(round):
 def fails_on(kernel, round, truths):
     pool = hunt.LocalPool(kernel)
     built = pool.build(Program(round.job.variant, round.job.targets[0]))
-    return any(judge(truth, pool.run_one(built, truth.case)).divergences for truth in truths)
+    return any(
+        judge(truth, pool.run_one(built, truth.case.operands)).divergences for truth in truths
+    )
 
 
-def test_there_are_many_faults_and_every_op_has_some():
+def test_there_are_many_faults_and_each_has_a_base():
     assert len({kernel.name for kernel in faulty.KERNELS}) == len(faulty.KERNELS) >= 80
-    assert {kernel.op for kernel in faulty.KERNELS} == set(ops.NAMES)
-    assert sorted(base.op for base in faulty.BASES) == list(ops.NAMES)
+    covered = {kernel.op for kernel in faulty.KERNELS}
+    assert sorted(base.op for base in faulty.BASES) == sorted(covered)
+    assert set(RELEASED_OPS) <= covered <= set(CATALOGUE.ops)
 
 
 @pytest.mark.parametrize("base", faulty.BASES, ids=lambda base: base.op)
@@ -59,15 +64,15 @@ def test_each_fault_is_caught_and_shrunk_and_its_base_passes(base):
 
 
 def test_backends_that_build_get_no_further_job():
-    for name in ops.NAMES:
-        settings = Settings(ops=(name,), backends=tuple(BACKENDS.values()))
-        planned = {variant.id for variant in plan.variants(ops.get(name), settings)}
+    for name in CATALOGUE.ops:
+        settings = Settings(ops=(name,), backends=tuple(REGISTRY.backends.values()))
+        planned = {variant.id for variant in plan.variants(CATALOGUE.ops[name], settings)}
         further = [job for job in plan.jobs(settings) if job.id not in planned]
         assert {target.backend.name for job in further for target in job.targets} == {"torch"}
 
 
 def test_each_axis_is_stretched_in_turn():
-    variant = ops.get("global_avg_pool").variant("float32", {}, {"input": (2, 3, 4, 5)}, {})
+    variant = CATALOGUE.ops["global_avg_pool"].variant("float32", {}, {"input": (2, 3, 4, 5)}, {})
     shapes = np.array([case.inputs["input"].shape for case in stretched_cases(variant, 0)])
     assert (shapes.max(axis=0) > 65_536).all()
     assert (shapes == 256).any(axis=0).all()

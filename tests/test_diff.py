@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from conformance.resultsfile import read_results
-from reports.diff import diff
+from conformance.files.results import read_results
+from reports.compare.diff import diff
 from tests.stored import HOSTILE, cell, entry, finding, real_run, stored
 
 GAP = {"stage": "load", "message": "no kernel"}

@@ -7,7 +7,7 @@ from conformance.ledger.matching import Ledger
 from tests.helpers import ROOT
 from tools.generate_docs import DOCS, regenerated
 
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,7 +19,9 @@ def test_page_is_current_and_its_links_lead_somewhere(page):
 
 
 def test_the_ledger_examples_load():
-    blocks = re.findall(r"```toml\n(.*?)```", (DOCS / "ledger.md").read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```toml\n(.*?)```", (DOCS / "reference/ledger.md").read_text("utf-8"), re.DOTALL
+    )
     ledger = Ledger.load([("ledger.md", "\n".join(blocks))], divergences=False)
     assert [entry.id for entry in ledger.entries] == ["torchscript-drops-aligned"]
 
@@ -32,6 +34,8 @@ def test_each_op_states_its_domain_and_bound(op):
 
 
 def test_the_example_of_assert_conforms_runs():
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "your-code.md").read_text("utf-8"), re.S)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (DOCS / "guides/your-code.md").read_text("utf-8"), re.S
+    )
     exec("\n".join(blocks), names := {})
     names["test_my_sum"]()

@@ -10,21 +10,21 @@ import pytest
 from benchmarks.false_alarms import cases, measure
 from benchmarks.honest import KERNELS, orders
 from benchmarks.kernel import Kernel
-from conformance import ops
-from conformance.judge import Truth
-from tests.helpers import case, symptoms
+from conformance.judging.judge import Truth
+from conformance.ops import CATALOGUE
+from tests.helpers import RELEASED_OPS, case, symptoms
 
 INF, NAN = math.inf, math.nan
 
 
-def test_every_op_has_several_kernels_with_names_of_their_own():
+def test_an_op_has_several_kernels_with_names_of_their_own():
     counts = Counter(kernel.op for kernel in KERNELS)
-    assert set(counts) == set(ops.NAMES)
+    assert set(RELEASED_OPS) <= set(counts) <= set(CATALOGUE.ops)
     assert min(counts.values()) >= 2
     assert len({kernel.name for kernel in KERNELS}) == len(KERNELS)
 
 
-@pytest.mark.parametrize("op", ops.NAMES)
+@pytest.mark.parametrize("op", sorted({kernel.op for kernel in KERNELS}))
 def test_no_correct_kernel_is_flagged(op):
     tally = measure(100, 0, [op])
     assert tally.alarms == {}

@@ -7,12 +7,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
 
-from conformance import ops
-from conformance.program import Backend, Program, Target
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import KERNEL_MODULE
+from conformance.ops import CATALOGUE
 from conformance.workers.limits import Limits
 from conformance.workers.pool import Batch, Pool
 from tests.helpers import ROOT, case, clean_environment, opconform, strict_json
@@ -187,11 +190,11 @@ def test_a_slow_case_is_not_blamed_for_the_hang_that_follows_it(tmp_path):
         "import time\ndef neg(input): time.sleep(float(input[0])); return -input"
     )
     program = Program(
-        ops.get("neg").variant("float32", {}, {"input": (1,)}, {}),
-        Target(Backend("k", None, "kernels", str(tmp_path / "k.py"), ("neg",))),
+        CATALOGUE.ops["neg"].variant("float32", {}, {"input": (1,)}, {}),
+        Target(*replace(KERNEL_MODULE, name="k", module=str(tmp_path / "k.py")).backends),
     )
     with Pool(case_timeout=4) as pool:
-        batch = Batch([case("neg", input=[1.3]), case("neg", input=[1000])])
+        batch = Batch([case("neg", input=[seconds]).operands for seconds in (1.3, 1000)])
         assert [o.fault for o in pool.run(pool.build(program), batch)] == [None, "timeout"]
 
 

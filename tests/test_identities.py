@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance import ops, plan
 from conformance.inputs.strategies import stream
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
 from tests.helpers import settings
 
 
 def cases(op, **attrs):
-    every = plan.variants(ops.get(op), settings(op=op, backend="torch", dtype="float32"))
+    every = plan.variants(CATALOGUE.ops[op], settings(op=op, backend="torch", dtype="float32"))
     found = [c for v in every if attrs.items() <= v.attrs.items() for c in stream(v, 24, 0)]
     assert len(found) >= 48
     return found

@@ -6,8 +6,8 @@ import math
 import numpy as np
 import pytest
 
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth, judge
 from tests.helpers import case, symptoms
 
 INF, NAN = math.inf, math.nan

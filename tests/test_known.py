@@ -6,19 +6,21 @@ import msgspec
 import numpy as np
 import pytest
 
-from conformance import backends, ops, plan
-from conformance.casefile import case_from
-from conformance.dtypes import is_float, rounded, widened
-from conformance.environment import known
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import is_float, rounded, widened
+from conformance.files.cases import case_from
 from conformance.inputs.strategies import stream
-from conformance.judge import Truth
+from conformance.judging.judge import Truth
 from conformance.ledger.entries import Cure
 from conformance.ledger.matching import Ledger
-from conformance.program import Program, Target
-from conformance.search import Search
-from conformance.settings import Settings
-from conformance.trial import Subject
-from conformance.workarounds import SnippetJob, run_snippet, snippet_jobs
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from conformance.planning.settings import Settings
+from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
+from conformance.search.judged import Subject
+from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import settings
 
@@ -27,10 +29,8 @@ each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=[entry.id for entry i
 
 
 def target_of(entry):
-    if known(entry).unseen:
-        pytest.skip(f"the entry has not seen {known(entry).unseen}")
-    backend = backends.BACKENDS[entry.witness.backend]
-    return Target(backend, (entry.witness.opset or plan.HOME_OPSET) if backend.has_opset else None)
+    """An entry that no longer holds fails here, whatever the versions: say where it was fixed."""
+    return REGISTRY.backends[entry.witness.backend].at(entry.witness.opset)
 
 
 def jobs_for(entry, target):
@@ -38,14 +38,14 @@ def jobs_for(entry, target):
 
     The most like the witness come first.
     """
-    witness = entry.witness_case
+    witness = entry.witness_case()
 
     def likeness(job):
         same = sum(job.variant.attrs[name] == value for name, value in witness.attrs.items())
         inputs = {tensor.name for tensor in job.variant.inputs} == set(witness.inputs)
         return job.variant.dtype == witness.dtype, same + inputs
 
-    chosen = {"op": witness.op, "backend": target.backend.name}
+    chosen = {"op": witness.op.name, "backend": target.backend.name}
     default, in_full = (
         plan.jobs(settings(**chosen, **more)) for more in ({}, {"dtype": witness.dtype})
     )
@@ -53,7 +53,7 @@ def jobs_for(entry, target):
         *sorted(default, key=likeness, reverse=True),
         *sorted(in_full, key=likeness, reverse=True),
     ]:
-        covered = [t for t in job.targets if entry.covers(witness.op, job.variant.dtype, t)]
+        covered = [t for t in job.targets if entry.covers(witness.op.name, job.variant.dtype, t)]
         if covered:
             yield replace(job, targets=[target] if target in covered else covered[:1])
 
@@ -66,8 +66,8 @@ def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger)
         found = search.run(job.variant, job.targets, stream(job.variant, job.examples, 0))
         for finding in found.new:
             subject = Subject.of(Program(job.variant, job.targets[0]), pool, ledger)
-            trial = subject.trial(case_from(finding.smallest.case))
-            if entry.id in {explained.id for _, explained in trial.parts if explained}:
+            judged = subject.judged(case_from(finding.smallest.case))
+            if entry.id in {explained.id for _, explained in judged.parts if explained}:
                 return
     pytest.fail("generated inputs do not find it")
 
@@ -112,10 +112,10 @@ def test_rounding_at_the_nms_threshold_is_not_a_finding(pool):
     case = case_from(
         {"op": "nms", "dtype": "float32", "inputs": inputs, "attrs": {"iou_threshold": 0.2}}
     )
-    variant = ops.get("nms").variant_of(case)
-    for target in (Target(backends.BACKENDS["torch"]), Target(backends.BACKENDS["ort-graph"], 18)):
+    variant = case.variant()
+    for target in (Target(REGISTRY.backends["torch"]), Target(REGISTRY.backends["ort-graph"], 18)):
         assert (
-            Subject.of(Program(variant, target), pool, Ledger()).trial(Truth.of(case)).status
+            Subject.of(Program(variant, target), pool, Ledger()).judged(Truth.of(case)).status
             == "pass"
         )
 
@@ -130,19 +130,21 @@ def test_every_entry_has_a_workaround_that_is_run_or_says_that_it_has_none():
 @pytest.mark.parametrize("entry", CURED, ids=[entry.id for entry in CURED])
 def test_the_workaround_cures_the_witness(entry, pool):
     witness, cure, case = target_of(entry), entry.cure, entry.cured_case
-    backend = backends.BACKENDS[cure.backend or witness.backend.name]
-    opset = (cure.opset or witness.opset or plan.HOME_OPSET) if backend.has_opset else None
-    variant = replace(ops.get(case.op).variant_of(case), snippet=cure.snippet)
-    trial = Subject.of(Program(variant, Target(backend, opset)), pool, Ledger()).trial(case)
-    assert trial.status == "pass", (trial.outcome, trial.parts)
+    backend = REGISTRY.backends[cure.backend or witness.backend.name]
+    variant = replace(case.variant(), snippet=cure.snippet)
+    judged = Subject.of(
+        Program(variant, backend.at(cure.opset or witness.opset)), pool, Ledger()
+    ).judged(case)
+    assert judged.status == "pass", (judged.outcome, judged.parts)
 
 
-SNIPPETS = list(snippet_jobs(Settings(ops=ops.NAMES, backends=tuple(backends.BACKENDS.values()))))
+SNIPPETS = list(
+    snippet_jobs(Settings(ops=tuple(CATALOGUE.ops), backends=tuple(REGISTRY.backends.values())))
+)
 
 
 @pytest.mark.parametrize("item", SNIPPETS, ids=[item.id for item in SNIPPETS])
 def test_a_snippet_conforms_on_generated_inputs_on_every_affected_backend(item, pool, ledger):
-    target_of(item.entry)
     (entry,) = run_snippet(item, stream(item.job.variant, 96, 1), Search(pool, ledger)).ledger
     assert entry.snippet_unsound == {}
     assert entry.snippet_sound

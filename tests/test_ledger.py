@@ -5,16 +5,18 @@ import math
 import numpy as np
 import pytest
 
-from conformance import backends, libraries, ops
-from conformance.environment import known
-from conformance.errors import UsageError
-from conformance.judge import Truth
+from conformance.backends import environment
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
+from conformance.core.errors import UsageError
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth
 from conformance.ledger.entries import KNOWN, parse_ledger
 from conformance.ledger.matching import Ledger
-from conformance.outcome import Outcome
-from conformance.program import Program, Target
-from conformance.search import Search
-from conformance.trial import Trial
+from conformance.ledger.sightings import known
+from conformance.search.judged import JudgedCase
+from conformance.search.search import Search
 from conformance.workers.pool import Built, Pool
 from tests.helpers import case, opconform, strict_json
 
@@ -43,11 +45,9 @@ def status(logits, result, reduction="none", text=ENTRY, backend="ort-torchscrip
     given = case(
         "bce_with_logits", attrs={"reduction": reduction}, input=logits, target=[0] * len(logits)
     )
-    program = Program(
-        ops.get(given.op).variant_of(given), Target(backends.BACKENDS[backend], opset)
-    )
+    program = Program(given.variant(), Target(REGISTRY.backends[backend], opset))
     ledger = Ledger.load([("mine.toml", text)], divergences=False).scoped(program)
-    return Trial.of(Truth.of(given), Outcome((np.array(result, np.float32),)), ledger).status
+    return JudgedCase.of(Truth.of(given), Outcome((np.array(result, np.float32),)), ledger).status
 
 
 def test_an_entry_excuses_its_own_symptom_in_its_own_scope():
@@ -136,7 +136,7 @@ def test_a_stale_entry_is_shown_and_fails_only_when_strict(tmp_path):
     ids=str,
 )
 def test_an_entry_excuses_nothing_from_the_version_that_fixed_it(installed, expected, monkeypatch):
-    monkeypatch.setattr(libraries, "versions", lambda: installed)
+    monkeypatch.setattr(environment, "versions", lambda: installed)
     text = ENTRY + 'fixed_in = { torch = "2.10", onnxruntime = "1.30" }'
     assert status([20], [INF], text=text) == expected
 
@@ -153,14 +153,14 @@ def test_an_entry_excuses_nothing_from_the_version_that_fixed_it(installed, expe
     ids=str,
 )
 def test_an_entry_excuses_nothing_up_to_the_versions_without_it(installed, expected, monkeypatch):
-    monkeypatch.setattr(libraries, "versions", lambda: installed)
+    monkeypatch.setattr(environment, "versions", lambda: installed)
     text = ENTRY + 'absent_until = { torch = "2.10", onnxruntime = "1.30" }'
     assert status([20], [INF], text=text) == expected
 
 
 @pytest.mark.parametrize(("torch", "applies"), [("2.9.1", True), ("2.14.1", False)])
 def test_a_fixed_gap_is_left_out(torch, applies, monkeypatch):
-    monkeypatch.setattr(libraries, "versions", lambda: {"torch": torch})
+    monkeypatch.setattr(environment, "versions", lambda: {"torch": torch})
     gaps = {gap.id for gap in Ledger.load().gaps}
     assert ("torch-cannot-trace-weighted-smoothing" in gaps) == applies
 
@@ -169,7 +169,7 @@ def test_a_fixed_gap_is_left_out(torch, applies, monkeypatch):
     ("torch", "unseen"), [("2.9.1+cpu", ()), ("2.8.0", ("torch 2.8.0",))], ids=str
 )
 def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unseen, monkeypatch):
-    monkeypatch.setattr(libraries, "versions", lambda: {"torch": torch})
+    monkeypatch.setattr(environment, "versions", lambda: {"torch": torch})
     text = ENTRY + 'versions.torch = ["2.9.1"]\nfixed_in.torch = "2.10"'
     assert status([20], [INF], text=text) == "known"
     (entry,) = Ledger.load([("mine.toml", text)], divergences=False).entries
@@ -213,36 +213,35 @@ def test_the_newest_records_have_valid_witnesses_and_were_seen_after_their_absen
     ("factor", "expected"), [(0.1, "pass"), (float(np.float32(0.1)), "known"), (0.10000001, "fail")]
 )
 def test_a_gradient_divided_in_float32_excuses_only_that_rounding(factor, expected, monkeypatch):
-    monkeypatch.setattr(libraries, "versions", lambda: {"torch": "2.16.0"})
+    monkeypatch.setattr(environment, "versions", lambda: {"torch": "2.16.0"})
     given = case("kl_div_grad", "float64", grad_output=0.2, input=[0, 0], target=[1e200, 0.3])
-    target = Target(backends.BACKENDS["ort-torchscript"], 18)
-    ledger = Ledger.load().scoped(Program(ops.get(given.op).variant_of(given), target))
+    target = Target(REGISTRY.backends["ort-torchscript"], 18)
+    ledger = Ledger.load().scoped(Program(given.variant(), target))
     outcome = Outcome((-factor * given.inputs["target"],))
-    assert Trial.of(Truth.of(given), outcome, ledger).status == expected
+    assert JudgedCase.of(Truth.of(given), outcome, ledger).status == expected
 
 
 def test_a_wrong_float16_value_that_equals_the_poison_is_still_a_wrong_value(ledger):
     attrs = {"output_size": 1, "mode": "max"}
     given = case("roi_align", "float16", attrs, input=[[[[813] * 2] * 2]], rois=[[0, 0, 0, 1, 1]])
-    program = Program(
-        ops.get(given.op).variant_of(given), Target(backends.BACKENDS["ort-graph"], 18)
-    )
+    program = Program(given.variant(), Target(REGISTRY.backends["ort-graph"], 18))
     outcome = Outcome((np.frombuffer(b"\x5a\x5a", np.float16).reshape(1, 1, 1, 1),))
-    assert Trial.of(Truth.of(given), outcome, ledger.scoped(program)).status == "known"
+    assert JudgedCase.of(Truth.of(given), outcome, ledger.scoped(program)).status == "known"
 
 
 @pytest.mark.parametrize(("value", "status"), [(np.nan, "known"), (np.inf, "known"), (1.0, "fail")])
-def test_unwritten_memory_that_is_right_by_chance_counts_as_excused(value, status, ledger):
+def test_unwritten_memory_that_is_right_by_chance_counts_as_excused(
+    value, status, ledger, monkeypatch
+):
     class Answering(Pool):
         def build(self, program):
-            return Built(program, None, 0)
+            return Built(program.target.backend, program.blueprint(), None, 0)
 
         def run(self, built, batch):
             return iter([Outcome((np.full((1, 1, 1, 1), value, np.float32),))])
 
-    if known(next(e for e in ledger.entries if e.id == "tvm-never-writes-an-empty-pool")).unseen:
-        pytest.skip("the entry has not seen this TVM")
+    monkeypatch.setattr(environment, "versions", lambda: {"apache-tvm": "0.27.0.post1"})
     empty = case("global_avg_pool", input=[[[[]]]])
-    variant, target = ops.get(empty.op).variant_of(empty), Target(backends.BACKENDS["tvm-te"])
+    variant, target = empty.variant(), Target(REGISTRY.backends["tvm-te"])
     (cell,) = Search(Answering(), ledger, shrink_seconds=0).run(variant, [target], [empty]).cells
     assert (cell.status, cell.excused) == (status, int(status == "known"))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import reference
-from conformance.casefile import case_from
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
+from conformance.core.outcome import Outcome
+from conformance.files.cases import case_from
+from conformance.judging.judge import Truth, judge
 
 INF, NAN, LOG2 = math.inf, math.nan, math.log(2)
 X, T = [[0.25, 0.5], [0.5, 0.0]], [[0.5, 0.5], [1.0, 0.0]]

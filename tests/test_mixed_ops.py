@@ -7,8 +7,9 @@ import pytest
 from mpmath import mp, mpf
 
 import reference
-from conformance import ops, plan
 from conformance.inputs.strategies import stream
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
 from tests.helpers import case, settings, symptoms
 
 SAME = [[0, 0, 2, 2]] * 3
@@ -46,7 +47,9 @@ def test_nms_filter_rejects_a_changed_score():
 
 def code_variants():
     chosen = settings(op="quantized_sigmoid", backend="torch")
-    return [v for v in plan.variants(ops.get("quantized_sigmoid"), chosen) if v.static is None]
+    return [
+        v for v in plan.variants(CATALOGUE.ops["quantized_sigmoid"], chosen) if v.static is None
+    ]
 
 
 def test_quantized_sigmoid_meets_every_code_and_agrees_with_mpmath():

@@ -7,12 +7,12 @@ import numpy as np
 import onnx
 import pytest
 
-from conformance import ops
-from conformance.case import Case
-from conformance.casefile import attributes
-from conformance.dtypes import FLOATS
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
+from conformance.core.case import Case
+from conformance.core.dtypes import FLOATS
+from conformance.core.outcome import Outcome
+from conformance.files.cases import attributes
+from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
 
 # These must diverge, for the reason given.
 BY_CONVENTION = {
@@ -112,7 +112,9 @@ def objections(theirs):
     ((inputs, outputs),) = theirs.data_sets
     opset = theirs.model.opset_import[0].version
     for op, named, given, expected in NODES[node.op_type](inputs, attrs, outputs, opset):
-        case = Case(op, inputs[0].dtype.name, named, attributes(ops.get(op), given))
+        case = Case(
+            CATALOGUE.ops[op], inputs[0].dtype.name, named, attributes(CATALOGUE.ops[op], given)
+        )
         try:
             verdict = judge(Truth.of(case), Outcome((np.asarray(expected),)))
         except ValueError as error:

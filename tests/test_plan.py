@@ -2,14 +2,15 @@ import itertools
 
 import pytest
 
-from conformance import ops, plan, work
 from conformance.ledger.matching import Ledger
+from conformance.ops import CATALOGUE
+from conformance.planning import items, plan
 from tests.helpers import settings
 
 
-@pytest.mark.parametrize("name", ops.NAMES)
+@pytest.mark.parametrize("name", CATALOGUE.ops)
 def test_every_pair_of_attribute_value_dtype_and_opset_is_met(name):
-    op, chosen = ops.get(name), settings(op=name)
+    op, chosen = CATALOGUE.ops[name], settings(op=name)
     jobs = plan.jobs(chosen)
     for backend in chosen.backends:
         rows = [
@@ -53,8 +54,8 @@ def test_nightly_takes_every_opset_and_fresh_attributes():
 
 
 def test_shards_are_disjoint_complete_and_balanced():
-    every = work.items(settings(), Ledger.load())
-    shards = [work.shard(every, number, 3) for number in (1, 2, 3)]
+    every = items.items_of(settings(), Ledger.load())
+    shards = [items.shard(every, number, 3) for number in (1, 2, 3)]
     assert sorted(item.id for shard in shards for item in shard) == sorted({i.id for i in every})
     costs = [sum(item.cost for item in shard) for shard in shards]
     assert max(costs) < 1.05 * min(costs)

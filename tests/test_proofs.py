@@ -7,11 +7,11 @@ import pytest
 from mpmath import mp, mpf
 
 import reference
-from conformance import ops, plan
 from conformance.inputs.build import example_case
 from conformance.inputs.strategies import stream
-from reference.answers import Bounded
-from reference.precision import Precision
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from reference.bounds import Bounded, Precision
 from tests import oracles
 from tests.helpers import settings
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size"}
-REAL = [name for name in ops.NAMES if name not in DISCRETE]
+REAL = [name for name in CATALOGUE.ops if name not in DISCRETE]
 SHARE = 1 / 64  # Of the float64 bound, that a reference's own error may take.
 GRIDS = {
     "linear": np.linspace(-45, 45, 181),
@@ -30,7 +30,9 @@ GRIDS = {
 
 def variants(op):
     chosen = settings(op=op, backend="torch", dtype="float64")
-    return [variant for variant in plan.variants(ops.get(op), chosen) if variant.static is None]
+    return [
+        variant for variant in plan.variants(CATALOGUE.ops[op], chosen) if variant.static is None
+    ]
 
 
 def exact(value):
@@ -44,7 +46,7 @@ def bad_points(case):
     """Where the reference is further from the oracle than its share of the bound."""
     inputs = {k: oracles.each(mpf, v) if v.dtype.kind == "f" else v for k, v in case.inputs.items()}
     with mp.workdps(50):
-        found = oracles.find(case.op)(**ops.get(case.op).variant_of(case).arguments(inputs))
+        found = oracles.find(case.op.name)(**inputs, **case.variant().keywords)
         for answer, true in zip(
             case.answers(), found if isinstance(found, tuple) else [found], strict=True
         ):
@@ -69,7 +71,7 @@ def agrees(answer: Bounded, at, true):
 
 @pytest.mark.parametrize("op", REAL)
 def test_generated_cases_agree_with_mpmath(op):
-    most, every, checked = 16 if op.endswith("_grad") else 120, variants(op), 0
+    most, every, checked = 16 if CATALOGUE.ops[op].gradient_of else 120, variants(op), 0
     for variant in every:
         for case in stream(variant, max(300 // len(every), 12), 0):
             small = case.size <= most and sum(np.size(a.value) for a in case.answers()) <= most
@@ -83,7 +85,7 @@ def test_generated_cases_agree_with_mpmath(op):
 @pytest.mark.parametrize("op", REAL)
 def test_grids_agree_with_mpmath(op, grid):
     """The main input takes the grid's values in turn, and the others keep plain ones."""
-    name, points, checked = ops.get(op).main_input, GRIDS[grid], 0
+    name, points, checked = CATALOGUE.ops[op].main_input, GRIDS[grid], 0
     examples = sorted(
         (example_case(variant) for variant in variants(op)), key=lambda case: case.size
     )
@@ -102,7 +104,7 @@ def test_grids_agree_with_mpmath(op, grid):
     assert checked >= len(points) / 3
 
 
-@pytest.mark.parametrize("op", [name for name in REAL if name.endswith("_grad")])
+@pytest.mark.parametrize("op", [name for name in REAL if CATALOGUE.ops[name].gradient_of])
 def test_gradient_is_the_derivative_of_its_forward_reference(op):
     forward = getattr(reference, op.removesuffix("_grad"))
     for variant in variants(op):

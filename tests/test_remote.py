@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.resultsfile import read_results
+from conformance.files.results import read_results
 from tests.helpers import ROOT, clean_environment, opconform
 from tests.stored import real_run, write_kernels
 

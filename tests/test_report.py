@@ -6,23 +6,26 @@ import pytest
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from conformance.resultsfile import read_results
-from reports import boxes
-from reports.causes import known_causes, new_causes
-from reports.html import page
+from conformance.files.results import read_results
+from reports.format.blame import Blame
+from reports.format.results import Errors, Results
+from reports.html import boxes
+from reports.html.report import page
 from reports.output import write_report
-from reports.results import Errors, Results
+from reports.text.causes import known_causes, new_causes
 from tests.reported import HOSTILE, evidence, finding, nightly_run, small_run
 
 
 def test_findings_are_grouped_by_cause():
-    exporter = "the dynamo exporter, since the graph is wrong under {} too"
+    def exporter(peer):
+        return Blame("the dynamo exporter", "wrong elsewhere", (peer,))
+
     results = Results(
         findings=(
-            finding("ort-dynamo", "float16", blame=exporter.format("TVM")),
-            finding("tvm-dynamo", blame=exporter.format("onnxruntime"), symptom="inf"),
-            finding("ort-dynamo", blame=exporter.format("TVM"), symptom="shape"),
-            finding("tvm-te", blame="undetermined: eager did not run"),
+            finding("ort-dynamo", "float16", at_fault=exporter("TVM")),
+            finding("tvm-dynamo", at_fault=exporter("onnxruntime"), symptom="inf"),
+            finding("ort-dynamo", at_fault=exporter("TVM"), symptom="shape"),
+            finding("tvm-te", at_fault=Blame("", "no baseline")),
             finding("torch", entry="a"),
             finding("torch", op="neg", entry="a"),
         )

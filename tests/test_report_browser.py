@@ -1,23 +1,16 @@
 """The report in headless Chromium."""
 
-import shutil
-import warnings
-
 import pytest
+from playwright import sync_api as playwright
 
+from reports.html.plots import plot
 from reports.output import write_report
-from reports.plots import plot
+from tests.helpers import program
 from tests.reported import HOSTILE, small_run
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 QUIET += ["--disable-background-networking", "--disable-component-update"]
 
-NO_BROWSER = "the report's browser tests are skipped: no chromium is on PATH"
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason=NO_BROWSER)
-if not CHROMIUM:  # pytest prints warnings, but not the reasons for skips.
-    warnings.warn(NO_BROWSER, stacklevel=1)
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 
@@ -25,7 +18,9 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(scope="module")
 def browser():
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield driver.chromium.launch(
+            executable_path=program("chromium", "chromium-browser"), args=QUIET
+        )
 
 
 @pytest.fixture

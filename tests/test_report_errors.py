@@ -7,26 +7,28 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from conformance import ops
-from conformance.backends import BACKENDS
-from conformance.dtypes import rounded, widened
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import rounded, widened
+from conformance.core.outcome import Outcome
 from conformance.inputs.strategies import stream
-from conformance.judge import Truth
+from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.measures import errors
-from conformance.outcome import Outcome
-from conformance.program import Program, Target
-from conformance.trial import Subject, Trial
-from reports import scales, tolerances
-from reports.merge import merged
-from reports.results import Errors, Results
+from conformance.ops import CATALOGUE
+from conformance.search.error_summary import errors
+from conformance.search.judged import JudgedCase, Subject
+from reports.compare import tolerances
+from reports.format import scales
+from reports.format.merge import merged
+from reports.format.results import Errors, Results
 from tests.helpers import case
 
 PAIRED = {"input": (2, 3), "target": (2, 3)}
 
 
-def trial(given, result):
-    return Trial.of(Truth.of(given), Outcome((rounded(result, given.dtype),)), Ledger())
+def judged(given, result):
+    return JudgedCase.of(Truth.of(given), Outcome((rounded(result, given.dtype),)), Ledger())
 
 
 def band(value):
@@ -37,10 +39,10 @@ def joined(rows):
     return merged([Results(errors=tuple(rows))]).errors[0]
 
 
-def misses(pair, trials, to_dtype):
+def misses(pair, judged_cases, to_dtype):
     """How many conforming finite elements a plain test with this pair rejects, and of how many."""
     missed = total = 0
-    for each in trials:
+    for each in judged_cases:
         true = np.asarray(each.truth.answers[0].value)
         expected = widened(rounded(true, each.truth.case.dtype if to_dtype else "float64"))
         actual = widened(each.outcome.outputs[0])
@@ -61,27 +63,27 @@ def misses(pair, trials, to_dtype):
     ],
 )
 def test_the_pair_passes_every_conforming_element_of_pytorch(op, attrs, shapes, dtype, pool):
-    variant = ops.get(op).variant(dtype, attrs, shapes, {})
-    subject = Subject.of(Program(variant, Target(BACKENDS["torch"])), pool, Ledger())
-    trials = [subject.trial(given) for given in stream(variant, 48, 0)]
-    found = joined(errors(op, "torch", dtype, trials[i::3]) for i in range(3))
+    variant = CATALOGUE.ops[op].variant(dtype, attrs, shapes, {})
+    subject = Subject.of(Program(variant, Target(REGISTRY.backends["torch"])), pool, Ledger())
+    judged_cases = [subject.judged(given) for given in stream(variant, 48, 0)]
+    found = joined(errors(CATALOGUE.ops[op], "torch", dtype, judged_cases[i::3]) for i in range(3))
     pair = tolerances.pair(found.needs)
     for to_dtype in (False, True):
-        missed, total = misses(pair, trials, to_dtype)
+        missed, total = misses(pair, judged_cases, to_dtype)
         assert missed == 0
         assert total > 20
     tighter = tolerances.Pair(pair.rtol / 4, pair.atol / 4)
-    assert misses(tighter, trials, False)[0] + misses(tighter, trials, True)[0] > 0
+    assert misses(tighter, judged_cases, False)[0] + misses(tighter, judged_cases, True)[0] > 0
     if dtype != "bfloat16":  # With its 8 bits, even BCE's ordinary terms cancel to a loose pair.
         assert not tolerances.pair(found.ordinary_needs).is_loose
 
 
 def test_extreme_inputs_loosen_only_the_pair_for_all_inputs():
     def mean(values, result):
-        return trial(case("global_avg_pool", input=[[values]]), [[[result]]])
+        return judged(case("global_avg_pool", input=[[values]]), [[[result]]])
 
-    trials = [mean([1e12, 4.0, -1e12, 0.0], 0.0), mean([1.0, 2.0, 4.0], 7 / 3)]
-    found = errors("global_avg_pool", "b", "float32", trials)
+    judged_cases = [mean([1e12, 4.0, -1e12, 0.0], 0.0), mean([1.0, 2.0, 4.0], 7 / 3)]
+    found = errors(CATALOGUE.ops["global_avg_pool"], "b", "float32", judged_cases)
     assert tolerances.pair(found.needs).is_loose
     assert 0 < tolerances.pair(found.ordinary_needs).rtol < 1e-7
     assert set(found.within) == {band(1e12), band(4)}
@@ -89,7 +91,9 @@ def test_extreme_inputs_loosen_only_the_pair_for_all_inputs():
 
 def test_elements_are_placed_by_their_own_input_and_on_their_side_of_the_bound():
     given = case("exp", input=[0.0, 1.0, -3.0, 5.0])
-    found = errors("exp", "b", "float32", [trial(given, [1, np.e, np.exp(-3) + 0.5, np.nan])])
+    found = errors(
+        CATALOGUE.ops["exp"], "b", "float32", [judged(given, [1, np.e, np.exp(-3) + 0.5, np.nan])]
+    )
     assert set(found.within) == {0, band(1)}
     assert found.within[0][1] == scales.ZERO
     assert scales.number(found.within[band(1)][0]) < 1
@@ -104,23 +108,31 @@ def test_elements_are_placed_by_their_own_input_and_on_their_side_of_the_bound()
 def test_nothing_is_measured_without_a_real_output():
     truth = Truth.of(case("exp", input=[1.0]))
     assert (
-        errors("exp", "b", "float32", [Trial.of(truth, Outcome(fault="crash"), Ledger())]) is None
+        errors(
+            CATALOGUE.ops["exp"],
+            "b",
+            "float32",
+            [JudgedCase.of(truth, Outcome(fault="crash"), Ledger())],
+        )
+        is None
     )
-    assert not errors("exp", "b", "float32", [trial(case("exp", input=[]), [])]).needs
+    assert not errors(
+        CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[]), [])]
+    ).needs
 
 
 def test_merging_does_not_depend_on_the_order():
     inputs = np.random.default_rng(0).normal(size=(3, 50)).astype(np.float32) * 4
-    trials = [trial(case("exp", input=x), np.exp(x) + (x > 3)) for x in inputs]
-    a, b, c = (errors("exp", "b", "float32", [each]) for each in trials)
-    whole = errors("exp", "b", "float32", trials)
+    judged_cases = [judged(case("exp", input=x), np.exp(x) + (x > 3)) for x in inputs]
+    a, b, c = (errors(CATALOGUE.ops["exp"], "b", "float32", [each]) for each in judged_cases)
+    whole = errors(CATALOGUE.ops["exp"], "b", "float32", judged_cases)
     assert joined([a, joined([b, c])]) == joined([c, a, b])
     assert joined([a, b, c]).needs == whole.needs
     assert joined([a, b, c]).beyond.keys() == whole.beyond.keys() != set()
 
 
 def test_no_pair_is_offered_for_errors_that_an_older_file_did_not_keep():
-    new = errors("exp", "b", "float32", [trial(case("exp", input=[1.0]), [np.e])])
+    new = errors(CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[1.0]), [np.e])])
     old = Errors("exp", "b", "float32", {8: 5}, 4.0, 0.5)
     assert tolerances.pair(joined([joined([new, old]), new]).needs) is None
 
@@ -132,7 +144,7 @@ def test_percentiles_are_read_from_the_histogram():
 
 @pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", "\t=a", '=a,"b"\r\n=c'])
 def test_a_backends_name_is_no_formula_in_the_csv(name):
-    found = errors("exp", "b", "float32", [trial(case("exp", input=[1.0]), [np.e])])
+    found = errors(CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[1.0]), [np.e])])
     table = tolerances.rows(Results(errors=(replace(found, backend=name),)))
     (row,) = csv.DictReader(io.StringIO(tolerances.as_csv(table)))
     assert row["backend"].startswith("'")

@@ -6,23 +6,22 @@ import re
 import subprocess
 import symtable
 import sys
-from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance import forms, ops
-from conformance.backends import BACKENDS
-from conformance.dtypes import rounded
-from conformance.judge import SYMPTOMS, Truth, judge
-from conformance.layouts import LAYOUTS
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import rounded
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import SYMPTOMS, Truth, judge
 from conformance.ledger.matching import Ledger
-from conformance.outcome import Outcome
+from conformance.ops import CATALOGUE
 from conformance.repro import accepted
 from conformance.repro.confirm import confirm
 from conformance.repro.inlining import Inliner
-from conformance.repro.literals import Literals, layouts
+from conformance.repro.literals import Literals
+from conformance.repro.text import prose
 from tests.helpers import case, opconform
 
 # For each backend: an entry, whether the witness names another backend, and what the script imports.
@@ -81,7 +80,7 @@ def one_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", REGISTRY.backends)
 def test_an_entry_is_confirmed_by_a_script_that_needs_only_its_framework(
     backend, command, tmp_path, ledger
 ):
@@ -91,14 +90,16 @@ def test_an_entry_is_confirmed_by_a_script_that_needs_only_its_framework(
     assert f" on {backend}" in printed
     folder = tmp_path / "conformance-report" / "repro" / name
     assert libraries(folder / "repro.py") == {"numpy", *needs}
-    assert (folder / "model.onnx").exists() == BACKENDS[backend].has_opset
+    assert (folder / "model.onnx").exists() == REGISTRY.backends[backend].has_opset
     report = (folder / "report.md").read_text("utf-8")
     entry = next(entry for entry in ledger.entries if entry.id == name)
     assert (folder / "repro.py").read_text("utf-8") in report
     assert "\nDIVERGES: " in report
     assert f"At fault: {entry.component}." in report
     assert "## Workaround" in report
-    assert entry.upstream in report
+    assert report.partition("## Upstream\n\n")[2].strip().strip("<>") == entry.upstream
+    assert prose(entry.cause) in report
+    assert prose(entry.workaround) in report
 
 
 def test_a_route_without_the_fault_is_not_confirmed(command, tmp_path):
@@ -254,15 +255,6 @@ def test_literals_keep_every_bit(dtype, size):
         assert (again.dtype, again.shape, again.tobytes()) == (dtype, array.shape, array.tobytes())
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_layouts_are_those_of_the_suite(layout):
-    values = np.tile(np.arange(12).reshape(3, 4), (2, 1, 1))
-    given = replace(case("relu", input=values), layouts={"input": layout})
-    ours = eval(layouts(given)["input"][1], {"np": np, "x": given.inputs["input"]})
-    theirs = given.arrays()["input"]
-    assert (ours.strides, ours.tolist()) == (theirs.strides, theirs.tolist())
-
-
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("op", ["sigmoid", "exp", "exp_grad"])
 def test_bands_accept_what_the_judge_accepts(op, dtype):
@@ -296,9 +288,11 @@ def test_every_form_is_inlined_with_all_that_it_needs(framework):
         used = {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
         return used.union(*map(globals_of, table.get_children()))
 
-    for op in ops.NAMES:
-        inliner, file = Inliner(), forms.source_files(framework, op)[0]
-        code = inliner.take(f"conformance.forms.{framework}.{file.stem}", op)
+    for op in CATALOGUE.ops:
+        inliner, home = Inliner(), CATALOGUE.ops[op].forms.get(framework, "")
+        if not home.startswith("conformance."):  # Not written, or the library's own.
+            continue
+        code = inliner.take(home, op)
         table = symtable.symtable("\n".join([*inliner.imports, code]), op, "exec")
         bound = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
         assert op in bound

@@ -1,25 +1,28 @@
 """Shrinking and bookkeeping, on a backend whose faults the test chooses."""
 
-import numpy as np
+from dataclasses import replace
 
-from conformance import ops
-from conformance.backends import BACKENDS
-from conformance.blame import blame
-from conformance.casefile import case_from
+import numpy as np
+import pytest
+
+from conformance.backends.records import Target
+from conformance.backends.registry import KERNEL_MODULE, REGISTRY
+from conformance.core.outcome import Outcome
+from conformance.files.cases import case_from
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger
-from conformance.outcome import Outcome
-from conformance.program import Backend, Target
-from conformance.search import Search
+from conformance.ops import CATALOGUE
+from conformance.search.blame import blame
+from conformance.search.search import Search
 from conformance.workers.pool import Built, Pool
-from reports.html import page
+from reports.html.report import page
 
 
 class TwoFaults(Pool):
     """A common small mismatch, and a rare inf behind it."""
 
     def build(self, program):
-        return Built(program, None, 0)
+        return Built(program.target.backend, program.blueprint(), None, 0)
 
     def run(self, built, batch):
         for case in batch.cases:
@@ -35,8 +38,8 @@ class TwoFaults(Pool):
 
 def search(name="faulty"):
     shapes = {"input": (2, 3), "target": (2, 3)}
-    variant = ops.get("kl_div").variant("float32", {"reduction": "none"}, shapes, {})
-    target = Target(Backend(name, None, "module"))
+    variant = CATALOGUE.ops["kl_div"].variant("float32", {"reduction": "none"}, shapes, {})
+    target = Target(*replace(KERNEL_MODULE, name=name).backends)
     return Search(TwoFaults(), Ledger()).run(variant, [target], stream(variant, 200, 0))
 
 
@@ -57,9 +60,29 @@ def test_a_backends_name_stays_text_in_the_page():
 
 def test_blame_needs_a_second_opinion():
     eager, ort, tvm = (
-        Target(BACKENDS[n], o) for n, o in [("torch", None), ("ort-dynamo", 18), ("tvm-dynamo", 18)]
+        Target(REGISTRY.backends[n], o)
+        for n, o in [("torch", None), ("ort-dynamo", 18), ("tvm-dynamo", 18)]
     )
-    assert blame(ort, {eager: "pass", ort: "fail", tvm: "pass"}).startswith("onnxruntime")
-    assert blame(ort, {eager: "pass", ort: "fail", tvm: "fail"}).startswith("the dynamo exporter")
-    assert blame(ort, {eager: "fail", ort: "fail", tvm: "fail"}).startswith("PyTorch")
-    assert blame(ort, {eager: "pass", ort: "fail", tvm: "unsupported"}).startswith("undetermined")
+    verdicts = {
+        ("pass", "pass"): "onnxruntime, since TVM runs the same graph correctly",
+        ("pass", "fail"): "the dynamo exporter, since the graph is wrong under TVM too",
+        ("fail", "known"): "PyTorch, since eager is wrong too",
+        ("pass", "unsupported"): "undetermined: no second runtime ran this graph",
+    }
+    for (by_eager, by_tvm), sentence in verdicts.items():
+        assert blame(ort, {eager: by_eager, ort: "fail", tvm: by_tvm}).sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("backend", "eager", "sentence"),
+    [
+        ("torch", "fail", "PyTorch"),
+        ("tvm-te", "fail", "TVM, or the kernel written in it"),
+        ("tvm-export", "pass", "torch.export or TVM's importer for it, since eager is right"),
+        ("tvm-export", "fail", "PyTorch, since eager is wrong too"),
+        ("tvm-export", "unsupported", "undetermined: eager did not run"),
+    ],
+)
+def test_blame_for_a_backend_that_shares_no_graph(backend, eager, sentence):
+    statuses = {REGISTRY.backends["torch"].at(): eager}
+    assert blame(REGISTRY.backends[backend].at(), statuses).sentence == sentence

@@ -1,13 +1,23 @@
-"""The speed benchmark runs. Its figures are not asserted."""
+"""The speed benchmark counts what it says that it counts. No time is asserted."""
+
+import itertools
 
 from benchmarks import per_case, speed
-from conformance.search import Search
+from conformance.search.search import Search
 from tests.helpers import ROOT
 
 
-def test_all_three_ways_are_timed_on_an_op(pool, ledger):
+def test_each_way_is_timed_for_one_case_that_really_ran(pool, ledger, monkeypatch):
+    """On a clock that gains a second at each reading, a cost is one over the number of cases."""
+    ticks, ran, real = itertools.count(), [], per_case._tried
+    monkeypatch.setattr(per_case, "_cpu_seconds", lambda: next(ticks))
+    monkeypatch.setattr(per_case.time, "process_time", lambda: next(ticks))
+    monkeypatch.setattr(per_case, "_tried", lambda *call: ran.append(real(*call)) or ran[-1])
     found = per_case.costs("nms", Search(pool, ledger), 20)
-    assert min(found.opconform, found.loop, found.bare) > 0
+    assert (found.opconform, found.bare) == (1 / 20, 1 / 20)
+    assert 1 / 20 <= found.loop < 1 / 5  # Hypothesis may draw an input twice.
+    assert len(ran) == 3 * 20
+    assert all(ran)
 
 
 def test_a_timed_run_reports_what_it_judged():

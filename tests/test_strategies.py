@@ -5,45 +5,49 @@ import numpy as np
 import pytest
 from hypothesis.internal.conjecture import providers
 
-from conformance import ops, plan
-from conformance.dtypes import rounded
+from conformance.core.dtypes import rounded
+from conformance.core.outcome import Outcome
 from conformance.inputs.strategies import stream
-from conformance.judge import Truth, judge
-from conformance.outcome import Outcome
-from reference.answers import Bounded
+from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from reference.bounds import Bounded
 from tests.helpers import settings
 
-KINDS = {
-    "ordinary values", "special values", "exact zeros", "every magnitude", "saturation bands",
-    "large common offsets", "cancellation", "ties and exact values", "empty axes", "size-1 axes",
-    "lengths around vector widths", "strided operands", "broadcast operands", "static shapes",
-    "dynamic shapes",
+OF_SHAPES = {
+    "empty axes", "size-1 axes", "lengths around vector widths", "strided operands",
+    "broadcast operands", "static shapes", "dynamic shapes", "ties and exact values", "saturation bands",
 }  # fmt: skip
+OF_REALS = {
+    "ordinary values", "special values", "exact zeros", "every magnitude", "large common offsets",
+    "cancellation",
+}  # fmt: skip
+# The further kinds that these ops must meet.
 FURTHER = {
-    "kl_div": {"long reductions", "exactly representable sums", "channels-last operands"},
-    "bce_with_logits": {"long reductions", "exactly representable sums", "channels-last operands"},
-    "embedding_bag": {"long reductions", "exactly representable sums", "empty bags"},
-    "roi_align": {
-        "long reductions",
-        "exact boundaries",
-        "channels-last operands",
-        "boxes without area",
-    },
-    "nms": {"exact boundaries", "boxes without area"},
+    "long reductions": "embedding_bag global_avg_pool roi_align",
+    "exactly representable sums": "kl_div bce_with_logits l1_loss cross_entropy nll_loss embedding_bag global_avg_pool",
+    "channels-last operands": "kl_div bce_with_logits cross_entropy roi_align global_avg_pool prelu",
+    "exact boundaries": "nms batched_nms nms_filter roi_align exp sigmoid bessel_i1e",
+    "boxes without area": "nms batched_nms nms_filter roi_align",
+    "every value of the dtype": "sigmoid exp neg relu ones_like bessel_i1e quantized_sigmoid",
+    "masked logits": "cross_entropy cross_entropy_grad nll_loss softmax_cross_entropy",
+    "all targets ignored": "cross_entropy cross_entropy_grad nll_loss",
+    "empty bags": "embedding_bag",
+    "negative coordinates": "batched_nms",
 }
 
 
 def variants(op):
-    return plan.variants(ops.get(op), settings(op=op, backend="torch"))
+    return plan.variants(CATALOGUE.ops[op], settings(op=op, backend="torch"))
 
 
 def digests(variant, seed):
     return [case.digest() for case in stream(variant, 64, seed)]
 
 
-@pytest.mark.parametrize("op", ops.NAMES)
+@pytest.mark.parametrize("op", CATALOGUE.ops)
 def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
-    kinds, weak, count = set(), 0, 0
+    weak = count = 0
     for variant in variants(op):
         for case in stream(variant, 32, 0):
             truth = Truth.of(case)
@@ -52,10 +56,28 @@ def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
             for answer in truth.answers:
                 if isinstance(answer, Bounded):
                     assert not (np.isnan(answer.bound) & np.isfinite(answer.value)).any(), case
-            kinds |= case.kinds
             weak, count = weak + truth.is_weak, count + 1
     assert weak < count / 10
-    assert op not in FURTHER or kinds >= KINDS | FURTHER[op]
+
+
+@pytest.mark.parametrize("op", CATALOGUE.ops.values(), ids=CATALOGUE.ops)
+def test_the_default_profile_meets_every_kind_of_input(op):
+    every = variants(op.name)
+    cases = [case for variant in every for case in stream(variant, 96, 0)]
+    wanted = OF_SHAPES | {kind for kind, ops in FURTHER.items() if op.name in ops.split()}
+    wanted |= OF_REALS if "float32" in op.dtypes else set()
+    wanted |= {"long reductions"} if any(op.reduction(v.attrs) != "none" for v in every) else set()
+    assert wanted - {kind for case in cases for kind in case.kinds} == set()
+
+    # A kind is only a label, so look at the arrays too.
+    arrays = [array for case in cases for array in case.operands.arrays().values()]
+    assert any(array.size == 0 for array in arrays)
+    assert any(not array.flags.c_contiguous for array in arrays)
+    if "float32" in op.dtypes:
+        values = np.concatenate([a for a in arrays if a.dtype == np.float32], axis=None)
+        sizes = np.abs(values[np.isfinite(values)])
+        assert np.isinf(values).any()
+        assert (sizes.min(), sizes[sizes > 0].min() < 1e-30, sizes.max() > 1e30) == (0, True, True)
 
 
 def test_a_seed_fixes_the_cases_and_they_are_distinct():

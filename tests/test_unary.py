@@ -7,14 +7,17 @@ import pytest
 from numpy.polynomial import chebyshev
 
 import reference
-from conformance import backends, ops, plan
-from conformance.dtypes import FLOATS, rounded, widened
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.outcome import Outcome
 from conformance.inputs.strategies import stream
-from conformance.judge import Truth, judge
+from conformance.judging.judge import Truth, judge
 from conformance.ledger.matching import Ledger
-from conformance.outcome import Outcome
-from conformance.program import Program, Target
-from conformance.trial import Subject
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from conformance.search.judged import Subject
 from tests.helpers import case, settings, symptoms
 
 UNARY = ("bessel_i1e", "sigmoid", "exp", "neg", "relu", "ones_like")
@@ -94,23 +97,23 @@ def test_every_16_bit_pattern_is_run_on_every_backend(op, dtype):
     assert reached == set(chosen.backends)
 
 
-def trial_on(backend, drawn, pool):
-    program = Program(ops.get(drawn.op).variant_of(drawn), Target(backends.BACKENDS[backend]))
-    return Subject.of(program, pool, Ledger()).trial(drawn)
+def judged_on(backend, drawn, pool):
+    program = Program(drawn.variant(), Target(REGISTRY.backends[backend]))
+    return Subject.of(program, pool, Ledger()).judged(drawn)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_a_backend_answers_for_every_16_bit_pattern(dtype, pool):
-    variant = plan.variants(ops.get("neg"), settings(op="neg", dtype=dtype))[0]
-    trial = trial_on("tvm-te", next(stream(variant, 1, 0)), pool)
-    result = widened(trial.outcome.outputs[0])
+    variant = plan.variants(CATALOGUE.ops["neg"], settings(op="neg", dtype=dtype))[0]
+    judged = judged_on("tvm-te", next(stream(variant, 1, 0)), pool)
+    result = widened(judged.outcome.outputs[0])
     nans = {"float16": 2 * (2**10 - 1), "bfloat16": 2 * (2**7 - 1)}[dtype]
-    assert (trial.status, result.size, np.isnan(result).sum()) == ("pass", 2**16, nans)
+    assert (judged.status, result.size, np.isnan(result).sum()) == ("pass", 2**16, nans)
 
 
 @pytest.mark.parametrize(("input", "weight"), [(-2, 0.5), ([-2, 3], [0.5])])
 def test_topi_prelu_takes_an_input_without_channels(input, weight, pool):
-    assert trial_on("tvm-te", case("prelu", input=input, weight=weight), pool).status == "pass"
+    assert judged_on("tvm-te", case("prelu", input=input, weight=weight), pool).status == "pass"
 
 
 def test_relu_of_nan_is_nan():
@@ -194,7 +197,7 @@ HONEST = [
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(("op", "kernel"), HONEST)
 def test_honest_kernels_that_round_every_step_conform(op, kernel, dtype):
-    for variant in plan.variants(ops.get(op), settings(op=op, dtype=dtype))[:3]:
+    for variant in plan.variants(CATALOGUE.ops[op], settings(op=op, dtype=dtype))[:3]:
         for drawn in stream(variant, 96, 0):
             with np.errstate(all="ignore"):
                 outcome = Outcome((kernel(**drawn.inputs),))

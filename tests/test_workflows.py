@@ -1,22 +1,21 @@
 """The GitHub workflows, and the commands that hold their logic."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
 
-from conformance.resultsfile import read_results
-from reports.runs import runs_in
-from tests.helpers import ROOT
+from conformance.files.results import read_results
+from reports.format.runs import runs_in
+from tests.helpers import ROOT, program
 from tests.stored import cell, stored
 from tools import nightly
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_actionlint_accepts_the_workflows():
+    actionlint = program("actionlint")
     files = sorted((ROOT / ".github/workflows").glob("*.yml"))
-    done = subprocess.run(["actionlint", *files], cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run([actionlint, *files], cwd=ROOT, capture_output=True, text=True)
     assert (len(files), done.returncode) == (2, 0), done.stdout
 
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from conformance import ops
-from conformance.commands.listing import signature
+from conformance.cli.listing import signature
 from conformance.ledger.conditions import registry
 from conformance.ledger.entries import KNOWN, Entry, parse_ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
+from conformance.ops import CATALOGUE
 
 DOCS = Path(__file__).parents[1] / "docs"
 _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end generated -->)", re.DOTALL)
@@ -32,19 +32,19 @@ def conditions() -> str:
 
 
 def catalogue() -> str:
-    index = ", ".join(f"[`{name}`](#{name})" for name in ops.NAMES)
-    return "\n".join([index + "\n", *map(_op, ops.NAMES)])
+    index = ", ".join(f"[`{name}`](#{name})" for name in CATALOGUE.ops)
+    return "\n".join([index + "\n", *map(_op, CATALOGUE.ops)])
 
 
 def _op(name: str) -> str:
     """From the reference's docstring, the op's spec and the ledger."""
-    op = ops.get(name)
+    op = CATALOGUE.ops[name]
     paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
     paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
     known = [f"`{entry.id}`" for entry in _pinned_entries() if name in entry.ops]
     paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
     paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
-    return "\n\n".join([f"## {name}", f"`{signature(name)}`", *paragraphs]) + "\n"
+    return "\n\n".join([f"## {name}", f"`{signature(op)}`", *paragraphs]) + "\n"
 
 
 @functools.cache
@@ -63,5 +63,5 @@ def regenerated(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in DOCS.glob("*.md"):
+    for page in DOCS.rglob("*.md"):
         page.write_text(regenerated(page.read_text("utf-8")), "utf-8")

@@ -12,12 +12,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance import commands
-from conformance.errors import UsageError
-from conformance.resultsfile import read_results
-from reports import combine, diff_text, runs, wording
-from reports.files import write_atomically
-from reports.results import Results
+from conformance import cli
+from conformance.core.errors import UsageError
+from conformance.files.results import read_results
+from reports.compare import combine
+from reports.format import runs
+from reports.format.atomic import write_atomically
+from reports.format.results import Results
+from reports.text import diff_text, wording
 
 _NIGHTS_KEPT = 14
 
@@ -39,16 +41,14 @@ def publish(parts: Path, stacks: Sequence[str], previous: Path, out: Path) -> in
     compared = "There is no night before to compare with.\n" * (not last)
     with tempfile.TemporaryDirectory() as merged:
         if found:
-            commands.main(["report", *map(str, found), f"--out={merged}"])
+            cli.main(["report", *map(str, found), f"--out={merged}"])
             tonight = runs.current(runs.runs_in(read_results(Path(merged))))
         if found and last:
-            failed |= commands.main(["diff", str(last[0]), merged, f"--out={out}"]) in (1, 3)
+            failed |= cli.main(["diff", str(last[0]), merged, f"--out={out}"]) in (1, 3)
             compared = (out / "diff.md").read_text("utf-8")
         # Without results, the last report is published again, so that its history is not lost.
         if inputs := [*map(str, last), *([merged] if found else [])]:
-            failed |= (
-                commands.main(["report", *inputs, f"--keep={_NIGHTS_KEPT}", f"--out={out}"]) == 3
-            )
+            failed |= cli.main(["report", *inputs, f"--keep={_NIGHTS_KEPT}", f"--out={out}"]) == 3
     absent = [stack for stack in stacks if stack not in {run.run.stack for run in tonight}]
     failed |= bool(absent) or any(map(combine.exit_status, tonight))
     write_atomically(out / "summary.md", _summary(failed, tonight, absent, remarks) + compared)

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.honest import orders
 from benchmarks.kernel import Kernel
-from conformance.dtypes import is_float
-from reference.precision import Array
+from conformance.core.dtypes import is_float
+from reference.bounds import Array
 
 Formula = Callable[..., Any]  # Takes an `Arithmetic`, then the op's inputs and attributes.
 

@@ -20,7 +20,7 @@ from benchmarks.honest.arithmetic import (
     kernels,
 )
 from benchmarks.kernel import Kernel
-from reference.precision import Array
+from reference.bounds import Array
 
 # Gives the softmax of the last axis, and its logarithm.
 Softmax = Callable[[Arithmetic, Array], tuple[Array, Array]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.precision import Array
+from reference.bounds import Array
 
 
 def _first_tie_first(scores: Array) -> Array:

@@ -23,7 +23,7 @@ from benchmarks.honest.arithmetic import (
     kernels,
 )
 from benchmarks.honest.unary import logistic, logistic_by_branches
-from reference.precision import Array
+from reference.bounds import Array
 
 Terms = Callable[[Array, Array, Any], Array]
 

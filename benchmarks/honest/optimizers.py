@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.precision import Array
+from reference.bounds import Array
 
 
 def _lamb_update(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.precision import Array
+from reference.bounds import Array
 
 _KAHAN_STEPS = 16
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, NATIVE, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.precision import Array
+from reference.bounds import Array
 
 
 def logistic(x: Array) -> Array:

@@ -18,7 +18,7 @@ from benchmarks.honest.arithmetic import (
     Arithmetic,
     kernels,
 )
-from reference.precision import Array
+from reference.bounds import Array
 
 
 def _pool(arithmetic: Arithmetic, input: Array) -> Array:

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from conformance.forms import Declined
-from reference.precision import Array
+from conformance.core.outcome import Declined
+from reference.bounds import Array
 
 Runner: TypeAlias = Callable[[Mapping[str, Array]], Sequence[Array]]
 
-POISON = 0x5A  # Fresh output memory holds this byte, so that an unwritten element shows.
+NOT_WRITTEN = "not written"  # In place of a stage: the op has no form for the backend.
 
 
 class StageError(Exception):

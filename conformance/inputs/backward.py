@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from conformance.core.op import Shapes
 from conformance.inputs.draw import Draw
-from conformance.spec import Shapes
-from reference.precision import Array
+from reference.bounds import Array
 
 Strategy = Callable[[Draw], Mapping[str, Array]]
 

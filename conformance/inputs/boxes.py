@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from conformance.dtypes import rounded, widened
+from conformance.core.dtypes import rounded, widened
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from reference.precision import Array
+from reference.bounds import Array
 
 _COUNTS = (4, 2, 3, 6, 2, 5, 1, 9, 3, 17, 0, 8, 2, 33, 12, 65, 4, 130)
 _TAME_SCENES = ("clusters", "grid", "on the threshold", "chain", "clusters", "near the threshold")

@@ -1,22 +1,22 @@
 """From an op's drawn arrays to a case: dtypes, memory layouts, and the input kinds it meets."""
 
+import functools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from conformance import ops
-from conformance.case import Case
-from conformance.dtypes import rounded
+from conformance.core.case import Case
+from conformance.core.dtypes import rounded
+from conformance.core.layouts import LAYOUTS, fits
+from conformance.core.variant import Variant
 from conformance.inputs.draw import Draw, PlainDraw
-from conformance.layouts import LAYOUTS, fits
-from conformance.program import Variant
-from reference.precision import Array
+from reference.bounds import Array
 
 
 def drawn_case(draw: Draw) -> Case:
     variant = draw.variant
     with np.errstate(all="ignore"):
-        drawn = ops.get(variant.op).draw(draw)
+        drawn = variant.op.draw(draw)
     inputs = {tensor.name: rounded(drawn[tensor.name], tensor.dtype) for tensor in variant.inputs}
     layouts = _layouts(draw, inputs) if draw.one_in(3) else {}
     kinds = frozenset([*draw.kinds, *_shape_kinds(draw, layouts)])
@@ -24,13 +24,14 @@ def drawn_case(draw: Draw) -> Case:
     return Case(variant.op, variant.dtype, inputs, variant.attrs, layouts, static, kinds=kinds)
 
 
+@functools.lru_cache(maxsize=4)  # Each program of a job asks for it.
 def example_case(variant: Variant) -> Case:
     return drawn_case(PlainDraw(variant))
 
 
 def exhaustive_cases(variant: Variant) -> Iterator[Case]:
     kinds = frozenset(["every value of the dtype"])
-    for inputs in ops.get(variant.op).exhaustive(variant):
+    for inputs in variant.op.exhaustive(variant):
         yield Case(variant.op, variant.dtype, inputs, variant.attrs, kinds=kinds)
 
 

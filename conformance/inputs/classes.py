@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from conformance.case import Case
+from conformance.core.case import Case
+from conformance.core.op import Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
-from conformance.spec import Shapes
-from reference.precision import Array
+from reference.bounds import Array
 
 _LOGITS = (*regimes.EVERYTHING, regimes.offset, regimes.offset)
 _TAME_WEIGHTS = (regimes.unit, regimes.wide, regimes.sparse_unit, regimes.grid, regimes.constant)

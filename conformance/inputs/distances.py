@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from conformance.dtypes import rounded, widened
+from conformance.core.dtypes import rounded, widened
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters, sizes
-from reference.precision import Array
+from reference.bounds import Array
 
 _POSITIVE = (*regimes.PROBABILITIES, *regimes.PROBABILITIES, *regimes.EVERYTHING)
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.regimes import Regime
-from conformance.program import Variant
-from reference.precision import Array, Precision
+from reference.bounds import Array, Precision
 
 T = TypeVar("T")
 
@@ -116,7 +116,7 @@ class Draw(ABC):
         if self.mood == "mixed" and self._extreme is None:
             names = [t.name for t in self.variant.inputs if t.dtype == self.variant.dtype]
             # The input that the op is about gets half of the turns.
-            main = "input" if "input" in names else names[0]
+            main = self.variant.op.main_input
             self._extreme = self.choice((main,) * max(len(names) - 2, 0) + tuple(names))
         return self.mood == "wild" or (self.mood == "mixed" and name == self._extreme)
 

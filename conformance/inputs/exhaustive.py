@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from conformance.dtypes import numpy_dtype
-from conformance.program import Variant
-from reference.precision import Array
+from conformance.core.dtypes import numpy_dtype
+from conformance.core.variant import Variant
+from reference.bounds import Array
 
 
 def every_value(variant: Variant) -> list[dict[str, Array]]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from conformance.core.op import Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from conformance.spec import Shapes
-from reference.precision import Array
+from reference.bounds import Array
 
 PAIRS: tuple[Shapes, ...] = tuple(
     {"input": shape, "target": shape} for shape in [(2, 3), (2,), (2, 3, 4, 5), ()]

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
-from conformance.case import Case
+from conformance.core.case import Case
+from conformance.core.seeds import seed_for
+from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.build import drawn_case, exhaustive_cases
 from conformance.inputs.draw import Dealer, DealtDraw, Draw, HugeDraw
 from conformance.inputs.regimes import Regime
-from conformance.program import Variant
-from conformance.seeds import seed_for
-from reference.precision import Array
+from reference.bounds import Array
 
 T = TypeVar("T")
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from conformance import ops
-from conformance.case import Case
+from conformance.core.case import Case
+from conformance.core.seeds import seed_for
+from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import Dealer, DealtDraw
 from conformance.inputs.regimes import Regime
-from conformance.program import Variant
-from conformance.seeds import seed_for
-from reference.precision import Array, Format
+from reference.bounds import Array, Format
 
 # Whole blocks, blocks with a tail, and lengths past what 8 bits, float16 and 16 bits can count.
 _LENGTHS = (64, 128, 131, 256, 301, 1024, 1103, 4099, 70_001)
@@ -68,7 +67,7 @@ def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
     dealer, seen = Dealer(seed_for(run_seed, f"{variant.id}-stretched")), set[int]()
     axes = list(dict.fromkeys(a for t in variant.inputs for a in t.axes if isinstance(a, str)))
     fixed = max(math.prod(a for a in t.axes if isinstance(a, int)) for t in variant.inputs)
-    longest = dict.fromkeys(axes, _MOST_ELEMENTS // fixed) | dict(ops.get(variant.op).longest)
+    longest = dict.fromkeys(axes, _MOST_ELEMENTS // fixed) | dict(variant.op.longest)
     # Few axes make few cases, so those up to a few hundred elements long are drawn again.
     again = [length for length in _LENGTHS * 3 if length < 1000]
     again = again[: max(_FEWEST_CASES // len(axes) - len(_LENGTHS), 0)]

@@ -1,20 +1,13 @@
-"""Strategies and specs for the elementwise functions of one input, and for their gradients."""
+"""Strategies for the elementwise functions."""
 
 import math
-from collections.abc import Sequence
 
 from numpy.random import Generator
 
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from conformance.inputs.exhaustive import every_value
 from conformance.inputs.regimes import Regime
-from conformance.spec import Input, Op, Space
-from reference.precision import Array, Format
-
-_SHAPE = (2, 3)
-_FURTHER_SHAPES = ((2,), (), (2, 3, 4, 5), (2, 3, 4), (2, 3, 4, 5, 6))
-_OPSETS = (9,)  # No later opset changes what these ops mean.
+from reference.bounds import Array, Format
 
 
 def around(rng: Generator, n: int, form: Format, points: list[float]) -> Array:
@@ -45,27 +38,3 @@ def settle(draw: Draw) -> None:
     if not draw.long(axes, reduced=False):
         draw.spread(axes)
     draw.mood = mood  # Nothing is summed, so an extreme value hides no other in a long input.
-
-
-def unary_op(name: str, values: Sequence[Regime] = regimes.EVERYTHING) -> Op:
-    def inputs(draw: Draw) -> dict[str, Array]:
-        settle(draw)
-        return {"input": draw.reals("input", values)}
-
-    spaces = [Space([{"input": _SHAPE}])]
-    further = [Space([{"input": shape} for shape in _FURTHER_SHAPES])]
-    return Op(
-        name, {"input": Input()}, spaces, inputs, _OPSETS, exhaustive=every_value, further=further
-    )
-
-
-def gradient_op(name: str, values: Sequence[Regime]) -> Op:
-    def inputs(draw: Draw) -> dict[str, Array]:
-        settle(draw)
-        return {"grad_output": draw.reals("grad_output"), "input": draw.reals("input", values)}
-
-    spaces = [Space([{"grad_output": _SHAPE, "input": _SHAPE}])]
-    further = [Space([{"grad_output": shape, "input": shape} for shape in _FURTHER_SHAPES])]
-    return Op(
-        name, {"grad_output": Input(), "input": Input()}, spaces, inputs, _OPSETS, further=further
-    )

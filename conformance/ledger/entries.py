@@ -3,28 +3,30 @@
 import fnmatch
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta
 from packaging.version import InvalidVersion, Version
 
-import reference
-from conformance import libraries, ops
-from conformance.case import Case
-from conformance.casefile import case_from
-from conformance.dtypes import dtype_name
-from conformance.errors import UsageError, known_name, located, nearest
-from conformance.judge import SYMPTOMS
+from conformance.backends.environment import LIBRARY_NAMES
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.core.dtypes import dtype_name
+from conformance.core.errors import UsageError, known_name, located, nearest
+from conformance.core.op import Op
+from conformance.core.opsets import parse_opsets
+from conformance.files.cases import case_from
+from conformance.files.reading import check_format, converted, lowered, parse_toml
+from conformance.judging.judge import SYMPTOMS
 from conformance.ledger.conditions import registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from conformance.opsets import parse_opsets
-from conformance.program import Target
-from conformance.reading import check_format, converted, lowered, parse_toml
+from conformance.ops import CATALOGUE, Catalogue
 
-KNOWN = Path(__file__).parents[1] / "known"
+KNOWN = Path(__file__).parent / "known"
 Stage = Literal["export", "load", "compile", "run"]
 Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
 
@@ -101,9 +103,8 @@ class Entry(Record, frozen=True, kw_only=True):
     witness: Witness
     cure: Cure | None = None
 
-    @property
-    def witness_case(self) -> Case:
-        return case_from(self.witness.case)
+    def witness_case(self, catalogue: Catalogue = CATALOGUE) -> Case:
+        return case_from(self.witness.case, catalogue)
 
     @property
     def cured_case(self) -> Case:
@@ -119,7 +120,7 @@ class Gap(Record, frozen=True, kw_only=True):
     """
 
     stage: Stage | tuple[Stage, ...]
-    messages: tuple[str, ...]
+    messages: Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
     always: bool = False
 
     @property
@@ -134,7 +135,9 @@ class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     snippets: dict[str, str] = {}
 
 
-def parse_ledger(name: str, text: str, ours: bool = False) -> LedgerFile:
+def parse_ledger(
+    name: str, text: str, catalogue: Catalogue = CATALOGUE, ours: bool = False
+) -> LedgerFile:
     """The witnesses of `ours` are left to the tests to check, since that takes a second."""
     with located(name):
         table = parse_toml(text)
@@ -142,9 +145,11 @@ def parse_ledger(name: str, text: str, ours: bool = False) -> LedgerFile:
         file = converted(_lowered(table), LedgerFile)
         for entry in () if ours else file.divergence:
             with located(f"entry {entry.id!r}: witness"):
-                case_from(entry.witness.case)
-        entries = (_with_snippet(_checked(entry), file.snippets) for entry in file.divergence)
-        return LedgerFile(1, tuple(entries), tuple(map(_checked, file.gap)))
+                entry.witness_case(catalogue)
+        entries = (
+            _with_snippet(_checked(entry, catalogue), file.snippets) for entry in file.divergence
+        )
+        return LedgerFile(1, tuple(entries), tuple(_checked(gap, catalogue) for gap in file.gap))
 
 
 def parts(call: Call, takes: type) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -165,29 +170,25 @@ def _lowered(value: Any) -> Any:
     return {k: v if k in ("case", "snippets") else _lowered(v) for k, v in lowered(value).items()}
 
 
-def _checked(record: R) -> R:
+def _checked(record: R, catalogue: Catalogue) -> R:
     with located(f"entry {record.id!r}"):
         if record.opsets:
             parse_opsets(str(record.opsets))
+        ops = [
+            catalogue.named(op) for op in (catalogue.ops if record.ops == ("*",) else record.ops)
+        ]
         changes: dict[str, Any] = {
-            "ops": ops.NAMES
-            if record.ops == ("*",)
-            else tuple(known_name("op", name, ops.NAMES) for name in record.ops),
+            "ops": tuple(op.name for op in ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
             "fixed_in": _checked_releases("fixed_in", record.fixed_in),
             "absent_until": _checked_releases("absent_until", record.absent_until),
+            "when": tuple(_checked_call(call, Observed, ops) for call in record.when),
         }
-        changes["when"] = tuple(
-            _checked_call(call, Observed, changes["ops"]) for call in record.when
-        )
-        if isinstance(record, Gap):
-            if not record.messages or not all(record.messages):
-                raise UsageError("messages must hold the text that identifies the gap")
-        else:
+        if isinstance(record, Entry):
             changes["kind"] = known_name("kind", record.kind, ("bug", "accuracy", "convention"))
             changes["symptoms"] = tuple(known_name("symptom", s, SYMPTOMS) for s in record.symptoms)
             changes["behaves_as"] = tuple(
-                _checked_call(call, Model, changes["ops"]) for call in record.behaves_as
+                _checked_call(call, Model, ops) for call in record.behaves_as
             )
         return msgspec.structs.replace(record, **changes)
 
@@ -197,7 +198,7 @@ def _checked_releases(field: str, releases: dict[str, str]) -> dict[str, str]:
         for text in releases.values():
             if _version(text) is None:
                 raise UsageError(f"{text!r} is not a version")
-        return {known_name("library", k, libraries.NAMES): v for k, v in releases.items()}
+        return {known_name("library", k, LIBRARY_NAMES): v for k, v in releases.items()}
 
 
 def _version(text: str) -> Version | None:
@@ -216,7 +217,7 @@ def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:
     return msgspec.structs.replace(entry, cure=msgspec.structs.replace(entry.cure, snippet=code))
 
 
-def _checked_call(call: Call, takes: type, op_names: tuple[str, ...]) -> Call:
+def _checked_call(call: Call, takes: type, ops: Sequence[Op]) -> Call:
     kind, keys = ("condition", ("is", "not")) if takes is Observed else ("model", ("is",))
     named = [key for key in keys if key in call]
     if len(named) != 1:
@@ -233,9 +234,8 @@ def _checked_call(call: Call, takes: type, op_names: tuple[str, ...]) -> Call:
         for key, parameter in declared.items():
             if parameter.default is parameter.empty and key not in call:
                 raise UsageError(f"{key} is missing")
-        definitions = [getattr(reference, op) for op in op_names]
-        inputs = dict.fromkeys(input for d in definitions for input in d.inputs)
-        attributes = dict.fromkeys(attribute for d in definitions for attribute in d.attributes)
+        inputs = dict.fromkeys(input for op in ops for input in op.inputs)
+        attributes = dict.fromkeys(name for op in ops for name in op.definition.attributes)
         if "input" in checked:
             checked["input"] = known_name("input", checked["input"], inputs)
         if "name" in checked:

@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from conformance import libraries
+from conformance.backends import environment
+from conformance.backends.program import Program
 from conformance.backends.stages import StageError
-from conformance.case import Case
-from conformance.environment import unseen
-from conformance.errors import UsageError
+from conformance.core.case import Case
+from conformance.core.errors import UsageError
+from conformance.core.outcome import FATAL, Outcome
 from conformance.inputs.build import example_case
-from conformance.judge import Divergence, Truth, Verdict, judge
+from conformance.judging.judge import Divergence, Truth, Verdict, judge
 from conformance.ledger.entries import KNOWN, Entry, Gap, LedgerFile, Record, parse_ledger, parts
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from conformance.outcome import FATAL, Outcome
-from conformance.program import Program
-from reference.precision import Array
+from conformance.ledger.sightings import unseen
+from conformance.ops import CATALOGUE, Catalogue
+from reference.bounds import Array
 
 _NOT_RUN = Outcome()
 
@@ -34,9 +35,13 @@ class Ledger:
     left_out: tuple[Record, ...] = ()
 
     @staticmethod
-    def load(own: Sequence[tuple[str, str]] = (), divergences: bool = True) -> "Ledger":
+    def load(
+        own: Sequence[tuple[str, str]] = (),
+        divergences: bool = True,
+        catalogue: Catalogue = CATALOGUE,
+    ) -> "Ledger":
         """Ours and the user's `own`, as names and texts. Our support gaps always apply."""
-        ours, theirs = _ours(), [parse_ledger(name, text) for name, text in own]
+        ours, theirs = _ours(catalogue), [parse_ledger(name, text, catalogue) for name, text in own]
         entries = [e for file in [*(ours if divergences else ()), *theirs] for e in file.divergence]
         gaps = [gap for file in [*ours, *theirs] for gap in file.gap]
         records: list[Record] = [*entries, *gaps]
@@ -44,7 +49,7 @@ class Ledger:
         if repeated := sorted({name for name in ids if ids.count(name) > 1}):
             files = ", ".join(name for name, _ in own) or "the ledger"
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
-        installed = libraries.versions()
+        installed = environment.versions()
         return Ledger(
             tuple(entry for entry in entries if entry.applies(installed)),
             tuple(gap for gap in gaps if gap.applies(installed)),
@@ -62,7 +67,7 @@ class Ledger:
 
     def scoped(self, program: Program) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
-        scope = (program.variant.op, program.variant.dtype, program.target)
+        scope = (program.variant.op.name, program.variant.dtype, program.target)
         return Ledger(
             tuple(entry for entry in self.entries if entry.covers(*scope)),
             tuple(gap for gap in self.gaps if gap.covers(*scope)),
@@ -135,9 +140,11 @@ class Ledger:
 
 
 @functools.cache
-def _ours() -> tuple[LedgerFile, ...]:
+def _ours(catalogue: Catalogue) -> tuple[LedgerFile, ...]:
     files = sorted(KNOWN.glob("*.toml"))
-    return tuple(parse_ledger(file.name, file.read_text("utf-8"), ours=True) for file in files)
+    return tuple(
+        parse_ledger(file.name, file.read_text("utf-8"), catalogue, ours=True) for file in files
+    )
 
 
 def _holds(record: Record, seen: Observed) -> Any:

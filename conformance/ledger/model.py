@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from conformance.case import Case
-from conformance.judge import Truth
-from reference.answers import Answer
-from reference.precision import Precision
+from conformance.core.case import Case
+from conformance.judging.judge import Truth
+from reference.bounds import Answer, Precision
 
 
 @dataclass(frozen=True)

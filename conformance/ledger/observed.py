@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from conformance.case import Case
-from conformance.dtypes import widened
-from conformance.judge import Measured
-from conformance.outcome import Outcome
-from reference.precision import Array
+from conformance.core.case import Case
+from conformance.core.dtypes import widened
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Measured
+from reference.bounds import Array
 
 
 @dataclass(frozen=True)

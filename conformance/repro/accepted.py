@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.dtypes import rounded, widened
-from conformance.judge import Truth, Verdict, judge
-from conformance.outcome import Outcome
-from reference.answers import Bounded
-from reference.precision import Array
+from conformance.core.dtypes import rounded, widened
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth, Verdict, judge
+from reference.bounds import Array, Bounded
+from reference.families.suppression import Kept
 
 _MOST_CANDIDATES = 4096
 _LARGEST = np.finfo(np.float64).max
@@ -43,6 +43,8 @@ def bands(truth: Truth, output: int, at: Array | None) -> list[Band]:
 
 def selections(truth: Truth, output: int) -> list[Array] | None:
     """Every right answer of a suppression op, or None if there are too many candidates to try."""
+    if not isinstance(truth.answers[output], Kept):
+        return None
     candidates = list(itertools.islice(_candidates(truth, output), _MOST_CANDIDATES + 1))
     if len(candidates) > _MOST_CANDIDATES:
         return None

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from conformance.dtypes import widened
-from conformance.judge import Truth
-from conformance.outcome import FATAL
+from conformance.core.dtypes import widened
+from conformance.core.outcome import FATAL
+from conformance.judging.judge import Truth
 from conformance.repro import accepted
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.literals import Literals
-from reference.answers import Bounded
-from reference.precision import Array
+from reference.bounds import Array, Bounded
 
 Check = tuple[str, dict[str, Any]]
 
@@ -22,7 +21,7 @@ def guard(diagnosis: Diagnosis) -> Check:
     divergence, settings = diagnosis.divergence, diagnosis.request.settings
     symptoms = [divergence.symptom] if divergence else diagnosis.request.symptoms
     if "exception" in symptoms:
-        named = re.match(r"(\w+):", diagnosis.trial.outcome.message)
+        named = re.match(r"(\w+):", diagnosis.judged.outcome.message)
         return "exception", {"kind": named[1] if named else None}
     if "timeout" in symptoms:
         return "timeout", {"seconds": settings.case_timeout}
@@ -35,8 +34,8 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
     """Only what is at fault, so that another bug on this input does not outlast this one's fix.
     Where nothing is, everything.
     """
-    trial, divergence = diagnosis.trial, diagnosis.divergence
-    truth, outputs = trial.truth, trial.outcome.outputs
+    judged, divergence = diagnosis.judged, diagnosis.divergence
+    truth, outputs = judged.truth, judged.outcome.outputs
     everything = range(len(truth.answers))
     if divergence is None:
         if guard(diagnosis)[0] == "watched":  # The outputs stay in the child process.

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from conformance import backends, ops
+from conformance.backends.program import Program
 from conformance.backends.stages import StageError
-from conformance.blame import blame
-from conformance.errors import UsageError
-from conformance.judge import Divergence, Truth
+from conformance.core.errors import UsageError
+from conformance.judging.judge import Divergence, Truth
 from conformance.ledger.entries import Entry
-from conformance.program import Program, Target
 from conformance.repro.request import Request
-from conformance.trial import Subject, Trial
+from conformance.search.blame import blame, is_baseline_of
+from conformance.search.judged import JudgedCase, Subject
 from conformance.workers.pool import Built, Pool
+from reports.format.blame import Blame
 
 Part = tuple[Divergence, Entry | None]
 
@@ -22,12 +22,16 @@ class Diagnosis:
 
     request: Request
     program: Program
-    trial: Trial
+    judged: JudgedCase
     model: bytes | None
     builds: bool
     divergence: Divergence | None = None
     entry: Entry | None = None
-    component: str = ""
+    blame: Blame | None = None
+
+    @property
+    def component(self) -> str:
+        return self.entry.component if self.entry else self.blame.sentence if self.blame else ""
 
     @property
     def is_as_asked(self) -> bool:
@@ -38,32 +42,34 @@ class Diagnosis:
     def shows_export(self) -> bool:
         """Whether the script must export the model itself, for a fixed exporter to change it."""
         backend = self.program.target.backend
-        name = self.component.partition(", since")[0]
-        runtimes = ("onnxruntime", "TVM", backend.name.removesuffix(f"-{backend.source}"))
-        blames_runtime = name.lower().startswith(tuple(each.lower() for each in runtimes))
-        exported = backend.source in ("dynamo", "torchscript")
-        return exported and (self.model is None or not blames_runtime)
+        if self.entry:  # A ledger names its component in words of its own.
+            runtime = backend.runtime.component or backend.runtime.name
+            blames_runtime = self.entry.component.lower().startswith(runtime.lower())
+        else:
+            blames_runtime = self.blame is not None and self.blame.grounds == "runs elsewhere"
+        return backend.takes_models and (self.model is None or not blames_runtime)
 
 
 def diagnose(request: Request, pool: Pool) -> Diagnosis:
     case, ledger = request.case, request.settings.ledger()
-    program = Program(ops.get(case.op).variant_of(case), request.target)
+    program = Program(case.variant(), request.target)
     subject = Subject.of(program, pool, ledger)
-    trial = subject.trial(case)
-    if trial.gap:
-        raise UsageError(f"{request.target} cannot run this input: {trial.gap.message}")
+    judged = subject.judged(case)
+    if judged.gap:
+        raise UsageError(f"{request.target} cannot run this input: {judged.gap.message}")
     try:
         model = pool.model(program)
     except StageError as error:
-        if request.target.backend.source == "graph":
+        if not request.target.backend.source.traces:
             raise UsageError(f"no ONNX graph can be built for this: {error.message}") from None
         model = None
-    seen = (request, program, trial, model, isinstance(subject.built, Built))
-    if not trial.parts:
+    seen = (request, program, judged, model, isinstance(subject.built, Built))
+    if not judged.parts:
         return Diagnosis(*seen)
-    divergence, entry = max(trial.parts, key=lambda part: _fit(request, part))
-    component = entry.component if entry else _blame(request, subject, trial.truth)
-    return Diagnosis(*seen, divergence, entry, component)
+    divergence, entry = max(judged.parts, key=lambda part: _fit(request, part))
+    return Diagnosis(
+        *seen, divergence, entry, None if entry else _blame(request, subject, judged.truth)
+    )
 
 
 def _fit(request: Request, part: Part) -> tuple[bool, bool, bool]:
@@ -76,19 +82,13 @@ def _fit(request: Request, part: Part) -> tuple[bool, bool, bool]:
     return same_symptom or not request.symptoms, same_entry, same_symptom
 
 
-def _blame(request: Request, subject: Subject, truth: Truth) -> str:
+def _blame(request: Request, subject: Subject, truth: Truth) -> Blame:
     """Asks the other runtimes about the same graph, and eager about the same form."""
-    target = request.target
-    source, names = target.backend.source, []
-    if source:
-        names += [f"ort-{source}", f"tvm-{source}"]
-    if source in ("dynamo", "torchscript") or target.backend.runtime == "exported":
-        names.append("torch")
-    statuses = {}
-    for backend in (backends.BACKENDS[name] for name in names):
-        if backend != target.backend and not backends.missing_libraries(backend):
-            peer = Target(backend, target.opset if backend.has_opset else None)
-            program = Program(subject.program.variant, peer)
-            other = Subject.of(program, subject.pool, request.settings.ledger())
-            statuses[peer] = other.trial(truth).status
-    return blame(target, statuses)
+    own, statuses = request.target.backend, {}
+    for other in request.settings.registry.backends.values():
+        same_graph = own.has_opset and other.source == own.source
+        if (same_graph or is_baseline_of(own, other)) and other != own and not other.lacks:
+            program = Program(subject.program.variant, other.at(request.target.opset))
+            peer = Subject.of(program, subject.pool, request.settings.ledger())
+            statuses[program.target] = peer.judged(truth).status
+    return blame(request.target, statuses)

@@ -7,19 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from conformance.arrays import number_from, shortest
-from conformance.case import Case
-from conformance.layouts import fits
-from reference.precision import Array
+from conformance.files.arrays import number_from, shortest
+from reference.bounds import Array
 
 _MOST_LISTED = 64
-_LAYOUTS = {
-    "transposed": "np.asfortranarray(x)",
-    "channels_last": "np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)",
-    "strided": "np.stack([np.full_like(x, {gap}), x], -1)[..., 1]",
-    "offset": "np.insert(x, 0, {gap})[1:].reshape(x.shape)",
-    "broadcast": "np.lib.stride_tricks.as_strided(x[:1].copy(), x.shape, (0, *x.strides[1:]))",
-}
 
 
 @dataclass
@@ -52,15 +43,6 @@ class Literals:
 
 def dtype_literal(name: str) -> str:
     return "ml_dtypes.bfloat16" if name == "bfloat16" else f"np.{name}"
-
-
-def layouts(case: Case) -> dict[str, tuple[str, str]]:
-    """For each input that has one, its layout and the expression that puts an array `x` in it."""
-    return {
-        name: (layout, _LAYOUTS[layout].format(gap=0 if array.dtype.kind == "i" else 77))
-        for name, array in case.inputs.items()
-        if (layout := case.layouts.get(name)) and fits(layout, array)
-    }
 
 
 def _numbers(values: Any) -> Any:

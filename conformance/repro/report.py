@@ -4,19 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from conformance.environment import environment
-from conformance.evidence import detail, values
-from conformance.judge import SYMPTOMS
+from conformance.backends.environment import environment
+from conformance.judging.judge import SYMPTOMS
 from conformance.repro.confirm import Confirmation
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.text import templates
-from reports.wording import brief
+from conformance.search.describing import detail, values
+from reports.text.wording import brief
 
 
 def title(diagnosis: Diagnosis) -> str:
     case, divergence, entry = diagnosis.request.case, diagnosis.divergence, diagnosis.entry
     what = entry.title if entry else SYMPTOMS[divergence.symptom] if divergence else "no divergence"
-    return f"{case.op} in {case.dtype} on {diagnosis.program.target}: {what}"
+    return f"{case.op.name} in {case.dtype} on {diagnosis.program.target}: {what}"
 
 
 def outcome(diagnosis: Diagnosis, confirmation: Confirmation) -> tuple[bool, str]:
@@ -37,8 +37,8 @@ def outcome(diagnosis: Diagnosis, confirmation: Confirmation) -> tuple[bool, str
 
 
 def draft(diagnosis: Diagnosis, files: Mapping[str, bytes], confirmation: Confirmation) -> str:
-    trial, divergence = diagnosis.trial, diagnosis.divergence
-    answers = [np.asarray(answer.value) for answer in trial.truth.answers]
+    judged, divergence = diagnosis.judged, diagnosis.divergence
+    answers = [np.asarray(answer.value) for answer in judged.truth.answers]
     small = sum(answer.size for answer in answers) <= 64
     script, *others = files
     template = templates().get_template("report.md.jinja")
@@ -49,11 +49,11 @@ def draft(diagnosis: Diagnosis, files: Mapping[str, bytes], confirmation: Confir
         entry=diagnosis.entry,
         symptom=divergence.symptom if divergence else None,
         meaning=SYMPTOMS[divergence.symptom] if divergence else "",
-        detail=detail(trial, divergence) if divergence else "",
+        detail=detail(judged, divergence) if divergence else "",
         expected=brief(values(answers), 2000) if small else "",
-        outputs=[f"{trial.truth.dtype(i)} of shape {a.shape}" for i, a in enumerate(answers)],
+        outputs=[f"{judged.truth.dtype(i)} of shape {a.shape}" for i, a in enumerate(answers)],
         script=files[script].decode(),
         others=others,
         run=confirmation,
-        environment=environment(),
+        environment=environment(diagnosis.request.settings.registry),
     )

@@ -6,7 +6,8 @@ import textwrap
 
 import jinja2
 
-from reports.wording import printable
+from conformance.backends.source_files import file_of
+from reports.text.wording import printable
 
 
 def one_line(text: str) -> str:
@@ -32,11 +33,19 @@ def fenced(text: str, language: str = "text") -> str:
     return f"{fence}{language}\n{printable(text.rstrip())}\n{fence}"
 
 
+def _beside(module: str) -> str:
+    """A backend's own template lies beside its module, and goes by that module's name."""
+    return file_of(module).with_suffix(".py.jinja").read_text("utf-8")
+
+
 @functools.cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("conformance.repro"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("conformance.repro"), jinja2.FunctionLoader(_beside)]
+        ),
         undefined=jinja2.StrictUndefined,
+        extensions=["jinja2.ext.do"],
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import pytest
 
-from conformance.plan import Job
-from conformance.settings import Settings
-from conformance.work import Item, WitnessJob
-from conformance.workarounds import SnippetJob
-from reports.results import Results
-from reports.terminal import finding_text
+from conformance.planning.items import Item, WitnessJob
+from conformance.planning.plan import Job
+from conformance.planning.settings import Settings
+from conformance.planning.workarounds import SnippetJob
+from reports.format.results import Results
+from reports.text.terminal import finding_text
 
 Perform = Callable[[Item], Results]
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 GIGABYTE = 1 << 30
+DEFAULT_MEMORY = 4.0
 
 
 @dataclass(frozen=True)

@@ -5,35 +5,32 @@ import json
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from conformance import cache
-from conformance.backends import keys
+from conformance.backends import cache, keys
+from conformance.backends.program import Blueprint, Program
+from conformance.backends.records import Backend, Source
 from conformance.backends.stages import StageError
-from conformance.case import Case
-from conformance.dtypes import numpy_dtype
-from conformance.inputs.build import example_case
-from conformance.options import DEFAULT_MEMORY
-from conformance.outcome import Outcome
-from conformance.program import Program
+from conformance.core.dtypes import numpy_dtype
+from conformance.core.layouts import Operands
+from conformance.core.outcome import Outcome
 from conformance.workers import reserve
-from conformance.workers.limits import GIGABYTE, Limits
+from conformance.workers.limits import DEFAULT_MEMORY, GIGABYTE, Limits
 from conformance.workers.process import Lost, Worker
 from conformance.workers.running import Packed, unpacked
 
 _BUILDING = Limits(600.0)
 _LEAST_IMPORT_SECONDS = 30.0
-_ROOMS = {"eager": "torch", "relax": "tvm", "te": "tvm", "graph": "ort"}
-_ROOMS |= dict.fromkeys(("dynamo", "torchscript", "exported"), "torch")
+_FUNCTIONS = "conformance.backends.user.functions:functions"
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Cases that many programs run. A worker is sent them once."""
 
-    cases: Sequence[Case]
+    cases: Sequence[Operands]
     _outcomes: dict[Packed, Outcome] = field(default_factory=dict)
 
     def outcome(self, packed: Packed) -> Outcome:
@@ -49,7 +46,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Built:
-    program: Program
+    backend: Backend
+    blueprint: Blueprint
     model: bytes | None
     handle: int
 
@@ -103,13 +101,17 @@ class Pool:
 
     def build(self, program: Program) -> Built:
         """Raises `StageError` if the backend cannot build the program."""
-        started = time.perf_counter()
-        key = keys.program_key(program)
-        ours = not program.target.backend.module  # The key cannot tell when a user's code changes.
+        started, backend, blueprint = (
+            time.perf_counter(),
+            program.target.backend,
+            program.blueprint(),
+        )
+        key = keys.program_key(blueprint, backend)
+        ours = not blueprint.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
             raise StageError(*json.loads(gap))
         try:
-            return self.load(program, self.model(program))
+            return self.load(backend, replace(blueprint, key=key), self.model(program))
         except StageError as error:
             # Any other failure may be passing, such as a full disk, and must not stick.
             if ours and (error.stage == "form" or self._is_recorded(program, error)):
@@ -118,8 +120,8 @@ class Pool:
         finally:
             self.build_seconds += time.perf_counter() - started
 
-    def load(self, program: Program, model: bytes | None) -> Built:
-        built = Built(program, model, next(self._handles))
+    def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
+        built = Built(backend, blueprint, model, next(self._handles))
         self._loaded(built)
         return built
 
@@ -131,39 +133,34 @@ class Pool:
             return iter([Outcome(fault="exception", message=error.message)])
         pickled, worker.batch = None if worker.batch is batch else batch.pickled, batch
         try:
-            found = worker.ask("run", built.handle, pickled, limits=self._limits(built.program))
+            found = worker.ask("run", built.handle, pickled, limits=self._limits(built))
         except Lost as lost:
             outcomes = list(self._up_to(lost, built, batch.cases[: worker.position]))
-            self._lower_limits(built.program, lost.fault)  # Not for the cases that came before it.
+            self._lower_limits(built, lost.fault)  # Not for the cases that came before it.
             return iter(outcomes)
         return map(batch.outcome, found)
 
-    def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Case]) -> Iterator[Outcome]:
+    def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Operands]) -> Iterator[Outcome]:
         """The outcomes of the earlier cases went down with the worker, so those run again."""
         outcomes = list(self.run(built, Batch(earlier))) if earlier else []
         yield from outcomes
         if len(outcomes) == len(earlier):
             yield Outcome(fault=lost.fault, message=str(lost))
 
-    def run_one(self, built: Built, case: Case) -> Outcome:
+    def run_one(self, built: Built, case: Operands) -> Outcome:
         return next(self.run(built, Batch([case])))
 
     def call(
-        self,
-        room: str,
-        module: str,
-        function: str,
-        *arguments: Any,
-        seconds: float = _BUILDING.seconds,
+        self, room: str, function: str, *arguments: Any, seconds: float = _BUILDING.seconds
     ) -> Any:
-        """Calls a function of a module in `conformance.backends`."""
-        return self._ask(room, "load", "call", module, function, *arguments, limits=Limits(seconds))
+        """Calls `module:function` in a worker."""
+        return self._ask(room, "load", "call", "load", function, *arguments, limits=Limits(seconds))
 
     def import_module(self, module: str) -> Any:
         """Imports a user's module in a worker of its own, and gives its functions."""
         seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
         limits = Limits(seconds, 2 * self._full_limits.memory)
-        return self._ask(module, "load", "call", "offers", "functions", module, limits=limits)
+        return self._ask(module, "load", "call", "load", _FUNCTIONS, module, limits=limits)
 
     def hand_on(self, module: str) -> None:
         """Leaves the module's worker to a later pool."""
@@ -172,19 +169,19 @@ class Pool:
     def model(self, program: Program) -> bytes | None:
         """The source's output. One export serves every runtime."""
         source = program.target.backend.source
-        if source is None:
+        if not source.exporter:
             return None
-        key = keys.model_key(program)
+        key = keys.model_key(blueprint := program.blueprint(), source)
         if key not in self._models:
-            self._models[key] = self._read(key) or self._exported(key, program, source)
+            self._models[key] = self._read(key) or self._exported(key, blueprint, source)
         if isinstance(found := self._models[key], StageError):
             raise found
         return found
 
-    def _exported(self, key: str, program: Program, source: str) -> bytes | StageError:
-        arguments = (source, program.variant, example_case(program.variant), program.target.opset)
+    def _exported(self, key: str, blueprint: Blueprint, source: Source) -> bytes | StageError:
+        request = ("call", "export", f"{source.exporter}:export", blueprint)
         try:
-            model: bytes = self._ask(_ROOMS[source], "export", "source", *arguments)
+            model: bytes = self._ask(source.worker, "export", *request)
         except StageError as error:
             return error
         self._write(key, model)
@@ -199,44 +196,40 @@ class Pool:
 
     def _loaded(self, built: Built) -> Worker:
         """The worker that holds this program. After a crash, that is a new one."""
-        program, backend = built.program, built.program.target.backend
-        room = backend.module or _ROOMS.get(backend.runtime, backend.runtime)
-        worker = self._worker(room)
+        runtime = built.backend.runtime
+        worker = self._worker(room := runtime.module or runtime.worker or runtime.name)
         if built.handle in worker.handles:
             return worker
-        if backend.module and not worker.settled:
-            self.import_module(backend.module)
+        if runtime.module and not worker.settled:
+            self.import_module(runtime.module)
             worker.settle()
-        if backend.module:
-            self._prepare(worker, program)
-        arguments = (built.handle, worker.handles, program, built.model)
-        limits = self._limits(program) if backend.module else _BUILDING
+        if runtime.module:
+            self._prepare(worker, runtime.code, built.blueprint.dtype)
+        arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
+        limits = self._limits(built) if runtime.module else _BUILDING
         try:
             self._ask(room, "load", "load", *arguments, limits=limits)
         except LostBuilding as lost:
-            self._lower_limits(program, lost.fault)
+            self._lower_limits(built, lost.fault)
             raise
         worker.settle()
         worker.handles.add(built.handle)
         return worker
 
-    def _prepare(self, worker: Worker, program: Program) -> None:
+    def _prepare(self, worker: Worker, code: str, dtype: str) -> None:
         """Loads a dtype's library outside the user's time limit, and here too in the meantime."""
         try:
-            worker.send("prepare", program.target.backend.runtime, program.variant.dtype)
-            numpy_dtype(program.variant.dtype)
+            worker.send("prepare", code, dtype)
+            numpy_dtype(dtype)
             worker.receive(_BUILDING)
         except Lost as lost:
             raise LostBuilding("load", lost) from None
 
-    def _limits(self, program: Program) -> Limits:
-        return self._lowered.get(
-            (program.variant.op, program.target.backend.name), self._full_limits
-        )
+    def _limits(self, built: Built) -> Limits:
+        return self._lowered.get((built.blueprint.op, built.backend.name), self._full_limits)
 
-    def _lower_limits(self, program: Program, fault: str) -> None:
-        lowered = self._limits(program).after(fault)
-        self._lowered[program.variant.op, program.target.backend.name] = lowered
+    def _lower_limits(self, built: Built, fault: str) -> None:
+        self._lowered[built.blueprint.op, built.backend.name] = self._limits(built).after(fault)
 
     def _ask(
         self, room: str, stage: str, request: str, *arguments: Any, limits: Limits = _BUILDING

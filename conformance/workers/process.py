@@ -17,8 +17,8 @@ from typing import Any
 import psutil
 
 from conformance.backends.stages import StageError
-from conformance.errors import BrokenLibrary
-from conformance.outcome import Fault
+from conformance.core.errors import BrokenLibrary
+from conformance.core.outcome import Fault
 from conformance.workers.limits import Limits
 
 _WATCH_SECONDS = 0.05

@@ -5,11 +5,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from conformance.backends.stages import POISON, Runner, describe
-from conformance.case import Case
-from conformance.outcome import Outcome
-from conformance.tuning import mallopt
-from reference.precision import Array
+from conformance.backends.stages import Runner, describe
+from conformance.core.allocator import mallopt
+from conformance.core.layouts import Operands
+from conformance.core.outcome import POISON, Outcome
+from reference.bounds import Array
 
 # An outcome as plain values: quick to pickle, and equal exactly when every bit is.
 Packed: TypeAlias = tuple[
@@ -27,8 +27,8 @@ class Feed:
     contents: list[tuple[tuple[int, ...], bytes]]
 
     @staticmethod
-    def of(case: Case) -> "Feed":
-        arrays = case.with_inputs(**{k: v.copy() for k, v in case.inputs.items()}).arrays()
+    def of(case: Operands) -> "Feed":
+        arrays = case.arrays()
         return Feed(arrays, [(array.shape, array.tobytes()) for array in arrays.values()])
 
     def changed(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import importlib
 import mmap
 import os
 import pickle
+import pkgutil
 import resource
 import signal
 import sys
@@ -15,20 +16,20 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from conformance.backends import NEEDS, distribution
+from conformance.backends.program import Blueprint
+from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import Runner, StageError, describe, stage
-from conformance.case import Case
-from conformance.dtypes import numpy_dtype
-from conformance.errors import BrokenLibrary
-from conformance.program import Program, Variant
-from conformance.tuning import tune
+from conformance.core.allocator import tune_allocator
+from conformance.core.dtypes import numpy_dtype
+from conformance.core.errors import BrokenLibrary
+from conformance.core.layouts import Operands
 from conformance.workers.running import Feed, Packed, packed_outcome
 
 _PR_SET_PDEATHSIG = 1
-_FRAMEWORKS = {name for names in NEEDS.values() for name in names}
+_FRAMEWORKS = {library.module: library.name for library in REGISTRY.libraries}
 _modules_frozen = 0
 _runners: dict[int, Runner] = {}
-_cases: list[Case] = []
+_cases: list[Operands] = []
 _feeds: list[Feed] = []
 _progress = memoryview(bytearray(4)).cast("i")
 
@@ -44,9 +45,9 @@ def main(descriptor: int, shared: int) -> None:
     # A crash is an ordinary finding, and a core file would land in the user's folder.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
-    tune()
+    tune_allocator()
     channel = Connection(descriptor)
-    requests: dict[str, Any] = {f.__name__: f for f in (source, prepare, load, run, call)}
+    requests: dict[str, Any] = {f.__name__: f for f in (prepare, load, run, call)}
     while True:
         try:
             name, arguments = channel.recv()
@@ -60,23 +61,17 @@ def main(descriptor: int, shared: int) -> None:
             _settle()
 
 
-def source(name: str, variant: Variant, example: Case, opset: int | None) -> bytes:
-    with stage("export"):
-        module = _backend("graph" if name == "graph" else "exporters")
-    return getattr(module, name)(variant, example, opset)
-
-
-def prepare(runtime: str, dtype: str) -> None:
+def prepare(code: str, dtype: str) -> None:
     with stage("load"):
-        _backend(runtime)
+        importlib.import_module(code)
         numpy_dtype(dtype)
 
 
-def load(handle: int, keep: set[int], program: Program, model: bytes | None) -> None:
+def load(handle: int, keep: set[int], code: str, blueprint: Blueprint, model: bytes | None) -> None:
     for old in _runners.keys() - keep:
         del _runners[old]
     with stage("load"):
-        _runners[handle] = _backend(program.target.backend.runtime).load(program, model)
+        _runners[handle] = importlib.import_module(code).load(blueprint, model)
 
 
 def run(handle: int, pickled: bytes | None) -> list[Packed]:
@@ -93,9 +88,9 @@ def run(handle: int, pickled: bytes | None) -> list[Packed]:
     return found
 
 
-def call(module: str, function: str, *arguments: Any) -> Any:
-    with stage("load"):
-        return getattr(_backend(module), function)(*arguments)
+def call(step: str, function: str, *arguments: Any) -> Any:
+    with stage(step):
+        return pkgutil.resolve_name(function)(*arguments)
 
 
 def _broken_library(error: StageError) -> BrokenLibrary | None:
@@ -103,10 +98,10 @@ def _broken_library(error: StageError) -> BrokenLibrary | None:
     cause = error.__cause__
     while cause is not None:
         for frame, _ in traceback.walk_tb(cause.__traceback__):
-            name = frame.f_globals.get("__name__")
+            name = frame.f_globals.get("__name__", "")
             if frame.f_code.co_name == "<module>" and name in _FRAMEWORKS:
                 return BrokenLibrary(
-                    f"{distribution(name)} is installed but cannot be imported: {describe(cause)}. "
+                    f"{_FRAMEWORKS[name]} is installed but cannot be imported: {describe(cause)}. "
                     "Repair it, or choose what does not need it with --backend and --op."
                 )
         cause = cause.__cause__
@@ -119,7 +114,3 @@ def _settle() -> None:
     if len(sys.modules) > _modules_frozen + 100:
         _modules_frozen = len(sys.modules)
         gc.freeze()
-
-
-def _backend(name: str) -> Any:
-    return importlib.import_module(f"conformance.backends.{name}")

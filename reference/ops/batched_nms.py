@@ -2,12 +2,9 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Discrete
-from reference.boxes import Boxes
-from reference.definition import Definition
-from reference.precision import Precision
-from reference.suppression import Suppression
+from reference.bounds import Definition, Discrete, Precision, domain
+from reference.families.boxes import Boxes
+from reference.families.suppression import Suppression
 
 
 @Definition

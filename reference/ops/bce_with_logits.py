@@ -1,12 +1,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.logistic import bce_operands, times
-from reference.precision import Precision
-from reference.reductions import reduced
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.products import times
+from reference.bounds.reductions import reduced
+from reference.families.logistic import bce_operands
 
 
 @Definition

@@ -3,12 +3,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.logistic import bce_operands, times
-from reference.precision import Precision
-from reference.products import product, upstream
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.products import product, times, upstream
+from reference.families.logistic import bce_operands
 
 
 @Definition

@@ -1,9 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Array, Precision
+from reference.bounds import Array, Bounded, Definition, Precision
 
 # At 25 the last term of each series is below 2⁻⁶⁴ of its sum, and the asymptotic terms still fall.
 _SPLIT = 25

@@ -3,14 +3,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.classes import Batch, reduced_by_weight, surprise
-from reference.definition import Definition
-from reference.logistic import times
-from reference.precision import Precision
-from reference.reductions import total
-from reference.softmax import log_softmax, rows_of
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.products import times
+from reference.bounds.reductions import total
+from reference.families.classes import Batch, reduced_by_weight, surprise
+from reference.families.softmax import log_softmax, rows_of
 
 
 @Definition

@@ -3,13 +3,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.classes import Batch, only, rearranged, with_divisor_error
-from reference.definition import Definition
-from reference.logistic import times
-from reference.precision import Array, Precision
-from reference.softmax import rows_of, softmax
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.bounds.products import times
+from reference.families.classes import Batch, only, rearranged, with_divisor_error
+from reference.families.softmax import rows_of, softmax
 
 
 @Definition

@@ -3,11 +3,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Array, Precision
-from reference.reductions import total
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.bounds.reductions import total
 
 
 @Definition

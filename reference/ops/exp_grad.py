@@ -1,12 +1,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.exponential import exponent_error
-from reference.logistic import times
-from reference.precision import Precision
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.products import times
+from reference.families.elementwise import exponent_error
 
 
 @Definition

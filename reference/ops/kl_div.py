@@ -1,11 +1,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Precision
-from reference.reductions import reduced
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.reductions import reduced
 
 
 @Definition

@@ -1,12 +1,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.pairs import pair
-from reference.precision import Precision
-from reference.products import or_masked, product, upstream
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.products import or_masked, product, upstream
+from reference.families.pairs import pair
 
 
 @Definition

@@ -3,12 +3,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.pairs import probabilities
-from reference.precision import Precision
-from reference.reductions import reduced, total
+from reference.bounds import Bounded, Definition, Precision, domain
+from reference.bounds.reductions import reduced, total
+from reference.families.pairs import probabilities
 
 
 @Definition

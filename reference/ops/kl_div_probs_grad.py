@@ -3,11 +3,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.pairs import probabilities
-from reference.precision import Precision
-from reference.products import or_masked, product, reciprocal, upstream
+from reference.bounds import Bounded, Definition, Precision
+from reference.bounds.products import or_masked, product, reciprocal, upstream
+from reference.families.pairs import probabilities
 
 
 @Definition

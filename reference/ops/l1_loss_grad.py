@@ -3,13 +3,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.logistic import times
-from reference.pairs import pair
-from reference.precision import Array, Precision
-from reference.products import or_masked
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.bounds.products import or_masked, times
+from reference.families.pairs import pair
 
 
 @Definition

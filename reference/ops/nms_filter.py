@@ -1,11 +1,9 @@
 from numpy.typing import ArrayLike
 
-from reference.answers import Discrete
-from reference.boxes import Boxes
-from reference.definition import Definition
-from reference.filtering import Filter
-from reference.precision import Precision
-from reference.suppression import Suppression
+from reference.bounds import Definition, Discrete, Precision
+from reference.families.boxes import Boxes
+from reference.families.filtering import Filter
+from reference.families.suppression import Suppression
 
 
 @Definition

@@ -1,9 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Precision
+from reference.bounds import Bounded, Definition, Precision
 
 
 @Definition

@@ -1,12 +1,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.flushing import or_passed_through
-from reference.logistic import times
-from reference.precision import Array, Precision
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.bounds.products import times
+from reference.families.elementwise import or_passed_through
 
 
 @Definition

@@ -4,10 +4,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Array, Precision
+from reference.bounds import Array, Bounded, Definition, Precision, domain
 
 
 @Definition

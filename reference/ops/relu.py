@@ -1,10 +1,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.flushing import or_passed_through
-from reference.precision import Precision
+from reference.bounds import Bounded, Definition, Precision
+from reference.families.elementwise import or_passed_through
 
 
 @Definition

@@ -5,12 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.precision import Array, Precision
-from reference.regions import Regions
-from reference.sampling import Samples
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.families.regions import Regions
+from reference.families.sampling import Samples
 
 
 @Definition

@@ -1,10 +1,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.answers import Bounded
-from reference.definition import Definition
-from reference.exponential import exponent_error
-from reference.precision import Precision
+from reference.bounds import Bounded, Definition, Precision
+from reference.families.elementwise import exponent_error
 
 
 @Definition

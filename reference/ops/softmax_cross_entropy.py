@@ -3,13 +3,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import domain
-from reference.answers import Bounded
-from reference.classes import only, surprise
-from reference.definition import Definition
-from reference.precision import Array, Precision
-from reference.reductions import total
-from reference.softmax import log_softmax, rows_of, softmax
+from reference.bounds import Array, Bounded, Definition, Precision, domain
+from reference.bounds.reductions import total
+from reference.families.classes import only, surprise
+from reference.families.softmax import log_softmax, rows_of, softmax
 
 
 @Definition

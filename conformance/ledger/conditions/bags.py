@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.ledger.observed import Observed
-from reference.answers import Bounded
+from reference.bounds import FORMATS, Array, Bounded
 from reference.ops.embedding_bag import bag_slots
-from reference.precision import FORMATS, Array
 
 
 def empty_bag(seen: Observed) -> Array:

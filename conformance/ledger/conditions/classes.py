@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.case import Case
+from conformance.core.case import Case
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.answers import Answer, Bounded
-from reference.logistic import times
-from reference.precision import FORMATS, Array, Precision
+from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
+from reference.bounds.products import times
 
 
 def sum_over_classes_overflows(seen: Observed) -> Array | bool:

@@ -6,13 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from conformance import ops
-from conformance.case import Case
-from conformance.dtypes import is_float, rounded, widened
+from conformance.core.case import Case
+from conformance.core.dtypes import is_float, rounded, widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.answers import Answer, Bounded
-from reference.precision import FORMATS, Array, Precision
+from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
 
 Special = Literal["nan", "inf", "-inf", "infinite", "non-finite", "zero", "subnormal"]
 Float = Literal["float16", "bfloat16", "float32", "float64"]
@@ -26,7 +24,7 @@ def attribute(seen: Observed, name: str, among: list[Any]) -> bool:
 
 def attribute_given(seen: Observed, name: str) -> bool:
     """The attribute is not at its default."""
-    return seen.case.attrs.get(name) != ops.get(seen.case.op).definition.attributes.get(name)
+    return seen.case.attrs.get(name) != seen.case.op.definition.attributes.get(name)
 
 
 def attribute_between(
@@ -164,7 +162,7 @@ def with_attribute(model: Model, name: str, value: Any) -> Model:
 
 def with_default(model: Model, name: str) -> Model:
     """Ignores the attribute or the optional input."""
-    case, defaults = model.case, ops.get(model.case.op).definition.attributes
+    case, defaults = model.case, model.case.op.definition.attributes
     if name in defaults:
         return with_attribute(model, name, defaults[name])
     return replace(
@@ -207,7 +205,7 @@ def _either(first: Answer, second: Answer) -> Answer:
 
 
 def _by_element(seen: Observed, mask: Array) -> Array | bool:
-    return mask if ops.get(seen.case.op).is_elementwise else bool(mask.any())
+    return mask if seen.case.op.is_elementwise else bool(mask.any())
 
 
 def _between(values: Array, low: float, high: float, magnitude: bool) -> Array:

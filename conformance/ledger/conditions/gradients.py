@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.dtypes import rounded
+from conformance.core.dtypes import rounded
 from conformance.ledger.model import Model
 
 

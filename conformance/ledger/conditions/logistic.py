@@ -5,12 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from conformance.case import Case
+from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.answers import Answer, Bounded
-from reference.logistic import bce_operands
-from reference.precision import Precision
-from reference.reductions import reduced
+from reference.bounds import Answer, Bounded, Precision
+from reference.bounds.reductions import reduced
+from reference.families.logistic import bce_operands
 
 Loses = Literal["log near 1", "underflow", "complement", "small sigmoids"]
 

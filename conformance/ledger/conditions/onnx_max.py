@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.case import Case
+from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.answers import Answer, Bounded
-from reference.precision import Array, Precision
-from reference.regions import Regions
-from reference.sampling import Samples
+from reference.bounds import Answer, Array, Bounded, Precision
+from reference.families.regions import Regions
+from reference.families.sampling import Samples
 
 
 def max_of_weighted_pixels(model: Model) -> Model:

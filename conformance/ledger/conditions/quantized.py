@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.case import Case
+from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.answers import Answer, Bounded
-from reference.precision import Array, Precision
+from reference.bounds import Answer, Array, Bounded, Precision
 
 
 def quantizes_a_coarse_sigmoid(model: Model) -> Model:

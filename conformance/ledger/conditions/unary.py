@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from conformance.case import Case
+from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.answers import Answer, Bounded
-from reference.precision import Precision
+from reference.bounds import Answer, Bounded, Precision
 
 
 def accurate_beside_one(model: Model, roundings: int) -> Model:

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.case import Case
-from conformance.dtypes import is_float, rounded, widened
+from conformance.core.case import Case
+from conformance.core.dtypes import is_float, rounded, widened
 from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.answers import Answer
-from reference.precision import FORMATS, Array, Precision
-from reference.suppression import Kept, Suppression
+from reference.bounds import FORMATS, Answer, Array, Precision
+from reference.families.suppression import Kept, Suppression
 
 
 def box_without_samples(seen: Observed) -> Array | bool:

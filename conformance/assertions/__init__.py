@@ -1,0 +1,1 @@
+"""Verdicts on a result that the caller already has."""

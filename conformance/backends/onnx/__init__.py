@@ -1,0 +1,1 @@
+"""ONNX graphs built directly, and onnxruntime."""

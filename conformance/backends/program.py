@@ -1,0 +1,62 @@
+"""A variant on one backend at one opset, and the plain data from which a worker builds it."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from conformance.backends.records import Target
+from conformance.backends.stages import NOT_WRITTEN, StageError
+from conformance.core.variant import Tensor, Variant
+from conformance.inputs.build import example_case
+from reference.bounds import Array
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A worker needs no catalogue, and so runs any op. What `repr` shows goes into the cache's keys."""
+
+    op: str
+    dtype: str
+    opset: int | None = None
+    inputs: tuple[Tensor, ...] = ()  # Those that are present, with their axes as they are built.
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    home: str = ""  # The module of the form.
+    snippet: str = ""
+    is_gradient: bool = False
+    is_static: bool = False
+    example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
+    module: str = field(default="", repr=False)  # A user's.
+    key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.
+
+    def form(self) -> Callable[..., Any]:
+        """Called with the present inputs by keyword."""
+        names: dict[str, Any] = {}
+        exec(self.snippet, names)
+        function = names.get(self.op) or getattr(importlib.import_module(self.home), self.op)
+        return lambda **inputs: function(**inputs, **self.keywords)
+
+
+@dataclass(frozen=True)
+class Program:
+    variant: Variant
+    target: Target
+
+    def blueprint(self) -> Blueprint:
+        """Raises `StageError` if the op has no form for this backend."""
+        variant, op, source = self.variant, self.variant.op, self.target.backend.source
+        if source.language and source.language not in op.forms:
+            raise StageError(NOT_WRITTEN, f"no {source.language} form of {op.name} is written")
+        return Blueprint(
+            op.name,
+            variant.dtype,
+            self.target.opset,
+            tuple(replace(tensor, axes=variant.axes(tensor)) for tensor in variant.inputs),
+            variant.keywords,
+            op.forms.get(source.language, ""),
+            variant.snippet,
+            bool(op.gradient_of),
+            variant.static is not None,
+            example_case(variant).inputs if source.traces else {},
+            self.target.backend.runtime.module,
+        )

@@ -1,0 +1,121 @@
+"""A backend is a source with a runtime. Plans, keys, blame and messages read only these records."""
+
+from dataclasses import dataclass
+
+from conformance.core.libraries import Library
+from conformance.core.opsets import BEYOND, HOME_OPSET, OLDEST
+
+
+@dataclass(frozen=True)
+class Source:
+    """How a program is made from an op's form. Without an `exporter`, the runtime takes the form."""
+
+    name: str
+    language: str = ""  # Which of an op's forms it reads.
+    libraries: tuple[Library, ...] = ()
+    exporter: str = ""  # The module whose `export` makes an ONNX model.
+    worker: str = ""  # The process that it runs in.
+    component: str = ""  # What is blamed for a model that is wrong under every runtime.
+    cost: float = 0.0  # Rough seconds to build one program.
+    traces: bool = False  # It runs the form on an example, and so could trace a user's model.
+    opsets: tuple[int, int] = (OLDEST, BEYOND)
+    also_at: tuple[int, ...] = ()  # Opsets that the default profile takes for every op.
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What runs a program. The module `code` has its `load`, and its repro template beside it."""
+
+    name: str
+    code: str
+    sources: tuple[Source, ...]
+    libraries: tuple[Library, ...] = ()
+    worker: str = ""  # Runtimes that name one share a process.
+    component: str = ""
+    cost: float = 0.0
+    builds: bool = True  # One that does not is given further variants, and the inputs' layouts.
+    baseline: bool = False  # It says what a form in its language means, for blame.
+    probes_opset: bool = False  # Its `code` has a `newest_opset`.
+    module: str = ""  # A user's module, as they named it.
+    ops: tuple[str, ...] = ()  # Those that it offers, if not all.
+
+    @property
+    def backends(self) -> list["Backend"]:
+        names = ("-".join(filter(None, [self.name, source.name])) for source in self.sources)
+        return [Backend(*pair, self) for pair in zip(names, self.sources, strict=True)]
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    source: Source
+    runtime: Runtime
+
+    @property
+    def selector(self) -> str:
+        """What `--backend` takes for it."""
+        module = self.runtime.module
+        return ":".join(filter(None, [module, self.source.name])) if module else self.name
+
+    @property
+    def has_opset(self) -> bool:
+        return bool(self.source.exporter)
+
+    @property
+    def takes_models(self) -> bool:
+        return self.has_opset and self.source.traces
+
+    @property
+    def cost(self) -> float:
+        return self.source.cost + self.runtime.cost
+
+    @property
+    def libraries(self) -> tuple[Library, ...]:
+        return tuple(dict.fromkeys(self.source.libraries + self.runtime.libraries))
+
+    @property
+    def lacks(self) -> tuple[str, ...]:
+        return tuple(library.name for library in self.libraries if library.version is None)
+
+    def offers(self, op: str) -> bool:
+        return not self.runtime.ops or op in self.runtime.ops
+
+    def at(self, opset: int | None = None) -> "Target":
+        return Target(self, (opset or HOME_OPSET) if self.has_opset else None)
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: Backend
+    opset: int | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.backend.name, self.opset))
+
+    def __str__(self) -> str:
+        return self.backend.name + (f" at opset {self.opset}" if self.opset else "")
+
+
+@dataclass(frozen=True)
+class Registry:
+    runtimes: tuple[Runtime, ...]
+
+    @property
+    def backends(self) -> dict[str, Backend]:
+        return {backend.name: backend for each in self.runtimes for backend in each.backends}
+
+    @property
+    def families(self) -> dict[str, list[Backend]]:
+        """What each word that `--backend` takes stands for: a backend, or a runtime's backends."""
+        found = {name: [backend] for name, backend in self.backends.items()}
+        for backend in (each for each in self.backends.values() if each.source.name):
+            found.setdefault(backend.runtime.name, []).append(backend)
+        return found
+
+    @property
+    def onnx_sources(self) -> tuple[Source, ...]:
+        return tuple(dict.fromkeys(b.source for b in self.backends.values() if b.has_opset))
+
+    @property
+    def libraries(self) -> tuple[Library, ...]:
+        return tuple(dict.fromkeys(each for b in self.backends.values() for each in b.libraries))

@@ -1,0 +1,85 @@
+"""Our backends. A new one is a record here; docs/contribute/add-a-backend.md has an example."""
+
+from conformance.backends.records import Registry, Runtime, Source
+from conformance.core.libraries import Library
+from conformance.core.opsets import BEYOND, OLDEST
+
+TORCH = (Library("torch"), Library("torchvision"))
+ONNX = Library("onnx")
+_TVM = (Library("tvm", "apache-tvm", (Library("tvm_ffi", "apache-tvm-ffi"),)),)
+
+PYTORCH = Source("", "pytorch", TORCH)
+DYNAMO = Source(
+    "dynamo",
+    "pytorch",
+    (*TORCH, ONNX, Library("onnxscript", companions=(Library("onnx_ir", "onnx-ir"),))),
+    exporter="conformance.backends.torch.dynamo",
+    worker="torch",
+    component="the dynamo exporter",
+    cost=0.4,
+    traces=True,
+    opsets=(18, BEYOND),
+    also_at=(21,),
+)
+TORCHSCRIPT = Source(
+    "torchscript",
+    "pytorch",
+    (*TORCH, ONNX),
+    exporter="conformance.backends.torch.torchscript",
+    worker="torch",
+    component="the TorchScript exporter",
+    traces=True,
+    opsets=(OLDEST, 23),
+)
+GRAPH = Source(
+    "graph",
+    "graph",
+    (ONNX,),
+    exporter="conformance.backends.onnx.graph",
+    worker="ort",
+    component="the meaning of the ONNX node",
+)
+ONNX_SOURCES = (DYNAMO, TORCHSCRIPT, GRAPH)
+
+EAGER = Runtime(
+    "torch",
+    "conformance.backends.torch.eager",
+    (PYTORCH,),
+    component="PyTorch",
+    builds=False,
+    baseline=True,
+)
+ORT = Runtime(
+    "ort",
+    "conformance.backends.onnx.ort",
+    ONNX_SOURCES,
+    (Library("onnxruntime"),),
+    component="onnxruntime",
+    probes_opset=True,
+)
+RELAX = Runtime(
+    "tvm", "conformance.backends.tvm.relax", ONNX_SOURCES, _TVM, component="TVM", cost=0.2
+)
+EXPORTED = Runtime(
+    "tvm",
+    "conformance.backends.tvm.exported",
+    (Source("export", "pytorch", TORCH, traces=True),),
+    _TVM,
+    worker="torch",
+    component="torch.export or TVM's importer for it",
+    cost=0.9,
+)
+TE = Runtime(
+    "tvm",
+    "conformance.backends.tvm.te",
+    (Source("te", "te"),),
+    _TVM,
+    component="TVM, or the kernel written in it",
+    cost=0.2,
+)
+
+REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE))
+
+# A user's module is a copy of one of these, with its own name.
+KERNEL_MODULE = Runtime("", "conformance.backends.user.kernels", (Source(""),), builds=False)
+RUNTIME_MODULE = Runtime("", "conformance.backends.user.runtimes", ONNX_SOURCES, probes_opset=True)

@@ -1,0 +1,1 @@
+"""PyTorch eager, and the exporters that trace a PyTorch form."""

@@ -1,0 +1,1 @@
+"""TVM's importers, and kernels from tensor expressions."""

@@ -1,0 +1,97 @@
+"""Compiling with TVM for the generic `llvm` target, and keeping the result on disk."""
+
+import hashlib
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance.backends import cache
+from conformance.backends.stages import stage
+from reference.bounds import Array
+
+# LLVM's optimiser takes four fifths of the time, and keeps IEEE semantics. The pool says when to use it.
+TARGET = {"kind": "llvm"} | (
+    {} if os.environ.get("OPCONFORM_OPTIMISE") == "1" else {"opt-level": 0}
+)
+
+
+def _import_tvm() -> Any:
+    """TVM imports PyTorch if it can, which triples the time and serves nothing here."""
+    hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("tvm")
+    finally:
+        if hidden:
+            del sys.modules["torch"]
+
+
+tvm = _import_tvm()
+_ffi = importlib.import_module("tvm_ffi")
+_ALIGNMENT = 64
+
+
+def compiled(module: Any, key: str | None = None) -> Any:
+    """A runtime module. Two sources that import to the same module share one compilation."""
+    with stage("compile"):
+        key = key or module_key(module)
+        if (library := stored(key)) is not None:
+            return library
+        executable = tvm.compile(module, target=tvm.target.Target(TARGET))
+        if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
+            with tempfile.TemporaryDirectory() as folder:
+                executable.export_library(str(file := Path(folder, "module.so")))
+                return _loaded(key, cache.write(key, file.read_bytes()))
+        return executable.jit()
+
+
+def stored(key: str) -> Any | None:
+    library = cache.read(key)
+    return None if library is None else _loaded(key, library)
+
+
+def module_key(module: Any) -> str:
+    """The printed module leaves its constants out, and TVM's own serialiser crashes on them."""
+    digest = hashlib.sha256(module.script().encode())
+
+    def add_constant(node: Any) -> None:
+        # Constants hold their tensor as `data` before TVM 0.27, and as `value` from it.
+        for tensor in (getattr(node, "data", None), getattr(node, "value", None)):
+            if isinstance(tensor, tvm.runtime.Tensor):
+                digest.update(
+                    repr((tensor.shape, tensor.dtype)).encode() + tensor.numpy().tobytes()
+                )
+
+    for function in module.functions.values():
+        if isinstance(function, tvm.relax.Function):
+            tvm.relax.analysis.post_order_visit(function, add_constant)
+    # Printing may round a real number, which the structural hash does not.
+    parts = (
+        TARGET,
+        tvm.__version__,
+        _ffi.__version__,
+        digest.hexdigest(),
+        _ffi.structural_hash(module),
+    )
+    return cache.key(*parts, modules=[__name__])
+
+
+def to_tensor(array: Array) -> Any:
+    """A copy. Aligning it ourselves takes a sixth of the time that TVM's own function does."""
+    if not array.size or array.dtype.kind not in "fiu":  # numpy's DLPack has no bfloat16.
+        return tvm.runtime.tensor(np.asarray(array, order="C"))
+    memory = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+    copy[...] = array
+    return _ffi.from_dlpack(copy)
+
+
+def _loaded(key: str, library: bytes) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, f"{key}.so")).write_bytes(library)
+        return tvm.runtime.load_module(str(file))

@@ -1,0 +1,1 @@
+"""Users' kernel modules and runtime modules."""

@@ -1,0 +1,66 @@
+"""Calls into a user's code: what it may return, and what it may raise."""
+
+import contextlib
+import inspect
+import numbers
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance.backends.stages import describe
+from conformance.core.dtypes import is_float
+from conformance.core.outcome import Declined, Fault
+from conformance.files.arrays import from_tensor
+from reference.bounds import Array
+
+_MOST_ELEMENTS = 1 << 26
+
+
+@contextlib.contextmanager
+def calling(excuse: Callable[[], str] = str) -> Iterator[None]:
+    """`excuse` gives a reason, if there is one, why an exception is not the module's fault."""
+    try:
+        yield
+    except Fault:
+        raise
+    except NotImplementedError as error:
+        raise Declined(" ".join(str(error).split())[:300] or "declined by the module") from None
+    except Exception as error:
+        if reason := excuse():
+            raise Declined(reason) from None
+        raise Fault("exception", located(error)) from None
+
+
+def outputs_of(result: Any) -> list[Array]:
+    """One array, or a tuple or list of them. A list of Python numbers is one array."""
+    if isinstance(result, list) and all(type(item) in (int, float) for item in result):
+        result = np.array(result, None if result else np.int64)
+    return [_array(item) for item in (result if isinstance(result, tuple | list) else [result])]
+
+
+def located(error: BaseException) -> str:
+    """The error, and the last line outside any installed library that it passed through."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"SyntaxError: {error.msg} ({Path(error.filename).name}, line {error.lineno})"
+    folder = str(Path(__file__).parents[2])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", folder, str(Path(inspect.__file__).parent)))
+    ]
+    last = ([frame for frame in frames if "-packages" not in frame.filename] or frames)[-1:]
+    return describe(error) + "".join(f" ({Path(f.filename).name}, line {f.lineno})" for f in last)
+
+
+def _array(value: Any) -> Array:
+    if not isinstance(value, numbers.Number | list) and not hasattr(value, "__array__"):
+        raise Fault("dtype", f"{type(value).__name__} instead of an array")
+    array = from_tensor(value)
+    if not (is_float(array.dtype) or array.dtype.kind in "iubc"):
+        raise Fault("dtype", f"an array of {array.dtype} instead of numbers")
+    if array.size > _MOST_ELEMENTS:  # Not worth sending to the judge.
+        raise Fault("shape", f"shape {array.shape}, far larger than any right answer")
+    return array

@@ -1,0 +1,156 @@
+"""Runs the model on its example, and records each call of a catalogue op with the values it gets."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from conformance.backends.stages import StageError
+from conformance.backends.user.calling import located
+from conformance.check.model import readers
+from conformance.check.model.loading import Flat, base, fresh, leaves, tensors_in
+from conformance.check.records import Call, Model, Place, Trace
+from conformance.files.arrays import from_tensor
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
+_MOST_NAMED = 5
+_NO_ARITHMETIC = {"__get__", "__len__", "detach", "contiguous", "clone"}
+
+
+def make(model: Model) -> None:
+    base(model.module, model.function, model.seed)
+
+
+def trace(model: Model) -> Trace:
+    flat = fresh(model)
+    recorder, inputs = _Recorder(flat), flat.inputs()
+    try:
+        with torch.no_grad(), recorder:
+            result = flat.result(*inputs)
+    except BaseException as error:
+        raise StageError("run", f"the model fails on its example: {located(error)}") from None
+    if not (outputs := tensors_in(result, "output")):
+        kind = type(result).__name__
+        raise StageError("run", f"the model returns a {kind}, in which no tensor was found")
+    reals = [t for t in (*flat.parameters(), *inputs, *flat.buffers()) if t.is_floating_point()]
+    return Trace(
+        dtype=str(reals[0].dtype).removeprefix("torch.") if reals else "float32",
+        outputs=tuple(outputs),
+        calls=tuple(recorder.calls),
+        others=dict(recorder.others),
+        labels=frozenset(name for name, t in flat.example.items() if recorder.is_label(t)),
+        chosen=frozenset(
+            name for name, t in outputs.items() if t in recorder.chosen or t.dtype == torch.bool
+        ),
+        notes=tuple(_notes(flat, result)),
+    )
+
+
+class _Recorder(TorchFunctionMode):  # type: ignore[misc]
+    """Sees each PyTorch function that the model's Python code calls, but not what those call."""
+
+    def __init__(self, flat: Flat) -> None:
+        super().__init__()
+        self.calls: list[Call] = []
+        self.others: Counter[str] = Counter()
+        # Tensors that a tie or a random draw can change wholly.
+        self.chosen = WeakIdKeyDictionary()
+        self._labels: list[torch.Tensor] = []
+        self._modules = [""]
+        self._batched: FrameType | None = None
+        for name, module in flat.model.named_modules():
+            if not isinstance(module, torch.jit.ScriptModule):
+                module.register_forward_pre_hook(lambda *_, name=name: self._modules.append(name))
+                module.register_forward_hook(self._leave, always_call=True)
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, caller = readers.whole_keywords(function, kwargs), sys._getframe(1)
+        self._notice_batched_nms(caller)
+        found = readers.read(function, args, kwargs)
+        # The libraries ask for sizes to check their arguments, which no export keeps.
+        if found and not (found[0] == "size" and _is_library(caller.f_code.co_filename)):
+            self._record(*found, caller)  # First, since the call may work in place.
+        name, before = getattr(function, "__name__", str(function)), torch.get_rng_state()
+        if name == "binary_cross_entropy":  # It refuses a target that has been scaled.
+            self._labels += [target.clone() for target in args[1:2]]
+        result = function(*args, **kwargs)
+        drew = kwargs.get("generator") is not None or not before.equal(torch.get_rng_state())
+        outputs = tensors_in(args[0] if name == "__setitem__" else result).values()
+        if outputs and not found and name not in _NO_ARITHMETIC:
+            self.others[name.strip("_")] += 1
+        inputs = tensors_in([args, kwargs]).values()
+        for output in outputs:
+            if drew or any(self._decides(t, output) for t in inputs):
+                self.chosen[output] = True
+        return result
+
+    def is_label(self, tensor: torch.Tensor) -> bool:
+        values = tensor.flatten()
+        same_size = (label.flatten() for label in self._labels if label.numel() == values.numel())
+        return any(torch.equal(values.to(label.dtype), label) for label in same_size)
+
+    def _leave(self, *hook_arguments: Any) -> None:
+        self._modules.pop()
+
+    def _decides(self, input: torch.Tensor, output: torch.Tensor) -> bool:
+        is_index = not (output.is_floating_point() or output.dtype == torch.bool)
+        return input in self.chosen or (is_index and input.is_floating_point())
+
+    def _notice_batched_nms(self, frame: FrameType) -> None:
+        """It is plain Python, so it shows only as the caller of other functions."""
+        code = frame.f_code
+        if code.co_name == "batched_nms" and _VISION_OPS in code.co_filename:
+            if frame is not self._batched:
+                names = ("boxes", "scores", "idxs", "iou_threshold")
+                self._record("batched_nms", {name: frame.f_locals[name] for name in names}, frame)
+            self._batched = frame
+
+    def _record(self, op: str, arguments: dict[str, Any], frame: FrameType) -> None:
+        beyond, declared = arguments.pop(readers.BEYOND, ""), readers.OPS[op].inputs
+        tensors = {k: arguments[k] for k in declared if arguments.get(k) is not None}
+        attrs = {name: value for name, value in arguments.items() if name not in declared}
+        self._labels += [tensor.clone() for name, tensor in tensors.items() if declared[name].label]
+        try:
+            inputs = {name: from_tensor(tensor).copy() for name, tensor in tensors.items()}
+        except (TypeError, RuntimeError):
+            inputs, beyond = {}, "its tensors are not plain and dense"
+        attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
+        self.calls.append(Call(op, self._place(frame), inputs, attrs, beyond))
+
+    def _place(self, frame: FrameType) -> Place:
+        """The innermost line outside PyTorch and torchvision's ops."""
+        while frame.f_back and _is_library(frame.f_code.co_filename):
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if os.path.dirname(file) == os.path.dirname(__file__):  # The model is PyTorch's own code.
+            return Place(self._modules[-1], "", 0)
+        inside = file.startswith(os.getcwd() + os.sep)
+        shown = os.path.relpath(file) if inside else file
+        return Place(self._modules[-1], shown.rpartition("-packages" + os.sep)[2], frame.f_lineno)
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith(_TORCH) or _VISION_OPS in file
+
+
+def _notes(flat: Flat, result: Any) -> Iterator[str]:
+    if others := [
+        f"{name} ({type(leaf).__name__})"
+        for name, leaf in leaves(result, "output")
+        if leaf is not None and not isinstance(leaf, torch.Tensor)
+    ]:
+        more = " and more" * (len(others) > _MOST_NAMED)
+        yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."
+    if flat.was_training:
+        yield "The model was checked in eval mode."
+    if any(isinstance(module, torch.jit.ScriptModule) for module in flat.modules()):
+        yield "Calls inside TorchScript modules cannot be seen, and were not judged."

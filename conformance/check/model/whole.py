@@ -1,0 +1,98 @@
+"""The model as a whole: run eagerly, and exported."""
+
+import contextlib
+import functools
+import importlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from conformance.backends.stages import stage
+from conformance.backends.torch.tracing import at_opset, opset_of
+from conformance.check.model import readers
+from conformance.check.model.loading import Flat, fresh, tensors_in
+from conformance.check.records import Eager, Model
+from conformance.files.arrays import from_tensor
+from reference.bounds import Array
+
+Tensors = Mapping[str, torch.Tensor]
+
+
+def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
+    """On the example with its real inputs scaled, but for `labels`. None if that changes nothing."""
+    example = fresh(model).example
+    scaled = [name for name, t in example.items() if t.is_floating_point() and name not in labels]
+    if scale != 1 and not scaled:
+        return None
+    inputs = {name: t.detach() * scale if name in scaled else t for name, t in example.items()}
+    nudged = {name: _nudged(t) if name in scaled else t for name, t in inputs.items()}
+    with stage("run"):
+        outputs, again = _run(fresh(model), inputs), _run(fresh(model), nudged)
+    return Eager(_arrays(inputs), outputs, again, _in_float64(model, inputs))
+
+
+def export(model: Model, outputs: Sequence[str], exporter: str, opset: int) -> bytes:
+    """With the example's shapes, as both exporters do by default."""
+    with stage("export"):
+        flat = fresh(model)
+        flat.kept, options = outputs, {"input_names": list(flat.example), "opset_version": opset}
+        exported = importlib.import_module(exporter).onnx_model(flat, flat.inputs(), **options)
+        return at_opset(exported, opset)
+
+
+@functools.cache
+def default_opset(exporter: str) -> int:
+    with stage("export"):
+        onnx_model = importlib.import_module(exporter).onnx_model
+        return opset_of(onnx_model(torch.nn.ReLU().eval(), (torch.ones(1),)))
+
+
+def _in_float64(model: Model, inputs: Tensors) -> dict[str, Array] | None:
+    """From the weights and inputs as rounded. A model that makes tensors may need the default changed."""
+    wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
+    before = torch.get_default_dtype()
+    for default in (torch.float64, before):
+        flat = fresh(model, "float64")
+        torch.set_default_dtype(default)
+        try:
+            with contextlib.suppress(Exception):
+                return _run(flat, wide)
+        finally:
+            torch.set_default_dtype(before)
+    return None
+
+
+def _run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
+    copies = [tensor.detach().clone() for tensor in inputs.values()]
+    with torch.no_grad(), _Guard():
+        return _arrays(tensors_in(flat.result(*copies), "output"))
+
+
+def _arrays(tensors: Tensors) -> dict[str, Array]:
+    return {name: from_tensor(tensor).copy() for name, tensor in tensors.items()}
+
+
+def _nudged(tensor: torch.Tensor) -> torch.Tensor:
+    """Whole numbers stay, since they may be indices."""
+    signs = torch.randint(2, tensor.shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    moved = (tensor.double() * (1 + signs.double() * torch.finfo(tensor.dtype).eps)).to(
+        tensor.dtype
+    )
+    return torch.where(tensor == tensor.round(), tensor, moved)
+
+
+class _Guard(TorchFunctionMode):  # type: ignore[misc]
+    """A rescaled input may hold RoiAlign's batch indices, which torchvision reads unchecked."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = readers.whole_keywords(function, kwargs)
+        op, found = readers.read(function, args, kwargs) or ("", {})
+        if op == "roi_align":
+            batch = found["rois"][:, 0]
+            if not ((batch >= 0) & (batch < len(found["input"])) & (batch == batch.round())).all():
+                raise ValueError("a box names no image of the batch")
+        return function(*args, **kwargs)

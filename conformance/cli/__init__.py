@@ -1,0 +1,113 @@
+"""The command line. Each command is a module with a `main`, imported only when it is used."""
+
+import argparse
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from conformance.core.errors import UsageError
+from conformance.planning.options import add_options
+from conformance.suite.interrupts import interrupt_on_sigterm
+
+_JUDGING = (
+    "--backend",
+    "--opset",
+    "--case-timeout",
+    "--memory-limit",
+    "--no-cache",
+    "--ledger",
+    "--no-ledger",
+)
+
+
+def main(arguments: Sequence[str], **registries: object) -> int:
+    """`registries` may give a `catalogue` and a `registry` in place of ours."""
+    namespace = _parser().parse_args(arguments, argparse.Namespace(registries=registries))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    restore = interrupt_on_sigterm()
+    try:
+        status: int = importlib.import_module(f"{__name__}.{namespace.module}").main(namespace)
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"opconform: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception:
+        traceback.print_exc()
+        print("opconform: the suite itself broke; this is a bug in opconform.", file=sys.stderr)
+        return 3
+    finally:
+        restore()
+    return status
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
+        print("opconform", importlib.import_module("importlib.metadata").version("opconform"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="opconform",
+        description="Is this difference rounding or a bug, whose bug, and what shows it?",
+        epilog="Exit status: 0 nothing new diverges, 1 a new divergence, "
+        "2 wrong input or nothing checked, 3 the suite itself broke.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        added.set_defaults(module=module)
+        return added
+
+    run = command("run", "run", "run the suite and write a report")
+    add_options(run.add_argument)
+    run.add_argument(
+        "-n", dest="workers", metavar="N", default="auto", help="processes (default: auto)"
+    )
+    run.add_argument(
+        "--junitxml", "--junit-xml", metavar="FILE", help="also write a test case for each job"
+    )
+
+    listing = command("list", "listing", "show the ops, backends and known divergences")
+    listing.add_argument("what", nargs="?", help="ops, backends, divergences or gaps")
+    add_options(listing.add_argument, ("--op", "--backend", "--dtype", "--ledger", "--no-ledger"))
+
+    replay = command("replay", "replay", "judge one input on the chosen backends")
+    replay.add_argument("case", metavar="CASE.json")
+    replay.add_argument("--json", action="store_true", help="print a list of objects")
+    add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+
+    check = command("check", "check", "check whether your model is safe to export")
+    check.add_argument(
+        "model", metavar="FILE.py:FUNC", help="FUNC() returns (module, example_inputs)"
+    )
+    add_options(
+        check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")
+    )
+    report = command("report", "report", "merge results files and render them")
+    report.add_argument("results", nargs="+", metavar="RESULTS", help="files or output folders")
+    report.add_argument("--keep", metavar="N", help="keep only the errors of the last N nights")
+    add_options(report.add_argument, ("--out",))
+
+    diff = command("diff", "diff", "what changed between two results; exits 1 on a regression")
+    diff.add_argument("old", metavar="OLD", help="a results file or an output folder")
+    diff.add_argument("new", metavar="NEW")
+    diff.add_argument("--format", default="text", metavar="NAME", help="text, markdown or html")
+    diff.add_argument("--out", metavar="DIR", help="also write diff.md and diff.html there")
+    repro = command("repro", "repro", "write a standalone script and a draft bug report")
+    repro.add_argument("finding", metavar="FINDING", help="a finding's or entry's id, or CASE.json")
+    repro.add_argument("--results", metavar="PATH", help="the results file, or its folder")
+    repro.add_argument("--out", metavar="DIR", help="default: conformance-report/repro/FINDING")
+    add_options(repro.add_argument, _JUDGING)
+    return parser

@@ -1,0 +1,35 @@
+"""`opconform diff`: what changed between two results files."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from conformance.core.errors import known_name
+from conformance.files.results import read_results
+from conformance.files.writing import check_file, writing
+from reports.compare.diff import Diff, diff
+from reports.format.atomic import write_atomically
+from reports.text import diff_text
+
+_FILES = {"diff.md": "markdown", "diff.html": "html"}
+
+
+def main(namespace: argparse.Namespace) -> int:
+    form = known_name("format", namespace.format, ("text", *_FILES.values()), {"md": "markdown"})
+    found = diff(read_results(Path(namespace.old)), read_results(Path(namespace.new)))
+    for name in _FILES if namespace.out else ():
+        check_file(path := Path(namespace.out, name))
+        with writing(path):
+            write_atomically(path, _rendered(found, _FILES[name]))
+    if form != "text" and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8")  # A document, whatever the terminal takes.
+    print(_rendered(found, form), end="")
+    return found.exit_status
+
+
+def _rendered(found: Diff, form: str) -> str:
+    if form == "html":
+        from reports.html.comparing import diff_page  # Jinja2 is slow to import.
+
+        return diff_page(found)
+    return diff_text.markdown(found) if form == "markdown" else diff_text.terminal(found)

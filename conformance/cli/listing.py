@@ -1,0 +1,72 @@
+"""`opconform list`: the ops, the backends and the ledger."""
+
+import argparse
+import fnmatch
+
+from conformance.backends.records import Backend
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import dtype_name
+from conformance.core.errors import known_name
+from conformance.core.op import Op
+from conformance.ledger.entries import Record
+from conformance.ledger.matching import Ledger
+from conformance.ops import CATALOGUE
+from conformance.planning import options
+from conformance.planning.options import words
+from conformance.planning.settings import own_ledgers
+from reference.bounds.definition import REQUIRED
+from reports.text.wording import printable
+
+_SECTIONS = ("ops", "backends", "divergences", "gaps")
+
+
+def main(namespace: argparse.Namespace) -> int:
+    given = options.given(namespace)
+    wanted = [known_name("section", namespace.what, _SECTIONS)] if namespace.what else _SECTIONS[:3]
+    catalogue = namespace.registries.get("catalogue", CATALOGUE)
+    registry = namespace.registries.get("registry", REGISTRY)
+    ops = [catalogue.named(word) for word in words(given, "--op") or catalogue.ops]
+    named = [known_name("backend", word, registry.families) for word in words(given, "--backend")]
+    routes = {member.name: member for name in named for member in registry.families[name]}
+    dtypes = {dtype_name(word) for word in words(given, "--dtype")}
+    ledger = Ledger.load(own_ledgers(given), "--no-ledger" not in given, catalogue)
+
+    def selected(record: Record) -> bool:
+        on_route = not routes or any(fnmatch.filter(routes, pattern) for pattern in record.backends)
+        in_dtype = not (dtypes and record.dtypes) or bool(dtypes & set(record.dtypes))
+        return on_route and in_dtype and any(op.name in record.ops for op in ops)
+
+    sections = {
+        "ops": map(signature, ops),
+        "backends": map(_installed, (routes or registry.backends).values()),
+        "divergences": (
+            f"{e.id}\n      {e.title} ({e.kind}, {e.component})"
+            for e in ledger.entries
+            if selected(e)
+        ),
+        "gaps": (
+            f"{g.id}\n      {' '.join(g.cause.split())} ({g.component})"
+            for g in ledger.gaps
+            if selected(g)
+        ),
+    }
+    titles = {"divergences": "Known divergences", "gaps": "Support gaps"}
+    blocks = ["\n  ".join([titles.get(name, name.title()), *sections[name]]) for name in wanted]
+    print(printable("\n\n".join(blocks)))
+    return 0
+
+
+def signature(op: Op) -> str:
+    inputs, attributes = (
+        ", ".join(
+            k if default is REQUIRED else f"{k}={default!r}" for k, default in declared.items()
+        )
+        for declared in (op.definition.inputs, op.definition.attributes)
+    )
+    return f"{op.name}({'; '.join(filter(None, [inputs, attributes]))})"
+
+
+def _installed(backend: Backend) -> str:
+    if backend.lacks:
+        return f"{backend.name:16} not installed: needs {', '.join(backend.lacks)}"
+    return f"{backend.name:16} " + ", ".join(f"{b.name} {b.version}" for b in backend.libraries)

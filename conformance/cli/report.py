@@ -1,0 +1,93 @@
+"""`opconform report`: merges results files and renders them."""
+
+import argparse
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from conformance.core.errors import UsageError
+from conformance.files.results import read_results, results_path
+from conformance.files.writing import check_writable, writing
+from conformance.planning import options
+from conformance.suite import interrupts
+from reports.compare import combine
+from reports.format import runs
+from reports.format.results import Results
+from reports.html.comparing import Column, sections
+from reports.output import write_cases, write_report
+from reports.text import terminal, wording
+from reports.text.diff_text import described, one_line
+
+
+def main(namespace: argparse.Namespace) -> int:
+    out = Path(options.given(namespace).get("--out") or options.DEFAULT_OUT)
+    paths = [results_path(Path(name)) for name in namespace.results]
+    inputs = {path: runs.runs_in(read_results(path)) for path in paths}
+    every, replaced = combine.separate_runs([run for held in inputs.values() for run in held])
+    if namespace.keep is not None:
+        every = combine.thinned(every, _nights(namespace.keep))
+    lead = combine.lead(every)
+    columns = _columns(every, lead)
+    check_writable(out)
+    for path, held in inputs.items():
+        if _same_file(path, out / "results.json"):
+            _check_nothing_is_lost(path, namespace.keep or any(run in replaced for run in held))
+        for column in (column for column in columns if column.link):
+            target = (out / column.link).with_name("results.json")
+            _check_nothing_is_lost(path, _same_file(path, target) and held != [column.run])
+    with interrupts.ignored(), writing(f"the output folder {out}"):
+        _write(every, lead, columns, out)
+    print("".join(one_line(line) + "\n" for line in _overview(every, columns)), end="")
+    print(terminal.verdict(lead, str(out)))
+    return combine.exit_status(lead)
+
+
+def _nights(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise UsageError(f"--keep takes a number of nights from 1 up, not {text!r}")
+    return int(text)
+
+
+def _columns(every: list[Results], lead: Results) -> list[Column]:
+    current = runs.current(every)
+    return [
+        Column(name, run, "" if run is lead else f"stacks/{number}/index.html")
+        for number, (name, run) in enumerate(
+            zip(runs.stack_names(current), current, strict=True), 1
+        )
+    ]
+
+
+def _same_file(path: Path, target: Path) -> bool:
+    return target.exists() and path.samefile(target)
+
+
+def _check_nothing_is_lost(path: Path, loses: object) -> None:
+    if loses:
+        raise UsageError(f"{path} would be overwritten with less than it holds; give another --out")
+
+
+def _write(every: list[Results], lead: Results, columns: list[Column], out: Path) -> None:
+    for column in (column for column in columns if column.link):
+        write_report(column.run, (out / column.link).parent, sections([column], [column.run]))
+    others = tuple(run for run in every if run is not lead)
+    for finding in (finding for run in others for finding in run.findings):
+        write_cases(finding, out)
+    write_report(replace(lead, others=others), out, sections(columns, every))
+
+
+def _overview(every: list[Results], columns: list[Column]) -> list[str]:
+    """What the leading run's verdict cannot say: the other runs, and the shards that are missing."""
+    lines = []
+    if len(columns) > 1:
+        lines += [f"{c.name}: {wording.headline(c.run)} ({described(c.run)})" for c in columns]
+    if earlier := len(every) - len(columns):
+        lines.append(
+            f"{wording.counted(earlier, 'earlier run')} kept apart, for the error over time."
+        )
+    for name, run in zip(runs.stack_names(every), every, strict=True):
+        if run.partial and run.cells:
+            lines.append(f"PARTIAL: {runs.lack(run)} ({name}, seed {run.run.seed}).")
+    lines += [f"In full, {c.name}:" for c in columns if not c.link and len(columns) > 1]
+    return lines

@@ -1,0 +1,80 @@
+"""A case: one op, its attributes, and concrete inputs."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from conformance.core.layouts import Operands
+from conformance.core.variant import Variant
+from reference.bounds import Answer, Array, Precision
+
+if TYPE_CHECKING:
+    from conformance.core.op import Op
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`inputs` holds the present inputs, and `attrs` every attribute.
+
+    `static` asks for a program built for these shapes alone. `axes` overrides an input's dynamic
+    axes where its shape does not show them, such as a broadcast axis beside an axis of size 1.
+    """
+
+    op: "Op"
+    dtype: str
+    inputs: Mapping[str, Array]
+    attrs: Mapping[str, Any]
+    layouts: Mapping[str, str] = field(default_factory=dict)
+    static: bool = False
+    axes: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict)
+    kinds: frozenset[str] = frozenset()
+
+    @cached_property
+    def size(self) -> int:
+        return sum(array.size for array in self.inputs.values())
+
+    def with_inputs(self, **inputs: Array) -> "Case":
+        return replace(self, inputs={**self.inputs, **inputs})
+
+    @property
+    def operands(self) -> Operands:
+        return Operands(self.inputs, self.layouts)
+
+    def variant(self) -> Variant:
+        shapes = {name: array.shape for name, array in self.inputs.items()}
+        dtypes = {name: array.dtype.name for name, array in self.inputs.items()}
+        variant = self.op.variant(self.dtype, self.attrs, shapes, dtypes)
+        inputs = tuple(replace(t, axes=self.axes.get(t.name, t.axes)) for t in variant.inputs)
+        variant = replace(variant, inputs=inputs)
+        return replace(variant, static=self.sizes(variant)) if self.static else variant
+
+    def sizes(self, variant: Variant) -> dict[str, int]:
+        """Of the variant's named axes."""
+        return {
+            axis: size
+            for tensor in variant.inputs
+            for axis, size in zip(tensor.axes, self.inputs[tensor.name].shape, strict=True)
+            if isinstance(axis, str)
+        }
+
+    def digest(self) -> str:
+        """Equal for two cases exactly when they ask the same of a backend."""
+        digest = hashlib.blake2b(digest_size=8)
+        digest.update(
+            repr((self.op.name, self.attrs, sorted(self.layouts.items()), self.static)).encode()
+        )
+        for name, array in self.inputs.items():
+            digest.update(f"{name}{array.shape}{array.dtype.char}".encode() + array.tobytes())
+        return digest.hexdigest()
+
+    def fingerprint(self) -> int:
+        """Tells the cases of one variant apart, within one process, at half the cost of `digest`."""
+        contents = [(array.shape, array.tobytes()) for array in self.inputs.values()]
+        return hash((*sorted(self.layouts.items()), *contents))
+
+    def answers(self, precision: Precision | None = None) -> tuple[Answer, ...]:
+        """What the reference accepts. Raises `ValueError` outside the op's domain."""
+        precision = precision or Precision.of(self.dtype)
+        return self.op.definition.answers(precision, **self.inputs, **self.attrs)

@@ -1,0 +1,53 @@
+"""Dtype names, and rounding to them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conformance.core.errors import known_name
+from reference.bounds import Array
+
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+CODES = ("uint8", "int8")
+INDICES = ("int64", "int32")
+BOOLEAN = ("bool",)
+
+_ALIASES = {
+    **{f"{prefix}{bits}": f"float{bits}" for prefix in ("f", "fp") for bits in (16, 32, 64)},
+    "bf16": "bfloat16",
+    "half": "float16",
+    "single": "float32",
+    "double": "float64",
+}
+
+
+def dtype_name(word: str, valid: tuple[str, ...] = FLOATS + CODES + INDICES + BOOLEAN) -> str:
+    aliases = {alias: name for alias, name in _ALIASES.items() if name in valid}
+    return known_name("dtype", word, valid, aliases)
+
+
+@functools.cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes  # It takes over a second, which most commands and workers can save.
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.type.__name__ == "bfloat16"
+
+
+def rounded(values: ArrayLike, dtype: str) -> Array:
+    """A C-ordered array of that dtype. Values past its range become infinite."""
+    with np.errstate(all="ignore"):
+        return np.asarray(values).astype(numpy_dtype(dtype), order="C")
+
+
+def widened(values: Array) -> Array:
+    """Floats as float64, in which numpy's functions work for every dtype. Integers stay."""
+    with np.errstate(all="ignore"):
+        return values.astype(np.float64) if is_float(values.dtype) else values

@@ -1,0 +1,53 @@
+"""Memory layouts. A case stores C-ordered arrays and the name of the layout to hand them over in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.bounds import Array
+
+LAYOUTS = ("strided", "transposed", "channels_last", "offset", "broadcast")
+
+
+@dataclass(frozen=True)
+class Operands:
+    """All that a worker is told of a case."""
+
+    inputs: Mapping[str, Array]
+    layouts: Mapping[str, str]
+
+    def arrays(self) -> dict[str, Array]:
+        """Copies of the inputs, as a backend gets them."""
+        return {name: laid_out(a.copy(), self.layouts.get(name)) for name, a in self.inputs.items()}
+
+
+def fits(layout: str, array: Array) -> bool:
+    if layout == "broadcast":
+        return array.ndim > 0 and array.size > 0 and array.tobytes() == _first(array).tobytes()
+    return array.ndim >= {"transposed": 2, "channels_last": 3}.get(layout, 1)
+
+
+def laid_out(array: Array, layout: str | None) -> Array:
+    """The same values in that layout. Gaps hold a value that a kernel must not read."""
+    if layout is None or not fits(layout, array):
+        return array
+    if layout == "broadcast":
+        return _first(array)
+    if layout == "transposed":
+        return np.asfortranarray(array)
+    if layout == "channels_last":
+        return np.moveaxis(np.ascontiguousarray(np.moveaxis(array, 1, -1)), -1, 1)
+    # Index gaps hold 0, which is at least in range for a kernel that does read them.
+    gap = 0 if array.dtype.kind == "i" else 77
+    if layout == "strided":
+        view = np.full((*array.shape, 2), gap, array.dtype)[..., 1]
+    else:
+        view = np.full(array.size + 1, gap, array.dtype)[1:].reshape(array.shape)
+    view[...] = array
+    return view
+
+
+def _first(array: Array) -> Array:
+    first = array[:1].copy()
+    return np.lib.stride_tricks.as_strided(first, array.shape, (0, *first.strides[1:]))

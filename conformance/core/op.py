@@ -1,0 +1,120 @@
+"""How an op is declared: its reference, its inputs, how to draw a case, its forms and its traits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from conformance.core.case import Case
+from conformance.core.dtypes import FLOATS
+from conformance.core.variant import Axis, Tensor, Variant
+from reference.bounds import Array, Definition
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Input:
+    """`axes` names each axis; inputs that share a name share its size. A number is a fixed size.
+
+    `...` stands for any number of axes, named from the right (d1 is the last) as broadcasting
+    aligns them. `|` parts patterns for different ranks.
+    An input has the dtype under test, unless it has `dtypes` of its own, the usual one first.
+    A `label` is what the others are measured against, so a model check never scales it, and only
+    an input that `may_be_empty` is empty in a model.
+    """
+
+    axes: str = "..."
+    dtypes: Sequence[str] = ()
+    label: bool = False
+    may_be_empty: bool = False
+
+    def mark(self, dtype: str) -> str:
+        """What a variant's name says of an unusual dtype."""
+        return dtype.replace("int", "i") if dtype in self.dtypes[1:] else ""
+
+    def names(self, rank: int) -> list[Axis]:
+        patterns = [pattern.split() for pattern in self.axes.split("|")]
+        words = next((pattern for pattern in patterns if len(pattern) == rank), patterns[-1])
+        if "..." in words:
+            at, count = words.index("..."), rank - len(words) + 1
+            words[at : at + 1] = [f"d{count - i}" for i in range(count)]
+        return [int(word) if word.isdigit() else word for word in words[:rank]]
+
+
+@dataclass(frozen=True)
+class Space:
+    """Values that combine freely. The plan covers each pair of them.
+
+    Each of `shapes` is an example that says which inputs are present, their ranks, and where a
+    size of 1 broadcasts. Attributes that are left out keep their defaults. `dtypes` keeps a space
+    to some of the op's dtypes. Each of `index_dtypes` goes to the inputs that can have it.
+    """
+
+    shapes: Sequence[Shapes]
+    attrs: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    index_dtypes: Sequence[str] = ("int64",)
+    dtypes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """The first four fields are all that an op needs. docs/contribute/add-an-op.md has examples."""
+
+    definition: Definition
+    inputs: Mapping[str, Input]
+    spaces: Sequence[Space]
+    draw: Callable[[Any], Mapping[str, Array]]  # Takes an `inputs.draw.Draw`.
+    # For each language that it is written in, the module that has a function of its name.
+    forms: Mapping[str, str] = field(default_factory=dict)
+    # The first opset that can express it, and both sides of each change of meaning.
+    opsets: Sequence[int] = (9, 13)
+    dtypes: Sequence[str] = FLOATS
+    gradient_of: str = ""  # An input, if its PyTorch form differentiates with respect to one.
+    # How it reduces, given the attributes: none, sum, mean or batchmean.
+    reduction: Callable[[Mapping[str, Any]], str] = lambda attrs: "none"
+    # The ranges from which the nightly profile draws fresh attributes.
+    continuous: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # The axes that PyTorch cannot export as dynamic, given the attributes.
+    fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
+    # Inputs that together hold every value, where the domain is small enough.
+    exhaustive: Callable[[Variant], Sequence[Mapping[str, Array]]] = lambda variant: ()
+    # Cuts that keep a case valid, for the shrinker, where plain slicing does not.
+    smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
+    further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
+    longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def main_input(self) -> str:
+        return self.gradient_of or next(iter(self.inputs))
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether an output of the main input's shape lines up with it element by element."""
+        return self.inputs[self.main_input].axes == "..."
+
+    def variant(
+        self, dtype: str, attrs: Mapping[str, Any], shapes: Shapes, dtypes: Mapping[str, str]
+    ) -> Variant:
+        """The variant, with dynamic shapes, that serves inputs like these."""
+        present = {name: given for name, given in self.inputs.items() if name in shapes}
+        names = {name: given.names(len(shapes[name])) for name, given in present.items()}
+        sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
+        stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
+        attrs = {**self.definition.attributes, **attrs}
+        fixed = self.fixed_axes(attrs)
+
+        def kept(axis: Axis, size: int) -> Axis:
+            return size if axis in fixed or (size == 1 and axis in stretched) else axis
+
+        def typed(name: str, own: Sequence[str]) -> str:
+            return dtypes[name] if dtypes.get(name) in own else own[0] if own else dtype
+
+        inputs = tuple(
+            Tensor(name, typed(name, given.dtypes), tuple(kept(*pair) for pair in sized[name]))
+            for name, given in present.items()
+        )
+        return Variant(self, dtype, attrs, inputs)

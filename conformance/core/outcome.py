@@ -1,0 +1,41 @@
+"""What a backend did with one case."""
+
+from dataclasses import dataclass
+
+from reference.bounds import Array
+
+FATAL = ("crash", "timeout", "memory")  # Faults that cost the worker its life.
+POISON = 0x5A  # Fresh output memory holds this byte, so that an unwritten element shows.
+
+
+class Declined(Exception):
+    """A form has no way to say this. `NotImplementedError` would not do: frameworks raise it."""
+
+
+class Fault(Exception):
+    """A backend gave nothing that can be judged. `fault` is the symptom."""
+
+    def __init__(self, fault: str, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Outputs, or a `fault` (declined, or a symptom such as crash) with its message.
+
+    `changed` names the inputs that the backend wrote to.
+    """
+
+    outputs: tuple[Array, ...] = ()
+    fault: str | None = None
+    message: str = ""
+    changed: tuple[str, ...] = ()
+
+    @staticmethod
+    def failed(error: Exception, message: str) -> "Outcome":
+        if isinstance(error, Declined):
+            return Outcome(fault="declined", message=str(error))
+        if isinstance(error, Fault):
+            return Outcome(fault=error.fault, message=str(error))
+        return Outcome(fault="exception", message=message)

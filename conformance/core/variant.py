@@ -1,0 +1,65 @@
+"""What is fixed when a backend builds an op: everything but the shapes and values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from conformance.core.op import Op
+
+Axis = str | int  # A name for a dynamic size, or a fixed size.
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    axes: tuple[Axis, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """An op with its attributes, dtype and input ranks. One stream of cases serves each variant.
+
+    `static` gives a size for every axis when the programs are built for those shapes alone.
+    `snippet` is source code, from our own ledger, that replaces the op's PyTorch form.
+    """
+
+    op: "Op"
+    dtype: str
+    attrs: Mapping[str, Any]
+    inputs: tuple[Tensor, ...]
+    static: Mapping[str, int] | None = None
+    snippet: str = ""
+
+    @property
+    def id(self) -> str:
+        defaults = self.op.definition.attributes
+        attrs = [f"{name}={value}" for name, value in self.attrs.items() if value != defaults[name]]
+        inputs = [
+            f"{tensor.name}({','.join(map(str, self.axes(tensor)))})"
+            + self.op.inputs[tensor.name].mark(tensor.dtype)
+            for tensor in self.inputs
+        ]
+        return "-".join([self.op.name, self.dtype, *attrs, *inputs]).replace(" ", "")
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """What a form is called with beside the inputs: each attribute, and None for an absent input."""
+        present = {tensor.name for tensor in self.inputs}
+        return {name: None for name in self.op.inputs if name not in present} | dict(self.attrs)
+
+    def axes(self, tensor: Tensor) -> tuple[Axis, ...]:
+        """The axes as a backend builds them."""
+        sizes = self.static or {}
+        return tuple(
+            sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in tensor.axes
+        )
+
+    def accepts(self, shapes: Mapping[str, tuple[int, ...]]) -> bool:
+        """Whether these shapes keep every fixed size."""
+        return all(
+            isinstance(axis, str) or axis == size
+            for tensor in self.inputs
+            for axis, size in zip(self.axes(tensor), shapes[tensor.name], strict=True)
+        )

@@ -1,1 +1,0 @@
-"""The ops that ONNX has as a node of its own, built directly."""

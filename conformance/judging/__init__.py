@@ -1,0 +1,1 @@
+"""From a case and a backend's outcome to a verdict."""

@@ -1,0 +1,214 @@
+"""Judges what a backend did with a case against what the reference accepts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conformance.core.case import Case
+from conformance.core.dtypes import is_float, numpy_dtype, widened
+from conformance.core.outcome import POISON, Outcome
+from reference.bounds import Answer, Array, Bounded, Discrete, Precision
+
+SYMPTOMS = {
+    "value": "a value is outside its bound",
+    "nan": "NaN where the answer is not NaN",
+    "inf": "an infinity where the answer is finite, NaN or of the other sign",
+    "finite": "a finite value where the answer is NaN or infinite",
+    "unwritten": "an output element was never written",
+    "selection": "a discrete result is not among the right answers",
+    "shape": "the wrong shape, or the wrong number of outputs",
+    "dtype": "the wrong dtype",
+    "mutation": "an input was changed",
+    "exception": "an exception",
+    "crash": "the process died",
+    "timeout": "no answer in time",
+    "memory": "runaway allocation",
+}
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """`mask` marks the elements at fault, where the symptom is one of elements."""
+
+    symptom: str
+    detail: str = ""
+    output: int = 0
+    mask: Array | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One real output's errors, each beside the right answer nearest to it."""
+
+    error: Array
+    value: Array
+    bound: Array
+    conforms: Array
+
+
+@dataclass(frozen=True)
+class Verdict:
+    divergences: tuple[Divergence, ...]
+    measured: dict[int, Measured]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The reference's answers to a case, worked out once for every backend."""
+
+    case: Case
+    precision: Precision
+    answers: tuple[Answer, ...]
+    # The ledger keeps here what its models of faulty kernels make of the case.
+    modelled: dict[tuple[str, ...], "Truth | None"] = field(default_factory=dict)
+
+    @staticmethod
+    def of(case: Case) -> "Truth":
+        precision = Precision.of(case.dtype)
+        return Truth(case, precision, case.answers(precision))
+
+    @cached_property
+    @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.
+    def is_weak(self) -> bool:
+        """Whether every bound exceeds S/4, so that passing says little."""
+        floor = 16 * self.precision.storage.smallest_normal
+
+        def loose(answer: Bounded, limit: Array, part: slice) -> bool:
+            return bool((limit.flat[part] > np.maximum(answer.scale.flat[part] / 4, floor)).all())
+
+        return all(
+            isinstance(answer, Bounded)
+            and limit is not None
+            and limit.size > 0
+            and loose(answer, limit, slice(8))  # Nearly always, the first few settle it.
+            and loose(answer, limit, slice(None))
+            for answer, limit in zip(self.answers, self.limits, strict=True)
+        )
+
+    @cached_property
+    def flushed(self) -> tuple[Answer, ...]:
+        """The answers if subnormal inputs are read as zero; empty if there are none."""
+        changed = {}
+        for name, array in self.case.inputs.items():
+            size = np.abs(widened(array))
+            small = (size < self.precision.flush) & (size > 0)
+            if small.any():
+                changed[name] = np.where(small, np.zeros_like(array), array)
+        try:
+            return self.case.with_inputs(**changed).answers(self.precision) if changed else ()
+        except ValueError:
+            return ()
+
+    @cached_property
+    def limits(self) -> tuple[Array | None, ...]:
+        return tuple(_limit(a) if isinstance(a, Bounded) else None for a in self.answers)
+
+    def dtype(self, output: int) -> np.dtype[Any]:
+        found = self.answers[output].value.dtype
+        return numpy_dtype(self.case.dtype) if found.kind == "f" else found
+
+
+def judge(truth: Truth, outcome: Outcome) -> Verdict:
+    if outcome.fault:
+        return Verdict((Divergence(outcome.fault, outcome.message),), {})
+    found = [Divergence("mutation", f"{name} was changed") for name in outcome.changed]
+    if len(outcome.outputs) != len(truth.answers):
+        detail = f"{len(outcome.outputs)} outputs instead of {len(truth.answers)}"
+        return Verdict((*found, Divergence("shape", detail)), {})
+    measured = {}
+    for output, (answer, actual) in enumerate(zip(truth.answers, outcome.outputs, strict=True)):
+        if actual.dtype != truth.dtype(output):
+            found.append(
+                Divergence("dtype", f"{actual.dtype} instead of {truth.dtype(output)}", output)
+            )
+        if not (is_float(actual.dtype) or actual.dtype.kind in "iub"):
+            continue
+        if isinstance(answer, Discrete):
+            found += _discrete(truth, output, answer, actual)
+        elif actual.shape != np.shape(answer.value):
+            detail = f"shape {actual.shape} instead of {np.shape(answer.value)}"
+            found.append(Divergence("shape", detail, output))
+        else:
+            measured[output] = errors = _measured(truth, output, answer, actual)
+            if not errors.conforms.all():
+                found += _symptoms(errors, output, actual)
+    return Verdict(tuple(found), measured)
+
+
+def _discrete(truth: Truth, output: int, answer: Discrete, actual: Array) -> Iterator[Divergence]:
+    if actual.ndim != answer.value.ndim:
+        yield Divergence("shape", f"{actual.ndim} axes instead of {answer.value.ndim}", output)
+        return
+    with np.errstate(all="ignore"):
+        result = widened(actual).astype(answer.value.dtype)
+    if np.array_equal(result, answer.value) or (objection := answer.objection(result)) is None:
+        return
+    others = truth.flushed[output : output + 1]
+    if not any(isinstance(other, Discrete) and not other.objection(result) for other in others):
+        yield Divergence("selection", objection, output)
+
+
+def _measured(truth: Truth, output: int, answer: Bounded, actual: Array) -> Measured:
+    with np.errstate(all="ignore"):
+        result = (actual if actual.dtype.kind == "f" else widened(actual)).astype(
+            truth.precision.work
+        )
+        best = _compared(answer, truth.limits[output], result, truth.precision)
+        if best.conforms.all():
+            return best
+        for other in _other_answers(truth, output, answer):
+            new = _compared(other, _limit(other), result, truth.precision)
+            better = new.conforms & ~best.conforms
+            fields = zip(vars(new).values(), vars(best).values(), strict=True)
+            best = Measured(*(np.where(better, *pair) for pair in fields))
+            if best.conforms.all():
+                break
+    return best
+
+
+def _other_answers(truth: Truth, output: int, answer: Bounded) -> Iterator[Bounded]:
+    yield from answer.alternatives()
+    for other in truth.flushed[output : output + 1]:
+        if isinstance(other, Bounded):
+            yield other
+            yield from other.alternatives()
+
+
+def _limit(answer: Bounded) -> Array:
+    """The bound as a finite number, and negative where the value is not finite."""
+    largest = np.finfo(np.result_type(answer.bound, np.float64)).max
+    return np.where(np.isfinite(answer.value), np.fmin(answer.bound, largest), -1.0)
+
+
+def _compared(answer: Bounded, limit: Any, result: Array, precision: Precision) -> Measured:
+    value = answer.value
+    error = np.abs(result - value)
+    found = Measured(error, value, limit, error <= limit)
+    if found.conforms.all():
+        return found
+    nan, number = np.isnan(result), ~np.isnan(value)
+    rounds_to_inf = np.isinf(result) & (
+        np.sign(result) * value + limit >= precision.storage.largest
+    )
+    ieee = (nan & answer.indeterminate) | (~np.isfinite(result) & answer.overflows)
+    special = (result == value) | np.where(number, rounds_to_inf | ieee, nan)
+    return replace(found, conforms=found.conforms | special)
+
+
+def _symptoms(errors: Measured, output: int, actual: Array) -> Iterator[Divergence]:
+    result, left = widened(actual), ~errors.conforms
+    poison = np.full(actual.itemsize, POISON, np.uint8).view(actual.dtype)[0]
+    tests = {
+        "unwritten": (actual == poison) & (actual.itemsize > 1),
+        "nan": np.isnan(result),
+        "inf": np.isinf(result),
+        "finite": ~np.isfinite(errors.value),
+        "value": True,
+    }
+    for symptom, test in tests.items():
+        if (mask := np.asarray(left & test)).any():
+            yield Divergence(symptom, output=output, mask=mask)
+            left = left & ~mask

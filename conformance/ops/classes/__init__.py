@@ -1,0 +1,8 @@
+from conformance.core.dtypes import INDICES
+from conformance.core.op import Input
+
+INPUTS = {
+    "input": Input("c | n c ..."),
+    "target": Input("n ...", INDICES, label=True),
+    "weight": Input("c"),
+}

@@ -1,0 +1,3 @@
+from conformance.core.op import Input
+
+PAIR = {"input": Input(), "target": Input(label=True)}

@@ -1,3 +1,0 @@
-from conformance.inputs.unary import unary_op
-
-OP = unary_op("neg")

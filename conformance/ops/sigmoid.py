@@ -1,3 +1,0 @@
-from conformance.inputs.unary import EXPONENTS, unary_op
-
-OP = unary_op("sigmoid", EXPONENTS)

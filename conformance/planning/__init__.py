@@ -1,0 +1,1 @@
+"""From a user's options to the items of a run."""

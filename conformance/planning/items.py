@@ -1,0 +1,108 @@
+"""The items of a run: the plan's jobs and the ledger's witnesses and snippets, less those of other shards."""
+
+import itertools
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.core.errors import BrokenLibrary, UsageError
+from conformance.inputs.stretched import stretched_cases
+from conformance.ledger.entries import Entry
+from conformance.ledger.matching import Ledger
+from conformance.ledger.sightings import unseen
+from conformance.planning import plan
+from conformance.planning.plan import Job
+from conformance.planning.settings import Settings
+from conformance.planning.witnesses import run_witness, witness_target
+from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
+from conformance.search.search import Search
+from reports.format.results import Cell, Results
+
+
+@dataclass(frozen=True)
+class WitnessJob:
+    entry: Entry
+    target: Target
+    cost: float = 0.3
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+Item = Job | WitnessJob | SnippetJob
+
+
+def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
+    jobs = list(_without_repeated_gaps(plan.jobs(settings), ledger))
+    if not jobs:
+        valid = dict.fromkeys(
+            d for name in settings.ops for d in settings.catalogue.ops[name].dtypes
+        )
+        raise UsageError(
+            f"this selection checks nothing: no selected op takes {', '.join(settings.dtypes)}. "
+            f"Choose from {', '.join(valid)}."
+        )
+    targets = [(entry, witness_target(entry, settings)) for entry in ledger.entries]
+    found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
+    found += snippet_jobs(settings)
+    return shard(found, *settings.shard) if settings.shard else found
+
+
+def _without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
+    """Tries one program in a cell that is recorded as never building."""
+    sure = [gap for gap in ledger.gaps if gap.always and not unseen(gap)]
+    tried = set()
+    for job in jobs:
+        cells = {target: (job.variant.op.name, job.variant.dtype, target) for target in job.targets}
+        targets = tuple(target for target, cell in cells.items() if cell not in tried)
+        tried |= {cell for cell in cells.values() if any(gap.covers(*cell) for gap in sure)}
+        if targets:
+            yield replace(job, targets=targets)
+
+
+def shard(every: list[Item], number: int, count: int) -> list[Item]:
+    """Disjoint and complete. Each item, dearest first, goes to the shard with the least work."""
+    loads, mine = [0.0] * count, set()
+    for index in sorted(range(len(every)), key=lambda i: -every[i].cost):
+        lightest = loads.index(min(loads))
+        loads[lightest] += every[index].cost
+        if lightest == number - 1:
+            mine.add(index)
+    return [item for index, item in enumerate(every) if index in mine]
+
+
+def results_of(item: Item, settings: Settings, search: Search) -> Results:
+    """An exception here is the suite's own fault: backends raise theirs in another process."""
+    try:
+        if isinstance(item, WitnessJob):
+            return run_witness(
+                item.entry, item.entry.witness_case(settings.catalogue), item.target, search
+            )
+        if isinstance(item, SnippetJob):
+            return run_snippet(item, cases_of(item.job, settings.seed), search)
+        return search.run(item.variant, item.targets, cases_of(item, settings.seed))
+    except BrokenLibrary:
+        raise
+    except Exception:
+        return broken(item, traceback.format_exc())
+
+
+def cases_of(job: Job, seed: int) -> Iterator[Case]:
+    from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
+
+    if job.huge:
+        return strategies.huge_cases(job.variant, seed)
+    if job.stretched:
+        return itertools.islice(stretched_cases(job.variant, seed), job.examples)
+    return strategies.stream(job.variant, job.examples, seed)
+
+
+def broken(item: Item, reason: str) -> Results:
+    cells = []
+    if isinstance(item, Job):
+        op, dtype = item.variant.op.name, item.variant.dtype
+        cells = [Cell(op, t.backend.name, dtype, t.opset, "error") for t in item.targets]
+    return Results(cells=tuple(cells), problems=(f"{item.id}: {reason}",))

@@ -1,0 +1,58 @@
+"""The options that `opconform` and `pytest` share. Importing this loads nothing heavy."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from conformance.core.errors import UsageError
+
+PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
+DEFAULT_OUT = "conformance-report"
+
+_LIST: dict[str, Any] = {"action": "append", "default": []}
+_FLAG: dict[str, Any] = {"action": "store_true", "default": False}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "--op": {**_LIST, "metavar": "NAME", "help": "ops to check; repeat it, or use commas"},
+    "--backend": {
+        **_LIST,
+        "metavar": "NAME",
+        "help": "backends, the families ort and tvm, or your own module, as in my_kernels.py",
+    },
+    "--dtype": {**_LIST, "metavar": "NAME", "help": "dtypes, such as float16 or bfloat16"},
+    "--opset": {**_LIST, "metavar": "N", "help": "ONNX opsets, such as 13 or 16-18"},
+    "--profile": {"metavar": "NAME", "help": "quick, default or nightly"},
+    "--examples": {"metavar": "N", "help": "cases for each program"},
+    "--seed": {"metavar": "N", "help": "fixes every case (default: 0)"},
+    "--shard": {"metavar": "K/N", "help": "run part K of N, counting from 1"},
+    "--case-timeout": {"metavar": "SECONDS", "help": "when a case counts as hung (default: 60)"},
+    "--memory-limit": {"metavar": "GB", "help": "when allocation counts as runaway (default: 4)"},
+    "--no-cache": {**_FLAG, "help": "neither read nor write built programs"},
+    "--ledger": {**_LIST, "metavar": "FILE", "help": "your own ledger, added to ours"},
+    "--no-ledger": {**_FLAG, "help": "report the divergences in our ledger as new"},
+    "--strict-ledger": {**_FLAG, "help": "fail when an entry's witness no longer diverges"},
+    "--out": {"metavar": "DIR", "help": f"output folder (default: {DEFAULT_OUT})"},
+}
+
+
+def add_options(add: Callable[..., object], flags: Iterable[str] = OPTIONS) -> None:
+    """`add` is argparse's `add_argument` or pytest's `addoption`."""
+    for flag in flags:
+        add(flag, dest=destination(flag), **OPTIONS[flag])
+
+
+def destination(flag: str) -> str:
+    return "opconform_" + flag.removeprefix("--").replace("-", "_")
+
+
+def given(namespace: object) -> dict[str, Any]:
+    """The options that the user set, by flag."""
+    values = {flag: getattr(namespace, destination(flag), None) for flag in OPTIONS}
+    return {flag: value for flag, value in values.items() if value not in (None, False, [])}
+
+
+def words(given: Mapping[str, Any], flag: str) -> list[str]:
+    lists = [[text] if os.path.isfile(text) else text.split(",") for text in given.get(flag, ())]
+    found = [word.strip() for each in lists for word in each if word.strip()]
+    if flag in given and not found:
+        raise UsageError(f"{flag} names nothing")
+    return found

@@ -1,0 +1,180 @@
+"""A run's settings, checked and with every name resolved."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from conformance.backends import cache
+from conformance.backends.records import Backend, Registry
+from conformance.backends.registry import ONNX, REGISTRY
+from conformance.backends.stages import StageError
+from conformance.core.dtypes import dtype_name
+from conformance.core.errors import UsageError, known_name
+from conformance.core.opsets import parse_opsets
+from conformance.files.reading import MOST_LEDGER_BYTES, read_text
+from conformance.ledger.matching import Ledger
+from conformance.ops import CATALOGUE, Catalogue
+from conformance.planning.options import DEFAULT_OUT, PROFILES, words
+from conformance.planning.selection import select
+from conformance.planning.user_backends import Wanted
+from conformance.workers.limits import DEFAULT_MEMORY
+from conformance.workers.pool import Pool
+from reports.format.constraints import Count
+
+_NEWEST_WITHOUT_RUNTIME = 23
+_SEED = (Count, "a whole number from 0 up")
+_EXAMPLES = (Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)], "a whole number from 1 up")
+_AMOUNT = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+_SECONDS = (_AMOUNT, "seconds, above 0 and up to a million")
+_GIGABYTES = (_AMOUNT, "gigabytes, above 0 and up to a million")
+_FURTHER_SHARE = 6  # A fault of a rank or an attribute value shows on almost any input.
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Plain data that needs no file, so that it can be sent to a pytest worker anywhere.
+
+    `dtypes` and `opsets` are empty unless the user named some.
+    """
+
+    ops: tuple[str, ...]
+    backends: tuple[Backend, ...]
+    catalogue: Catalogue = CATALOGUE
+    registry: Registry = REGISTRY
+    missing: dict[str, tuple[str, ...]] = {}
+    notes: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    opsets: tuple[int, ...] = ()
+    newest_opset: int = _NEWEST_WITHOUT_RUNTIME
+    profile: str = "default"
+    examples: int = PROFILES["default"]
+    further_examples: int = PROFILES["default"] // _FURTHER_SHARE
+    seed: int = 0
+    shard: tuple[int, int] | None = None
+    case_timeout: float = 60.0
+    memory_limit: float = DEFAULT_MEMORY
+    use_cache: bool = True
+    own_ledgers: tuple[tuple[str, str], ...] = ()
+    use_ledger: bool = True
+    strict_ledger: bool = False
+    out: str = DEFAULT_OUT
+    command: str = ""
+
+    def ledger(self) -> Ledger:
+        return Ledger.load(self.own_ledgers, self.use_ledger, self.catalogue)
+
+    @property
+    def replay_options(self) -> tuple[str, ...]:
+        found = [] if self.use_ledger else ["--no-ledger"]
+        found += [f"--ledger={name}" for name, _ in self.own_ledgers]
+        found += [f"--case-timeout={self.case_timeout:g}"] * (self.case_timeout != 60)
+        found += [f"--memory-limit={self.memory_limit:g}"] * (self.memory_limit != DEFAULT_MEMORY)
+        return tuple(found)
+
+    def pool(self, ledger: Ledger, optimise: bool = False) -> Pool:
+        return Pool(
+            self.case_timeout,
+            self.use_cache,
+            lambda *failure: bool(ledger.build_gap(*failure)),
+            optimise or self.profile == "nightly",
+            self.memory_limit,
+        )
+
+
+def settings_from(
+    given: Mapping[str, Any], catalogue: Catalogue = CATALOGUE, registry: Registry = REGISTRY
+) -> Settings:
+    """From options by flag. Raises `UsageError`."""
+    names = list(dict.fromkeys(catalogue.named(word).name for word in words(given, "--op")))
+    dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(given, "--dtype")))
+    case_timeout = _number(given, "--case-timeout", 60.0, _SECONDS)
+    selection = select(words(given, "--backend"), Wanted(catalogue, registry, names, case_timeout))
+    chosen = tuple(selection.backends.values())
+    profile = known_name("profile", given.get("--profile", "default"), PROFILES)
+    use_cache = "--no-cache" not in given
+    newest = _newest_opset(chosen, registry, use_cache)
+    named_opsets = ",".join(words(given, "--opset"))
+    if named_opsets and not any(backend.has_opset for backend in chosen):
+        raise UsageError(
+            "--opset applies to ONNX backends, and none is selected, such as ort or tvm-graph"
+        )
+    seed = _number(given, "--seed", 0, _SEED)
+    return Settings(
+        ops=tuple(op for op in names or catalogue.ops if any(b.offers(op) for b in chosen)),
+        backends=chosen,
+        catalogue=catalogue,
+        registry=registry,
+        missing=selection.missing,
+        notes=tuple(selection.notes),
+        dtypes=dtypes,
+        opsets=parse_opsets(named_opsets, newest) if named_opsets else (),
+        newest_opset=newest,
+        profile=profile,
+        examples=_number(given, "--examples", PROFILES[profile], _EXAMPLES),
+        further_examples=_number(
+            given, "--examples", PROFILES[profile] // _FURTHER_SHARE, _EXAMPLES
+        ),
+        seed=seed,
+        shard=_shard(given["--shard"]) if "--shard" in given else None,
+        case_timeout=case_timeout,
+        memory_limit=_number(given, "--memory-limit", DEFAULT_MEMORY, _GIGABYTES),
+        use_cache=use_cache,
+        own_ledgers=own_ledgers(given),
+        use_ledger="--no-ledger" not in given,
+        strict_ledger="--strict-ledger" in given,
+        out=given.get("--out") or DEFAULT_OUT,
+        command=_command({**given, "--seed": seed}),
+    )
+
+
+def own_ledgers(given: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    names = dict.fromkeys(given.get("--ledger", ()))
+    return tuple((name, read_text(Path(name), MOST_LEDGER_BYTES)) for name in names)
+
+
+def _newest_opset(chosen: Sequence[Backend], registry: Registry, use_cache: bool) -> int:
+    """One for all of our runtimes, so that each has a second opinion. Users' alone take their own."""
+    readers = [backend.runtime for backend in chosen if backend.has_opset]
+    asked = readers if all(runtime.module for runtime in readers) else registry.runtimes
+    runtime = next((runtime for runtime in asked if runtime.probes_opset), None)
+    if runtime is None or not all(each.version for each in (ONNX, *runtime.libraries)):
+        return _NEWEST_WITHOUT_RUNTIME
+    libraries = (ONNX, *runtime.libraries)
+    key = cache.key("newest opset", libraries=libraries)
+    if use_cache and (stored := cache.read(key)):
+        return int(stored)
+    with Pool() as pool:
+        try:
+            newest: int = pool.call("probe", f"{runtime.code}:newest_opset")
+        except StageError as error:
+            name = libraries[-1].name
+            raise UsageError(f"{name} is installed but does not work: {error.message}") from None
+    if use_cache:
+        cache.write(key, str(newest).encode())
+    return newest
+
+
+def _number(given: Mapping[str, Any], flag: str, default: float, kind: tuple[Any, str]) -> Any:
+    text = given.get(flag, default)
+    try:
+        return msgspec.convert(type(default)(text), kind[0])
+    except (ValueError, msgspec.ValidationError):
+        raise UsageError(f"{flag} takes {kind[1]}, not {text!r}") from None
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,4})\s*/\s*([0-9]{1,4})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _command(given: Mapping[str, Any]) -> str:
+    found = ["opconform", "run"]
+    for flag, value in given.items():
+        for item in value if isinstance(value, list) else [value]:
+            found += [flag] if item is True else [flag, str(item)]
+    return shlex.join(found)

@@ -1,0 +1,41 @@
+"""Runs the minimal input of each ledger entry, to learn whether the entry still holds."""
+
+from msgspec.structs import replace
+
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.ledger.entries import Entry
+from conformance.ledger.sightings import known, unseen
+from conformance.planning.settings import Settings
+from conformance.search.search import Search
+from reports.format.results import Results
+
+
+def witness_target(entry: Entry, settings: Settings) -> Target | None:
+    """Where the entry's witness runs, if the selection includes it."""
+    witness = entry.witness
+    backend = {b.name.lower(): b for b in settings.backends}.get(witness.backend.lower())
+    if backend is None or not set(entry.ops) & set(settings.ops):
+        return None
+    case = entry.witness_case(settings.catalogue)
+    selected = case.op.name in settings.ops and case.dtype in (settings.dtypes or [case.dtype])
+    if not (selected and backend.offers(case.op.name)):
+        return None
+    return backend.at(witness.opset)
+
+
+def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Results:
+    """The entry's state, and any divergence of its witness that the ledger does not explain."""
+    found = search.run(case.variant(), [target], [case], foresee=False)
+    cell = found.cells[0]
+    if entry.id in cell.entries:
+        state = "confirmed"
+    else:
+        proves_nothing = cell.status == "unsupported" or (entry.by_chance and not unseen(entry))
+        state = "not run" if proves_nothing else "stale"
+    return Results(
+        run=found.run,
+        findings=tuple(found.new),
+        cells=(cell,) if found.new else (),
+        ledger=(replace(known(entry), witness=state),),
+    )

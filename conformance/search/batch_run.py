@@ -1,0 +1,87 @@
+"""Runs one batch of cases on each of a job's programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth
+from conformance.ledger.matching import Ledger
+from conformance.search.error_summary import errors
+from conformance.search.judged import JudgedCase, Subject
+from conformance.search.totals import ProgramTotals
+from conformance.workers.pool import Batch, Built
+from reports.format.results import Errors
+
+OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.
+_MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
+
+
+@dataclass(frozen=True)
+class Row:
+    """One case, and what each program made of it."""
+
+    truth: Truth
+    judged_cases: dict[Target, JudgedCase]
+
+
+class BatchRun:
+    """Every program is run on every case. Many give the same bits, which are then judged once."""
+
+    def __init__(self, cases: Sequence[Case], foresee: bool) -> None:
+        self._batch, self._foresee = Batch([case.operands for case in cases]), foresee
+        self._rows = [Row(Truth.of(case), {}) for case in cases]
+        self._passes: dict[tuple[int, Outcome], JudgedCase] = {}
+        self._others: dict[tuple[int, Outcome, str], JudgedCase] = {}
+        self._errors: dict[tuple[JudgedCase, ...], Errors | None] = {}
+
+    def run_on(self, subject: Subject, built: Built, totals: ProgramTotals) -> bool:
+        """Says whether the program should get another batch."""
+        pending, target = self._survivable(subject.ledger, totals), subject.program.target
+        chancy = self._foresee and any(entry.by_chance for entry in subject.ledger.entries)
+        while pending:
+            whole = len(pending) == len(self._rows)
+            part = self._batch if whole else Batch([row.truth.case.operands for row in pending])
+            judged_cases = []
+            for row, outcome in zip(pending, subject.pool.run(built, part), strict=False):
+                row.judged_cases[target] = judged = self._judged(row.truth, outcome, subject.ledger)
+                passed = chancy and not (judged.parts or judged.gap)
+                if passed and (entry := subject.ledger.lucky(row.truth.case, outcome)):
+                    totals.excuse(entry.id)  # Or the counts would differ from run to run.
+                else:
+                    totals.add(judged, row.judged_cases)
+                judged_cases.append(judged)
+            self._measure(totals, tuple(judged_cases))
+            pending = pending[len(judged_cases) :]
+            crashes = totals.symptoms.get(("crash", None))
+            overran = any(symptom in OVERRUNS for symptom, _ in totals.symptoms)
+            if overran or (crashes and crashes.count >= _MOST_CRASHES):
+                return False
+        return True
+
+    def _survivable(self, ledger: Ledger, totals: ProgramTotals) -> Sequence[Row]:
+        if not (self._foresee and ledger.fatal):
+            return self._rows
+        entries = [ledger.foreseen_crash(row.truth.case) for row in self._rows]
+        for entry in filter(None, entries):
+            totals.excuse(entry.id)
+        return [row for row, entry in zip(self._rows, entries, strict=True) if not entry]
+
+    def _judged(self, truth: Truth, outcome: Outcome, ledger: Ledger) -> JudgedCase:
+        """The ledger differs between programs, and only matters to a case that does not pass."""
+        key = (id(truth), outcome)
+        judged = self._passes.get(key) or self._others.get((*key, ledger.key))
+        if judged is None:
+            judged = JudgedCase.of(truth, outcome, ledger)
+            if judged.parts or judged.gap:
+                self._others[*key, ledger.key] = judged
+            else:
+                self._passes[key] = judged
+        return judged
+
+    def _measure(self, totals: ProgramTotals, judged_cases: tuple[JudgedCase, ...]) -> None:
+        if judged_cases not in self._errors:
+            variant = totals.program.variant
+            self._errors[judged_cases] = errors(variant.op, "", variant.dtype, judged_cases)
+        totals.add_errors(self._errors[judged_cases])

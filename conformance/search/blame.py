@@ -1,0 +1,42 @@
+"""Says which component a new divergence points to, from the other backends' answers to its input."""
+
+from collections.abc import Mapping
+
+from conformance.backends.records import Backend, Target
+from conformance.backends.registry import ORT
+from reports.format.blame import Blame
+from reports.format.results import Status
+
+
+def is_baseline_of(backend: Backend, other: Backend) -> bool:
+    return other.runtime.baseline and other.source.language == backend.source.language
+
+
+def blame(target: Target, statuses: Mapping[Target, Status]) -> Blame:
+    """A runtime is blamed only if another ran the same graph correctly."""
+    backend, source = target.backend, target.backend.source
+    ran = {
+        t: s in ("fail", "known") for t, s in statuses.items() if s != "unsupported" and t != target
+    }
+    baselines = {t.backend: wrong for t, wrong in ran.items() if is_baseline_of(backend, t.backend)}
+    inherited = [Blame(_runner(b), "baseline wrong") for b, wrong in baselines.items() if wrong]
+    if not source.exporter:
+        if not source.traces:
+            return Blame(_runner(backend))
+        if not baselines:
+            return Blame("", "no baseline")
+        return inherited[0] if inherited else Blame(_runner(backend), "baseline right")
+    peers = {
+        _runner(t.backend): wrong
+        for t, wrong in ran.items()
+        if (t.backend.source, t.opset) == (source, target.opset)
+    }
+    if right := [name for name, wrong in peers.items() if not wrong]:
+        return Blame(_runner(backend), "runs elsewhere", (right[0],))
+    if not peers:
+        return Blame("", "no peer", (ORT.name,) if backend.runtime.module else ())
+    return inherited[0] if inherited else Blame(source.component, "wrong elsewhere", tuple(peers))
+
+
+def _runner(backend: Backend) -> str:
+    return backend.runtime.component or backend.name

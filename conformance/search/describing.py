@@ -1,0 +1,113 @@
+"""Describes a judged case in the results format."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.core.dtypes import widened
+from conformance.core.variant import Variant
+from conformance.files.arrays import listed, shortest
+from conformance.files.cases import case_table
+from conformance.judging.judge import Divergence
+from conformance.search.judged import JudgedCase
+from reference.bounds import Array, Bounded
+from reports.format.results import Evidence, Reply
+
+_MOST_SHOWN = 64
+
+
+def evidence(program: Program, judged: JudgedCase, divergence: Divergence) -> Evidence:
+    case = _replayable(judged.truth.case, program.variant)
+    at, share = judged.worst_element(divergence)
+    answer, actual = judged.truth.answers[divergence.output], _output(judged, divergence)
+    whole = np.size(answer.value) <= _MOST_SHOWN or divergence.mask is None
+    index = None if whole else at
+    return Evidence(
+        case=case_table(case),
+        file=f"cases/{case.op.name}-{case.dtype}-{case.digest()[:10]}.json",
+        opset=program.target.opset,
+        detail=detail(judged, divergence),
+        size=case.size,
+        expected=_shown(answer.value, index, digits=17 if case.dtype == "float64" else 9),
+        actual=_shown(actual, index),
+        bound=_shown(answer.bound, index, digits=3) if isinstance(answer, Bounded) else None,
+        at=index,
+        share=share,
+    )
+
+
+def reply(
+    target: Target, judged: JudgedCase, divergence: Divergence, at: tuple[int, ...] | None
+) -> Reply:
+    """What a backend answered, for the output and element that a finding is about."""
+    details = [detail(judged, found) for found, _ in judged.parts[:1]]
+    return Reply(
+        backend=target.backend.name,
+        opset=target.opset,
+        status=judged.status,
+        actual=_shown(_output(judged, divergence), at),
+        detail=judged.gap.message if judged.gap else "".join(details),
+    )
+
+
+def detail(judged: JudgedCase, divergence: Divergence) -> str:
+    """One sentence on what is wrong."""
+    where = f"output {divergence.output}: " if len(judged.truth.answers) > 1 else ""
+    if divergence.mask is None:
+        return (where if not judged.outcome.fault else "") + divergence.detail
+    at, share = judged.worst_element(divergence)
+    found = judged.measured[divergence.output]
+    actual = float(widened(judged.outcome.outputs[divergence.output])[at])
+    digits = 17 if judged.truth.case.dtype == "float64" else 9
+    true = _number(np.asarray(found.value)[at], digits)
+    if divergence.symptom == "unwritten":
+        return f"{where}an element was never written; expected {true}"
+    beyond = (
+        f", {share:.3g} times the bound of {_number(np.asarray(found.bound)[at], 3)}"
+        if share
+        else ""
+    )
+    return f"{where}got {actual:.{digits}g}, expected {true}{beyond}"
+
+
+def values(arrays: Sequence[Array]) -> Any:
+    """Nested lists, or a list of them for an op with several outputs."""
+    with np.errstate(all="ignore"):
+        found = [listed(array) for array in arrays]
+    return found[0] if len(found) == 1 else found or None
+
+
+def _number(value: Any, digits: int) -> str:
+    return f"{float(widened(np.asarray(value))):.{digits}g}"
+
+
+def _output(judged: JudgedCase, divergence: Divergence) -> Array | None:
+    outputs = judged.outcome.outputs
+    return outputs[divergence.output] if divergence.output < len(outputs) else None
+
+
+def _shown(array: Any, at: tuple[int, ...] | None, digits: int | None = None) -> Any:
+    if array is None:
+        return None
+    array = np.asarray(array)
+    if at is not None:
+        if len(at) != array.ndim or any(i >= size for i, size in zip(at, array.shape, strict=True)):
+            return None
+        array = np.asarray(array[at])
+    if array.size > 4 * _MOST_SHOWN:
+        return None
+    if digits is None or array.dtype.kind != "f":
+        return shortest(array)
+    return listed(np.array([float(_number(x, digits)) for x in array.ravel()]).reshape(array.shape))
+
+
+def _replayable(case: Case, variant: Variant) -> Case:
+    """The case with whatever it takes for `replay` to build the same program."""
+    derived = case.variant().inputs
+    axes = {t.name: t.axes for t, other in zip(variant.inputs, derived, strict=True) if t != other}
+    return replace(case, axes={**case.axes, **axes})

@@ -1,0 +1,145 @@
+"""From what a job's programs showed to findings: shrunk, blamed, and beside the others' answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from conformance.backends.records import Target
+from conformance.core.case import Case
+from conformance.core.outcome import FATAL
+from conformance.judging.judge import Truth
+from conformance.search.batch_run import OVERRUNS
+from conformance.search.blame import blame
+from conformance.search.describing import evidence, reply
+from conformance.search.judged import JudgedCase, Subject
+from conformance.search.shrink import shrunk
+from conformance.search.totals import ProgramTotals, Sighting, Symptom
+from conformance.workers.pool import Built
+from reports.format.blame import Blame
+from reports.format.results import Evidence, Finding
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One fault shows in many programs, and a report keeps only its smallest and worst inputs. So
+    what has been `found` before is shrunk for less long, and not described again if it is known.
+    """
+
+    shrink_seconds: float
+    replay_options: tuple[str, ...]
+    found: dict[str, Finding] = field(default_factory=dict)
+
+    def of(self, subjects: Sequence[Subject], all_totals: Sequence[ProgramTotals]) -> list[Finding]:
+        return [
+            self._finding(subject, subjects, *key, symptom)
+            for subject, totals in zip(subjects, all_totals, strict=True)
+            for key, symptom in totals.symptoms.items()
+        ]
+
+    def _finding(
+        self,
+        subject: Subject,
+        subjects: Sequence[Subject],
+        name: str,
+        entry: str | None,
+        symptom: Symptom,
+    ) -> Finding:
+        variant, target = subject.program.variant, subject.program.target
+        id = "-".join(
+            [variant.op.name, target.backend.name, variant.dtype, name, *filter(None, [entry])]
+        )
+        at_fault: Blame | None
+        if entry:
+            smallest, worst, at_fault = *_known(subject, symptom, self.found.get(id)), None
+        else:
+            seconds = self.shrink_seconds / (10 if id in self.found else 1)
+            smallest, worst, at_fault = _new(subject, subjects, symptom, seconds)
+        self.found[id] = Finding(
+            id=id,
+            op=variant.op.name,
+            backend=target.backend.name,
+            dtype=variant.dtype,
+            symptom=name,
+            entry=entry,
+            count=symptom.count,
+            opsets=(target.opset,) if target.opset else (),
+            smallest=smallest,
+            worst=worst,
+            blame=at_fault.sentence if at_fault else "",
+            at_fault=at_fault,
+            options=self.replay_options,
+            selector=target.backend.selector if target.backend.runtime.module else "",
+        )
+        return self.found[id]
+
+
+def _known(subject: Subject, symptom: Symptom, before: Finding | None) -> tuple[Evidence, Evidence]:
+    least, most = symptom.smallest, symptom.worst
+    if before and before.smallest.size <= least.size:
+        smallest = before.smallest
+    else:
+        smallest = _with_replies(subject, least, _nearest(least.others, subject.program.target))
+    if before and (before.worst.share or 0.0, -before.worst.size) >= (most.share, -most.size):
+        return smallest, before.worst
+    return smallest, evidence(subject.program, most.judged, most.divergence)
+
+
+def _new(
+    subject: Subject, subjects: Sequence[Subject], symptom: Symptom, seconds: float
+) -> tuple[Evidence, Evidence, Blame]:
+    least = _shrunk(subject, symptom.smallest, seconds)
+    judged_cases = {
+        other.program.target: least.judged if other is subject else other.judged(least.judged.truth)
+        for other in subjects
+        if other is subject or least.divergence.symptom not in FATAL
+    }
+    most = symptom.worst if symptom.worst.share >= least.share else least
+    return (
+        _with_replies(subject, least, judged_cases),
+        evidence(subject.program, most.judged, most.divergence),
+        blame(
+            subject.program.target,
+            {target: judged.status for target, judged in judged_cases.items()},
+        ),
+    )
+
+
+def _with_replies(
+    subject: Subject, seen: Sighting, judged_cases: Mapping[Target, JudgedCase]
+) -> Evidence:
+    found = evidence(subject.program, seen.judged, seen.divergence)
+    replies = (
+        reply(target, judged, seen.divergence, found.at) for target, judged in judged_cases.items()
+    )
+    return replace(found, replies=tuple(replies))
+
+
+def _nearest(judged_cases: Mapping[Target, JudgedCase], own: Target) -> dict[Target, JudgedCase]:
+    """For each backend, its verdict at the opset nearest to that of the finding."""
+    by_distance = sorted(judged_cases, key=lambda t: abs((t.opset or 0) - (own.opset or 0)))
+    chosen = {target.backend.name: target for target in reversed(by_distance)}
+    return {target: judged for target, judged in judged_cases.items() if target in chosen.values()}
+
+
+def _shrunk(subject: Subject, sighting: Sighting, seconds: float) -> Sighting:
+    """A smaller case with the same symptom, which the ledger does not explain either."""
+    symptom, best = sighting.divergence.symptom, sighting
+    if symptom in OVERRUNS or not isinstance(subject.built, Built):
+        return sighting
+
+    def still_fails(case: Case) -> bool:
+        nonlocal best
+        try:
+            truth = Truth.of(case)
+        except ValueError:  # The cut left the op's domain.
+            return False
+        if subject.ledger.foreseen_crash(case):
+            return False
+        judged = subject.judged(truth)
+        if divergence := judged.new(symptom):
+            best = Sighting(judged, divergence, judged.share(divergence))
+        return divergence is not None
+
+    shrunk(sighting.judged.truth.case, subject.program.variant, still_fails, seconds)
+    return best

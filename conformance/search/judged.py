@@ -1,0 +1,101 @@
+"""One case on one program: run, judged, and set against the ledger."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from conformance.backends.program import Program
+from conformance.backends.stages import NOT_WRITTEN, StageError
+from conformance.core.case import Case
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Divergence, Measured, Truth, judge
+from conformance.ledger.entries import Entry
+from conformance.ledger.matching import Ledger
+from conformance.workers.pool import Built, LostBuilding, Pool
+from reports.format.results import Gap, Status
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedCase:
+    """`parts` pairs each divergence with the entry that explains it, if any."""
+
+    truth: Truth
+    outcome: Outcome
+    parts: tuple[tuple[Divergence, Entry | None], ...] = ()
+    measured: dict[int, Measured] = field(default_factory=dict)
+    gap: Gap | None = None
+    _shares: dict[int, float] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def of(truth: Truth, outcome: Outcome, ledger: Ledger, stage: str = "run") -> "JudgedCase":
+        """`ledger` is scoped to the program, and `stage` is where a fault arose."""
+        if outcome.fault == "declined":
+            return JudgedCase(truth, outcome, gap=Gap(stage="form", message=outcome.message))
+        if outcome.fault and (record := ledger.gap(truth.case, stage, outcome.message)):
+            return JudgedCase(
+                truth, outcome, gap=Gap(stage=stage, message=outcome.message, id=record.id)
+            )
+        if stage != "run":
+            detail = f"at {stage}: {outcome.message}"
+            return JudgedCase(
+                truth, outcome, ((Divergence(outcome.fault or "exception", detail), None),)
+            )
+        verdict = judge(truth, outcome)
+        return JudgedCase(
+            truth, outcome, tuple(ledger.explain(truth, outcome, verdict)), verdict.measured
+        )
+
+    @property
+    def status(self) -> Status:
+        if self.gap:
+            return "unsupported"
+        if self.parts:
+            return "known" if all(entry for _, entry in self.parts) else "fail"
+        return "unchecked" if self.truth.is_weak else "pass"
+
+    def new(self, symptom: str) -> Divergence | None:
+        return next((d for d, entry in self.parts if not entry and d.symptom == symptom), None)
+
+    def share(self, divergence: Divergence) -> float:
+        """The worst error of one of its `parts` as a multiple of the bound, or 0 if there is none."""
+        if id(divergence) not in self._shares:
+            self._shares[id(divergence)] = self.worst_element(divergence)[1] or 0.0
+        return self._shares[id(divergence)]
+
+    def worst_element(self, divergence: Divergence) -> tuple[tuple[int, ...], float | None]:
+        """Its index, and its error as a multiple of its bound where that is finite."""
+        if divergence.mask is None:
+            return (), None
+        found = self.measured[divergence.output]
+        with np.errstate(all="ignore"):
+            shares = np.asarray(found.error / np.maximum(found.bound, 1e-320))
+        ranks = np.where(divergence.mask, np.where(np.isfinite(shares), shares, 0), -1)
+        at = tuple(map(int, np.unravel_index(np.argmax(ranks), ranks.shape)))
+        return at, float(min(ranks[at], 1e300)) if divergence.symptom == "value" else None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A program as a backend built it, or failed to, with the ledger scoped to it."""
+
+    program: Program
+    pool: Pool
+    ledger: Ledger
+    built: Built | StageError
+
+    @staticmethod
+    def of(program: Program, pool: Pool, ledger: Ledger) -> "Subject":
+        try:
+            return Subject(program, pool, ledger.scoped(program), pool.build(program))
+        except StageError as error:
+            return Subject(program, pool, ledger.scoped(program), error)
+
+    def judged(self, case: Case | Truth) -> JudgedCase:
+        truth = case if isinstance(case, Truth) else Truth.of(case)
+        if isinstance(built := self.built, Built):
+            return JudgedCase.of(truth, self.pool.run_one(built, truth.case.operands), self.ledger)
+        if built.stage in ("form", NOT_WRITTEN):
+            return JudgedCase(truth, Outcome(), gap=Gap(stage=built.stage, message=built.message))
+        fault = built.fault if isinstance(built, LostBuilding) else "exception"
+        outcome = Outcome(fault=fault, message=built.message)
+        return JudgedCase.of(truth, outcome, self.ledger, built.stage)

@@ -1,0 +1,129 @@
+"""Makes a failing case smaller and plainer.
+
+It works on the arrays themselves. Hypothesis could only shrink the recipe that they were expanded
+from, and a case that a user brings has no recipe.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.core.case import Case
+from conformance.core.dtypes import is_float, rounded, widened
+from conformance.core.variant import Variant
+from reference.bounds import Array
+
+_BY_ELEMENT = 48
+
+
+def shrunk(
+    case: Case, variant: Variant, still_fails: Callable[[Case], bool], seconds: float
+) -> Case:
+    deadline, tried = time.monotonic() + seconds, {case.digest()}
+    least = complexity(case)
+
+    def improves(candidate: Case) -> bool:
+        nonlocal case, least
+        if time.monotonic() > deadline or (digest := candidate.digest()) in tried:
+            return False
+        tried.add(digest)
+        if (new := complexity(candidate)) < least and still_fails(candidate):
+            case, least = candidate, new
+        return case is candidate
+
+    before = None
+    while case is not before and time.monotonic() < deadline:
+        before = case
+        while any(map(improves, _smaller(case, variant))):
+            pass
+        for name, array in case.inputs.items():
+            any(map(improves, _plainer(case, name)))
+            for at in range(array.size) if array.size <= _BY_ELEMENT else ():
+                any(map(improves, _plainer_at(case, name, at)))
+    return case
+
+
+def complexity(case: Case) -> tuple[int, int, int, float]:
+    """Fewer elements first, then a plain layout, then fewer digits."""
+    values = [x for array in case.inputs.values() for x in widened(array).ravel()[:256].tolist()]
+    axes = sum(sum(array.shape) for array in case.inputs.values())
+    return case.size, axes, len(case.layouts), sum(map(_ugliness, values))
+
+
+def _ugliness(value: float) -> float:
+    if not math.isfinite(value):
+        return 50
+    if value == 0:
+        return 0.5 * (math.copysign(1, value) < 0)
+    digits = len(f"{abs(value):.5e}"[:7].rstrip("0").replace(".", ""))
+    return digits + (value < 0) / 2 + abs(math.log2(abs(value))) / 8
+
+
+def _smaller(case: Case, variant: Variant) -> Iterator[Case]:
+    for name in case.layouts:
+        yield replace(case, layouts={k: v for k, v in case.layouts.items() if k != name})
+    if case.static:
+        return
+    for cut in case.op.smaller(case):
+        if variant.accepts({name: array.shape for name, array in cut.inputs.items()}):
+            yield cut
+    for axis, size in sorted(case.sizes(variant).items(), key=lambda item: -item[1]):
+        for keep in _subsets(size):
+            yield case.with_inputs(
+                **{
+                    tensor.name: np.take(case.inputs[tensor.name], keep, tensor.axes.index(axis))
+                    for tensor in variant.inputs
+                    if axis in tensor.axes
+                }
+            )
+
+
+def _subsets(size: int) -> Iterator[Array]:
+    """Which positions of an axis to keep: the fewest first, and never none."""
+    every = np.arange(size)
+    if size < 2:
+        return
+    if size <= 8:
+        yield from (every[i : i + 1] for i in range(size))
+    cut = size // 2
+    while cut:
+        yield every[:-cut]
+        yield every[cut:]
+        if size // cut <= 16:
+            yield from (np.delete(every, slice(at, at + cut)) for at in range(cut, size - cut, cut))
+        cut //= 2
+
+
+def _plainer(case: Case, name: str) -> Iterator[Case]:
+    array = case.inputs[name]
+    values = widened(array)
+    values = (
+        values.astype(np.uint8) if values.dtype == bool else values
+    )  # numpy rounds no booleans.
+    with np.errstate(all="ignore"):
+        options = (
+            np.zeros_like(values),
+            np.ones_like(values),
+            np.round(values),
+            np.round(values, 1),
+        )
+    for plain in options:
+        yield case.with_inputs(**{name: rounded(plain, array.dtype.name)})
+
+
+def _plainer_at(case: Case, name: str, at: int) -> Iterator[Case]:
+    array = case.inputs[name]
+    values = np.array(widened(array))
+    for plain in _plainer_values(float(values.flat[at]), is_float(array.dtype)):
+        values.flat[at] = plain
+        yield case.with_inputs(**{name: rounded(values, array.dtype.name)})
+
+
+def _plainer_values(value: float, real: bool) -> list[float]:
+    if not real:
+        return [0, 1, value // 2]
+    near = [float(f"{value:.{digits}g}") for digits in (1, 2, 3)]
+    return [0, 1, *(math.copysign(size, value) for size in (1, 0.5, 2, 20, 100, 1000)), *near]

@@ -1,0 +1,92 @@
+"""What one program did over its cases, in memory that does not grow with their number."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from conformance.backends.program import Program
+from conformance.backends.records import Target
+from conformance.judging.judge import Divergence
+from conformance.search.judged import JudgedCase
+from reports.format.merge import merged_errors
+from reports.format.results import Cell, Errors, Gap, Status, overall
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """`others` holds what the job's programs made of the same case."""
+
+    judged: JudgedCase
+    divergence: Divergence
+    share: float
+    others: Mapping[Target, JudgedCase] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.judged.truth.case.size
+
+
+@dataclass
+class Symptom:
+    """The sightings of one symptom with one explanation."""
+
+    smallest: Sighting
+    worst: Sighting
+    count: int = 0
+
+    def add(self, new: Sighting) -> None:
+        self.count += 1
+        self.smallest = min(self.smallest, new, key=lambda sighting: sighting.size)
+        self.worst = max(self.worst, new, key=lambda sighting: (sighting.share, -sighting.size))
+
+
+@dataclass
+class ProgramTotals:
+    program: Program
+    statuses: Counter[Status] = field(default_factory=Counter)
+    symptoms: dict[tuple[str, str | None], Symptom] = field(default_factory=dict)
+    entries: set[str] = field(default_factory=set)
+    gaps: dict[str, Gap] = field(default_factory=dict)
+    errors: Errors | None = None
+
+    def add(
+        self, judged: JudgedCase, others: Mapping[Target, JudgedCase], ran: bool = True
+    ) -> None:
+        """A program that did not build has `ran` no case."""
+        self.statuses[judged.status] += ran
+        if judged.gap and len(self.gaps) < 8:
+            self.gaps.setdefault(judged.gap.id or judged.gap.message, judged.gap)
+        for divergence, entry in judged.parts:
+            sighting = Sighting(judged, divergence, judged.share(divergence), others)
+            key = (divergence.symptom, entry.id if entry else None)
+            self.symptoms.setdefault(key, Symptom(sighting, sighting)).add(sighting)
+            self.entries |= {entry.id} if entry else set()
+
+    def excuse(self, entry: str) -> None:
+        """Counts a case that an entry covers without a divergence to show."""
+        self.statuses["known"] += 1
+        self.entries.add(entry)
+
+    def add_errors(self, errors: Errors | None) -> None:
+        if errors:
+            new = replace(errors, backend=self.program.target.backend.name)
+            self.errors = merged_errors([self.errors, new]) if self.errors else new
+
+    def cell(self) -> Cell:
+        variant, target, counts = self.program.variant, self.program.target, self.statuses
+        return Cell(
+            op=variant.op.name,
+            backend=target.backend.name,
+            dtype=variant.dtype,
+            opset=target.opset,
+            status=overall(list(counts) or ["unchecked"]),
+            cases=counts["pass"] + counts["fail"],
+            excused=counts["known"],
+            failed=counts["fail"],
+            weak=counts["unchecked"],
+            programs=1,
+            entries=tuple(sorted(self.entries)),
+            gaps=tuple(self.gaps.values()),
+        )

@@ -1,0 +1,156 @@
+"""The pytest plugin. conftest.py and `opconform run` load it; no entry point does, so that it never
+touches a user's own pytest runs.
+"""
+
+import functools
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from conformance.core.allocator import tune_allocator
+from conformance.core.errors import BrokenLibrary, UsageError
+from conformance.files.writing import check_junit_file, check_writable
+from conformance.planning import options
+from conformance.planning.items import Item, WitnessJob, items_of, results_of
+from conformance.planning.plan import Job
+from conformance.planning.settings import Settings, settings_from
+from conformance.planning.workarounds import SnippetJob
+from conformance.search.search import Search
+from conformance.suite import interrupts
+from conformance.suite.recorder import ATTRIBUTE, REFUSAL, SUITE_FILE, Recorder
+from reports.format.results import Results
+from reports.text import terminal
+
+RECORDER = pytest.StashKey[Recorder]()
+_SETTINGS = pytest.StashKey[Settings]()
+_RESULTS = pytest.StashKey[Results]()
+_SELECTING = {"--op", "--backend", "--dtype", "--opset", "--shard"}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser.getgroup("opconform").addoption)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        config.stash[_SETTINGS] = msgspec.json.decode(config.workerinput[ATTRIBUTE], type=Settings)
+        return
+    if config.option.help:
+        return
+    # `opconform run` brings a recorder of its own, with settings that it has already checked.
+    recorder = next(
+        (p for p in config.pluginmanager.get_plugins() if isinstance(p, Recorder)), None
+    )
+    if recorder is None:
+        try:
+            if junit := getattr(config.option, "xmlpath", None):
+                check_junit_file(junit)
+            checked_items(settings := settings_from(options.given(config.option)))
+            recorder = Recorder(settings)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(recorder)
+        config.add_cleanup(interrupts.interrupt_on_sigterm())
+    config.stash[RECORDER], config.stash[_SETTINGS] = recorder, recorder.settings
+
+
+def checked_items(settings: Settings) -> list[Item]:
+    """Raises `UsageError` for anything that can be told before the run starts."""
+    found = items_of(settings, settings.ledger())
+    check_writable(Path(settings.out))
+    return found
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput[ATTRIBUTE] = msgspec.json.encode(node.config.stash[_SETTINGS])
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    for name, kind in (("job", Job), ("witness", WitnessJob), ("snippet", SnippetJob)):
+        if name in metafunc.fixturenames and metafunc.definition.path.name == SUITE_FILE:
+            found = [item for item in _items(metafunc.config) if isinstance(item, kind)]
+            metafunc.parametrize(name, found, ids=[item.id for item in found])
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    items[:] = [item for item in items if not _stands_for_nothing(item)]
+    # `pytest --op nms` asks about nms, not for the project's own tests as well.
+    if _SELECTING & options.given(config.option).keys() and not config.option.file_or_dir:
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.path.name != SUITE_FILE]
+        )
+        items[:] = [item for item in items if item.path.name == SUITE_FILE]
+
+
+def _stands_for_nothing(item: pytest.Item) -> bool:
+    """pytest makes a skipped test of an empty list of jobs or witnesses."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return item.path.name == SUITE_FILE and not any(isinstance(v, Item) for v in values)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and _RESULTS in item.stash:
+        setattr(report, ATTRIBUTE, msgspec.json.encode(item.stash[_RESULTS]).decode())
+        del item.stash[_RESULTS]
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
+    yield
+    recorder = session.config.stash.get(RECORDER, None)
+    results = recorder.results if recorder else None
+    if results and results.cells and results.exit_status == 2 and session.exitstatus == 0:
+        session.exitstatus = pytest.ExitCode.USAGE_ERROR  # All skipped must not read as a pass.
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    recorder = config.stash.get(RECORDER, None)
+    if recorder and recorder.results:
+        terminalreporter.section("conformance")
+        terminalreporter.write_line(terminal.verdict(recorder.results, recorder.settings.out))
+
+
+@pytest.fixture(scope="session")
+def conformance_settings(pytestconfig: pytest.Config) -> Settings:
+    return pytestconfig.stash[_SETTINGS]
+
+
+@pytest.fixture(scope="module")
+def _search(conformance_settings: Settings) -> Iterator[Search]:
+    ledger = conformance_settings.ledger()
+    tune_allocator()
+    with conformance_settings.pool(ledger) as pool:
+        yield Search(pool, ledger, replay_options=conformance_settings.replay_options)
+
+
+@pytest.fixture
+def perform(
+    request: pytest.FixtureRequest, conformance_settings: Settings, _search: Search
+) -> Callable[[Item], Results]:
+    """Runs an item, and attaches its results to the test's report."""
+
+    def performed(item: Item) -> Results:
+        try:
+            results = results_of(item, conformance_settings, _search)
+        except BrokenLibrary as error:
+            request.node.user_properties.append((REFUSAL, str(error)))
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        request.node.stash[_RESULTS] = results
+        return results
+
+    return performed
+
+
+@functools.lru_cache(maxsize=1)
+def _items(config: pytest.Config) -> list[Item]:
+    settings = config.stash[_SETTINGS]
+    return items_of(settings, settings.ledger())

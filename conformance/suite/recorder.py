@@ -1,0 +1,125 @@
+"""Gathers the results that test reports carry, and writes the report when the session ends."""
+
+import datetime
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from conformance.backends import cache
+from conformance.backends.environment import environment
+from conformance.core.errors import UsageError
+from conformance.planning.settings import Settings
+from conformance.suite import interrupts
+from conformance.suite.remote import checked_worker
+from reports.format.merge import merged
+from reports.format.results import Results, Run
+from reports.output import write_cases, write_report
+
+ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
+REFUSAL = "opconform-refusal"  # A property of a test that found that the run cannot go on.
+SUITE_FILE = "test_conformance.py"
+
+
+def blank_results(settings: Settings) -> Results:
+    backends = [backend.name for backend in settings.backends]
+    selection = (settings.ops, backends, settings.dtypes, settings.opsets, settings.use_ledger)
+    run = Run(
+        command=settings.command,
+        seed=settings.seed,
+        profile=settings.profile,
+        shard=settings.shard,
+        started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        strict_ledger=settings.strict_ledger,
+        missing=settings.missing,
+        notes=settings.notes,
+        examples=settings.examples,
+        selection=hashlib.sha256(repr(selection).encode()).hexdigest()[:12],
+        stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
+        modules=tuple(backend.name for backend in settings.backends if backend.runtime.module),
+    )
+    return Results(environment=environment(settings.registry), run=run)
+
+
+class Recorder:
+    """A pytest plugin for the controlling process."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.on_progress: Callable[[Results], None] = lambda part: None
+        self.results: Results | None = None
+        self.refusal = ""
+        self._started = time.monotonic()
+        self._begun = self._interrupted = False
+        self._parts = [blank_results(settings)]
+        self._done = 0
+        self._processors: set[str] = set()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if gateway.spec.popen and not (gateway.spec.python or gateway.spec.chdir):
+            self._processors.add(environment().processor)
+            return
+        try:
+            self._processors.add(checked_worker(gateway, self.settings).processor)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._begun |= SUITE_FILE in nodeid
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._interrupted:  # What a process reports as it is stopped is no result.
+            return
+        if refusal := dict(report.user_properties).get(REFUSAL):
+            self.refusal = str(refusal)
+            pytest.exit(self.refusal, pytest.ExitCode.USAGE_ERROR)
+        if (payload := getattr(report, ATTRIBUTE, None)) is not None:
+            part = msgspec.json.decode(payload, type=Results)
+            delattr(report, ATTRIBUTE)  # pytest keeps every report until the end.
+        elif report.failed and SUITE_FILE in report.nodeid:
+            part = Results(problems=(f"{report.nodeid}: {report.longreprtext}",))
+        else:
+            return
+        for finding in part.new:
+            write_cases(finding, Path(self.settings.out))  # A failure has just named this file.
+        self._parts.append(part)
+        self._done += 1
+        if len(self._parts) > 64:
+            self._parts = [merged(self._parts)]
+        self.on_progress(part)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._interrupted = True
+        interrupts.stop_children()
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self._parts.append(Results(problems=(str(excrepr),)))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and SUITE_FILE in report.nodeid:
+            self._parts.append(Results(problems=(report.longreprtext,)))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if (self._done or self._begun) and not self.refusal:
+            self.finish(stopped=bool(session.shouldstop or session.shouldfail))
+
+    def finish(self, stopped: bool = False) -> Results:
+        results = merged(self._parts)
+        if self._processors:  # Those that did the work.
+            machine = replace(results.environment, processor="; ".join(sorted(self._processors)))
+            results = replace(results, environment=machine)
+        run = replace(results.run, seconds=round(time.monotonic() - self._started, 1))
+        self.results = replace(results, run=run, partial=stopped or self._interrupted)
+        with interrupts.ignored():
+            write_report(self.results, Path(self.settings.out))
+        if self.settings.use_cache and any(b.source.language for b in self.settings.backends):
+            cache.trim()
+        return self.results

@@ -1,0 +1,45 @@
+"""Turns a function that derives answers and bounds into the public `reference.<op>`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from reference.bounds.answers import Answer
+from reference.bounds.precision import Array, Precision
+
+REQUIRED = inspect.Parameter.empty
+
+
+class Definition:
+    """Decorates `derive(precision, *inputs, **attributes)`, whose signature is the op's."""
+
+    def __init__(self, derive: Callable[..., Answer | tuple[Answer, ...]]) -> None:
+        functools.update_wrapper(self, derive)
+        self.name = derive.__name__
+        self._derive = derive
+        parameters = list(inspect.signature(derive).parameters.values())[1:]
+        self.__signature__ = inspect.Signature(parameters)
+        self.inputs = {p.name: p.default for p in parameters if p.kind is not p.KEYWORD_ONLY}
+        self.attributes = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        answers = self.answers(Precision.of("float64"), *inputs, **named)
+        values = tuple(_plain(answer.value) for answer in answers)
+        return values if len(values) > 1 else values[0]
+
+    def __repr__(self) -> str:
+        return f"<reference.{self.name}>"
+
+    def answers(self, precision: Precision, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+        """What a kernel of this precision may return, for each output."""
+        with np.errstate(all="ignore"):
+            found = self._derive(precision, *inputs, **named)
+        return found if isinstance(found, tuple) else (found,)
+
+
+def _plain(value: Array) -> Array:
+    with np.errstate(over="ignore", under="ignore"):
+        return np.array(value, np.float64 if value.dtype.kind == "f" else value.dtype)

@@ -1,0 +1,1 @@
+"""What is worked out from results: tolerances, combined runs, and diffs."""

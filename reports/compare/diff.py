@@ -1,0 +1,178 @@
+"""Sorts the cells of two results files by what changed."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from reports.compare import accuracy
+from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict
+from reports.format import runs
+from reports.format.results import Errors, Results
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+REGRESSIONS = KINDS[:3]
+_LEAST_IN_COMMON = 0.75  # Errors are kept for all opsets together, so most must be the same ones.
+
+
+@dataclass(frozen=True)
+class Change:
+    """The cells of one op, backend and dtype that changed in the same way."""
+
+    kind: Kind
+    op: str
+    backend: str
+    dtype: str
+    opsets: tuple[int | None, ...]
+    detail: str
+
+    @property
+    def where(self) -> str:
+        return where(self.dtype, self.opsets)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    old: Results
+    new: Results
+    changes: tuple[Change, ...]
+
+    @property
+    def versions(self) -> list[tuple[str, str, str]]:
+        """What differs between the environments, with its old and new value."""
+        old, new = _environment(self.old), _environment(self.new)
+        found = [(name, old.get(name) or "none", new.get(name) or "none") for name in old | new]
+        return [row for row in found if row[1] != row[2]]
+
+    def of(self, kind: Kind) -> list[Change]:
+        return [change for change in self.changes if change.kind == kind]
+
+    def count(self, kind: Kind) -> int:
+        return sum(len(change.opsets) for change in self.of(kind))
+
+
+@dataclass(frozen=True)
+class Diff:
+    """`unpaired` describes the stacks that only one file has."""
+
+    comparisons: tuple[Comparison, ...]
+    unpaired: tuple[str, ...] = ()
+
+    def count(self, *kinds: Kind) -> int:
+        return sum(comparison.count(kind) for comparison in self.comparisons for kind in kinds)
+
+    @property
+    def exit_status(self) -> int:
+        if self.count(*REGRESSIONS):
+            return 1
+        return 0 if self.count("fixed", "support gained", "unchanged") else 2
+
+
+def where(text: str, opsets: Iterable[int | None]) -> str:
+    listed = ",".join(map(str, sorted(opset for opset in opsets if opset is not None)))
+    return text + (f", opset {listed}" if listed else "")
+
+
+def diff(old: Results, new: Results) -> Diff:
+    """Of files that hold several runs, the current ones are compared, stack by stack."""
+    olds, news = runs.current(runs.runs_in(old)), runs.current(runs.runs_in(new))
+    old_names, new_names = runs.stack_names(olds), runs.stack_names(news)
+    pairs = _paired(olds, news)
+    several = len(olds) + len(news) > 2
+    unpaired = [f"{n}: only in the old results" for i, n in enumerate(old_names) if i not in pairs]
+    unpaired += [
+        f"{n}: only in the new results" for j, n in enumerate(new_names) if j not in pairs.values()
+    ]
+    return Diff(
+        tuple(compared(olds[i], news[j], new_names[j] * several) for i, j in sorted(pairs.items())),
+        tuple(unpaired),
+    )
+
+
+def compared(old: Results, new: Results, name: str = "") -> Comparison:
+    before, after = Side(old), Side(new)
+    verdicts: dict[runs.Place, Verdict] = {}
+    steady = defaultdict(list)
+    for place in sorted(before.cells | after.cells, key=lambda place: (*place[:3], place[3] or 0)):
+        if place not in before.cells:
+            failing = ", and it fails in the new one" * (after.cells[place].status == "fail")
+            verdicts[place] = "not compared", _absence("old", before, place) + failing
+        elif place not in after.cells:
+            verdicts[place] = "not compared", _absence("new", after, place)
+        else:
+            pair = Pair(before, after, before.cells[place], after.cells[place])
+            verdicts[place] = verdict(pair)
+            if verdicts[place][0] == "unchanged" and tried(pair.old) and tried(pair.new):
+                steady[place[:3]].append(pair)
+    verdicts |= dict(_less_accurate(old, new, steady))
+    opsets = defaultdict(list)
+    for place, (kind, detail) in verdicts.items():
+        opsets[kind, *place[:3], detail].append(place[3])
+    changes = (Change(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
+    return Comparison(name, old, new, tuple(changes))
+
+
+def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:
+    """By name, then by versions, and then the only two left, unless their names part them."""
+    if len(olds) == len(news) == 1:
+        return {0: 0}
+    pairs: dict[int, int] = {}
+    candidates = sorted(
+        itertools.product(enumerate(olds), enumerate(news)),
+        key=lambda pair: -len(runs.places(pair[0][1]) & runs.places(pair[1][1])),
+    )
+    for key in (runs.stack, lambda run: run.environment.versions):
+        for (i, old), (j, new) in candidates:
+            if i not in pairs and j not in pairs.values() and key(old) == key(new):
+                pairs[i] = j
+    left = [(o, n) for o, n in candidates if o[0] not in pairs and n[0] not in pairs.values()]
+    if len(left) == 1 and not all(run.run.stack for _, run in left[0]):
+        pairs[left[0][0][0]] = left[0][1][0]
+    return pairs
+
+
+def _absence(age: str, side: Side, place: runs.Place) -> str:
+    if place[1] in side.results.run.missing:
+        return f"the backend was not installed for the {age} run"
+    return f"not in the {age} run" + (f" ({side.lack})" if side.lack else "")
+
+
+def _less_accurate(
+    old: Results, new: Results, steady: dict[tuple[str, str, str], list[Pair]]
+) -> Iterator[tuple[runs.Place, Verdict]]:
+    errors = [{(e.op, e.backend, e.dtype): e for e in run.errors} for run in (old, new)]
+    totals: list[Counter[tuple[str, str, str]]] = [Counter(), Counter()]
+    for total, run in zip(totals, (old, new), strict=True):
+        for cell in run.cells:
+            total[runs.place(cell)[:3]] += tried(cell)
+    for key, pairs in steady.items():
+        alike = [p for p in pairs if p.old.programs == p.new.programs]
+        in_common = min(
+            sum(tried(pair.old) for pair in alike) / totals[0][key],
+            sum(tried(pair.new) for pair in alike) / totals[1][key],
+        )
+        measured = key in errors[0] and key in errors[1] and in_common >= _LEAST_IN_COMMON
+        if measured and (text := _growth(errors[0][key], errors[1][key], alike, in_common == 1)):
+            yield from ((runs.place(pair.new), ("less accurate", text)) for pair in alike)
+
+
+def _growth(old: Errors, new: Errors, pairs: list[Pair], all_in_common: bool) -> str:
+    # An element that comes to conform joins the errors, most likely near its bound.
+    same_elements = all(
+        (p.old.excused, p.old.failed, tried(p.old)) == (p.new.excused, p.new.failed, tried(p.new))
+        for p in pairs
+    )
+    if all_in_common and same_elements and all(pair.same_inputs for pair in pairs):
+        return accuracy.growth_on_the_same_inputs(old, new)
+    # Only a user's module can change without a trace in the environment.
+    before, after = pairs[0].before.results, pairs[0].after.results
+    if not runs.is_module(before, old.backend) and before.environment == after.environment:
+        return ""
+    return accuracy.growth_on_other_inputs(old, new)
+
+
+def _environment(run: Results) -> dict[str, str]:
+    names = ("opconform", "python", "platform", "processor")
+    return run.environment.versions | {name: getattr(run.environment, name) for name in names}

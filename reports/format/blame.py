@@ -1,0 +1,36 @@
+"""Whose fault a finding is, and on what grounds."""
+
+from typing import Literal
+
+import msgspec
+
+Grounds = Literal[
+    "alone", "baseline right", "baseline wrong", "no baseline", "runs elsewhere", "wrong elsewhere", "no peer"
+]  # fmt: skip
+_SENTENCES: dict[Grounds, str] = {
+    "alone": "{component}",
+    "baseline right": "{component}, since eager is right",
+    "baseline wrong": "{component}, since eager is wrong too",
+    "no baseline": "undetermined: eager did not run",
+    "runs elsewhere": "{component}, since {peers} runs the same graph correctly",
+    "wrong elsewhere": "{component}, since the graph is wrong under {peers} too",
+    "no peer": "undetermined: no second runtime ran this graph",
+}
+
+
+class Blame(msgspec.Struct, frozen=True):
+    """`component` is empty if that is undetermined. `peers` are the runtimes that gave a second
+    opinion or, where there was none, the `--backend` that could.
+    """
+
+    component: str
+    grounds: Grounds = "alone"
+    peers: tuple[str, ...] = ()
+
+    @property
+    def sentence(self) -> str:
+        text = _SENTENCES[self.grounds].format(
+            component=self.component, peers=" and ".join(self.peers)
+        )
+        hints = self.peers if self.grounds == "no peer" else ()
+        return text + "".join(f"; add --backend {name} for one" for name in hints)

@@ -1,0 +1,99 @@
+"""The part of the results format that `opconform check` adds."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from reports.format.constraints import Finite
+
+Outcome = Literal[
+    "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
+]
+SOUND: Outcome = "sound as far as checked"
+
+
+class Site(msgspec.Struct, frozen=True):
+    """The calls of one op from one line of one module, with the same attributes, dtype and ranks.
+
+    `shapes` are those of the first. `skipped` says why they could not be judged at all.
+    """
+
+    op: str
+    module: str
+    file: str
+    line: int
+    dtype: str
+    attrs: dict[str, Any] = {}
+    shapes: dict[str, tuple[int, ...]] = {}
+    calls: int = 1
+    skipped: str = ""
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """A divergence at the site of this index, on the values that reach it or on generated ones."""
+
+    site: int
+    on: Literal["example", "generated"]
+    symptom: str
+    finding: str
+    entry: str | None
+    text: str
+
+
+class Measurement(msgspec.Struct, frozen=True):
+    """One output of the whole model, with the real inputs multiplied by `scale`.
+
+    Errors are the largest absolute differences from float64, and `size` is its largest magnitude.
+    """
+
+    scale: Finite
+    output: str
+    verdict: Literal["close", "wrong", "inconclusive"]
+    detail: str = ""
+    error: Finite | None = None
+    eager_error: Finite | None = None
+    size: Finite | None = None
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    """`judged` and `unjudged` are indices of sites; the latter are skipped, or do not build alone."""
+
+    backend: str
+    opset: int | None
+    dtype: str
+    outcome: Outcome
+    message: str = ""
+    problems: tuple[Problem, ...] = ()
+    judged: tuple[int, ...] = ()
+    unjudged: tuple[int, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether any output of the whole model could be told right from wrong."""
+        return any(each.verdict != "inconclusive" for each in self.measurements)
+
+    @property
+    def name(self) -> str:
+        return ", ".join(
+            [self.backend, *([f"opset {self.opset}"] if self.opset else []), self.dtype]
+        )
+
+
+class ModelCheck(msgspec.Struct, frozen=True):
+    """`uncovered` counts the model's calls of functions that the catalogue lacks."""
+
+    model: str
+    sites: tuple[Site, ...] = ()
+    configurations: tuple[Configuration, ...] = ()
+    uncovered: dict[str, int] = {}
+
+    @property
+    def recommended(self) -> Configuration | None:
+        """The sound one that was checked most fully; of those, the first asked for."""
+        sound = [each for each in self.configurations if each.outcome == SOUND]
+        return min(sound, key=lambda c: (not c.is_measured, len(c.unjudged)), default=None)
+
+    @property
+    def exit_status(self) -> int:
+        return int(any(c.outcome == "wrong" for c in self.configurations) or not self.recommended)

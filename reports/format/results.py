@@ -1,0 +1,217 @@
+"""The results format. Fields with defaults may be absent from a stored file."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from reports.format.blame import Blame
+from reports.format.checks import ModelCheck
+from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNumber, UlpKey
+
+Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
+STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Gap(Record, frozen=True):
+    """Why a program did not run. `id` names the record; a form that declines needs none."""
+
+    stage: str
+    message: str
+    id: str | None = None
+
+
+class Cell(Record, frozen=True):
+    """Each distinct input counts once: in `cases` if it was judged with no help from the ledger
+    (`failed` of those diverged), in `excused` if an entry covered it, or else in `weak`.
+    """
+
+    op: str
+    backend: str
+    dtype: str
+    opset: int | None
+    status: Status
+    cases: Count = 0
+    excused: Count = 0
+    failed: Count = 0
+    weak: Count = 0
+    programs: Count = 0
+    entries: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class Reply(Record, frozen=True):
+    """One backend's answer to a finding's smallest input."""
+
+    backend: str
+    opset: int | None
+    status: Status
+    actual: Any = None
+    detail: str = ""
+
+
+class Evidence(Record, frozen=True):
+    """One diverging input. For a large output, `expected`, `actual` and `bound` hold only the
+    element `at`. `share` is the error as a multiple of the bound, where that is a finite number.
+    """
+
+    case: dict[str, Any]
+    file: CaseFile
+    opset: int | None
+    detail: str
+    size: int
+    expected: Any = None
+    actual: Any = None
+    bound: Any = None
+    at: tuple[int, ...] | None = None
+    share: Finite | None = None
+    replies: tuple[Reply, ...] = ()
+
+
+class Finding(Record, frozen=True):
+    """One symptom of one op on one backend and dtype. It is new unless it has an `entry`."""
+
+    id: str
+    op: str
+    backend: str
+    dtype: str
+    symptom: str
+    entry: str | None
+    count: Count
+    opsets: tuple[int, ...]
+    smallest: Evidence
+    worst: Evidence
+    blame: str = ""  # The sentence of `at_fault`.
+    options: tuple[str, ...] = ()  # Those of the run that a replay needs for the same verdict.
+    selector: str = ""  # What `--backend` takes, where that is not the backend's name.
+    at_fault: Blame | None = None
+
+
+class Errors(Record, frozen=True):
+    """The errors of one op, backend and dtype. Bands and levels are those of `reports.scales`.
+
+    `ulps` counts the conforming elements whose error is at most 2^(key/4) ULP, and more than the
+    key before. For each band of the main `input`, `within` and `beyond` hold the levels of
+    error/bound, error and bound, for the worst conforming and the worst diverging element;
+    `not_finite` counts the diverging elements that have no finite error. For each band of the true
+    value, `needs` holds the levels of the largest absolute and relative error that conformed.
+    """
+
+    op: str
+    backend: str
+    dtype: str
+    ulps: dict[UlpKey, Count]
+    worst_ulp: Amount
+    worst_share: Amount
+    input: str = ""
+    within: dict[int, tuple[int, int, int]] = {}
+    beyond: dict[int, tuple[int, int, int]] = {}
+    not_finite: dict[int, int] = {}
+    needs: dict[int, tuple[int, int]] = {}
+    ordinary_needs: dict[int, tuple[int, int]] = {}
+
+
+class Known(Record, frozen=True):
+    """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not."""
+
+    id: str
+    title: str
+    component: str
+    kind: str
+    cause: str
+    workaround: str
+    upstream: str = ""
+    witness: Literal["confirmed", "stale", "not run"] = "not run"
+    unseen: tuple[str, ...] = ()
+    snippet: str = ""
+    snippet_sound: tuple[str, ...] = ()  # The backends on which the run judged it so.
+    snippet_unsound: dict[str, str] = {}  # For the others, what is wrong.
+
+
+class Environment(Record, frozen=True):
+    opconform: str = ""
+    python: str = ""
+    platform: str = ""
+    processor: str = ""
+    versions: dict[str, str] = {}
+
+
+class Shards(Record, frozen=True):
+    """Of `count` shards, those that a merged run holds, and those of them that were stopped."""
+
+    count: ShardNumber
+    held: Annotated[tuple[ShardNumber, ...], msgspec.Meta(min_length=1)]
+    stopped: tuple[ShardNumber, ...] = ()
+
+
+class Run(Record, frozen=True):
+    """`missing` gives the libraries that each backend which could not be checked lacks.
+    `selection` is a digest of what was to be checked, which the shards of a run share.
+    """
+
+    command: str = ""
+    seed: int = 0
+    profile: str = ""
+    shard: tuple[ShardNumber, ShardNumber] | None = None
+    started: str = ""
+    seconds: Finite = 0.0
+    build_seconds: Finite = 0.0
+    strict_ledger: bool = False
+    missing: dict[str, tuple[str, ...]] = {}
+    notes: tuple[str, ...] = ()
+    examples: int = 0
+    selection: str = ""
+    stack: str = ""
+    shards: Shards | None = None
+    modules: tuple[str, ...] | None = None  # The backends that are users' modules.
+
+
+class Results(Record, frozen=True):
+    """`kinds` counts, for each op, the cases that met each kind of input. `problems` are the
+    suite's own faults. A `partial` run was stopped before its end, or lacks a shard. `others` are
+    the other stacks and nights of a combined file.
+    """
+
+    format: Literal[1] = 1
+    partial: bool = False
+    environment: Environment = Environment()
+    run: Run = Run()
+    cells: tuple[Cell, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    ledger: tuple[Known, ...] = ()
+    errors: tuple[Errors, ...] = ()
+    kinds: dict[str, dict[str, int]] = {}
+    problems: tuple[str, ...] = ()
+    check: ModelCheck | None = None
+    others: tuple["Results", ...] = ()
+
+    @property
+    def new(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.entry is None]
+
+    @property
+    def stale(self) -> list[Known]:
+        """The entries whose witness no longer diverges, or whose snippet no longer cures."""
+        return [entry for entry in self.ledger if entry.witness == "stale" or entry.snippet_unsound]
+
+    @property
+    def checked_anything(self) -> bool:
+        return bool(self.findings) or any(cell.cases or cell.excused for cell in self.cells)
+
+    @property
+    def exit_status(self) -> int:
+        if self.problems:
+            return 3
+        if self.check:
+            return self.check.exit_status
+        if self.new or (self.run.strict_ledger and self.stale):
+            return 1
+        return 0 if self.checked_anything else 2
+
+
+def overall(statuses: "set[Status] | list[Status]") -> Status:
+    """The status of several things together: the gravest among them."""
+    return min(statuses, key=STATUSES.index)

@@ -1,0 +1,94 @@
+"""The separate runs that a results file holds, and what tells them apart."""
+
+import datetime
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from reports.format.results import Cell, Results, Shards
+
+Place = tuple[str, str, str, int | None]
+_SHORT_NAMES = ("torch", "onnxruntime", "apache-tvm")
+
+
+def runs_in(results: Results) -> list[Results]:
+    return [replace(results, others=()), *(run for r in results.others for run in runs_in(r))]
+
+
+def place(cell: Cell) -> Place:
+    return cell.op, cell.backend, cell.dtype, cell.opset
+
+
+def places(run: Results) -> set[Place]:
+    return {place(cell) for cell in run.cells}
+
+
+def was_released(backend: str) -> bool:
+    """Whether the first release, whose files do not list their modules, kept this name for itself."""
+    return backend == "torch" or backend.startswith(("ort-", "tvm-"))
+
+
+def is_module(run: Results, backend: str) -> bool:
+    return not was_released(backend) if run.run.modules is None else backend in run.run.modules
+
+
+def stack(run: Results) -> str:
+    """A named stack stays itself when its versions move on."""
+    return run.run.stack or repr(sorted(run.environment.versions.items()))
+
+
+def stack_names(runs: Sequence[Results]) -> list[str]:
+    """For each run its stack's name, or else the versions that set it apart from the others."""
+    tables = [run.environment.versions for run in runs]
+    differing = [
+        n for n in {n: 0 for t in tables for n in t} if len({t.get(n) for t in tables}) > 1
+    ]
+    shown = [name for name in differing if name in _SHORT_NAMES] or differing[:3] or _SHORT_NAMES
+    return [
+        run.run.stack
+        or ", ".join(f"{name} {table[name]}" for name in shown if name in table)
+        or "unnamed stack"
+        for run, table in zip(runs, tables, strict=True)
+    ]
+
+
+def started(run: Results) -> datetime.datetime:
+    """A run that does not say counts as the oldest."""
+    when = datetime.datetime.fromisoformat(run.run.started or "1970-01-01")
+    return when if when.tzinfo else when.replace(tzinfo=datetime.UTC)
+
+
+def current(runs: Sequence[Results]) -> list[Results]:
+    """Those that no later run of the same stack has checked again. A tie goes to the last given."""
+    order = sorted(range(len(runs)), key=lambda index: started(runs[index]))
+    checked: dict[str, set[Place]] = {}
+    kept = set()
+    for index in reversed(order):
+        own, later = places(runs[index]), checked.setdefault(stack(runs[index]), set())
+        if own and not own & later:
+            kept.add(index)
+        later |= own
+    return [runs[index] for index in sorted(kept or order[-1:])]
+
+
+def shards(run: Results) -> Shards:
+    """A run that was not sharded is its own only shard."""
+    number, count = run.run.shard or (1, 1)
+    return run.run.shards or Shards(count, (number,), (number,) if run.partial else ())
+
+
+def lack(run: Results) -> str:
+    """What keeps a run from being whole, or nothing."""
+    found = shards(run)
+    if found.count == 1:
+        return "the run was stopped before its end" if run.partial else ""
+    missing = [number for number in range(1, found.count + 1) if number not in found.held]
+    reasons = [f"missing {_listed(missing, found.count)}"] if missing else []
+    reasons += [f"{_listed(found.stopped, found.count)} stopped early"] if found.stopped else []
+    return "; ".join(reasons)
+
+
+def _listed(numbers: Sequence[int], count: int) -> str:
+    words = ", ".join(f"{number}/{count}" for number in numbers[:12])
+    rest = f" and {len(numbers) - 12} more" if len(numbers) > 12 else ""
+    return f"{'shard' if len(numbers) == 1 else 'shards'} {words}{rest}"

@@ -1,0 +1,74 @@
+"""What a run covered and what it could not, arranged by op for the page."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reports.format.results import Cell, Gap, Results, Status, overall
+
+_DTYPES = ("float32", "float64", "float16", "bfloat16")
+
+
+@dataclass(frozen=True)
+class Square:
+    """The cells of one op and backend."""
+
+    status: Status
+    cases: int
+
+
+@dataclass(frozen=True)
+class Hole:
+    """The cells of one op that could not run for one reason."""
+
+    gap: Gap
+    cells: Sequence[Cell]
+
+
+def backends(names: Iterable[str]) -> list[str]:
+    return sorted(set(names), key=lambda name: (name != "torch", name))
+
+
+def dtypes(names: Iterable[str]) -> list[str]:
+    return sorted(set(names), key=lambda name: ((*_DTYPES, name).index(name), name))
+
+
+def opsets(numbers: Iterable[int | None]) -> str:
+    """Such as "9, 11–18"."""
+    runs: list[list[int]] = []
+    for opset in sorted({number for number in numbers if number is not None}):
+        if runs and runs[-1][-1] == opset - 1:
+            runs[-1][1:] = [opset]
+        else:
+            runs.append([opset])
+    return ", ".join("–".join(map(str, run)) for run in runs)
+
+
+def matrix(results: Results) -> dict[str, dict[str, Square]]:
+    groups = defaultdict(list)
+    for cell in results.cells:
+        groups[cell.op, cell.backend].append(cell)
+    found: dict[str, dict[str, Square]] = {}
+    for (op, backend), cells in sorted(groups.items()):
+        status = overall({cell.status for cell in cells})
+        found.setdefault(op, {})[backend] = Square(status, sum(cell.cases for cell in cells))
+    return found
+
+
+def holes(results: Results) -> dict[str, list[Hole]]:
+    groups: defaultdict[tuple[str, str, str], list[tuple[Gap, Cell]]] = defaultdict(list)
+    for cell in results.cells:
+        for gap in cell.gaps:
+            groups[cell.op, cell.backend, gap.id or gap.message].append((gap, cell))
+    found: dict[str, list[Hole]] = {}
+    for (op, _, _), pairs in sorted(groups.items()):
+        found.setdefault(op, []).append(Hole(pairs[0][0], [cell for _, cell in pairs]))
+    return found
+
+
+def shortfalls(results: Results) -> Counter[str]:
+    """Cells by status, cells that only partly ran, and cases that could reject little."""
+    counts = Counter[str](cell.status for cell in results.cells)
+    counts["partly"] = sum(bool(c.gaps) and c.status != "unsupported" for c in results.cells)
+    counts["weak"] = sum(cell.weak for cell in results.cells)
+    return counts

@@ -1,0 +1,144 @@
+"""Groups findings by their cause, since one fault shows in many cells."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from reports.format.merge import gravity
+from reports.format.results import Evidence, Finding, Known, Reply, Results
+from reports.text.draft import alike, draft_entry
+
+_NUMERIC = ("value", "nan", "inf")  # One unstable formula gives all of these.
+_PHRASES = {
+    "value": "outside the bound",
+    "nan": "NaN",
+    "finite": "finite instead of NaN or inf",
+    "unwritten": "output never written",
+    "selection": "wrong selection",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "mutation": "input changed",
+    "memory": "runaway allocation",
+}
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A cause's findings in one op, and the two whose inputs stand for them all."""
+
+    findings: Sequence[Finding]
+    smallest: Finding
+    worst: Finding
+
+    @property
+    def answers(self) -> list[list[Reply]]:
+        """The replies to the smallest input, with the equal ones together."""
+        groups = defaultdict(list)
+        for reply in self.smallest.smallest.replies:
+            groups[reply.status, repr(reply.actual), reply.detail].append(reply)
+        order = {"fail": 0, "known": 1, "pass": 2}
+        return sorted(groups.values(), key=lambda group: order.get(group[0].status, 3))
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`entry` is None for a new cause."""
+
+    anchor: str
+    title: str
+    component: str
+    entry: Known | None
+    exhibits: Sequence[Exhibit]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for exhibit in self.exhibits for finding in exhibit.findings]
+
+    @property
+    def draft(self) -> str:
+        """A ledger entry to start from."""
+        return draft_entry(alike(self.exhibits[0].smallest, self.findings))
+
+    @property
+    def draft_file(self) -> str:
+        return f"drafts/{self.anchor}.toml"
+
+
+def new_causes(results: Results) -> list[Cause]:
+    """New findings share a cause if they share the op, the component at fault and a kind of symptom."""
+    groups = defaultdict(list)
+    for finding in results.new:
+        kind = "" if finding.symptom in _NUMERIC else finding.symptom
+        groups[finding.op, _component(finding), kind].append(finding)
+    return [
+        Cause(
+            anchor("new", op, component, kind),
+            f"{op}: {', '.join(sorted({_PHRASES.get(f.symptom, f.symptom) for f in findings}))}",
+            component,
+            None,
+            _exhibits(findings),
+        )
+        for (op, component, kind), findings in sorted(groups.items())
+    ]
+
+
+def known_causes(results: Results) -> list[Cause]:
+    entries = {entry.id: entry for entry in results.ledger}
+    groups = defaultdict(list)
+    for finding in results.findings:
+        if (id := finding.entry) is not None:
+            groups[id].append(finding)
+            entries.setdefault(id, Known(id, id, "not recorded", "divergence", "", ""))
+    return [
+        Cause(anchor("known", e.id), e.title, e.component, e, _exhibits(groups[e.id]))
+        for e in sorted(entries.values(), key=lambda e: (e.component.lower(), e.id))
+    ]
+
+
+def anchor(*words: str) -> str:
+    """A name for links and files that is the same in every run, whatever the words hold."""
+    text = "-".join(filter(None, words))
+    if re.fullmatch(r"[a-z0-9_-]{1,80}", text):
+        return text
+    digest = hashlib.blake2b(text.encode(), digest_size=4).hexdigest()
+    return f"{re.sub(r'[^a-z0-9_]+', '-', text.lower())[:70]}-{digest}"
+
+
+def _component(finding: Finding) -> str:
+    """Findings that nothing is blamed for stay apart by backend."""
+    blamed = finding.at_fault and finding.at_fault.component
+    return blamed or f"undetermined, seen on {finding.backend}"
+
+
+def _exhibits(findings: Sequence[Finding]) -> list[Exhibit]:
+    by_op = defaultdict(list)
+    for finding in findings:
+        readable = {name: _readable(getattr(finding, name)) for name in ("smallest", "worst")}
+        by_op[finding.op].append(replace(finding, **readable))
+    return [
+        Exhibit(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
+        for _, group in sorted(by_op.items())
+    ]
+
+
+def _plainness(finding: Finding) -> tuple[bool, int, bool, int, str]:
+    least = finding.smallest
+    return (
+        not least.replies,
+        least.size,
+        finding.dtype != "float32",
+        -len(least.replies),
+        finding.id,
+    )
+
+
+def _readable(evidence: Evidence) -> Evidence:
+    """A stored case is any object, so make sure of the two tables that are read from it."""
+    lacking = [
+        name for name in ("inputs", "attrs") if not isinstance(evidence.case.get(name), dict)
+    ]
+    return replace(evidence, case=evidence.case | {name: {} for name in lacking})

@@ -1,0 +1,161 @@
+"""A diff for the terminal, and as Markdown."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reports.compare.diff import KINDS, REGRESSIONS, Change, Comparison, Diff, where
+from reports.format import runs
+from reports.format.results import Results
+from reports.text import wording
+
+_MOST_GROUPS = 12
+_MOST_NAMES = 4
+_MOST_ROWS = 100  # GitHub refuses a job summary of more than 1 MB.
+
+
+@dataclass(frozen=True)
+class Group:
+    """The changes that have one description, which is mostly one cause."""
+
+    detail: str
+    changes: Sequence[Change]
+
+    @property
+    def cells(self) -> int:
+        return sum(len(change.opsets) for change in self.changes)
+
+    @property
+    def ops(self) -> str:
+        return _some(change.op for change in self.changes)
+
+    @property
+    def backends(self) -> str:
+        return _some(change.backend for change in self.changes)
+
+    @property
+    def opsets(self) -> set[int | None]:
+        return {opset for change in self.changes for opset in change.opsets}
+
+    @property
+    def where(self) -> str:
+        return where(_some(change.dtype for change in self.changes), self.opsets)
+
+
+def headline(diff: Diff) -> str:
+    if diff.exit_status == 2:
+        return "NOTHING IN COMMON: no cell was checked by both runs"
+    counts = [f"{diff.count(kind):,} {kind}" for kind in REGRESSIONS if diff.count(kind)]
+    return f"REGRESSION: {', '.join(counts)}" if counts else "OK: no regression"
+
+
+def described(run: Results) -> str:
+    profile = run.run.profile and f"{run.run.profile} profile"
+    facts = [run.run.started, f"seed {run.run.seed}", profile, runs.lack(run)]
+    return ", ".join(filter(None, [*facts, wording.counted(len(run.cells), "cell")]))
+
+
+def named(run: Results) -> str:
+    return (f"{run.run.stack} stack, " if run.run.stack else "") + described(run)
+
+
+def grouped(changes: Iterable[Change]) -> list[Group]:
+    """The largest first."""
+    found = defaultdict(list)
+    for change in changes:
+        found[change.detail].append(change)
+    return sorted((Group(*item) for item in found.items()), key=lambda group: -group.cells)
+
+
+def listed(comparison: Comparison) -> dict[str, list[Group]]:
+    """The groups that get a row each. Of the unchanged cells, those are the ones with a remark."""
+    found = {kind: grouped(c for c in comparison.of(kind) if c.detail) for kind in KINDS[:-1]}
+    return {kind: groups for kind, groups in found.items() if groups}
+
+
+def not_compared(comparison: Comparison) -> list[str]:
+    """Stacks differ in their newest opset, so a reason that holds at few opsets names them."""
+    return [
+        where(
+            f"{wording.counted(group.cells, 'cell')}: {group.detail}",
+            group.opsets if None not in group.opsets and len(group.opsets) <= _MOST_NAMES else (),
+        )
+        for group in grouped(comparison.of("not compared"))
+    ]
+
+
+def counts(comparison: Comparison) -> str:
+    return "Cells: " + ", ".join(f"{comparison.count(kind):,} {kind}" for kind in KINDS) + "."
+
+
+def terminal(diff: Diff) -> str:
+    lines = []
+    for comparison in diff.comparisons:
+        lines += [f"== {comparison.name}"] if comparison.name else []
+        lines += [f"old: {named(comparison.old)}", f"new: {named(comparison.new)}"]
+        lines += [f"  {name}: {old} → {new}" for name, old, new in comparison.versions]
+        for kind, groups in listed(comparison).items():
+            most = 3 if kind == "unchanged" else _MOST_GROUPS
+            lines += ["", f"{kind.capitalize()}:"]
+            for group in groups[:most]:
+                lines += [f"  {wording.counted(group.cells, 'cell')}: {group.detail[:200]}"]
+                lines += [f"      {group.ops} on {group.backends} ({group.where})"]
+            lines += [f"  {rest}" for rest in _rest(groups, most)]
+        if reasons := not_compared(comparison):
+            lines += ["", "Not compared:", *(f"  {reason}" for reason in reasons)]
+        lines += ["", counts(comparison)]
+    lines += [*(f"Not compared: {text}" for text in diff.unpaired), headline(diff)]
+    return "".join(one_line(line) + "\n" for line in lines)
+
+
+def markdown(diff: Diff) -> str:
+    blocks = [f"## {headline(diff)}", *(f"Not compared: {code(text)}" for text in diff.unpaired)]
+    for comparison in diff.comparisons:
+        blocks += [f"### {code(comparison.name)}"] if comparison.name else []
+        old, new = code(named(comparison.old)), code(named(comparison.new))
+        blocks += [counts(comparison), f"- Old: {old}\n- New: {new}"]
+        if comparison.versions:
+            blocks.append(table(("changed", "old", "new"), comparison.versions))
+        for kind, groups in listed(comparison).items():
+            rows = [
+                (g.ops, g.backends, f"{wording.counted(g.cells, 'cell')}: {g.where}", g.detail)
+                for g in groups[:_MOST_ROWS]
+            ]
+            blocks += [f"#### {kind.capitalize()}", table(("op", "backend", "where", "what"), rows)]
+            blocks += _rest(groups, _MOST_ROWS)
+        if reasons := not_compared(comparison):
+            blocks += ["#### Not compared", "\n".join(f"- {code(text)}" for text in reasons)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = ([code(text).replace("|", "\\|") for text in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells))
+
+
+def code(text: str) -> str:
+    """A code span, in which no link, mention or tag is read.
+
+    Renderers disagree on backticks, tags and backslashes inside tables, so those are respelled.
+    """
+    text = one_line(text if len(text) <= 300 else text[:299] + "…")
+    text = re.sub(r"\\(?=\||$)", "⧵", text).translate(str.maketrans("`<>", "'‹›"))
+    return f"`{text}`" if text.strip() else ""
+
+
+def one_line(text: str) -> str:
+    return wording.printable(text.replace("\n", " "))
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = sorted(set(names))
+    rest = len(distinct) - _MOST_NAMES
+    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _rest(groups: Sequence[Group], shown: int) -> list[str]:
+    rest = sum(group.cells for group in groups[shown:])
+    return [f"... and {wording.counted(rest, 'more cell')}; the HTML diff lists them all"] * bool(
+        rest
+    )

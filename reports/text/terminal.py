@@ -1,0 +1,135 @@
+"""The one-screen verdict, and a finding in full."""
+
+import textwrap
+from collections import defaultdict
+from pathlib import PurePath
+
+from reports.format.results import Evidence, Finding, Results, Status, overall
+from reports.text import wording
+from reports.text.draft import alike, draft_entry
+
+_MOST_ROWS = 10
+_MOST_FINDINGS = 3
+_MOST_ENTRY_CHARACTERS = 20_000
+_WORDS: dict[Status | None, str] = {
+    "pass": "pass",
+    "known": "known",
+    "fail": "FAIL",
+    "error": "ERROR",
+    "unchecked": "unchecked",
+    "unsupported": "-",
+    None: "",
+}
+
+
+def verdict(results: Results, folder: str) -> str:
+    lines = [*_entry_lines(_varied(results.new)[0], results.new), ""] if results.new else []
+    lines += [*_matrix(results), ""]
+    for finding in _varied(results.new)[:_MOST_FINDINGS]:
+        lines += [_title(finding), f"  {finding.smallest.detail[:200]}"]
+        lines.append(f"  {wording.replay_command(finding, finding.smallest, folder)}")
+    if len(results.new) > _MOST_FINDINGS:
+        lines.append(f"... and {len(results.new) - _MOST_FINDINGS} more in the report")
+    lines += [
+        problem.strip().splitlines()[-1][:200] for problem in results.problems[:_MOST_FINDINGS]
+    ]
+    lines += _notes(results)
+    run = results.run
+    lines += [
+        f"{wording.cell_counts(results)}. Seed {run.seed}, {run.seconds:.0f} s.",
+        f"{wording.case_counts(results)}.",
+        f"Report: {PurePath(folder, 'index.html')}",
+        wording.headline(results),
+    ]
+    return wording.printable("\n".join(lines))
+
+
+def finding_text(finding: Finding, folder: str) -> str:
+    lines = [_title(finding), *_evidence("smallest", finding.smallest)]
+    if finding.worst.file != finding.smallest.file and finding.worst.share:
+        lines.append(f"  worst: {finding.worst.detail}")
+    if finding.blame:
+        lines.append(f"  at fault: {finding.blame}")
+    lines.append(f"  replay: {wording.replay_command(finding, finding.smallest, folder)}")
+    return wording.printable("\n".join([*lines, "", *_entry_lines(finding, [])]))
+
+
+def _entry_lines(finding: Finding, others: list[Finding]) -> list[str]:
+    entry = draft_entry(alike(finding, others))
+    if len(entry) > _MOST_ENTRY_CHARACTERS:
+        return ["The report has a ledger entry to start from; its witness is too long to print."]
+    return ["# To accept this finding, start from this entry in a file for --ledger:", entry]
+
+
+def _title(finding: Finding) -> str:
+    opsets = f", opset {','.join(map(str, finding.opsets))}" if finding.opsets else ""
+    where = f"{finding.op} on {finding.backend} ({finding.dtype}{opsets})"
+    return f"{where}: {finding.symptom}, in {wording.counted(finding.count, 'case')}"
+
+
+def _evidence(label: str, evidence: Evidence) -> list[str]:
+    lines = [f"  {label}: {evidence.detail}"]
+    lines += [f"    {line}" for line in wording.input_lines(evidence.case)]
+    at = f" at {list(evidence.at)}" if evidence.at is not None else ""
+    for name in ("expected", "actual", "bound"):
+        if (value := getattr(evidence, name)) is not None:
+            lines.append(f"    {name}{at}: {wording.brief(value)}")
+    return lines
+
+
+def _varied(findings: list[Finding]) -> list[Finding]:
+    """One finding for each op first, since only a few are shown."""
+    plainest = sorted(findings, key=lambda f: (f.dtype != "float32", f.smallest.size, f.id))
+    seen: defaultdict[str, int] = defaultdict(int)
+    ranks = {}
+    for finding in plainest:
+        ranks[finding.id] = seen[finding.op]
+        seen[finding.op] += 1
+    return sorted(plainest, key=lambda finding: ranks[finding.id])
+
+
+def _matrix(results: Results) -> list[str]:
+    """A row for each op. Where they would not fit a screen, only the gravest get one."""
+    statuses: defaultdict[str, defaultdict[str, list[Status]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for cell in results.cells:
+        statuses[cell.op][cell.backend].append(cell.status)
+    if not statuses:
+        return []
+    backends = sorted(
+        {cell.backend for cell in results.cells}, key=lambda name: (name != "torch", name)
+    )
+    rows = {
+        op: [overall(row[b]) if row[b] else None for b in backends] for op, row in statuses.items()
+    }
+    if len(rows) > _MOST_ROWS:
+        failing = [op for op, row in rows.items() if "fail" in row or "error" in row][
+            : _MOST_ROWS - 4
+        ]
+        rest = [row for op, row in rows.items() if op not in failing]
+        rows = {op: rows[op] for op in failing}
+        columns = [[status for status in column if status] for column in zip(*rest, strict=True)]
+        name = f"{len(rest)} {'other ' if failing else ''}ops"
+        rows[name] = [overall(column) if column else None for column in columns]
+    split = [name.rpartition("-")[::2] for name in backends]  # A runtime above its source.
+    table = [["", *(part[i] for part in split)] for i in (0, 1) if any(part[i] for part in split)]
+    table += [[op, *(_WORDS[status] for status in row)] for op, row in rows.items()]
+    widths = [max(len(row[i]) for row in table) for i in range(len(table[0]))]
+    return [" ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+
+def _notes(results: Results) -> list[str]:
+    notes = list(results.run.notes)
+    if met := {finding.entry for finding in results.findings if finding.entry}:
+        notes.append(
+            f"Known: {wording.counted(len(met), 'divergence')} from the ledger; see the report."
+        )
+    if results.stale:
+        notes.append(f"Stale in the ledger: {', '.join(entry.id for entry in results.stale)}")
+    if results.run.missing:
+        notes.append(f"NOT CHECKED: {wording.missing_backends(results)}")
+    if not results.checked_anything:
+        reasons = dict.fromkeys(gap.message for cell in results.cells for gap in cell.gaps)
+        notes += [f"Unsupported: {reason}" for reason in list(reasons)[:2]]
+    return [textwrap.shorten(note, 240, placeholder=" ...") for note in notes]

@@ -1,0 +1,92 @@
+"""Phrases and commands that the terminal and the pages share."""
+
+import json
+import shlex
+from collections import Counter
+from pathlib import PurePath
+from typing import Any
+
+from reports.format.checks import SOUND, ModelCheck
+from reports.format.results import STATUSES, Evidence, Finding, Results
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def brief(value: Any, width: int = 200) -> str:
+    """JSON on one line, without the quotes around nan and inf."""
+    text = json.dumps(value, ensure_ascii=False)
+    for word in ("nan", "inf", "-inf"):
+        text = text.replace(f'"{word}"', word)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """A backend's own text, with no control characters to reach a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def input_lines(case: dict[str, Any], width: int = 200) -> list[str]:
+    lines = []
+    for name, given in case.get("inputs", {}).items():
+        table = given if isinstance(given, dict) else {"values": given}
+        shown = brief(table["values"], width) if "values" in table else "(in the case file)"
+        notes = [f"{key} {table[key]}" for key in ("shape", "dtype", "layout") if key in table]
+        lines.append(f"{name} = {shown}" + (f"  ({', '.join(notes)})" if notes else ""))
+    settings = [f"{name}={brief(value)}" for name, value in case.get("attrs", {}).items()]
+    settings += ["static shapes"] if case.get("static") else []
+    return lines + ([", ".join(settings)] if settings else [])
+
+
+def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:
+    path = str(PurePath(folder, evidence.file))
+    words = ["opconform", "replay", f"./{path}" if path.startswith("-") else path]
+    backend = finding.selector or finding.backend
+    words += [f"--backend={backend}"] if backend.startswith("-") else ["--backend", backend]
+    words += finding.options
+    return shlex.join(words + (["--opset", str(evidence.opset)] if evidence.opset else []))
+
+
+def headline(results: Results) -> str:
+    start = "PARTIAL RUN. " if results.partial else ""
+    if results.problems:
+        return f"{start}BROKEN: {counted(len(results.problems), 'fault')} in the suite itself"
+    if results.check:
+        return start + _model_headline(results.check)
+    if results.new:
+        return f"{start}FAIL: {counted(len(results.new), 'new finding')}"
+    if results.exit_status == 1:
+        return f"{start}FAIL: {len(results.stale)} stale in the ledger (--strict-ledger)"
+    if not results.checked_anything:
+        return f"{start}NOTHING WAS CHECKED"
+    return f"{start}Nothing new so far" if results.partial else "OK: nothing new diverges"
+
+
+def _model_headline(check: ModelCheck) -> str:
+    outcomes = [each.outcome for each in check.configurations]
+    of = f"of {counted(len(outcomes), 'configuration')}"
+    if "wrong" in outcomes:
+        return f"FAIL: the model is wrong in {outcomes.count('wrong')} {of}"
+    if SOUND not in outcomes:
+        return "FAIL: no configuration runs"
+    return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}"
+
+
+def cell_counts(results: Results) -> str:
+    counts = Counter(cell.status for cell in results.cells)
+    found = [f"{counts[status]:,} {status}" for status in reversed(STATUSES) if counts[status]]
+    return f"{counted(len(results.cells), 'cell')}: {', '.join(found) or 'none'}"
+
+
+def case_counts(results: Results) -> str:
+    judged, excused, weak = (
+        sum(getattr(cell, name) for cell in results.cells) for name in ("cases", "excused", "weak")
+    )
+    return f"{counted(judged, 'case')} judged, {excused:,} excused by the ledger, {weak:,} measured only"
+
+
+def missing_backends(results: Results) -> str:
+    missing = results.run.missing
+    libraries = sorted({library for libraries in missing.values() for library in libraries})
+    return f"{', '.join(missing)} (not installed: {', '.join(libraries)})" if missing else ""

@@ -1,0 +1,1 @@
+"""A toy op and a toy runtime, each as small as a real one can be."""
