@@ -16,7 +16,7 @@ test: env
 
 ## The project's tests that export nothing and take little time: under a minute on two cores.
 fast: env
-	$(BIN)/pytest -n auto -m fast tests $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow" tests $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .

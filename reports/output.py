@@ -1,7 +1,6 @@
 """Writes a run's output folder."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,5 +40,4 @@ def write_report(
 def write_cases(finding: Finding, folder: Path) -> None:
     cases = {Path(item.file).name: item.case for item in (finding.smallest, finding.worst)}
     for name, case in cases.items():
-        if re.fullmatch(r"\w[\w.-]{0,200}", name, re.ASCII):  # A stored file may name anything.
-            write_atomically(folder / "cases" / name, msgspec.json.encode(case) + b"\n")
+        write_atomically(folder / "cases" / name, msgspec.json.encode(case) + b"\n")

@@ -5,6 +5,19 @@ from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Pool
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "pool" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def only_slow_tests_export(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Pool, "_exported", lambda *_: pytest.fail("mark this test slow"))
+
+
 @pytest.fixture(scope="session")
 def ledger():
     return Ledger.load()

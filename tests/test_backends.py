@@ -12,6 +12,8 @@ from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import case
 
+pytestmark = pytest.mark.slow
+
 KL = case("kl_div", attrs={"reduction": "sum"}, input=[-1, -2], target=[0.5, 0.5])
 BCE = case("bce_with_logits", input=[1, 2], target=[0, 1])
 

@@ -16,6 +16,8 @@ from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import case
 
+pytestmark = pytest.mark.slow
+
 KL = case("kl_div", attrs={"reduction": "sum"}, input=[-1, -2], target=[0.5, 0.5])
 VARIANT = KL.variant()
 
@@ -92,13 +94,15 @@ def test_a_librarys_version_changes_the_key(backend, library, monkeypatch):
     ],
 )
 def test_the_source_of_a_form_or_an_exporter_changes_the_key(backend, module, monkeypatch):
-    before, real = program_key(program(backend)), source_files.parsed
+    given = case("kl_div_grad", grad_output=1, input=[-1], target=[1])
+    gradient = Program(given.variant(), REGISTRY.backends[backend].at())
+    before, real = program_key(gradient), source_files.parsed
 
     def edited(name):
         return real(name)[0] + b"#" * (name == f"conformance.{module}"), real(name)[1]
 
     monkeypatch.setattr(source_files, "parsed", edited)
-    assert program_key(program(backend)) != before
+    assert program_key(gradient) != before
 
 
 def test_tvm_compiles_a_graph_once_for_each_target_and_content(tmp_path, monkeypatch):

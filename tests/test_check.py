@@ -24,6 +24,8 @@ from reports.format.results import Results
 from reports.text import check_text
 from tests.helpers import ROOT, opconform, strict_json
 
+pytestmark = pytest.mark.slow
+
 HEADS = """
 import torch, torchvision
 import torch.nn.functional as F

@@ -11,6 +11,8 @@ import pytest
 from conformance.backends.records import Backend
 from tests.helpers import ROOT, opconform, strict_json
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("--op", "bce_with_logits", "--backend", "ort-torchscript", "--profile", "quick")
 CASE = {
     "op": "bce_with_logits",

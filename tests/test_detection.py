@@ -16,6 +16,8 @@ from conformance.planning import plan
 from conformance.planning.settings import Settings
 from tests.helpers import RELEASED_OPS
 
+pytestmark = pytest.mark.slow
+
 
 def likeliest_first(kernel, rounds):
     """The order of a run's jobs changes no verdict, and this one reaches a catch sooner."""

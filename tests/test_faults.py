@@ -20,6 +20,8 @@ from conformance.workers.limits import Limits
 from conformance.workers.pool import Batch, Pool
 from tests.helpers import ROOT, case, clean_environment, opconform, strict_json
 
+pytestmark = pytest.mark.slow
+
 # Each op meets its end in another way, once an input is large; ones_like is sound.
 FATAL = """
 import ctypes, os, time

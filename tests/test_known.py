@@ -24,6 +24,8 @@ from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import settings
 
+pytestmark = pytest.mark.slow
+
 ENTRIES = Ledger.load().entries
 each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=[entry.id for entry in ENTRIES])
 

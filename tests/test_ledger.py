@@ -101,6 +101,7 @@ def test_a_bad_ledger_is_named_with_its_field(old, new, complaint):
         Ledger.load([("mine.toml", ENTRY.replace(old, new))])
 
 
+@pytest.mark.slow
 def test_a_stale_entry_is_shown_and_fails_only_when_strict(tmp_path):
     (tmp_path / "mine.toml").write_text(ENTRY)
     arguments = [
@@ -183,6 +184,7 @@ def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unsee
         ('absent_until.torch = "99"', "mine is absent up to torch 99"),
     ],
 )
+@pytest.mark.slow
 def test_an_entry_for_other_versions_is_not_stale_and_has_nothing_to_reproduce(line, why, tmp_path):
     (tmp_path / "mine.toml").write_text(ENTRY.replace("ort-torchscript", "torch") + line)
     selection = ["--op", "bce_with_logits", "--backend", "torch", "--profile", "quick"]

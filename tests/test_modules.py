@@ -8,6 +8,8 @@ import pytest
 
 from tests.helpers import ROOT, opconform, settings, strict_json
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("--dtype", "float32", "--examples", "24", "-n", "0")
 NEG = {"op": "neg", "dtype": "float32", "inputs": {"input": [1, 2]}}
 

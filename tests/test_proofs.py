@@ -15,9 +15,10 @@ from reference.bounds import Bounded, Precision
 from tests import oracles
 from tests.helpers import settings
 
-pytestmark = pytest.mark.skipif(
-    np.finfo(np.longdouble).nmant <= 52, reason="needs a wide long double"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="needs a wide long double"),
+]
 
 DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size"}
 REAL = [name for name in CATALOGUE.ops if name not in DISCRETE]

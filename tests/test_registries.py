@@ -22,6 +22,8 @@ from tests.helpers import ROOT, opconform
 from tests.toys.__main__ import TOY, WITH_THE_OP
 from tests.toys.op import OP
 
+pytestmark = pytest.mark.slow
+
 VARIANT = OP.variant("float32", {}, OP.spaces[0].shapes[0], {"count": "int32"})
 
 
@@ -96,7 +98,9 @@ def test_a_form_that_is_not_written_is_no_refusal(pool, ledger):
         "float32", {"mode": "max", "output_size": (1, 1)}, roi_align.spaces[0].shapes[0], {}
     )
     search, torch = Search(pool, ledger), [REGISTRY.backends["torch"].at()]
-    cells = [search.run(v, torch, []).cells[0] for v in (refused, replace(refused, op=bare))]
+    cells = [
+        search.run(v, torch, stream(v, 1, 0)).cells[0] for v in (refused, replace(refused, op=bare))
+    ]
     assert [cell.gaps[0].stage for cell in cells] == ["form", "not written"]
 
 

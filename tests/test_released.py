@@ -14,6 +14,8 @@ import reference
 from tests import helpers
 from tests.helpers import ROOT, strict_json
 
+pytestmark = pytest.mark.slow
+
 RELEASED = ROOT / "tests/released/format-1"
 SURFACE = strict_json(RELEASED / "surface.json")
 RESULTS = sorted((RELEASED / "results").glob("*.json"))

@@ -12,6 +12,8 @@ from conformance.files.results import read_results
 from tests.helpers import ROOT, clean_environment, opconform
 from tests.stored import real_run, write_kernels
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = ("--dtype=float32", "--examples=8")
 FAULT = {"negated": "input"}
 SERVER = """

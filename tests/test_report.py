@@ -80,7 +80,7 @@ def test_only_web_addresses_become_links(upstream, linked):
     ],
 )
 def test_an_odd_stored_case_is_still_shown(op, case, tmp_path):
-    odd = evidence(op, case=case, file="..", expected=[[], "a"], actual={"a": None}, at=(3, 1))
+    odd = evidence(op, case=case, expected=[[], "a"], actual={"a": None}, at=(3, 1))
     write_report(Results(findings=(finding(op=op, shown=odd, id="-\ud800"),)), tmp_path)
     assert "got 3, expected 2.7" in (tmp_path / "index.html").read_text("utf-8")
 

@@ -8,6 +8,8 @@ from reports.output import write_report
 from tests.helpers import program
 from tests.reported import HOSTILE, small_run
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 QUIET += ["--disable-background-networking", "--disable-component-update"]
 

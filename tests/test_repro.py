@@ -24,6 +24,8 @@ from conformance.repro.literals import Literals
 from conformance.repro.text import prose
 from tests.helpers import case, opconform
 
+pytestmark = pytest.mark.slow
+
 # For each backend: an entry, whether the witness names another backend, and what the script imports.
 ENTRIES = {
     "torch": ("torch-mean-bag-overflows-float16", False, {"torch"}),

@@ -2,9 +2,13 @@
 
 import itertools
 
+import pytest
+
 from benchmarks import per_case, speed
 from conformance.search.search import Search
 from tests.helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_way_is_timed_for_one_case_that_really_ran(pool, ledger, monkeypatch):

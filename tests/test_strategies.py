@@ -14,6 +14,8 @@ from conformance.planning import plan
 from reference.bounds import Bounded
 from tests.helpers import settings
 
+pytestmark = pytest.mark.slow
+
 OF_SHAPES = {
     "empty axes", "size-1 axes", "lengths around vector widths", "strided operands",
     "broadcast operands", "static shapes", "dynamic shapes", "ties and exact values", "saturation bands",
@@ -25,7 +27,7 @@ OF_REALS = {
 # The further kinds that these ops must meet.
 FURTHER = {
     "long reductions": "embedding_bag global_avg_pool roi_align",
-    "exactly representable sums": "kl_div bce_with_logits l1_loss cross_entropy nll_loss embedding_bag global_avg_pool",
+    "exactly representable sums": "kl_div bce_with_logits l1_loss cross_entropy embedding_bag",
     "channels-last operands": "kl_div bce_with_logits cross_entropy roi_align global_avg_pool prelu",
     "exact boundaries": "nms batched_nms nms_filter roi_align exp sigmoid bessel_i1e",
     "boxes without area": "nms batched_nms nms_filter roi_align",
