@@ -1,27 +1,24 @@
 """`opconform check`. Each run loads PyTorch and exports, so one model tries many things at once."""
 
-import sys
-import warnings
-
 import numpy as np
-import onnx
 import pytest
-import torch
 
 from conformance.backends.records import Target
-from conformance.backends.registry import REGISTRY, TORCHSCRIPT
+from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.check.calls import CallJudge, _span
 from conformance.check.measuring import measured
 from conformance.check.model import tracing, whole
 from conformance.check.model.loading import base
-from conformance.check.records import Call, Eager, Model, Place
+from conformance.check.records import Call, Eager, Place
 from conformance.check.sites import grouped
+from conformance.check.spread import Reruns
 from conformance.core.outcome import Outcome
 from conformance.search.search import Search
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck
 from reports.format.results import Results
 from reports.text import check_text
+from tests.checking import model_writer
 from tests.helpers import ROOT, opconform, strict_json
 
 pytestmark = pytest.mark.slow
@@ -49,16 +46,7 @@ def build():
 
 @pytest.fixture
 def model(tmp_path, monkeypatch):
-    """Makes a model's file, for the worker's functions to load in this process."""
-    monkeypatch.setattr("sys.path", list(sys.path))
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
-
-    def written(source):
-        (file := tmp_path / f"{tmp_path.name}.py").write_text(f"import torch\n{source}")
-        return Model(str(file), "build", 0)
-
-    return written
+    return model_writer(tmp_path, monkeypatch)
 
 
 def test_each_call_is_found_with_its_place_and_values(model):
@@ -74,13 +62,13 @@ def test_each_call_is_found_with_its_place_and_values(model):
     assert sites[0].file == heads.module
     assert (sites[0].attrs["aligned"], sites[0].shapes["rois"]) == (True, (2, 5))
     assert {"mul", "mean"} <= trace.others.keys()
-    assert (trace.labels, trace.chosen) == ({"input_1", "input_2"}, {"output['kept'][0]"})
+    assert trace.labels == {"example[1]", "example[2]"}
 
     # The model doubles its image in place, and is in training mode: neither is changed.
     eager, made = whole.eager(heads, 8.0, trace.labels), base(heads.module, "build", 0)
-    assert np.array_equal(trace.calls[0].inputs["input"], 2 * made.example["input_0"].numpy())
-    assert np.array_equal(eager.inputs["input_0"], 8 * made.example["input_0"].numpy())
-    assert eager.inputs["input_2"].tolist() == [0.25, 0.75]
+    assert np.array_equal(trace.calls[0].inputs["input"], 2 * made.example["example[0]"].numpy())
+    assert np.array_equal(eager.inputs["example[0]"], 8 * made.example["example[0]"].numpy())
+    assert eager.inputs["example[2]"].tolist() == [0.25, 0.75]
     assert eager.exact["output['losses'][1]"].dtype == np.float64
 
 
@@ -154,19 +142,21 @@ def test_watching_l1_loss_does_not_drop_its_weight(model):
     assert whole.eager(made, 1.0, ()).outputs["output"] == 3
 
 
-def test_a_size_that_is_returned_is_not_exported_as_one_more_output(model):
-    body = "x.shape[0], x + t"
-    trace = tracing.trace(made := applying(model, body, "torch.ones(2), torch.rand(2)"))
-    assert "Not tensors, so not compared: output[0] (int)." in trace.notes
-    with warnings.catch_warnings(action="ignore"):
-        exported = whole.export(made, trace.outputs, TORCHSCRIPT.exporter, 17)
-    assert len(onnx.load_from_string(exported).graph.output) == 1
-
-
-def test_a_random_draw_and_a_probability_target_are_noticed(model):
-    body = "F.dropout(x), F.dropout(x, training=False), F.binary_cross_entropy(x / 99, t)"
+def test_a_probability_target_is_not_scaled(model):
+    body = "F.binary_cross_entropy(x / 99, t)"
     trace = tracing.trace(applying(model, body, "torch.ones(2), torch.rand(2)"))
-    assert (trace.chosen, trace.labels) == ({"output[0]"}, {"input_1"})
+    assert trace.labels == {"example[1]"}
+
+
+def test_an_op_of_the_catalogue_is_listed_as_uncovered_only_with_what_it_lacks(model):
+    body = "-t, torch.ones_like(x, dtype=torch.int8), F.adaptive_avg_pool2d(x, 2), x.tanh()"
+    trace = tracing.trace(applying(model, body, "torch.ones(1, 2, 2), torch.arange(2)"))
+    assert set(trace.others) == {
+        "neg of int64",
+        "ones_like as it is called here",
+        "adaptive_avg_pool2d as it is called here",
+        "tanh",
+    }
 
 
 @pytest.mark.filterwarnings("ignore:.*weight_norm")
@@ -221,20 +211,19 @@ def test_bad_input_exits_2(arguments, message, command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("actual", "chosen", "verdict", "detail"),
+    ("actual", "verdict", "detail"),
     [
-        (np.float32([1, 2.000001]), False, "close", ""),
-        (np.float32([1, 2.01]), False, "wrong", "off by 0.01"),
-        (np.float32([1, 2.01]), True, "inconclusive", "a tie"),
-        (np.float32([1, np.nan]), True, "wrong", "NaN in 1 of 2"),
-        (np.float32([1]), False, "wrong", "shape (1,)"),
-        (np.float64([1, 2]), True, "wrong", "float64 instead of float32"),
+        (np.float32([1, 2.000001]), "close", ""),
+        (np.float32([1, 2.01]), "wrong", "off by 0.01"),
+        (np.float32([1, np.nan]), "wrong", "NaN in 1 of 2"),
+        (np.float32([1]), "wrong", "shape (1,)"),
+        (np.float64([1, 2]), "wrong", "float64 instead of float32"),
     ],
 )
-def test_the_whole_model_is_measured_beside_eager(actual, chosen, verdict, detail):
+def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
     own = {"out": np.float32([1, 2])}
     eager = Eager({}, own, own, {"out": np.float64([1, 2])})
-    (found,) = measured(eager, Outcome((actual,)), 1, ["out"] * chosen, "float32")
+    (found,) = measured(eager, Outcome((actual,)), 1, "float32", lambda: Reruns({}, {}))
     assert found.verdict == verdict
     assert detail in found.detail
 
@@ -247,6 +236,11 @@ def test_the_whole_model_is_measured_beside_eager(actual, chosen, verdict, detai
         ([1, 2], [2, 1], [0, 0], "inconclusive"),
         ([1, 2], [1, 2], [1, 2 + 1e-7], "inconclusive"),
         ([1, 2], [1, 2], [1, 2 + 1e-4], "wrong"),
+        ([1, 2, 3], [2, 1, 3], [2, 1, 0], "wrong"),
+        ([], [], [], "inconclusive"),
+        ([0, 0], [0, 0], [0, 0], "inconclusive"),
+        ([0, 0], [0, 0], [0, 1], "wrong"),
+        ([np.nan], [np.nan], [np.nan], "inconclusive"),
         ([1, 2], [1, 2], "timeout", "inconclusive"),
         ([1, 2], [1, 2], "crash", "wrong"),
     ],
@@ -254,7 +248,7 @@ def test_the_whole_model_is_measured_beside_eager(actual, chosen, verdict, detai
 def test_a_measurement_claims_no_more_than_it_shows(own, nudged, outcome, verdict):
     own, nudged = ({"out": np.float64(values)} for values in (own, nudged))
     ran = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
-    (found,) = measured(Eager({}, own, nudged, own), ran, 1, (), "float64")
+    (found,) = measured(Eager({}, own, nudged, own), ran, 1, "float64", lambda: Reruns({}, {}))
     assert found.verdict == verdict
 
 
@@ -266,7 +260,7 @@ def test_a_recommendation_says_when_the_whole_model_was_not_measured():
     assert ModelCheck("", (), (unsure, measured)).recommended is measured
     text = check_text.verdict(Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), "")
     assert "so not checked: mul" in text
-    assert "Nothing is known of the model as a whole" in text
+    assert "nothing is known of the model as a whole" in text
 
 
 def check(name, *options, cwd):
@@ -307,7 +301,7 @@ def test_the_outcomes_are_kept_apart(tmp_path):
         "does not load",
     ]
     assert "wrong on your example" in done.stdout
-    assert "roi_align at heads.py:11 in align" in done.stdout
+    assert "roi_align at heads.py:11 in model.align" in done.stdout
     assert any(m["verdict"] == "wrong" for m in found["configurations"][1]["measurements"])
 
 

@@ -1,6 +1,8 @@
 """Checks a model in each configuration of backend, opset and dtype."""
 
 import dataclasses
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,12 +13,16 @@ from conformance.backends.program import Blueprint
 from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
 from conformance.check.calls import CallJudge
+from conformance.check.exporting import Export, attempt, exported
 from conformance.check.measuring import LIMITS, measured, over_limit
 from conformance.check.records import Eager, Model, Trace
+from conformance.check.script import Change, Script
 from conformance.check.sites import Calls, grouped
+from conformance.check.spread import Reruns
 from conformance.core.errors import UsageError
 from conformance.core.layouts import Operands
 from conformance.core.opsets import HOME_OPSET
+from conformance.core.outcome import FATAL
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from conformance.workers.pool import LostBuilding
@@ -25,6 +31,8 @@ from reports.format.results import Results
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
 _ROOM = "the model"  # Its own worker: the user's code must not reach what goes in the cache.
+_NUMBERS = "the exporter makes a tensor of each argument that is a number, and of each such default"
+_MAYBE_CUT = 300  # The least length at which a backend cuts a message.
 
 
 class Checker:
@@ -36,6 +44,7 @@ class Checker:
         self._sites: list[Site] = []
         self._configurations: list[Configuration] = []
         self._uncovered: Counter[str] = Counter()
+        self._reruns: dict[tuple[Model, float], Reruns] = {}
         self.parts: list[Results] = []
         self.notes: dict[str, None] = {}
 
@@ -82,7 +91,7 @@ class Checker:
                 else:
                     problems = [*found.problems, *problems]
                     found = replace(found, judged=(*found.judged, index), problems=tuple(problems))
-            self._configurations.append(_concluded(found))
+            self._configurations.append(_concluded(found, self._sites))
 
     def _problems(self, index: int, calls: Calls, target: Target) -> list[Problem] | None:
         """None if the site cannot be judged."""
@@ -91,7 +100,7 @@ class Checker:
         try:
             judged = self._judge.judge(index, calls, calls.variant, target)
         except ValueError as error:
-            self._sites[index] = replace(calls.site, skipped=str(error))
+            self._sites[index] = replace(calls.site, skipped=str(error), outside_domain=True)
             return None
         self.parts += judged.results
         return judged.problems
@@ -128,28 +137,81 @@ class Checker:
         found = Configuration(target.backend.name, target.opset, dtype, SOUND)
         if not target.backend.takes_models:
             return replace(found, message="this backend runs only the calls, not the whole model")
-        try:
-            arguments = (model, trace.outputs, target.backend.source.exporter, target.opset)
-            exported = self._ask("whole", "export", *arguments)
-        except StageError as error:
-            return replace(found, outcome="does not export", message=error.message)
+        assert target.opset
+        script = Script(model, trace.signature, target.backend.source.exporter, target.opset)
+        run = functools.partial(self._ask, "whole", "export", model, target.opset)
+        export, plain_error = exported(script, run)
+        start = replace(found, plain_error=plain_error)
+        found = self._measured(start, target.backend, export, runs, trace)
+        if not (export.graph and export.traces_numbers and _misbehaves(found)):
+            return found
+        flattened = attempt(script, [*export.changes, Change.INPUTS], run)
+        if _misbehaves(better := self._measured(start, target.backend, flattened, runs, trace)):
+            return found
+        if plain_error:  # The changes are ours, so we choose those that work.
+            return replace(better, message=f"Without flat inputs it goes wrong: {_NUMBERS}.")
+        if found.outcome == SOUND:
+            remedy = " and ".join(better.changes)
+            return replace(found, message=f"It is not wrong after {remedy}: {_NUMBERS}.")
+        return found
+
+    def _measured(
+        self,
+        found: Configuration,
+        backend: Backend,
+        export: Export,
+        runs: dict[float, Eager],
+        trace: Trace,
+    ) -> Configuration:
+        script, changes = export.script, export.changes
+        found = replace(found, changes=script.phrases(changes), call=script.whole(changes))
+        if export.graph is None:
+            return replace(found, outcome="does not export", message=export.error)
         self._pool.release()
+        blueprint = Blueprint("model", found.dtype, module=backend.runtime.module)
+        again = (backend.runtime.code, blueprint, export.graph.content)
         try:
-            blueprint = Blueprint("model", dtype, module=target.backend.runtime.module)
-            built = self._pool.load(target.backend, blueprint, exported)
+            built = self._pool.load(backend, blueprint, export.graph.content)
         except StageError as error:
-            return replace(found, outcome="does not load", message=error.message)
+            message = self._uncut(error.message, *again, {})
+            return replace(found, outcome="does not load", message=message)
         if 1 not in runs:
             return replace(found, outcome="not checked", message="no eager result to compare with")
         for scale, eager in runs.items():
-            outcome = self._pool.run_one(built, Operands(eager.inputs, {}))
+            outcome = self._pool.run_one(built, Operands(feed := export.feed(eager.inputs), {}))
+            if outcome.fault and outcome.fault not in FATAL:
+                message = self._uncut(outcome.message, *again, feed)
+                outcome = dataclasses.replace(outcome, message=message)
             if outcome.fault == "declined" and scale == 1:
                 return replace(found, outcome="does not load", message=outcome.message)
             if outcome.fault in LIMITS and scale == 1:
                 return replace(found, outcome="not checked", message=over_limit(outcome))
-            new = measured(eager, outcome, scale, trace.chosen, dtype)
+            if len(outcome.outputs) == len(export.kept):
+                tensors = tuple(itertools.compress(outcome.outputs, export.kept))
+                outcome = dataclasses.replace(outcome, outputs=tensors)
+            reruns = functools.partial(self._rerun, script.model, scale, trace)
+            new = measured(eager, outcome, scale, found.dtype, reruns)
             found = replace(found, measurements=(*found.measurements, *new))
         return found
+
+    def _rerun(self, model: Model, scale: float, trace: Trace) -> Reruns:
+        if (model, scale) not in self._reruns:
+            try:
+                found = self._ask("rerunning", "reruns", model, scale, trace.labels)
+            except StageError as error:
+                self.notes[f"Ties and random draws could not be tried: {error.message}"] = None
+                found = Reruns({}, {})
+            self._reruns[model, scale] = found
+        return self._reruns[model, scale]
+
+    def _uncut(self, message: str, *arguments: Any) -> str:
+        if len(message) < _MAYBE_CUT:
+            return message
+        function, seconds = f"{__package__}.errors:of_runtime", self._settings.case_timeout + 60
+        try:
+            return self._pool.call("errors", function, *arguments, seconds=seconds) or message
+        except StageError:
+            return message
 
     def _needed(self, if_lost: str, module: str, function: str, model: Model) -> Any:
         try:
@@ -167,9 +229,14 @@ class Checker:
         )
 
 
-def _concluded(found: Configuration) -> Configuration:
+def _misbehaves(found: Configuration) -> bool:
+    return found.outcome != SOUND or any(each.verdict == "wrong" for each in found.measurements)
+
+
+def _concluded(found: Configuration, sites: Sequence[Site]) -> Configuration:
     if found.outcome.startswith("does not"):
         return found
     if found.problems or any(each.verdict == "wrong" for each in found.measurements):
         return replace(found, outcome="wrong")
-    return found if found.judged or found.measurements else replace(found, outcome="not checked")
+    has_evidence = found.is_measured or any(sites[index].arithmetic for index in found.judged)
+    return found if has_evidence else replace(found, outcome="not checked")

@@ -38,18 +38,45 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Signature:
+    """What a model takes and returns. A tensor is named by the code that reaches it."""
+
+    spread: str  # What stands before `example` in the model's call: *, ** or nothing.
+    inputs: tuple[str, ...]
+    reals: tuple[str, ...]
+    by_position: tuple[str | float, ...]  # The inputs and numbers, in the order of `forward`.
+    has_flat_inputs: bool
+    outputs: tuple[str, ...]
+    numbers: tuple[str, ...]  # The outputs, with those that are Python's numbers.
+    dropped: tuple[str, ...]  # What it returns beside tensors, each with its type.
+    has_flat_outputs: bool
+    is_training: bool
+    mode_matters: bool
+    was_lazy: bool
+    generators: tuple[str, ...]  # The modules beside PyTorch from which its making drew.
+
+
+@dataclass(frozen=True)
 class Trace:
     """`others` counts the calls that the catalogue does not cover. `labels` are the inputs that reach
-    an op as its target or its boxes, and `chosen` the outputs that depend on a discrete choice.
+    an op as its target or its boxes.
     """
 
     dtype: str
-    outputs: tuple[str, ...]
+    signature: Signature
     calls: tuple[Call, ...]
     others: Mapping[str, int]
     labels: frozenset[str]
-    chosen: frozenset[str]
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An exported model, with the dtype of each input and the number of outputs."""
+
+    content: bytes
+    inputs: Mapping[str, Any]
+    outputs: int
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ def _calls(group: Sequence[tuple[Call, Case | None]], skipped: str) -> Calls:
         shapes={name: array.shape for name, array in first.inputs.items()},
         calls=len(group),
         skipped=skipped,
+        arithmetic=op.arithmetic,
     )
     cases = {each.digest(): each for _, each in group if each}
     return Calls(site, case.variant() if case else None, tuple(cases.values()))

@@ -82,6 +82,7 @@ class Op:
     smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
     further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
     longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
+    arithmetic: bool = True  # False if its result does not depend on its inputs' values.
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """The part of the results format that `opconform check` adds."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -10,12 +11,14 @@ Outcome = Literal[
     "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
 ]
 SOUND: Outcome = "sound as far as checked"
+NO_EVIDENCE = "which is no evidence"  # Ends the detail of an output with nothing to compare.
 
 
 class Site(msgspec.Struct, frozen=True):
     """The calls of one op from one line of one module, with the same attributes, dtype and ranks.
 
-    `shapes` are those of the first. `skipped` says why they could not be judged at all.
+    `shapes` are those of the first. `skipped` says why they could not be judged at all: with
+    `outside_domain`, it is the op's rule that their values break. A pass counts only for `arithmetic`.
     """
 
     op: str
@@ -27,6 +30,8 @@ class Site(msgspec.Struct, frozen=True):
     shapes: dict[str, tuple[int, ...]] = {}
     calls: int = 1
     skipped: str = ""
+    outside_domain: bool = False
+    arithmetic: bool = True
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -56,7 +61,11 @@ class Measurement(msgspec.Struct, frozen=True):
 
 
 class Configuration(msgspec.Struct, frozen=True):
-    """`judged` and `unjudged` are indices of sites; the latter are skipped, or do not build alone."""
+    """`judged` and `unjudged` are indices of sites; the latter are skipped, or do not build alone.
+
+    `call` is the code of the export, `changes` says how it departs from the user's plain call, and
+    `plain_error` is why that one fails. If nothing exports, they are those of the last attempt.
+    """
 
     backend: str
     opset: int | None
@@ -67,6 +76,9 @@ class Configuration(msgspec.Struct, frozen=True):
     judged: tuple[int, ...] = ()
     unjudged: tuple[int, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    plain_error: str = ""
+    changes: tuple[str, ...] = ()
+    call: str = ""
 
     @property
     def is_measured(self) -> bool:
@@ -90,9 +102,31 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     @property
     def recommended(self) -> Configuration | None:
-        """The sound one that was checked most fully; of those, the first asked for."""
+        """The sound one that was checked most fully, then changed least, then first asked for."""
         sound = [each for each in self.configurations if each.outcome == SOUND]
-        return min(sound, key=lambda c: (not c.is_measured, len(c.unjudged)), default=None)
+        return min(
+            sound,
+            key=lambda c: (not c.is_measured, -len(self.arithmetic(c.judged)), len(c.changes)),
+            default=None,
+        )
+
+    @property
+    def broken_rules(self) -> list[Site]:
+        return [site for site in self.sites if site.outside_domain]
+
+    def arithmetic(self, indices: Iterable[int]) -> set[int]:
+        """Those of the sites whose pass is evidence."""
+        return {i for i in indices if 0 <= i < len(self.sites) and self.sites[i].arithmetic}
+
+    def grounds(self, found: Configuration) -> str:
+        """What a sound verdict rests on, if that is less than both the calls and the whole model."""
+        if not found.is_measured:
+            return "on its calls alone: nothing is known of the model as a whole"
+        is_scaled = all(m.scale != 1 for m in found.measurements if m.verdict == "close")
+        whole = "a measurement of the whole model" + " on scaled inputs" * is_scaled
+        if not self.arithmetic(found.judged):
+            return f"on {whole} alone: no arithmetic call was judged"
+        return f"on its calls and {whole}: your example gave nothing to compare" * is_scaled
 
     @property
     def exit_status(self) -> int:

@@ -1,17 +1,17 @@
 """What `opconform check` says, in phrases that the terminal and the page share."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from reports.format.checks import Configuration, Measurement, ModelCheck, Site
+from reports.format.checks import NO_EVIDENCE, SOUND, Configuration, Measurement, ModelCheck, Site
 from reports.format.results import Known, Results
 from reports.text import wording
 
 _WIDTH = 110
 _LAST_COLUMN = 60
+_ERROR_ROOM = 330  # Characters, past which no further line of an error is begun.
 _MOST_ROWS = 14
 _MOST_ALIKE = 3
 
@@ -36,6 +36,14 @@ class Trouble:
         ]
 
 
+@dataclass(frozen=True)
+class ExportStep:
+    """A sentence about an export, and the error that follows it."""
+
+    text: str
+    error: str = ""
+
+
 def verdict(results: Results, folder: str) -> str:
     check = results.check or ModelCheck("")
     lines = [line for text in _site_lines(check.sites) for line in _wrapped(text)]
@@ -43,23 +51,57 @@ def verdict(results: Results, folder: str) -> str:
     printed: set[str] = set()
     for trouble in troubles(results):
         lines += [*_trouble_lines(trouble, printed), ""]
-    for configuration in check.configurations:
-        lines += _whole_lines(configuration)
-    lines += [*_table(check), "", *(line for note in notes(results) for line in _wrapped(note, ""))]
+    for names, steps in exports(check):
+        lines += [*_export_lines(names, steps), ""]
+    lines += _whole_lines(check)
+    lines += [*_call_lines(check), *_table(check), ""]
+    lines += [line for note in notes(results) for line in _wrapped(note, "")]
     lines += [f"Report: {PurePath(folder, 'index.html')}", wording.headline(results)]
     return wording.printable("\n".join(lines))
 
 
 def place(site: Site) -> str:
-    line = [f"{site.file}:{site.line}"] if site.file else []
-    return " ".join([*line, f"in {site.module}" if site.module else "in the model itself"])
+    """As in "at net.py:12 in model.blocks[0].act". PyTorch's own modules have no line of the user's."""
+    steps = [f"[{part}]" if part.isdigit() else f".{part}" for part in site.module.split(".")]
+    inside = f"in model{''.join(steps)}" if site.module else "in the model itself"
+    return f"at {site.file}:{site.line} {inside}" if site.file else inside
 
 
 def arguments(site: Site) -> str:
     shapes = [f"{name} {list(shape)}" for name, shape in site.shapes.items()]
-    return ", ".join(
-        [site.dtype, *shapes, *(f"{k}={wording.brief(v)}" for k, v in site.attrs.items())]
-    )
+    attrs = [f"{name}={wording.brief(value)}" for name, value in site.attrs.items()]
+    return ", ".join(filter(None, [site.dtype, *shapes, *attrs]))
+
+
+def exports(check: ModelCheck) -> list[tuple[str, tuple[ExportStep, ...]]]:
+    """What there is to say of exporting and loading, with the configurations of which it is true."""
+    groups: dict[tuple[ExportStep, ...], list[str]] = {}
+    for each in check.configurations:
+        if steps := tuple(_export_steps(each)):
+            groups.setdefault(steps, []).append(each.name)
+    return [("; ".join(names), steps) for steps, names in groups.items()]
+
+
+def _export_steps(found: Configuration) -> Iterator[ExportStep]:
+    changes, fails = " and ".join(found.changes), found.outcome == "does not export"
+    if found.plain_error:
+        yield ExportStep("The plain torch.onnx.export fails:", found.plain_error)
+    if changes and not fails:
+        yield ExportStep(f"It was exported after {changes}.")
+    if fails and found.message == found.plain_error:
+        yield from [ExportStep(f"It fails in the same way after {changes}.")] * bool(changes)
+    elif fails and changes:
+        yield ExportStep(f"It does not export after {changes} either:", found.message)
+    elif found.outcome.startswith("does not"):
+        yield ExportStep(f"It {found.outcome}:", found.message)
+    elif found.message and found.measurements:
+        yield ExportStep(found.message)
+
+
+def shown_call(check: ModelCheck) -> Configuration | None:
+    """The one whose export matters most: the recommended, or else the first that there is."""
+    made = [c for c in check.configurations if c.call and c.outcome != "does not export"]
+    return next((c for c in made if c is check.recommended), made[0] if made else None)
 
 
 def measurement_line(found: Measurement) -> str:
@@ -86,24 +128,29 @@ def troubles(results: Results) -> list[Trouble]:
     return [trouble for trouble in found if trouble.phrases]
 
 
-def calls_summary(found: Configuration) -> str:
+def calls_summary(check: ModelCheck, found: Configuration) -> str:
     wrong = {on: {p.site for p in found.problems if p.on == on} for on in ("example", "generated")}
     counts = {
         "wrong on example": len(wrong["example"]),
         "wrong on generated": len(wrong["generated"] - wrong["example"]),
-        "pass": len(set(found.judged) - wrong["example"] - wrong["generated"]),
-        "not judged": len(found.unjudged),
+        "pass": len(check.arithmetic(found.judged) - wrong["example"] - wrong["generated"]),
+        "not judged": len(check.arithmetic(found.unjudged)),
     }
-    return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "none"
+    parts = [f"{count} {what}" for what, count in counts.items() if count]
+    return ", ".join(parts) or ("no arithmetic" if check.sites else "none")
+
+
+def outcome(found: Configuration) -> str:
+    return found.outcome + " (changed)" * (bool(found.changes) and found.outcome == SOUND)
 
 
 def whole_summary(found: Configuration) -> str:
     if not found.measurements:
-        return found.message
+        return "not run" if found.outcome.startswith("does not") else found.message
     if wrong := [each.scale for each in found.measurements if each.verdict == "wrong"]:
         return "wrong on your example" if 1 in wrong else f"wrong on inputs ×{wrong[0]:g}"
     if not found.is_measured:
-        return "inconclusive"
+        return "nothing to compare" if all(map(_is_void, found.measurements)) else "inconclusive"
     close = [each for each in found.measurements if each.verdict == "close" and each.size]
     parts = ["inconclusive in part"] * any(m.verdict != "close" for m in found.measurements)
     for each in sorted(close, key=lambda m: (m.error or 0) / (m.size or 1))[-1:]:
@@ -119,8 +166,11 @@ def whole_summary(found: Configuration) -> str:
 def notes(results: Results) -> list[str]:
     check = results.check or ModelCheck("")
     found = list(results.run.notes)
-    if skipped := Counter(site.op for site in check.sites if site.skipped):
-        found.append(f"Outside the catalogue's domain, so not judged: {', '.join(skipped)}.")
+    if skipped := dict.fromkeys(s.op for s in check.sites if s.skipped and not s.outside_domain):
+        found.append(
+            f"Called in a way that the catalogue lacks, so not judged: {', '.join(skipped)}."
+        )
+    found += _rule_notes(check)
     for each in check.configurations:
         alone = [check.sites[i] for i in each.unjudged if 0 <= i < len(check.sites)]
         names = dict.fromkeys(site.op for site in alone if not site.skipped)
@@ -136,39 +186,98 @@ def notes(results: Results) -> list[str]:
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
     if (best := check.recommended) is None:
         return [*found, "No configuration is sound."]
-    caveat = "" if best.is_measured else " Nothing is known of the model as a whole on it."
-    return [*found, f"Recommended: {best.name}.{caveat}"]
+    changes = f", after {' and '.join(best.changes)}" if best.changes else ""
+    grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
+    return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
 
 
-def _whole_lines(found: Configuration) -> list[str]:
-    if found.outcome.startswith("does not"):
-        return [*_wrapped(f"{found.name} {found.outcome}: {found.message}", ""), ""]
+def _rule_notes(check: ModelCheck) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[Site]] = {}
+    for site in check.broken_rules:
+        groups.setdefault((site.op, site.skipped), []).append(site)
+    for (op, rule), sites in groups.items():
+        more = f" and {wording.counted(len(sites) - 1, 'other place')}" * (len(sites) > 1)
+        yield (
+            f"Your example breaks a rule of {op} {place(sites[0])}{more}: {rule}. "
+            "An export need not agree with PyTorch on such input, so mend that first."
+        )
+
+
+def _is_void(found: Measurement) -> bool:
+    return found.detail.endswith(NO_EVIDENCE)
+
+
+def _export_lines(names: str, steps: Sequence[ExportStep]) -> Iterator[str]:
+    yield from _wrapped(f"Export on {names}:", "")
+    for step in steps:
+        yield from _wrapped(step.text)
+        yield from _error_lines(step.error, "    ")
+
+
+def _error_lines(error: str, indent: str) -> Iterator[str]:
+    """Whole lines only. The report has the rest."""
+    room, lines = _ERROR_ROOM, error.splitlines()
+    for count, line in enumerate(lines):
+        if count and (len(line) > room or count > 3):
+            yield f"{indent}... and {wording.counted(len(lines) - count, 'more line')} in the report"
+            return
+        room -= len(line)
+        yield from _wrapped(line.strip(), indent)
+
+
+def _call_lines(check: ModelCheck) -> list[str]:
+    """The plain call needs no telling."""
+    if (found := shown_call(check)) is None or not any(c.changes for c in check.configurations):
+        return []
+    others = " (the report has the others)" * (len(check.configurations) > 1)
+    return [f"The export for {found.name}{others}:", textwrap.indent(found.call, "    "), ""]
+
+
+def _whole_lines(check: ModelCheck) -> Iterator[str]:
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for each in check.configurations:
+        if lines := tuple(_oddities(each)):
+            groups.setdefault(lines, []).append(each.name)
+    for lines, names in groups.items():
+        yield from [
+            *_wrapped(f"Whole model on {'; '.join(names)} (a measurement):", ""),
+            *lines,
+            "",
+        ]
+
+
+def _oddities(found: Configuration) -> Iterator[str]:
     odd = [each for each in found.measurements if each.verdict != "close"]
-    odd.sort(key=lambda each: each.verdict != "wrong")
-    lines = [line for each in odd[:4] for line in _wrapped(measurement_line(each))]
-    lines += [f"  ... and {len(odd) - 4} more in the report"] * (len(odd) > 4)
-    if len(found.message) > _LAST_COLUMN:
-        lines += _wrapped(found.message)
-    return [f"Whole model on {found.name} (a measurement):", *lines, ""] if lines else []
+    odd.sort(key=lambda each: (each.verdict != "wrong", _is_void(each)))
+    for each in odd[:_MOST_ALIKE]:
+        yield from _error_lines(measurement_line(each), "  ")
+    if len(odd) > _MOST_ALIKE:
+        yield f"  ... and {len(odd) - _MOST_ALIKE} more in the report"
+    if len(whole_summary(found)) > _LAST_COLUMN and not found.measurements:
+        yield from _error_lines(found.message, "  ")
 
 
 def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
     """One line of code may serve many modules, as in a Sequential. The report has them all."""
     groups: dict[tuple[str, str, int, str], list[Site]] = {}
-    for site in sites:
+    for site in (each for each in sites if each.arithmetic):
         groups.setdefault((site.op, site.file, site.line, site.skipped), []).append(site)
     for group in groups.values():
         for site in group if len(group) <= _MOST_ALIKE else group[:1]:
             count = f" ({site.calls} calls)" if site.calls > 1 else ""
             skipped = f". NOT JUDGED: {site.skipped}" if site.skipped else ""
-            yield f"{site.op} at {place(site)}{count}: {arguments(site)}{skipped}"
+            yield f"{site.op} {place(site)}{count}: {arguments(site)}{skipped}"
         if len(group) > _MOST_ALIKE:
-            yield f"{group[0].op} in {len(group) - 1} more modules, from that line"
+            line = ", from that line" if group[0].file else ""
+            yield f"{group[0].op} in {len(group) - 1} more places{line}"
+    if idle := [site for site in sites if not site.arithmetic]:
+        names = " and ".join(dict.fromkeys(site.op for site in idle))
+        yield f"{names} in {wording.counted(len(idle), 'place')}: no arithmetic, so a pass is no evidence"
 
 
 def _trouble_lines(trouble: Trouble, printed: set[str]) -> Iterator[str]:
     """`printed` holds the snippets that have been shown."""
-    yield f"{trouble.site.op} at {place(trouble.site)}"
+    yield f"{trouble.site.op} {place(trouble.site)}"
     for phrase, names in sorted(trouble.phrases.items(), key=lambda item: item[1]):
         yield from _wrapped(f"{'; '.join(dict.fromkeys(names))}: {phrase}")
     for entry in trouble.entries.values():
@@ -188,14 +297,9 @@ def _table(check: ModelCheck) -> list[str]:
         chosen = sorted(chosen, key=lambda c: (c is not check.recommended, c.outcome != "wrong"))
     rows = [["configuration", "verdict", "call sites", "whole model (a measurement)"]]
     for each in chosen[:_MOST_ROWS]:
-        rows.append(
-            [
-                each.name,
-                each.outcome,
-                calls_summary(each),
-                textwrap.shorten(whole_summary(each), _LAST_COLUMN, placeholder=" ..."),
-            ]
-        )
+        whole = whole_summary(each)
+        whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
+        rows.append([each.name, outcome(each), calls_summary(check, each), whole])
     widths = [max(len(row[i]) for row in rows) for i in range(3)]
     lines = ["  ".join([*map(str.ljust, row, widths), row[3]]).rstrip() for row in rows]
     return lines + [f"... and {len(chosen) - _MOST_ROWS} more in the report"] * (

@@ -66,11 +66,21 @@ def headline(results: Results) -> str:
 def _model_headline(check: ModelCheck) -> str:
     outcomes = [each.outcome for each in check.configurations]
     of = f"of {counted(len(outcomes), 'configuration')}"
-    if "wrong" in outcomes:
-        return f"FAIL: the model is wrong in {outcomes.count('wrong')} {of}"
-    if SOUND not in outcomes:
-        return "FAIL: no configuration runs"
-    return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}"
+    if wrong := [each for each in check.configurations if each.outcome == "wrong"]:
+        differs = any(m.verdict == "wrong" for each in wrong for m in each.measurements)
+        rules = [f", and breaks a rule of {s.op}: {s.skipped}" for s in check.broken_rules[:1]]
+        return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(rules) * differs
+    if (best := check.recommended) is None:
+        unchecked = "not checked" in outcomes
+        return f"FAIL: no configuration {'could be checked' if unchecked else 'runs'}"
+    needs = [each.changes for each in check.configurations if each.outcome == SOUND]
+    every = dict.fromkeys(change for each in needs for change in each)
+    always = " and ".join(c for c in every if all(c in each for each in needs))
+    some = " and ".join(c for c in every if not all(c in each for each in needs))
+    changes = f", but only after {always}" * bool(always)
+    changes += f", {'and' if always else 'but'} in some only after {some}" * bool(some)
+    grounds = f". That rests {check.grounds(best)}" if check.grounds(best) else ""
+    return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}{changes}{grounds}"
 
 
 def cell_counts(results: Results) -> str:

@@ -5,8 +5,10 @@ import copy
 import dataclasses
 import functools
 import inspect
+import keyword
 import operator
 import os
+import pickle
 import random
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from types import SimpleNamespace
@@ -15,9 +17,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from conformance.backends.stages import StageError, describe
-from conformance.backends.user.calling import located
+from conformance.backends.stages import StageError
 from conformance.backends.user.importing import imported
+from conformance.check.errors import in_full, with_place
 from conformance.check.records import Model
 from conformance.core.errors import nearest
 
@@ -25,25 +27,23 @@ _WANTED = "it must return (module, example_inputs)"
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    """Holds a copy of the model, in eval mode, and of its example."""
+    """Holds the model and its example. `spread` is the * or ** with which the one takes the other."""
 
-    def __init__(self, module: Any, args: Any, kwargs: Any) -> None:
+    def __init__(self, module: Any, given: Any, spread: str) -> None:
         super().__init__()
-        self.was_training = any(part.training for part in module.modules())
-        self.model = module
-        self.template = (args, kwargs)
-        self.example = {f"input_{i}": t for i, t in enumerate(tensors_in(self.template).values())}
-        # The outputs to export. Tracing turns a size into a tensor, which eager does not return.
-        self.kept: Sequence[str] = ()
-        self.eval()
+        self.model, self.given, self.spread = module, given, spread
+        self.example = tensors_in(given, "example")
+        self.was_lazy = any(map(torch.nn.parameter.is_lazy, (*self.parameters(), *self.buffers())))
+        self.generators: tuple[str, ...] = ()
 
-    def forward(self, *tensors: torch.Tensor) -> Any:
-        found = tensors_in(self.result(*tensors), "output")
-        return tuple(found[name] for name in self.kept if name in found)
+    def arguments(self, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        if self.spread == "**":
+            return (), example
+        return (example if self.spread else (example,)), {}
 
     def result(self, *tensors: torch.Tensor) -> Any:
         given = iter(tensors)
-        args, kwargs = mapped(self.template, lambda _: next(given))
+        args, kwargs = self.arguments(mapped(self.given, lambda _: next(given)))
         return self.model(*args, **kwargs)
 
     def inputs(self) -> tuple[torch.Tensor, ...]:
@@ -52,8 +52,9 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
 
 
 def fresh(model: Model, *dtypes: str) -> Flat:
-    """A copy that nothing has run, cast to the model's dtype and then to each of `dtypes`."""
-    flat = _copy(model)
+    """A copy in eval mode, cast to the model's dtype and then to each of `dtypes`."""
+    flat = as_given(model)
+    flat.eval()
     for name in filter(None, (model.dtype, *dtypes)):
         dtype = getattr(torch, name)
         flat.to(dtype)
@@ -64,7 +65,8 @@ def fresh(model: Model, *dtypes: str) -> Flat:
     return flat
 
 
-def _copy(model: Model) -> Flat:
+def as_given(model: Model) -> Flat:
+    """A copy that nothing has run."""
     original = base(model.module, model.function, model.seed)
     # deepcopy refuses a tensor that autograd made, as weight_norm's is.
     held = tensors_in([vars(part) for part in original.modules()]).values()
@@ -75,7 +77,7 @@ def _copy(model: Model) -> Flat:
         if again.model is original.model:
             advice = f"so {model.function}() must make a new one at each call"
             raise StageError(
-                "load", f"the model cannot be copied, {advice}: {describe(error)}"
+                "load", f"the model cannot be copied, {advice}: {in_full(error)}"
             ) from None
         return again
 
@@ -85,13 +87,19 @@ def tensors_in(value: Any, name: str = "") -> dict[str, torch.Tensor]:
 
 
 def leaves(value: Any, name: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """What a nested value holds, each named by the way to it."""
+    """What a nested value holds, each named by the code that reaches it."""
     if (items := _items(value)) is None:
         yield name, value
     elif id(value) not in above:
-        for key, item in items.items():
-            step = f".{key}" if _is_record(value) else f"[{key!r}]"
-            yield from leaves(item, name + step, (*above, id(value)))
+        for index, (key, item) in enumerate(items.items()):
+            yield from leaves(item, _step(name, value, key, index), (*above, id(value)))
+
+
+def _step(name: str, value: Any, key: Any, index: int) -> str:
+    if _is_record(value):
+        is_name = key.isidentifier() and not keyword.iskeyword(key)
+        return f"{name}.{key}" if is_name else f"getattr({name}, {key!r})"
+    return f"{name}[{key!r}]" if type(key) in (str, int) else f"list({name}.values())[{index}]"
 
 
 def mapped(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
@@ -133,7 +141,7 @@ def base(module: str, function: str, seed: int) -> Flat:
     torch.set_num_threads(min(os.cpu_count() or 1, 8))
     for seeder in (torch.manual_seed, random.seed, np.random.seed):
         seeder(seed % 2**32)
-    found = _called(module, function)
+    before, found = _generator_states(), _called(module, function)
     if not isinstance(found, tuple | list) or len(found) != 2:
         size = f" of length {len(found)}" if isinstance(found, tuple | list) else ""
         raise StageError("load", f"{function}() returned a {type(found).__name__}{size}; {_WANTED}")
@@ -146,19 +154,24 @@ def base(module: str, function: str, seed: int) -> Flat:
     if not tensors_in(example):
         kind = type(example).__name__
         raise StageError("load", f"its example_inputs, a {kind}, must be or hold a torch.Tensor")
-    flat = Flat(model, *_arguments(model, example))
-    if any(map(torch.nn.parameter.is_lazy, (*flat.parameters(), *flat.buffers()))):
+    flat = Flat(model, example, _spread(model, example))
+    flat.generators = tuple(k for k, state in _generator_states().items() if state != before[k])
+    if flat.was_lazy:
         # Or each copy would draw weights of its own. The trace reports a failure.
         with torch.no_grad(), contextlib.suppress(Exception):
-            flat.result(*flat.inputs())
+            flat.eval().result(*flat.inputs())
     return flat
+
+
+def _generator_states() -> dict[str, Any]:
+    return {"random": random.getstate(), "numpy.random": pickle.dumps(np.random.get_state())}
 
 
 def _called(module: str, function: str) -> Any:
     try:
         names = vars(imported(module))
     except BaseException as error:
-        raise StageError("load", f"cannot be imported: {located(error)}") from None
+        raise StageError("load", f"cannot be imported: {with_place(error)}") from None
     if not callable(names.get(function)):
         own = [name for name, value in names.items() if inspect.isfunction(value)]
         hint = nearest(function, own) if own else ""
@@ -166,23 +179,23 @@ def _called(module: str, function: str) -> Any:
     try:
         return names[function]()
     except BaseException as error:
-        raise StageError("load", f"{function}() raised {located(error)}") from None
+        raise StageError("load", f"{function}() raised {with_place(error)}") from None
 
 
-def _arguments(model: Any, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
+def _spread(model: Any, example: Any) -> str:
     """A tuple is the arguments. A list, dict or named tuple is too, unless it is the one argument."""
     if type(example) is tuple:
-        return example, {}
+        return "*"
     try:
         signature = inspect.signature(model.forward)
         if isinstance(example, Mapping):
             signature.bind(**example)
-            return (), dict(example)
+            return "**"
         listed = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         needed = [p for p in listed if p.default is p.empty]
         spread = len(needed) > 1 or any(p.kind is p.VAR_POSITIONAL for p in needed)
         if isinstance(example, list | tuple) and spread:
-            return tuple(example), {}
+            return "*"
     except (TypeError, ValueError):
         pass
-    return (example,), {}
+    return ""

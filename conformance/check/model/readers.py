@@ -29,6 +29,17 @@ def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
     return None if found is None else (op, found)
 
 
+def uncovered(function: Any, name: str, tensors: Arguments) -> str:
+    """What to call a call that was not read. If the catalogue has its op, this says what it lacks."""
+    name = name.partition(".")[0].strip("_")
+    if _key(function) not in _READERS and name not in OPS:
+        return name
+    first = next(iter(tensors.values()), None)
+    if first is not None and not first.is_floating_point():
+        return f"{name} of {str(first.dtype).removeprefix('torch.')}"
+    return f"{name} as it is called here"
+
+
 def whole_keywords(function: Any, kwargs: Arguments | None) -> Arguments:
     """PyTorch leaves out l1_loss's `weight` when it hands the call to a `TorchFunctionMode`."""
     if function is functional.l1_loss:

@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils.weak import WeakIdKeyDictionary
 
 from conformance.backends.stages import StageError
-from conformance.backends.user.calling import located
+from conformance.check.errors import with_place
 from conformance.check.model import readers
-from conformance.check.model.loading import Flat, base, fresh, leaves, tensors_in
-from conformance.check.records import Call, Model, Place, Trace
+from conformance.check.model.loading import Flat, base, fresh, tensors_in
+from conformance.check.model.signature import signature
+from conformance.check.records import Call, Model, Place, Signature, Trace
 from conformance.files.arrays import from_tensor
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -35,21 +35,19 @@ def trace(model: Model) -> Trace:
         with torch.no_grad(), recorder:
             result = flat.result(*inputs)
     except BaseException as error:
-        raise StageError("run", f"the model fails on its example: {located(error)}") from None
-    if not (outputs := tensors_in(result, "output")):
+        raise StageError("run", f"the model fails on its example: {with_place(error)}") from None
+    if not tensors_in(result):
         kind = type(result).__name__
         raise StageError("run", f"the model returns a {kind}, in which no tensor was found")
     reals = [t for t in (*flat.parameters(), *inputs, *flat.buffers()) if t.is_floating_point()]
+    found = signature(model, flat, result)
     return Trace(
         dtype=str(reals[0].dtype).removeprefix("torch.") if reals else "float32",
-        outputs=tuple(outputs),
+        signature=found,
         calls=tuple(recorder.calls),
         others=dict(recorder.others),
         labels=frozenset(name for name, t in flat.example.items() if recorder.is_label(t)),
-        chosen=frozenset(
-            name for name, t in outputs.items() if t in recorder.chosen or t.dtype == torch.bool
-        ),
-        notes=tuple(_notes(flat, result)),
+        notes=tuple(_notes(flat, found)),
     )
 
 
@@ -60,8 +58,6 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.calls: list[Call] = []
         self.others: Counter[str] = Counter()
-        # Tensors that a tie or a random draw can change wholly.
-        self.chosen = WeakIdKeyDictionary()
         self._labels: list[torch.Tensor] = []
         self._modules = [""]
         self._batched: FrameType | None = None
@@ -79,18 +75,13 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         # The libraries ask for sizes to check their arguments, which no export keeps.
         if found and not (found[0] == "size" and _is_library(caller.f_code.co_filename)):
             self._record(*found, caller)  # First, since the call may work in place.
-        name, before = getattr(function, "__name__", str(function)), torch.get_rng_state()
+        name = getattr(function, "__name__", str(function))
         if name == "binary_cross_entropy":  # It refuses a target that has been scaled.
             self._labels += [target.clone() for target in args[1:2]]
         result = function(*args, **kwargs)
-        drew = kwargs.get("generator") is not None or not before.equal(torch.get_rng_state())
         outputs = tensors_in(args[0] if name == "__setitem__" else result).values()
         if outputs and not found and name not in _NO_ARITHMETIC:
-            self.others[name.strip("_")] += 1
-        inputs = tensors_in([args, kwargs]).values()
-        for output in outputs:
-            if drew or any(self._decides(t, output) for t in inputs):
-                self.chosen[output] = True
+            self.others[readers.uncovered(function, name, tensors_in([args, kwargs]))] += 1
         return result
 
     def is_label(self, tensor: torch.Tensor) -> bool:
@@ -100,10 +91,6 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def _leave(self, *hook_arguments: Any) -> None:
         self._modules.pop()
-
-    def _decides(self, input: torch.Tensor, output: torch.Tensor) -> bool:
-        is_index = not (output.is_floating_point() or output.dtype == torch.bool)
-        return input in self.chosen or (is_index and input.is_floating_point())
 
     def _notice_batched_nms(self, frame: FrameType) -> None:
         """It is plain Python, so it shows only as the caller of other functions."""
@@ -142,15 +129,11 @@ def _is_library(file: str) -> bool:
     return file.startswith(_TORCH) or _VISION_OPS in file
 
 
-def _notes(flat: Flat, result: Any) -> Iterator[str]:
-    if others := [
-        f"{name} ({type(leaf).__name__})"
-        for name, leaf in leaves(result, "output")
-        if leaf is not None and not isinstance(leaf, torch.Tensor)
-    ]:
+def _notes(flat: Flat, found: Signature) -> Iterator[str]:
+    if others := found.dropped:
         more = " and more" * (len(others) > _MOST_NAMED)
         yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."
-    if flat.was_training:
+    if found.is_training:
         yield "The model was checked in eval mode."
     if any(isinstance(module, torch.jit.ScriptModule) for module in flat.modules()):
         yield "Calls inside TorchScript modules cannot be seen, and were not judged."

@@ -1,19 +1,23 @@
 """The model as a whole: run eagerly, and exported."""
 
 import contextlib
+import copy
 import functools
 import importlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import onnx
 import torch
 from torch.overrides import TorchFunctionMode
 
-from conformance.backends.stages import stage
+from conformance.backends.stages import StageError, stage
+from conformance.backends.torch import table_reuse
 from conformance.backends.torch.tracing import at_opset, opset_of
+from conformance.check.errors import in_full, with_place
 from conformance.check.model import readers
-from conformance.check.model.loading import Flat, fresh, tensors_in
-from conformance.check.records import Eager, Model
+from conformance.check.model.loading import Flat, as_given, fresh, tensors_in
+from conformance.check.records import Eager, Graph, Model
 from conformance.files.arrays import from_tensor
 from reference.bounds import Array
 
@@ -22,24 +26,44 @@ Tensors = Mapping[str, torch.Tensor]
 
 def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
     """On the example with its real inputs scaled, but for `labels`. None if that changes nothing."""
-    example = fresh(model).example
-    scaled = [name for name, t in example.items() if t.is_floating_point() and name not in labels]
-    if scale != 1 and not scaled:
+    inputs = scaled(model, scale, labels)
+    reals = _scalable(inputs, labels)
+    if scale != 1 and not reals:
         return None
-    inputs = {name: t.detach() * scale if name in scaled else t for name, t in example.items()}
-    nudged = {name: _nudged(t) if name in scaled else t for name, t in inputs.items()}
-    with stage("run"):
-        outputs, again = _run(fresh(model), inputs), _run(fresh(model), nudged)
+    nudged = {name: _nudged(t) if name in reals else t for name, t in inputs.items()}
+    try:
+        outputs, again = run(fresh(model), inputs), run(fresh(model), nudged)
+    except Exception as error:
+        raise StageError("run", with_place(error)) from None
     return Eager(_arrays(inputs), outputs, again, _in_float64(model, inputs))
 
 
-def export(model: Model, outputs: Sequence[str], exporter: str, opset: int) -> bytes:
-    """With the example's shapes, as both exporters do by default."""
-    with stage("export"):
-        flat = fresh(model)
-        flat.kept, options = outputs, {"input_names": list(flat.example), "opset_version": opset}
-        exported = importlib.import_module(exporter).onnx_model(flat, flat.inputs(), **options)
-        return at_opset(exported, opset)
+def scaled(model: Model, scale: float, labels: Collection[str]) -> Tensors:
+    example = fresh(model).example
+    reals = _scalable(example, labels)
+    return {name: t.detach() * scale if name in reals else t for name, t in example.items()}
+
+
+def _scalable(inputs: Tensors, labels: Collection[str]) -> list[str]:
+    return [name for name, t in inputs.items() if t.is_floating_point() and name not in labels]
+
+
+def export(model: Model, opset: int, code: str, file: str) -> Graph:
+    """Runs a script's lines on the model as it was given. They write `file`."""
+    flat = as_given(model)
+    table_reuse.reuse_composite_ops()
+    try:
+        exec(code, {"copy": copy, "torch": torch, "model": flat.model, "example": flat.given})
+        content = at_opset(exported := onnx.load(file), opset)
+    except Exception as error:
+        raise StageError("export", in_full(error)) from error
+    constants = {tensor.name for tensor in exported.graph.initializer}
+    inputs = {
+        value.name: onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        for value in exported.graph.input
+        if value.name not in constants
+    }
+    return Graph(content, inputs, len(exported.graph.output))
 
 
 @functools.cache
@@ -58,13 +82,13 @@ def _in_float64(model: Model, inputs: Tensors) -> dict[str, Array] | None:
         torch.set_default_dtype(default)
         try:
             with contextlib.suppress(Exception):
-                return _run(flat, wide)
+                return run(flat, wide)
         finally:
             torch.set_default_dtype(before)
     return None
 
 
-def _run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
+def run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
     copies = [tensor.detach().clone() for tensor in inputs.values()]
     with torch.no_grad(), _Guard():
         return _arrays(tensors_in(flat.result(*copies), "output"))

@@ -1,4 +1,6 @@
+from dataclasses import replace
+
 import reference
 from conformance.ops.elementwise import unary_op
 
-OP = unary_op(reference.ones_like)
+OP = replace(unary_op(reference.ones_like), arithmetic=False)

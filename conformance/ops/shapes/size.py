@@ -30,4 +30,5 @@ OP = Op(
         Space([{"input": (2, 3, 4, 5)}], {"dim": (1, -2, 3, -4)}),
         Space([{"input": (2,)}], {"dim": (-1,)}),
     ],
+    arithmetic=False,
 )
