@@ -9,6 +9,7 @@ from torchvision import models
 
 
 def faster_rcnn():
+    """It detects nothing, so only its calls can be judged."""
     model = models.detection.fasterrcnn_mobilenet_v3_large_fpn(weights=None, weights_backbone=None)
     return model.eval(), ([torch.rand(3, 240, 320)],)
 

@@ -160,4 +160,4 @@ def test_a_default_that_the_tracer_spoils_is_wrong_unless_the_call_was_changed_a
     )
     assert (plain.returncode, cached.returncode) == (1, 0)
     assert f"It is not wrong after {INPUTS}" in plain.stdout
-    assert cached.stdout.endswith(f"but only after {INPUTS} and {OUTPUTS}\n")
+    assert f"but only after {INPUTS} and {OUTPUTS}" in cached.stdout

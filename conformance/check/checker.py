@@ -26,7 +26,7 @@ from conformance.core.outcome import FATAL
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from conformance.workers.pool import LostBuilding
-from reports.format.checks import SOUND, Configuration, ModelCheck, Problem, Site
+from reports.format.checks import SOUND, Configuration, ModelCheck, Problem, Site, listed
 from reports.format.results import Results
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
@@ -151,7 +151,7 @@ class Checker:
         if plain_error:  # The changes are ours, so we choose those that work.
             return replace(better, message=f"Without flat inputs it goes wrong: {_NUMBERS}.")
         if found.outcome == SOUND:
-            remedy = " and ".join(better.changes)
+            remedy = listed(better.changes)
             return replace(found, message=f"It is not wrong after {remedy}: {_NUMBERS}.")
         return found
 

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from reports.format.checks import NO_EVIDENCE, SOUND, Configuration, Measurement, ModelCheck, Site
+from reports.format.checks import (
+    NO_EVIDENCE,
+    SOUND,
+    Configuration,
+    Measurement,
+    ModelCheck,
+    Site,
+    listed,
+)
 from reports.format.results import Known, Results
 from reports.text import wording
 
@@ -83,7 +91,7 @@ def exports(check: ModelCheck) -> list[tuple[str, tuple[ExportStep, ...]]]:
 
 
 def _export_steps(found: Configuration) -> Iterator[ExportStep]:
-    changes, fails = " and ".join(found.changes), found.outcome == "does not export"
+    changes, fails = listed(found.changes), found.outcome == "does not export"
     if found.plain_error:
         yield ExportStep("The plain torch.onnx.export fails:", found.plain_error)
     if changes and not fails:
@@ -186,7 +194,7 @@ def notes(results: Results) -> list[str]:
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
     if (best := check.recommended) is None:
         return [*found, "No configuration is sound."]
-    changes = f", after {' and '.join(best.changes)}" if best.changes else ""
+    changes = f", after {listed(best.changes)}" if best.changes else ""
     grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
     return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
 
@@ -227,7 +235,7 @@ def _error_lines(error: str, indent: str) -> Iterator[str]:
 
 def _call_lines(check: ModelCheck) -> list[str]:
     """The plain call needs no telling."""
-    if (found := shown_call(check)) is None or not any(c.changes for c in check.configurations):
+    if (found := shown_call(check)) is None or not found.changes:
         return []
     others = " (the report has the others)" * (len(check.configurations) > 1)
     return [f"The export for {found.name}{others}:", textwrap.indent(found.call, "    "), ""]
@@ -271,7 +279,7 @@ def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
             line = ", from that line" if group[0].file else ""
             yield f"{group[0].op} in {len(group) - 1} more places{line}"
     if idle := [site for site in sites if not site.arithmetic]:
-        names = " and ".join(dict.fromkeys(site.op for site in idle))
+        names = listed(dict.fromkeys(site.op for site in idle))
         yield f"{names} in {wording.counted(len(idle), 'place')}: no arithmetic, so a pass is no evidence"
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
-from reports.format.checks import SOUND, ModelCheck
+from reports.format.checks import SOUND, ModelCheck, listed
 from reports.format.results import STATUSES, Evidence, Finding, Results
 
 
@@ -75,8 +75,8 @@ def _model_headline(check: ModelCheck) -> str:
         return f"FAIL: no configuration {'could be checked' if unchecked else 'runs'}"
     needs = [each.changes for each in check.configurations if each.outcome == SOUND]
     every = dict.fromkeys(change for each in needs for change in each)
-    always = " and ".join(c for c in every if all(c in each for each in needs))
-    some = " and ".join(c for c in every if not all(c in each for each in needs))
+    always = listed(c for c in every if all(c in each for each in needs))
+    some = listed(c for c in every if not all(c in each for each in needs))
     changes = f", but only after {always}" * bool(always)
     changes += f", {'and' if always else 'but'} in some only after {some}" * bool(some)
     grounds = f". That rests {check.grounds(best)}" if check.grounds(best) else ""
