@@ -1,43 +1,62 @@
-"""Writes a run's output folder."""
+"""The files of an output folder."""
 
+import hashlib
+import itertools
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 from markupsafe import Markup
 
 from reports.compare import tolerances
-from reports.format.atomic import write_atomically
-from reports.format.results import Finding, Results
-from reports.text.causes import new_causes
+from reports.format.results import Evidence, Results
+from reports.text.draft import draft_ledger
 
 
-def write_report(
+def report_files(
     results: Results, folder: Path, sections: Sequence[tuple[str, Markup]] = ()
-) -> None:
-    from reports.html.report import (
-        page,  # Jinja2 is slow to import, and most commands write no page.
-    )
+) -> dict[Path, bytes]:
+    from reports.html import plots, report  # Jinja2 is slow to import.
 
+    results = encodable(results)
+    findings = [finding for run in (results, *results.others) for finding in run.findings]
+    files = case_files((each for f in findings for each in (f.smallest, f.worst)), folder)
+    if draft := draft_file(results, folder):
+        files[draft] = draft_ledger(results.new).encode()
+    page, beside = plots.with_library(report.page(results, str(folder), sections, draft))
+    return files | {
+        **{folder / name: content for name, content in beside.items()},
+        folder / "tolerances.csv": tolerances.as_csv(tolerances.rows(results)).encode(),
+        folder / "results.json": msgspec.json.encode(results) + b"\n",
+        folder / "index.html": page.encode(errors="backslashreplace"),
+    }
+
+
+def case_files(shown: Iterable[Evidence], folder: Path) -> dict[Path, bytes]:
+    return {
+        folder / "cases" / Path(each.file).name: msgspec.json.encode(each.case) + b"\n"
+        for each in shown
+    }
+
+
+def draft_file(results: Results, folder: Path) -> Path | None:
+    """Named for its content, so that it is never another run's, nor one that the user has edited."""
+    if not results.new:
+        return None
+    content = draft_ledger(results.new).encode()
+    digests = (hashlib.sha256(content + b" " * turn).hexdigest()[:8] for turn in itertools.count())
+    paths = (folder / "drafts" / f"ledger-{digest}.toml" for digest in digests)
+    return next(p for p in paths if not p.exists() or (p.is_file() and p.read_bytes() == content))
+
+
+def encodable(results: Results) -> Results:
+    """Bytes that are not UTF-8, as in a file name or an exception's message, become escapes."""
     try:
-        stored = msgspec.json.encode(results)
-    except UnicodeEncodeError:  # Half a surrogate pair, as from a file name that is not UTF-8.
+        msgspec.json.encode(results)
+    except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(results), ensure_ascii=False)
-        results = msgspec.convert(json.loads(text.encode(errors="replace")), Results, strict=False)
-        stored = msgspec.json.encode(results)
-    write_atomically(folder / "results.json", stored + b"\n")
-    write_atomically(folder / "tolerances.csv", tolerances.as_csv(tolerances.rows(results)))
-    for finding in results.findings:
-        write_cases(finding, folder)
-    for cause in new_causes(results):
-        if not (folder / cause.draft_file).exists():  # The user may have edited it in place.
-            write_atomically(folder / cause.draft_file, cause.draft + "\n")
-    html = page(results, str(folder), sections)
-    write_atomically(folder / "index.html", html.encode(errors="replace"))
-
-
-def write_cases(finding: Finding, folder: Path) -> None:
-    cases = {Path(item.file).name: item.case for item in (finding.smallest, finding.worst)}
-    for name, case in cases.items():
-        write_atomically(folder / "cases" / name, msgspec.json.encode(case) + b"\n")
+        escaped = re.sub("[\ud800-\udfff]", lambda half: f"\\\\u{ord(half[0]):x}", text)
+        return msgspec.convert(json.loads(escaped), Results, strict=False)
+    return results

@@ -9,8 +9,10 @@ from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.error_summary import errors
 from conformance.search.judged import JudgedCase
+from reports.format.atomic import write_together
 from reports.format.blame import Blame
 from reports.format.results import Cell, Evidence, Finding, Gap, Known, Reply, Results, Run
+from reports.output import report_files
 from tests.helpers import case
 
 HOSTILE = "</script><script>window.hacked=1</script><b id=bold>x</b><!--\"'&amp;"
@@ -95,3 +97,7 @@ def nightly_run(findings=600):
             for op, backend, dtype in places
         ),
     )
+
+
+def write_report(results, folder, sections=()):
+    write_together(report_files(results, folder, sections))

@@ -11,9 +11,8 @@ from reports.format.blame import Blame
 from reports.format.results import Errors, Results
 from reports.html import boxes
 from reports.html.report import page
-from reports.output import write_report
 from reports.text.causes import known_causes, new_causes
-from tests.reported import HOSTILE, evidence, finding, nightly_run, small_run
+from tests.reported import HOSTILE, evidence, finding, nightly_run, small_run, write_report
 
 
 def test_findings_are_grouped_by_cause():

@@ -4,9 +4,8 @@ import pytest
 from playwright import sync_api as playwright
 
 from reports.html.plots import plot
-from reports.output import write_report
 from tests.helpers import program
-from tests.reported import HOSTILE, small_run
+from tests.reported import HOSTILE, small_run, write_report
 
 pytestmark = pytest.mark.slow
 

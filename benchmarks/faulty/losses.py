@@ -36,7 +36,9 @@ def _reduced(terms: Any, a: Any, total: Step = summed, divisor: Step = _divisor)
 
 def _kl(a: Any, log: Step = np.log, product: Step = times, **steps: Step) -> Any:
     if a.log_target:
-        return _reduced(np.exp(a.target) * (a.target - a.input), a, **steps)
+        return _reduced(
+            np.where(a.target == -np.inf, 0, np.exp(a.target) * (a.target - a.input)), a, **steps
+        )
     return _reduced(product(a.target, log(a.target) - a.input), a, **steps)
 
 
@@ -80,7 +82,11 @@ def _bce_grad(a: Any, mix: Step = _mixed, divisor: Step = _divisor) -> Any:
 
 
 def _l1(a: Any, size: Step = np.abs, **steps: Step) -> Any:
-    return _reduced(size(a.input - a.target), a, **steps)
+    if a.weight is None:
+        return _reduced(size(a.input - a.target), a, **steps)
+    terms = size(a.input.astype(np.longdouble) - a.target) * a.weight
+    divisor = a.weight.sum(dtype=np.longdouble) if a.reduction == "mean" else 1
+    return _reduced(terms, a, **steps | {"divisor": lambda a: 1}) / divisor
 
 
 def _l1_grad(a: Any, tied: Step = np.equal) -> Any:

@@ -152,8 +152,15 @@ def _or_one(weight: Array | None) -> Any:
     return 1 if weight is None else weight
 
 
-def _l1(arithmetic: Arithmetic, input: Array, target: Array, reduction: str) -> Array:
-    return arithmetic.reduced(np.abs(input - target), reduction)
+def _l1(
+    arithmetic: Arithmetic, input: Array, target: Array, weight: Array | None, reduction: str
+) -> Array:
+    if weight is None:
+        return arithmetic.reduced(np.abs(input - target), reduction)
+    terms = np.abs(input - target) * weight
+    if reduction != "mean":
+        return arithmetic.reduced(terms, reduction)
+    return arithmetic.reduced(terms, "sum") / arithmetic.reduced(weight, "sum")
 
 
 def _l1_grad(

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends.stages import describe
 from conformance.backends.user.calling import outputs_of
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name, is_float, rounded
 from conformance.core.errors import UsageError, known_name
 from conformance.core.op import Op
 from conformance.core.outcome import Fault, Outcome
-from conformance.files.arrays import from_tensor
+from conformance.files.arrays import from_tensor, listed_size
 from conformance.files.cases import attributes, case_table, checked, named_values
 from conformance.judging.judge import Divergence, Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
-from conformance.search.describing import detail
+from conformance.search.describing import detail, weakness
 from conformance.search.judged import JudgedCase
 from reference.bounds import Array
 from reports.text import wording
@@ -37,13 +38,12 @@ def objection(op: str, actual: Any, inputs: Sequence[Any], named: Mapping[str, A
         outcome = Outcome(fault=fault.fault, message=str(fault))
     judged = JudgedCase.of(Truth.of(case), outcome, Ledger())
     if judged.status == "unchecked":
-        text = f"the bound of {case.op.name} is too wide on this input to reject much; use a shorter one"
-        warnings.warn(text, stacklevel=3)
+        warnings.warn(f"{case.op.name} in {case.dtype}: {weakness(judged.truth)}", stacklevel=3)
     if not judged.parts:
         return ""
     lines = [f"{case.op.name} does not conform in {case.dtype}"]
     lines += [line for divergence, _ in judged.parts for line in _explained(judged, divergence)]
-    if case.size <= _MOST_SHOWN:
+    if sum(listed_size(array.shape) for array in case.inputs.values()) <= _MOST_SHOWN:
         lines += wording.input_lines(case_table(case))
     return "\n  ".join(lines)
 
@@ -72,13 +72,20 @@ def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
         if name in declared:
             given[name] = named.pop(word)
     values = {k: v for k, v in named_values("input", given, declared).items() if v is not None}
-    typed = {k: from_tensor(v) for k, v in values.items() if hasattr(v, "dtype")}
+    typed = {k: _readable(k, v) for k, v in values.items() if hasattr(v, "dtype")}
     tested = _dtype(op, dtype, typed)
     inputs = {
         name: _input(op, name, typed.get(name, value), tested) for name, value in values.items()
     }
     attrs = {k: v.item() if getattr(v, "ndim", None) == 0 else v for k, v in named.items()}
     return checked(Case(op, tested, inputs, attributes(op, attrs)))
+
+
+def _readable(name: str, value: Any) -> Array:
+    try:
+        return from_tensor(value)
+    except Exception as error:
+        raise UsageError(f"the input {name!r} cannot be read: {describe(error)}") from None
 
 
 def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:

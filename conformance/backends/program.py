@@ -27,6 +27,7 @@ class Blueprint:
     is_static: bool = False
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
+    later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
     key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.
 
     def form(self) -> Callable[..., Any]:
@@ -45,7 +46,7 @@ class Program:
     def blueprint(self) -> Blueprint:
         """Raises `StageError` if the op has no form for this backend."""
         variant, op, source = self.variant, self.variant.op, self.target.backend.source
-        if source.language and source.language not in op.forms:
+        if not source.has_form(op):
             raise StageError(NOT_WRITTEN, f"no {source.language} form of {op.name} is written")
         return Blueprint(
             op.name,
@@ -59,4 +60,5 @@ class Program:
             variant.static is not None,
             example_case(variant).inputs if source.traces else {},
             self.target.backend.runtime.module,
+            tuple(name for name, each in op.inputs.items() if each.later),
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from conformance.core.libraries import Library
+from conformance.core.op import Op
 from conformance.core.opsets import BEYOND, HOME_OPSET, OLDEST
 
 
@@ -21,6 +22,9 @@ class Source:
     opsets: tuple[int, int] = (OLDEST, BEYOND)
     also_at: tuple[int, ...] = ()  # Opsets that the default profile takes for every op.
 
+    def has_form(self, op: Op) -> bool:
+        return not self.language or self.language in op.forms
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -38,6 +42,11 @@ class Runtime:
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     module: str = ""  # A user's module, as they named it.
     ops: tuple[str, ...] = ()  # Those that it offers, if not all.
+
+    @property
+    def room(self) -> str:
+        """The worker that it runs in."""
+        return self.module or self.worker or self.name
 
     @property
     def backends(self) -> list["Backend"]:

@@ -1,7 +1,9 @@
 """What sources and runtimes share: the shape of a built program, and naming the failing stage."""
 
 import contextlib
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 from conformance.core.outcome import Declined
@@ -9,7 +11,13 @@ from reference.bounds import Array
 
 Runner: TypeAlias = Callable[[Mapping[str, Array]], Sequence[Array]]
 
-NOT_WRITTEN = "not written"  # In place of a stage: the op has no form for the backend.
+# In place of a stage:
+NOT_WRITTEN = "not written"  # The op has no form for the backend.
+INVALID = "invalid"  # The export succeeded, but its model is not ONNX.
+OURS = "error"  # Our own code failed. The message is the traceback.
+
+_PACKAGE = str(Path(__file__).parents[1])
+_SLIPS = (NameError, AttributeError, KeyError, TypeError, ImportError, AssertionError)
 
 
 class StageError(Exception):
@@ -30,7 +38,16 @@ def stage(name: str) -> Iterator[None]:
         declined = [cause for cause in _causes(error) if isinstance(cause, Declined)]
         if declined:
             raise StageError("form", str(declined[0])) from error
+        if name == OURS or is_ours(error):
+            raise StageError(OURS, "".join(traceback.format_exception(error))) from error
         raise StageError(name, describe(error)) from error
+
+
+def is_ours(error: BaseException) -> bool:
+    """A slip in a line of ours. A framework's C code leaves no frame, but raises other types."""
+    cause = _causes(error)[-1]
+    frames = traceback.extract_tb(cause.__traceback__)[-1:]
+    return isinstance(cause, _SLIPS) and any(f.filename.startswith(_PACKAGE) for f in frames)
 
 
 def describe(error: BaseException) -> str:

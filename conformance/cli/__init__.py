@@ -1,16 +1,20 @@
 """The command line. Each command is a module with a `main`, imported only when it is used."""
 
 import argparse
+import contextlib
+import errno
 import importlib
 import os
 import sys
 import traceback
 from collections.abc import Sequence
 
+from conformance.core.descriptors import fill_standard_descriptors
 from conformance.core.errors import UsageError
-from conformance.planning.options import add_options
+from conformance.planning.options import PATH, add_options
 from conformance.suite.interrupts import interrupt_on_sigterm
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _JUDGING = (
     "--backend",
     "--opset",
@@ -24,10 +28,8 @@ _JUDGING = (
 
 def main(arguments: Sequence[str], **registries: object) -> int:
     """`registries` may give a `catalogue` and a `registry` in place of ours."""
+    _open_standard_streams()
     namespace = _parser().parse_args(arguments, argparse.Namespace(registries=registries))
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
     restore = interrupt_on_sigterm()
     try:
         status: int = importlib.import_module(f"{__name__}.{namespace.module}").main(namespace)
@@ -40,13 +42,38 @@ def main(arguments: Sequence[str], **registries: object) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            return _without_room(error)
         traceback.print_exc()
         print("opconform: the suite itself broke; this is a bug in opconform.", file=sys.stderr)
         return 3
     finally:
         restore()
     return status
+
+
+def _open_standard_streams() -> None:
+    fill_standard_descriptors()
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if (stream := getattr(sys, name)) is None:
+            setattr(
+                sys,
+                name,
+                os.fdopen(number, "w" if number else "r", errors="replace", closefd=False),
+            )
+        elif number and hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+
+
+def _without_room(error: OSError) -> int:
+    with contextlib.suppress(OSError):
+        print(
+            f"opconform: cannot write {error.filename or 'the output'}: {error.strerror}",
+            file=sys.stderr,
+        )
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python tries again at exit.
+    return 2
 
 
 class _Version(argparse.Action):
@@ -84,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     add_options(listing.add_argument, ("--op", "--backend", "--dtype", "--ledger", "--no-ledger"))
 
     replay = command("replay", "replay", "judge one input on the chosen backends")
-    replay.add_argument("case", metavar="CASE.json")
+    replay.add_argument("case", metavar="CASE.json", type=PATH)
     replay.add_argument("--json", action="store_true", help="print a list of objects")
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
 
@@ -96,18 +123,26 @@ def _parser() -> argparse.ArgumentParser:
         check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")
     )
     report = command("report", "report", "merge results files and render them")
-    report.add_argument("results", nargs="+", metavar="RESULTS", help="files or output folders")
+    report.add_argument(
+        "results", nargs="+", metavar="RESULTS", type=PATH, help="files or output folders"
+    )
     report.add_argument("--keep", metavar="N", help="keep only the errors of the last N nights")
     add_options(report.add_argument, ("--out",))
 
     diff = command("diff", "diff", "what changed between two results; exits 1 on a regression")
-    diff.add_argument("old", metavar="OLD", help="a results file or an output folder")
-    diff.add_argument("new", metavar="NEW")
+    diff.add_argument("old", metavar="OLD", type=PATH, help="a results file or an output folder")
+    diff.add_argument("new", metavar="NEW", type=PATH)
     diff.add_argument("--format", default="text", metavar="NAME", help="text, markdown or html")
-    diff.add_argument("--out", metavar="DIR", help="also write diff.md and diff.html there")
+    diff.add_argument(
+        "--out", metavar="DIR", type=PATH, help="also write diff.md and diff.html there"
+    )
     repro = command("repro", "repro", "write a standalone script and a draft bug report")
     repro.add_argument("finding", metavar="FINDING", help="a finding's or entry's id, or CASE.json")
-    repro.add_argument("--results", metavar="PATH", help="the results file, or its folder")
-    repro.add_argument("--out", metavar="DIR", help="default: conformance-report/repro/FINDING")
+    repro.add_argument(
+        "--results", metavar="PATH", type=PATH, help="the results file, or its folder"
+    )
+    repro.add_argument(
+        "--out", metavar="DIR", type=PATH, help="default: conformance-report/repro/FINDING"
+    )
     add_options(repro.add_argument, _JUDGING)
     return parser

@@ -16,7 +16,7 @@ from conformance.check.checker import Checker
 from conformance.check.records import Model
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded, located
-from conformance.files.writing import check_writable
+from conformance.files.report_folder import check_report_folder, save
 from conformance.planning import options
 from conformance.planning.options import words
 from conformance.planning.settings import Settings, settings_from
@@ -25,14 +25,13 @@ from conformance.search.search import Search
 from conformance.suite import interrupts
 from conformance.suite.recorder import blank_results
 from reports.format.merge import merged
-from reports.output import write_report
 from reports.text import check_text
 
 
 def main(namespace: argparse.Namespace) -> int:
     settings = _settings(options.given(namespace), namespace.model, **namespace.registries)
     model, started = _model(namespace.model, settings.seed), time.monotonic()
-    check_writable(Path(settings.out))
+    check_report_folder(Path(settings.out))
     blank, ledger, partial = blank_results(settings), settings.ledger(), False
     with settings.pool(ledger, optimise=True) as pool, located(namespace.model):
         search = Search(pool, ledger, shrink_seconds=1, replay_options=settings.replay_options)
@@ -46,11 +45,11 @@ def main(namespace: argparse.Namespace) -> int:
     run = replace(results.run, seconds=seconds, notes=notes)
     results = replace(results, run=run, partial=partial, check=checker.result(namespace.model))
     with interrupts.ignored():
-        write_report(results, Path(settings.out))
+        saved = save(results, settings.out)
     if settings.use_cache:
         cache.trim()
     print(check_text.verdict(results, settings.out))
-    return 130 if partial else results.exit_status
+    return 130 if partial else saved.status(results.exit_status)
 
 
 def _model(text: str, seed: int) -> Model:

@@ -1,24 +1,36 @@
 """`opconform replay`: one input, judged on the chosen backends."""
 
 import argparse
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from conformance.backends.program import Program
 from conformance.backends.records import Target
 from conformance.core.case import Case
+from conformance.core.dtypes import widened
 from conformance.core.errors import located
+from conformance.files.arrays import beginning, listed, previewed
 from conformance.files.cases import case_from, case_table, read_case
 from conformance.judging.judge import Truth
+from conformance.judging.leeway import leeways
 from conformance.ops import CATALOGUE
 from conformance.planning import options
 from conformance.planning.settings import Settings, settings_from
-from conformance.search.describing import detail, values
+from conformance.repro.accepted import selections
+from conformance.search.describing import detail, values, weakness
 from conformance.search.judged import JudgedCase, Subject
-from reference.bounds import Bounded
+from reference.bounds import Array, Bounded
+from reference.families.suppression import Kept
 from reports.text import wording
+
+_MOST_WITH_EVERY_ANSWER = 1 << 16
+_SELECTIONS = "tied scores may come in any order, and an IoU at the threshold may round either way"
 
 
 def main(namespace: argparse.Namespace) -> int:
@@ -34,7 +46,7 @@ def main(namespace: argparse.Namespace) -> int:
     found = [_judged_cases(each, settings) for each in cases]
     if namespace.json:
         rows = [
-            _row(target, judged)
+            _row(target, judged, np.asarray)
             for judged_cases in found
             for target, judged in judged_cases.items()
         ]
@@ -43,7 +55,10 @@ def main(namespace: argparse.Namespace) -> int:
         print(
             wording.printable("\n\n".join(_text(judged_cases, settings) for judged_cases in found))
         )
-    statuses = {judged.status for judged_cases in found for judged in judged_cases.values()}
+    every = [judged for judged_cases in found for judged in judged_cases.values()]
+    for judged in (judged for judged in every if judged.status == "error"):
+        raise RuntimeError(judged.outcome.message)
+    statuses = {judged.status for judged in every}
     return 1 if "fail" in statuses else 0 if statuses & {"pass", "known"} else 2
 
 
@@ -56,38 +71,84 @@ def _judged_cases(case: Case, settings: Settings) -> dict[Target, JudgedCase]:
         return {t: Subject.of(Program(variant, t), pool, ledger).judged(truth) for t in targets}
 
 
-def _row(target: Target, judged: JudgedCase) -> dict[str, Any]:
+def _row(target: Target, judged: JudgedCase, part: Callable[[Array], Array]) -> dict[str, Any]:
+    """`part` picks what is listed of each array."""
     answers = judged.truth.answers
     return {
         "backend": target.backend.name,
         "opset": target.opset,
         "dtype": judged.truth.case.dtype,
         "status": judged.status,
-        "expected": values([answer.value for answer in answers]),
-        "actual": values(judged.outcome.outputs),
-        "bound": values([answer.bound for answer in answers if isinstance(answer, Bounded)]),
+        "expected": values([part(answer.value) for answer in answers]),
+        "actual": values([part(output) for output in judged.outcome.outputs]),
+        "bound": values([part(answer.bound) for answer in answers if isinstance(answer, Bounded)]),
+        "accepted": _accepted(judged.truth) if _needs_leeway(judged) else [],
         "symptoms": list(dict.fromkeys(divergence.symptom for divergence, _ in judged.parts)),
         "entries": list(dict.fromkeys(entry.id for _, entry in judged.parts if entry)),
-        "detail": judged.gap.message
-        if judged.gap
-        else "; ".join(detail(judged, d) for d, _ in judged.parts),
+        "detail": _detail(judged),
     }
 
 
+def _detail(judged: JudgedCase) -> str:
+    if judged.status == "unchecked":
+        return weakness(judged.truth)
+    return (
+        judged.gap.message if judged.gap else "; ".join(detail(judged, d) for d, _ in judged.parts)
+    )
+
+
+def _needs_leeway(judged: JudgedCase) -> bool:
+    """Other answers are dear to work out, so a large case lists them only if a result may be one."""
+    if judged.truth.case.size <= _MOST_WITH_EVERY_ANSWER:
+        return True
+    with np.errstate(all="ignore"):
+        return not judged.parts and any(
+            not np.all(np.abs(widened(output) - answer.value) <= getattr(answer, "bound", 0))
+            for answer, output in zip(judged.truth.answers, judged.outcome.outputs, strict=False)
+        )
+
+
+@functools.lru_cache(maxsize=1)
+def _accepted(truth: Truth) -> list[dict[str, Any]]:
+    found = []
+    for output, answer in enumerate(truth.answers):
+        for each in leeways(truth, output):
+            found.append(asdict(each) | {"values": listed(np.array(each.values))})
+        if isinstance(answer, Kept):
+            others = selections(truth, output)
+            if others is None or others[1:]:
+                whole = {"output": output, "at": (), "count": 1, "reason": _SELECTIONS}
+                found.append(whole | {"values": [listed(each) for each in (others or [])[1:]]})
+    return found
+
+
+def _accepted_line(accepted: Mapping[str, Any], several_outputs: bool) -> str:
+    where = f" in output {accepted['output']}" if several_outputs else ""
+    where += f" at {list(accepted['at'])}" if accepted["at"] else ""
+    where += f", and likewise at {accepted['count'] - 1:,} more" if accepted["count"] > 1 else ""
+    answers = (
+        " or ".join(map(wording.brief, accepted["values"][:8]))
+        or "any selection that differs only so"
+    )
+    return f"also accepted{where}: {answers}, since {accepted['reason']}"
+
+
 def _text(judged_cases: Mapping[Target, JudgedCase], settings: Settings) -> str:
-    case = next(iter(judged_cases.values())).truth.case
-    rows = {str(target): _row(target, judged) for target, judged in judged_cases.items()}
+    truth = next(iter(judged_cases.values())).truth
+    case = truth.case
+    rows = {str(target): _row(target, judged, beginning) for target, judged in judged_cases.items()}
     first, width = next(iter(rows.values())), max(map(len, rows))
     lines = [
         f"{case.op.name}, {case.dtype}",
-        *(f"  {line}" for line in wording.input_lines(case_table(case))),
+        *(f"  {line}" for line in wording.input_lines(case_table(case, previewed))),
     ]
     lines += [
         f"{name}: {wording.brief(first[name])}"
         for name in ("expected", "bound")
         if first[name] is not None
     ]
-    lines.append("")
+    accepted = max((row["accepted"] for row in rows.values()), key=len)
+    lines += [*(_accepted_line(each, len(truth.answers) > 1) for each in accepted), ""]
     for name, row in rows.items():
         answer = "" if row["actual"] is None else wording.brief(row["actual"], 100) + "  "
         lines.append(f"{name:{width}}  {row['status']:11}  {answer}{row['detail'][:300]}".rstrip())

@@ -7,15 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from conformance.core.errors import UsageError
+from conformance.files.report_folder import check_report_folder, replaced
 from conformance.files.results import read_results, results_path
-from conformance.files.writing import check_writable, writing
 from conformance.planning import options
 from conformance.suite import interrupts
 from reports.compare import combine
 from reports.format import runs
 from reports.format.results import Results
 from reports.html.comparing import Column, sections
-from reports.output import write_cases, write_report
+from reports.output import report_files
 from reports.text import terminal, wording
 from reports.text.diff_text import described, one_line
 
@@ -24,23 +24,24 @@ def main(namespace: argparse.Namespace) -> int:
     out = Path(options.given(namespace).get("--out") or options.DEFAULT_OUT)
     paths = [results_path(Path(name)) for name in namespace.results]
     inputs = {path: runs.runs_in(read_results(path)) for path in paths}
-    every, replaced = combine.separate_runs([run for held in inputs.values() for run in held])
+    every, superseded = combine.separate_runs([run for held in inputs.values() for run in held])
     if namespace.keep is not None:
         every = combine.thinned(every, _nights(namespace.keep))
     lead = combine.lead(every)
     columns = _columns(every, lead)
-    check_writable(out)
+    for folder in (out, *((out / column.link).parent for column in columns if column.link)):
+        check_report_folder(folder)
     for path, held in inputs.items():
         if _same_file(path, out / "results.json"):
-            _check_nothing_is_lost(path, namespace.keep or any(run in replaced for run in held))
+            _check_nothing_is_lost(path, namespace.keep or any(run in superseded for run in held))
         for column in (column for column in columns if column.link):
             target = (out / column.link).with_name("results.json")
             _check_nothing_is_lost(path, _same_file(path, target) and held != [column.run])
-    with interrupts.ignored(), writing(f"the output folder {out}"):
-        _write(every, lead, columns, out)
+    with interrupts.ignored():
+        saved = replaced(lead, str(out), _files(every, lead, columns, out))
     print("".join(one_line(line) + "\n" for line in _overview(every, columns)), end="")
-    print(terminal.verdict(lead, str(out)))
-    return combine.exit_status(lead)
+    print(terminal.verdict(lead, saved))
+    return saved.status(combine.exit_status(lead))
 
 
 def _nights(text: str) -> int:
@@ -68,13 +69,16 @@ def _check_nothing_is_lost(path: Path, loses: object) -> None:
         raise UsageError(f"{path} would be overwritten with less than it holds; give another --out")
 
 
-def _write(every: list[Results], lead: Results, columns: list[Column], out: Path) -> None:
+def _files(
+    every: list[Results], lead: Results, columns: list[Column], out: Path
+) -> dict[Path, bytes]:
+    files: dict[Path, bytes] = {}
     for column in (column for column in columns if column.link):
-        write_report(column.run, (out / column.link).parent, sections([column], [column.run]))
+        files |= report_files(
+            column.run, (out / column.link).parent, sections([column], [column.run])
+        )
     others = tuple(run for run in every if run is not lead)
-    for finding in (finding for run in others for finding in run.findings):
-        write_cases(finding, out)
-    write_report(replace(lead, others=others), out, sections(columns, every))
+    return files | report_files(replace(lead, others=others), out, sections(columns, every))
 
 
 def _overview(every: list[Results], columns: list[Column]) -> list[str]:

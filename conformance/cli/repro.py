@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.core.errors import UsageError
+from conformance.files.writing import check_ours, starts_with, writing
 from conformance.planning import options
 from conformance.repro import report, script
 from conformance.repro.confirm import confirm
 from conformance.repro.diagnosis import diagnose
 from conformance.repro.request import request_for
 from conformance.repro.text import one_line
-from reports.format.atomic import write_atomically
+from reports.format.atomic import write_together
 from reports.text.wording import printable
 
 _SECONDS_TO_BUILD = 600
@@ -25,6 +25,7 @@ def main(namespace: argparse.Namespace) -> int:
     )
     settings = request.settings
     folder = Path(namespace.out or Path(options.DEFAULT_OUT, "repro", _folder_name(request.name)))
+    _check_is_ours(folder)
     with settings.pool(settings.ledger(), optimise=True) as pool:
         diagnosis = diagnose(request, pool)
     files = script.files(diagnosis)
@@ -48,9 +49,14 @@ def _folder_name(name: str) -> str:
     return name if name and plain == name else f"{plain}-{digest}"
 
 
+def _check_is_ours(folder: Path) -> None:
+    """A folder with our script in it is ours. In any other, each name must be free."""
+    check_ours(folder / script.SCRIPT, starts_with(script.OPENING))
+    for name in (script.MODEL, script.DATA):
+        check_ours(folder / name, lambda _: (folder / script.SCRIPT).exists())
+    check_ours(folder / "report.md", starts_with(r"(?s)# .*\n(NOT )?CONFIRMED: the script"))
+
+
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    try:
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-    except OSError as error:
-        raise UsageError(f"cannot write to {folder}: {error.strerror}") from None
+    with writing(folder):
+        write_together({folder / name: content for name, content in files.items()})

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import os
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
@@ -12,6 +11,7 @@ from unittest import mock
 import pytest
 
 from conformance import suite
+from conformance.cli.progress import Progress, heartbeat
 from conformance.core.errors import UsageError
 from conformance.files.writing import check_junit_file
 from conformance.planning import options
@@ -20,7 +20,6 @@ from conformance.planning.settings import settings_from
 from conformance.suite.plugin import checked_items
 from conformance.suite.recorder import SUITE_FILE, Recorder
 from conformance.workers import reserve
-from reports.format.results import Results
 from reports.text import terminal
 
 _SECONDS_WORTH_A_PROCESS = 10
@@ -35,10 +34,13 @@ def main(namespace: argparse.Namespace) -> int:
     if not items:
         raise UsageError("this shard checks nothing: there are more shards than jobs")
     workers = _workers(namespace.workers, items)
+    if not "".join([*sys.path, namespace.junitxml or ""]).isprintable():
+        workers = 1  # pytest-xdist sends these to its processes, and can only send UTF-8.
     if workers > 1:  # The jobs run in other processes, which start workers of their own.
         reserve.clear()
-    recorder = Recorder(settings)
-    recorder.on_progress = progress = _Progress(len(items))
+    recorder = Recorder(settings, failures_are_read=bool(namespace.junitxml))
+    progress = Progress(items, workers)
+    recorder.on_start, recorder.on_done = progress.start, progress.finish
     folder = Path(suite.__file__).parent
     arguments = [str(folder / SUITE_FILE), "-c", str(folder / "pytest.ini"), f"--rootdir={folder}"]
     arguments += ["--noconftest", "--assert=plain", "--import-mode=importlib"]
@@ -50,21 +52,26 @@ def main(namespace: argparse.Namespace) -> int:
     if namespace.junitxml:
         arguments += [f"--junitxml={namespace.junitxml}", "-o", "junit_suite_name=opconform"]
     status: object = None
+    lost_junit = False
     try:
-        with _apart_from_the_user():
+        with heartbeat(progress.line), _apart_from_the_user():
             status = pytest.main(arguments, plugins=[recorder])
     except KeyboardInterrupt:  # pytest only handles one that comes during its session.
         recorder.pytest_keyboard_interrupt()
-    progress.end()
+    except OSError as error:  # pytest writes that file as its session ends.
+        if not namespace.junitxml or progress.done < len(items):
+            raise
+        lost_junit = True
+        print(f"opconform: cannot write {namespace.junitxml}: {error.strerror}", file=sys.stderr)
     if recorder.refusal:
         raise UsageError(recorder.refusal)
     results = recorder.results or recorder.finish()
-    print(terminal.verdict(results, settings.out))
+    print(terminal.verdict(results, recorder.saved))
     if results.partial:
         return 130
     if progress.done < len(items) and not results.problems:
         raise RuntimeError(f"pytest ran {progress.done} of {len(items)} jobs and gave {status!r}")
-    return results.exit_status
+    return recorder.saved.status(results.exit_status) or 2 * lost_junit
 
 
 def _workers(text: str, items: list[Item]) -> int:
@@ -83,45 +90,8 @@ def _apart_from_the_user() -> Iterator[None]:
     kept |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONSAFEPATH": "1"}
     with (
         mock.patch.dict(os.environ, kept, clear=True),
-        open(os.devnull, "w") as nowhere,
+        mock.patch.object(sys, "argv", sys.argv[:1]),  # It may not be UTF-8.
+        open(os.devnull, "w", errors="replace") as nowhere,
         contextlib.redirect_stdout(nowhere),
     ):
         yield
-
-
-class _Progress:
-    """One line that rewrites itself on a terminal; in a log, a line for each tenth."""
-
-    def __init__(self, total: int) -> None:
-        # Its own descriptor, since pytest captures the standard ones while a test runs.
-        self._stream = os.fdopen(os.dup(sys.stderr.fileno()), "w")
-        self._total, self._started = total, time.monotonic()
-        self._cases, self._new = 0, set[str]()
-        self.done = 0
-        self._show()
-
-    def __call__(self, part: Results) -> None:
-        self.done += 1
-        self._cases += sum(cell.cases + cell.excused for cell in part.cells)
-        self._new |= {finding.id for finding in part.new}
-        tenth = 10 * self.done // self._total > 10 * (self.done - 1) // self._total
-        if tenth or self._stream.isatty():
-            self._show()
-
-    def end(self) -> None:
-        with contextlib.suppress(OSError), self._stream:
-            self._stream.write("\r\x1b[K" if self._stream.isatty() else "")
-
-    def _show(self) -> None:
-        line = (
-            f"[{self.done}/{self._total}] {self._cases:,} cases, {len(self._new)} new findings, "
-            f"{time.monotonic() - self._started:.0f} s"
-        )
-        with contextlib.suppress(OSError):
-            print(
-                *(["\r\x1b[K", line] if self._stream.isatty() else [line, "\n"]),
-                sep="",
-                end="",
-                file=self._stream,
-                flush=True,
-            )

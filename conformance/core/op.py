@@ -20,13 +20,15 @@ class Input:
     aligns them. `|` parts patterns for different ranks.
     An input has the dtype under test, unless it has `dtypes` of its own, the usual one first.
     A `label` is what the others are measured against, so a model check never scales it, and only
-    an input that `may_be_empty` is empty in a model.
+    an input that `may_be_empty` is empty in a model. One that came `later` than the op's first
+    release only goes to a user's kernel that names it.
     """
 
     axes: str = "..."
     dtypes: Sequence[str] = ()
     label: bool = False
     may_be_empty: bool = False
+    later: bool = False
 
     def mark(self, dtype: str) -> str:
         """What a variant's name says of an unusual dtype."""

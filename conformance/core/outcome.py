@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from reference.bounds import Array
 
 FATAL = ("crash", "timeout", "memory")  # Faults that cost the worker its life.
+OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.
 POISON = 0x5A  # Fresh output memory holds this byte, so that an unwritten element shows.
 
 
@@ -24,13 +25,15 @@ class Fault(Exception):
 class Outcome:
     """Outputs, or a `fault` (declined, or a symptom such as crash) with its message.
 
-    `changed` names the inputs that the backend wrote to.
+    `changed` names the inputs that the backend wrote to. An overrun is `doubtful` under a lowered
+    limit: the case may only be slow.
     """
 
     outputs: tuple[Array, ...] = ()
     fault: str | None = None
     message: str = ""
     changed: tuple[str, ...] = ()
+    doubtful: bool = False
 
     @staticmethod
     def failed(error: Exception, message: str) -> "Outcome":

@@ -34,12 +34,17 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     axes: tuple[str | int, ...] | None = None
 
 
+def listed_size(shape: Sequence[int]) -> int:
+    """The elements, or the empty rows that nested lists would have to spell out."""
+    return math.prod(size or 1 for size in shape)
+
+
 def listed(array: Array) -> Any:
     """Nested lists for strict JSON. A narrow float takes the digits that name it exactly."""
     array = np.asarray(array)
     if not (is_float(array.dtype) or array.dtype.kind in "iub"):
         return array.astype(str).tolist()
-    return _strict(widened(array).tolist())
+    return _strict(widened(array))
 
 
 def shortest(array: Array) -> Any:
@@ -49,18 +54,18 @@ def shortest(array: Array) -> Any:
     wide = widened(array)
     if array.dtype.kind == "f":  # numpy prints its own types that way.
         short = array.astype(str).astype(np.float64)
-        return _strict(np.where(rounded(short, array.dtype.name) == array, short, wide).tolist())
+        return _strict(np.where(rounded(short, array.dtype.name) == array, short, wide))
     best = wide
     for digits in range(4, 0, -1):
         short = np.array([float(f"{x:.{digits}g}") for x in wide.ravel().tolist()]).reshape(
             wide.shape
         )
         best = np.where(widened(rounded(short, array.dtype.name)) == wide, short, best)
-    return _strict(best.tolist())
+    return _strict(best)
 
 
 def written(array: Array) -> dict[str, Any]:
-    if array.size <= _MOST_LISTED:
+    if listed_size(array.shape) <= _MOST_LISTED:
         values = shortest(array)
         again = _typed(values, array.dtype.name)
         if again.tobytes() == array.tobytes():
@@ -69,6 +74,21 @@ def written(array: Array) -> dict[str, Any]:
             )
     packed = base64.b64encode(zlib.compress(array.tobytes())).decode()
     return {"shape": [*array.shape], "zlib": packed}
+
+
+def previewed(array: Array) -> dict[str, Any]:
+    """Like `written`, but for reading only: a large array is cut to its `beginning`."""
+    whole = array.size and listed_size(array.shape) <= _MOST_LISTED
+    return {"values": shortest(beginning(array))} | ({} if whole else {"shape": [*array.shape]})
+
+
+def beginning(array: Array) -> Array:
+    """A leading block whose nested lists start as the whole array's do, for more than a line."""
+    cuts, room = [], _MOST_LISTED
+    for size in reversed(np.shape(array)):
+        cuts.append(slice(room))
+        room = math.ceil(room / (size or 1))
+    return np.asarray(array)[(*reversed(cuts), ...)]
 
 
 def from_tensor(value: Any) -> Array:
@@ -88,7 +108,7 @@ def table_of(given: Any) -> Table:
 def read(table: Table, dtypes: Sequence[str]) -> Array:
     """In the first of `dtypes`, unless the table names another."""
     dtype = dtypes[0] if table.dtype is None else dtype_name(table.dtype, tuple(dtypes))
-    if math.prod(size or 1 for size in table.shape or ()) > MOST_ELEMENTS:
+    if listed_size(table.shape or ()) > MOST_ELEMENTS:
         raise UsageError(f"more than the limit of {MOST_ELEMENTS:,} elements")
     shape = table.shape
     if (table.values is None) == (table.zlib is None):
@@ -112,10 +132,11 @@ def number_from(value: Any) -> Any:
     return float(value.replace("-+", "-")) if special else value
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return value if math.isfinite(value) else str(value)
+def _strict(array: Array) -> Any:
+    if (odd := ~np.isfinite(array)).any():
+        array = np.array(array, object)
+        array[odd] = [str(value) for value in array[odd]]
+    return array.tolist()
 
 
 def _typed(values: Any, dtype: str) -> Array:
@@ -127,6 +148,8 @@ def _typed(values: Any, dtype: str) -> Array:
         if any(not isinstance(row, list) or len(row) != shape[-1] for row in level):
             raise UsageError("its rows differ in length")
         level = [item for row in level for item in row]
+    if set(map(type, level)) <= {int, float}:
+        return _in_range(level, dtype).reshape(shape)
     numbers = [number_from(item) for item in level]
     for item in numbers:
         if type(item) not in (int, float) and not (type(item) is bool and dtype == "bool"):

@@ -1,6 +1,6 @@
 """The case format."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -83,11 +83,13 @@ def checked(case: Case) -> Case:
     return case
 
 
-def case_table(case: Case) -> dict[str, Any]:
-    """What `case_from` reads back, with every bit and the memory layout."""
+def case_table(
+    case: Case, write: Callable[[Array], dict[str, Any]] = arrays.written
+) -> dict[str, Any]:
+    """By default, what `case_from` reads back, with every bit and the memory layout."""
     op, inputs = case.op, {}
     for name, array in case.inputs.items():
-        entry = arrays.written(array)
+        entry = write(array)
         entry |= {"dtype": array.dtype.name} if op.inputs[name].mark(array.dtype.name) else {}
         entry |= {"layout": case.layouts[name]} if name in case.layouts else {}
         entry |= {"axes": [*case.axes[name]]} if name in case.axes else {}

@@ -1,9 +1,10 @@
-"""Places that cannot be written, reported before the work rather than after it."""
+"""Places that cannot or must not be written, reported before the work rather than after it."""
 
 import contextlib
 import os
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from conformance.core.errors import UsageError
@@ -17,12 +18,26 @@ def writing(place: object) -> Iterator[None]:
         raise UsageError(f"cannot write to {place}: {error.strerror}") from None
 
 
-def check_writable(folder: Path) -> None:
+def check_folder(folder: Path, *inner: str) -> None:
     with writing(f"the output folder {folder}"):
-        _probe(folder)
-        _probe(folder / "cases")
-    for name in ("index.html", "results.json"):
-        check_file(folder / name)
+        for each in (folder, *(folder / name for name in inner)):
+            _probe(each)
+
+
+def check_ours(path: Path, is_ours: Callable[[Path], bool]) -> None:
+    """An empty file holds nothing to lose."""
+    check_file(path)
+    with writing(path):
+        if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+            raise UsageError(f"{path} was not written by opconform; move it, or give another --out")
+
+
+def starts_with(pattern: str) -> Callable[[Path], bool]:
+    def test(path: Path) -> bool:
+        with path.open(encoding="latin-1") as file:
+            return re.match(pattern, file.read(4096), re.ASCII) is not None
+
+    return test
 
 
 def check_file(path: Path) -> None:

@@ -68,12 +68,17 @@ def indexed_inputs(draw: Draw) -> dict[str, Array]:
     )
     inputs = {"input": input, "target": _targets(draw, input)}
     if draw.has("weight"):
-        weight = draw.reals("weight", regimes.FINITE, _TAME_WEIGHTS)
-        weight = weight if draw.is_extreme("weight") and draw.one_in(4) else np.abs(weight)
+        weight = weights(draw)
         inputs["weight"] = quarters(draw, "weight") if exact else weight
     if draw.has("grad_output"):
         inputs["grad_output"] = draw.reals("grad_output")
     return inputs
+
+
+def weights(draw: Draw) -> Array:
+    """Finite, and seldom negative."""
+    weight = draw.reals("weight", regimes.FINITE, _TAME_WEIGHTS)
+    return weight if draw.is_extreme("weight") and draw.one_in(4) else np.abs(weight)
 
 
 def fewer_classes(case: Case) -> Sequence[Case]:

@@ -34,6 +34,7 @@ def quarters(draw: Draw, name: str) -> Array:
 
 def kl_inputs(draw: Draw) -> dict[str, Array]:
     log_target = draw.attrs["log_target"]
+    nothing = -np.inf if log_target else 0
     if sizes(draw):
         return {
             "input": -quarters(draw, "input"),
@@ -55,6 +56,10 @@ def kl_inputs(draw: Draw) -> dict[str, Array]:
         draw.note("cancellation")
         log_t = target if log_target else np.log(target)
         input = np.where(np.isfinite(log_t), log_t + input * draw.choice((0, 1e-3)), input)
+    if draw.is_extreme("input") and draw.one_in(4):
+        draw.note("masked logits")  # Classes that both sides rule out.
+        masked = draw.rng.random(input.shape) < 0.3
+        input, target = np.where(masked, -np.inf, input), np.where(masked, nothing, target)
     return {"input": input, "target": target}
 
 

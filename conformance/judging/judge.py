@@ -22,6 +22,7 @@ SYMPTOMS = {
     "shape": "the wrong shape, or the wrong number of outputs",
     "dtype": "the wrong dtype",
     "mutation": "an input was changed",
+    "invalid": "the export succeeds, but its model is not valid ONNX",
     "exception": "an exception",
     "crash": "the process died",
     "timeout": "no answer in time",
@@ -55,7 +56,7 @@ class Verdict:
     measured: dict[int, Measured]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Truth:
     """The reference's answers to a case, worked out once for every backend."""
 
@@ -73,20 +74,10 @@ class Truth:
     @cached_property
     @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.
     def is_weak(self) -> bool:
-        """Whether every bound exceeds S/4, so that passing says little."""
-        floor = 16 * self.precision.storage.smallest_normal
-
-        def loose(answer: Bounded, limit: Array, part: slice) -> bool:
-            return bool((limit.flat[part] > np.maximum(answer.scale.flat[part] / 4, floor)).all())
-
-        return all(
-            isinstance(answer, Bounded)
-            and limit is not None
-            and limit.size > 0
-            and loose(answer, limit, slice(8))  # Nearly always, the first few settle it.
-            and loose(answer, limit, slice(None))
-            for answer, limit in zip(self.answers, self.limits, strict=True)
-        )
+        """Whether an output's bound is mostly too wide to reject much, so that a pass says little."""
+        floor = 4 * self.precision.tiny  # Below it, a true value is as good as 0.
+        pairs = zip(self.answers, self.limits, strict=True)
+        return any(isinstance(a, Bounded) and _is_weak(a, limit, floor) for a, limit in pairs)
 
     @cached_property
     def flushed(self) -> tuple[Answer, ...]:
@@ -109,6 +100,19 @@ class Truth:
     def dtype(self, output: int) -> np.dtype[Any]:
         found = self.answers[output].value.dtype
         return numpy_dtype(self.case.dtype) if found.kind == "f" else found
+
+
+def _is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
+    """A bound is too wide if it lets 0 pass for a true value that is not 0. Where that value is 0,
+    the size of the terms that cancelled stands in for it.
+    """
+    size = np.abs(answer.value)
+    if answer.value.dtype.kind != "f" or not (wide := limit >= size).any():
+        return False
+    nonzero = (size > floor) & (limit >= 0)
+    cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))
+    loose = np.count_nonzero((wide & nonzero) | cancelled)
+    return bool(2 * loose > np.count_nonzero(nonzero | cancelled))
 
 
 def judge(truth: Truth, outcome: Outcome) -> Verdict:

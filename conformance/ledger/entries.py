@@ -46,6 +46,11 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     absent_until: dict[str, str] = {}
     cause: str
     upstream: str = ""
+    stage: Stage | tuple[Stage, ...] = "run"
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return (self.stage,) if isinstance(self.stage, str) else self.stage
 
     def fixed_by(self, installed: Mapping[str, str]) -> list[str]:
         """The releases in `fixed_in` that are installed, or have been passed."""
@@ -122,10 +127,6 @@ class Gap(Record, frozen=True, kw_only=True):
     stage: Stage | tuple[Stage, ...]
     messages: Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
     always: bool = False
-
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return (self.stage,) if isinstance(self.stage, str) else self.stage
 
 
 class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -37,6 +37,9 @@ Item = Job | WitnessJob | SnippetJob
 
 def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
     jobs = list(_without_repeated_gaps(plan.jobs(settings), ledger))
+    if not jobs and (unwritten := settings.not_written):
+        lacks = "; ".join(f"{op} for {', '.join(names)}" for op, names in unwritten.items())
+        raise UsageError(f"this selection checks nothing: no form is written of {lacks}")
     if not jobs:
         valid = dict.fromkeys(
             d for name in settings.ops for d in settings.catalogue.ops[name].dtypes

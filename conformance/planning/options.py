@@ -8,6 +8,7 @@ from conformance.core.errors import UsageError
 
 PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
 DEFAULT_OUT = "conformance-report"
+PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 
 _LIST: dict[str, Any] = {"action": "append", "default": []}
 _FLAG: dict[str, Any] = {"action": "store_true", "default": False}
@@ -27,10 +28,15 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--case-timeout": {"metavar": "SECONDS", "help": "when a case counts as hung (default: 60)"},
     "--memory-limit": {"metavar": "GB", "help": "when allocation counts as runaway (default: 4)"},
     "--no-cache": {**_FLAG, "help": "neither read nor write built programs"},
-    "--ledger": {**_LIST, "metavar": "FILE", "help": "your own ledger, added to ours"},
+    "--ledger": {
+        **_LIST,
+        "metavar": "FILE",
+        "type": PATH,
+        "help": "your own ledger, added to ours",
+    },
     "--no-ledger": {**_FLAG, "help": "report the divergences in our ledger as new"},
     "--strict-ledger": {**_FLAG, "help": "fail when an entry's witness no longer diverges"},
-    "--out": {"metavar": "DIR", "help": f"output folder (default: {DEFAULT_OUT})"},
+    "--out": {"metavar": "DIR", "type": PATH, "help": f"output folder (default: {DEFAULT_OUT})"},
 }
 
 

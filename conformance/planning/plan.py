@@ -59,12 +59,14 @@ def jobs(settings: Settings) -> list[Job]:
 
 def variants(op: Op, settings: Settings) -> list[Variant]:
     """Every pair of values in the first dtype, which most backends support, and every value in each
-    other dtype. A dtype that is named explicitly gets every pair too.
+    other dtype. A dtype that is named explicitly gets every pair too. Each dtype's plainest comes first.
     """
     found: dict[str, Variant] = {}
     for turn, dtype in enumerate(op.dtypes):
         if settings.dtypes and dtype not in settings.dtypes:
             continue
+        plainest = _plainest(op, dtype)
+        found[plainest.id] = plainest
         full = bool(settings.dtypes) or settings.profile == "nightly"
         for space in op.spaces:
             if space.dtypes and dtype not in space.dtypes:
@@ -72,7 +74,7 @@ def variants(op: Op, settings: Settings) -> list[Variant]:
             space = _with_fresh_values(op, space, settings)
             new = list(_variants_of(op, space, dtype, 2 if turn == 0 or space.dtypes else 1, turn))
             if settings.profile == "quick" and not full:
-                new = list(_variants_of(op, space, dtype, 1, turn))[: None if turn == 0 else 1]
+                new = list(_variants_of(op, space, dtype, 1, turn))[: None if turn == 0 else 0]
             elif full:
                 new += _variants_of(op, space, dtype, 2, turn)
             if turn == 0 or full:
@@ -99,7 +101,11 @@ def opsets(op: Op, backend: Backend, settings: Settings) -> list[int]:
 def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
     every = variants(op, settings)
     targets: list[list[Target]] = [[] for _ in every]
-    for backend in (backend for backend in settings.backends if backend.offers(op.name)):
+    for backend in (
+        backend
+        for backend in settings.backends
+        if backend.offers(op.name) and backend.source.has_form(op)
+    ):
         for opset in opsets(op, backend, settings) if backend.has_opset else [None]:
             for index in _chosen(every, Target(backend, opset), settings):
                 targets[index].append(Target(backend, opset))
@@ -170,14 +176,20 @@ def _paths(variant: Variant) -> frozenset[Hashable]:
 
 
 def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Sequence[int]:
-    """The variants that a target runs. Only what is named explicitly, or cheap, gets them all."""
+    """The variants that a target runs. Only what is named explicitly, or cheap, gets them all.
+
+    Each gets every dtype's first, so that no cell is unsupported for an unusual attribute alone.
+    """
     home = target.opset in (None, HOME_OPSET)
     dear = target.backend.cost >= _DEAR
     if settings.opsets or (home and (not dear or settings.dtypes or settings.profile == "nightly")):
         return range(len(every))
     turn = (target.opset or HOME_OPSET) - HOME_OPSET  # Each opset starts from another variant.
     order = [(index + turn) % len(every) for index in range(len(every))]
-    return covering.cover([(i, _meets(every[i], every[0].dtype, home)) for i in order])
+    firsts = {variant.dtype: i for i, variant in reversed(list(enumerate(every)))}.values()
+    meets = [_meets(variant, every[0].dtype, home) for variant in every]
+    met = frozenset[Hashable]().union(*(meets[i] for i in firsts))
+    return [*firsts, *covering.cover([(i, meets[i] - met) for i in order])]
 
 
 def _meets(variant: Variant, first_dtype: str, home: bool) -> frozenset[Hashable]:
@@ -205,6 +217,13 @@ def _variants_of(op: Op, space: Space, dtype: str, strength: int, turn: int) -> 
         shapes, index_dtype, *values = (factor[i] for factor, i in zip(factors, row, strict=True))
         attrs = dict(zip(space.attrs, values, strict=True))
         yield op.variant(dtype, attrs, shapes, dict.fromkeys(shapes, index_dtype))
+
+
+def _plainest(op: Op, dtype: str) -> Variant:
+    """The first of every choice, which is the op's default form."""
+    space = next(space for space in op.spaces if dtype in (space.dtypes or op.dtypes))
+    attrs = {name: values[0] for name, values in space.attrs.items()}
+    return op.variant(dtype, attrs, space.shapes[0], {})
 
 
 def _static(variant: Variant) -> Variant:

@@ -67,6 +67,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return Ledger.load(self.own_ledgers, self.use_ledger, self.catalogue)
 
     @property
+    def not_written(self) -> dict[str, tuple[str, ...]]:
+        """For each op, the backends that it has no form for. They have no cells for it."""
+        ops = (self.catalogue.ops[name] for name in self.ops)
+        found = {
+            op.name: tuple(b.name for b in self.backends if not b.source.has_form(op)) for op in ops
+        }
+        return {name: backends for name, backends in found.items() if backends}
+
+    @property
     def replay_options(self) -> tuple[str, ...]:
         found = [] if self.use_ledger else ["--no-ledger"]
         found += [f"--ledger={name}" for name, _ in self.own_ledgers]

@@ -126,7 +126,8 @@ def _kernels(
     for op in (op for op in wanted.named or wanted.catalogue.ops if op in functions):
         function, keywords = functions[op], wanted.keywords[op]
         takes = frozenset(keywords) if function.takes is None else function.takes
-        if function.needs <= set(keywords) <= takes:
+        later = {name for name, each in wanted.catalogue.ops[op].inputs.items() if each.later}
+        if function.needs <= set(keywords) <= takes | later:
             kernels.append(op)
             continue
         call = f"it is called by keyword, as {op}({', '.join(keywords)})."

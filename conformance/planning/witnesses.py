@@ -31,10 +31,13 @@ def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Res
     if entry.id in cell.entries:
         state = "confirmed"
     else:
-        proves_nothing = cell.status == "unsupported" or (entry.by_chance and not unseen(entry))
+        proves_nothing = cell.status in ("unsupported", "error") or (
+            entry.by_chance and not unseen(entry)
+        )
         state = "not run" if proves_nothing else "stale"
     return Results(
         run=found.run,
+        problems=found.problems,
         findings=tuple(found.new),
         cells=(cell,) if found.new else (),
         ledger=(replace(known(entry), witness=state),),

@@ -62,7 +62,8 @@ def run_snippet(item: SnippetJob, cases: Iterable[Case], search: Search) -> Resu
     others = tuple(e for e in ledger.entries if not (e.cure and e.cure.snippet == snippet))
     strict = Search(search.pool, Ledger(others, ledger.gaps), shrink_seconds=0.3)
     found = strict.run(item.job.variant, item.job.targets, cases)
-    ran = [cell.backend for cell in found.cells if cell.cases]  # Not every backend can build it.
+    # Not every backend can build it.
+    ran = [cell.backend for cell in found.cells if cell.cases or cell.weak]
     unsound = {f.backend: f.smallest.detail for f in found.new if f.backend in ran}
     sound = (backend for backend in ran if backend not in unsound)
     entry = replace(known(item.entry), snippet_sound=tuple(sound), snippet_unsound=unsound)

@@ -20,6 +20,8 @@ def guard(diagnosis: Diagnosis) -> Check:
     """How the script makes the call, which is where these symptoms show."""
     divergence, settings = diagnosis.divergence, diagnosis.request.settings
     symptoms = [divergence.symptom] if divergence else diagnosis.request.symptoms
+    if "invalid" in symptoms:
+        return "invalid", {}
     if "exception" in symptoms:
         named = re.match(r"(\w+):", diagnosis.judged.outcome.message)
         return "exception", {"kind": named[1] if named else None}
@@ -38,11 +40,11 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
     truth, outputs = judged.truth, judged.outcome.outputs
     everything = range(len(truth.answers))
     if divergence is None:
-        if guard(diagnosis)[0] == "watched":  # The outputs stay in the child process.
+        if guard(diagnosis)[0] in ("watched", "invalid"):  # There are no outputs here to check.
             return []
         each = [_content(truth, i, None, outputs[i], False, literals) for i in everything]
         return [_shapes(truth), *(_dtype(truth, i) for i in everything), *each]
-    if divergence.symptom in ("exception", "mutation", *FATAL):
+    if divergence.symptom in ("invalid", "exception", "mutation", *FATAL):
         return []
     if divergence.symptom == "shape":
         return [_shapes(truth)]

@@ -8,7 +8,7 @@ from conformance.core.errors import UsageError
 from conformance.judging.judge import Divergence, Truth
 from conformance.ledger.entries import Entry
 from conformance.repro.request import Request
-from conformance.search.blame import blame, is_baseline_of
+from conformance.search.blame import is_baseline_of, traced_blame
 from conformance.search.judged import JudgedCase, Subject
 from conformance.workers.pool import Built, Pool
 from reports.format.blame import Blame
@@ -46,7 +46,10 @@ class Diagnosis:
             runtime = backend.runtime.component or backend.runtime.name
             blames_runtime = self.entry.component.lower().startswith(runtime.lower())
         else:
-            blames_runtime = self.blame is not None and self.blame.grounds == "runs elsewhere"
+            blames_runtime = self.blame is not None and self.blame.grounds in (
+                "runs elsewhere",
+                "one node",
+            )
         return backend.takes_models and (self.model is None or not blames_runtime)
 
 
@@ -55,6 +58,8 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
     program = Program(case.variant(), request.target)
     subject = Subject.of(program, pool, ledger)
     judged = subject.judged(case)
+    if judged.status == "error":
+        raise RuntimeError(judged.outcome.message)
     if judged.gap:
         raise UsageError(f"{request.target} cannot run this input: {judged.gap.message}")
     try:
@@ -68,7 +73,10 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
         return Diagnosis(*seen)
     divergence, entry = max(judged.parts, key=lambda part: _fit(request, part))
     return Diagnosis(
-        *seen, divergence, entry, None if entry else _blame(request, subject, judged.truth)
+        *seen,
+        divergence,
+        entry,
+        None if entry else _blame(request, subject, judged.truth, divergence),
     )
 
 
@@ -82,7 +90,7 @@ def _fit(request: Request, part: Part) -> tuple[bool, bool, bool]:
     return same_symptom or not request.symptoms, same_entry, same_symptom
 
 
-def _blame(request: Request, subject: Subject, truth: Truth) -> Blame:
+def _blame(request: Request, subject: Subject, truth: Truth, divergence: Divergence) -> Blame:
     """Asks the other runtimes about the same graph, and eager about the same form."""
     own, statuses = request.target.backend, {}
     for other in request.settings.registry.backends.values():
@@ -91,4 +99,4 @@ def _blame(request: Request, subject: Subject, truth: Truth) -> Blame:
             program = Program(subject.program.variant, other.at(request.target.opset))
             peer = Subject.of(program, subject.pool, request.settings.ledger())
             statuses[program.target] = peer.judged(truth).status
-    return blame(request.target, statuses)
+    return traced_blame(subject, truth, divergence, statuses)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from conformance.backends.environment import environment
+from conformance.files.arrays import listed_size
 from conformance.judging.judge import SYMPTOMS
 from conformance.repro.confirm import Confirmation
 from conformance.repro.diagnosis import Diagnosis
@@ -39,7 +40,7 @@ def outcome(diagnosis: Diagnosis, confirmation: Confirmation) -> tuple[bool, str
 def draft(diagnosis: Diagnosis, files: Mapping[str, bytes], confirmation: Confirmation) -> str:
     judged, divergence = diagnosis.judged, diagnosis.divergence
     answers = [np.asarray(answer.value) for answer in judged.truth.answers]
-    small = sum(answer.size for answer in answers) <= 64
+    small = sum(listed_size(answer.shape) for answer in answers) <= 64
     script, *others = files
     template = templates().get_template("report.md.jinja")
     return template.render(

@@ -19,6 +19,7 @@ from conformance.repro.report import title
 from conformance.repro.text import templates
 
 SCRIPT, MODEL, DATA = "repro.py", "model.onnx", "data.npz"
+OPENING = '"""Exits 1 if the divergence shows'
 
 _STANDARD = ("ctypes", "faulthandler", "io", "os", "platform", "sys", "time", "traceback")
 # The import that each name in a template stands for. A framework's name stands for its own.

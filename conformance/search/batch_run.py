@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from conformance.backends.records import Target
 from conformance.core.case import Case
-from conformance.core.outcome import Outcome
+from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.search.error_summary import errors
@@ -14,7 +14,6 @@ from conformance.search.totals import ProgramTotals
 from conformance.workers.pool import Batch, Built
 from reports.format.results import Errors
 
-OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.
 _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
 
 
@@ -56,7 +55,7 @@ class BatchRun:
             pending = pending[len(judged_cases) :]
             crashes = totals.symptoms.get(("crash", None))
             overran = any(symptom in OVERRUNS for symptom, _ in totals.symptoms)
-            if overran or (crashes and crashes.count >= _MOST_CRASHES):
+            if overran or totals.problem or (crashes and crashes.count >= _MOST_CRASHES):
                 return False
         return True
 

@@ -4,6 +4,11 @@ from collections.abc import Mapping
 
 from conformance.backends.records import Backend, Target
 from conformance.backends.registry import ORT
+from conformance.backends.stages import INVALID
+from conformance.core.outcome import FATAL
+from conformance.judging.judge import Divergence, Truth
+from conformance.search.judged import Subject
+from conformance.search.reduction import guilty_node
 from reports.format.blame import Blame
 from reports.format.results import Status
 
@@ -12,11 +17,27 @@ def is_baseline_of(backend: Backend, other: Backend) -> bool:
     return other.runtime.baseline and other.source.language == backend.source.language
 
 
+def traced_blame(
+    subject: Subject, truth: Truth, divergence: Divergence, statuses: Mapping[Target, Status]
+) -> Blame:
+    """What `blame` finds, but it reduces the graph to one node before it gives up."""
+    target = subject.program.target
+    if divergence.symptom == INVALID:
+        return Blame(target.backend.source.component, "invalid")
+    found = blame(target, statuses)
+    reducible = found.grounds == "no peer" and divergence.symptom not in ("exception", *FATAL)
+    if reducible and (node := guilty_node(subject, truth, divergence)):
+        return Blame(_runner(target.backend), "one node", (node,))
+    return found
+
+
 def blame(target: Target, statuses: Mapping[Target, Status]) -> Blame:
     """A runtime is blamed only if another ran the same graph correctly."""
     backend, source = target.backend, target.backend.source
     ran = {
-        t: s in ("fail", "known") for t, s in statuses.items() if s != "unsupported" and t != target
+        t: s in ("fail", "known")
+        for t, s in statuses.items()
+        if s not in ("unsupported", "error") and t != target
     }
     baselines = {t.backend: wrong for t, wrong in ran.items() if is_baseline_of(backend, t.backend)}
     inherited = [Blame(_runner(b), "baseline wrong") for b, wrong in baselines.items() if wrong]

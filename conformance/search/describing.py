@@ -11,9 +11,9 @@ from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.core.variant import Variant
-from conformance.files.arrays import listed, shortest
+from conformance.files.arrays import listed, listed_size, shortest
 from conformance.files.cases import case_table
-from conformance.judging.judge import Divergence
+from conformance.judging.judge import Divergence, Truth
 from conformance.search.judged import JudgedCase
 from reference.bounds import Array, Bounded
 from reports.format.results import Evidence, Reply
@@ -99,7 +99,7 @@ def _shown(array: Any, at: tuple[int, ...] | None, digits: int | None = None) ->
         if len(at) != array.ndim or any(i >= size for i, size in zip(at, array.shape, strict=True)):
             return None
         array = np.asarray(array[at])
-    if array.size > 4 * _MOST_SHOWN:
+    if listed_size(array.shape) > 4 * _MOST_SHOWN:
         return None
     if digits is None or array.dtype.kind != "f":
         return shortest(array)
@@ -111,3 +111,17 @@ def _replayable(case: Case, variant: Variant) -> Case:
     derived = case.variant().inputs
     axes = {t.name: t.axes for t, other in zip(variant.inputs, derived, strict=True) if t != other}
     return replace(case, axes={**case.axes, **axes})
+
+
+def weakness(truth: Truth) -> str:
+    """Why a pass on this input is not counted."""
+    text = "the bound is too wide on this input for a pass to count"
+    for answer in (answer for answer in truth.answers if isinstance(answer, Bounded)):
+        wide = np.asarray((answer.bound >= np.abs(answer.value)) & (answer.value != 0))
+        if wide.any():
+            true, bound = (
+                np.broadcast_to(a, wide.shape).flat[wide.argmax()]
+                for a in (answer.value, answer.bound)
+            )
+            return f"{text}: it is {_number(bound, 3)} for a true {_number(true, 3)}, so 0 would pass too"
+    return text

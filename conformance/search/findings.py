@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from conformance.backends.records import Target
 from conformance.core.case import Case
-from conformance.core.outcome import FATAL
+from conformance.core.outcome import FATAL, OVERRUNS
 from conformance.judging.judge import Truth
-from conformance.search.batch_run import OVERRUNS
-from conformance.search.blame import blame
+from conformance.search.blame import traced_blame
 from conformance.search.describing import evidence, reply
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.shrink import shrunk
@@ -50,8 +49,12 @@ class Findings:
             [variant.op.name, target.backend.name, variant.dtype, name, *filter(None, [entry])]
         )
         at_fault: Blame | None
-        if entry:
-            smallest, worst, at_fault = *_known(subject, symptom, self.found.get(id)), None
+        before = self.found.get(id)
+        if before and symptom.smallest.judged.outcome.doubtful:
+            # Show a case that is sure to overrun.
+            smallest, worst, at_fault = before.smallest, before.worst, before.at_fault
+        elif entry:
+            smallest, worst, at_fault = *_known(subject, symptom, before), None
         else:
             seconds = self.shrink_seconds / (10 if id in self.found else 1)
             smallest, worst, at_fault = _new(subject, subjects, symptom, seconds)
@@ -68,6 +71,7 @@ class Findings:
             worst=worst,
             blame=at_fault.sentence if at_fault else "",
             at_fault=at_fault,
+            stages=(symptom.smallest.judged.stage,),
             options=self.replay_options,
             selector=target.backend.selector if target.backend.runtime.module else "",
         )
@@ -94,14 +98,12 @@ def _new(
         for other in subjects
         if other is subject or least.divergence.symptom not in FATAL
     }
+    statuses = {target: judged.status for target, judged in judged_cases.items()}
     most = symptom.worst if symptom.worst.share >= least.share else least
     return (
         _with_replies(subject, least, judged_cases),
         evidence(subject.program, most.judged, most.divergence),
-        blame(
-            subject.program.target,
-            {target: judged.status for target, judged in judged_cases.items()},
-        ),
+        traced_blame(subject, least.judged.truth, least.divergence, statuses),
     )
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conformance.backends.program import Program
-from conformance.backends.stages import NOT_WRITTEN, StageError
+from conformance.backends.stages import INVALID, NOT_WRITTEN, OURS, StageError
 from conformance.core.case import Case
 from conformance.core.outcome import Outcome
-from conformance.judging.judge import Divergence, Measured, Truth, judge
+from conformance.judging.judge import Divergence, Measured, Truth, Verdict, judge
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Built, LostBuilding, Pool
@@ -24,6 +24,7 @@ class JudgedCase:
     parts: tuple[tuple[Divergence, Entry | None], ...] = ()
     measured: dict[int, Measured] = field(default_factory=dict)
     gap: Gap | None = None
+    stage: str = "run"
     _shares: dict[int, float] = field(default_factory=dict, repr=False)
 
     @staticmethod
@@ -31,14 +32,18 @@ class JudgedCase:
         """`ledger` is scoped to the program, and `stage` is where a fault arose."""
         if outcome.fault == "declined":
             return JudgedCase(truth, outcome, gap=Gap(stage="form", message=outcome.message))
+        if outcome.fault == OURS:
+            return JudgedCase(truth, outcome)
         if outcome.fault and (record := ledger.gap(truth.case, stage, outcome.message)):
             return JudgedCase(
                 truth, outcome, gap=Gap(stage=stage, message=outcome.message, id=record.id)
             )
         if stage != "run":
-            detail = f"at {stage}: {outcome.message}"
+            said = outcome.message if outcome.fault == INVALID else f"at {stage}: {outcome.message}"
+            verdict = Verdict((Divergence(outcome.fault or "exception", said),), {})
+            entries = tuple(e for e in ledger.entries if stage in e.stages or INVALID in e.symptoms)
             return JudgedCase(
-                truth, outcome, ((Divergence(outcome.fault or "exception", detail), None),)
+                truth, outcome, tuple(Ledger(entries).explain(truth, outcome, verdict)), stage=stage
             )
         verdict = judge(truth, outcome)
         return JudgedCase(
@@ -49,6 +54,8 @@ class JudgedCase:
     def status(self) -> Status:
         if self.gap:
             return "unsupported"
+        if self.outcome.fault == OURS:
+            return "error"
         if self.parts:
             return "known" if all(entry for _, entry in self.parts) else "fail"
         return "unchecked" if self.truth.is_weak else "pass"
@@ -96,6 +103,7 @@ class Subject:
             return JudgedCase.of(truth, self.pool.run_one(built, truth.case.operands), self.ledger)
         if built.stage in ("form", NOT_WRITTEN):
             return JudgedCase(truth, Outcome(), gap=Gap(stage=built.stage, message=built.message))
-        fault = built.fault if isinstance(built, LostBuilding) else "exception"
+        fault = built.stage if built.stage in (INVALID, OURS) else "exception"
+        fault = built.fault if isinstance(built, LostBuilding) else fault
         outcome = Outcome(fault=fault, message=built.message)
         return JudgedCase.of(truth, outcome, self.ledger, built.stage)

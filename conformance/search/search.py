@@ -72,6 +72,9 @@ class Search:
             findings=tuple(self._findings.of(subjects, all_totals)),
             ledger=tuple(known(entry) for entry in self.ledger.entries if entry.id in entries),
             errors=tuple(totals.errors for totals in all_totals if totals.errors),
+            problems=tuple(
+                f"{variant.id} on {t.program.target}: {t.problem}" for t in all_totals if t.problem
+            ),
             kinds={variant.op.name: dict(kinds)},
         )
         return merged([results])

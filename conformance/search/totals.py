@@ -50,12 +50,15 @@ class ProgramTotals:
     entries: set[str] = field(default_factory=set)
     gaps: dict[str, Gap] = field(default_factory=dict)
     errors: Errors | None = None
+    problem: str = ""  # The first fault of our own.
 
     def add(
         self, judged: JudgedCase, others: Mapping[Target, JudgedCase], ran: bool = True
     ) -> None:
         """A program that did not build has `ran` no case."""
         self.statuses[judged.status] += ran
+        if judged.status == "error":
+            self.problem = self.problem or judged.outcome.message
         if judged.gap and len(self.gaps) < 8:
             self.gaps.setdefault(judged.gap.id or judged.gap.message, judged.gap)
         for divergence, entry in judged.parts:

@@ -3,6 +3,7 @@ touches a user's own pytest runs.
 """
 
 import functools
+import pickle
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ import pytest
 
 from conformance.core.allocator import tune_allocator
 from conformance.core.errors import BrokenLibrary, UsageError
-from conformance.files.writing import check_junit_file, check_writable
+from conformance.files.report_folder import check_report_folder
+from conformance.files.writing import check_junit_file
 from conformance.planning import options
 from conformance.planning.items import Item, WitnessJob, items_of, results_of
 from conformance.planning.plan import Job
@@ -22,6 +24,7 @@ from conformance.search.search import Search
 from conformance.suite import interrupts
 from conformance.suite.recorder import ATTRIBUTE, REFUSAL, SUITE_FILE, Recorder
 from reports.format.results import Results
+from reports.output import encodable
 from reports.text import terminal
 
 RECORDER = pytest.StashKey[Recorder]()
@@ -36,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        config.stash[_SETTINGS] = msgspec.json.decode(config.workerinput[ATTRIBUTE], type=Settings)
+        config.stash[_SETTINGS] = pickle.loads(config.workerinput[ATTRIBUTE])
         return
     if config.option.help:
         return
@@ -60,13 +63,15 @@ def pytest_configure(config: pytest.Config) -> None:
 def checked_items(settings: Settings) -> list[Item]:
     """Raises `UsageError` for anything that can be told before the run starts."""
     found = items_of(settings, settings.ledger())
-    check_writable(Path(settings.out))
+    check_report_folder(Path(settings.out))
     return found
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput[ATTRIBUTE] = msgspec.json.encode(node.config.stash[_SETTINGS])
+    node.workerinput[ATTRIBUTE] = pickle.dumps(
+        node.config.stash[_SETTINGS]
+    )  # JSON cannot hold every path.
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -107,16 +112,17 @@ def pytest_runtest_makereport(
 def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
     yield
     recorder = session.config.stash.get(RECORDER, None)
-    results = recorder.results if recorder else None
-    if results and results.cells and results.exit_status == 2 and session.exitstatus == 0:
-        session.exitstatus = pytest.ExitCode.USAGE_ERROR  # All skipped must not read as a pass.
+    if recorder and (results := recorder.results) and session.exitstatus == 0:
+        all_skipped = results.cells and results.exit_status == 2
+        if all_skipped or recorder.saved.failed:  # Neither may read as a pass.
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     recorder = config.stash.get(RECORDER, None)
     if recorder and recorder.results:
         terminalreporter.section("conformance")
-        terminalreporter.write_line(terminal.verdict(recorder.results, recorder.settings.out))
+        terminalreporter.write_line(terminal.verdict(recorder.results, recorder.saved))
 
 
 @pytest.fixture(scope="session")
@@ -140,7 +146,7 @@ def perform(
 
     def performed(item: Item) -> Results:
         try:
-            results = results_of(item, conformance_settings, _search)
+            results = encodable(results_of(item, conformance_settings, _search))
         except BrokenLibrary as error:
             request.node.user_properties.append((REFUSAL, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -5,7 +5,6 @@ import hashlib
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,12 +14,14 @@ from msgspec.structs import replace
 from conformance.backends import cache
 from conformance.backends.environment import environment
 from conformance.core.errors import UsageError
+from conformance.files.report_folder import save
 from conformance.planning.settings import Settings
 from conformance.suite import interrupts
 from conformance.suite.remote import checked_worker
 from reports.format.merge import merged
-from reports.format.results import Results, Run
-from reports.output import write_cases, write_report
+from reports.format.results import Finding, Results, Run
+from reports.text.saved import Saved
+from reports.text.wording import printable, replay_command
 
 ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
 REFUSAL = "opconform-refusal"  # A property of a test that found that the run cannot go on.
@@ -42,6 +43,7 @@ def blank_results(settings: Settings) -> Results:
         examples=settings.examples,
         selection=hashlib.sha256(repr(selection).encode()).hexdigest()[:12],
         stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
+        not_written=settings.not_written,
         modules=tuple(backend.name for backend in settings.backends if backend.runtime.module),
     )
     return Results(environment=environment(settings.registry), run=run)
@@ -50,9 +52,13 @@ def blank_results(settings: Settings) -> Results:
 class Recorder:
     """A pytest plugin for the controlling process."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, failures_are_read: bool = True) -> None:
         self.settings = settings
-        self.on_progress: Callable[[Results], None] = lambda part: None
+        self.on_start: Callable[[str], None] = lambda nodeid: None
+        self.on_done: Callable[[str, Results], None] = lambda nodeid, part: None
+        self.saved = Saved(settings.out)
+        self._failures_are_read = failures_are_read
+        self._named: dict[str, Finding] = {}
         self.results: Results | None = None
         self.refusal = ""
         self._started = time.monotonic()
@@ -73,7 +79,9 @@ class Recorder:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._begun |= SUITE_FILE in nodeid
+        self.on_start(nodeid)
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._interrupted:  # What a process reports as it is stopped is no result.
             return
@@ -87,13 +95,25 @@ class Recorder:
             part = Results(problems=(f"{report.nodeid}: {report.longreprtext}",))
         else:
             return
-        for finding in part.new:
-            write_cases(finding, Path(self.settings.out))  # A failure has just named this file.
+        if self._failures_are_read:
+            self._name_one_case_for_each_finding(report, part)
         self._parts.append(part)
         self._done += 1
         if len(self._parts) > 64:
             self._parts = [merged(self._parts)]
-        self.on_progress(part)
+        self.on_done(report.nodeid, part)
+
+    def _name_one_case_for_each_finding(self, report: pytest.TestReport, part: Results) -> None:
+        """Many jobs meet one finding. Their failures all replay the case that the first one named."""
+        for finding in part.new:
+            if (first := self._named.setdefault(finding.id, finding)) is not finding:
+                own, shared = (
+                    printable(replay_command(f, f.smallest, self.settings.out))
+                    for f in (finding, first)
+                )
+                report.longrepr = report.longreprtext.replace(
+                    f"replay: {own}", f"replay (a case like it): {shared}"
+                )
 
     def pytest_keyboard_interrupt(self) -> None:
         self._interrupted = True
@@ -119,7 +139,8 @@ class Recorder:
         run = replace(results.run, seconds=round(time.monotonic() - self._started, 1))
         self.results = replace(results, run=run, partial=stopped or self._interrupted)
         with interrupts.ignored():
-            write_report(self.results, Path(self.settings.out))
+            named = (finding.smallest for finding in self._named.values())
+            self.saved = save(self.results, self.settings.out, named)
         if self.settings.use_cache and any(b.source.language for b in self.settings.backends):
             cache.trim()
         return self.results

@@ -12,10 +12,11 @@ from typing import Any
 from conformance.backends import cache, keys
 from conformance.backends.program import Blueprint, Program
 from conformance.backends.records import Backend, Source
-from conformance.backends.stages import StageError
+from conformance.backends.registry import GRAPH, ONNX
+from conformance.backends.stages import INVALID, OURS, StageError
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.layouts import Operands
-from conformance.core.outcome import Outcome
+from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.workers import reserve
 from conformance.workers.limits import DEFAULT_MEMORY, GIGABYTE, Limits
 from conformance.workers.process import Lost, Worker
@@ -23,6 +24,7 @@ from conformance.workers.running import Packed, unpacked
 
 _BUILDING = Limits(600.0)
 _LEAST_IMPORT_SECONDS = 30.0
+_VALIDITY = "conformance.backends.onnx.validity"
 _FUNCTIONS = "conformance.backends.user.functions:functions"
 
 
@@ -51,6 +53,11 @@ class Built:
     model: bytes | None
     handle: int
 
+    @property
+    def place(self) -> tuple[str, str, str]:
+        """What the programs behind one finding share."""
+        return self.blueprint.op, self.backend.name, self.blueprint.dtype
+
 
 class LostBuilding(StageError):
     """The worker did not survive a stage of the build."""
@@ -76,7 +83,7 @@ class Pool:
     ) -> None:
         self._use_cache, self._is_recorded = use_cache, is_recorded
         self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
-        self._lowered: dict[tuple[str, str], Limits] = {}
+        self._lowered: dict[tuple[str, str, str], Limits] = {}
         self._switches = {"OPCONFORM_NO_CACHE": not use_cache, "OPCONFORM_OPTIMISE": optimise}
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
@@ -101,11 +108,20 @@ class Pool:
 
     def build(self, program: Program) -> Built:
         """Raises `StageError` if the backend cannot build the program."""
-        started, backend, blueprint = (
-            time.perf_counter(),
-            program.target.backend,
-            program.blueprint(),
-        )
+        started, backend = time.perf_counter(), program.target.backend
+        try:
+            if backend.runtime.module:  # It need not say so when it is handed what is not ONNX.
+                self._check_validity(program)
+            return self._built(program)
+        except StageError as error:
+            if error.stage in ("load", "compile"):
+                self._check_validity(program)
+            raise
+        finally:
+            self.build_seconds += time.perf_counter() - started
+
+    def _built(self, program: Program) -> Built:
+        backend, blueprint = program.target.backend, program.blueprint()
         key = keys.program_key(blueprint, backend)
         ours = not blueprint.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
@@ -114,11 +130,23 @@ class Pool:
             return self.load(backend, replace(blueprint, key=key), self.model(program))
         except StageError as error:
             # Any other failure may be passing, such as a full disk, and must not stick.
-            if ours and (error.stage == "form" or self._is_recorded(program, error)):
+            lasts = error.stage == "form" or self._is_recorded(program, error)
+            if ours and (lasts or (error.stage in ("load", "compile") and self._flaw(program))):
                 self._write(key, json.dumps(error.args).encode())
             raise
-        finally:
-            self.build_seconds += time.perf_counter() - started
+
+    def _check_validity(self, program: Program) -> None:
+        if flaw := self._flaw(program):
+            raise StageError(INVALID, flaw)
+
+    def _flaw(self, program: Program) -> str:
+        """Why an exporter's model is not valid, if it is not. Our own graphs are checked as built."""
+        if not program.target.backend.takes_models:
+            return ""
+        key = cache.key(model := self.model(program), libraries=[ONNX], modules=[_VALIDITY])
+        if (found := self._read(key)) is None:
+            self._write(key, found := self.call(GRAPH.worker, f"{_VALIDITY}:flaw", model).encode())
+        return found.decode()
 
     def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
         built = Built(backend, blueprint, model, next(self._handles))
@@ -130,12 +158,14 @@ class Pool:
         try:
             worker = self._loaded(built)
         except StageError as error:
-            return iter([Outcome(fault="exception", message=error.message)])
+            return iter([_failed(error)])
         pickled, worker.batch = None if worker.batch is batch else batch.pickled, batch
         try:
             found = worker.ask("run", built.handle, pickled, limits=self._limits(built))
+        except StageError as error:
+            return iter([_failed(error)])
         except Lost as lost:
-            outcomes = list(self._up_to(lost, built, batch.cases[: worker.position]))
+            outcomes = list(self._up_to(lost, built, batch.cases[: lost.position]))
             self._lower_limits(built, lost.fault)  # Not for the cases that came before it.
             return iter(outcomes)
         return map(batch.outcome, found)
@@ -145,7 +175,8 @@ class Pool:
         outcomes = list(self.run(built, Batch(earlier))) if earlier else []
         yield from outcomes
         if len(outcomes) == len(earlier):
-            yield Outcome(fault=lost.fault, message=str(lost))
+            doubtful = lost.fault in OVERRUNS and lost.fault in self._limits(built).overrun
+            yield Outcome(fault=lost.fault, message=str(lost), doubtful=doubtful)
 
     def run_one(self, built: Built, case: Operands) -> Outcome:
         return next(self.run(built, Batch([case])))
@@ -197,7 +228,7 @@ class Pool:
     def _loaded(self, built: Built) -> Worker:
         """The worker that holds this program. After a crash, that is a new one."""
         runtime = built.backend.runtime
-        worker = self._worker(room := runtime.module or runtime.worker or runtime.name)
+        worker = self._worker(room := runtime.room)
         if built.handle in worker.handles:
             return worker
         if runtime.module and not worker.settled:
@@ -226,10 +257,10 @@ class Pool:
             raise LostBuilding("load", lost) from None
 
     def _limits(self, built: Built) -> Limits:
-        return self._lowered.get((built.blueprint.op, built.backend.name), self._full_limits)
+        return self._lowered.get(built.place, self._full_limits)
 
     def _lower_limits(self, built: Built, fault: str) -> None:
-        self._lowered[built.blueprint.op, built.backend.name] = self._limits(built).after(fault)
+        self._lowered[built.place] = self._limits(built).after(fault)
 
     def _ask(
         self, room: str, stage: str, request: str, *arguments: Any, limits: Limits = _BUILDING
@@ -243,3 +274,7 @@ class Pool:
         if room not in self._workers or not self._workers[room].alive:
             self._workers[room] = reserve.take(room) or Worker(self._switches)
         return self._workers[room]
+
+
+def _failed(error: StageError) -> Outcome:
+    return Outcome(fault=OURS if error.stage == OURS else "exception", message=error.message)

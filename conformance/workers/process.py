@@ -17,12 +17,13 @@ from typing import Any
 import psutil
 
 from conformance.backends.stages import StageError
+from conformance.core.descriptors import fill_standard_descriptors
 from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Fault
 from conformance.workers.limits import Limits
 
 _WATCH_SECONDS = 0.05
-_MOST_LOG_BYTES = 16 << 20
+_LAST_WORDS_BYTES = 300
 _CHANNEL_BYTES = 4 << 20
 _ROOT = str(Path(__file__).resolve().parents[2])
 # Our own packages are imported before anything in the user's folder can shadow them.
@@ -33,6 +34,7 @@ _START = (
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",  # Or it may spend minutes compiling an add-on.
+    "PYTHONIOENCODING": "utf-8:backslashreplace",  # No print of a kernel's may fail.
     "PYTHONWARNINGS": "ignore",
     "PYTHONHASHSEED": "0",  # Exporters iterate over sets, and a model is cached by its content.
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "TVM")},
@@ -40,16 +42,24 @@ _ENVIRONMENT = {
 
 
 class Lost(Fault):
-    """The worker died, or was stopped for overrunning a limit."""
+    """The worker died, or was stopped for overrunning a limit, in the case at `position`."""
+
+    def __init__(self, fault: str, message: str, position: int) -> None:
+        super().__init__(fault, message)
+        self.position = max(position, 0)
 
 
 class Worker:
     def __init__(self, switches: dict[str, bool]) -> None:
+        fill_standard_descriptors()
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):  # A batch then crosses in a few turns instead of dozens.
             with contextlib.suppress(OSError):
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _CHANNEL_BYTES)
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
+        # A pipe, since a file that cannot grow would make a kernel's `print` raise.
+        self._output, printed = os.pipe()
+        os.set_blocking(self._output, False)
+        self._last_words = b""
         environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(4)
@@ -58,25 +68,22 @@ class Worker:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, _ROOT, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
+                stdout=printed,
+                stderr=printed,
                 pass_fds=descriptors,
                 env=environment,
                 process_group=0,  # Spared the terminal's Ctrl-C, and stopped with its children.
             )
+        os.close(printed)
         self._channel = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
+        self._poll.register(self._output, select.POLLIN)
         self._watched = time.monotonic()
         self._baseline: int | None = None
         self.handles: set[int] = set()
         self.batch: object = None  # The one that the process holds.
         self.alive = True
-
-    @property
-    def position(self) -> int:
-        """The case of its batch that the process is running, or died in."""
-        return max(self._progress[0], 0)
 
     def ask(self, request: str, *arguments: Any, limits: Limits) -> Any:
         self.send(request, *arguments)
@@ -91,16 +98,20 @@ class Worker:
 
     def receive(self, limits: Limits) -> Any:
         """The time limit holds for each case of a batch."""
-        waited, position = 0.0, -1  # Summed, not read off a clock: a suspended run has not hung.
+        waited, position, looked = 0.0, -1, time.monotonic()
         try:
-            while not self._poll.poll(_WATCH_SECONDS * 1000):
+            while self._channel.fileno() not in dict(self._poll.poll(_WATCH_SECONDS * 1000)):
+                self._listen()
                 # A child of its own may hold the channel open.
                 if self._process.poll() is not None:
                     raise EOFError
+                # Capped, since a run that was suspended has not hung.
+                now = time.monotonic()
+                step, looked = min(now - looked, _WATCH_SECONDS), now
                 moved = position != (position := self._progress[0])
-                waited = 0.0 if moved else waited + _WATCH_SECONDS
+                waited = 0.0 if moved else waited + step
                 if waited > limits.seconds:
-                    raise self._overran("timeout", limits)
+                    raise self._overran("timeout", limits, position)
                 self._watch(limits)
             reply = self._channel.recv()
         except (EOFError, OSError):
@@ -126,16 +137,20 @@ class Worker:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._channel.close()
-        self._log.close()
+        os.close(self._output)
+
+    def _listen(self) -> None:
+        with contextlib.suppress(BlockingIOError, KeyError):
+            if not (heard := os.read(self._output, 1 << 20)):
+                self._poll.unregister(self._output)  # The process has closed it.
+            self._last_words = (self._last_words + heard)[-_LAST_WORDS_BYTES:]
 
     def _watch(self, limits: Limits) -> None:
         if time.monotonic() < self._watched + _WATCH_SECONDS:
             return
         self._watched = time.monotonic()
-        if os.fstat(self._log.fileno()).st_size > _MOST_LOG_BYTES:
-            self._log.truncate(0)
         if self._resident() - (self._baseline or 0) > limits.memory:
-            raise self._overran("memory", limits)
+            raise self._overran("memory", limits, self._progress[0])
 
     def _resident(self) -> int:
         try:
@@ -143,19 +158,21 @@ class Worker:
         except psutil.Error:
             return 0
 
-    def _overran(self, fault: str, limits: Limits) -> Lost:
+    def _overran(self, fault: str, limits: Limits, position: int) -> Lost:
         self.stop()
-        return Lost(fault, limits.message(fault))
+        return Lost(fault, limits.message(fault), position)
 
     def _crashed(self) -> Lost:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 300, 0))
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        self._listen()
+        last_words = self._last_words.decode(errors="replace").strip().splitlines()[-1:]
         self.stop()
         code = self._process.returncode
         killer = {number.value: number.name for number in signal.Signals}.get(
             -code, f"signal {-code}"
         )
         how = f"was killed by {killer}" if code < 0 else f"exited with {code}"
-        return Lost("crash", ". Last output: ".join([f"the process {how}", *last_words]))
+        return Lost(
+            "crash", ". Last output: ".join([f"the process {how}", *last_words]), self._progress[0]
+        )

@@ -1,11 +1,12 @@
 """Runs cases on a built program, inside a worker."""
 
+import traceback
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from conformance.backends.stages import Runner, describe
+from conformance.backends.stages import OURS, Runner, describe, is_ours
 from conformance.core.allocator import mallopt
 from conformance.core.layouts import Operands
 from conformance.core.outcome import POISON, Outcome
@@ -41,6 +42,8 @@ def packed_outcome(runner: Runner, feed: Feed) -> Packed:
     try:
         outputs = runner(feed.arrays)
     except Exception as error:
+        if is_ours(error):
+            return (), OURS, traceback.format_exc(), ()
         failed = Outcome.failed(error, describe(error))
         return (), failed.fault, failed.message, feed.changed()
     finally:

@@ -18,7 +18,7 @@ from typing import Any
 
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import REGISTRY
-from conformance.backends.stages import Runner, StageError, describe, stage
+from conformance.backends.stages import OURS, Runner, StageError, describe, stage
 from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
@@ -54,7 +54,8 @@ def main(descriptor: int, shared: int) -> None:
         except EOFError:
             return
         try:
-            channel.send(requests[name](*arguments))
+            with stage(OURS):  # Whatever no inner stage has named.
+                channel.send(requests[name](*arguments))
         except StageError as error:
             channel.send(_broken_library(error) or error)
         if name != "run":

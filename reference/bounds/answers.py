@@ -16,7 +16,8 @@ class Bounded:
     `scale` is S, the sum of the magnitudes of the formula's terms. Beside the true value, NaN
     conforms where the definition is `indeterminate`, and any non-finite result where an
     intermediate `overflows`. `alternatives` gives other right answers, each valid element by
-    element; it is only called when a result misses this one. An integer `value` fixes the dtype.
+    element, and `leeway` their reason; it is only called when a result misses this one. An integer
+    `value` fixes the dtype.
     """
 
     value: Array
@@ -25,6 +26,7 @@ class Bounded:
     indeterminate: Array | bool = False
     overflows: Array | bool = False
     alternatives: Callable[[], Iterable["Bounded"]] = tuple
+    leeway: str = ""
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

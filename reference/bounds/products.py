@@ -79,7 +79,11 @@ def upstream(
 def or_masked(found: Bounded, absent: Array) -> Bounded:
     """Also lets a kernel select 0 where a term is `absent`, whatever NaN its other factors hold."""
     masked = replace(found, value=np.where(absent, 0, found.value))
-    return replace(found, alternatives=lambda: [masked])
+    return replace(
+        found,
+        alternatives=lambda: [masked],
+        leeway="a kernel may select 0 for a term that is absent",
+    )
 
 
 def _finite(sizes: Array) -> Array:

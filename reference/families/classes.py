@@ -92,17 +92,21 @@ def reduced_by_weight(p: Precision, batch: Batch, terms: Bounded, reduction: str
     terms = only(batch.kept, terms)
     if reduction != "mean":
         return terms if reduction == "none" else total(p, terms)
-    divisor = batch.target_weight.sum()
+    return weighted_mean(p, terms, batch.target_weight)
+
+
+def weighted_mean(p: Precision, terms: Bounded, weights: Array) -> Bounded:
+    """The sum of terms that are already weighted, over that of their weights."""
+    divisor = weights.sum()
     mean = total(p, terms, divisor=np.abs(divisor))
-    return with_divisor_error(p, batch, replace(mean, value=np.copysign(1, divisor) * mean.value))
+    return with_divisor_error(p, weights, replace(mean, value=np.copysign(1, divisor) * mean.value))
 
 
-def with_divisor_error(p: Precision, batch: Batch, quotient: Bounded) -> Bounded:
-    """Adds what the sum of the targets' weights may lose to a `quotient` by its true value.
+def with_divisor_error(p: Precision, weights: Array, quotient: Bounded) -> Bounded:
+    """Adds what the sum of the weights may lose to a `quotient` by its true value.
 
     A quotient by 0 is NaN. Where the sum may cancel to nothing or overflow, any result conforms.
     """
-    weights = batch.target_weight
     size = np.abs(weights)
     divisor = total(p, Bounded(weights, size, np.where(size < p.flush, size, 0)))
     exact, empty = np.abs(divisor.value), bool(divisor.value == 0)
@@ -116,4 +120,9 @@ def with_divisor_error(p: Precision, batch: Batch, quotient: Bounded) -> Bounded
     if not empty:
         return found
     ieee = replace(found, value=np.where(lost, 0, found.value), overflows=True)
-    return replace(found, value=np.full_like(found.value, np.nan), alternatives=lambda: [ieee])
+    return replace(
+        found,
+        value=np.full_like(found.value, np.nan),
+        alternatives=lambda: [ieee],
+        leeway="the weights sum to 0",
+    )

@@ -22,4 +22,4 @@ def or_passed_through(p: Precision, found: Bounded, x: Array) -> Bounded:
     def copied() -> list[Bounded]:
         return [Bounded.exact(np.where(np.abs(x) < p.flush, x, found.value))]
 
-    return replace(found, alternatives=copied)
+    return replace(found, alternatives=copied, leeway="a comparison may read a subnormal as 0")

@@ -47,7 +47,11 @@ class Regions:
         blank = np.empty(shape, self.down.p.work)
         true = _filled(Bounded(blank, blank, blank), firsts)
         # Kept, since each backend that misses the true answer asks for them.
-        return replace(true, alternatives=functools.cache(lambda: list(self._others(pool, true))))
+        return replace(
+            true,
+            alternatives=functools.cache(lambda: list(self._others(pool, true))),
+            leeway="rounding may move a sample across an edge, or change the number of samples",
+        )
 
     def _groups(self) -> list[slice]:
         down, across = (

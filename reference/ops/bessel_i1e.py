@@ -37,7 +37,7 @@ def bessel_i1e(p: Precision, input: ArrayLike) -> Bounded:
         lost = 2 * np.pi * size > p.accumulator.largest * (1 - 8 * p.u_acc)
         return [Bounded(np.where(lost, 0, value), scale, np.where(lost, 0, bound))]
 
-    return Bounded(value, scale, bound, alternatives=after_overflow)
+    return Bounded(value, scale, bound, alternatives=after_overflow, leeway="2π·|x| overflows")
 
 
 def _power_series(x: Array) -> Array:

@@ -42,7 +42,7 @@ def cross_entropy_grad(
     s = softmax(p, rows_of(p, batch.x, -1))
     found = _gradient(p, batch, s, g[..., None], divisor, share)
     if reduction == "mean":
-        found = with_divisor_error(p, batch, found)
+        found = with_divisor_error(p, batch.target_weight, found)
     kept = batch.kept[..., None]
     undefined = s.indeterminate | np.isnan(s.value) | ~np.isfinite(g / divisor)[..., None]
 
@@ -52,7 +52,11 @@ def cross_entropy_grad(
         axis = min(batch.x.ndim - 1, 1)
         return rearranged(replace(masked, indeterminate=nan), lambda a: np.moveaxis(a, -1, axis))
 
-    return replace(finished(found), alternatives=lambda: map(finished, found.alternatives()))
+    return replace(
+        finished(found),
+        alternatives=lambda: map(finished, found.alternatives()),
+        leeway="the weights sum to 0",
+    )
 
 
 def _gradient(

@@ -14,8 +14,9 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Bounded:
-    """`t·(log t − x)` for log-probabilities x; a zero target adds 0. With `log_target`, the target
-    holds `log t`. batchmean is the sum over `shape[0]`.
+    """`t·(log t − x)` for log-probabilities x; a zero target adds 0, even beside an x
+    of −inf, as in a masked vocabulary; only a NaN in x may still propagate. With `log_target`, the
+    target holds `log t`. batchmean is the sum over `shape[0]`.
 
     Domain: input and target have one shape, and t is not negative.
 
@@ -41,11 +42,12 @@ def kl_div(
     value = np.where(absent, 0, np.where(np.isinf(x) & (t == 0), -x, t * (log_t - x)))
     scale = t * spread
     exponent = np.where(absent, 0, np.abs(log_t)) * p.u_acc if log_target else 0.0
+    vanishes = ~np.isfinite(x) & (t < p.storage.smallest_normal)
     terms = Bounded(
         value=value,
         scale=scale,
         bound=(p.error(2, functions=1) + exponent) * scale + p.tiny * (2 + spread),
-        indeterminate=np.isinf(given) | (~np.isfinite(x) & (t < p.storage.smallest_normal)),
+        indeterminate=np.where(absent, np.isnan(x), np.isinf(given) | vanishes),
         overflows=p.overflows(t, spread, scale, t * log_t),
     )
     return reduced(p, terms, reduction)

@@ -41,4 +41,8 @@ def l1_loss_grad(
     others = [*exact.alternatives(), flushed, *flushed.alternatives()]
     if (vanishes := (x != t) & (np.abs(difference) < p.flush)).any():
         others.append(Bounded.exact(np.where(vanishes, 0, exact.value)))
-    return replace(exact, alternatives=lambda: others)
+    return replace(
+        exact,
+        alternatives=lambda: others,
+        leeway="a kernel may select 0 at a tie, and flush a subnormal difference",
+    )

@@ -76,7 +76,15 @@ def lamb_update(
         value=np.where(vanishes & ~np.isnan(update.value), decay, update.value),
         bound=np.where(vanishes, decay_bound, update.bound),
     )
-    return replace(update, alternatives=lambda: [decay_alone]), next_v, next_m
+    return (
+        replace(
+            update,
+            alternatives=lambda: [decay_alone],
+            leeway="the second moment overflows the dtype",
+        ),
+        next_v,
+        next_m,
+    )
 
 
 def _moment(p: Precision, old: Array, new: Array, beta: float, roundings: int) -> Bounded:

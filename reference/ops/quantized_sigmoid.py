@@ -53,4 +53,8 @@ def quantized_sigmoid(
     def beside_a_tie() -> Iterator[Bounded]:
         yield from (Bounded.exact(quantized(steps + side * slack)) for side in (-1, 1))
 
-    return replace(Bounded.exact(quantized(steps)), alternatives=beside_a_tie)
+    return replace(
+        Bounded.exact(quantized(steps)),
+        alternatives=beside_a_tie,
+        leeway="the value is within rounding of a tie between two codes",
+    )

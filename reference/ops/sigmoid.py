@@ -26,4 +26,6 @@ def sigmoid(p: Precision, input: ArrayLike) -> Bounded:
         lost = p.overflows(p.exp(-x))
         return [Bounded(np.where(lost, 0, value), value, np.where(lost, 0, bound))]
 
-    return Bounded(value, value, bound, alternatives=after_overflow)
+    return Bounded(
+        value, value, bound, alternatives=after_overflow, leeway="e⁻ˣ overflows the dtype"
+    )

@@ -52,7 +52,11 @@ def softmax_cross_entropy(
         rows = total(p, each, axis, keepdims=True)
         return rows if reduction == "none" else total(p, rows, divisor=divisor)
 
-    loss = replace(added(terms), alternatives=lambda: [added(only(t != 0, terms))])
+    loss = replace(
+        added(terms),
+        alternatives=lambda: [added(only(t != 0, terms))],
+        leeway="a kernel may skip a zero label",
+    )
     return loss, _backprop(p, softmax(p, shared), t, scale, divisor)
 
 

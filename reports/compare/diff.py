@@ -136,6 +136,8 @@ def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:
 def _absence(age: str, side: Side, place: runs.Place) -> str:
     if place[1] in side.results.run.missing:
         return f"the backend was not installed for the {age} run"
+    if place[1] in side.results.run.not_written.get(place[0], ()):
+        return f"the {age} run has no form of the op for this backend"
     return f"not in the {age} run" + (f" ({side.lack})" if side.lack else "")
 
 

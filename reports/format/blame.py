@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 Grounds = Literal[
-    "alone", "baseline right", "baseline wrong", "no baseline", "runs elsewhere", "wrong elsewhere", "no peer"
+    "alone", "baseline right", "baseline wrong", "no baseline", "runs elsewhere", "wrong elsewhere",
+    "no peer", "invalid", "one node",
 ]  # fmt: skip
 _SENTENCES: dict[Grounds, str] = {
     "alone": "{component}",
@@ -14,13 +15,15 @@ _SENTENCES: dict[Grounds, str] = {
     "no baseline": "undetermined: eager did not run",
     "runs elsewhere": "{component}, since {peers} runs the same graph correctly",
     "wrong elsewhere": "{component}, since the graph is wrong under {peers} too",
+    "invalid": "{component}, since ONNX's checker refuses its model",
+    "one node": "{component}, since a lone {peers} node shows it",
     "no peer": "undetermined: no second runtime ran this graph",
 }
 
 
 class Blame(msgspec.Struct, frozen=True):
     """`component` is empty if that is undetermined. `peers` are the runtimes that gave a second
-    opinion or, where there was none, the `--backend` that could.
+    opinion or, where there was none, the `--backend` that could; or the node that shows it alone.
     """
 
     component: str

@@ -85,6 +85,7 @@ def _finding(findings: list[Finding]) -> Finding:
         least,
         count=sum(finding.count for finding in findings),
         opsets=tuple(sorted({opset for finding in findings for opset in finding.opsets})),
+        stages=tuple(sorted({stage for finding in findings for stage in finding.stages})),
         worst=max((finding.worst for finding in findings), key=gravity),
     )
 

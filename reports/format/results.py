@@ -88,6 +88,7 @@ class Finding(Record, frozen=True):
     options: tuple[str, ...] = ()  # Those of the run that a replay needs for the same verdict.
     selector: str = ""  # What `--backend` takes, where that is not the backend's name.
     at_fault: Blame | None = None
+    stages: tuple[str, ...] = ("run",)
 
 
 class Errors(Record, frozen=True):
@@ -149,6 +150,7 @@ class Shards(Record, frozen=True):
 
 class Run(Record, frozen=True):
     """`missing` gives the libraries that each backend which could not be checked lacks.
+    `not_written` gives, for each op, the backends that it has no form for.
     `selection` is a digest of what was to be checked, which the shards of a run share.
     """
 
@@ -166,6 +168,7 @@ class Run(Record, frozen=True):
     selection: str = ""
     stack: str = ""
     shards: Shards | None = None
+    not_written: dict[str, tuple[str, ...]] = {}
     modules: tuple[str, ...] | None = None  # The backends that are users' modules.
 
 

@@ -1,4 +1,4 @@
-"""The HTML report: one file that works offline."""
+"""The HTML report: it works offline."""
 
 import base64
 import re
@@ -31,12 +31,17 @@ class _Allowance:
         self.left = _FINDINGS_BYTES
 
     def spend(self, html: Markup) -> Markup:
-        self.left -= len(html.encode())
+        self.left -= len(html.encode(errors="replace"))
         return html
 
 
-def page(results: Results, folder: str, sections: Sequence[tuple[str, Markup]] = ()) -> str:
-    """Each of `sections` is a title and a body, which may hold `reports.plots.plot`s."""
+def page(
+    results: Results,
+    folder: str,
+    sections: Sequence[tuple[str, Markup]] = (),
+    draft: PurePath | None = None,
+) -> str:
+    """Each of `sections` is a title and a body, which may hold `plots.plot`s."""
     new, known = new_causes(results), known_causes(results)
     table = tolerances.rows(results)
     places: list[Cell | Errors] = [*results.cells, *results.errors]
@@ -47,6 +52,7 @@ def page(results: Results, folder: str, sections: Sequence[tuple[str, Markup]] =
         folder=folder,
         sections=sections,
         new=new,
+        draft=draft,
         known=known,
         components=Counter(cause.component for cause in known).most_common(),
         causes_of=_by_op([*new, *known]),

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from reports.format.merge import gravity
 from reports.format.results import Evidence, Finding, Known, Reply, Results
-from reports.text.draft import alike, draft_entry
 
 _NUMERIC = ("value", "nan", "inf")  # One unstable formula gives all of these.
 _PHRASES = {
@@ -22,6 +21,7 @@ _PHRASES = {
     "shape": "wrong shape",
     "dtype": "wrong dtype",
     "mutation": "input changed",
+    "invalid": "invalid model",
     "memory": "runaway allocation",
 }
 
@@ -58,15 +58,6 @@ class Cause:
     def findings(self) -> list[Finding]:
         return [finding for exhibit in self.exhibits for finding in exhibit.findings]
 
-    @property
-    def draft(self) -> str:
-        """A ledger entry to start from."""
-        return draft_entry(alike(self.exhibits[0].smallest, self.findings))
-
-    @property
-    def draft_file(self) -> str:
-        return f"drafts/{self.anchor}.toml"
-
 
 def new_causes(results: Results) -> list[Cause]:
     """New findings share a cause if they share the op, the component at fault and a kind of symptom."""
@@ -100,7 +91,7 @@ def known_causes(results: Results) -> list[Cause]:
 
 
 def anchor(*words: str) -> str:
-    """A name for links and files that is the same in every run, whatever the words hold."""
+    """A name for links that is the same in every run, whatever the words hold."""
     text = "-".join(filter(None, words))
     if re.fullmatch(r"[a-z0-9_-]{1,80}", text):
         return text

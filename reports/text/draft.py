@@ -1,27 +1,38 @@
-"""A ledger entry to start from, for findings that the user means to accept."""
+"""A ledger to start from, for findings that the user means to accept."""
 
 import glob
+import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from reports.format.results import Finding
 
-
-def alike(finding: Finding, findings: Sequence[Finding]) -> list[Finding]:
-    """The finding, then those that differ from it only in their dtype."""
-    place = (finding.op, finding.backend, finding.symptom)
-    others = [f for f in findings if (f.op, f.backend, f.symptom) == place and f.id != finding.id]
-    return [finding, *others]
+_PREFACE = """\
+# With this file as --ledger, the run that wrote it has no new finding.
+# Copy it to your project, and narrow each entry: as it stands, it will hide the next bug."""
 
 
-def draft_entry(findings: Sequence[Finding]) -> str:
-    """TOML that loads as it is. The findings share an op and a backend; the first is the witness."""
+def draft_ledger(findings: Sequence[Finding]) -> str:
+    """An entry for each op, backend and symptom."""
+    groups = defaultdict(list)
+    for finding in sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id)):
+        groups[finding.op, finding.backend, finding.symptom].append(finding)
+    return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in sorted(groups))]) + "\n"
+
+
+def _entry(findings: Sequence[Finding]) -> str:
+    """The first finding is the witness. The id has a digest, so that two drafts load together."""
     first, evidence = findings[0], findings[0].smallest
     opsets = sorted({opset for finding in findings for opset in finding.opsets})
+    stages = sorted({stage for finding in findings for stage in finding.stages} - {"invalid"})
+    scope = repr([sorted(finding.id for finding in findings), opsets, stages]).encode(
+        errors="replace"
+    )
     fields = {
-        "id": f"{first.backend}-{first.op}-{first.symptom}",
+        "id": f"{first.backend}-{first.op}-{first.symptom}-{hashlib.sha256(scope).hexdigest()[:4]}",
         "title": evidence.detail[:120],
         "component": first.backend,
         "kind": "bug",
@@ -29,7 +40,8 @@ def draft_entry(findings: Sequence[Finding]) -> str:
         "backends": [glob.escape(first.backend)],
         "dtypes": sorted({finding.dtype for finding in findings}),
         "opsets": ",".join(map(str, opsets)) or None,
-        "symptoms": sorted({finding.symptom for finding in findings}),
+        "stage": stages if set(stages) - {"run"} else None,
+        "symptoms": [first.symptom],
         "cause": "Not yet known.",
         "workaround": "None yet.",
         "witness.backend": first.backend,
@@ -37,14 +49,14 @@ def draft_entry(findings: Sequence[Finding]) -> str:
         "witness.case": {k: v for k, v in evidence.case.items() if k != "format" and v != {}},
     }
     lines = [f"{name} = {_toml(value)}" for name, value in fields.items() if value is not None]
-    lines.append("# Narrow it, or it will hide the next bug. These hold for the witness:")
+    lines.append("# These hold for the witness:")
     return "\n".join(["[[divergence]]", *lines, f"# when = {_toml(_conditions(evidence.case))}"])
 
 
 def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
     found = [
         {"is": "attribute", "name": name, "among": [value]}
-        for name, value in case.get("attrs", {}).items()
+        for name, value in (case.get("attrs") or {}).items()
     ]
     for name, given in case["inputs"].items():
         if isinstance(given, dict) and "layout" in given:

@@ -2,15 +2,13 @@
 
 import textwrap
 from collections import defaultdict
-from pathlib import PurePath
 
 from reports.format.results import Evidence, Finding, Results, Status, overall
 from reports.text import wording
-from reports.text.draft import alike, draft_entry
+from reports.text.saved import Saved
 
 _MOST_ROWS = 10
 _MOST_FINDINGS = 3
-_MOST_ENTRY_CHARACTERS = 20_000
 _WORDS: dict[Status | None, str] = {
     "pass": "pass",
     "known": "known",
@@ -22,23 +20,23 @@ _WORDS: dict[Status | None, str] = {
 }
 
 
-def verdict(results: Results, folder: str) -> str:
-    lines = [*_entry_lines(_varied(results.new)[0], results.new), ""] if results.new else []
+def verdict(results: Results, saved: Saved) -> str:
+    """New findings make it long, so then it both starts and ends with the headline."""
+    lines = [wording.headline(results), ""] if results.new else []
     lines += [*_matrix(results), ""]
     for finding in _varied(results.new)[:_MOST_FINDINGS]:
         lines += [_title(finding), f"  {finding.smallest.detail[:200]}"]
-        lines.append(f"  {wording.replay_command(finding, finding.smallest, folder)}")
+        lines += [f"  {line}" for line in saved.replay_lines(finding)]
     if len(results.new) > _MOST_FINDINGS:
-        lines.append(f"... and {len(results.new) - _MOST_FINDINGS} more in the report")
-    lines += [
-        problem.strip().splitlines()[-1][:200] for problem in results.problems[:_MOST_FINDINGS]
-    ]
+        lines.append(f"... and {len(results.new) - _MOST_FINDINGS} more")
+    lines += results.problems[:1] if saved.why_not else []  # No page holds its traceback.
+    lines += [p.strip().splitlines()[-1][:200] for p in results.problems[:_MOST_FINDINGS]]
     lines += _notes(results)
     run = results.run
     lines += [
         f"{wording.cell_counts(results)}. Seed {run.seed}, {run.seconds:.0f} s.",
         f"{wording.case_counts(results)}.",
-        f"Report: {PurePath(folder, 'index.html')}",
+        *saved.lines,
         wording.headline(results),
     ]
     return wording.printable("\n".join(lines))
@@ -51,14 +49,7 @@ def finding_text(finding: Finding, folder: str) -> str:
     if finding.blame:
         lines.append(f"  at fault: {finding.blame}")
     lines.append(f"  replay: {wording.replay_command(finding, finding.smallest, folder)}")
-    return wording.printable("\n".join([*lines, "", *_entry_lines(finding, [])]))
-
-
-def _entry_lines(finding: Finding, others: list[Finding]) -> list[str]:
-    entry = draft_entry(alike(finding, others))
-    if len(entry) > _MOST_ENTRY_CHARACTERS:
-        return ["The report has a ledger entry to start from; its witness is too long to print."]
-    return ["# To accept this finding, start from this entry in a file for --ledger:", entry]
+    return wording.printable("\n".join(lines))
 
 
 def _title(finding: Finding) -> str:
@@ -129,6 +120,10 @@ def _notes(results: Results) -> list[str]:
         notes.append(f"Stale in the ledger: {', '.join(entry.id for entry in results.stale)}")
     if results.run.missing:
         notes.append(f"NOT CHECKED: {wording.missing_backends(results)}")
+    if unwritten := sum(map(len, results.run.not_written.values())):
+        notes.append(
+            f"Not counted: {wording.counted(unwritten, 'pair')} of op and backend with no form written."
+        )
     if not results.checked_anything:
         reasons = dict.fromkeys(gap.message for cell in results.cells for gap in cell.gaps)
         notes += [f"Unsupported: {reason}" for reason in list(reasons)[:2]]

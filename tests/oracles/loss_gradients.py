@@ -3,7 +3,7 @@
 import numpy as np
 from mpmath import mp, mpf
 
-from tests.oracles import each, gradient, losses, reduce
+from tests.oracles import NAN, each, gradient, losses, reduce, total
 
 
 def slopes(term, grad_output, reduction, input, *others):
@@ -45,12 +45,17 @@ def bce_with_logits_grad(grad_output, input, target, weight, pos_weight, reducti
     return slopes(term, grad_output, reduction, input, target, weight, pos_weight)
 
 
-def l1_loss(input, target, reduction):
-    return reduce(each(lambda x, t: max(x, t) - min(x, t), input, target), reduction)
+def l1_loss(input, target, weight, reduction):
+    terms = each(
+        lambda x, t, w: (max(x, t) - min(x, t)) * w, input, target, 1 if weight is None else weight
+    )
+    if weight is None or reduction != "mean":
+        return reduce(terms, reduction)
+    return np.asarray(total(terms) / total(weight) if total(weight) else NAN, object)
 
 
 def l1_loss_grad(grad_output, input, target, tie):
     """A central difference is 0 at a tie. The positive tie is the slope above the target."""
     if tie == "positive":
         target = each(lambda x, t: t - abs(t) - 1 if x == t else t, input, target)
-    return slopes(lambda x, t: l1_loss(x, t, "none"), grad_output, "none", input, target)
+    return slopes(lambda x, t: l1_loss(x, t, None, "none"), grad_output, "none", input, target)

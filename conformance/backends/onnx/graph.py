@@ -4,10 +4,19 @@ import onnx
 from onnx import helper
 
 from conformance.backends.program import Blueprint
+from conformance.backends.stages import OURS, stage
 from conformance.ops.forms.onnx_builder import Graph, Value, element_type
 
 
 def export(blueprint: Blueprint) -> bytes:
+    with stage(OURS):  # No backend has had a part in it yet.
+        model = _built(blueprint)
+    # Refuses a dtype that the node's schema does not allow: such a model is not ONNX.
+    model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    return model.SerializeToString()
+
+
+def _built(blueprint: Blueprint) -> onnx.ModelProto:
     builder = Graph(blueprint.opset or 0)
     inputs = {t.name: Value(builder, t.name, t.dtype, t.axes) for t in blueprint.inputs}
     result = blueprint.form()(**inputs)
@@ -22,7 +31,4 @@ def export(blueprint: Blueprint) -> bytes:
     # The oldest IR version for the opset, since older runtimes refuse a newer one; before 4,
     # constants would have to be inputs too.
     ir_version = max(helper.find_min_ir_version_for(imports), 4)
-    model = helper.make_model(body, opset_imports=imports, ir_version=ir_version)
-    # Refuses a dtype that the node's schema does not allow: such a model is not ONNX.
-    model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    return model.SerializeToString()
+    return helper.make_model(body, opset_imports=imports, ir_version=ir_version)

@@ -1,5 +1,6 @@
 """Compiling with TVM for the generic `llvm` target, and keeping the result on disk."""
 
+import contextlib
 import hashlib
 import importlib
 import os
@@ -44,15 +45,17 @@ def compiled(module: Any, key: str | None = None) -> Any:
             return library
         executable = tvm.compile(module, target=tvm.target.Target(TARGET))
         if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
-            with tempfile.TemporaryDirectory() as folder:
+            # A library that cannot be saved, as on a full disk, is no fault of TVM's.
+            with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
                 executable.export_library(str(file := Path(folder, "module.so")))
                 return _loaded(key, cache.write(key, file.read_bytes()))
         return executable.jit()
 
 
 def stored(key: str) -> Any | None:
-    library = cache.read(key)
-    return None if library is None else _loaded(key, library)
+    with contextlib.suppress(OSError):
+        return _loaded(key, library) if (library := cache.read(key)) else None
+    return None
 
 
 def module_key(module: Any) -> str:

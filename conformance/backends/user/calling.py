@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import numbers
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,7 @@ _MOST_ELEMENTS = 1 << 26
 
 
 @contextlib.contextmanager
-def calling(excuse: Callable[[], str] = str) -> Iterator[None]:
-    """`excuse` gives a reason, if there is one, why an exception is not the module's fault."""
+def calling() -> Iterator[None]:
     try:
         yield
     except Fault:
@@ -29,8 +28,6 @@ def calling(excuse: Callable[[], str] = str) -> Iterator[None]:
     except NotImplementedError as error:
         raise Declined(" ".join(str(error).split())[:300] or "declined by the module") from None
     except Exception as error:
-        if reason := excuse():
-            raise Declined(reason) from None
         raise Fault("exception", located(error)) from None
 
 
@@ -58,7 +55,10 @@ def located(error: BaseException) -> str:
 def _array(value: Any) -> Array:
     if not isinstance(value, numbers.Number | list) and not hasattr(value, "__array__"):
         raise Fault("dtype", f"{type(value).__name__} instead of an array")
-    array = from_tensor(value)
+    try:
+        array = from_tensor(value)
+    except Exception as error:  # A meta tensor's NotImplementedError declines nothing.
+        raise Fault("dtype", f"a result that cannot be read: {describe(error)}") from None
     if not (is_float(array.dtype) or array.dtype.kind in "iubc"):
         raise Fault("dtype", f"an array of {array.dtype} instead of numbers")
     if array.size > _MOST_ELEMENTS:  # Not worth sending to the judge.

@@ -18,10 +18,11 @@ _LIBRARIES = {"numpy", "scipy", "math", "operator", "_operator", "torch", "torch
 
 @dataclass(frozen=True)
 class Function:
-    """The keywords that a function `takes` (None for any), and those that it `needs`."""
+    """The keywords that a function `takes` (None for any), those that it `needs`, and all that it `names`."""
 
     takes: frozenset[str] | None = None
     needs: frozenset[str] = frozenset()
+    names: frozenset[str] = frozenset()
 
 
 def functions(word: str) -> dict[str, Function] | None:
@@ -34,7 +35,7 @@ def functions(word: str) -> dict[str, Function] | None:
             return None
         raise StageError("load", located(error)) from None
     return {
-        name: _signature(value)
+        name: signature(value)
         for name, value in vars(module).items()
         if callable(value) and not name.startswith("_") and not _is_borrowed(value, module)
     }
@@ -45,7 +46,7 @@ def _is_borrowed(value: Any, module: ModuleType) -> bool:
     return isinstance(value, np.ufunc) or home in _LIBRARIES - {module.__name__.partition(".")[0]}
 
 
-def _signature(function: Callable[..., Any]) -> Function:
+def signature(function: Callable[..., Any]) -> Function:
     try:
         parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
     except (TypeError, ValueError):  # Compiled functions may not tell.
@@ -55,4 +56,5 @@ def _signature(function: Callable[..., Any]) -> Function:
     return Function(
         None if any(p.kind is p.VAR_KEYWORD for p in parameters) else takes,
         frozenset(p.name for p in named if p.default is p.empty),
+        takes,
     )

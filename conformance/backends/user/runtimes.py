@@ -1,6 +1,5 @@
 """A user's runtime module."""
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -22,9 +21,8 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
     graph = onnx.load_from_string(model).graph
     constants = {tensor.name for tensor in graph.initializer}
     names = [value.name for value in graph.input if value.name not in constants]
-    excuse = functools.cache(lambda: _flaw(model))  # A runtime may refuse an invalid model.
     try:
-        with calling(excuse):
+        with calling():
             session = imported(blueprint.module).load_onnx(model)
     except Fault as fault:
         raise StageError("load", str(fault)) from None
@@ -33,15 +31,7 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
 
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         feed = {name: np.asarray(arrays[name], order="C") for name in names}
-        with calling(excuse):
+        with calling():
             return outputs_of(session(feed))
 
     return run
-
-
-def _flaw(model: bytes) -> str:
-    try:
-        onnx.checker.check_model(model, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return f"the model is not valid ONNX: {' '.join(str(error).split())[:300]}"
-    return ""

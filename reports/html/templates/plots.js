@@ -40,19 +40,25 @@ const Plots = (() => {
     };
   }
 
+  const slot = document.getElementById("plotly");
+  let loading;
+
   function load() {
-    if (window.Plotly) return true;
-    const script = document.createElement("script");
-    script.textContent = document.getElementById("plotly").textContent;
-    document.head.append(script);
-    return Boolean(window.Plotly);
+    loading ??= new Promise((done) => {
+      const script = document.createElement("script");
+      if (slot.textContent) script.textContent = slot.textContent;
+      else Object.assign(script, { src: slot.dataset.file, onload: done, onerror: done });
+      document.head.append(script);
+      if (slot.textContent) done();
+    });
+    return loading.then(() => Boolean(window.Plotly));
   }
 
   async function draw(element) {
     if (current.has(element)) return;
     current.add(element);
     let figure = await sources.get(element)();
-    if (typeof figure !== "string" && !load()) figure = "No plot: the package plotly was not installed when this page was written.";
+    if (typeof figure !== "string" && !(await load())) figure = `No plot: it needs ${slot.dataset.file} beside this page. A run writes it there if plotly is installed.`;
     window.Plotly?.purge(element);
     const empty = typeof figure === "string";
     element.classList.toggle("empty", empty);

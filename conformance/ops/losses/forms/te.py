@@ -1,3 +1,5 @@
+import math
+
 from tvm import te, tirx
 
 from conformance.ops.forms.te_expressions import (
@@ -18,7 +20,7 @@ def kl_div(input: Tensor, target: Tensor, *, reduction: str, log_target: bool) -
     def term(*index: Expr) -> Expr:
         x, t = wide(input, index), wide(target, index)
         if log_target:
-            return te.exp(t) * (t - x)
+            return tirx.Select(t == number(-math.inf, t), number(0, t), te.exp(t) * (t - x))
         return tirx.Select(t == number(0, t), number(0, t), t * (te.log(t) - x))
 
     return loss(input, term, reduction)
@@ -100,8 +102,15 @@ def kl_div_probs_grad(grad_output: Tensor, input: Tensor, target: Tensor) -> Ten
     return elementwise(input, element)
 
 
-def l1_loss(input: Tensor, target: Tensor, *, reduction: str) -> Tensor:
-    return loss(input, lambda *index: te.abs(wide(input, index) - wide(target, index)), reduction)
+def l1_loss(input: Tensor, target: Tensor, weight: Tensor | None, *, reduction: str) -> Tensor:
+    def term(*index: Expr) -> Expr:
+        distance = te.abs(wide(input, index) - wide(target, index))
+        return distance if weight is None else distance * wide(weight, index)
+
+    if weight is None or reduction != "mean":
+        return loss(input, term, reduction)
+    total, mass = (summed((), input.shape, each) for each in (term, lambda *at: wide(weight, at)))
+    return te.compute((), lambda: (total() / mass()).astype(input.dtype))
 
 
 def l1_loss_grad(grad_output: Tensor, input: Tensor, target: Tensor, *, tie: str) -> Tensor:

@@ -1,0 +1,12 @@
+"""Whether a model is ONNX at all."""
+
+import onnx
+
+
+def flaw(model: bytes) -> str:
+    """What ONNX's own checker objects to, or nothing."""
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return f"the exported model is not valid ONNX: {' '.join(str(error).split())[:500]}"
+    return ""
