@@ -1,9 +1,13 @@
 """The GitHub workflows, and the commands that hold their logic."""
 
+import itertools
 import json
 import subprocess
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from conformance.files.results import read_results
 from reports.format.runs import runs_in
@@ -87,3 +91,13 @@ def test_a_damaged_shard_or_history_is_left_out_and_named(publish, tmp_path):
     status, summary = publish(1)
     assert (status, summary.count("not valid JSON")) == (1, 2)
     assert (tmp_path / "site1/index.html").exists()
+
+
+def test_the_oldest_stack_is_the_oldest_that_we_declare():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [project["optional-dependencies"][name] for name in ("torch", "onnx", "tvm")]
+    lines = (ROOT / "constraints-oldest.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for needed in map(Requirement, itertools.chain(project["dependencies"], *extras)):
+        (least,) = (each.version for each in needed.specifier if each.operator == ">=")
+        assert Version(pins[needed.name]) == Version(least), needed.name
