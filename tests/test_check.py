@@ -135,10 +135,11 @@ def test_native_spellings_and_a_broadcast_target_are_judged(model):
     assert _span(every[0].cases) == "spans -1 to 20"
 
 
-def test_watching_l1_loss_does_not_drop_its_weight(model):
+def test_l1_loss_keeps_its_weight_and_is_judged_with_it(model):
     body = "F.l1_loss(x, 0 * x, reduction='sum', weight=t)"
     made = applying(model, body, "torch.ones(1), torch.tensor([3.0])")
-    assert tracing.trace(made).calls[0].beyond == "it has a weight"
+    (calls,) = grouped(tracing.trace(made).calls)
+    assert (calls.site.skipped, calls.cases[0].inputs["weight"].tolist()) == ("", [3])
     assert whole.eager(made, 1.0, ()).outputs["output"] == 3
 
 

@@ -93,11 +93,10 @@ def _pair(
     **more: Any,
 ) -> Arguments:
     """`more` is kl_div's `log_target`, or l1_loss's `weight`."""
-    beyond = {BEYOND: "it has a weight"} if more.pop("weight", None) is not None else {}
     reduction = _reduction(reduction, size_average, reduce)
     with contextlib.suppress(RuntimeError):  # The catalogue's op does not broadcast.
         target = target.expand_as(input)
-    return {"input": input, "target": target, "reduction": reduction, **more, **beyond}
+    return {"input": input, "target": target, "reduction": reduction, **more}
 
 
 def _native_pair(input: Any, target: Any, reduction: int = 1, **more: Any) -> Arguments:
