@@ -43,11 +43,12 @@ TIE, DRAW = "a tie", "random draw"
         (NMS, "torch.rand(50, 5)", range(39), ""),
         (NMS, "torch.rand(50, 5).index_fill(1, torch.tensor(4), 1)", range(39), ""),
         ("torch.randint(9, (3,)) + x.long()", "torch.zeros(3)", [8, 8, 8], DRAW),
-        ("F.dropout(x, 0.1)", "torch.ones(99)", [0] * 9 + [1 / 0.9] * 90, "eager"),
+        ("F.dropout(x, 0.1)", "torch.ones(99)", [0] * 9 + [1 / 0.9] * 90, DRAW),
+        ("x + torch.rand(2)", "torch.ones(2)", [1.5, 1.5], DRAW),
         ("x + 1e-6 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
         ("x + 0 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_only_evidence_explains_a_difference(body, example, actual, reason, tmp_path, monkeypatch):
     made = model_writer(tmp_path, monkeypatch)(NET.format(body, example))

@@ -14,6 +14,7 @@ from reference.bounds import FORMATS, Array
 from reports.format.checks import NO_EVIDENCE, Measurement
 
 _TIMES_EAGER = 32
+_UNSTEADY = "eager's own runs lie too far apart here to tell"
 # A large model may overrun these with nothing wrong.
 LIMITS = {"timeout": "--case-timeout", "memory": "--memory-limit"}
 
@@ -38,9 +39,12 @@ def measured(
     else:
         for name, actual in zip(eager.outputs, outcome.outputs, strict=True):
             found = _output(eager, actual, Measurement(scale, name, "close"), dtype)
-            if found.verdict == "wrong" and actual.dtype == eager.outputs[name].dtype:
+            detail = found.detail.removesuffix(f", but {_UNSTEADY}")
+            is_open = found.verdict == "wrong" or detail != found.detail
+            if is_open and actual.dtype == eager.outputs[name].dtype:
                 tolerance = _half_the_digits(actual, dtype) * (found.size or 0)
-                found = _differs(found, found.detail, reruns().explanation(name, actual, tolerance))
+                if cause := reruns().explanation(name, actual, tolerance):
+                    found = _differs(found, detail, cause)
             yield found
 
 
@@ -78,8 +82,8 @@ def _output(eager: Eager, actual: Array, found: Measurement, dtype: str) -> Meas
         # But a tie in some elements must not hide a fault in others. In 16 bits none is that steady.
         is_wide = _half_the_digits(actual, dtype) <= _half("float32")
         if is_wide and _strays(result, (own, exact, nudged), size):
-            return _differs(found, f"off by {error:.3g}, also where eager is steady")
-        return _differs(found, detail, "eager's own runs lie too far apart here to tell")
+            return _differs(found, f"off by {error:.3g}, also where rounding moves nothing")
+        return _differs(found, detail, _UNSTEADY)
     return found
 
 
