@@ -102,7 +102,7 @@ class Ledger:
 
         @functools.cache
         def modelled(chosen: tuple[int, ...]) -> Verdict | None:
-            return _modelled([self.entries[i] for i in chosen], truth, outcome)
+            return self._modelled([self.entries[i] for i in chosen], truth, outcome)
 
         for divergence in verdict.divergences:
             output = divergence.output
@@ -118,6 +118,20 @@ class Ledger:
                     break
             else:
                 yield _part(divergence, left), None
+
+    def _modelled(self, entries: list[Entry], truth: Truth, outcome: Outcome) -> Verdict | None:
+        """What is still wrong with the outcome, given these entries' models."""
+        if not (found := _bent(entries, truth)):
+            return None
+        model, bent = found
+        if not model.read:
+            return judge(bent, outcome)
+        # A wrong shape hid the values, so the other entries have yet to see them.
+        outcome = replace(outcome, outputs=tuple(map(model.read, outcome.outputs)))
+        others = Ledger(tuple(entry for entry in self.entries if entry not in entries))
+        verdict = judge(bent, outcome)
+        left = (part for part, entry in others.explain(bent, outcome, verdict) if not entry)
+        return replace(verdict, divergences=tuple(left))
 
     def _candidates(
         self, seen: Observed, symptom: str, shape: tuple[int, ...]
@@ -171,28 +185,22 @@ def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
         return np.broadcast_to(np.any(mask), shape)
 
 
-def _modelled(entries: Sequence[Entry], truth: Truth, outcome: Outcome) -> Verdict | None:
-    key = tuple(entry.id for entry in entries)
-    if key not in truth.modelled:
-        truth.modelled[key] = _bent_truth(entries, truth)
-    bent = truth.modelled[key]
-    return judge(bent, outcome) if bent else None
-
-
-def _bent_truth(entries: Sequence[Entry], truth: Truth) -> Truth | None:
-    model = Model(truth.case, truth.precision)
+def _bent(entries: Sequence[Entry], truth: Truth) -> tuple[Model, Truth] | None:
+    model, key = Model(truth.case, truth.precision), tuple(entry.id for entry in entries)
     try:
         with np.errstate(all="ignore"):
             for call in (call for entry in entries for call in entry.behaves_as):
                 bend, parameters = parts(call, Model)
                 model = bend(model, **parameters)
-            return model.truth()
+            if key not in truth.modelled:
+                truth.modelled[key] = model.truth()
     except ValueError:  # The bent case is outside the op's domain, so it explains nothing.
-        return None
+        truth.modelled[key] = None
+    return (model, bent) if (bent := truth.modelled[key]) else None
 
 
 def _agrees(verdict: Verdict | None, divergence: Divergence) -> Array | bool:
-    if divergence.symptom == "dtype":  # Models speak of values.
+    if divergence.symptom in ("dtype", "exception", *FATAL):  # Models speak of values.
         return True
     if verdict is None:
         return False

@@ -1,11 +1,15 @@
-"""Predicates for embedding_bag."""
+"""Predicates and models for embedding_bag."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from conformance.core.case import Case
+from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Array, Bounded
+from conformance.ledger.spans import Span
+from conformance.ledger.summation import in_dtype
+from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
 from reference.ops.embedding_bag import bag_slots
 
 
@@ -31,6 +35,23 @@ def bag_sum_overflows(seen: Observed) -> Array | bool:
     return isinstance(total, Bounded) and total.scale > FORMATS[case.dtype].largest
 
 
+def divides_bags_in_dtype(model: Model) -> Model:
+    """Rounds a mean bag's sum, and its size, to the dtype before it divides them."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        (total,) = model.derive(replace(case, attrs={**case.attrs, "mode": "sum"}), p)
+        sizes = _slots(case, case.attrs["padding_idx"]).sum(axis=1, keepdims=True)
+        found = Span.of(total).rounded(p) / in_dtype(case.dtype, np.maximum(sizes, 1))
+        return (found.rounded(p).answer(),)
+
+    return replace(model, derive=derive)
+
+
 def _present(seen: Observed) -> Array:
-    inputs, closed = seen.case.inputs, seen.case.attrs["include_last_offset"]
-    return bag_slots(np.asarray(inputs["indices"]), inputs.get("offsets"), closed, None, 0)[1]
+    return _slots(seen.case, None)
+
+
+def _slots(case: Case, padding: int | None) -> Array:
+    inputs, closed = case.inputs, case.attrs["include_last_offset"]
+    indices, rows = np.asarray(inputs["indices"]), len(inputs["weight"])
+    return bag_slots(indices, inputs.get("offsets"), closed, padding, rows)[1]

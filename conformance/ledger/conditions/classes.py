@@ -10,6 +10,8 @@ from conformance.ledger.observed import Observed
 from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
 from reference.bounds.products import times
 
+UNDIVIDED = "target term undivided"
+
 
 def sum_over_classes_overflows(seen: Observed) -> Array | bool:
     """The losses of every class, over the whole batch if it is reduced, pass the dtype's largest."""
@@ -62,7 +64,7 @@ def target_term_undivided(model: Model) -> Model:
 
         return (mixed(part("mean", 1.0)),)
 
-    return replace(model, derive=derive)
+    return replace(model, derive=derive, faults=model.faults | {UNDIVIDED})
 
 
 def loss_rounded_to_float32(model: Model) -> Model:

@@ -1,4 +1,4 @@
-"""Models for the gradients of losses."""
+"""Predicates and models for the gradients of losses."""
 
 from dataclasses import replace
 
@@ -6,6 +6,15 @@ import numpy as np
 
 from conformance.core.dtypes import rounded
 from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
+
+
+def divisor_overflows(seen: Observed) -> bool:
+    """The count that a mean or a batchmean divides by is infinite in the dtype."""
+    case = seen.case
+    given = np.atleast_1d(case.inputs[case.op.main_input])
+    count = {"mean": given.size, "batchmean": len(given)}.get(case.op.reduction(case.attrs), 1)
+    return bool(np.isinf(rounded(count, case.dtype)))
 
 
 def divides_grad_output_in_float32(model: Model) -> Model:

@@ -12,6 +12,7 @@ from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from reference.bounds import FORMATS, Answer, Array, Precision
 from reference.families.suppression import Kept, Suppression
+from reference.ops.roi_align import output_bins
 
 
 def box_without_samples(seen: Observed) -> Array | bool:
@@ -23,12 +24,18 @@ def box_without_samples(seen: Observed) -> Array | bool:
 
 
 def outside_with_first_pixel_not_finite(seen: Observed) -> Array:
-    """The box reaches the image's border, and pixel (0, 0) of the output's channel is not finite."""
+    """The bin reaches the image's border, and pixel (0, 0) of the output's channel is not finite."""
     image, (low, high) = widened(seen.case.inputs["input"]), _corners(seen)
     high = high if seen.case.attrs["aligned"] else np.maximum(high, low + 1)
-    outside = ((low < -0.5) | (high + 1 > image.shape[:1:-1])).any(axis=1)
+
+    def outside(axis: int, bins: int) -> Array:
+        edges = np.linspace(low[:, axis], high[:, axis], bins + 1, axis=1)
+        return (edges[:, :-1] < -0.5) | (edges[:, 1:] + 1 > image.shape[3 - axis])
+
+    down, across = output_bins(seen.case.attrs["output_size"])
+    reaching = outside(1, down)[:, None, :, None] | outside(0, across)[:, None, None, :]
     first = image[widened(seen.case.inputs["rois"])[:, 0].astype(int), :, 0, 0]
-    return (outside.reshape(-1, 1) & ~np.isfinite(first))[..., None, None]
+    return reaching & ~np.isfinite(first)[..., None, None]
 
 
 def nothing_kept(seen: Observed) -> bool:

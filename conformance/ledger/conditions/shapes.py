@@ -1,0 +1,47 @@
+"""Models for results of the wrong shape. Each says how to read one, so that its values are judged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.ledger.model import Model
+from reference.bounds import Array
+
+
+def gains_leading_axes(model: Model) -> Model:
+    """Repeats the result, which has the main input's shape, along new axes in front."""
+    shape = model.case.inputs[model.case.op.main_input].shape
+
+    def read(output: Array) -> Array:
+        extra = output.ndim - len(shape)
+        if extra <= 0 or output.shape[extra:] != shape:
+            return output
+        if not output.size:
+            return output.reshape(shape) if 0 in shape else output
+        first = np.asarray(output[(0,) * extra])
+        same = (output == first) | ((output != output) & (first != first))
+        return first if same.all() else output
+
+    return replace(model, read=read)
+
+
+def pools_each_row(model: Model) -> Model:
+    """Takes each row of a 3-D input for an image of its own."""
+    case = model.case.with_inputs(input=model.case.inputs["input"][..., None, :])
+    return replace(model, case=case, read=lambda output: output[..., None])
+
+
+def loses_the_last_bag(model: Model) -> Model:
+    """Gives no row for the last bag of 2-D indices. The row before is not judged, since it may
+    take in that bag's indices.
+    """
+    inputs = model.case.inputs
+    bags = {k: inputs[k][:-2] for k in ("indices", "per_sample_weights") if k in inputs}
+    short, width = len(inputs["indices"]) - 1, inputs["weight"].shape[1]
+
+    def read(output: Array) -> Array:
+        if output.shape[:1] != (short,):
+            return output[None]
+        return output[:-1] if short else output.reshape(0, width)  # No rows may have no width.
+
+    return replace(model, case=model.case.with_inputs(**bags), read=read)

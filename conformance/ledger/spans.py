@@ -1,0 +1,118 @@
+"""Arithmetic on what a faulty kernel may hold at each step.
+
+A bound is symmetric, and one that reaches infinity takes in every number on the way. A span keeps
+its two ends, and has NaN and the infinities apart from them.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from reference.bounds import Answer, Array, Bounded, Precision
+
+SPECIALS = (np.nan, np.inf, -np.inf)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Each element is any number from `low` to `high`, or its value in one of `others`.
+
+    Where no number is possible, both ends hold one of the special values that are.
+    """
+
+    low: Array
+    high: Array
+    others: tuple[Array, ...] = ()
+
+    @staticmethod
+    def around(*candidates: Any) -> "Span":
+        """The smallest span that holds them all."""
+        every = np.array(np.broadcast_arrays(*candidates))
+        finite = np.isfinite(every)
+        if finite.all():
+            return Span(every.min(0), every.max(0))
+        low = np.where(finite.any(0), every.min(0, where=finite, initial=np.inf), every[0])
+        high = np.where(finite.any(0), every.max(0, where=finite, initial=-np.inf), every[0])
+        met = [(special, _is(every, special).any(0)) for special in SPECIALS]
+        return Span(low, high, tuple(np.where(at, new, low) for new, at in met if at.any()))
+
+    @staticmethod
+    def of(answer: Answer) -> "Span":
+        """Whatever conforms to an answer."""
+        assert isinstance(answer, Bounded)
+        candidates = []
+        for each in (answer, *answer.alternatives()):
+            value = each.value
+            bound = np.fmin(each.bound, np.sqrt(np.finfo(value.dtype).max) * 1e100)
+            candidates += [value - bound, value + bound]
+            masks = (each.indeterminate | each.overflows, each.overflows, each.overflows)
+            pairs = zip(SPECIALS, masks, strict=True)
+            candidates += [np.where(at, new, value) for new, at in pairs if np.any(at)]
+        return Span.around(*candidates)
+
+    @property
+    def corners(self) -> tuple[Array, ...]:
+        return (self.low, self.high, *self.others)
+
+    def may_be(self, special: float) -> Array:
+        return np.asarray(np.any([_is(corner, special) for corner in self.corners], 0))
+
+    def map(self, function: Callable[[Array], Array]) -> "Span":
+        """Through a function that is monotonic, or that only moves elements."""
+        return Span.around(*map(function, self.corners))
+
+    def including(self, special: float, where: Any) -> "Span":
+        return Span.around(*self.corners, np.where(where, special, self.low))
+
+    def loosened(self, relative: Any, absolute: Any = 0.0) -> "Span":
+        def moved(end: Array, sign: int) -> Array:
+            new = end + sign * (relative * np.abs(end) + absolute)
+            return np.where(np.isfinite(new), new, end)
+
+        return Span(moved(self.low, -1), moved(self.high, 1), self.others)
+
+    def rounded(self, p: Precision, roundings: int = 1, functions: int = 0) -> "Span":
+        """After steps that may each round to the dtype, underflow and overflow."""
+        underflow = (roundings + functions) * p.tiny * ((self.low != 0) | (self.high != 0))
+        found = self.loosened(p.error(roundings, functions), underflow)
+        above, below = found.high > p.storage.largest, found.low < -p.storage.largest
+        if above.any() or below.any():
+            return found.including(np.inf, above).including(-np.inf, below)
+        return found
+
+    def __add__(self, other: Any) -> "Span":
+        return self._with(np.add, other)
+
+    def __sub__(self, other: Any) -> "Span":
+        return self._with(np.subtract, other)
+
+    def __mul__(self, other: Any) -> "Span":
+        return self._with(np.multiply, other)
+
+    def __truediv__(self, divisor: Array | float) -> "Span":
+        return self._with(np.divide, divisor)
+
+    def answer(self) -> Bounded:
+        size = np.maximum(np.abs(self.low), np.abs(self.high))
+        middle, half = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
+        others = [Bounded.exact(other) for other in self.others]
+        bound = half + 2 * np.finfo(middle.dtype).eps * size
+        return Bounded(middle, size, bound, alternatives=lambda: others)
+
+    def _with(self, operation: Callable[[Any, Any], Array], other: Any) -> "Span":
+        corners = other.corners if isinstance(other, Span) else (other,)
+        return Span.around(*itertools.starmap(operation, itertools.product(self.corners, corners)))
+
+
+def any_of(spans: Iterable[Span]) -> Bounded:
+    """An answer that each of these meets, and nothing in between."""
+    first, *rest = (span.answer() for span in spans)
+    others = [*first.alternatives(), *rest, *(a for each in rest for a in each.alternatives())]
+    return replace(first, alternatives=lambda: others)
+
+
+def _is(values: Array, special: float) -> Array:
+    return np.isnan(values) if np.isnan(special) else values == special
