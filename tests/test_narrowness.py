@@ -1,0 +1,308 @@
+"""No entry of our ledger excuses a wrong answer that its bug cannot produce.
+
+Wrong answers are made up for each entry's witness and for the cases of real sizes that meet it, and
+are set against the whole ledger of each program that the entry covers.
+"""
+
+import functools
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import reference
+from conformance.backends import environment
+from conformance.backends.program import Program
+from conformance.backends.registry import REGISTRY
+from conformance.core.dtypes import rounded, widened
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth, judge
+from conformance.ledger.entries import Entry, parts
+from conformance.ledger.matching import Ledger
+from conformance.ledger.observed import Observed
+from conformance.ops import CATALOGUE
+from conformance.search.judged import JudgedCase, Subject
+from reference.bounds import Bounded
+from tests.helpers import case
+from tests.real_sizes import real_cases
+
+ENTRIES = [r for r in (*Ledger.load().entries, *Ledger.load().left_out) if isinstance(r, Entry)]
+
+# These read memory that they never wrote or do not own, and that can hold anything.
+ANYTHING = {
+    "tvm-never-writes-an-empty-sum",
+    "tvm-never-writes-an-empty-fused-loss",
+    "tvm-never-writes-an-empty-class-loss",
+    "tvm-3-d-nll-loss-picks-other-elements",
+    "tvm-3-d-nll-loss-gains-axes",
+}
+
+# The made-up answers that are the bug's own on that input, by case. The test needs each of them.
+PRODUCES = {
+    # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
+    "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},
+    "torchscript-bce-is-log-of-sigmoid": {"witness": "inf NaN", "saturated float16": "inf"},
+    # The same, or of a sigmoid that has no correct digit, which moves the loss either way.
+    "ort-small-sigmoid-spoils-bce": {
+        "witness": "inf high low",
+        "saturated float32": "inf low",
+        "saturated float16": "low",
+        "saturated bfloat16": "inf",
+    },
+    # A sum passes 65,504.
+    "torch-nll-loss-sums-in-16-bits": {"witness": "inf", "wide float16": "inf"},
+    "topi-nll-loss-sums-in-16-bits": {"witness": "inf"},
+    "torch-smoothing-overflows-float16": {"witness": "inf"},
+    "torch-mean-bag-overflows-float16": {"witness": "inf", "large float16": "inf"},
+    "torch-batchmean-overflows-float16": {"witness": "inf", "long float16": "inf"},
+    # The same, and a sum of 4,096 ones stalls at 2,048.
+    "tvm-softmax-sums-in-16-bits": {"witness": "doubled", "wide float16": "inf"},
+    # That stall is a tie, so terms that are one rounding high go on adding up.
+    "tvm-sums-in-16-bits": {"witness": "low"},
+    # The divisor is inf.
+    "torch-long-float16-mean-bag-is-zero": {"witness": "zeros"},
+    "float16-mean-gradient-is-zero": {"witness": "zeros", "long float16": "zeros"},
+    # The whole result is below the absolute error, which is two or three steps of a quantized one.
+    "tvm-log1p-spoils-weighted-bce": {"witness": "zeros"},
+    "ort-small-sigmoid-loses-its-digits": {"witness": "zeros"},
+    "ort-quantized-sigmoid-tail": {"witness": "zeros doubled low"},
+    # Unwritten memory, divided by a count of 0 or by 1.
+    "tvm-never-writes-an-empty-pool": {"witness": "inf -inf"},
+    "tvm-never-writes-a-box-without-samples": {"witness": "inf -inf NaN 1,000"},
+    # The answer that the entry's title names.
+    "dynamo-mean-gradient-is-not-divided": {"witness": "doubled"},
+    "dynamo-drops-a-small-epsilon": {"witness": "NaN"},
+    "torch-func-bce-gradient-is-nan-at-minus-inf": {"witness": "NaN"},
+    "torchvision-outside-samples-read-pixel-0": {"witness": "NaN"},
+    "ort-outside-samples-read-pixel-0": {"witness": "NaN"},
+    "torchscript-kl-drops-nan-targets": {"witness": "zeros"},
+    "ort-mean-of-nothing-is-zero": {"witness": "zeros"},
+    "tvm-relu-of-nan-is-zero": {"witness": "zeros"},
+    "tvm-keeps-nothing-at-threshold-0": {"witness": "nothing", "at 0 float32": "nothing"},
+    "tvm-default-score-threshold-is-0": {"witness": "nothing"},
+    "tvm-never-suppresses-scores-up-to-0": {"witness": "everything"},
+    "torchscript-nms-is-float32": {"witness": "others"},
+    "batched-nms-rounds-shifted-boxes": {"witness": "everything"},
+    "torchscript-batched-nms-step-is-float32": {"witness": "everything"},
+}
+
+# The witnesses give one row, which is not judged: it may take in the lost bag's indices, or only
+# its size. The cases of real sizes have the other rows.
+PRODUCES |= {
+    f"{by}-2-d-bags-obey-include-last-offset": {
+        "witness": "zeros 1,000 NaN inf -inf negated doubled high low"
+    }
+    for by in ("torch", "exported")
+}
+
+# For an entry of a wrong shape that has values: the bug's result, from the case and the right one.
+MISSHAPEN = {
+    "torchscript-0-d-bce-gains-an-axis": lambda c, right: right[None],
+    "torchscript-pools-rows-of-a-3-d-input": lambda c, right: reference.global_avg_pool(
+        c.inputs["input"][:, :, None]
+    )[..., 0],
+    "torch-2-d-bags-obey-include-last-offset": lambda c, right: right[:-1],
+    "exported-2-d-bags-obey-include-last-offset": lambda c, right: right[:-1],
+    "tvm-size-is-the-whole-shape": lambda c, right: np.array(c.inputs["input"].shape),
+    "tvm-summed-gradient-gains-axes": lambda c, right: np.stack([right, right]),
+    "tvm-3-d-nll-loss-gains-axes": lambda c, right: right[None],
+}
+
+
+def wrong_values(right, bound):
+    # A few percent, unless the reference itself allows that much.
+    off = np.fmax(0.04 * np.abs(right), 3 * bound)
+    constants = {"zeros": 0, "1,000": 1000, "NaN": np.nan, "inf": np.inf, "-inf": -np.inf}
+    found = {name: np.full(right.shape, value) for name, value in constants.items()}
+    found |= {"negated": -right, "doubled": 2 * right, "high": right + off, "low": right - off}
+    return found | {"another shape": np.stack([right] * 3, -1)}
+
+
+def wrong_selections(right, count):
+    if right.dtype.kind == "f":  # The scores of the kept boxes, and 0 for the others.
+        return wrong_values(right, 0) | {"moved": np.roll(right, 1)}
+    found = {"nothing": right[:0], "everything": np.arange(count), "reversed": right[::-1]}
+    found |= {"without the best": right[1:], "twice": np.repeat(right, 2)}
+    return found | {"others": np.setdiff1d(np.arange(count), right)}
+
+
+def faulty_forms(entry, truth):
+    """The right outputs, and the same in the dtype or the shape that the entry predicts."""
+    right = [rounded(a.value, truth.dtype(i).name) for i, a in enumerate(truth.answers)]
+    if "dtype" in entry.symptoms:
+        return [right, [rounded(right[0], "float32"), *right[1:]]]
+    if entry.id in MISSHAPEN:
+        return [right, [rounded(MISSHAPEN[entry.id](truth.case, right[0]), right[0].dtype.name)]]
+    return [right]
+
+
+def wrong_outcomes(truth, outputs):
+    """Each spoils one output, so that another cannot give it away."""
+    for i, (answer, output) in enumerate(zip(truth.answers, outputs, strict=True)):
+        if isinstance(answer, Bounded):
+            bound = answer.bound if output.shape == answer.value.shape else np.max(answer.bound)
+            wrong = wrong_values(widened(output) * 1.0, bound)
+        else:
+            wrong = wrong_selections(output, len(truth.case.inputs["boxes"]))
+        tried = [output]
+        for name, values in wrong.items():
+            spoiled = rounded(values, output.dtype.name)
+            if not all(differs(spoiled, earlier) for earlier in tried):
+                continue
+            tried.append(spoiled)
+            outcome = Outcome((*outputs[:i], spoiled, *outputs[i + 1 :]))
+            if any(d.symptom != "dtype" for d in judge(truth, outcome).divergences):
+                yield name, outcome
+
+
+def differs(first, second):
+    return not np.array_equal(widened(first), widened(second), equal_nan=True)
+
+
+class NeedsOutcome(Exception):
+    pass
+
+
+class NotRun:
+    def __getattr__(self, name):
+        raise NeedsOutcome
+
+
+def meets(entry, given):
+    """Whether the entry's conditions on the input hold. Those on the result are left open."""
+
+    def holds(call):
+        predicate, parameters = parts(call, Observed)
+        try:
+            found = predicate(Observed(given, NotRun()), **parameters)
+        except NeedsOutcome:
+            return True
+        return np.any(np.logical_not(found) if "not" in call else found)
+
+    return (not entry.dtypes or given.dtype in entry.dtypes) and all(map(holds, entry.when))
+
+
+@functools.cache
+def ledger_on(*versions):
+    with mock.patch.object(environment, "versions", return_value=dict(versions)):
+        return Ledger.load()
+
+
+def ledger_with(entry):
+    """That of the oldest stack for an entry that was fixed since, and else that of the newest."""
+    end = 0 if entry.fixed_in else -1
+    seen = {name: versions[end] for e in ENTRIES for name, versions in e.versions.items()}
+    return ledger_on(*(seen | {k: v[end] for k, v in entry.versions.items()}).items())
+
+
+def scoped_ledgers(entry, given):
+    """Each different ledger that a program under the entry gets."""
+    backends = [b for b in REGISTRY.backends.values() if b.offers(given.op.name)]
+    programs = [Program(given.variant(), b.at(opset)) for b in backends for opset in (15, 18)]
+    every = map(ledger_with(entry).scoped, programs)
+    return list({ledger.key: ledger for ledger in every if entry in ledger.entries}.values())
+
+
+def excuses(entry, judged):
+    """Whether it excuses the answer, or most of it: a few elements left over prove little."""
+    own = [part for part, by in judged.parts if by == entry and part.symptom != "dtype"]
+    excused = sum(np.sum(part.mask) for part in own if part.mask is not None)
+    wrong = sum(np.sum(part.mask) for part, _ in judged.parts if part.mask is not None)
+    return bool(own) and (judged.status != "fail" or (wrong >= 20 and excused > wrong / 2))
+
+
+truth_of = functools.cache(Truth.of)
+
+
+def cases_of(entry):
+    real = {
+        (op, f"{label} {dtype}"): given
+        for op in entry.ops
+        for (label, dtype), given in real_cases(op).items()
+        if meets(entry, given)
+    }
+    return {(entry.witness.case["op"], "witness"): entry.witness_case(), **real}
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
+@np.errstate(all="ignore")
+def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
+    excused = set()
+    for (_, label), given in cases_of(entry).items():
+        truth, ledgers = truth_of(given), scoped_ledgers(entry, given)
+        forms = faulty_forms(entry, truth)
+        wrong = [pair for outputs in forms for pair in wrong_outcomes(truth, outputs)]
+        assert ledgers
+        assert len(wrong) >= (1 if label == "witness" else 4), label
+        for ledger in ledgers:
+            for outputs in forms[1:]:
+                assert JudgedCase.of(truth, Outcome(tuple(outputs)), ledger).status == "known", (
+                    label
+                )
+            for name, outcome in wrong:
+                if excuses(entry, JudgedCase.of(truth, outcome, ledger)):
+                    excused.add((label, name))
+    if entry.id in ANYTHING:
+        assert excused
+    else:
+        own = PRODUCES.get(entry.id, {})
+        assert excused == {(label, name) for label in own for name in own[label].split()}
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
+def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
+    witness, *real = cases_of(entry).values()
+    inputs = witness.inputs
+    if any(not v.size for v in inputs.values()) or not inputs[witness.op.main_input].ndim:
+        return  # The fault needs an empty or a 0-d input.
+    dtypes = entry.dtypes or CATALOGUE.ops[witness.op.name].dtypes
+    assert {given.dtype for given in real} >= set(dtypes), "add a case to tests/real_sizes.py"
+
+
+def test_every_entry_of_a_wrong_shape_is_tried_in_that_shape():
+    shapes = [entry for entry in ENTRIES if "shape" in entry.symptoms]
+    with_values = {e.id for e in shapes if all(v.size for v in e.witness_case().inputs.values())}
+    assert with_values == set(MISSHAPEN)
+
+
+def statuses(given, backend, names):
+    truth = Truth.of(given)
+    ledger = Ledger.load().scoped(Program(given.variant(), REGISTRY.backends[backend].at(18)))
+    wrong = wrong_values(truth.answers[0].value, 0)
+    outcomes = [Outcome((rounded(wrong[name], given.dtype),)) for name in names]
+    return {JudgedCase.of(truth, outcome, ledger).status for outcome in outcomes}
+
+
+@pytest.mark.parametrize("backend", ["ort-dynamo", "ort-torchscript"])
+@pytest.mark.parametrize("label", [0, 1])
+def test_one_low_logit_does_not_excuse_a_float16_mean(backend, label):
+    logits = np.r_[-6.5, np.linspace(-0.9, 0.9, 63)]
+    given = case("bce_with_logits", "float16", input=logits, target=[label] * 64)
+    assert statuses(given, backend, ["zeros", "negated", "1,000", "NaN"]) == {"fail"}
+
+
+@pytest.mark.parametrize("op", ["nll_loss", "cross_entropy"])
+def test_a_bfloat16_batch_of_256_does_not_excuse_any_loss(op):
+    given = real_cases(op)["mean", "bfloat16"]
+    assert statuses(given, "torch", ["zeros", "negated", "1,000", "NaN"]) == {"fail"}
+
+
+def test_a_float16_feature_map_does_not_excuse_any_roi_align():
+    given = real_cases("roi_align")["plain", "float16"]
+    assert statuses(given, "torch", ["zeros", "negated", "doubled"]) == {"fail"}
+
+
+FOLLOWED = [
+    entry
+    for entry in Ledger.load().entries
+    if entry.behaves_as and "float16" in entry.dtypes and "value" in entry.symptoms
+]
+
+
+@pytest.mark.parametrize("entry", FOLLOWED, ids=lambda entry: entry.id)
+def test_what_a_16_bit_kernel_really_gives_at_a_real_size_is_excused(entry, pool, ledger):
+    target = REGISTRY.backends[entry.witness.backend].at(entry.witness.opset)
+    witness, *real = cases_of(entry).values()
+    for given in (given for given in real if given.op is witness.op):
+        judged = Subject.of(Program(given.variant(), target), pool, ledger).judged(given)
+        assert judged.status != "fail", (given.variant().id, judged.parts)
