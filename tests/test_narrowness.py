@@ -292,6 +292,16 @@ def test_a_float16_feature_map_does_not_excuse_any_roi_align():
     assert statuses(given, "torch", ["zeros", "negated", "doubled"]) == {"fail"}
 
 
+@pytest.mark.parametrize("backend", ["torch", "ort-graph"])
+@pytest.mark.parametrize(("column", "status"), [(0, "known"), (4, "fail")])
+def test_pixel_0_excuses_nan_only_in_the_bins_that_reach_outside(backend, column, status, ledger):
+    given = real_cases("roi_align")["inf", "float32"]
+    truth, program = Truth.of(given), Program(given.variant(), REGISTRY.backends[backend].at(18))
+    result = rounded(truth.answers[0].value, "float32")
+    result[0, 0, 4, column] = np.nan
+    assert JudgedCase.of(truth, Outcome((result,)), ledger.scoped(program)).status == status
+
+
 FOLLOWED = [
     entry
     for entry in Ledger.load().entries
