@@ -46,7 +46,8 @@ class Span:
         candidates = []
         for each in (answer, *answer.alternatives()):
             value = each.value
-            bound = np.fmin(each.bound, np.sqrt(np.finfo(value.dtype).max) * 1e100)
+            # An infinite bound means any number. The root leaves room for products.
+            bound = np.fmin(each.bound, np.sqrt(np.finfo(value.dtype).max))
             candidates += [value - bound, value + bound]
             masks = (each.indeterminate | each.overflows, each.overflows, each.overflows)
             pairs = zip(SPECIALS, masks, strict=True)

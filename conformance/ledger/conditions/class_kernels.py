@@ -43,15 +43,25 @@ def adds_losses_in_cascade(model: Model) -> Model:
     return _following(model, kernels)
 
 
-def adds_losses_in_turn(model: Model, counts: bool = False) -> Model:
-    """Adds the targets' losses, and their weights, one after another in the dtype. If it `counts`,
-    it adds ones in place of absent weights.
-    """
+def adds_losses_in_turn(model: Model) -> Model:
+    """Adds the targets' losses, and their weights or else ones, one after another in the dtype."""
 
     def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[_Kernel]:
         add = functools.partial(in_turn, case.dtype)
-        weight = _total_weight(case, batch, add, counts)
-        yield replace(_plain(case, p, batch), add=add, weight=weight)
+        yield replace(_plain(case, p, batch), add=add, weight=_added_weights(case, batch, add))
+
+    return _following(model, kernels)
+
+
+def adds_decomposed_losses(model: Model) -> Model:
+    """Runs nll_loss as two sums and a quotient. The sums are taken one term after another in the
+    dtype or, where the graph casts their terms to float32, only rounded to it.
+    """
+
+    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[_Kernel]:
+        plain, add = _plain(case, p, batch), functools.partial(in_turn, case.dtype)
+        yield replace(plain, add=add, weight=_total_weight(case, batch, add))
+        yield plain
 
     return _following(model, kernels)
 
@@ -122,9 +132,13 @@ def _wide(p: Precision) -> Add:
     return lambda terms: in_any_order(p, terms).rounded(p)
 
 
-def _total_weight(case: Case, batch: Batch, add: Add, counts: bool = False) -> Array:
-    if "weight" not in case.inputs and not counts:
-        return in_dtype(case.dtype, batch.kept.sum())
+def _total_weight(case: Case, batch: Batch, add: Add) -> Array:
+    if "weight" in case.inputs:
+        return _added_weights(case, batch, add)
+    return in_dtype(case.dtype, batch.kept.sum())
+
+
+def _added_weights(case: Case, batch: Batch, add: Add) -> Array:
     return in_dtype(case.dtype, add(Span.around(batch.target_weight.ravel())).answer().value)
 
 

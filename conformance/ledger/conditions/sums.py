@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.core.case import Case
-from conformance.ledger.conditions.class_kernels import adds_losses_in_turn
+from conformance.ledger.conditions.class_kernels import adds_decomposed_losses
 from conformance.ledger.model import Model
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import flat, in_any_order, in_dtype, in_turn
@@ -15,7 +15,7 @@ from reference.bounds import Answer, Bounded, Precision
 def adds_terms_in_turn(model: Model) -> Model:
     """Adds a loss's terms one after another in the dtype, which a mean's divisor has too."""
     if model.case.op.name == "nll_loss":  # Its divisor is a sum as well.
-        return adds_losses_in_turn(model)
+        return adds_decomposed_losses(model)
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         terms, reduction = _terms(model, case, p), case.attrs["reduction"]
