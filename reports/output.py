@@ -43,7 +43,7 @@ def case_files(shown: Iterable[Evidence], folder: Path) -> dict[Path, bytes]:
 
 def draft_file(results: Results, folder: Path) -> Path | None:
     """Named for its content, so that it is never another run's, nor one that the user has edited."""
-    if not results.new:
+    if not results.new or results.check:  # A model is wrong whether or not a ledger knows why.
         return None
     content = draft_ledger(results.new).encode()
     digests = (hashlib.sha256(content + b" " * turn).hexdigest()[:8] for turn in itertools.count())

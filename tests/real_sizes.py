@@ -38,6 +38,16 @@ def distributions(rng, shape=(64, 16), one=None, logs=True, spread=1.0, **more):
     return {"input": x if logs else np.exp(x), "target": target, **more}
 
 
+def masked(rng, logs):
+    x, t = (with_one(log_softmax(rng.normal(size=(64, 16))), -INF) for _ in range(2))
+    return {"input": x, "target": t if logs else np.exp(t)}
+
+
+def weighted_pairs(rng):
+    found = logistic(rng)
+    return found | {"weight": np.abs(found["input"]) + 0.5}
+
+
 def classes(rng, shape=(256, 10), one=None, logs=False, weighted=False, **more):
     x = rng.normal(0, 2, shape)
     x = log_softmax(x) if logs else x
@@ -119,6 +129,8 @@ TABLE = [
     ("kl_div", "mean", distributions, MEAN),
     ("kl_div", "batchmean", distributions, BATCHMEAN),
     ("kl_div", "nan", given(distributions, one=NAN), SUM),
+    ("kl_div", "masked", given(masked, logs=False), MEAN),
+    ("kl_div", "masked log", given(masked, logs=True), SUM | {"log_target": True}),
     ("kl_div", "long", given(distributions, shape=(16_000, 4), spread=7.0), BATCHMEAN, HALF),
     ("kl_div_grad", "mean", given(distributions, grad_output=64.0), MEAN),
     ("kl_div_grad", "batchmean", given(distributions, grad_output=1.0), BATCHMEAN),
@@ -135,6 +147,7 @@ TABLE = [
     ("kl_div_probs", "rows", given(distributions, shape=(8, 300), logs=False), BATCHMEAN),
     ("l1_loss", "mean", logistic, MEAN),
     ("l1_loss", "sum", logistic, SUM),
+    ("l1_loss", "weighted", weighted_pairs, MEAN),
     ("nll_loss", "mean", given(classes, logs=True), MEAN),
     ("nll_loss", "sum", given(classes, shape=(4096, 4), logs=True, weighted=True), SUM),
     ("nll_loss", "3-d", given(classes, shape=(4, 100, 20), logs=True, weighted=True), MEAN),

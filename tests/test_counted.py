@@ -183,9 +183,10 @@ def unexplained(pool, given, backend):
 @pytest.mark.parametrize("backend", ["ort-dynamo", "tvm-dynamo"])
 def test_an_invalid_model_is_the_exporters_bug(backend, pool, ledger):
     indices = {"values": [0], "dtype": "int32"}
-    bags = case("embedding_bag", weight=[[1]], indices=indices, offsets=indices)
+    offsets, closed = indices | {"values": [0, 1]}, {"include_last_offset": True}
+    bags = case("embedding_bag", attrs=closed, weight=[[1]], indices=indices, offsets=offsets)
     found = unexplained(pool, bags, backend)
-    assert (found.symptom, found.at_fault.component) == ("invalid", "dynamo exporter")
+    assert (found.symptom, found.at_fault.component) == ("invalid", "the dynamo exporter")
     program = Program(bags.variant(), REGISTRY.backends[backend].at(18))
     assert Subject.of(program, pool, ledger).judged(Truth.of(bags)).status == "known"
 

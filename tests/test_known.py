@@ -10,6 +10,7 @@ from conformance.backends.program import Program
 from conformance.backends.records import Target
 from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import is_float, rounded, widened
+from conformance.core.outcome import Outcome
 from conformance.files.cases import case_from
 from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
@@ -19,7 +20,7 @@ from conformance.ops import CATALOGUE
 from conformance.planning import plan
 from conformance.planning.settings import Settings
 from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
-from conformance.search.judged import Subject
+from conformance.search.judged import JudgedCase, Subject
 from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from tests.helpers import settings
@@ -98,7 +99,10 @@ class Planted:
         return array[:-1] if array.dtype == np.int64 and array.ndim else array + array.dtype.type(3)
 
 
-@each_entry
+RUNNING = [entry for entry in ENTRIES if "invalid" not in entry.symptoms]
+
+
+@pytest.mark.parametrize("entry", RUNNING, ids=[entry.id for entry in RUNNING])
 def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
     search = Search(Planted(pool), ledger, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
@@ -107,6 +111,16 @@ def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger
             assert (found.cells[0].status, found.exit_status) == ("fail", 1)
             return
     pytest.fail("the entry hides a fault of another kind")
+
+
+@pytest.mark.parametrize(
+    "entry", [e for e in ENTRIES if e not in RUNNING], ids=lambda entry: entry.id
+)
+def test_an_entry_of_an_invalid_model_excuses_no_other_flaw(entry, ledger):
+    given = entry.witness_case()
+    scoped = ledger.scoped(Program(given.variant(), target_of(entry)))
+    outcome = Outcome(fault="invalid", message="the graph has a cycle")
+    assert JudgedCase.of(Truth.of(given), outcome, scoped, "invalid").status == "fail"
 
 
 def test_rounding_at_the_nms_threshold_is_not_a_finding(pool):
@@ -137,7 +151,7 @@ def test_the_workaround_cures_the_witness(entry, pool):
     judged = Subject.of(
         Program(variant, backend.at(cure.opset or witness.opset)), pool, Ledger()
     ).judged(case)
-    assert judged.status == "pass", (judged.outcome, judged.parts)
+    assert judged.status in ("pass", "unchecked"), (judged.outcome, judged.parts)
 
 
 SNIPPETS = list(

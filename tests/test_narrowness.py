@@ -14,7 +14,7 @@ import reference
 from conformance.backends import environment
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
-from conformance.core.dtypes import rounded, widened
+from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
 from conformance.ledger.entries import Entry, parts
@@ -26,7 +26,12 @@ from reference.bounds import Bounded
 from tests.helpers import case
 from tests.real_sizes import real_cases
 
-ENTRIES = [r for r in (*Ledger.load().entries, *Ledger.load().left_out) if isinstance(r, Entry)]
+# A model that is invalid gives no answer to excuse.
+ENTRIES = [
+    r
+    for r in (*Ledger.load().entries, *Ledger.load().left_out)
+    if isinstance(r, Entry) and "invalid" not in r.symptoms
+]
 
 # These read memory that they never wrote or do not own, and that can hold anything.
 ANYTHING = {
@@ -55,6 +60,7 @@ PRODUCES = {
     "torch-smoothing-overflows-float16": {"witness": "inf"},
     "torch-mean-bag-overflows-float16": {"witness": "inf", "large float16": "inf"},
     "torch-batchmean-overflows-float16": {"witness": "inf", "long float16": "inf"},
+    "torch-weighted-l1-overflows-float16": {"witness": "inf"},
     # The same, and a sum of 4,096 ones stalls at 2,048.
     "tvm-softmax-sums-in-16-bits": {"witness": "doubled", "wide float16": "inf"},
     # That stall is a tie, so terms that are one rounding high go on adding up.
@@ -75,6 +81,14 @@ PRODUCES = {
     "torch-func-bce-gradient-is-nan-at-minus-inf": {"witness": "NaN"},
     "torchvision-outside-samples-read-pixel-0": {"witness": "NaN"},
     "ort-outside-samples-read-pixel-0": {"witness": "NaN"},
+    "torch-kl-of-a-masked-class-is-nan": {
+        "witness": "NaN",
+        **{f"masked {dtype}": "NaN" for dtype in FLOATS},
+    },
+    "torch-kl-of-a-log-target-of-minus-inf-is-nan": {
+        "witness": "NaN",
+        **{f"masked log {dtype}": "NaN" for dtype in FLOATS},
+    },
     "torchscript-kl-drops-nan-targets": {"witness": "zeros"},
     "ort-mean-of-nothing-is-zero": {"witness": "zeros"},
     "tvm-relu-of-nan-is-zero": {"witness": "zeros"},

@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from conformance.backends.registry import ORT, TORCH
 from conformance.backends.user.importing import is_path
 from conformance.check.checker import Checker
 from conformance.check.records import Model
+from conformance.cli.progress import heartbeat
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded, located
 from conformance.files.report_folder import check_report_folder, save
@@ -33,9 +33,14 @@ def main(namespace: argparse.Namespace) -> int:
     model, started = _model(namespace.model, settings.seed), time.monotonic()
     check_report_folder(Path(settings.out))
     blank, ledger, partial = blank_results(settings), settings.ledger(), False
-    with settings.pool(ledger, optimise=True) as pool, located(namespace.model):
+    steps = ["starting"]
+
+    def line() -> str:
+        return f"[{time.monotonic() - started:3.0f} s] {steps[-1]}"
+
+    with settings.pool(ledger, optimise=True) as pool, located(namespace.model), heartbeat(line):
         search = Search(pool, ledger, shrink_seconds=1, replay_options=settings.replay_options)
-        checker = Checker(settings, search, lambda step: _tell(step, started))
+        checker = Checker(settings, search, steps.append)
         try:
             checker.check(model)
         except KeyboardInterrupt:
@@ -48,7 +53,7 @@ def main(namespace: argparse.Namespace) -> int:
         saved = save(results, settings.out)
     if settings.use_cache:
         cache.trim()
-    print(check_text.verdict(results, settings.out))
+    print(check_text.verdict(results, saved))
     return 130 if partial else saved.status(results.exit_status)
 
 
@@ -77,7 +82,3 @@ def _settings(given: dict[str, Any], model: str, **registries: Any) -> Settings:
     )
     command = settings.command.replace("opconform run", f"opconform check {shlex.quote(model)}", 1)
     return replace(settings, backends=chosen or settings.backends, command=command)
-
-
-def _tell(step: str, started: float) -> None:
-    print(f"[{time.monotonic() - started:3.0f} s] {step}", file=sys.stderr, flush=True)

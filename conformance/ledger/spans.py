@@ -93,7 +93,7 @@ class Span:
     def __mul__(self, other: Any) -> "Span":
         return self._with(np.multiply, other)
 
-    def __truediv__(self, divisor: Array | float) -> "Span":
+    def __truediv__(self, divisor: Any) -> "Span":
         return self._with(np.divide, divisor)
 
     def answer(self) -> Bounded:

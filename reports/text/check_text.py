@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 from reports.format.checks import (
     NO_EVIDENCE,
@@ -16,6 +15,7 @@ from reports.format.checks import (
 )
 from reports.format.results import Known, Results
 from reports.text import wording
+from reports.text.saved import Saved
 
 _WIDTH = 110
 _LAST_COLUMN = 60
@@ -52,7 +52,7 @@ class ExportStep:
     error: str = ""
 
 
-def verdict(results: Results, folder: str) -> str:
+def verdict(results: Results, saved: Saved) -> str:
     check = results.check or ModelCheck("")
     lines = [line for text in _site_lines(check.sites) for line in _wrapped(text)]
     lines = ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
@@ -64,7 +64,7 @@ def verdict(results: Results, folder: str) -> str:
     lines += _whole_lines(check)
     lines += [*_call_lines(check), *_table(check), ""]
     lines += [line for note in notes(results) for line in _wrapped(note, "")]
-    lines += [f"Report: {PurePath(folder, 'index.html')}", wording.headline(results)]
+    lines += [*saved.lines, wording.headline(results)]
     return wording.printable("\n".join(lines))
 
 

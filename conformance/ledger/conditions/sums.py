@@ -24,6 +24,8 @@ def adds_terms_in_turn(model: Model) -> Model:
         by_row = reduction == "batchmean" and case.op.name == "kl_div_probs"
         rows = flat(terms, min(terms.low.ndim, 1) if by_row else 0)
         found = in_turn(case.dtype, rows)
+        if reduction == "mean" and "weight" in case.inputs and case.op.name == "l1_loss":
+            return (_quotient(p, found, in_turn(case.dtype, _weights(case, p))),)
         if reduction == "batchmean" and not by_row:
             return (_mean(case, p, found, len(np.atleast_1d(terms.low))),)
         return (
@@ -54,6 +56,24 @@ def rounds_sum_before_batchmean(model: Model) -> Model:
         return (found.rounded(p).answer(),)
 
     return replace(model, derive=derive)
+
+
+def rounds_sums_before_weighted_mean(model: Model) -> Model:
+    """Rounds the sums of the weighted terms and of the weights to the dtype, and then divides."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        rows = (flat(_terms(model, case, p)), _weights(case, p))
+        return (_quotient(p, *(in_any_order(p, each).rounded(p) for each in rows)),)
+
+    return replace(model, derive=derive)
+
+
+def _weights(case: Case, p: Precision) -> Span:
+    return flat(Span.of(Bounded.exact(p.real("weight", case.inputs["weight"]), p.flush)))
+
+
+def _quotient(p: Precision, total: Span, divisor: Span) -> Bounded:
+    return (total / divisor).rounded(p, 2).answer()
 
 
 def _terms(model: Model, case: Case, p: Precision) -> Span:
