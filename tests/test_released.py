@@ -59,8 +59,8 @@ def test_a_reference_takes_what_it_took(op):
         assert starts_with(now, SURFACE["reference"][op][kind])
 
 
-def test_the_package_offers_assert_conforms_and_nothing_by_accident():
-    assert opconform.__all__ == ["assert_conforms"]
+def test_the_package_offers_its_names_and_nothing_by_accident():
+    assert opconform.__all__ == ["assert_conforms", "check_kernel"]
     kinds = [p.kind.name for p in inspect.signature(opconform.assert_conforms).parameters.values()]
     assert kinds == ["POSITIONAL_ONLY", "POSITIONAL_ONLY", "VAR_POSITIONAL", "VAR_KEYWORD"]
 

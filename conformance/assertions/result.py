@@ -2,62 +2,88 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from conformance.assertions.calls import operand_format, outcome_of
+from conformance.assertions.wording import explanation
 from conformance.backends.stages import describe
-from conformance.backends.user.calling import outputs_of
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name, is_float, rounded
 from conformance.core.errors import UsageError, known_name
 from conformance.core.op import Op
-from conformance.core.outcome import Fault, Outcome
-from conformance.files.arrays import from_tensor, listed_size
-from conformance.files.cases import attributes, case_table, checked, named_values
-from conformance.judging.judge import Divergence, Truth
+from conformance.core.outcome import Outcome
+from conformance.files.arrays import from_tensor
+from conformance.files.cases import attributes, checked, named_values
+from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
-from conformance.search.describing import detail, weakness
+from conformance.search.describing import weakness
 from conformance.search.judged import JudgedCase
-from reference.bounds import Array
-from reports.text import wording
+from reference.bounds import FORMATS, Array, Bounded, Definition
 
-_MOST_SHOWN = 64
+_HALVES = ("float16", "bfloat16")
 
 
-def objection(op: str, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> str:
+def objection(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> str:
     """Why the result does not conform; empty if it does."""
-    try:
-        case = _case(CATALOGUE.named(str(op)), inputs, dict(named))
-    except UsageError as error:
-        raise ValueError(str(error)) from None
-    try:
-        outcome = Outcome(tuple(outputs_of(actual)))
-    except Fault as fault:
-        outcome = Outcome(fault=fault.fault, message=str(fault))
-    judged = JudgedCase.of(Truth.of(case), outcome, Ledger())
+    named, outcome = dict(named), outcome_of(actual)
+    operands = operand_format(named.pop("precision", None))
+    if callable(op) and not isinstance(op, Definition):
+        from conformance.assertions.formulas import truth_of  # Only a formula needs PyTorch.
+
+        judged = JudgedCase.of(truth_of(op, inputs, named, outcome, operands), outcome, Ledger())
+    else:
+        try:
+            judged = _judged(CATALOGUE.named(str(getattr(op, "name", op))), outcome, inputs, named)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+    case = judged.truth.case
     if judged.status == "unchecked":
         warnings.warn(f"{case.op.name} in {case.dtype}: {weakness(judged.truth)}", stacklevel=3)
-    if not judged.parts:
-        return ""
-    lines = [f"{case.op.name} does not conform in {case.dtype}"]
-    lines += [line for divergence, _ in judged.parts for line in _explained(judged, divergence)]
-    if sum(listed_size(array.shape) for array in case.inputs.values()) <= _MOST_SHOWN:
-        lines += wording.input_lines(case_table(case))
-    return "\n  ".join(lines)
+    return "\n  ".join(explanation(judged)) if judged.parts else ""
 
 
-def _explained(judged: JudgedCase, divergence: Divergence) -> list[str]:
-    if divergence.mask is None:
-        return [f"{divergence.symptom}: {detail(judged, divergence)}"]
-    at, mask, case = judged.worst_element(divergence)[0], divergence.mask, judged.truth.case
-    count = f"{np.count_nonzero(mask):,} of {wording.counted(mask.size, 'element')}"
-    lines = [f"{divergence.symptom}: {count}; at {list(at)}, {detail(judged, divergence)}"]
-    there = [f"{k} = {float(v[at]):.9g}" for k, v in case.inputs.items() if v.shape == mask.shape]
-    if there and case.op.is_elementwise:
-        lines.append(f"  where {', '.join(there)}")
-    return lines
+def _judged(op: Op, outcome: Outcome, inputs: Sequence[Any], named: dict[str, Any]) -> JudgedCase:
+    """Under mixed precision, a kernel may also round its wider inputs to the dtype first."""
+    stated = named.get("dtype") is not None
+    case = _case(op, inputs, named)
+    reals = [name for name in case.inputs if not op.inputs[name].dtypes]
+    wider = {case.inputs[name].dtype.name for name in reals} | {
+        "float32" if case.dtype in _HALVES else case.dtype
+    }
+
+    def judged(given: Case) -> JudgedCase:
+        truth = Truth.of(given)
+        return JudgedCase.of(
+            truth if stated else _returning(truth, outcome, wider), outcome, Ledger()
+        )
+
+    first = judged(case)
+    if not first.parts or all(case.inputs[name].dtype.name == case.dtype for name in reals):
+        return first
+    try:
+        second = judged(
+            case.with_inputs(**{name: rounded(case.inputs[name], case.dtype) for name in reals})
+        )
+    except ValueError:
+        return first
+    return first if second.parts else second
+
+
+def _returning(truth: Truth, outcome: Outcome, dtypes: set[str]) -> Truth:
+    """Lets each real output have one of these dtypes. Its bound stays that of the dtype under test."""
+    answers = list(truth.answers)
+    for output, (answer, actual) in enumerate(zip(answers, outcome.outputs, strict=False)):
+        if (
+            isinstance(answer, Bounded)
+            and answer.value.dtype.kind == "f"
+            and actual.dtype.name in dtypes
+        ):
+            answers[output] = replace(answer, dtype=actual.dtype.name)
+    return replace(truth, answers=tuple(answers))
 
 
 def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
@@ -75,7 +101,8 @@ def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
     typed = {k: _readable(k, v) for k, v in values.items() if hasattr(v, "dtype")}
     tested = _dtype(op, dtype, typed)
     inputs = {
-        name: _input(op, name, typed.get(name, value), tested) for name, value in values.items()
+        name: _input(op, name, typed.get(name, value), _kept_dtype(typed.get(name), tested))
+        for name, value in values.items()
     }
     attrs = {k: v.item() if getattr(v, "ndim", None) == 0 else v for k, v in named.items()}
     return checked(Case(op, tested, inputs, attributes(op, attrs)))
@@ -90,17 +117,25 @@ def _readable(name: str, value: Any) -> Array:
 
 def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:
     found = {name: array.dtype.name for name, array in typed.items() if not op.inputs[name].dtypes}
-    if named is not None:
-        found["dtype"] = getattr(named, "__name__", str(named).removeprefix("torch."))
     dtypes = {dtype_name(name, tuple(op.dtypes)) for name in found.values()}
-    if not dtypes:
+    if named is not None:
+        stated = getattr(named, "__name__", str(named).removeprefix("torch."))
+        found["dtype"] = dtype_name(stated, tuple(op.dtypes))
+    if not found:
         raise UsageError(
             'no input is an array, so name the dtype under test, as in dtype="float32"'
         )
-    if len(dtypes) > 1:
+    if len(set(found.values())) > 1 and not set(found.values()) <= FORMATS.keys():
         listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
-        raise UsageError(f"the real inputs must share the dtype under test, but {listed}")
-    return dtypes.pop()
+        raise UsageError(f"codes must have the dtype under test, but {listed}")
+    return found.get("dtype") or min(
+        dtypes, key=lambda name: FORMATS[name].digits if name in FORMATS else 0
+    )
+
+
+def _kept_dtype(array: Array | None, tested: str) -> str:
+    """An array keeps its own, and a list takes the dtype under test."""
+    return array.dtype.name if array is not None and is_float(array.dtype) else tested
 
 
 def _input(op: Op, name: str, value: Any, dtype: str) -> Array:

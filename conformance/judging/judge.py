@@ -10,10 +10,13 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.outcome import POISON, Outcome
+from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.bounds import Answer, Array, Bounded, Discrete, Precision
+from reference.bounds.summation import SIGMAS
 
 SYMPTOMS = {
     "value": "a value is outside its bound",
+    "inaccurate": "the error is inside the worst case, but far beyond what honest rounding gives",
     "nan": "NaN where the answer is not NaN",
     "inf": "an infinity where the answer is finite, NaN or of the other sign",
     "finite": "a finite value where the answer is NaN or infinite",
@@ -32,12 +35,16 @@ SYMPTOMS = {
 
 @dataclass(frozen=True)
 class Divergence:
-    """`mask` marks the elements at fault, where the symptom is one of elements."""
+    """`mask` marks the elements at fault, where the symptom is one of elements.
+
+    An inaccurate result comes with the error that is `likely` at each element.
+    """
 
     symptom: str
     detail: str = ""
     output: int = 0
     mask: Array | None = None
+    likely: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,8 @@ class Truth:
     modelled: dict[tuple[str, ...], "Truth | None"] = field(default_factory=dict)
 
     @staticmethod
-    def of(case: Case) -> "Truth":
-        precision = Precision.of(case.dtype)
+    def of(case: Case, precision: Precision | None = None) -> "Truth":
+        precision = replace(precision or Precision.of(case.dtype), long_sums=[])
         return Truth(case, precision, case.answers(precision))
 
     @cached_property
@@ -76,8 +83,28 @@ class Truth:
     def is_weak(self) -> bool:
         """Whether an output's bound is mostly too wide to reject much, so that a pass says little."""
         floor = 4 * self.precision.tiny  # Below it, a true value is as good as 0.
-        pairs = zip(self.answers, self.limits, strict=True)
-        return any(isinstance(a, Bounded) and _is_weak(a, limit, floor) for a, limit in pairs)
+        return any(
+            isinstance(answer, Bounded)
+            and is_weak(answer, self.limits[output], floor)
+            and is_weak(answer, self.likely_limit(output), floor)
+            for output, answer in enumerate(self.answers)
+        )
+
+    @cached_property
+    def _likely_answers(self) -> tuple[Answer, ...]:
+        if not self.precision.long_sums:
+            return self.answers
+        return self.case.answers(replace(self.precision, likely=True, long_sums=[]))
+
+    def likely_limit(self, output: int) -> Array:
+        """Like its limit, for what honest rounding gives."""
+        answer = self.answers[output]
+        assert isinstance(answer, Bounded)
+        if answer.likely is not None:
+            return np.minimum(self.limits[output], SIGMAS * answer.likely)  # type: ignore[arg-type]
+        answer = self._likely_answers[output]
+        assert isinstance(answer, Bounded)
+        return _limit(answer)
 
     @cached_property
     def flushed(self) -> tuple[Answer, ...]:
@@ -98,24 +125,15 @@ class Truth:
         return tuple(_limit(a) if isinstance(a, Bounded) else None for a in self.answers)
 
     def dtype(self, output: int) -> np.dtype[Any]:
-        found = self.answers[output].value.dtype
+        answer = self.answers[output]
+        if isinstance(answer, Bounded) and answer.dtype:
+            return numpy_dtype(answer.dtype)
+        found = answer.value.dtype
         return numpy_dtype(self.case.dtype) if found.kind == "f" else found
 
 
-def _is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
-    """A bound is too wide if it lets 0 pass for a true value that is not 0. Where that value is 0,
-    the size of the terms that cancelled stands in for it.
-    """
-    size = np.abs(answer.value)
-    if answer.value.dtype.kind != "f" or not (wide := limit >= size).any():
-        return False
-    nonzero = (size > floor) & (limit >= 0)
-    cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))
-    loose = np.count_nonzero((wide & nonzero) | cancelled)
-    return bool(2 * loose > np.count_nonzero(nonzero | cancelled))
-
-
-def judge(truth: Truth, outcome: Outcome) -> Verdict:
+def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:
+    """Unless `sharp`, any result within the worst case conforms."""
     if outcome.fault:
         return Verdict((Divergence(outcome.fault, outcome.message),), {})
     found = [Divergence("mutation", f"{name} was changed") for name in outcome.changed]
@@ -139,7 +157,28 @@ def judge(truth: Truth, outcome: Outcome) -> Verdict:
             measured[output] = errors = _measured(truth, output, answer, actual)
             if not errors.conforms.all():
                 found += _symptoms(errors, output, actual)
+            elif sharp and (inaccurate := _inaccurate(truth, output, answer, errors)):
+                found.append(inaccurate)
+                measured[output] = replace(errors, conforms=~np.asarray(inaccurate.mask))
     return Verdict(tuple(found), measured)
+
+
+@np.errstate(all="ignore")
+def _inaccurate(truth: Truth, output: int, answer: Bounded, errors: Measured) -> Divergence | None:
+    """Another right answer, where the result took one, has no likely error to be held to."""
+    if answer.likely is not None:
+        likely = answer.likely
+    elif could_be_inaccurate(errors.error, errors.bound, truth.precision.long_sums):
+        likely = truth.likely_limit(output) / SIGMAS
+    else:
+        return None
+    error = (
+        errors.error
+        if errors.value is answer.value
+        else np.where(errors.value == answer.value, errors.error, 0)
+    )
+    mask = beyond_rounding(error, likely, answer.draws)
+    return None if mask is None else Divergence("inaccurate", "", output, mask, likely)
 
 
 def _discrete(truth: Truth, output: int, answer: Discrete, actual: Array) -> Iterator[Divergence]:

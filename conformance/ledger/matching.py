@@ -125,11 +125,11 @@ class Ledger:
             return None
         model, bent = found
         if not model.read:
-            return judge(bent, outcome)
+            return judge(bent, outcome, sharp=False)
         # A wrong shape hid the values, so the other entries have yet to see them.
         outcome = replace(outcome, outputs=tuple(map(model.read, outcome.outputs)))
         others = Ledger(tuple(entry for entry in self.entries if entry not in entries))
-        verdict = judge(bent, outcome)
+        verdict = judge(bent, outcome, sharp=False)
         left = (part for part, entry in others.explain(bent, outcome, verdict) if not entry)
         return replace(verdict, divergences=tuple(left))
 
@@ -140,9 +140,10 @@ class Ledger:
 
         Faults of one kernel act together, so models are also combined: the fewest first.
         """
+        # A fault that gives wrong values also gives slightly wrong ones.
         # In float16 the poison is an ordinary number, which a wrong value can hit by chance.
         by_chance = symptom == "unwritten" and seen.case.dtype == "float16"
-        symptoms = {symptom, "value"} if by_chance else {symptom}
+        symptoms = {symptom, "value"} if by_chance or symptom == "inaccurate" else {symptom}
         holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
         live = [i for i, where in enumerate(holds) if where.any()]
         modelled = [i for i in live if self.entries[i].behaves_as]

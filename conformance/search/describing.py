@@ -13,9 +13,11 @@ from conformance.core.dtypes import widened
 from conformance.core.variant import Variant
 from conformance.files.arrays import listed, listed_size, shortest
 from conformance.files.cases import case_table
+from conformance.judging.causes import likely_cause
 from conformance.judging.judge import Divergence, Truth
 from conformance.search.judged import JudgedCase
 from reference.bounds import Array, Bounded
+from reference.bounds.summation import SIGMAS
 from reports.format.results import Evidence, Reply
 
 _MOST_SHOWN = 64
@@ -63,10 +65,21 @@ def detail(judged: JudgedCase, divergence: Divergence) -> str:
     at, share = judged.worst_element(divergence)
     found = judged.measured[divergence.output]
     actual = float(widened(judged.outcome.outputs[divergence.output])[at])
-    digits = 17 if judged.truth.case.dtype == "float64" else 9
+    digits = 17 if judged.truth.dtype(divergence.output) == np.float64 else 9
     true = _number(np.asarray(found.value)[at], digits)
     if divergence.symptom == "unwritten":
         return f"{where}an element was never written; expected {true}"
+    if divergence.likely is not None:
+        likely = np.broadcast_to(divergence.likely, found.error.shape)[at]
+        size = (
+            f"{SIGMAS * (share or 0):.3g} times the {_number(likely, 3)} that honest rounding gives"
+        )
+        size += "" if (share or 0) > 1 else ", and too large throughout"
+        cause = likely_cause(judged.truth, divergence, judged.outcome.outputs[divergence.output])
+        return (
+            f"{where}got {actual:.{digits}g}, expected {true}, an error {size}"
+            + f"; {cause}" * bool(cause)
+        )
     beyond = (
         f", {share:.3g} times the bound of {_number(np.asarray(found.bound)[at], 3)}"
         if share
@@ -116,12 +129,14 @@ def _replayable(case: Case, variant: Variant) -> Case:
 def weakness(truth: Truth) -> str:
     """Why a pass on this input is not counted."""
     text = "the bound is too wide on this input for a pass to count"
-    for answer in (answer for answer in truth.answers if isinstance(answer, Bounded)):
-        wide = np.asarray((answer.bound >= np.abs(answer.value)) & (answer.value != 0))
+    for output, answer in enumerate(truth.answers):
+        if not isinstance(answer, Bounded):
+            continue
+        limit = truth.likely_limit(output)
+        wide = np.asarray((limit >= np.abs(answer.value)) & (answer.value != 0))
         if wide.any():
             true, bound = (
-                np.broadcast_to(a, wide.shape).flat[wide.argmax()]
-                for a in (answer.value, answer.bound)
+                np.broadcast_to(a, wide.shape).flat[wide.argmax()] for a in (answer.value, limit)
             )
             return f"{text}: it is {_number(bound, 3)} for a true {_number(true, 3)}, so 0 would pass too"
     return text

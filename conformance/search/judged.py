@@ -12,6 +12,7 @@ from conformance.judging.judge import Divergence, Measured, Truth, Verdict, judg
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Built, LostBuilding, Pool
+from reference.bounds.summation import SIGMAS
 from reports.format.results import Gap, Status
 
 
@@ -75,10 +76,14 @@ class JudgedCase:
             return (), None
         found = self.measured[divergence.output]
         with np.errstate(all="ignore"):
-            shares = np.asarray(found.error / np.maximum(found.bound, 1e-320))
+            allowed = found.bound if divergence.likely is None else SIGMAS * divergence.likely
+            shares = np.asarray(found.error / np.maximum(allowed, 1e-320))
         ranks = np.where(divergence.mask, np.where(np.isfinite(shares), shares, 0), -1)
         at = tuple(map(int, np.unravel_index(np.argmax(ranks), ranks.shape)))
-        return at, float(min(ranks[at], 1e300)) if divergence.symptom == "value" else None
+        return at, float(min(ranks[at], 1e300)) if divergence.symptom in (
+            "value",
+            "inaccurate",
+        ) else None
 
 
 @dataclass(frozen=True)

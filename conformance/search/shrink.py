@@ -74,11 +74,19 @@ def _smaller(case: Case, variant: Variant) -> Iterator[Case]:
         for keep in _subsets(size):
             yield case.with_inputs(
                 **{
-                    tensor.name: np.take(case.inputs[tensor.name], keep, tensor.axes.index(axis))
+                    tensor.name: _taken(
+                        case.inputs[tensor.name], keep, [each == axis for each in tensor.axes]
+                    )
                     for tensor in variant.inputs
                     if axis in tensor.axes
                 }
             )
+
+
+def _taken(array: Array, keep: Array, along: list[bool]) -> Array:
+    for axis in np.flatnonzero(along):
+        array = np.take(array, keep, axis)
+    return array
 
 
 def _subsets(size: int) -> Iterator[Array]:

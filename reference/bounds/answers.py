@@ -1,5 +1,6 @@
 """The two kinds of right answer: a value with an error bound, and a set of discrete results."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -17,7 +18,8 @@ class Bounded:
     conforms where the definition is `indeterminate`, and any non-finite result where an
     intermediate `overflows`. `alternatives` gives other right answers, each valid element by
     element, and `leeway` their reason; it is only called when a result misses this one. An integer
-    `value` fixes the dtype.
+    `value` fixes the dtype, and so does `dtype`. A formula's answer also has the `likely` error, and
+    the number of independent sums, or `draws`, behind it.
     """
 
     value: Array
@@ -27,6 +29,9 @@ class Bounded:
     overflows: Array | bool = False
     alternatives: Callable[[], Iterable["Bounded"]] = tuple
     leeway: str = ""
+    likely: Array | None = None
+    draws: float = math.inf
+    dtype: str = ""
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

@@ -33,7 +33,7 @@ class Definition:
     def __repr__(self) -> str:
         return f"<reference.{self.name}>"
 
-    def answers(self, precision: Precision, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+    def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         """What a kernel of this precision may return, for each output."""
         with np.errstate(all="ignore"):
             found = self._derive(precision, *inputs, **named)

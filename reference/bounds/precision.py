@@ -1,6 +1,7 @@
 """What a kernel that works in one dtype may lose: rounding, underflow and range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-# Where long double is no wider than double, the reference errs as much as what it judges.
-_OWN_ERROR = 1.0 if np.finfo(np.longdouble).nmant > 52 else 2.0
+_HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > 52
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,23 @@ FORMATS = {
     "float32": Format(24, 2.0**-126, (2 - 2.0**-23) * 2.0**127),
     "float64": Format(53, 2.0**-1022, float(np.finfo(np.float64).max)),
 }
+OPERAND_FORMATS = {"tf32": Format(11, 2.0**-126, FORMATS["float32"].largest)}
 
 
 @dataclass(frozen=True)
 class Precision:
-    """The formats of a conforming kernel, and the wider type that the reference works in."""
+    """The formats of a conforming kernel, and the wider type that the reference works in.
+
+    Products may round their `operands` to a narrower format. With `likely`, a sum counts what honest
+    rounding gives in place of its worst case. `long_sums` gathers the lengths for which those differ.
+    """
 
     storage: Format
     accumulator: Format
     work: type[np.floating[Any]]
+    operands: Format | None = None
+    likely: bool = False
+    long_sums: list[int] = field(default_factory=list, compare=False)
 
     @staticmethod
     def of(dtype: str) -> "Precision":
@@ -62,13 +70,17 @@ class Precision:
             return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble)
         return Precision(FORMATS.get(dtype, FORMATS["float32"]), FORMATS["float32"], np.float64)
 
-    @property
+    @cached_property
     def u(self) -> float:
-        return self.storage.u * (_OWN_ERROR if self.work is np.longdouble else 1.0)
+        return self._roundoff(self.storage)
 
-    @property
+    @cached_property
     def u_acc(self) -> float:
-        return self.accumulator.u * (_OWN_ERROR if self.work is np.longdouble else 1.0)
+        return self._roundoff(self.accumulator)
+
+    def _roundoff(self, format: Format) -> float:
+        """A reference that works in no more digits errs as much as what it judges."""
+        return format.u * (2 if format.digits > np.finfo(self.work).nmant else 1)
 
     @property
     def tiny(self) -> float:
@@ -96,7 +108,7 @@ class Precision:
 
     def exp(self, exponent: Array) -> Array:
         """eˣ, kept finite for finite x so that an overflow is not taken for an infinite input."""
-        cap = 0.6 * float(np.log(np.finfo(self.work).max)) if _OWN_ERROR == 1 else np.inf
+        cap = 0.6 * float(np.log(np.finfo(self.work).max)) if _HAS_LONG_DOUBLE else np.inf
         return np.exp(np.where(np.isposinf(exponent), exponent, np.minimum(exponent, cap)))
 
     def overflows(self, *terms: Array) -> Array:

@@ -4,12 +4,15 @@ Any order of summation conforms, so n nonzero terms add (n−1)·u_acc·S: equal
 direction, which rules out √n. That term is dropped where every partial sum is exact.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from reference.bounds.answers import Bounded
 from reference.bounds.precision import Array, Precision
+from reference.bounds.summation import SIGMAS, gathered, pace
 
 Axis = int | tuple[int, ...] | None
 
@@ -33,8 +36,9 @@ def total(
     # A kernel may divide each term first, which is only exact for a power of two.
     exact = _sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
     ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
+    steps = np.minimum(ordering, p.u_acc * additions(p, [terms.scale, terms.value], axis, keepdims))
     # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
-    bound = (added(terms.bound) + (ordering + p.error(3)) * scale) / divisor
+    bound = (added(terms.bound) + (steps + p.error(3)) * scale) / divisor
     finite_scale = scale
     if not np.isfinite(scale).all():
         finite_scale = added(np.where(np.isfinite(terms.scale), terms.scale, 0))
@@ -45,6 +49,26 @@ def total(
         indeterminate=anywhere(terms.indeterminate),
         overflows=anywhere(terms.overflows) | (finite_scale * (1 + ordering) > _limit(p)),
     )
+
+
+def additions(
+    p: Precision, terms: Sequence[Array], axis: Axis, keepdims: bool = False
+) -> Array | int:
+    """How many times `u_acc·S` a sum may lose: n − 1, or with `p.likely` what honest rounding gives.
+
+    The first of `terms` adds up to S. The others are further ways to split the same sum.
+    """
+    shape = np.shape(terms[0])
+    axes = tuple(range(len(shape))) if axis is None else tuple(np.atleast_1d(axis).tolist())
+    count = math.prod(shape[each] for each in axes)
+    if count > _FEW:
+        p.long_sums.append(count)
+    if count <= _FEW or not p.likely:
+        return max(count - 1, 0)
+    rows = [gathered(np.where(np.isfinite(each), np.abs(each), 0), axes) for each in terms]
+    found = np.max([pace(each, rows[0].sum(-1), p.u_acc) for each in rows], 0)
+    found = np.minimum(SIGMAS * np.maximum(found, math.sqrt(count / 6)), count - 1)
+    return np.expand_dims(found, axes) if keepdims else found
 
 
 def reduced(p: Precision, terms: Bounded, reduction: str) -> Bounded:

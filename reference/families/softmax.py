@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.bounds import Array, Bounded, Precision
+from reference.bounds.reductions import additions
+from reference.bounds.summation import records
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,14 @@ def rows_of(p: Precision, x: Array, axis: int) -> Rows:
     log_sum = np.log1p(rest)
     count = 1 + np.count_nonzero(others, axis, keepdims=True)
     distance = np.sum(np.where(others > 0, -shifted * others, 0), axis, keepdims=True) / (1 + rest)
+    steps = additions(p, [np.exp(shifted)], axis, keepdims=True)
+    if p.likely:  # An online kernel rescales its sum at each new maximum.
+        steps = steps + 2 * records(np.moveaxis(x, axis, -1)).reshape(top.shape)
     error = (
         p.error(1, functions=1)  # The exponentials, and their sum rounded to the dtype.
         + (p.u + p.u_acc) * distance  # Their exponents.
-        + (count - 1 + 9) * p.u_acc  # Any order, and the exp and product that rescale a block.
+        + (np.minimum(count - 1, steps) + 9)
+        * p.u_acc  # Any order, and the exp and product that rescale a block.
         + count * p.tiny
         + p.error(0, functions=1) * log_sum
     )

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from reports.format.merge import gravity
 from reports.format.results import Evidence, Finding, Known, Reply, Results
 
-_NUMERIC = ("value", "nan", "inf")  # One unstable formula gives all of these.
+_NUMERIC = ("value", "inaccurate", "nan", "inf")  # One unstable formula gives all of these.
 _PHRASES = {
     "value": "outside the bound",
+    "inaccurate": "less accurate than rounding explains",
     "nan": "NaN",
     "finite": "finite instead of NaN or inf",
     "unwritten": "output never written",

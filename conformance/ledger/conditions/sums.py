@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.ledger.conditions.class_kernels import adds_decomposed_losses
+from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import flat, in_any_order, in_dtype, in_turn
@@ -58,12 +59,13 @@ def rounds_sum_before_batchmean(model: Model) -> Model:
     return replace(model, derive=derive)
 
 
-def rounds_sums_before_weighted_mean(model: Model) -> Model:
-    """Rounds the sums of the weighted terms and of the weights to the dtype, and then divides."""
+def rounds_sums_before_weighted_mean(model: Model, to: Float | None = None) -> Model:
+    """Rounds a weighted mean's two sums to the dtype, or `to` another, and then divides."""
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         rows = (flat(_terms(model, case, p)), _weights(case, p))
-        return (_quotient(p, *(in_any_order(p, each).rounded(p) for each in rows)),)
+        narrow = replace(Precision.of(to or case.dtype), work=p.work)
+        return (_quotient(narrow, *(in_any_order(p, each).rounded(narrow) for each in rows)),)
 
     return replace(model, derive=derive)
 

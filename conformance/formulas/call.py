@@ -1,0 +1,68 @@
+"""One call of an ATen op, as its rule sees it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import torch
+
+from conformance.formulas.shadows import Shadows
+from conformance.formulas.tensors import Tensor
+from reference.bounds import Precision
+from reference.tracked.arithmetic import cast
+from reference.tracked.array import LIKELY_SHARE, Tracked, rounded
+
+
+@dataclass(frozen=True)
+class Call:
+    """`dtype` is that of its first result."""
+
+    op: Any
+    arguments: Mapping[str, Any]
+    shadows: Shadows
+    dtype: Any
+
+    def __getitem__(self, name: str) -> Any:
+        return self.arguments.get(name)
+
+    @cached_property
+    def p(self) -> Precision:
+        return self.shadows.precision(self.dtype)
+
+    @cached_property
+    def wide(self) -> Precision:
+        """That of the steps inside a named op, such as a softmax."""
+        return replace(self.p, storage=self.p.accumulator)
+
+    def operand(self, name: str, p: Precision | None = None) -> Tracked:
+        return self.tracked(self[name], p)
+
+    def optional(self, name: str, p: Precision | None = None) -> Tracked | None:
+        return None if self[name] is None else self.operand(name, p)
+
+    def tracked(self, value: Tensor | float, p: Precision | None = None) -> Tracked:
+        """In the result's precision, or in `p`."""
+        if isinstance(value, torch.Tensor):
+            return cast(self.shadows.read(value), p or self.p)
+        return Tracked.constant(p or self.p, value)
+
+    def own(self, name: str) -> Tracked:
+        """In its own precision."""
+        return self.shadows.read(self[name])
+
+
+Rule: TypeAlias = Callable[[Call], Tracked | Sequence[Tracked | None]]
+
+
+def arguments_of(op: Any, given: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    declared = op._schema.arguments
+    defaults = {each.name: each.default_value for each in declared}
+    return defaults | dict(zip(defaults, given, strict=False)) | dict(named)
+
+
+def narrowed(found: Tracked, p: Precision) -> Tracked:
+    """The result of a named op, in its dtype. In 16 bits it may be one ULP off, as a function may."""
+    if found.p.storage.digits <= p.storage.digits:
+        return replace(found, p=p)
+    return rounded(replace(found, p=p), 2 * p.u, 1.25 * LIKELY_SHARE * p.u)

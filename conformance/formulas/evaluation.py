@@ -1,0 +1,196 @@
+"""Runs a formula with each ATen op answered by its rule."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch._decomp import decomposition_table
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from conformance.formulas import composites
+from conformance.formulas.call import Call, arguments_of, narrowed
+from conformance.formulas.rules import DECOMPOSED, IN_DTYPE, RULES, products
+from conformance.formulas.shadows import Shadows
+from conformance.formulas.tensors import NoRule, Tensor, Undecided, dtype_of
+from reference.bounds import Bounded
+from reference.tracked.array import Tracked, rounded
+
+# Their results are exact, or they read no values.
+_PLAIN = {
+    "_unsafe_view",
+    "is_same_size",
+    "_assert_async",
+    "_assert_tensor_metadata",
+    "eye",
+    "empty_strided",
+}
+_PLAIN |= {
+    f"{a}{kind}{b}"
+    for kind in ("zeros", "ones", "empty")
+    for a, b in (("", ""), ("new_", ""), ("", "_like"))
+}
+_PLAIN |= {"new_empty_strided", "empty_permuted", "_efficientzerotensor", "unsafe_split"}
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_LEAVING = {torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.data_ptr}
+
+
+def answers(formula: Callable[[], Any], shadows: Shadows) -> tuple[Bounded, ...]:
+    """What an honest evaluation may give for each tensor that the formula returns."""
+    with (
+        np.errstate(all="ignore"),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        sdpa_kernel(SDPBackend.MATH),  # For attention inside PyTorch's own functions.
+    ):
+        with _Functions(), _Ops(shadows):
+            results = tensors_in(formula())
+        if not results:
+            raise ValueError("the formula must return a tensor, or a tuple of them")
+        return tuple(_answer(shadows.read(result), result) for result in results)
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def _answer(found: Tracked, result: Tensor) -> Bounded:
+    answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
+    return answer if result.dtype.is_floating_point else replace(answer, likely=None)
+
+
+class _Functions(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, function: Any, types: Any, given: Any = (), named: Any = None
+    ) -> Any:
+        if function in _LEAVING and given[0].is_floating_point():
+            raise NoRule(
+                f"the formula leaves PyTorch through {function.__name__}, where no error can be tracked"
+            )
+        return composites.FUNCTIONS.get(function, function)(*given, **(named or {}))
+
+
+class _Ops(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, shadows: Shadows) -> None:
+        super().__init__()
+        self._shadows = shadows
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Or PyTorch imports its compiler, which takes seconds.
+
+    def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            return self._step(op, given, named or {})
+
+    def _step(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name, tensors = op.overloadpacket.__name__, tensors_in((given, named))
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise NoRule(f"the formula uses {op}, which is random")
+        if op.namespace == "prims":
+            with self:
+                return op.prim_impl(*given, **named)
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE):
+            with self:
+                return op._op_dk(_COMPOSITE, *given, **named)
+        is_view = op.is_view or torch.Tag.inplace_view in op.tags
+        if name in _PLAIN or (is_view and op is not torch.ops.aten.view.dtype):
+            return op(*given, **named)
+        if name == "_local_scalar_dense":
+            return self._number(given[0])
+        if op._schema.is_mutable and (name.endswith("_") or "out" in named):
+            return self._in_place(op, given, named)
+        if not any(t.is_floating_point() or self._shadows.has(t) for t in tensors):
+            result = op(*given, **named)
+            if not any(t.is_floating_point() for t in tensors_in(result)):
+                return result  # Whole numbers in, and whole numbers out.
+        if op.namespace == "aten" and name in RULES:
+            return self._by_rule(op, given, named)
+        return self._by_steps(op, given, named)
+
+    def _number(self, tensor: Tensor) -> Any:
+        found = self._shadows.read(tensor)
+        if not tensor.is_floating_point():
+            if np.any(found.likely):
+                raise Undecided("the formula branches on a value that depends on rounding here")
+            return tensor.item()
+        if np.any(found.radius):
+            raise NoRule(
+                "the formula takes .item() of a rounded value, whose error would be lost; keep it a tensor"
+            )
+        return float(found.value.item())
+
+    def _in_place(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Tensor:
+        target = named["out"] if "out" in named else given[0]
+        name = op.overloadpacket.__name__.removesuffix("_")
+        if name not in RULES and name not in DECOMPOSED:
+            if any(
+                t.is_floating_point() or self._shadows.has(t) for t in tensors_in((given, named))
+            ):
+                raise NoRule(f"the formula uses {op}, which has no rule")
+            return op(*given, **named)
+        if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
+            call = Call(op, arguments_of(op, given, named), self._shadows, target.dtype)
+            found = RULES[name](call)
+        else:
+            with self:
+                result = getattr(torch.ops.aten, name)(
+                    *given, **{k: v for k, v in named.items() if k != "out"}
+                )
+            if "out" in named:
+                target.resize_(result.shape)
+            found = RULES["copy"](Call(op, {"src": result}, self._shadows, target.dtype))
+        assert isinstance(found, Tracked)
+        self._shadows.write(target, found)
+        return target
+
+    def _by_rule(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name, arguments = op.overloadpacket.__name__, arguments_of(op, given, named)
+        if name in products.RULES:
+            first = tensors_in(given)[0]
+            found = RULES[name](
+                Call(op, arguments, self._shadows, arguments.get("out_dtype") or first.dtype)
+            )
+            assert isinstance(found, Tracked)
+            result = first.new_zeros(found.shape, dtype=arguments.get("out_dtype"))
+        else:
+            result = op(*given, **named)  # For its shapes and dtypes, and for what it refuses.
+            found = RULES[name](Call(op, arguments, self._shadows, tensors_in(result)[0].dtype))
+        every = [found] if isinstance(found, Tracked) else found
+        for tensor, each in zip(tensors_in(result), every, strict=False):
+            if each and tensor.numel():
+                each = each.reshape(*tensor.shape) if each.value.size == tensor.numel() else each
+                self._shadows.write(
+                    tensor,
+                    narrowed(each, self._shadows.precision(tensor.dtype))
+                    if tensor.is_floating_point()
+                    else each,
+                )
+        return result
+
+    def _by_steps(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name = op.overloadpacket.__name__
+        if name == "convolution_backward":
+            with self:
+                return composites.convolution_backward(*given, **named)
+        if name not in DECOMPOSED or op not in decomposition_table:
+            raise NoRule(f"the formula uses {op}, which has no rule")
+        steps = decomposition_table[op]
+        with self:
+            result = (inspect.unwrap(steps) if name in IN_DTYPE else steps)(*given, **named)
+        for tensor in tensors_in(result):
+            if (
+                tensor.is_floating_point()
+                and tensor.element_size() == 2
+                and self._shadows.has(tensor)
+            ):
+                found = self._shadows.read(tensor)  # The second half of a named op's one ULP.
+                self._shadows.write(
+                    tensor, found if found.is_exact else rounded(found, found.p.u, found.p.u / 2)
+                )
+        return result

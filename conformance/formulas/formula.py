@@ -1,0 +1,115 @@
+"""A formula with the arguments that it is called with, as an op's definition."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree
+
+from conformance.core.dtypes import FLOATS, is_float, rounded
+from conformance.formulas import evaluation
+from conformance.formulas.shadows import Shadows
+from conformance.formulas.tensors import NoRule, Tensor, Undecided, array_of, tensor_of
+from reference.bounds import FORMATS, Answer, Array, Bounded, Definition, Precision
+from reference.bounds.definition import REQUIRED
+
+
+class Formula(Definition):
+    """Its inputs are the tensors among the arguments, each named for its parameter."""
+
+    def __init__(
+        self, function: Callable[..., Any], given: Sequence[Any], named: Mapping[str, Any]
+    ) -> None:
+        if not callable(function):
+            raise ValueError(f"a formula is a function of tensors, not {type(function).__name__}")
+        self.function = function
+        self.name = getattr(function, "__name__", type(function).__name__).replace(
+            "<lambda>", "formula"
+        )
+        self.__doc__ = inspect.getdoc(function)
+        paths, self._structure = _pytree.tree_flatten_with_path((tuple(given), dict(named)))
+        self._leaves = [
+            tensor_of(leaf) if isinstance(leaf, np.ndarray) else leaf for _, leaf in paths
+        ]
+        positional = _parameter_names(function, len(given))
+        self._places = {
+            _name(path, positional): place
+            for place, (path, _) in enumerate(paths)
+            if isinstance(self._leaves[place], torch.Tensor)
+        }
+        self.inputs, self.attributes = dict.fromkeys(self._places, REQUIRED), {}
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: self._leaves[place] for name, place in self._places.items()}
+
+    def arrays(self) -> dict[str, Array]:
+        found = {}
+        for name, tensor in self.tensors.items():
+            try:
+                found[name] = array_of(tensor)
+            except (TypeError, RuntimeError) as error:
+                raise ValueError(
+                    f"the input {name!r} cannot be read: {str(error).splitlines()[0]}"
+                ) from None
+        return found
+
+    def tensors_like(self, arrays: Mapping[str, Array]) -> dict[str, Tensor]:
+        """New ones, on the devices of the first."""
+        return {name: tensor_of(arrays[name], first.device) for name, first in self.tensors.items()}
+
+    def apply(self, function: Callable[..., Any], tensors: Mapping[str, Tensor]) -> Any:
+        """Calls the formula, or a kernel that takes the same, with these in place of the first tensors."""
+        leaves = list(self._leaves)
+        for name, place in self._places.items():
+            leaves[place] = tensors[name].requires_grad_(self._leaves[place].requires_grad)
+        given, named = _pytree.tree_unflatten(leaves, self._structure)
+        return function(*given, **named)
+
+    def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+        arrays = dict(zip(self.inputs, inputs, strict=False)) | named
+        with torch.inference_mode(False):
+            tensors = self.tensors_like(arrays)
+        shadows = Shadows(precision.work, precision.operands)
+        try:
+            found = evaluation.answers(lambda: self.apply(self.function, tensors), shadows)
+        except (
+            NoRule,
+            Undecided,
+            NameError,
+            AttributeError,
+            KeyError,
+        ):  # The last three are slips.
+            raise
+        except Exception as error:
+            raise ValueError(f"the formula fails: {type(error).__name__}: {error}") from error
+        return tuple(map(_typed, found))
+
+
+def dtype_under_test(arrays: Sequence[Array]) -> str:
+    """The narrowest, which names a case. Each step of a formula has a dtype of its own."""
+    reals = {array.dtype.name for array in arrays if is_float(array.dtype)} & set(FLOATS)
+    return min(reals, key=lambda name: FORMATS[name].digits, default="float32")
+
+
+def _typed(answer: Bounded) -> Bounded:
+    return (
+        answer if answer.dtype in FLOATS else replace(answer, value=rounded(answer.value, "int64"))
+    )
+
+
+def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+    except (TypeError, ValueError):  # PyTorch's own functions do not tell.
+        return [f"input{place}" for place in range(count)]
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names, *(f"input{place}" for place in range(len(names), count))]
+
+
+def _name(path: Sequence[Any], positional: Sequence[str]) -> str:
+    _, first, *inner = (getattr(key, "idx", getattr(key, "key", key)) for key in path)
+    return "_".join(map(str, [positional[first] if isinstance(first, int) else first, *inner]))

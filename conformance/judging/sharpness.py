@@ -1,0 +1,48 @@
+"""Whether an error is more than honest rounding gives, and whether a bound is narrow enough to tell."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reference.bounds import Array, Bounded
+from reference.bounds.summation import SIGMAS
+
+_LEAST_RMS = 1.5
+
+
+def beyond_rounding(error: Array, likely: Array, draws: float) -> Array | None:
+    """The elements at fault, if the error is too large at one of them, or in root mean square.
+
+    The root mean square of m independent errors passes `1 + 4.5/√m` of their deviation about as
+    seldom as one error passes 6. Without a sum, the worst case is sharp already.
+    """
+    z = np.asarray(error / likely)
+    if not (worst := z.max(initial=0)) < math.inf:
+        z = np.where(np.isfinite(error) & (error > 0), z, 0)
+        worst = np.nanmax(z, initial=0)
+    if worst > SIGMAS:
+        return z > SIGMAS
+    limit = max(_LEAST_RMS, 1 + 4.5 / math.sqrt(min(draws, z.size) or 1))
+    if math.isfinite(draws) and worst > limit and np.vdot(z, z) > limit**2 * z.size:
+        return z > limit
+    return None
+
+
+def could_be_inaccurate(error: Array, bound: Array, long_sums: Sequence[int]) -> bool:
+    """The likely limit of n terms is at least 2/√n of their worst case, so most results need no more."""
+    return bool(long_sums) and bool((error > bound * (2 / math.sqrt(max(long_sums)))).any())
+
+
+def is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
+    """A bound is too wide if it lets 0 pass for a true value that is not 0. Where that value is 0,
+    the size of the terms that cancelled stands in for it.
+    """
+    size = np.abs(answer.value)
+    if answer.value.dtype.kind != "f" or not (wide := limit >= size).any():
+        return False
+    nonzero = (size > floor) & (limit >= 0)
+    cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))
+    loose = np.count_nonzero((wide & nonzero) | cancelled)
+    return bool(2 * loose > np.count_nonzero(nonzero | cancelled))

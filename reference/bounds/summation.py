@@ -1,0 +1,94 @@
+"""The likely error of adding up terms in any order.
+
+An addition errs by at most half the spacing q at the partial sum, so by u·peak. For scattered
+terms those errors are independent, and their variance is n·(u·peak)²/3. But adding x errs by
+`round(x/q)·q − x` whatever the partial sum is, so m terms that are equal on the scale of q err
+together and count m² times. So do terms below q, which are simply lost,
+and evenly spaced ones.
+"""
+
+import math
+
+import numpy as np
+
+from reference.bounds.precision import Array
+
+SIGMAS = 6.0  # An honest error stays within this many times the likely error.
+FEW = 16  # So few terms are taken to err together.
+_BINS = 256
+_SPACINGS = (1.0, 0.618)  # Of q. A kernel may scale its terms first, so no grid is the true one.
+
+
+def pace(sizes: Array, peak: Array, u: float) -> Array:
+    """The likely error of a sum along the last axis, in units of `u·peak`.
+
+    `sizes` are the terms' magnitudes, and no partial sum exceeds `peak`.
+    """
+    count = np.count_nonzero(sizes, axis=-1)
+    power = count**2 if sizes.shape[-1] <= FEW else together(sizes, 2 * u * peak)
+    return pace_of(count, power, evenness(sizes))
+
+
+def pace_of(count: Array | int, power: Array | float, even: Array) -> Array:
+    """Unless a few terms hold most of the sum, its partial sums pass through finer spacings too,
+    which halves the variance.
+    """
+    share = np.maximum(1 - 2 * even, 0.5)
+    return np.minimum(np.sqrt(np.maximum(power, count) * share / 3), np.maximum(count - 1, 0))
+
+
+def evenness(sizes: Array) -> Array:
+    """1 for terms of one size, and 1/n where one holds the whole sum."""
+    total = sizes.sum(axis=-1, keepdims=True)
+    shares = sizes / np.where(total > 0, total, 1)
+    squares = np.einsum("...i,...i", shares, shares) * np.count_nonzero(sizes, axis=-1)
+    return 1 / np.maximum(squares, 1)
+
+
+def together(sizes: Array, spacing: Array) -> Array:
+    """Σm² over the groups of terms that err together. For scattered terms it is about their number.
+
+    Each cell of the grid is cut in four. Opposite quarters round in opposite directions, so only
+    the difference of their counts is left, as with a wave's sine and cosine.
+    """
+    rows = math.prod(sizes.shape[:-1])
+    bins = min(_BINS, 4 << sizes.shape[-1].bit_length())
+    steps = (sizes / np.where(spacing > 0, spacing, np.inf)[..., None]).astype(
+        np.float64, copy=False
+    )
+    steps = steps.reshape(rows, sizes.shape[-1])
+    weights, starts = np.minimum(2 * steps, 1).ravel(), np.arange(rows)[:, None] * bins
+    found = np.zeros(rows)
+    for share in _SPACINGS:
+        quarters = (steps * (4 / share)).astype(np.int64)
+        quarters &= bins - 1
+        quarters += starts
+        counts = np.bincount(quarters.ravel(), weights, rows * bins).reshape(rows, bins // 4, 2, 2)
+        found = np.maximum(found, ((counts[:, :, 0] - counts[:, :, 1]) ** 2).sum(axis=(1, 2)))
+    return np.maximum(found, _in_step(steps) ** 2).reshape(sizes.shape[:-1])
+
+
+def _in_step(steps: Array) -> Array:
+    """Evenly spaced terms err together too, if their step happens to be a multiple of the spacing."""
+    rises = np.diff(steps)
+    even = np.abs(np.diff(rises)) < 1 / 8
+    return np.einsum("...i,...i", even, np.minimum(np.abs(rises[..., 1:]), 1))
+
+
+def drifts(steps: Array, count: Array | int) -> bool:
+    """Whether many sums are at a pace that scattered terms do not reach. Their errors may share a sign."""
+    return bool(np.size(steps) and np.mean(steps**2 > 4 * count / 3) > 0.05)
+
+
+def gathered(values: Array, axes: tuple[int, ...]) -> Array:
+    """Those axes as one, at the end."""
+    moved = np.moveaxis(values, axes, range(-len(axes), 0))
+    kept = moved.shape[: moved.ndim - len(axes)]
+    return moved.reshape(*kept, math.prod(moved.shape[len(kept) :]))
+
+
+def records(values: Array) -> Array:
+    """How often the maximum rises along the last axis, in whichever direction it does so more."""
+    highest = (np.maximum.accumulate(each, -1) for each in (values, values[..., ::-1]))
+    rises = (np.count_nonzero(h[..., 1:] > h[..., :-1], axis=-1, keepdims=True) for h in highest)
+    return np.maximum(*rises)

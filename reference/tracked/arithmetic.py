@@ -1,0 +1,92 @@
+"""Casts and the four operations. A result has the precision of the first operand."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reference.bounds import Array, Precision
+from reference.tracked.array import (
+    LIKELY_SHARE,
+    NONE,
+    Addends,
+    Tracked,
+    born_infinite,
+    combined,
+    finite,
+    rounded,
+    unrounded,
+)
+
+Operand = Tracked | float
+
+
+def like(x: Tracked, operand: Operand) -> Tracked:
+    return operand if isinstance(operand, Tracked) else Tracked.constant(x.p, operand)
+
+
+def cast(x: Tracked, p: Precision) -> Tracked:
+    """The true value stays as it is, so a kernel may skip the rounding."""
+    old, new = x.p.storage, p.storage
+    found = replace(x, p=p)
+    if old == new:
+        return found
+    if new.digits >= old.digits and new.largest >= old.largest:
+        return found
+    if x.is_exact and new.holds(x.size).all():
+        return found
+    return replace(rounded(found, p.u), addends=x.addends)
+
+
+def add(a: Tracked, other: Operand) -> Tracked:
+    """A chain of additions may be taken in any order, and so may a sum and what is added to it."""
+    b, u = like(a, other), a.p.u
+    radius, likely = a.radius + b.radius, a.likely + b.likely
+    sizes = [each.addends.size if each.addends else each.size for each in (a, b)]
+    rate: Array | float = u
+    pace: Array | float = LIKELY_SHARE * u
+    for chain, size in ((a.addends, sizes[1]), (b.addends, sizes[0])):
+        if chain:
+            parted = np.minimum(size, chain.slack)
+            worst = chain.rate * size
+            swamps = 32 * worst > chain.size  # Its terms are then near the spacing, or below it.
+            radius = radius + worst + parted
+            likely = likely + np.where(swamps, LIKELY_SHARE * worst, chain.pace * size) + parted
+            rate, pace = rate + chain.rate, pace + chain.pace
+    found = rounded(unrounded(a.value + b.value, radius, likely, (a, b)), u, drifts=True)
+    slack = u * (a.size + b.size) + sum((x.addends.slack for x in (a, b) if x.addends), NONE)
+    return replace(
+        born_infinite(found, a, b), addends=Addends(sizes[0] + sizes[1], rate, pace, slack)
+    )
+
+
+def subtract(a: Tracked, other: Operand) -> Tracked:
+    return add(a, -like(a, other))
+
+
+def multiply(a: Tracked, other: Operand) -> Tracked:
+    b = like(a, other)
+    value, radius, likely = a.value * b.value, NONE, NONE
+    if not (a.is_exact and b.is_exact):
+        size_a, size_b = a.size, b.size
+        radius = a.radius * (size_b + b.radius) + size_a * b.radius
+        likely = combined(a, a.likely * (size_b + b.reach), b, size_a * b.likely)
+        if not np.isfinite(value).all():  # An infinity times what may be 0, or of either sign.
+            unsure = [np.isinf(x.value) & (y.reach > np.abs(y.value)) for x, y in ((a, b), (b, a))]
+            likely = np.where(unsure[0] | unsure[1], np.inf, likely)
+    return born_infinite(rounded(unrounded(value, radius, likely, (a, b)), a.p.u), a, b)
+
+
+def divide(a: Tracked, other: Operand) -> Tracked:
+    """A kernel may multiply by a reciprocal that is one ULP off, and may underflow."""
+    b, p = like(a, other), a.p
+    value = a.value / b.value
+    size, below = finite(np.abs(value)), np.where(np.isnan(b.value), 1, np.abs(b.value))
+    radius = likely = np.where(below * p.accumulator.smallest_normal > 1, size, 0)
+    if not (a.is_exact and b.is_exact):
+        radius = radius + (a.radius + size * b.radius) / np.maximum(below - b.radius, 0)
+        inherited = combined(a, a.likely, b, size * b.likely)
+        likely = likely + inherited / np.maximum(below - b.reach, 0)
+    found = rounded(
+        unrounded(value, radius, likely, (a, b)), p.u + 2 * p.u_acc, LIKELY_SHARE * (p.u + p.u_acc)
+    )
+    return born_infinite(found, a, b)

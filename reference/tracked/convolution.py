@@ -1,0 +1,95 @@
+"""Convolutions, as matrix products with the windows of the input."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reference.bounds import Array
+from reference.tracked.arithmetic import add
+from reference.tracked.array import Tracked, joined
+from reference.tracked.products import matmul
+
+_MOST_ELEMENTS = 1 << 20  # Of windows at once, since they repeat the input many times.
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """For each spatial axis. Negative padding cuts."""
+
+    stride: Sequence[int]
+    padding: Sequence[tuple[int, int]]
+    dilation: Sequence[int]
+    groups: int = 1
+
+
+def convolve(x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry) -> Tracked:
+    """x is `(N, C, …)` and weight `(O, C/groups, …)`."""
+    x, window = x.moved(lambda array: _padded(array, at.padding)), weight.shape[2:]
+    windows = x.moved(lambda array: _windows(array, window, at))
+    places, depth = windows.shape[2 : 2 + len(window)], math.prod(weight.shape[1:])
+    filters = weight.reshape(1, at.groups, weight.shape[0] // at.groups, depth)
+    line = at.groups * depth * math.prod(places[1:])
+    rows = max(_MOST_ELEMENTS // max(line, 1), 1)
+    images = max(rows // max(places[0], 1), 1)
+
+    def part(image: int, row: int) -> Tracked:
+        some = windows[image : image + images, :, row : row + rows]
+        count, spatial = some.shape[0], range(2, 2 + len(window))
+        some = some.moved(lambda array: np.moveaxis(array, spatial, range(-len(window), 0)))
+        length = math.prod(some.shape[-len(window) :])
+        found = matmul(filters, some.reshape(count, at.groups, depth, length)).reshape(
+            count, weight.shape[0], length
+        )
+        return add(found, bias.reshape(weight.shape[0], 1)) if bias else found
+
+    def joined_along(axis: int, parts: list[Tracked]) -> Tracked:
+        return joined(parts, lambda arrays: np.concatenate(arrays, axis))
+
+    batches = [
+        joined_along(2, [part(image, row) for row in range(0, max(places[0], 1), rows)])
+        for image in range(0, max(x.shape[0], 1), images)
+    ]
+    return joined_along(0, batches).reshape(x.shape[0], weight.shape[0], *places)
+
+
+def convolve_transposed(
+    x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry, extra: Sequence[int]
+) -> Tracked:
+    """weight is `(C, O/groups, …)`. It is a convolution of the input with zeros between its elements."""
+    channels, outputs, *window = weight.shape
+    filters = weight.reshape(at.groups, channels // at.groups, outputs, *window)
+    filters = filters.moved(
+        lambda array: np.flip(array.swapaxes(1, 2), tuple(range(3, array.ndim)))
+    )
+    reach = [gap * (size - 1) for gap, size in zip(at.dilation, window, strict=True)]
+    padding = [
+        (r - low, r - high + more)
+        for r, (low, high), more in zip(reach, at.padding, extra, strict=True)
+    ]
+    return convolve(
+        x.moved(lambda array: _spread(array, at.stride)),
+        filters.reshape(at.groups * outputs, channels // at.groups, *window),
+        bias,
+        replace(at, stride=[1] * len(window), padding=padding),
+    )
+
+
+def _padded(array: Array, padding: Sequence[tuple[int, int]]) -> Array:
+    grown = np.pad(array, [(0, 0), (0, 0), *((max(low, 0), max(high, 0)) for low, high in padding)])
+    return grown[:, :, *(slice(max(-low, 0), min(high, 0) or None) for low, high in padding)]
+
+
+def _windows(array: Array, window: Sequence[int], at: Geometry) -> Array:
+    """A view, `(N, C, places…, window…)`."""
+    spans = [gap * (size - 1) + 1 for gap, size in zip(at.dilation, window, strict=True)]
+    every = np.lib.stride_tricks.sliding_window_view(array, spans, tuple(range(2, array.ndim)))
+    return every[:, :, *(slice(None, None, step) for step in (*at.stride, *at.dilation))]
+
+
+def _spread(array: Array, stride: Sequence[int]) -> Array:
+    sizes = [(size - 1) * step + 1 for size, step in zip(array.shape[2:], stride, strict=True)]
+    found = np.zeros((*array.shape[:2], *sizes), array.dtype)
+    found[:, :, *(slice(None, None, step) for step in stride)] = array
+    return found

@@ -1,0 +1,173 @@
+"""Elementary functions. Each may be 4 ULP off, as vectorised libraries document."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from reference.bounds import Array
+from reference.tracked.arithmetic import Operand, like
+from reference.tracked.array import (
+    LIKELY_SHARE,
+    NONE,
+    Tracked,
+    born_infinite,
+    finite,
+    rounded,
+    unrounded,
+)
+
+_WIDEST_EXPONENT = 1500  # Past it, eˣ has overflowed or underflowed in every format.
+_Function = Callable[[Array], Array]
+_Spread = Callable[[Array], Array]  # How far the result moves, at most, if x moves this far.
+
+
+def _evaluated(found: Tracked, further: Array | float = 0.0) -> Tracked:
+    """`further` is relative, and in units of the accumulator's roundoff."""
+    p = found.p
+    likely = LIKELY_SHARE * (p.u + (3 + further) * p.u_acc)
+    return rounded(found, p.error(0, functions=1) + further * p.u_acc, likely)
+
+
+def _passed_on(x: Tracked, value: Array, spread: _Spread) -> Tracked:
+    if x.is_exact:
+        return Tracked(np.asarray(value), x.p)
+    still, reach = ~np.isfinite(x.value) | (x.radius == 0), x.reach
+    likely = np.where(still | (reach == 0), 0, spread(reach) * (x.likely / reach))
+    likely = np.where(np.isinf(x.likely), np.inf, likely)
+    return unrounded(value, np.where(still, 0, spread(x.radius)), likely, [x])
+
+
+def monotone(function: _Function, x: Tracked, further: Array | float = 0.0) -> Tracked:
+    """The ends of the interval bound it. One outside the domain gives NaN, and so no bound."""
+    value = function(x.value)
+
+    def spread(by: Array) -> Array:
+        ends = np.maximum(*(np.abs(function(x.value + step) - value) for step in (by, -by)))
+        return np.where(np.isfinite(value), ends, np.where(np.isnan(ends), np.inf, 0))
+
+    return born_infinite(_evaluated(_passed_on(x, value, spread), further), x)
+
+
+def _exponent(x: Tracked) -> Array:
+    """eˣ may be taken as `2^(x·log₂e)`, which rounds the constant and the product."""
+    return 2 * np.fmin(np.abs(x.value), _WIDEST_EXPONENT)
+
+
+def exp(x: Tracked) -> Tracked:
+    value = x.p.exp(x.value)
+
+    def spread(by: Array) -> Array:
+        return np.where(by < 1, value * np.expm1(np.minimum(by, 1)), np.exp(x.value + by) - value)
+
+    return _evaluated(_passed_on(x, value, spread), _exponent(x))
+
+
+def sigmoid(x: Tracked) -> Tracked:
+    """`1/(1 + e⁻ˣ)`: a function and three roundings."""
+
+    def function(values: Array) -> Array:
+        small = np.exp(-np.abs(values))
+        return np.where(values < 0, small, 1) / (1 + small)
+
+    return monotone(function, x, 3 + np.where(x.value < 0, _exponent(x), 1))
+
+
+def _wave(function: _Function, slope: _Function, x: Tracked) -> Tracked:
+    """Reducing the argument leaves an absolute error of one rounding of 1, or of a smaller x."""
+    found = _passed_on(
+        x, function(x.value), lambda by: np.minimum((np.abs(slope(x.value)) + by / 2) * by, 2)
+    )
+    return _evaluated(found.within(x.p.u_acc * np.minimum(x.size, 1)))
+
+
+def _gaussian(function: Callable[[float], float], x: Tracked) -> Tracked:
+    """Vectorised libraries fit a polynomial to erf, whose error of up to 6 ULP of 1 is absolute."""
+    values = map(function, np.asarray(x.value, np.float64).ravel().tolist())
+    value = np.fromiter(values, np.float64, x.value.size).astype(x.p.work).reshape(x.shape)
+
+    def spread(by: Array) -> Array:
+        nearest = np.maximum(np.abs(x.value) - by, 0)
+        return np.minimum(2 / math.sqrt(math.pi) * np.exp(-(nearest**2)) * by, 2)
+
+    return rounded(_passed_on(x, value, spread).within(12 * x.p.u_acc, 1 / 4), x.p.error(2))
+
+
+def tan(x: Tracked) -> Tracked:
+    found = monotone(np.tan, x)
+    pole = [np.abs(np.cos(x.value)) <= by for by in (x.radius, x.reach)]
+    return replace(
+        found,
+        radius=np.where(pole[0], np.inf, found.radius),
+        likely=np.where(pole[1], np.inf, found.likely),
+    )
+
+
+def power(base: Tracked, exponent: Operand) -> Tracked:
+    """It may be taken as `exp(y·log x)`, or for a small whole exponent by multiplying."""
+    y = like(base, exponent)
+    value = np.power(base.value, y.value)
+    whole = (y.value == np.rint(y.value)) & (y.radius == 0)
+    radius = likely = NONE
+    if not (base.is_exact and y.is_exact):
+        radius = _corners(base, y, whole, base.radius, y.radius)
+        shares = [np.where(x.reach > 0, x.likely / x.reach, 0) for x in (base, y)]
+        likely = _corners(base, y, whole, base.reach, y.reach) * np.maximum(*shares)
+        likely = np.where(np.isinf(base.likely + y.likely), np.inf, likely)
+    found = unrounded(value, radius, likely, (base, y))
+    if np.ndim(y.value) == 0 and whole and abs(y.value) <= 3:
+        return born_infinite(
+            rounded(found, base.p.error(int(abs(y.value) + (y.value < 0)))), base, y
+        )
+    return born_infinite(_evaluated(found, 3 * finite(np.abs(np.log(np.abs(value))))), base, y)
+
+
+def _corners(base: Tracked, y: Tracked, whole: Array, by_base: Array, by_y: Array) -> Array:
+    """For a whole exponent only the base's size matters, and it cannot fall below 0."""
+    middle = np.where(whole, np.abs(base.value), base.value)
+    low = np.where(whole, np.maximum(middle - by_base, 0), middle - by_base)
+    exponents = (y.value - by_y, y.value + by_y) if np.any(by_y) else (y.value,)
+    value = np.power(middle, y.value)
+    ends = (
+        np.abs(np.power(*end) - value)
+        for end in itertools.product((low, middle + by_base), exponents)
+    )
+    still = ~np.isfinite(base.value) | (by_base + by_y == 0)
+    return np.where(still, 0, functools.reduce(np.maximum, ends))
+
+
+def _with_exponent(function: _Function) -> Callable[[Tracked], Tracked]:
+    return lambda x: monotone(function, x, _exponent(x))
+
+
+def _cosh(x: Tracked) -> Tracked:
+    return monotone(np.cosh, abs(x), _exponent(x))  # It is convex, so the far end moves it most.
+
+
+_PLAIN: dict[str, _Function] = {
+    **{
+        name: getattr(np, name)
+        for name in ("log", "log2", "log10", "log1p", "sqrt", "tanh", "exp2")
+    },
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    "rsqrt": lambda values: 1 / np.sqrt(values),
+}
+FUNCTIONS: dict[str, Callable[[Tracked], Tracked]] = {
+    **{name: functools.partial(monotone, function) for name, function in _PLAIN.items()},
+    "exp": exp,
+    "expm1": lambda x: monotone(np.expm1, x, np.where(x.value > 0, _exponent(x), 0)),
+    "sinh": _with_exponent(np.sinh),
+    "cosh": _cosh,
+    "sigmoid": sigmoid,
+    "sin": functools.partial(_wave, np.sin, np.cos),
+    "cos": functools.partial(_wave, np.cos, np.sin),
+    "tan": tan,
+    "erf": functools.partial(_gaussian, math.erf),
+    "erfc": functools.partial(_gaussian, math.erfc),
+}

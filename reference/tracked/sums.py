@@ -1,0 +1,157 @@
+"""Sums in any order, in the accumulator's precision.
+
+The terms' own errors add in full, since equal terms and terms with a common factor err alike.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.bounds import Array, Precision
+from reference.bounds.summation import FEW, drifts, gathered, pace
+from reference.tracked.arithmetic import multiply
+from reference.tracked.array import (
+    NONE,
+    Addends,
+    Tracked,
+    finite,
+    hypot,
+    joined,
+    rounded,
+    unrounded,
+)
+
+_MOST_DRAWS = 4096
+
+
+def along(x: Tracked, axes: tuple[int, ...]) -> Tracked:
+    """Those axes as one, at the end."""
+    return x.moved(lambda array: gathered(array, axes))
+
+
+def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
+    """Along the last axis. A kernel may divide the sum or each term by the exact `divisor`."""
+    sizes = x.size
+    value, size, count = x.value.sum(-1), sizes.sum(-1), np.count_nonzero(sizes + x.radius, axis=-1)
+    radius, likely = (
+        np.broadcast_to(a, x.shape).sum(-1) if not x.is_exact else NONE
+        for a in (x.radius, x.likely)
+    )
+    inherited = unrounded(value, radius, likely, [x])
+    steps = pace(sizes, peak_of(size, value), x.p.u_acc)
+    found = summed(inherited, size, count, np.maximum(steps, np.sqrt(np.maximum(count - 1, 0) / 6)))
+    if divisor is None:
+        return finished(found)
+    p, by = x.p, np.abs(np.asarray(divisor))
+    # The divisor, its reciprocal and the product of each term, which may underflow.
+    found = found.within(
+        3 * p.u_acc * size + by * np.minimum(size, count * p.accumulator.tiny), 1 / 3
+    )
+    scaled = (np.where(by > 0, each / by, 0) for each in (found.radius, found.likely))
+    return rounded(
+        replace(found, value=np.asarray(value / divisor), radius=next(scaled), likely=next(scaled)),
+        p.u,
+    )
+
+
+def mean(x: Tracked) -> Tracked:
+    return total(x, x.shape[-1])
+
+
+def peak_of(size: Array, value: Array) -> Array:
+    """The largest partial sum in any order: all the terms of one sign."""
+    return (size + finite(np.abs(value))) / 2
+
+
+def summed(inherited: Tracked, size: Array, count: Array | int, steps: Array) -> Tracked:
+    """Adds the error of `count` terms whose sizes add up to `size`, at the `pace` of `steps`."""
+    p = inherited.p
+    rate, peak = np.maximum(count - 1, 0) * p.u_acc, peak_of(size, inherited.value)
+    most = size + inherited.radius
+    floor = np.minimum(most, count * p.accumulator.tiny)
+    radius = inherited.radius + rate * most + floor
+    likely = hypot(inherited.likely, (steps * p.u_acc) * (peak + inherited.likely)) + floor
+    if not np.max(peak, initial=0) < p.accumulator.largest / 4:
+        likely = np.where(peak * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
+    draws = (
+        1
+        if drifts(steps, count) and np.max(count) > FEW
+        else min(inherited.draws, independent(inherited.value))
+    )
+    return replace(
+        inherited,
+        radius=radius,
+        likely=likely,
+        draws=draws,
+        addends=Addends(size, rate, steps * p.u_acc),
+    )
+
+
+def finished(found: Tracked) -> Tracked:
+    """A sum, rounded from the accumulator to the dtype."""
+    return replace(rounded(found, found.p.u), addends=found.addends)
+
+
+def independent(values: Array) -> int:
+    """Equal sums are likely to be the same sum, with the same error."""
+    return max(len(np.unique(values.flat[:_MOST_DRAWS])), 1)
+
+
+def running_total(x: Tracked) -> Tracked:
+    """Along the last axis. Each is a sum of its own terms in any order."""
+    sizes, length = x.size, x.shape[-1]
+    value, size = np.cumsum(x.value, -1), np.cumsum(sizes, -1)
+    radius, likely = (np.cumsum(np.broadcast_to(a, x.shape), -1) for a in (x.radius, x.likely))
+    count = np.arange(1, length + 1)
+    steps = np.broadcast_to((count - 1) / math.sqrt(3), x.shape).copy()
+    # Between two lengths that are looked at, the share of terms that err together is the larger.
+    ends = [
+        length >> halvings for halvings in range(length.bit_length()) if length >> halvings > FEW
+    ]
+    shares = [
+        pace(sizes[..., :end], peak_of(size, value)[..., end - 1], x.p.u_acc) / end for end in ends
+    ]
+    for end, share, shorter in zip(ends, shares, shares[1:], strict=False):
+        steps[..., end // 2 : end] = np.maximum(share, shorter)[..., None] * count[end // 2 : end]
+    found = summed(unrounded(value, radius, likely, [x]), size, count, steps)
+    return replace(rounded(found, x.p.u), draws=min(found.draws, independent(value[..., -1:])))
+
+
+def scattered_total(base: Tracked, terms: Tracked, places: Array) -> Tracked:
+    """Adds each of `terms` to the element of `base` at its flat place. Any of them may err together."""
+
+    def added(start: Array, each: Array) -> Array:
+        found = np.array(np.broadcast_to(start, base.shape), base.p.work).ravel()
+        np.add.at(found, places.ravel(), np.broadcast_to(each, terms.shape).ravel())
+        return found.reshape(base.shape)
+
+    radius, likely = added(base.radius, terms.radius), added(base.likely, terms.likely)
+    inherited = unrounded(added(base.value, terms.value), radius, likely, (base, terms))
+    count = added(base.size + base.radius > 0, np.ones(()))
+    steps = np.maximum(count - 1, 0) / math.sqrt(3)
+    return rounded(summed(inherited, added(base.size, terms.size), count, steps), base.p.u)
+
+
+def running_product(x: Tracked) -> Tracked:
+    """Along the last axis. In any order k factors take k − 1 roundings, so one order bounds them all,
+    but for a partial product that leaves the range.
+    """
+    found, step = x, 1
+    while step < x.shape[-1]:
+        later = multiply(found[..., step:], found[..., :-step])
+        found, step = (
+            joined((found[..., :step], later), lambda parts: np.concatenate(parts, -1)),
+            2 * step,
+        )
+    sizes, p = x.size + x.radius, x.p
+    most = np.cumprod(np.maximum(sizes, 1), -1)
+    leaves = (most > p.storage.largest) | _underflows(p, x)
+    found = replace(found, likely=np.where(most > p.storage.largest, np.inf, found.likely))
+    return found.within(np.where(leaves, p.tiny * most, 0), 1)
+
+
+def _underflows(p: Precision, x: Tracked) -> Array:
+    least = np.cumprod(np.clip(x.size - x.radius, 0, 1), -1)
+    return (least < p.storage.smallest_normal) & (np.cumprod(x.size + x.radius > 0, -1) > 0)
