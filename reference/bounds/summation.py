@@ -65,7 +65,17 @@ def together(sizes: Array, spacing: Array) -> Array:
         quarters += starts
         counts = np.bincount(quarters.ravel(), weights, rows * bins).reshape(rows, bins // 4, 2, 2)
         found = np.maximum(found, ((counts[:, :, 0] - counts[:, :, 1]) ** 2).sum(axis=(1, 2)))
+    found += _swallowed(steps) ** 2
     return np.maximum(found, _in_step(steps) ** 2).reshape(sizes.shape[:-1])
+
+
+def _swallowed(steps: Array) -> Array:
+    """What terms below the spacing lose, less what those that round up gain, in half spacings."""
+    if not (small := steps < 1).any():
+        return np.zeros(len(steps))
+    return 2 * np.einsum("...i,...i", small, steps) - 2 * np.count_nonzero(
+        small & (steps > 0.5), axis=-1
+    )
 
 
 def _in_step(steps: Array) -> Array:
