@@ -28,7 +28,9 @@ def accumulating_in_dtype(a: Tensor, b: Tensor) -> Tensor:
     return found
 
 
-def _drawn(*shapes: tuple[int, ...], draw: Any = torch.randn, offset: float = 0, dtype: Any = None) -> Callable[[], list[Tensor]]:
+def _drawn(
+    *shapes: tuple[int, ...], draw: Any = torch.randn, offset: float = 0, dtype: Any = None
+) -> Callable[[], list[Tensor]]:
     return lambda: [draw(shape).add(offset).to(dtype) for shape in shapes]
 
 
@@ -36,16 +38,36 @@ _FACTORS, _ROWS = ((64, 4096), (4096, 64)), (32, 4096)
 _HEADS = [(2, 512, 64)] * 3
 FAULTS = {
     "matmul in TF32": Fault(torch.matmul, lambda a, b: in_tf32(a) @ in_tf32(b), _drawn(*_FACTORS)),
-    "matmul in TF32, of positive values": Fault(torch.matmul, lambda a, b: in_tf32(a) @ in_tf32(b), _drawn(*_FACTORS, draw=torch.rand)),
-    "matmul in TF32, cut off": Fault(torch.matmul, lambda a, b: in_tf32(a, True) @ in_tf32(b, True), _drawn(*_FACTORS)),
-    "matmul that accumulates in float16": Fault(torch.matmul, accumulating_in_dtype, _drawn(*_FACTORS, dtype=torch.float16)),
+    "matmul in TF32, of positive values": Fault(
+        torch.matmul, lambda a, b: in_tf32(a) @ in_tf32(b), _drawn(*_FACTORS, draw=torch.rand)
+    ),
+    "matmul in TF32, cut off": Fault(
+        torch.matmul, lambda a, b: in_tf32(a, True) @ in_tf32(b, True), _drawn(*_FACTORS)
+    ),
+    "matmul that accumulates in float16": Fault(
+        torch.matmul, accumulating_in_dtype, _drawn(*_FACTORS, dtype=torch.float16)
+    ),
     "mean 1% off": Fault(torch.mean, lambda x: x.mean() * 1.01, _drawn((10**6,), draw=torch.rand)),
-    "mean 1% off, of normal values": Fault(torch.mean, lambda x: x.mean() * 1.01, _drawn((10**6,), offset=1)),
-    "softmax 0.3% off": Fault(FORMULAS["softmax"], lambda x: x.softmax(-1) * 1.003, _drawn((1, 131_072))),
-    "RMS norm with another epsilon": Fault(FORMULAS["rms_norm"], lambda x: F.rms_norm(x, [4096], eps=1e-5), _drawn(_ROWS)),
-    "layer norm with another epsilon": Fault(FORMULAS["layer_norm"], lambda x: F.layer_norm(x, [4096], eps=1e-5), _drawn(_ROWS)),
-    "the same, against a written formula": Fault(written_layer_norm, lambda x: F.layer_norm(x, [4096], eps=1e-5), _drawn(_ROWS)),
-    "variance in one pass": Fault(FORMULAS["variance"], lambda x: (x * x).mean(-1) - x.mean(-1) ** 2, _drawn(_ROWS, offset=100)),
+    "mean 1% off, of normal values": Fault(
+        torch.mean, lambda x: x.mean() * 1.01, _drawn((10**6,), offset=1)
+    ),
+    "softmax 0.3% off": Fault(
+        FORMULAS["softmax"], lambda x: x.softmax(-1) * 1.003, _drawn((1, 131_072))
+    ),
+    "RMS norm with another epsilon": Fault(
+        FORMULAS["rms_norm"], lambda x: F.rms_norm(x, [4096], eps=1e-5), _drawn(_ROWS)
+    ),
+    "layer norm with another epsilon": Fault(
+        FORMULAS["layer_norm"], lambda x: F.layer_norm(x, [4096], eps=1e-5), _drawn(_ROWS)
+    ),
+    "the same, against a written formula": Fault(
+        written_layer_norm, lambda x: F.layer_norm(x, [4096], eps=1e-5), _drawn(_ROWS)
+    ),
+    "variance in one pass": Fault(
+        FORMULAS["variance"],
+        lambda x: (x * x).mean(-1) - x.mean(-1) ** 2,
+        _drawn(_ROWS, offset=100),
+    ),
     "tanh GELU": Fault(F.gelu, lambda x: F.gelu(x, approximate="tanh"), _drawn(_ROWS)),
     "attention that drops a key": Fault(
         F.scaled_dot_product_attention,

@@ -16,6 +16,7 @@ from reference.bounds.precision import Array
 SIGMAS = 6.0  # An honest error stays within this many times the likely error.
 FEW = 16  # So few terms are taken to err together.
 _BINS = 256
+_BLOCK = 1 << 15
 _SPACINGS = (1.0, 0.618)  # Of q. A kernel may scale its terms first, so no grid is the true one.
 
 
@@ -34,7 +35,8 @@ def pace_of(count: Array | int, power: Array | float, even: Array) -> Array:
     which halves the variance.
     """
     share = np.maximum(1 - 2 * even, 0.5)
-    return np.minimum(np.sqrt(np.maximum(power, count) * share / 3), np.maximum(count - 1, 0))
+    found = np.sqrt(np.maximum(power, count) * share / 3)
+    return np.minimum(found, np.maximum(count - 1, 0), dtype=found.dtype)
 
 
 def evenness(sizes: Array) -> Array:
@@ -51,12 +53,21 @@ def together(sizes: Array, spacing: Array) -> Array:
     Each cell of the grid is cut in four. Opposite quarters round in opposite directions, so only
     the difference of their counts is left, as with a wave's sine and cosine.
     """
-    rows = math.prod(sizes.shape[:-1])
-    bins = min(_BINS, 4 << sizes.shape[-1].bit_length())
-    steps = (sizes / np.where(spacing > 0, spacing, np.inf)[..., None]).astype(
-        np.float64, copy=False
+    rows, length = math.prod(sizes.shape[:-1]), sizes.shape[-1]
+    flat, unit = (
+        sizes.reshape(rows, length),
+        np.where(spacing > 0, spacing, np.inf).reshape(rows, 1),
     )
-    steps = steps.reshape(rows, sizes.shape[-1])
+    block = max(_BLOCK // max(length, _BINS), 1)  # It stays in the processor's cache.
+    parts = (flat[at : at + block] / unit[at : at + block] for at in range(0, max(rows, 1), block))
+    return np.concatenate([_together(np.asarray(part, np.float64)) for part in parts]).reshape(
+        sizes.shape[:-1]
+    )
+
+
+def _together(steps: Array) -> Array:
+    """Of rows of terms, in units of the spacing."""
+    rows, bins = len(steps), min(_BINS, 4 << steps.shape[-1].bit_length())
     weights, starts = np.minimum(2 * steps, 1).ravel(), np.arange(rows)[:, None] * bins
     found = np.zeros(rows)
     for share in _SPACINGS:
@@ -66,7 +77,7 @@ def together(sizes: Array, spacing: Array) -> Array:
         counts = np.bincount(quarters.ravel(), weights, rows * bins).reshape(rows, bins // 4, 2, 2)
         found = np.maximum(found, ((counts[:, :, 0] - counts[:, :, 1]) ** 2).sum(axis=(1, 2)))
     found += _swallowed(steps) ** 2
-    return np.maximum(found, _in_step(steps) ** 2).reshape(sizes.shape[:-1])
+    return np.maximum(found, _in_step(steps) ** 2)
 
 
 def _swallowed(steps: Array) -> Array:

@@ -9,13 +9,15 @@ from reference.bounds.summation import FEW, evenness, pace_of, together
 from reference.tracked.array import LIKELY_SHARE, NONE, Tracked, combined, finite, unrounded
 from reference.tracked.sums import finished, peak_of, summed
 
+_FEW_ELEMENTS = 1 << 14
+
 
 def matmul(a: Tracked, b: Tracked) -> Tracked:
     """Of stacks of matrices. Each product and each addition is rounded in the accumulator."""
     p, count = a.p, a.shape[-1]
     a, b = _as_operand(a), _as_operand(b)
-    size_a, size_b = a.size, b.size
-    value, size = a.value @ b.value, _roughly(size_a, size_b)
+    size_a, size_b = _narrow(a.size), _narrow(b.size)
+    value, size = a.value @ b.value, _sizes(size_a, size_b)
     radius = likely = NONE
     biased = False
     if not (a.is_exact and b.is_exact):
@@ -45,9 +47,26 @@ def _flipped(x: Tracked) -> Tracked:
     return x.moved(_flip)
 
 
+def _sizes(a: Array, b: Array) -> Array:
+    """The sum of the products' sizes. Float32 does for that where they fit, once it is rounded up."""
+    if a.dtype == np.float32 and b.dtype == np.float32:
+        return np.multiply(a @ b, 1 + 2.0**-23 * (a.shape[-1] + 2), dtype=np.float64)
+    return _roughly(a, b)
+
+
+def _narrow(sizes: Array) -> Array:
+    fits = (
+        sizes.size > _FEW_ELEMENTS
+        and sizes.dtype == np.float64
+        and sizes.max() < 1e15
+        and sizes.shape[-1] < 1e5
+    )
+    return sizes.astype(np.float32) if fits and not ((sizes < 1e-15) & (sizes > 0)).any() else sizes
+
+
 def _roughly(a: Array, b: Array) -> Array:
     """A product that only enters a bound, so long double's slow loop is left for what needs its range."""
-    if a.dtype == np.float64:
+    if np.result_type(a, b) == np.float64:
         return a @ b
     ranged = all((((x < 1e150) & (x > 1e-150)) | (x == 0)).all() for x in (np.abs(a), np.abs(b)))
     return (a.astype(np.float64) @ b.astype(np.float64)).astype(a.dtype) if ranged else a @ b
@@ -114,9 +133,14 @@ def _pace(p: Precision, rows: Array, columns: Array, peak: Array) -> Array:
         np.count_nonzero((x < s[..., None]) & (x > 0), axis=-1)
         for x, s in zip(sides, spacings, strict=True)
     ]
-    power = np.maximum(lost[0][..., None], lost[1][..., None, :]) ** 2.0 + count
+    power = np.maximum(
+        *(
+            np.float32(count) + each.astype(np.float32) ** 2
+            for each in (lost[0][..., None], lost[1][..., None, :])
+        )
+    )
     if (alike := together(sides[0], spacings[0])).max() > 2 * count:
-        power += np.minimum(alike[..., None], together(sides[1], spacings[1])[..., None, :])
+        power = power + np.minimum(alike[..., None], together(sides[1], spacings[1])[..., None, :])
     return pace_of(count, power, evenness(rows)[..., None] * evenness(columns)[..., None, :])
 
 

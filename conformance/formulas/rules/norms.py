@@ -5,6 +5,7 @@ import math
 from conformance.formulas.call import Call, Rule, narrowed
 from reference.tracked.arithmetic import add
 from reference.tracked.array import Tracked
+from reference.tracked.blocks import by_rows
 from reference.tracked.functions import FUNCTIONS
 from reference.tracked.normalising import moments, standardised
 from reference.tracked.sums import along
@@ -26,13 +27,13 @@ def _normalised(
         for each in (call.optional(n, call.wide) for n in ("weight", "bias"))
     )
     found = narrowed(standardised(x, mean, scale, weight, bias), call.p)
-    return [found.reshape(*call["input"].shape), mean, scale]
+    return [found, mean, scale]
 
 
 def _layer_norm(call: Call) -> list[Tracked]:
     shape, inner = call["input"].shape, call["normalized_shape"]
     x = call.operand("input", call.wide).reshape(math.prod(shape[: -len(inner)]), math.prod(inner))
-    return _normalised(call, x, *moments(x), x.shape[1:])
+    return list(by_rows(lambda rows: _normalised(call, rows, *moments(rows), x.shape[1:]), x))
 
 
 def _group_norm(call: Call) -> list[Tracked]:

@@ -10,6 +10,7 @@ from conformance.formulas.call import Call, Rule, narrowed
 from conformance.formulas.rules.elementwise import truth
 from reference.tracked import normalising, sums
 from reference.tracked.array import Tracked, joined
+from reference.tracked.blocks import along_rows
 from reference.tracked.functions import FUNCTIONS
 from reference.tracked.selections import in_order, largest, place_of_largest
 
@@ -40,10 +41,14 @@ def _reduction(step: _Step) -> Rule:
     return lambda call: _reduced(call, step(_rows(call, call.operand("self"))))
 
 
-def _named_reduction(step: _Step) -> Rule:
-    return lambda call: _reduced(
-        call, narrowed(step(_rows(call, call.operand("self", call.wide))), call.p)
+def _named(call: Call, step: _Step) -> Tracked:
+    return along_rows(
+        lambda rows: narrowed(step(rows), call.p), _rows(call, call.operand("self", call.wide))
     )
+
+
+def _named_reduction(step: _Step) -> Rule:
+    return lambda call: _reduced(call, _named(call, step))
 
 
 def _restored(call: Call, found: Tracked) -> Tracked:
@@ -57,9 +62,7 @@ def _scan(step: _Step) -> Rule:
 
 
 def _named_scan(step: _Step) -> Rule:
-    return lambda call: _restored(
-        call, narrowed(step(_rows(call, call.operand("self", call.wide))), call.p)
-    )
+    return lambda call: _restored(call, _named(call, step))
 
 
 def _extreme(call: Call, sign: int) -> list[Tracked]:
