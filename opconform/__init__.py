@@ -1,11 +1,14 @@
 """Numeric conformance of PyTorch, onnxruntime and TVM against references with derived bounds."""
 
+import sys as _sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from opconform._packages import our_packages as _our_packages
 
-__all__ = ["assert_conforms", "check_kernel"]
+__all__ = ["assert_conforms", "check_kernel", "op"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def assert_conforms(
@@ -51,3 +54,25 @@ def check_kernel(
         found = objection(kernel, formula, examples, axes, seed, precision)
     if found:
         raise AssertionError(found)
+
+
+def op(
+    examples: Sequence[Any], axes: Sequence[str | None] | str | None = None
+) -> Callable[[_Function], _Function]:
+    """Declares a formula as an op, for `opconform run --op FILE.py`. The function stays as it is.
+
+    `examples` has a value for each argument, and `axes` is as for `check_kernel`.
+    """
+    if callable(examples):
+        raise ValueError("write @opconform.op(examples=(...)), with an example of each argument")
+    given = tuple(examples) if isinstance(examples, tuple | list) else (examples,)
+    # Kept by the declaring module, so that a formula which it only imports is not its op.
+    declared = _sys._getframe(1).f_globals.setdefault("__opconform_ops__", [])
+
+    def declare(function: _Function) -> _Function:
+        if not (callable(function) and hasattr(function, "__name__")):
+            raise ValueError(f"opconform.op takes a function, not {type(function).__name__}")
+        declared.append((function, given, axes))
+        return function
+
+    return declare

@@ -11,15 +11,15 @@ from conformance.assertions.calls import outcome_of
 from conformance.assertions.formulas import precision_for
 from conformance.backends.user.calling import located
 from conformance.core.case import Case
-from conformance.core.dtypes import is_float, widened
 from conformance.core.layouts import laid_out
 from conformance.core.outcome import Outcome
+from conformance.formulas.domain import are_defined
 from conformance.formulas.formula import Formula
 from conformance.formulas.tensors import NoRule, Tensor, array_of, sharing
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
-from reference.bounds import Array, Bounded, Precision
+from reference.bounds import Array, Precision
 
 
 @dataclass
@@ -85,16 +85,7 @@ class Trials:
 
 
 def is_defined(truth: Truth) -> bool:
-    """An infinite result counts only as a mask that the formula writes."""
-    masked = any(
-        is_float(a.dtype) and np.isinf(widened(a)).any() for a in truth.case.inputs.values()
-    )
-    for answer in truth.answers:
-        assert isinstance(answer, Bounded)
-        odd = ~np.isfinite(answer.value) if masked else np.isnan(answer.value)
-        if np.any(answer.overflows) or odd.any():
-            return False
-    return True
+    return are_defined(truth.answers, truth.case.inputs.values())
 
 
 def _changed(before: Mapping[str, Array], after: Mapping[str, Tensor]) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from conformance.core.descriptors import fill_standard_descriptors
 from conformance.core.errors import UsageError
-from conformance.planning.options import PATH, add_options
+from conformance.planning.options import PATH, add_options, destination
 from conformance.suite.interrupts import interrupt_on_sigterm
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -114,6 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("case", metavar="CASE.json", type=PATH)
     replay.add_argument("--json", action="store_true", help="print a list of objects")
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+    _add_op_file(replay)
 
     check = command("check", "check", "check whether your model is safe to export")
     check.add_argument(
@@ -145,4 +146,12 @@ def _parser() -> argparse.ArgumentParser:
         "--out", metavar="DIR", type=PATH, help="default: conformance-report/repro/FINDING"
     )
     add_options(repro.add_argument, _JUDGING)
+    _add_op_file(repro)
     return parser
+
+
+def _add_op_file(command: argparse.ArgumentParser) -> None:
+    text = "the file that declares the op, if it is your own"
+    command.add_argument(
+        "--op", dest=destination("--op"), action="append", metavar="FILE.py", help=text
+    )

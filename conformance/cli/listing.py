@@ -12,6 +12,7 @@ from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.planning import options
+from conformance.planning.op_files import named_ops, with_files
 from conformance.planning.options import words
 from conformance.planning.settings import own_ledgers
 from reference.bounds.definition import REQUIRED
@@ -23,9 +24,9 @@ _SECTIONS = ("ops", "backends", "divergences", "gaps")
 def main(namespace: argparse.Namespace) -> int:
     given = options.given(namespace)
     wanted = [known_name("section", namespace.what, _SECTIONS)] if namespace.what else _SECTIONS[:3]
-    catalogue = namespace.registries.get("catalogue", CATALOGUE)
+    catalogue = with_files(namespace.registries.get("catalogue", CATALOGUE), given)
     registry = namespace.registries.get("registry", REGISTRY)
-    ops = [catalogue.named(word) for word in words(given, "--op") or catalogue.ops]
+    ops = [catalogue.ops[name] for name in named_ops(catalogue, given) or catalogue.ops]
     named = [known_name("backend", word, registry.families) for word in words(given, "--backend")]
     routes = {member.name: member for name in named for member in registry.families[name]}
     dtypes = {dtype_name(word) for word in words(given, "--dtype")}

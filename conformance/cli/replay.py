@@ -21,6 +21,7 @@ from conformance.judging.judge import Truth
 from conformance.judging.leeway import leeways
 from conformance.ops import CATALOGUE
 from conformance.planning import options
+from conformance.planning.op_files import only_with_files
 from conformance.planning.settings import Settings, settings_from
 from conformance.repro.accepted import selections
 from conformance.search.describing import detail, values, weakness
@@ -34,11 +35,11 @@ _SELECTIONS = "tied scores may come in any order, and an IoU at the threshold ma
 
 
 def main(namespace: argparse.Namespace) -> int:
-    path = Path(namespace.case)
-    case = read_case(path, namespace.registries.get("catalogue", CATALOGUE))
-    settings = settings_from(
-        options.given(namespace) | {"--op": [case.op.name]}, **namespace.registries
-    )
+    path, given = Path(namespace.case), options.given(namespace)
+    catalogue = only_with_files(namespace.registries.get("catalogue", CATALOGUE), given)
+    case = read_case(path, catalogue)
+    registries = namespace.registries | {"catalogue": catalogue}
+    settings = settings_from(given | {"--op": [case.op.name]}, **registries)
     with located(path):
         cases = [
             case_from(case_table(case) | {"dtype": d}, settings.catalogue) for d in settings.dtypes

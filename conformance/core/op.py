@@ -1,6 +1,6 @@
 """How an op is declared: its reference, its inputs, how to draw a case, its forms and its traits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,6 +58,19 @@ class Space:
     dtypes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What an op has that comes from a user's formula."""
+
+    snippet: (
+        str  # Gives a worker its PyTorch form. It changes with the sources, as cache keys must.
+    )
+    module: str  # The one of `sources` that declares it.
+    sources: Mapping[str, str]  # The text of its file and of that file's helpers, by relative path.
+    written: tuple[str, ...]  # The inputs that the formula writes to.
+    cases: Callable[[Variant, int, bool], Iterator[Case]]  # Given a seed, and whether to stretch.
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     """The first four fields are all that an op needs. docs/contribute/add-an-op.md has examples."""
@@ -85,6 +98,7 @@ class Op:
     further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
     longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
     arithmetic: bool = True  # False if its result does not depend on its inputs' values.
+    origin: Origin | None = None
 
     @property
     def name(self) -> str:
@@ -120,4 +134,6 @@ class Op:
             Tensor(name, typed(name, given.dtypes), tuple(kept(*pair) for pair in sized[name]))
             for name, given in present.items()
         )
-        return Variant(self, dtype, attrs, inputs)
+        return Variant(
+            self, dtype, attrs, inputs, snippet=self.origin.snippet if self.origin else ""
+        )

@@ -22,7 +22,7 @@ class Variant:
     """An op with its attributes, dtype and input ranks. One stream of cases serves each variant.
 
     `static` gives a size for every axis when the programs are built for those shapes alone.
-    `snippet` is source code, from our own ledger, that replaces the op's PyTorch form.
+    `snippet` is source code of ours that gives the PyTorch form: a ledger's cure, or a user's formula.
     """
 
     op: "Op"

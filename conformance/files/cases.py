@@ -130,7 +130,7 @@ def _attribute(value: Any) -> Any:
 
 def _with_fixed_axes(op: Op, name: str, array: Array) -> Array:
     """An empty list stands for no rows of an input such as `(n, 4)`."""
-    last = op.inputs[name].axes.split()[-1]
+    last = op.inputs[name].axes.rpartition(" ")[2]
     return array.reshape(0, int(last)) if array.shape == (0,) and last.isdigit() else array
 
 

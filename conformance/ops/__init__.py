@@ -7,7 +7,7 @@ import pkgutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from conformance.core.errors import known_name
+from conformance.core.errors import UsageError, known_name
 from conformance.core.op import Op
 
 
@@ -23,7 +23,11 @@ class Catalogue:
 
     def named(self, word: str) -> Op:
         """However a user spells it."""
-        return self.ops[known_name("op", word, self.ops)]
+        ops = self.ops
+        try:
+            return ops[known_name("op", word, ops)]
+        except UsageError as error:
+            raise UsageError(f"{error} For an op of your own, pass --op FILE.py.") from None
 
 
 CATALOGUE = Catalogue((__name__,))

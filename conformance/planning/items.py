@@ -96,6 +96,8 @@ def results_of(item: Item, settings: Settings, search: Search) -> Results:
 def cases_of(job: Job, seed: int) -> Iterator[Case]:
     from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
 
+    if origin := job.variant.op.origin:
+        return itertools.islice(origin.cases(job.variant, seed, job.stretched), job.examples)
     if job.huge:
         return strategies.huge_cases(job.variant, seed)
     if job.stretched:

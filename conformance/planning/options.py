@@ -13,7 +13,11 @@ PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 _LIST: dict[str, Any] = {"action": "append", "default": []}
 _FLAG: dict[str, Any] = {"action": "store_true", "default": False}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "--op": {**_LIST, "metavar": "NAME", "help": "ops to check; repeat it, or use commas"},
+    "--op": {
+        **_LIST,
+        "metavar": "NAME",
+        "help": "ops, or your formulas, as in my_ops.py[:name]; repeat it, or use commas",
+    },
     "--backend": {
         **_LIST,
         "metavar": "NAME",
@@ -57,8 +61,14 @@ def given(namespace: object) -> dict[str, Any]:
 
 
 def words(given: Mapping[str, Any], flag: str) -> list[str]:
-    lists = [[text] if os.path.isfile(text) else text.split(",") for text in given.get(flag, ())]
+    lists = [[text] if _names_a_file(text) else text.split(",") for text in given.get(flag, ())]
     found = [word.strip() for each in lists for word in each if word.strip()]
     if flag in given and not found:
         raise UsageError(f"{flag} names nothing")
     return found
+
+
+def _names_a_file(text: str) -> bool:
+    """Then its commas are its own. What follows a colon picks something from the file."""
+    file, _, part = text.rpartition(":")
+    return os.path.isfile(PATH(text)) or ("," not in part and os.path.isfile(PATH(file)))

@@ -144,6 +144,9 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
 
 
 def _stretches(variant: Variant) -> bool:
+    if variant.op.origin:  # Any of its inputs may be of a fixed shape.
+        named = any(isinstance(axis, str) for tensor in variant.inputs for axis in tensor.axes)
+        return variant.static is None and named
     return variant.static is None and bool(variant.inputs[-1].axes)
 
 

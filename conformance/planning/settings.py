@@ -18,6 +18,7 @@ from conformance.core.opsets import parse_opsets
 from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
+from conformance.planning.op_files import named_files, named_ops, with_files
 from conformance.planning.options import DEFAULT_OUT, PROFILES, words
 from conformance.planning.selection import select
 from conformance.planning.user_backends import Wanted
@@ -77,7 +78,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def replay_options(self) -> tuple[str, ...]:
-        found = [] if self.use_ledger else ["--no-ledger"]
+        found = [f"--op={word}" for word in named_files(self.catalogue)]
+        found += [] if self.use_ledger else ["--no-ledger"]
         found += [f"--ledger={name}" for name, _ in self.own_ledgers]
         found += [f"--case-timeout={self.case_timeout:g}"] * (self.case_timeout != 60)
         found += [f"--memory-limit={self.memory_limit:g}"] * (self.memory_limit != DEFAULT_MEMORY)
@@ -97,7 +99,8 @@ def settings_from(
     given: Mapping[str, Any], catalogue: Catalogue = CATALOGUE, registry: Registry = REGISTRY
 ) -> Settings:
     """From options by flag. Raises `UsageError`."""
-    names = list(dict.fromkeys(catalogue.named(word).name for word in words(given, "--op")))
+    catalogue = with_files(catalogue, given)
+    names = named_ops(catalogue, given)
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(given, "--dtype")))
     case_timeout = _number(given, "--case-timeout", 60.0, _SECONDS)
     selection = select(words(given, "--backend"), Wanted(catalogue, registry, names, case_timeout))

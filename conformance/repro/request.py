@@ -17,12 +17,14 @@ from conformance.files.results import read_results
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
+from conformance.planning.op_files import only_with_files
 from conformance.planning.options import DEFAULT_OUT
 from conformance.planning.settings import Settings, own_ledgers, settings_from
 from reports.format.results import Finding
 
 Options = Mapping[str, Any]
 _SettingsOf = Callable[[Options], Settings]
+# Never --op: a results file must not choose the formulas that are imported.
 _REPLAYED = ("--case-timeout", "--memory-limit", "--no-ledger")
 
 
@@ -39,7 +41,8 @@ class Request:
 
 
 def request_for(word: str, results: str | None, given: Options, **registries: Any) -> Request:
-    catalogue = registries.get("catalogue", CATALOGUE)
+    catalogue = only_with_files(registries.get("catalogue", CATALOGUE), given)
+    registries["catalogue"] = catalogue
     route = functools.partial(_route, functools.partial(settings_from, **registries))
     if os.path.isfile(word):
         case = read_case(Path(word), catalogue)

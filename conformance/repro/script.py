@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.user.importing import whereabouts
+from conformance.core.dtypes import widened
 from conformance.core.outcome import POISON
 from conformance.core.variant import Variant
 from conformance.inputs.build import example_case
-from conformance.repro import checks
+from conformance.repro import checks, formula
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.inlining import Inliner, names_in
 from conformance.repro.literals import Literals
@@ -56,18 +57,25 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
     case, entry = diagnosis.request.case, diagnosis.entry
     variant, target = diagnosis.program.variant, diagnosis.program.target
     blueprint, runtime = diagnosis.program.blueprint(), target.backend.runtime
+    truth = diagnosis.judged.truth
+    dtypes = [
+        *(a.dtype for a in case.inputs.values()),
+        *map(truth.dtype, range(len(truth.answers))),
+    ]
 
     def form() -> str:
+        if case.op.origin:
+            return formula.definition(case.op, case.op.origin, inliner)
         if blueprint.home.partition(".")[0] in inliner.provided:  # The library's own function.
             inliner.imports.add(f"from {blueprint.home} import {blueprint.op}")
             return ""
         return inliner.take(blueprint.home, blueprint.op)
 
     return {
-        "op": blueprint.op,
+        "op": formula.NAME if case.op.origin and target.backend.source.language else blueprint.op,
         "is_gradient": blueprint.is_gradient,
         "target": target,
-        "bfloat16": case.dtype == "bfloat16",
+        "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
         "inputs": {name: literals.of(array, name) for name, array in case.inputs.items()},
         "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": {} if runtime.builds else case.layouts,  # The others take C-ordered arrays.
@@ -95,6 +103,12 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
 
 def _example(variant: Variant, literals: Literals) -> list[str]:
     """Tensors to trace with. The input itself would fix any axis of size 0 or 1."""
+    if variant.op.origin:  # A formula may branch on its values.
+        return [
+            f"torch.from_numpy({literals.of(widened(array), f'example_{name}')})"
+            f".to(torch.{array.dtype.name})"
+            for name, array in example_case(variant).inputs.items()
+        ]
     return [
         f"torch.from_numpy({literals.of(array, f'example_{name}')})"
         if variant.op.inputs[name].dtypes and np.any(array)

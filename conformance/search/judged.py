@@ -39,6 +39,9 @@ class JudgedCase:
             return JudgedCase(
                 truth, outcome, gap=Gap(stage=stage, message=outcome.message, id=record.id)
             )
+        if stage != "run" and outcome.fault == "exception" and truth.case.op.origin:
+            # No ledger of ours can list what a backend lacks for a user's formula.
+            return JudgedCase(truth, outcome, gap=Gap(stage=stage, message=outcome.message))
         if stage != "run":
             said = outcome.message if outcome.fault == INVALID else f"at {stage}: {outcome.message}"
             verdict = Verdict((Divergence(outcome.fault or "exception", said),), {})

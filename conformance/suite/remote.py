@@ -11,6 +11,7 @@ import msgspec
 from conformance.backends.environment import environment
 from conformance.backends.user.importing import is_path
 from conformance.core.errors import UsageError
+from conformance.planning import op_files
 from conformance.planning.settings import Settings
 from reports.format.results import Environment
 
@@ -33,7 +34,8 @@ def checked_worker(gateway: Any, settings: Settings) -> Environment:
     """The report names one stack, so a worker with other versions would make it untrue."""
     name = f"the worker {gateway.spec.socket or gateway.spec.ssh or gateway.id}"
     channel = gateway.remote_exec(_QUESTION)
-    channel.send(sorted({backend.runtime.module for backend in settings.backends} - {""}))
+    modules = {backend.runtime.module for backend in settings.backends} - {""}
+    channel.send(sorted({*modules, *op_files.paths(settings.catalogue)}))
     try:
         theirs, lacking = msgspec.json.decode(channel.receive(), type=tuple[Environment, list[str]])
     except execnet.RemoteError as error:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from reports.compare import tolerances
 from reports.format import scales
-from reports.format.results import STATUSES, Cell, Errors, Results
+from reports.format.results import STATUSES, Cell, Errors, Finding, Results
 from reports.html import boxes, coverage
 from reports.html.pages import render
 from reports.text import check_text
@@ -74,15 +74,17 @@ def page(
         coverage=coverage,
         scales=scales,
         in_folder=lambda file: str(PurePath(folder, file)),
-        repro=lambda id: _repro_command(id, folder),
+        repro=lambda id: _repro_command(id, folder, results.findings),
         is_link=re.compile(r"https?://\S+", re.IGNORECASE).fullmatch,
     )
 
 
-def _repro_command(id: str, folder: str) -> str:
+def _repro_command(id: str, folder: str, findings: Sequence[Finding]) -> str:
     options = [] if PurePath(folder) == _DEFAULT_FOLDER else ["--results", folder]
     if options and folder.startswith("-"):
         options[1] = f"./{folder}"
+    own = next((each.options for each in findings if id in (each.id, each.entry)), ())
+    options += [option for option in own if option.startswith("--op=")]
     words = [*options, "--", id] if id.startswith("-") else [id, *options]
     return shlex.join(["opconform", "repro", *words])
 
