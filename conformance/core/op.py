@@ -7,7 +7,7 @@ from typing import Any
 from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS
 from conformance.core.variant import Axis, Tensor, Variant
-from reference.bounds import Array, Definition
+from reference.bounds import Answer, Array, Definition
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -69,6 +69,7 @@ class Origin:
     sources: Mapping[str, str]  # The text of its file and of that file's helpers, by relative path.
     written: tuple[str, ...]  # The inputs that the formula writes to.
     cases: Callable[[Variant, int, bool], Iterator[Case]]  # Given a seed, and whether to stretch.
+    with_coarse_step: Callable[..., tuple[Answer, ...]]  # For the ledger, which has no PyTorch.
 
 
 @dataclass(frozen=True, eq=False)

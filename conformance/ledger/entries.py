@@ -103,10 +103,18 @@ class Entry(Record, frozen=True, kw_only=True):
     kind: str
     symptoms: tuple[str, ...]
     behaves_as: tuple[Call, ...] = ()
+    in_formulas: tuple[Call, ...] = ()
     by_chance: bool = False
     workaround: str
     witness: Witness
     cure: Cure | None = None
+
+    def for_formula(self, op: str) -> "Entry":
+        """As a fault of one step of a user's op. The step has a dtype and inputs of its own."""
+        if not self.in_formulas:
+            return self
+        changes = {"ops": (op,), "dtypes": (), "when": (), "behaves_as": self.in_formulas}
+        return msgspec.structs.replace(self, **changes)
 
     def witness_case(self, catalogue: Catalogue = CATALOGUE) -> Case:
         return case_from(self.witness.case, catalogue)
@@ -188,9 +196,9 @@ def _checked(record: R, catalogue: Catalogue) -> R:
         if isinstance(record, Entry):
             changes["kind"] = known_name("kind", record.kind, ("bug", "accuracy", "convention"))
             changes["symptoms"] = tuple(known_name("symptom", s, SYMPTOMS) for s in record.symptoms)
-            changes["behaves_as"] = tuple(
-                _checked_call(call, Model, ops) for call in record.behaves_as
-            )
+            for field in ("behaves_as", "in_formulas"):
+                calls = getattr(record, field)
+                changes[field] = tuple(_checked_call(call, Model, ops) for call in calls)
         return msgspec.structs.replace(record, **changes)
 
 

@@ -67,9 +67,11 @@ class Ledger:
 
     def scoped(self, program: Program) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
-        scope = (program.variant.op.name, program.variant.dtype, program.target)
+        op = program.variant.op
+        scope = (op.name, program.variant.dtype, program.target)
+        entries = (entry.for_formula(op.name) if op.origin else entry for entry in self.entries)
         return Ledger(
-            tuple(entry for entry in self.entries if entry.covers(*scope)),
+            tuple(entry for entry in entries if entry.covers(*scope)),
             tuple(gap for gap in self.gaps if gap.covers(*scope)),
         )
 

@@ -24,6 +24,7 @@ from conformance.formulas.tensors import Undecided
 from conformance.user_ops import probing
 from conformance.user_ops.cases import Cases, in_dtype
 from conformance.user_ops.definition import OpFormula
+from conformance.user_ops.steps import with_coarse_step
 from reference.bounds import Precision
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # What a file's name, a ledger and a script all take.
@@ -114,7 +115,7 @@ def _origin(file: str, formula: OpFormula, cases: Cases) -> Origin:
     snippet = (
         f"from {formula_files.__name__} import form\n{formula.name} = form{arguments!r}  # {digest}"
     )
-    return Origin(snippet, module, sources, written, cases.stream)
+    return Origin(snippet, module, sources, written, cases.stream, with_coarse_step)
 
 
 def _sources(file: str) -> tuple[str, Mapping[str, str]]:
