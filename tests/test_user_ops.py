@@ -198,6 +198,20 @@ def test_a_known_fault_of_a_step_explains_only_that_step(command, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_inaccurate_result_has_a_script(command, tmp_path):
+    written(tmp_path, SOUND.replace("twice", "total").replace("2 * x", "x.sum(-1)"))
+    kernel = "def total(x): return (x.astype(float).sum(-1) * {}).astype(x.dtype)"
+    (tmp_path / "biased.py").write_text(kernel.format(1.0001))
+    values = torch.rand(1, 4000, generator=torch.Generator().manual_seed(0)).tolist()
+    case = {"op": "total", "dtype": "float32", "inputs": {"x": values}}
+    (tmp_path / "case.json").write_text(json.dumps(case))
+    status, printed = command("repro", "case.json", "--op=ops.py", "--backend=biased.py", "--out=o")
+    assert (status, "far more than rounding" in printed) == (0, True), printed
+    (tmp_path / "biased.py").write_text(kernel.format(1))
+    assert subprocess.run([sys.executable, "-B", "o/repro.py"]).returncode == 0
+
+
+@pytest.mark.slow
 def test_the_example_passes_under_pytest_in_two_processes(tmp_path):
     suite = "conformance/suite/test_conformance.py"
     options = (suite, "--op=examples/my_ops.py", "--backend=torch", "--examples=4", "-n2")

@@ -11,6 +11,7 @@ from conformance.judging.judge import Truth
 from conformance.repro import accepted
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.literals import Literals
+from conformance.search.judged import JudgedCase
 from reference.bounds import Array, Bounded
 
 Check = tuple[str, dict[str, Any]]
@@ -51,6 +52,8 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
     if divergence.symptom == "dtype":
         return [_dtype(truth, i) for i in ([divergence.output] if outputs else everything)]
     output, mask = divergence.output, divergence.mask
+    if divergence.likely is not None:
+        return [_inaccuracy(judged, output, divergence.likely, literals)]
     at = None if mask is None or mask.all() else np.flatnonzero(mask)
     return [_content(truth, output, at, outputs[output], True, literals)]
 
@@ -64,6 +67,20 @@ def _shapes(truth: Truth) -> Check:
 
 def _dtype(truth: Truth, output: int) -> Check:
     return "dtype", {"output": output, "expected": truth.dtype(output).name}
+
+
+@np.errstate(all="ignore")
+def _inaccuracy(judged: JudgedCase, output: int, likely: Array, literals: Literals) -> Check:
+    """Every element counts, since the verdict may rest on their root mean square."""
+    answer = judged.truth.answers[output]
+    assert isinstance(answer, Bounded)
+    expected = np.asarray(answer.value, np.float64)
+    took_it = judged.measured[output].value == answer.value  # And not another right answer.
+    arrays = {"expected": expected, "likely": np.where(took_it, likely, np.inf)}
+    if judged.truth.dtype(output) == np.float64:
+        arrays["rest"] = answer.value - expected
+    listed = {k: literals.of(np.asarray(v, np.float64), f"{k}_{output}") for k, v in arrays.items()}
+    return "inaccuracy", {"output": output, "draws": float(answer.draws), **listed}
 
 
 def _content(

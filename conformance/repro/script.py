@@ -80,6 +80,7 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": {} if runtime.builds else case.layouts,  # The others take C-ordered arrays.
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),
+        "sharpness": lambda: inliner.take("conformance.judging.sharpness", "beyond_rounding"),
         "tensors": variant.inputs,
         "axes": {tensor.name: tensor.axes for tensor in blueprint.inputs},
         "sizes": {} if blueprint.is_static else case.sizes(variant),
