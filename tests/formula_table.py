@@ -180,6 +180,18 @@ FORMULAS = {
         lambda x: ((x * 3 > 1).any(0), (x > -2).all(1), (x * 3 > 0).sum(1), x.isnan()),
         ROWS,
     ),
+    "logic": (
+        lambda x: (
+            (x * 3 > 1) | (x < -1),
+            (x * 3 > 1) ^ (x > 0),
+            (x * 3).logical_not(),
+            (x * 3).logical_xor(x > 0),
+            x.logical_or(x > 9),
+            x.logical_and(x > 0),
+        ),
+        ROWS,
+    ),
+    "infinities": (lambda x: (x.isinf(), x.isposinf(), x.isneginf(), (x * 3).zero_()), ROWS),
     "products": (lambda x: (x[:, :9].prod(1), x[:, :9].cumprod(1)), ROWS),
     "remainder": (lambda x: (x % 0.7, x.fmod(2), x // 0.3, (x * 3).long()), ROWS),
     "moments": (lambda x: (*torch.var_mean(x, 1), *torch.std_mean(x, 0)), ROWS),
