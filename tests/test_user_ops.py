@@ -213,8 +213,13 @@ def test_an_inaccurate_result_has_a_script(command, tmp_path):
 
 @pytest.mark.slow
 def test_the_example_passes_under_pytest_in_two_processes(tmp_path):
-    suite = "conformance/suite/test_conformance.py"
-    options = (suite, "--op=examples/my_ops.py", "--backend=torch", "--examples=4", "-n2")
+    options = (
+        "--ignore=tests",
+        "--op=examples/my_ops.py",
+        "--backend=torch",
+        "--examples=4",
+        "-n2",
+    )
     done = opconform(*options, f"--out={tmp_path}/conformance-report", cwd=ROOT, module="pytest")
     assert done.returncode == 0, done.stdout
     assert statuses(tmp_path) == {"swiglu": "pass", "scaled_rms_norm": "pass"}
