@@ -1,6 +1,7 @@
 """What counts as a pass, as a gap and as a backend's fault, and what does not."""
 
 import json
+import re
 import warnings
 
 import numpy as np
@@ -195,3 +196,23 @@ def test_with_no_second_runtime_one_node_settles_the_blame(pool):
     hidden = case("cross_entropy", "float64", input=[[0, "nan"]], target=[0])
     found = unexplained(pool, hidden, "ort-graph")
     assert found.blame == "onnxruntime, since a lone LogSoftmax node shows it"
+
+
+@pytest.mark.slow
+def test_an_inaccurate_kernel_is_found_replayed_reproduced_and_accepted(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "import numpy as np\n"
+        "def global_avg_pool(input):\n"
+        "    mean = input.mean((-2, -1), np.float64, keepdims=True)\n"
+        "    return (mean * (1 + 1e-8 * input.shape[-1] * input.shape[-2])).astype(input.dtype)\n"
+    )
+    words = ("run", "--backend", "k.py", "--dtype", "float32")
+    red = helpers.opconform(*words, cwd=tmp_path).stdout
+    findings = strict_json(tmp_path / "conformance-report/results.json")["findings"]
+    (found,) = (finding for finding in findings if finding["symptom"] == "inaccurate")
+    file = f"conformance-report/{found['smallest']['file']}"
+    replay = helpers.opconform("replay", file, "--backend", "k.py", cwd=tmp_path)
+    assert (replay.returncode, "honest rounding" in replay.stdout) == (1, True)
+    assert "\nCONFIRMED" in helpers.opconform("repro", found["id"], cwd=tmp_path).stdout
+    draft = re.search("what is new: (.*)", red)[1]
+    assert helpers.opconform(*words, "--ledger", draft, cwd=tmp_path).returncode == 0

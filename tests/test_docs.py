@@ -39,3 +39,16 @@ def test_the_example_of_assert_conforms_runs():
     )
     exec("\n".join(blocks), names := {})
     names["test_my_sum"]()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", DOCS / "guides/test-a-kernel.md"], ids=lambda page: page.name
+)
+def test_the_example_of_check_kernel_tells_a_good_softmax_from_a_bad(page):
+    code = re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[1]
+    exec(code, names := {"my_softmax": lambda x: x.log_softmax(-1).exp()})
+    names["test_softmax"]()
+    names["my_softmax"] = lambda x: x.exp() / x.exp().sum(-1, True)
+    with pytest.raises(AssertionError, match="does not conform"):
+        names["test_softmax"]()

@@ -16,7 +16,7 @@ from reports.text import wording
 _SHRINK_SECONDS = 0.5
 _LEAST = 2.0**-4  # What goes wrong at this size too does not depend on size.
 _STEPS = 40
-_OF_VALUES = ("value", "inf", "nan")
+_OF_VALUES = ("value", "inaccurate", "inf", "nan")
 
 
 @dataclass(frozen=True)

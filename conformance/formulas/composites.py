@@ -165,3 +165,8 @@ FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
     },
     **{getattr(F, f"max_pool{rank}d"): functools.partial(_max_pool, rank) for rank in (1, 2, 3)},
 }
+# In place of these ATen ops, where PyTorch's own steps lead to them.
+OPS: dict[str, Callable[..., Any]] = {
+    "convolution_backward": convolution_backward,
+    "avg_pool2d": FUNCTIONS[F.avg_pool2d],
+}

@@ -175,9 +175,9 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_steps(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__
-        if name == "convolution_backward":
+        if name in composites.OPS:
             with self:
-                return composites.convolution_backward(*given, **named)
+                return composites.OPS[name](*given, **named)
         if name not in DECOMPOSED or op not in decomposition_table:
             raise NoRule(f"the formula uses {op}, which has no rule")
         steps = decomposition_table[op]

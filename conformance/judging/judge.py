@@ -172,12 +172,9 @@ def _inaccurate(truth: Truth, output: int, answer: Bounded, errors: Measured) ->
         likely = truth.likely_limit(output) / SIGMAS
     else:
         return None
-    error = (
-        errors.error
-        if errors.value is answer.value
-        else np.where(errors.value == answer.value, errors.error, 0)
-    )
-    mask = beyond_rounding(error, likely, answer.draws)
+    if errors.value is not answer.value:
+        likely = np.where(errors.value == answer.value, likely, np.inf)
+    mask = beyond_rounding(errors.error, likely, answer.draws)
     return None if mask is None else Divergence("inaccurate", "", output, mask, likely)
 
 

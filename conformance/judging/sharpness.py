@@ -13,21 +13,24 @@ _LEAST_RMS = 1.5
 
 
 def beyond_rounding(error: Array, likely: Array, draws: float) -> Array | None:
-    """The elements at fault, if the error is too large at one of them, or in root mean square.
-
-    The root mean square of m independent errors passes `1 + 4.5/√m` of their deviation about as
-    seldom as one error passes 6. Without a sum, the worst case is sharp already.
-    """
+    """The elements at fault, if the error is too large at one of them, or in root mean square."""
     z = np.asarray(error / likely)
     if not (worst := z.max(initial=0)) < math.inf:
         z = np.where(np.isfinite(error) & (error > 0), z, 0)
         worst = np.nanmax(z, initial=0)
     if worst > SIGMAS:
         return z > SIGMAS
-    limit = max(_LEAST_RMS, 1 + 4.5 / math.sqrt(min(draws, z.size) or 1))
-    if math.isfinite(draws) and worst > limit and np.vdot(z, z) > limit**2 * z.size:
-        return z > limit
-    return None
+    limit = most_rms(draws, z.size)
+    return z > limit if worst > limit and np.vdot(z, z) > limit**2 * z.size else None
+
+
+def most_rms(draws: float, size: int) -> float:
+    """That of m independent errors passes `1 + 4.5/√m` of their deviation about as seldom as one
+    error passes 6. Without a sum, the worst case is sharp already.
+    """
+    return (
+        max(_LEAST_RMS, 1 + 4.5 / math.sqrt(min(draws, size) or 1)) if draws < math.inf else SIGMAS
+    )
 
 
 def could_be_inaccurate(error: Array, bound: Array, long_sums: Sequence[int]) -> bool:

@@ -8,10 +8,12 @@ import numpy as np
 from conformance.core.dtypes import widened
 from conformance.core.outcome import FATAL
 from conformance.judging.judge import Truth
+from conformance.judging.sharpness import most_rms
 from conformance.repro import accepted
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.literals import Literals
 from reference.bounds import Array, Bounded
+from reference.bounds.summation import SIGMAS
 
 Check = tuple[str, dict[str, Any]]
 
@@ -50,6 +52,8 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
         return [_shapes(truth)]
     if divergence.symptom == "dtype":
         return [_dtype(truth, i) for i in ([divergence.output] if outputs else everything)]
+    if divergence.likely is not None:
+        return [_accuracy(truth, divergence.output, divergence.likely, literals)]
     output, mask = divergence.output, divergence.mask
     at = None if mask is None or mask.all() else np.flatnonzero(mask)
     return [_content(truth, output, at, outputs[output], True, literals)]
@@ -64,6 +68,21 @@ def _shapes(truth: Truth) -> Check:
 
 def _dtype(truth: Truth, output: int) -> Check:
     return "dtype", {"output": output, "expected": truth.dtype(output).name}
+
+
+def _accuracy(truth: Truth, output: int, likely: Array, literals: Literals) -> Check:
+    answer = truth.answers[output]
+    assert isinstance(answer, Bounded)
+    true = np.asarray(answer.value, np.float64)
+    return "accuracy", {
+        "output": output,
+        "expected": literals.of(true, f"value_{output}"),
+        "likely": literals.of(
+            np.array(np.broadcast_to(likely, true.shape), np.float64), f"likely_{output}"
+        ),
+        "most": SIGMAS,
+        "most_rms": most_rms(answer.draws, true.size),
+    }
 
 
 def _content(

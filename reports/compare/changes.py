@@ -147,6 +147,7 @@ def _new_failure(pair: Pair) -> str:
     """What fails now that did not before, or nothing."""
     old, new = pair.old, pair.new
     had = {finding.symptom for finding in pair.before.findings(old, None)}
+    had |= {"inaccurate"} if "value" in had else set()  # A milder form of it is nothing new.
     found = [f for f in pair.after.findings(new, None) if f.symptom not in had]
     if old.status == "fail":
         found = [f for f in found if had and not pair.could_be_missed(_in_one_cell(f))]

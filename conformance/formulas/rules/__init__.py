@@ -26,7 +26,8 @@ DECOMPOSED = frozenset(
     mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss huber_loss_backward
     binary_cross_entropy binary_cross_entropy_backward binary_cross_entropy_with_logits
     embedding_dense_backward unfold_backward _adaptive_avg_pool2d
-    _unsafe_masked_index_put_accumulate
+    _unsafe_masked_index_put_accumulate hardshrink softshrink aminmax frac count_nonzero nansum
+    norm col2im
     """.split()  # noqa: SIM905 (a list would take a line for each)
 )
 # These are plain elementwise steps, so each may be rounded to the dtype.

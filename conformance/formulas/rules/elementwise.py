@@ -57,6 +57,8 @@ def _remainder(call: Call, mode: str) -> Tracked:
 def _comparison(test: Callable[[Array, Array], Array]) -> Rule:
     def rule(call: Call) -> Tracked:
         p = call.shadows.precision(torch.result_type(call["self"], call["other"]))
+        if call["self"] is call["other"]:  # A test for NaN, which no rounding changes.
+            return _special(lambda values: test(values, values))(call)
         return compare(test, call.operand("self", p), call.operand("other", p))
 
     return rule
