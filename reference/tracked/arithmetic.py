@@ -54,9 +54,26 @@ def add(a: Tracked, other: Operand) -> Tracked:
             rate, pace = rate + chain.rate, pace + chain.pace
     found = rounded(unrounded(a.value + b.value, radius, likely, (a, b)), u, drifts=True)
     slack = u * (a.size + b.size) + sum((x.addends.slack for x in (a, b) if x.addends), NONE)
-    return replace(
-        born_infinite(found, a, b), addends=Addends(sizes[0] + sizes[1], rate, pace, slack)
+    held = _held(a) + _held(b)
+    found = replace(
+        born_infinite(found, a, b), addends=Addends(sizes[0] + sizes[1], rate, pace, slack, held)
     )
+    if a.addends or b.addends:
+        found = _in_any_order(found, held, a.p.storage.largest)
+        found = _in_any_order(found, sizes[0] + sizes[1], a.p.accumulator.largest)
+    return found
+
+
+def _held(x: Tracked) -> Array:
+    return np.maximum(x.size, x.addends.held) if x.addends else x.size
+
+
+def _in_any_order(found: Tracked, size: Array, largest: float) -> Tracked:
+    """The terms of one sign may meet first, and overflow. Beside an infinity, that may be all of them."""
+    if np.max(size, initial=0) + np.max(found.radius, initial=0) < largest:
+        return found
+    peak = np.where(np.isfinite(found.value), (size + found.size) / 2, size)
+    return replace(found, likely=np.where(peak + found.reach > largest, np.inf, found.likely))
 
 
 def subtract(a: Tracked, other: Operand) -> Tracked:
@@ -71,21 +88,30 @@ def multiply(a: Tracked, other: Operand) -> Tracked:
         radius = a.radius * (size_b + b.radius) + size_a * b.radius
         likely = combined(a, a.likely * (size_b + b.reach), b, size_a * b.likely)
         if not np.isfinite(value).all():  # An infinity times what may be 0, or of either sign.
-            unsure = [np.isinf(x.value) & (y.reach > np.abs(y.value)) for x, y in ((a, b), (b, a))]
+            unsure = [np.isinf(x.value) & may_vanish(y) for x, y in ((a, b), (b, a))]
             likely = np.where(unsure[0] | unsure[1], np.inf, likely)
     return born_infinite(rounded(unrounded(value, radius, likely, (a, b)), a.p.u), a, b)
 
 
+def may_vanish(x: Tracked) -> Array:
+    """Where an error may take it to 0, as a flush does, or past 0."""
+    return (x.reach >= np.abs(x.value)) & (x.reach > 0)
+
+
 def divide(a: Tracked, other: Operand) -> Tracked:
-    """A kernel may multiply by a reciprocal that is one ULP off, and may underflow."""
+    """A kernel may multiply by a reciprocal that is one ULP off, and may leave the range."""
     b, p = like(a, other), a.p
     value = a.value / b.value
     size, below = finite(np.abs(value)), np.where(np.isnan(b.value), 1, np.abs(b.value))
-    radius = likely = np.where(below * p.accumulator.smallest_normal > 1, size, 0)
+    vanishes = (below + b.radius) * p.accumulator.smallest_normal > 1
+    radius = likely = np.where(vanishes, size, 0)
     if not (a.is_exact and b.is_exact):
         radius = radius + (a.radius + size * b.radius) / np.maximum(below - b.radius, 0)
         inherited = combined(a, a.likely, b, size * b.likely)
         likely = likely + inherited / np.maximum(below - b.reach, 0)
+    overflows = (below > 0) & ((below - b.reach) * p.accumulator.largest < 1 + 4 * p.u_acc)
+    if (lost := overflows | (vanishes & np.isinf(value))).any():
+        likely = np.where(lost, np.inf, likely)
     found = rounded(
         unrounded(value, radius, likely, (a, b)), p.u + 2 * p.u_acc, LIKELY_SHARE * (p.u + p.u_acc)
     )

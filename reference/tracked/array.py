@@ -21,12 +21,14 @@ LIKELY_SHARE = 1 / 1.5
 class Addends:
     """What a kernel may lose by taking one more term c into a sum, at any place in its order:
     `rate·|c|` at worst, `pace·|c|` likely, and `slack` for parting terms that cancelled.
+    `held` is the part of `size` whose partial sums are held in the dtype, and not the accumulator.
     """
 
     size: Array
     rate: Array | float
     pace: Array | float
     slack: Array = NONE
+    held: Array = NONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,8 @@ class Tracked:
     def constant(p: Precision, number: ArrayLike) -> "Tracked":
         """A number in the formula's text. A kernel holds it in the dtype."""
         value = np.asarray(number, p.work)
+        if isinstance(number, int) and abs(number) <= 2**p.storage.digits:
+            return Tracked(value, p)
         size = finite(np.abs(value))
         slip = np.where(p.storage.holds(size), 0, p.u * size + np.minimum(size, p.tiny))
         return Tracked(value, p, slip, np.where(size > p.storage.largest, np.inf, slip))
@@ -108,8 +112,18 @@ class Tracked:
             self, radius=self.radius + error, likely=self.likely + share * error, sources=sources
         )
 
+    def _full(self, errors: Array) -> Array:
+        return (
+            np.asarray(errors)
+            if np.shape(errors) == self.shape
+            else np.broadcast_to(errors, self.shape)
+        )
+
     def bounded(self) -> Bounded:
-        radius, likely = (np.broadcast_to(a, self.shape) for a in (self.radius, self.likely))
+        if self.is_exact:
+            value, none = np.asarray(self.value), np.zeros(self.shape)
+            return Bounded(value, np.abs(value), none, likely=none, draws=self.draws)
+        radius, likely = (self._full(a) for a in (self.radius, self.likely))
         value, lost = np.asarray(self.value), np.asarray(np.isinf(self.likely))
         if lost.any():  # Where nothing is known, the judge must not insist on NaN or inf.
             value = np.where(lost & np.isinf(radius), finite(value), value)
@@ -174,7 +188,7 @@ def rounded(
     size = found.size
     most = size + found.radius
     # Nothing underflows by more than it holds, so an exact 0 stays exact.
-    floor = np.minimum(most, p.tiny * (1 if p.storage.may_flush else 2))
+    floor = np.minimum(most, p.tiny)
     radius = found.radius + relative * most + floor
     own = (LIKELY_SHARE * relative if likely is None else likely) * (size + found.likely) + floor
     own = found.likely + own if drifts else hypot(found.likely, own)

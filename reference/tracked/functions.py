@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference.bounds import Array
-from reference.tracked.arithmetic import Operand, like
+from reference.tracked.arithmetic import Operand, like, may_vanish
 from reference.tracked.array import (
     LIKELY_SHARE,
     NONE,
@@ -29,7 +29,15 @@ def _evaluated(found: Tracked, further: Array | float = 0.0) -> Tracked:
     """`further` is relative, and in units of the accumulator's roundoff."""
     p = found.p
     likely = LIKELY_SHARE * (p.u + (3 + further) * p.u_acc)
-    return rounded(found, p.error(0, functions=1) + further * p.u_acc, likely)
+    found = rounded(found, p.error(0, functions=1) + further * p.u_acc, likely)
+    # An ULP stops shrinking at the subnormals, so a result may be further off than its own size.
+    least = p.error(0, functions=1) * p.storage.smallest_normal
+    if np.min(found.radius, initial=least) < least:
+        floor = np.where(found.radius > 0, least, 0)
+        return replace(
+            found, radius=np.maximum(found.radius, floor), likely=np.maximum(found.likely, floor)
+        )
+    return found
 
 
 def _passed_on(x: Tracked, value: Array, spread: _Spread) -> Tracked:
@@ -110,19 +118,32 @@ def power(base: Tracked, exponent: Operand) -> Tracked:
     """It may be taken as `exp(y·log x)`, or for a small whole exponent by multiplying."""
     y = like(base, exponent)
     value = np.power(base.value, y.value)
+    if y.is_exact and not y.value.any():
+        return Tracked.exact(base.p, value)
     whole = (y.value == np.rint(y.value)) & (y.radius == 0)
     radius = likely = NONE
     if not (base.is_exact and y.is_exact):
         radius = _corners(base, y, whole, base.radius, y.radius)
         shares = [np.where(x.reach > 0, x.likely / x.reach, 0) for x in (base, y)]
         likely = _corners(base, y, whole, base.reach, y.reach) * np.maximum(*shares)
-        likely = np.where(np.isinf(base.likely + y.likely), np.inf, likely)
+        undefined = ((base.value < 0) & (y.radius > 0)) | (~np.isfinite(base.value) & may_vanish(y))
+        likely = np.where(undefined | np.isinf(base.likely + y.likely), np.inf, likely)
     found = unrounded(value, radius, likely, (base, y))
     if np.ndim(y.value) == 0 and whole and abs(y.value) <= 3:
+        found = _inverted(found) if y.value < -1 else found
         return born_infinite(
             rounded(found, base.p.error(int(abs(y.value) + (y.value < 0)))), base, y
         )
     return born_infinite(_evaluated(found, 3 * finite(np.abs(np.log(np.abs(value))))), base, y)
+
+
+def _inverted(found: Tracked) -> Tracked:
+    """In `1/(x·x)` the product may overflow, which gives 0, or underflow, which loses its digits."""
+    p, size = found.p, found.size
+    most, least = (size + found.radius) * (1 + p.error(4)), (size - found.radius) * (1 - p.error(4))
+    share = np.where(most * p.storage.smallest_normal > 1, most * p.tiny, 0)
+    error = np.where(least * p.storage.largest < 1, size, 0)
+    return found.within(error + most * share / np.maximum(1 - share, 0), 1)
 
 
 def _corners(base: Tracked, y: Tracked, whole: Array, by_base: Array, by_y: Array) -> Array:

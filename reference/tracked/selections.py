@@ -51,7 +51,10 @@ def where(condition: Tracked, a: Tracked, other: Operand) -> Tracked:
 
 def maximum(a: Tracked, other: Operand) -> Tracked:
     """NaN propagates."""
-    both = joined((a, like(a, other)), lambda parts: np.stack(np.broadcast_arrays(*parts)))
+    b = like(a, other)
+    if a.is_exact and b.is_exact:
+        return Tracked.exact(a.p, np.maximum(a.value, b.value))
+    both = joined((a, b), lambda parts: np.stack(np.broadcast_arrays(*parts)))
     return largest(both, 0)
 
 
@@ -91,31 +94,41 @@ def place_of_largest(x: Tracked, axis: int) -> Tracked:
 
 
 def in_order(x: Tracked, descending: bool) -> tuple[Tracked, Tracked]:
-    """Sorted along the last axis, and the places that they came from. Ties may come in any order."""
-    x, sign = settled(x), -1 if descending else 1
-    order = np.argsort(np.where(np.isnan(x.value), np.inf, x.value) * sign, -1, kind="stable")
+    """Sorted along the last axis, and the places that they came from.
+
+    NaN is the largest, and ties may come in any order.
+    """
+    if not descending:
+        return _rising(settled(x))
+    values, places = (each[..., ::-1] for each in _rising(settled(x)[..., ::-1]))
+    return values, replace(places, value=x.shape[-1] - 1 - places.value)
+
+
+def _rising(x: Tracked) -> tuple[Tracked, Tracked]:
+    order = np.argsort(x.value, -1, kind="stable")
     value = np.take_along_axis(x.value, order, -1)
+    lost = np.isinf(np.broadcast_to(x.likely, x.shape)).any(-1, keepdims=True)
 
     def spread(by: Array) -> Array:
         """The k-th smallest lies between the k-th smallest of the lower ends and of the upper."""
-        ends = (sign * np.sort(sign * (x.value + step), -1) for step in (by, -by))
+        ends = (np.sort(x.value + step, -1) for step in (by, -by))
         return np.maximum(*(_gap(end, value) for end in ends))
 
     def is_open(by: Array) -> Array:
-        gaps = _gap(value[..., 1:], value[..., :-1])
+        keys = np.where(np.isnan(value), np.inf, value)
         reach = np.take_along_axis(np.broadcast_to(by, x.shape), order, -1)
-        ahead = np.maximum.accumulate(sign * value + reach, -1)[..., :-1]
-        behind = np.minimum.accumulate((sign * value - reach)[..., ::-1], -1)[..., -2::-1]
-        close = np.pad((ahead >= behind) | (gaps == 0), [(0, 0)] * (value.ndim - 1) + [(1, 1)])
-        return np.where(close[..., 1:] | close[..., :-1], x.shape[-1], 0).astype(x.p.work)
+        ahead = np.fmax.accumulate(keys + reach, -1)[..., :-1]
+        behind = np.fmin.accumulate((keys - reach)[..., ::-1], -1)[..., -2::-1]
+        close = np.zeros(x.shape, bool)
+        close[..., 1:] = ahead >= behind
+        close[..., :-1] |= ahead >= behind
+        return np.where(close | lost, x.shape[-1], 0).astype(x.p.work)
 
     places = unrounded(order.astype(x.p.work), is_open(x.radius), is_open(x.reach), [x])
     if x.is_exact:
         return Tracked(value, x.p), places
-    lost = np.isinf(np.broadcast_to(x.likely, x.shape)).any(-1, keepdims=True)
-    return settled(
-        unrounded(value, spread(x.radius), np.where(lost, np.inf, spread(x.reach)), [x])
-    ), places
+    likely = np.where(lost, np.inf, spread(x.reach))
+    return settled(unrounded(value, spread(x.radius), likely, [x])), places
 
 
 def stepped(function: Callable[[Array], Array], x: Tracked) -> Tracked:
