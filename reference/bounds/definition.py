@@ -3,20 +3,29 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from reference.bounds.answers import Answer
+from reference.bounds.answers import Answer, Bounded, Discrete
 from reference.bounds.precision import Array, Precision
 
 REQUIRED = inspect.Parameter.empty
 
 
+class Derived(Protocol):
+    """A tracked array, which belongs to the layer above."""
+
+    def bounded(self) -> Bounded: ...
+
+
+Output = Answer | Derived
+
+
 class Definition:
     """Decorates `derive(precision, *inputs, **attributes)`, whose signature is the op's."""
 
-    def __init__(self, derive: Callable[..., Answer | tuple[Answer, ...]]) -> None:
+    def __init__(self, derive: Callable[..., Output | tuple[Output, ...]]) -> None:
         functools.update_wrapper(self, derive)
         self.name = derive.__name__
         self._derive = derive
@@ -37,7 +46,11 @@ class Definition:
         """What a kernel of this precision may return, for each output."""
         with np.errstate(all="ignore"):
             found = self._derive(precision, *inputs, **named)
-        return found if isinstance(found, tuple) else (found,)
+            return tuple(map(_answer, found if isinstance(found, tuple) else (found,)))
+
+
+def _answer(output: Output) -> Answer:
+    return output if isinstance(output, Bounded | Discrete) else output.bounded()
 
 
 def _plain(value: Array) -> Array:

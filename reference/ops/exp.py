@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 from numpy.typing import ArrayLike
 
 from reference.bounds import Bounded, Definition, Precision
-from reference.families.elementwise import exponent_error
+from reference.tracked import functions
+from reference.tracked.array import Tracked
 
 
 @Definition
@@ -11,9 +14,8 @@ def exp(p: Precision, input: ArrayLike) -> Bounded:
     Domain: any input.
 
     Bound: relative. It is one function, and the exponent adds `2|x|·u_acc`, for a kernel that takes
-    `2^(x·log₂e)`. Past the dtype's range the result must be infinite.
+    `2^(x·log₂e)`. A subnormal result may be flushed. Past the dtype's range the result must be
+    infinite.
     """
-    x = p.real("input", input)
-    value = p.exp(x)
-    relative = p.error(0, functions=1) + exponent_error(p, x)
-    return Bounded(value, value, relative * value + p.tiny)
+    found = functions.exp(Tracked.exact(p, p.real("input", input)))
+    return replace(found.bounded(), overflows=False)  # No later step can turn +inf into NaN.

@@ -1,14 +1,15 @@
 from numpy.typing import ArrayLike
 
-from reference.bounds import Bounded, Definition, Precision
+from reference.bounds import Definition, Precision
+from reference.tracked.array import Tracked
 
 
 @Definition
-def neg(p: Precision, input: ArrayLike) -> Bounded:
+def neg(p: Precision, input: ArrayLike) -> Tracked:
     """`−x`.
 
     Domain: any input.
 
     Bound: exact. The sign of a zero is not judged.
     """
-    return Bounded.exact(-p.real("input", input))
+    return -Tracked.exact(p, p.real("input", input))

@@ -1,15 +1,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.bounds import Bounded, Definition, Precision
+from reference.bounds import Definition, Precision
+from reference.tracked.array import Tracked
 
 
 @Definition
-def ones_like(p: Precision, input: ArrayLike) -> Bounded:
+def ones_like(p: Precision, input: ArrayLike) -> Tracked:
     """Ones in the input's shape and dtype, whatever its values.
 
     Domain: any input.
 
     Bound: exact.
     """
-    return Bounded.exact(np.ones_like(p.real("input", input)))
+    return Tracked.exact(p, np.ones_like(p.real("input", input)))

@@ -1,8 +1,9 @@
-import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.bounds import Bounded, Definition, Precision
 from reference.families.elementwise import or_passed_through
+from reference.tracked.array import Tracked
+from reference.tracked.selections import maximum
 
 
 @Definition
@@ -14,5 +15,5 @@ def relu(p: Precision, input: ArrayLike) -> Bounded:
     Bound: exact. The sign of a zero is not judged. A comparison may read a negative subnormal as
     zero, and so let it through.
     """
-    x = p.real("input", input)
-    return or_passed_through(p, Bounded.exact(np.maximum(x, 0)), x)
+    x = Tracked.exact(p, p.real("input", input))
+    return or_passed_through(p, maximum(x, 0).bounded(), x.value)

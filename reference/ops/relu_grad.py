@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.bounds import Bounded, Definition, Precision, domain
+from reference.tracked.array import Tracked
+from reference.tracked.selections import where
 
 
 @Definition
@@ -18,7 +22,5 @@ def relu_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded
     g, x = p.real("grad_output", grad_output), p.real("input", input)
     domain.has_shape("grad_output", g, x.shape)
     domain.no_nan("input", x)
-    value = np.where(x > 0, g, 0)
-    return Bounded(
-        value, np.abs(value), np.zeros(x.shape), indeterminate=(x <= 0) & ~np.isfinite(g)
-    )
+    found = where(Tracked.exact(p, x > 0), Tracked.exact(p, g), 0)
+    return replace(found.bounded(), indeterminate=(x <= 0) & ~np.isfinite(g))
