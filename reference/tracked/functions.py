@@ -71,7 +71,10 @@ def exp(x: Tracked) -> Tracked:
     def spread(by: Array) -> Array:
         return np.where(by < 1, value * np.expm1(np.minimum(by, 1)), np.exp(x.value + by) - value)
 
-    return _evaluated(_passed_on(x, value, spread), _exponent(x))
+    found = _passed_on(x, value, spread)
+    if not value.all():  # Only at −inf is the 0 exact. Elsewhere the reference has underflowed.
+        found = found.within((value == 0) * np.isfinite(x.value) * np.finfo(x.p.work).tiny)
+    return _evaluated(found, _exponent(x))
 
 
 def sigmoid(x: Tracked) -> Tracked:
