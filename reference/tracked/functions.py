@@ -152,7 +152,7 @@ def _inverted(found: Tracked) -> Tracked:
 def _corners(base: Tracked, y: Tracked, whole: Array, by_base: Array, by_y: Array) -> Array:
     """For a whole exponent only the base's size matters, and it cannot fall below 0."""
     middle = np.where(whole, np.abs(base.value), base.value)
-    low = np.where(whole, np.maximum(middle - by_base, 0), middle - by_base)
+    low = np.where(middle < by_base, np.where(whole, 0, np.nan), middle - by_base)
     exponents = (y.value - by_y, y.value + by_y) if np.any(by_y) else (y.value,)
     value = np.power(middle, y.value)
     ends = (

@@ -147,11 +147,13 @@ def running_product(x: Tracked) -> Tracked:
         )
     sizes, p = x.size + x.radius, x.p
     most = np.cumprod(np.maximum(sizes, 1), -1)
-    leaves = (most > p.storage.largest) | _underflows(p, x)
-    found = replace(found, likely=np.where(most > p.storage.largest, np.inf, found.likely))
-    return found.within(np.where(leaves, p.tiny * most, 0), 1)
+    overflows, underflows = most > p.storage.largest, _underflows(p, x)
+    lost = overflows | (underflows & np.isinf(found.value))
+    found = replace(found, likely=np.where(lost, np.inf, found.likely))
+    return found.within(np.where(overflows | underflows, p.tiny * most, 0), 1)
 
 
 def _underflows(p: Precision, x: Tracked) -> Array:
-    least = np.cumprod(np.clip(x.size - x.radius, 0, 1), -1)
-    return (least < p.storage.smallest_normal) & (np.cumprod(x.size + x.radius > 0, -1) > 0)
+    sizes = np.where(np.isinf(x.value), 1, x.size)
+    least = np.cumprod(np.clip(sizes - x.radius, 0, 1), -1)
+    return (least < p.storage.smallest_normal) & (np.cumprod(sizes + x.radius > 0, -1) > 0)
