@@ -7,7 +7,7 @@ import numpy as np
 from reference.bounds import Array
 from reference.bounds.summation import FEW, records, together
 from reference.tracked.arithmetic import add, divide, multiply, subtract
-from reference.tracked.array import NONE, Tracked, finite, hypot, joined
+from reference.tracked.array import NONE, Tracked, finite, hypot, joined, settled
 from reference.tracked.functions import FUNCTIONS, exp
 from reference.tracked.sums import mean, total
 
@@ -60,9 +60,9 @@ def _whole(x: Tracked, weights: Tracked) -> Tracked:
     found = total(weights)[..., None]
     rescalings = records(x.value)
     further = rescalings * x.p.u * found.size
-    return replace(
-        found, radius=found.radius + 9 * further, likely=hypot(found.likely, further / 3)
-    )
+    # A kernel shifts a logit of +inf by itself, and the NaN reaches the whole row.
+    likely = np.where(np.isposinf(found.value), np.inf, hypot(found.likely, further / 3))
+    return replace(found, radius=found.radius + 9 * further, likely=likely)
 
 
 def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
@@ -90,7 +90,7 @@ def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
         else min(found.draws, middle.draws)
     )
     middle = replace(middle, likely=hypot(middle.likely, drift))
-    return replace(found, radius=radius, likely=likely, draws=draws), middle
+    return settled(replace(found, radius=radius, likely=likely, draws=draws)), settled(middle)
 
 
 def _running_drift(x: Tracked) -> Array:
@@ -109,5 +109,10 @@ def standardised(
 ) -> Tracked:
     """`(x − mean)·scale·weight + bias`, which may also be folded into one product and one sum."""
     centred = subtract(_plain(x), _plain(middle)).within(x.p.u * (x.size + 3 * middle.size), 1 / 3)
-    found = multiply(centred, multiply(scale, weight) if weight else scale)
+    factor = multiply(scale, weight) if weight else scale
+    found = multiply(centred, factor)
+    # Folded, the two products may overflow before they cancel.
+    most = (x.size + middle.size) * (np.abs(factor.value) + factor.reach)
+    if not np.max(most, initial=0) < x.p.storage.largest:
+        found = replace(found, likely=np.where(most < x.p.storage.largest, found.likely, np.inf))
     return add(found, bias.within(x.p.u * bias.size)) if bias else found

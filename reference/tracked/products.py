@@ -6,6 +6,7 @@ import numpy as np
 
 from reference.bounds import Array, Precision
 from reference.bounds.summation import FEW, evenness, pace_of, together
+from reference.tracked.arithmetic import may_vanish
 from reference.tracked.array import LIKELY_SHARE, NONE, Tracked, combined, finite, unrounded
 from reference.tracked.sums import finished, peak_of, summed
 
@@ -25,6 +26,9 @@ def matmul(a: Tracked, b: Tracked) -> Tracked:
         (from_a, bias_a), (from_b, bias_b) = _likely(a, b), _likely(_flipped(b), _flipped(a))
         likely = combined(a, from_a, b, _flip(from_b)) + _second_order(a, b)
         biased = bias_a or bias_b
+        if not np.isfinite(value).all():  # An infinity times what may be 0, or of either sign.
+            unsure = (np.isinf(a.value) @ may_vanish(b)) | (may_vanish(a) @ np.isinf(b.value))
+            likely = np.where(unsure, np.inf, likely)
     inherited = unrounded(value, radius, likely, (a, b)).within(p.u_acc * size)
     steps = _pace(p, size_a, _flip(size_b), peak_of(size, value))
     found = finished(summed(inherited, size, count, steps))

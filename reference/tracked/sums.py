@@ -73,8 +73,10 @@ def summed(inherited: Tracked, size: Array, count: Array | int, steps: Array) ->
     floor = np.minimum(most, count * p.accumulator.tiny)
     radius = inherited.radius + rate * most + floor
     likely = hypot(inherited.likely, (steps * p.u_acc) * (peak + inherited.likely)) + floor
-    if not np.max(peak, initial=0) < p.accumulator.largest / 4:
-        likely = np.where(peak * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
+    if not np.max(most, initial=0) < p.accumulator.largest / 4:
+        # Beside an infinity, all the finite terms may have one sign.
+        high = np.where(np.isfinite(inherited.value), peak, size) + inherited.reach
+        likely = np.where(high * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
     draws = (
         1
         if drifts(steps, count) and np.max(count) > FEW
