@@ -105,7 +105,8 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, tile: int = 64) -> Tensor:
     """In base 2, with the weights rounded to the dtype before they meet the values."""
     dtype, wide = q.dtype, torch.promote_types(q.dtype, torch.float32)
     scale = math.log2(math.e) / math.sqrt(q.shape[-1])
-    top, whole, found = torch.full((*q.shape[:-1], 1), -math.inf, dtype=wide), 0, 0
+    top = torch.full((*q.shape[:-1], 1), -math.inf, dtype=wide)
+    whole = found = torch.zeros_like(top)
     for keys, values in zip(k.to(wide).split(tile, -2), v.to(wide).split(tile, -2), strict=True):
         scores = q.to(wide) @ keys.mT * scale
         before, top = top, torch.maximum(top, scores.amax(-1, True))

@@ -78,7 +78,7 @@ def _logical(function: Callable[..., Tracked]) -> Rule:
     return rule
 
 
-def _special(test: Callable[[Array], Array]) -> Rule:
+def _special(test: Callable[[Array], Array]) -> Callable[[Call], Tracked]:
     def rule(call: Call) -> Tracked:
         x = call.own("self")
         is_open = np.asarray(np.isinf(x.likely), x.p.work)
