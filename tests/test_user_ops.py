@@ -206,7 +206,7 @@ def test_an_inaccurate_result_has_a_script(command, tmp_path):
     case = {"op": "total", "dtype": "float32", "inputs": {"x": values}}
     (tmp_path / "case.json").write_text(json.dumps(case))
     status, printed = command("repro", "case.json", "--op=ops.py", "--backend=biased.py", "--out=o")
-    assert (status, "far more than rounding" in printed) == (0, True), printed
+    assert (status, "far less accurate" in printed) == (0, True), printed
     (tmp_path / "biased.py").write_text(kernel.format(1))
     assert subprocess.run([sys.executable, "-B", "o/repro.py"]).returncode == 0
 

@@ -8,11 +8,12 @@ import numpy as np
 from conformance.core.dtypes import widened
 from conformance.core.outcome import FATAL
 from conformance.judging.judge import Truth
+from conformance.judging.sharpness import most_rms
 from conformance.repro import accepted
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.literals import Literals
-from conformance.search.judged import JudgedCase
 from reference.bounds import Array, Bounded
+from reference.bounds.summation import SIGMAS
 
 Check = tuple[str, dict[str, Any]]
 
@@ -51,9 +52,9 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
         return [_shapes(truth)]
     if divergence.symptom == "dtype":
         return [_dtype(truth, i) for i in ([divergence.output] if outputs else everything)]
-    output, mask = divergence.output, divergence.mask
     if divergence.likely is not None:
-        return [_inaccuracy(judged, output, divergence.likely, literals)]
+        return [_accuracy(truth, divergence.output, divergence.likely, literals)]
+    output, mask = divergence.output, divergence.mask
     at = None if mask is None or mask.all() else np.flatnonzero(mask)
     return [_content(truth, output, at, outputs[output], True, literals)]
 
@@ -69,18 +70,19 @@ def _dtype(truth: Truth, output: int) -> Check:
     return "dtype", {"output": output, "expected": truth.dtype(output).name}
 
 
-@np.errstate(all="ignore")
-def _inaccuracy(judged: JudgedCase, output: int, likely: Array, literals: Literals) -> Check:
-    """Every element counts, since the verdict may rest on their root mean square."""
-    answer = judged.truth.answers[output]
+def _accuracy(truth: Truth, output: int, likely: Array, literals: Literals) -> Check:
+    answer = truth.answers[output]
     assert isinstance(answer, Bounded)
-    expected = np.asarray(answer.value, np.float64)
-    took_it = judged.measured[output].value == answer.value  # And not another right answer.
-    arrays = {"expected": expected, "likely": np.where(took_it, likely, np.inf)}
-    if judged.truth.dtype(output) == np.float64:
-        arrays["rest"] = answer.value - expected
-    listed = {k: literals.of(np.asarray(v, np.float64), f"{k}_{output}") for k, v in arrays.items()}
-    return "inaccuracy", {"output": output, "draws": float(answer.draws), **listed}
+    true = np.asarray(answer.value, np.float64)
+    return "accuracy", {
+        "output": output,
+        "expected": literals.of(true, f"value_{output}"),
+        "likely": literals.of(
+            np.array(np.broadcast_to(likely, true.shape), np.float64), f"likely_{output}"
+        ),
+        "most": SIGMAS,
+        "most_rms": most_rms(answer.draws, true.size),
+    }
 
 
 def _content(

@@ -73,8 +73,10 @@ def summed(inherited: Tracked, size: Array, count: Array | int, steps: Array) ->
     floor = np.minimum(most, count * p.accumulator.tiny)
     radius = inherited.radius + rate * most + floor
     likely = hypot(inherited.likely, (steps * p.u_acc) * (peak + inherited.likely)) + floor
-    if not np.max(peak, initial=0) < p.accumulator.largest / 4:
-        likely = np.where(peak * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
+    if not np.max(most, initial=0) < p.accumulator.largest / 4:
+        # Beside an infinity, all the finite terms may have one sign.
+        high = np.where(np.isfinite(inherited.value), peak, size) + inherited.reach
+        likely = np.where(high * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
     draws = (
         1
         if drifts(steps, count) and np.max(count) > FEW
@@ -147,11 +149,13 @@ def running_product(x: Tracked) -> Tracked:
         )
     sizes, p = x.size + x.radius, x.p
     most = np.cumprod(np.maximum(sizes, 1), -1)
-    leaves = (most > p.storage.largest) | _underflows(p, x)
-    found = replace(found, likely=np.where(most > p.storage.largest, np.inf, found.likely))
-    return found.within(np.where(leaves, p.tiny * most, 0), 1)
+    overflows, underflows = most > p.storage.largest, _underflows(p, x)
+    lost = overflows | (underflows & np.isinf(found.value))
+    found = replace(found, likely=np.where(lost, np.inf, found.likely))
+    return found.within(np.where(overflows | underflows, p.tiny * most, 0), 1)
 
 
 def _underflows(p: Precision, x: Tracked) -> Array:
-    least = np.cumprod(np.clip(x.size - x.radius, 0, 1), -1)
-    return (least < p.storage.smallest_normal) & (np.cumprod(x.size + x.radius > 0, -1) > 0)
+    sizes = np.where(np.isinf(x.value), 1, x.size)
+    least = np.cumprod(np.clip(sizes - x.radius, 0, 1), -1)
+    return (least < p.storage.smallest_normal) & (np.cumprod(sizes + x.radius > 0, -1) > 0)
