@@ -1,5 +1,6 @@
 """`opconform check`. Each run loads PyTorch and exports, so one model tries many things at once."""
 
+from reports.text.saved import Saved
 import numpy as np
 import pytest
 
@@ -259,7 +260,7 @@ def test_a_recommendation_says_when_the_whole_model_was_not_measured():
         for verdict in ("inconclusive", "close")
     )
     assert ModelCheck("", (), (unsure, measured)).recommended is measured
-    text = check_text.verdict(Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), "")
+    text = check_text.verdict(Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), Saved(""))
     assert "so not checked: mul" in text
     assert "nothing is known of the model as a whole" in text
 

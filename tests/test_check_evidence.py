@@ -1,5 +1,6 @@
 """What `opconform check` takes for evidence, and what for an explanation."""
 
+from reports.text.saved import Saved
 import numpy as np
 import pytest
 
@@ -108,7 +109,7 @@ def test_the_headline_says_what_sound_rests_on(arithmetic, scale, verdict, end):
 )
 def test_a_place_reads_well(module, file, words):
     check = ModelCheck("", (Site("relu", module, file, 3, "float32"),))
-    assert f"  relu {words}: float32\n" in check_text.verdict(Results(check=check), "")
+    assert f"  relu {words}: float32\n" in check_text.verdict(Results(check=check), Saved(""))
 
 
 def test_the_headline_names_a_change_that_only_some_configurations_need():

@@ -12,7 +12,7 @@ from tests.helpers import settings
 def test_every_pair_of_attribute_value_dtype_and_opset_is_met(name):
     op, chosen = CATALOGUE.ops[name], settings(op=name)
     jobs = plan.jobs(chosen)
-    for backend in chosen.backends:
+    for backend in (each for each in chosen.backends if each.source.has_form(op)):
         rows = [
             {**job.variant.attrs, "dtype": job.variant.dtype, "opset": target.opset}
             for job in jobs

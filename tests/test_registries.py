@@ -48,9 +48,8 @@ def test_the_toys_get_verdicts_and_blame(folder):
     assert {name: cell.status for name, cell in cells.items()} == {
         **dict.fromkeys(("torch", "ort-graph", "ort-torchscript"), "pass"),
         "toy-graph": "fail",
-        "tvm-te": "unsupported",
     }
-    assert [gap.stage for gap in cells["tvm-te"].gaps] == ["not written"]
+    assert [*results.run.not_written.values()] == [("tvm-te",)]
     finding = next(each for each in results.new if each.symptom == "value")
     assert finding.at_fault == Blame("the toy runtime", "runs elsewhere", ("onnxruntime",))
     assert finding.blame == "the toy runtime, since onnxruntime runs the same graph correctly"

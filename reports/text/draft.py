@@ -54,11 +54,10 @@ def _entry(findings: Sequence[Finding]) -> str:
 
 
 def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
-    found = [
-        {"is": "attribute", "name": name, "among": [value]}
-        for name, value in (case.get("attrs") or {}).items()
-    ]
-    for name, given in case["inputs"].items():
+    """A stored case may be any object."""
+    attrs, inputs = (table if isinstance(table := case.get(key), dict) else {} for key in ("attrs", "inputs"))
+    found = [{"is": "attribute", "name": name, "among": [value]} for name, value in attrs.items()]
+    for name, given in inputs.items():
         if isinstance(given, dict) and "layout" in given:
             found.append({"is": "layout", "input": name, "among": [given["layout"]]})
         elif len(values := _flat(given)) == 1 and isinstance(values[0], int | float):

@@ -71,6 +71,8 @@ def rounds_sums_before_weighted_mean(model: Model, to: Float | None = None) -> M
 
 
 def _weights(case: Case, p: Precision) -> Span:
+    if "weight" not in case.inputs:
+        raise ValueError("the case has no weight")
     return flat(Span.of(Bounded.exact(p.real("weight", case.inputs["weight"]), p.flush)))
 
 
