@@ -43,7 +43,7 @@ def check_kernel(
     """Holds `kernel` to `formula` on hard inputs that are generated around the examples.
 
     `axes` names each example's axes, as in `("m k", "k n")`. Named axes vary, and those of one name
-    vary together.
+    vary together; `_` or a number keeps a size.
 
     Raises `AssertionError` with the smallest input found, or `ValueError` if the call itself is wrong.
     """

@@ -155,6 +155,18 @@ SMOOTH = {
     ),
     "bce_with_logits": (lambda x, t: F.binary_cross_entropy_with_logits(x, t.sigmoid()), PAIR),
     "embedding": (lambda w, i: F.embedding(i, w * 3), f"{ROWS} 3,2<7"),
+    "bags": (
+        lambda w, i: (
+            F.embedding_bag(i, w.float(), padding_idx=0) + F.embedding_bag(i, w, mode="max")
+        ),
+        f"{ROWS} 3,4<7",
+    ),
+    "ragged bags": (
+        lambda w, i, s: F.embedding_bag(
+            i, w.float(), torch.tensor([0, 0, 4]), mode="sum", per_sample_weights=s.float()
+        ),
+        f"{ROWS} 9<7 9",
+    ),
     "indexing": (
         lambda x, i: (x * 3)[i] + x.index_select(0, i) + x.gather(0, i[:, None]),
         f"{ROWS} 5<7",

@@ -1,6 +1,5 @@
 """`opconform check`. Each run loads PyTorch and exports, so one model tries many things at once."""
 
-from reports.text.saved import Saved
 import numpy as np
 import pytest
 
@@ -19,6 +18,7 @@ from conformance.search.search import Search
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck
 from reports.format.results import Results
 from reports.text import check_text
+from reports.text.saved import Saved
 from tests.checking import model_writer
 from tests.helpers import ROOT, opconform, strict_json
 

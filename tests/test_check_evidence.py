@@ -1,6 +1,5 @@
 """What `opconform check` takes for evidence, and what for an explanation."""
 
-from reports.text.saved import Saved
 import numpy as np
 import pytest
 
@@ -10,6 +9,7 @@ from conformance.core.outcome import Outcome
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck, Site
 from reports.format.results import Results
 from reports.text import check_text, wording
+from reports.text.saved import Saved
 from tests.checking import model_writer
 from tests.helpers import opconform, strict_json
 

@@ -1,6 +1,5 @@
 """`opconform check` tries the user's own export first, and says what it had to change."""
 
-from reports.text.saved import Saved
 import dataclasses
 import functools
 import subprocess
@@ -20,6 +19,7 @@ from conformance.check.script import Script
 from reports.format.checks import Configuration, ModelCheck
 from reports.format.results import Results
 from reports.text import check_text
+from reports.text.saved import Saved
 from tests.checking import model_writer
 from tests.helpers import opconform, strict_json
 
@@ -136,7 +136,9 @@ def test_an_export_that_nothing_mends_shows_both_errors_in_whole_lines(model):
     failed = Configuration(
         "ort", 18, "float32", "does not export", export.error, plain_error="A: b", changes=("x",)
     )
-    text = " ".join(check_text.verdict(Results(check=ModelCheck("", (), (failed,))), Saved("")).split())
+    text = " ".join(
+        check_text.verdict(Results(check=ModelCheck("", (), (failed,))), Saved("")).split()
+    )
     assert "fails: A: b It does not export after x either: ValueError: word" in text
     assert "word end ... and 1 more line in the report" in text
 

@@ -125,6 +125,20 @@ def test_a_kernel_never_meets_an_input_on_which_the_formula_overflows_or_is_unde
     check_kernel(kernel, formula, torch.rand(4, 9).half(), axes=ROWS)
 
 
+def test_whole_tiles_are_masked_only_if_the_example_has_a_mask():
+    online, x = honest.KERNELS["softmax"]["tiled"], torch.randn(4, 400)
+    check_kernel(online, SOFTMAX, x)
+    x[0, 7] = -math.inf
+    assert "nan" in failure(online, SOFTMAX, x)
+
+
+def test_an_example_with_an_infinite_result_is_judged():
+    x = torch.tensor([1, math.inf])
+    assert "the examples" in failure(
+        lambda x: x @ torch.ones(2, 2).triu(), lambda x: x.cumsum(0), x
+    )
+
+
 def test_a_seed_fixes_the_cases():
     x = torch.randn(4, 64)
     texts = [

@@ -53,10 +53,13 @@ def test_a_mistake_exits_2_with_a_hint(arguments, hint, command, tmp_path):
 
 
 def test_a_selection_that_only_meets_gaps_exits_2(tmp_path):
-    done = opconform("run", "--op", "kl_div", "--backend", "ort-graph", cwd=tmp_path)
+    done = opconform("run", "--op", "nms", "--backend", "ort-graph", "--dtype", "f16", cwd=tmp_path)
     assert done.returncode == 2
     assert "NOTHING WAS CHECKED" in done.stdout
-    assert "no graph form of kl_div is written" in done.stdout
+    assert "unsupported type" in done.stdout
+    done = opconform("run", "--op", "kl_div", "--backend", "ort-graph", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "no form is written of kl_div for ort-graph" in done.stderr
 
 
 def test_a_missing_backend_is_an_error_by_name_and_otherwise_is_named(

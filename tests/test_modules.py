@@ -61,19 +61,22 @@ def test_a_runtime_is_checked_on_every_source_and_the_exporters_faults_stay_know
     assert status == 0
 
 
-def test_a_failure_replays_and_its_printed_entry_makes_it_known(tmp_path):
+def test_a_failure_replays_and_its_draft_makes_it_known(tmp_path):
     write(tmp_path, {"it's [here]/k.py": "def relu(input): return (input > 0) * input"})
     arguments = ("run", "--backend", "it's [here]/k.py", *SMALL, "--examples", "96")
     done = opconform(*arguments, cwd=tmp_path)
     assert done.returncode == 1
     replay = next(line for line in done.stdout.splitlines() if "opconform replay" in line)
     assert opconform(*shlex.split(replay)[1:], cwd=tmp_path).returncode == 1
-    entry = done.stdout.partition("\n\n")[0]
+    (draft,) = (tmp_path / "conformance-report/drafts").iterdir()
+    entry = draft.read_text()
     (tmp_path / "ours.toml").write_text(entry, "utf-16")
     again = opconform(*arguments, "--ledger", "ours.toml", "--strict-ledger", cwd=tmp_path)
     assert again.returncode == 0, again.stdout + again.stderr
     results = strict_json(tmp_path / "conformance-report/results.json")
-    assert [(k["id"], k["witness"]) for k in results["ledger"]] == [("k-relu-nan", "confirmed")]
+    assert [(k["id"][:-5], k["witness"]) for k in results["ledger"]] == [
+        ("k-relu-nan", "confirmed")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,9 @@ def test_every_16_bit_pattern_is_run_on_every_backend(op, dtype):
             # Compared as bits, so that a signalling NaN made quiet would show.
             np.testing.assert_array_equal(first.inputs["input"].view("u2").ravel(), range(2**16))
             reached |= {target.backend for target in job.targets}
-    assert reached == {each for each in chosen.backends if each.name not in chosen.not_written.get(op, ())}
+    assert reached == {
+        each for each in chosen.backends if each.name not in chosen.not_written.get(op, ())
+    }
 
 
 def judged_on(backend, drawn, pool):

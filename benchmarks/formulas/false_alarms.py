@@ -13,8 +13,8 @@ import torch
 from benchmarks.formulas.honest import FORMULAS, KERNELS, Tensor
 from conformance.assertions.calls import outcome_of
 from conformance.assertions.formulas import truth_of
-from conformance.assertions.kernel_trials import is_defined
 from conformance.assertions.wording import explanation
+from conformance.formulas.domain import are_defined
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
 
@@ -80,7 +80,8 @@ def results(
     for name, length, dtype, kind in itertools.product(names, lengths, dtypes, DATA):
         inputs = inputs_of(name, DATA[kind], rng, length, elements, getattr(torch, dtype))
         eager = outcome_of(FORMULAS[name](*inputs))
-        if not is_defined(truth := truth_of(FORMULAS[name], inputs, {}, eager, None)):
+        truth = truth_of(FORMULAS[name], inputs, {}, eager, None)
+        if not are_defined(truth.answers, ()):
             continue
         for label, kernel in {"PyTorch": FORMULAS[name], **KERNELS[name]}.items():
             if length <= 5000 or label not in _LOOPS:

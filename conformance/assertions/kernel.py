@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from conformance.assertions.calls import operand_format
-from conformance.assertions.kernel_trials import Trials, is_defined
+from conformance.assertions.kernel_trials import Trials
 from conformance.assertions.replay_code import replay_lines
 from conformance.assertions.wording import explanation
 from conformance.core.case import Case
 from conformance.core.layouts import LAYOUTS, fits
+from conformance.formulas.domain import are_defined
 from conformance.formulas.formula import Formula, dtype_under_test
 from conformance.formulas.spec import spec_of
 from conformance.inputs import around
@@ -27,7 +28,7 @@ _ROUNDS = 8  # Through the kinds of values.
 _LONG = (300, 1100, 4100, 17_000, 70_001)
 _LONG_KINDS = ("positive values", "one outlier", "an offset of 100", "values up to ±20")
 # Our own time. A slow kernel's does not count, up to a point, so that it meets the same cases.
-_SEARCH_SECONDS, _SHRINK_SECONDS, _LONG_SECONDS, _KERNEL_SECONDS = 5.0, 2.5, 0.1, 60.0
+_SEARCH_SECONDS, _SHRINK_SECONDS, _LONG_SECONDS, _KERNEL_SECONDS = 6.0, 2.5, 0.1, 60.0
 _LEAST_CASES = 6
 _NUMERIC = {"value", "inaccurate"}
 
@@ -79,7 +80,9 @@ def _in_time(cases: Iterator[Found | None], trials: Trials) -> Iterator[Found]:
 def _cases(trials: Trials, example: Case, rng: np.random.Generator) -> Iterator[Found | None]:
     """None stands for a draw on which the formula is undefined."""
     truth, variant = Truth.of(example, trials.precision), example.variant()
-    yield ("the examples", truth) if is_defined(truth) else None
+    yield (
+        ("the examples", truth) if are_defined(truth.answers, ()) else None
+    )  # Its infinities are meant.
     own = example.sizes(variant)
 
     def case(
@@ -111,10 +114,13 @@ def _cases(trials: Trials, example: Case, rng: np.random.Generator) -> Iterator[
                 return
 
     for turn in range(_ROUNDS):
+        most = (
+            around.MOST_PLACES if turn % 2 else around.MOST_PLACES // 16
+        )  # Dear formulas see each kind.
         for number, kind in enumerate(around.KINDS):
             as_given = not own or (turn == 0 and number < 2) or (turn > 1 and number == turn)
             varied = turn > 0 or number > 8
-            yield case(rng, kind, own if as_given else around.other_sizes(rng, own), varied)
+            yield case(rng, kind, own if as_given else around.other_sizes(rng, own, most), varied)
         for axis in own if turn < len(_LONG_KINDS) else ():
             yield from long_cases(rng.spawn(1)[0], axis, _LONG_KINDS[turn])
             if turn == 1:

@@ -50,7 +50,7 @@ class Trials:
             raise
         except ValueError:
             return None
-        return truth if is_defined(truth) else None
+        return truth if are_defined(truth.answers, case.inputs.values()) else None
 
     def judged(self, truth: Truth) -> JudgedCase:
         case, tensors, started = truth.case, self.tensors(truth.case), time.monotonic()
@@ -82,10 +82,6 @@ class Trials:
                 array = array.copy()
             found[name] = sharing(array).to(first.device)
         return found
-
-
-def is_defined(truth: Truth) -> bool:
-    return are_defined(truth.answers, truth.case.inputs.values())
 
 
 def _changed(before: Mapping[str, Array], after: Mapping[str, Tensor]) -> list[str]:

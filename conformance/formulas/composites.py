@@ -99,6 +99,42 @@ def _max_pool(
     return _windows(input, -math.inf, -math.inf, *at).max(-1).values
 
 
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor = None,
+    mode: str = "mean",
+    per_sample_weights: Tensor = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    **others: Any,
+) -> Tensor:
+    """Each bag is filled up to the longest with entries that do not count."""
+    if others["max_norm"] is not None or others["scale_grad_by_freq"] or others["sparse"]:
+        raise NoRule("the formula uses embedding_bag with max_norm, scale_grad_by_freq or sparse")
+    slots = torch.arange(input.numel(), device=input.device).reshape(input.shape)
+    counted = torch.ones_like(slots, dtype=torch.bool)
+    if input.ndim == 1:
+        edges = offsets if include_last_offset else F.pad(offsets, (0, 1), value=len(input))
+        slots = edges[:-1, None] + slots[: int(edges.diff().max())]
+        counted = slots < edges[1:, None]
+        slots = slots * counted
+    named = input.flatten()[slots]
+    counted = (counted if padding_idx is None else counted & (named != padding_idx % len(weight)))[
+        ..., None
+    ]
+    rows = weight.to(torch.promote_types(weight.dtype, torch.float32))[named]
+    if per_sample_weights is not None:
+        rows = rows * per_sample_weights.flatten()[slots][..., None]
+    if mode == "max":
+        found = rows.masked_fill(~counted, -math.inf).max(1).values.where(counted.any(1), 0)
+    else:
+        found = rows.where(counted, 0).sum(1) / (
+            counted.sum(1).clamp_min(1) if mode == "mean" else 1
+        )
+    return found.to(weight.dtype)
+
+
 def convolution_backward(
     grad_output: Tensor,
     input: Tensor,
@@ -160,6 +196,7 @@ def convolution_backward(
 # In place of these functions, wherever the formula calls them.
 FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
     F.scaled_dot_product_attention: attention,
+    F.embedding_bag: embedding_bag,
     **{
         getattr(F, f"avg_pool{rank}d"): functools.partial(_average_pool, rank) for rank in (1, 2, 3)
     },

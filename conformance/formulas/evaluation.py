@@ -179,7 +179,9 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             with self:
                 return composites.OPS[name](*given, **named)
         if name not in DECOMPOSED or op not in decomposition_table:
-            raise NoRule(f"the formula uses {op}, which has no rule")
+            raise NoRule(
+                f"the formula uses {op}, which has no rule; write that step with simpler ops"
+            )
         steps = decomposition_table[op]
         with self:
             result = (inspect.unwrap(steps) if name in IN_DTYPE else steps)(*given, **named)

@@ -37,7 +37,9 @@ def _words(name: str, tensor: Tensor, pattern: str | None) -> list[str]:
     if len(words) != tensor.ndim or not all(
         word.isidentifier() or word.isdigit() for word in words
     ):
-        raise ValueError(f"axes: {pattern!r} must name each of the {tensor.ndim} axes of {name!r}")
+        raise ValueError(
+            f"axes: {pattern!r} must name each of the {tensor.ndim} axes of {name!r}; _ keeps a size"
+        )
     return [
         str(size) if word == "_" else word for word, size in zip(words, tensor.shape, strict=True)
     ]

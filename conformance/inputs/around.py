@@ -12,7 +12,7 @@ from reference.bounds import FORMATS, Array, Format
 Shape = tuple[int, ...]
 _SMALL = (1, 1, 2, 3, 4, 5, 7, 8, 9)
 _TILES = (15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 127, 128, 129, 200, 255, 256, 257, 513, 1000)
-_MOST_PLACES = 1 << 16  # The product of the named sizes.
+MOST_PLACES = 1 << 16  # The product of the named sizes.
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,12 @@ def _special(s: Source) -> Array:
 
 
 def _masked(s: Source) -> Array:
-    """Each −inf lies between finite values, since a kernel need not expect a whole tile of them."""
+    """A kernel need not expect a whole tile of −inf unless its example has a mask. So each lies
+    between finite values.
+    """
+    if s.shape and np.isneginf(widened(s.example)).any():
+        hidden = np.arange(s.shape[-1]) < s.each_row(s.rng.random) * (s.shape[-1] - 1)
+        return np.where(hidden[..., :: s.rng.choice([1, 1, -1])], -np.inf, s.normal())
     inner = np.ones(s.shape, bool)
     for axis, places in enumerate(np.indices(s.shape, sparse=True)):
         if s.shape[axis] > 2 or axis == len(s.shape) - 1:
@@ -216,14 +221,16 @@ def _in_its_range(values: Array, example: Array) -> Array:
     )
 
 
-def other_sizes(rng: np.random.Generator, sizes: Mapping[str, int]) -> dict[str, int]:
+def other_sizes(
+    rng: np.random.Generator, sizes: Mapping[str, int], most: int = MOST_PLACES
+) -> dict[str, int]:
     """Small ones, lengths around vector and tile widths, and some of the examples' own."""
     found = {
         axis: int(rng.choice([rng.choice(_SMALL), rng.choice(_TILES), size], p=[0.4, 0.45, 0.15]))
         for axis, size in sizes.items()
     }
     for axis in rng.permutation(list(sizes)):
-        if math.prod(found.values()) > _MOST_PLACES:
+        if math.prod(found.values()) > most:
             found[axis] = small_size(rng)
     return found
 

@@ -55,7 +55,9 @@ def _entry(findings: Sequence[Finding]) -> str:
 
 def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
     """A stored case may be any object."""
-    attrs, inputs = (table if isinstance(table := case.get(key), dict) else {} for key in ("attrs", "inputs"))
+    attrs, inputs = (
+        table if isinstance(table := case.get(key), dict) else {} for key in ("attrs", "inputs")
+    )
     found = [{"is": "attribute", "name": name, "among": [value]} for name, value in attrs.items()]
     for name, given in inputs.items():
         if isinstance(given, dict) and "layout" in given:
