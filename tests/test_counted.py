@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
+from conformance.planning.items import items_of
 from conformance.search.judged import Subject
 from conformance.search.search import Search
 from tests import helpers
@@ -216,3 +218,13 @@ def test_an_inaccurate_kernel_is_found_replayed_reproduced_and_accepted(tmp_path
     assert "\nCONFIRMED" in helpers.opconform("repro", found["id"], cwd=tmp_path).stdout
     draft = re.search("what is new: (.*)", red)[1]
     assert helpers.opconform(*words, "--ledger", draft, cwd=tmp_path).returncode == 0
+
+
+def test_where_the_default_form_is_a_gap_a_cell_gets_another(ledger):
+    jobs = items_of(settings(op="l1_loss_grad", backend="ort-torchscript"), ledger)
+    cells = defaultdict(set)
+    for job in (job for job in jobs if isinstance(job, plan.Job)):
+        for target in job.targets:
+            cells[job.variant.dtype, target.opset].add(job.variant.attrs["tie"])
+    assert len(cells) >= 12
+    assert all(ties == {"zero", "positive"} for ties in cells.values())

@@ -82,6 +82,9 @@ class Ledger:
                 return gap
         return None
 
+    def foresees_gap(self, case: Case) -> bool:
+        return any(np.any(_holds(gap, Observed(case, _NOT_RUN))) for gap in self.gaps)
+
     def build_gap(self, program: Program, error: StageError) -> Gap | None:
         return self.scoped(program).gap(example_case(program.variant), error.stage, error.message)
 

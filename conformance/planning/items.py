@@ -3,7 +3,7 @@
 import itertools
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from conformance.backends.records import Target
 from conformance.core.case import Case
@@ -11,8 +11,8 @@ from conformance.core.errors import BrokenLibrary, UsageError
 from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
-from conformance.ledger.sightings import unseen
 from conformance.planning import plan
+from conformance.planning.gaps import with_one_expressible, without_repeated_gaps
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.planning.witnesses import run_witness, witness_target
@@ -36,7 +36,7 @@ Item = Job | WitnessJob | SnippetJob
 
 
 def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
-    jobs = list(_without_repeated_gaps(plan.jobs(settings), ledger))
+    jobs = list(without_repeated_gaps(with_one_expressible(plan.jobs(settings), ledger), ledger))
     if not jobs and (unwritten := settings.not_written):
         lacks = "; ".join(f"{op} for {', '.join(names)}" for op, names in unwritten.items())
         raise UsageError(f"this selection checks nothing: no form is written of {lacks}")
@@ -52,18 +52,6 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
     found += snippet_jobs(settings)
     return shard(found, *settings.shard) if settings.shard else found
-
-
-def _without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
-    """Tries one program in a cell that is recorded as never building."""
-    sure = [gap for gap in ledger.gaps if gap.always and not unseen(gap)]
-    tried = set()
-    for job in jobs:
-        cells = {target: (job.variant.op.name, job.variant.dtype, target) for target in job.targets}
-        targets = tuple(target for target, cell in cells.items() if cell not in tried)
-        tried |= {cell for cell in cells.values() if any(gap.covers(*cell) for gap in sure)}
-        if targets:
-            yield replace(job, targets=targets)
 
 
 def shard(every: list[Item], number: int, count: int) -> list[Item]:

@@ -164,6 +164,8 @@ def _support(pair: Pair) -> Verdict:
     ran, refused = (pair.old, pair.new) if lost else (pair.new, pair.old)
     if refused.programs < ran.programs and refused.gaps and _gaps(refused) <= _gaps(ran):
         return "not compared", "one run tried only programs that neither could run"
+    if ran.status == "known" and ran.programs and not tried(ran):
+        return "unchanged", "it does not build in either run, which one records as a divergence"
     if not lost:
         return "support gained", ", ".join([f"unsupported → {ran.status}", *_closed(refused, ran)])
     if ran.status == "fail" and ran.programs and ran.failed == tried(ran):

@@ -1,0 +1,43 @@
+"""Fits a plan to the support gaps on record."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from conformance.inputs.build import example_case
+from conformance.ledger.matching import Ledger
+from conformance.ledger.sightings import unseen
+from conformance.planning.plan import Job
+
+
+def with_one_expressible(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
+    """Where each of a cell's programs meets a gap that another variant would not, it gets that too."""
+    found, alike = list(jobs), defaultdict(list)
+    for at, job in enumerate(jobs):
+        if not (job.huge or job.stretched):
+            alike[job.variant.op.name, job.variant.dtype].append(at)
+    example = functools.cache(lambda at: example_case(jobs[at].variant))
+    for (op, dtype), places in alike.items():
+        for target in dict.fromkeys(target for at in places for target in jobs[at].targets):
+            scoped = Ledger(
+                gaps=tuple(g for g in ledger.gaps if g.when and g.covers(op, dtype, target))
+            )
+            planned = [at for at in places if target in jobs[at].targets]
+            if scoped.gaps and all(scoped.foresees_gap(example(at)) for at in planned):
+                free = next((at for at in places if not scoped.foresees_gap(example(at))), None)
+                if free is not None:
+                    found[free] = replace(found[free], targets=(*found[free].targets, target))
+    return found
+
+
+def without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
+    """Tries one program in a cell that is recorded as never building."""
+    sure = [gap for gap in ledger.gaps if gap.always and not unseen(gap)]
+    tried = set()
+    for job in jobs:
+        cells = {target: (job.variant.op.name, job.variant.dtype, target) for target in job.targets}
+        targets = tuple(target for target, cell in cells.items() if cell not in tried)
+        tried |= {cell for cell in cells.values() if any(gap.covers(*cell) for gap in sure)}
+        if targets:
+            yield replace(job, targets=targets)
