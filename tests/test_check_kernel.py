@@ -12,6 +12,7 @@ import opconform
 from benchmarks.formulas import honest
 from benchmarks.formulas.faulty import accumulating_in_dtype
 from conformance.assertions import kernel as search
+from conformance.inputs import around
 from opconform import check_kernel
 
 SOFTMAX, ROWS = honest.FORMULAS["softmax"], ("rows columns",)
@@ -22,8 +23,7 @@ def _the_same_cases_on_any_machine(monkeypatch, tmp_path):
     monkeypatch.setattr(search, "_ROUNDS", 2)
     monkeypatch.setattr(search, "_SEARCH_SECONDS", math.inf)
     monkeypatch.setattr(search, "_SHRINK_SECONDS", 60)
-    monkeypatch.setattr(search, "_LONG", (300, 1100))
-    monkeypatch.setattr(search, "_LONG_SECONDS", math.inf)
+    monkeypatch.setattr(around, "LONG", (300, 1100))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     torch.manual_seed(0)
 
@@ -91,6 +91,17 @@ def test_axes_of_one_name_vary_together_and_others_stay():
     shapes.clear()
     check_kernel(kernel, torch.matmul, torch.randn(5, 6), torch.randn(6, 7))
     assert set(shapes) == {(5, 6, 6, 7)}
+
+
+def test_an_axis_that_costs_its_square_stays_short():
+    lengths = []
+
+    def kernel(x):
+        lengths.append(x.shape[1])
+        return (x @ x.mT).sum(-1)
+
+    check_kernel(kernel, lambda x: (x @ x.mT).sum(-1), torch.randn(16, 9, 2), axes=("16 n _",))
+    assert 64 <= max(lengths) <= math.sqrt(around.MOST_ELEMENTS / 16)
 
 
 def test_a_short_example_is_stretched_until_a_float16_sum_shows():

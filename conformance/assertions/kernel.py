@@ -16,6 +16,7 @@ from conformance.assertions.replay_code import replay_lines
 from conformance.assertions.wording import explanation
 from conformance.core.case import Case
 from conformance.core.layouts import LAYOUTS, fits
+from conformance.formulas.costs import Costs
 from conformance.formulas.domain import are_defined
 from conformance.formulas.formula import Formula, dtype_under_test
 from conformance.formulas.spec import spec_of
@@ -25,10 +26,8 @@ from conformance.search.judged import JudgedCase
 from conformance.search.shrink import shrunk
 
 _ROUNDS = 8  # Through the kinds of values.
-_LONG = (300, 1100, 4100, 17_000, 70_001)
-_LONG_KINDS = ("positive values", "one outlier", "an offset of 100", "values up to ±20")
 # Our own time. A slow kernel's does not count, up to a point, so that it meets the same cases.
-_SEARCH_SECONDS, _SHRINK_SECONDS, _LONG_SECONDS, _KERNEL_SECONDS = 6.0, 2.5, 0.1, 60.0
+_SEARCH_SECONDS, _SHRINK_SECONDS, _KERNEL_SECONDS = 6.0, 2.5, 60.0
 _LEAST_CASES = 6
 _NUMERIC = {"value", "inaccurate"}
 
@@ -80,10 +79,10 @@ def _in_time(cases: Iterator[Found | None], trials: Trials) -> Iterator[Found]:
 def _cases(trials: Trials, example: Case, rng: np.random.Generator) -> Iterator[Found | None]:
     """None stands for a draw on which the formula is undefined."""
     truth, variant = Truth.of(example, trials.precision), example.variant()
-    yield (
-        ("the examples", truth) if are_defined(truth.answers, ()) else None
-    )  # Its infinities are meant.
+    # Infinities in the examples are meant, so an infinite result of them is judged.
+    yield ("the examples", truth) if are_defined(truth.answers, ()) else None
     own = example.sizes(variant)
+    costs = Costs.of(trials.formula, {tensor.name: tensor.axes for tensor in variant.inputs})
 
     def case(
         rng: np.random.Generator, kind: str, sizes: Mapping[str, int], varied: bool = False
@@ -103,28 +102,17 @@ def _cases(trials: Trials, example: Case, rng: np.random.Generator) -> Iterator[
         )
         return next(((kind, truth) for truth in map(trials.truth, laid) if truth), None)
 
-    def long_cases(rng: np.random.Generator, axis: str, kind: str) -> Iterator[Found | None]:
-        """An axis may cost its square, so it only grows while that is cheap."""
-        for length in _LONG:
-            started = time.monotonic()
-            found = case(rng, kind, dict.fromkeys(own, 2) | {axis: length})
-            dear = time.monotonic() - started > _LONG_SECONDS
-            yield found
-            if dear:
-                return
-
     for turn in range(_ROUNDS):
-        most = (
-            around.MOST_PLACES if turn % 2 else around.MOST_PLACES // 16
-        )  # Dear formulas see each kind.
+        # Every other round is small, so that a dear formula sees each kind too.
+        most = around.MOST_ELEMENTS // (2 if turn % 2 else 32)
         for number, kind in enumerate(around.KINDS):
             as_given = not own or (turn == 0 and number < 2) or (turn > 1 and number == turn)
-            varied = turn > 0 or number > 8
-            yield case(rng, kind, own if as_given else around.other_sizes(rng, own, most), varied)
-        for axis in own if turn < len(_LONG_KINDS) else ():
-            yield from long_cases(rng.spawn(1)[0], axis, _LONG_KINDS[turn])
-            if turn == 1:
-                yield case(rng, "normal values", dict.fromkeys(own, 3) | {axis: 0})
+            sizes = own if as_given else costs.within(around.other_sizes(rng, own), most)
+            yield case(rng, kind, sizes, varied=turn > 0 or number > 8)
+        for axis in own if turn < len(around.LONG_KINDS) else ():
+            for sizes in (dict.fromkeys(own, 2) | {axis: length} for length in (0, *around.LONG)):
+                if costs.largest(sizes) <= around.MOST_ELEMENTS:
+                    yield case(rng, around.LONG_KINDS[turn], sizes)
 
 
 def _with_layouts(rng: np.random.Generator, case: Case) -> Case:

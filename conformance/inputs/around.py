@@ -12,7 +12,10 @@ from reference.bounds import FORMATS, Array, Format
 Shape = tuple[int, ...]
 _SMALL = (1, 1, 2, 3, 4, 5, 7, 8, 9)
 _TILES = (15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 127, 128, 129, 200, 255, 256, 257, 513, 1000)
-MOST_PLACES = 1 << 16  # The product of the named sizes.
+LONG = (300, 1100, 4100, 17_000, 70_001)
+LONG_KINDS = ("positive values", "one outlier", "an offset of 100", "values up to ±20")
+MOST_ELEMENTS = 1 << 19  # In one step of a formula.
+_MOST_PLACES = 1 << 16  # The product of the named sizes.
 
 
 @dataclass(frozen=True)
@@ -221,16 +224,14 @@ def _in_its_range(values: Array, example: Array) -> Array:
     )
 
 
-def other_sizes(
-    rng: np.random.Generator, sizes: Mapping[str, int], most: int = MOST_PLACES
-) -> dict[str, int]:
+def other_sizes(rng: np.random.Generator, sizes: Mapping[str, int]) -> dict[str, int]:
     """Small ones, lengths around vector and tile widths, and some of the examples' own."""
     found = {
         axis: int(rng.choice([rng.choice(_SMALL), rng.choice(_TILES), size], p=[0.4, 0.45, 0.15]))
         for axis, size in sizes.items()
     }
     for axis in rng.permutation(list(sizes)):
-        if math.prod(found.values()) > most:
+        if math.prod(found.values()) > _MOST_PLACES:
             found[axis] = small_size(rng)
     return found
 

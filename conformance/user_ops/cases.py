@@ -1,7 +1,6 @@
 """The cases of a user's op: hard inputs around its examples, on which its formula is defined."""
 
 import itertools
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.layouts import LAYOUTS, fits
 from conformance.core.seeds import seed_for
 from conformance.core.variant import Variant
+from conformance.formulas.costs import Costs
 from conformance.inputs import around
 from conformance.inputs.draw import Draw
 from conformance.user_ops import probing
@@ -22,25 +22,22 @@ from reference.bounds import Array, Precision
 Arrays = Mapping[str, Array]
 Sizes = Mapping[str, int]
 
-_LONG = (300, 1100, 4100, 17_000, 70_001)
-_LONG_KINDS = ("positive values", "one outlier", "an offset of 100", "values up to ±20")
 _PLAIN_KINDS = ("the examples' values", "normal values", "positive values", "small values")
-_MOST_WORK, _MOST_ELEMENTS = 1 << 20, 1 << 19
 _LONG_EVERY, _OWN_EVERY = 16, 12
 _MOST_MISSES = 4 * len(around.KINDS)  # In a row, after which there is taken to be nothing new.
 
 
 @dataclass(frozen=True)
 class Cases:
-    """`examples` has them in each dtype of the op. `powers` says what each named axis costs."""
+    """`examples` has them in each dtype of the op."""
 
     formula: OpFormula
     examples: Mapping[str, Arrays]
-    powers: Sizes
+    costs: Costs
 
     @property
     def own_sizes(self) -> Sizes:
-        return self.formula.sizes(next(iter(self.examples.values())))
+        return self.costs.own
 
     def plain(self, dtype: str, sizes: Sizes) -> Arrays | None:
         """An ordinary input to export with: of these sizes if the formula takes them."""
@@ -54,7 +51,7 @@ class Cases:
 
     def draw(self, draw: Draw) -> Arrays:
         """For `Op.draw`, which only the exported example and the static sizes come from."""
-        found = self.plain(draw.variant.dtype, {axis: draw.size(axis) for axis in self.powers})
+        found = self.plain(draw.variant.dtype, {axis: draw.size(axis) for axis in self.own_sizes})
         return found or self.examples[draw.variant.dtype]
 
     def stream(self, variant: Variant, run_seed: int, stretched: bool) -> Iterator[Case]:
@@ -81,31 +78,20 @@ class Cases:
             yield self._with_a_layout(rng, case) if case and varied and rng.random() < 0.4 else case
 
     def _stretched(self, rng: Generator, variant: Variant) -> Iterator[Case | None]:
-        for kind, axis, length in itertools.product(_LONG_KINDS, self.powers, _LONG):
-            if self._is_cheap(sizes := dict.fromkeys(self.powers, 2) | {axis: length}):
+        for kind, axis, length in itertools.product(around.LONG_KINDS, self.own_sizes, around.LONG):
+            sizes = dict.fromkeys(self.own_sizes, 2) | {axis: length}
+            if self.costs.largest(sizes) <= around.MOST_ELEMENTS:
                 inputs = self._drawn(rng, variant.dtype, kind, sizes)
                 yield _case(variant, inputs, kind, "long inputs") if inputs else None
 
     def _sizes(self, rng: Generator, number: int) -> Sizes:
         """A formula may take no sizes but its examples', so those come back now and then."""
-        if not self.powers or number % _OWN_EVERY == 1:
+        if not self.own_sizes or number % _OWN_EVERY == 1:
             return self.own_sizes
         sizes = around.other_sizes(rng, self.own_sizes)
         if number % _LONG_EVERY == _LONG_EVERY - 1:
-            sizes = dict.fromkeys(sizes, 2) | {str(rng.choice(list(sizes))): _LONG[2]}
-        for axis in sorted(sizes, key=lambda axis: -(sizes[axis] ** self.powers[axis])):
-            while sizes[axis] > 2 and not self._is_cheap(sizes):
-                sizes[axis] = sizes[axis] // 2 + 1
-        return sizes
-
-    def _is_cheap(self, sizes: Sizes) -> bool:
-        """Counted and not timed, so that a seed gives the same cases on any machine."""
-        work = math.prod(size ** self.powers[axis] for axis, size in sizes.items())
-        elements, own = (
-            sum(map(math.prod, self.formula.shapes(each).values()))
-            for each in (sizes, self.own_sizes)
-        )
-        return work <= _MOST_WORK and elements <= max(_MOST_ELEMENTS, own)
+            sizes = dict.fromkeys(sizes, 2) | {str(rng.choice(list(sizes))): around.LONG[2]}
+        return self.costs.within(sizes, around.MOST_ELEMENTS)
 
     def _drawn(
         self, rng: Generator, dtype: str, kind: str, sizes: Sizes, apart: bool = False

@@ -19,6 +19,7 @@ from conformance.backends.user.importing import whereabouts
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.errors import UsageError, folded
 from conformance.core.op import Op, Origin, Space
+from conformance.formulas.costs import Costs
 from conformance.formulas.formula import Formula, dtype_under_test
 from conformance.formulas.tensors import Undecided
 from conformance.user_ops import probing
@@ -60,7 +61,7 @@ def _op(file: str, declared: Declared) -> Op:
     reals = [name for name, array in arrays.items() if is_float(array.dtype)]
     uniform = len({arrays[name].dtype for name in reals}) == 1
     examples = {d: in_dtype(arrays, d) for d in (own, *FLOATS)} if uniform else {own: arrays}
-    cases = _in_working_dtypes(Cases(formula, examples, probing.powers(formula)))
+    cases = _in_working_dtypes(Cases(formula, examples, Costs.of(formula, formula.axes)))
     return Op(
         formula,
         {
@@ -96,7 +97,7 @@ def _check(formula: OpFormula) -> None:
 
 
 def _in_working_dtypes(cases: Cases) -> Cases:
-    small = dict.fromkeys(cases.powers, 3)
+    small = dict.fromkeys(cases.own_sizes, 3)
     working = {
         dtype: arrays
         for dtype, arrays in cases.examples.items()
