@@ -37,7 +37,7 @@ def target_of(entry):
 
 
 def jobs_for(entry, target):
-    """The default profile's jobs on the witness's backend, then those that naming its dtype adds.
+    """The default profile's jobs on the witness's backend, then those that naming its dtype and opset adds.
 
     The most like the witness come first.
     """
@@ -49,13 +49,11 @@ def jobs_for(entry, target):
         return job.variant.dtype == witness.dtype, same + inputs
 
     chosen = {"op": witness.op.name, "backend": target.backend.name}
-    default, in_full = (
-        plan.jobs(settings(**chosen, **more)) for more in ({}, {"dtype": witness.dtype})
+    named = {"dtype": witness.dtype} | ({"opset": str(target.opset)} if target.opset else {})
+    plans = (
+        plan.jobs(settings(**chosen, **more)) for more in ({}, {"dtype": witness.dtype}, named)
     )
-    for job in [
-        *sorted(default, key=likeness, reverse=True),
-        *sorted(in_full, key=likeness, reverse=True),
-    ]:
+    for job in (job for jobs in plans for job in sorted(jobs, key=likeness, reverse=True)):
         covered = [t for t in job.targets if entry.covers(witness.op.name, job.variant.dtype, t)]
         if covered:
             yield replace(job, targets=[target] if target in covered else covered[:1])

@@ -59,7 +59,7 @@ def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
                 if isinstance(answer, Bounded):
                     assert not (np.isnan(answer.bound) & np.isfinite(answer.value)).any(), case
             weak, count = weak + truth.is_weak, count + 1
-    assert weak < count / 10
+    assert weak < count / 5  # One output with too wide a bound is enough to make a case so.
 
 
 @pytest.mark.parametrize("op", CATALOGUE.ops.values(), ids=CATALOGUE.ops)

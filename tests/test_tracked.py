@@ -547,7 +547,7 @@ def test_honest_kernels_stay_inside_the_radius_and_the_likely_error(name, rng):
         check_kernels(RULES[name], dtype, rng)
 
 
-@pytest.mark.parametrize(("old", "new"), itertools.permutations(FLOATS, 2))
+@pytest.mark.parametrize(("old", "new"), [*itertools.permutations(FLOATS, 2)])
 @seeded(10)
 @given(RANDOM)
 def test_a_cast_may_round_flush_or_be_skipped(old, new, rng):

@@ -112,7 +112,8 @@ class Recorder:
                     for f in (finding, first)
                 )
                 report.longrepr = report.longreprtext.replace(
-                    f"replay: {own}", f"replay (a case like it): {shared}"
+                    f"replay: {own}",
+                    f"saved: the case of an earlier failure like it\n  replay: {shared}",
                 )
 
     def pytest_keyboard_interrupt(self) -> None:
