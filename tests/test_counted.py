@@ -228,3 +228,12 @@ def test_where_the_default_form_is_a_gap_a_cell_gets_another(ledger):
             cells[job.variant.dtype, target.opset].add(job.variant.attrs["tie"])
     assert len(cells) >= 12
     assert all(ties == {"zero", "positive"} for ties in cells.values())
+
+
+@pytest.mark.slow
+def test_a_run_that_met_only_known_invalid_models_checked_nothing(tmp_path):
+    words = ("--op", "neg", "--backend", "ort-torchscript", "--opset", "9", "--dtype", "bfloat16")
+    done = helpers.opconform("run", *words, cwd=tmp_path)
+    (cell,) = strict_json(tmp_path / "conformance-report/results.json")["cells"]
+    assert (cell["status"], done.returncode) == ("known", 2)
+    assert helpers.opconform("run", *words, "--no-ledger", cwd=tmp_path).returncode == 1

@@ -202,7 +202,9 @@ class Results(Record, frozen=True):
 
     @property
     def checked_anything(self) -> bool:
-        return bool(self.findings) or any(cell.cases or cell.excused for cell in self.cells)
+        """An invalid model that the ledger knows of shows nothing about its runtime."""
+        telling = any(f.entry is None or f.symptom != "invalid" for f in self.findings)
+        return telling or any(cell.cases or cell.excused for cell in self.cells)
 
     @property
     def exit_status(self) -> int:

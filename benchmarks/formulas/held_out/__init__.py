@@ -1,6 +1,6 @@
 """Formulas and kernels that a model wrote without sight of check_kernel's inputs or bounds.
 
-They stay held out only as long as nothing in check_kernel is tuned to them.
+Only their first score, in docs/trust/detection.md, is free of changes that they prompted.
 """
 
 from benchmarks.formulas.held_out import elementwise, norms, reductions, windows
