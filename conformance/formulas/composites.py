@@ -38,7 +38,12 @@ def attention(
             if attn_mask.dtype == torch.bool
             else scores + attn_mask
         )
-    return torch.ops.aten._safe_softmax(scores, -1).to(value.dtype) @ value
+    weights = torch.ops.aten._safe_softmax(scores, -1).to(value.dtype)
+    if weights.requires_grad and value.element_size() == 2:
+        # A fused backward takes each row's term from the rounded result. So does autograd, once the
+        # result is divided by its weights' sum, which is 1.
+        return weights @ value / weights.sum(-1, keepdim=True)
+    return weights @ value
 
 
 def _windows(

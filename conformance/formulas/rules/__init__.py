@@ -31,4 +31,6 @@ DECOMPOSED = frozenset(
     """.split()  # noqa: SIM905 (a list would take a line for each)
 )
 # These are plain elementwise steps, so each may be rounded to the dtype.
-IN_DTYPE = frozenset({"glu_backward", "mse_loss_backward"})
+IN_DTYPE = frozenset(
+    {"glu_backward", "mse_loss_backward", "huber_loss_backward", "smooth_l1_loss_backward"}
+)

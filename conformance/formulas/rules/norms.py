@@ -17,11 +17,14 @@ def _normalised(
     variance: Tracked,
     mean: Tracked,
     affine: tuple[int, ...],
-    kept: float = 0,
+    kept: bool = False,
 ) -> list[Tracked]:
-    """The statistics may be `kept` to that roundoff before they are used."""
+    """The statistics may be `kept` in the dtype: a sum, and then its quotient."""
     scale = FUNCTIONS["rsqrt"](add(variance, call["eps"]))
-    mean, scale = (each.within(kept * each.size) if kept else each for each in (mean, scale))
+    if kept:
+        mean, scale = (
+            each.within(2 * call.p.u * each.size + call.p.tiny) for each in (mean, scale)
+        )
     weight, bias = (
         each and each.reshape(*affine)
         for each in (call.optional(n, call.wide) for n in ("weight", "bias"))
@@ -48,7 +51,7 @@ def _batch_norm(call: Call) -> list[Tracked]:
     images, channels, *others = call["input"].shape
     x = call.operand("input", call.wide).reshape(images, channels, math.prod(others))
     if call["training"]:
-        return _normalised(call, x, *moments(along(x, (0, 2))), (channels, 1), call.p.u)
+        return _normalised(call, x, *moments(along(x, (0, 2))), (channels, 1), kept=True)
     variance, mean = (
         call.operand(name, call.wide).reshape(channels, 1)
         for name in ("running_var", "running_mean")
