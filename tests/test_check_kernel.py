@@ -15,6 +15,8 @@ from conformance.assertions import kernel as search
 from conformance.inputs import around
 from opconform import check_kernel
 
+pytestmark = pytest.mark.slow
+
 SOFTMAX, ROWS = honest.FORMULAS["softmax"], ("rows columns",)
 
 
@@ -147,6 +149,19 @@ def test_an_example_with_an_infinite_result_is_judged():
     x = torch.tensor([1, math.inf])
     assert "the examples" in failure(
         lambda x: x @ torch.ones(2, 2).triu(), lambda x: x.cumsum(0), x
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_neither_a_warning_nor_the_last_subnormal_step_is_a_failure():
+    x = torch.randn(4, 8)
+    check_kernel(lambda x: x.var(-1), lambda x: x.var(-1), x, axes=ROWS)
+    a, b = torch.tensor([1e-7, 1]), torch.tensor([-1.2e-38, 1])
+    check_kernel(
+        lambda a, b: a * b / (1 + (-a).exp()),
+        lambda a, b: F.silu(a) * b,
+        a.repeat(32),
+        b.repeat(32),
     )
 
 

@@ -15,6 +15,8 @@ from conformance.formulas.rules import DECOMPOSED, RULES
 from opconform import assert_conforms
 from tests.formula_table import FORMULAS, inputs_for
 
+pytestmark = pytest.mark.slow
+
 DTYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 HALVES = DTYPES[2:]
 # Where eager on the CPU does not conform. docs/trust/derived-bounds.md gives the causes.
@@ -69,7 +71,6 @@ def test_the_table_takes_every_step_that_has_a_rule(monkeypatch):
     assert [name for name, rule in RULES.items() if rule not in tried] == []
 
 
-@pytest.mark.slow
 def test_a_compiled_formula_conforms():
     names = (
         "gelu",
@@ -101,7 +102,6 @@ def test_no_honest_kernel_is_accused(name):
     assert sum(judged.status == "pass" for _, judged in found) > 0.75 * len(found) > 30
 
 
-@pytest.mark.slow
 def test_nor_over_a_long_reduction():
     found = list(false_alarms.results(["mean", "softmax"], [262_144], ["float32"], 3, 1))
     assert [label for label, judged in found if judged.parts] == []

@@ -55,10 +55,11 @@ def objection(
     example = Case(spec_of(formula, axes), dtype_under_test([*arrays.values()]), arrays, {})
     trials = Trials.of(kernel, formula, example, operand_format(precision))
     statuses: Counter[str] = Counter()
-    for kind, truth in _in_time(_cases(trials, example, np.random.default_rng(seed)), trials):
-        if (judged := trials.judged(truth)).parts:
-            return _message(trials, example, judged, f"{kind}, with seed={seed}")
-        statuses[judged.status] += 1
+    with warnings.catch_warnings(action="ignore"):  # Those about inputs that the user never chose.
+        for kind, truth in _in_time(_cases(trials, example, np.random.default_rng(seed)), trials):
+            if (judged := trials.judged(truth)).parts:
+                return _message(trials, example, judged, f"{kind}, with seed={seed}")
+            statuses[judged.status] += 1
     _check_something_was_judged(formula.name, statuses)
     return ""
 

@@ -60,9 +60,11 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 
 def _answer(found: Tracked, result: Tensor) -> Bounded:
-    if result.dtype == torch.float16 and not found.is_exact:
+    if result.dtype.is_floating_point and not found.is_exact:
         # Steps in another order round elsewhere, which among subnormals costs a whole spacing.
-        found = found.within(np.where(found.radius > 0, 2 * found.p.tiny, 0), 1)
+        spacing = found.p.work(found.p.storage.smallest_normal) * 2 * found.p.storage.u
+        if np.min(found.radius, initial=np.inf) < found.p.storage.smallest_normal:
+            found = found.within(np.where(found.radius > 0, spacing, 0), 1)
     answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
     return answer if result.dtype.is_floating_point else replace(answer, likely=None)
 
