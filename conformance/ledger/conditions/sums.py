@@ -77,7 +77,13 @@ def _weights(case: Case, p: Precision) -> Span:
 
 
 def _quotient(p: Precision, total: Span, divisor: Span) -> Bounded:
-    return (total / divisor).rounded(p, 2).answer()
+    found = (total / divisor).rounded(p, 2)
+    # A divisor that can underflow is then exactly 0, which the ends of its span do not show.
+    vanishes = (divisor.low <= 0) & (divisor.high >= 0)
+    if np.any(vanishes):
+        found = found.including(np.nan, vanishes & (total.low <= 0) & (total.high >= 0))
+        found = found.including(np.inf, vanishes).including(-np.inf, vanishes)
+    return found.answer()
 
 
 def _terms(model: Model, case: Case, p: Precision) -> Span:
