@@ -9,9 +9,8 @@ from reference.bounds.precision import OPERAND_FORMATS
 
 
 def outcome_of(result: Any) -> Outcome:
-    tensors = isinstance(result, list) and result and all(hasattr(x, "detach") for x in result)
     try:
-        return Outcome(tuple(outputs_of(tuple(result) if tensors else result)))
+        return Outcome(tuple(outputs_of(result)))
     except Fault as fault:
         return Outcome(fault=fault.fault, message=str(fault))
 

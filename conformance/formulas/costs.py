@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from conformance.core.variant import Axis
-from conformance.formulas.evaluation import tensors_in
+from conformance.formulas.evaluation import LightDispatchMode, tensors_in
 from conformance.formulas.formula import Formula
 from reference.bounds import Array
 
@@ -77,14 +76,10 @@ def _steps(formula: Formula, arrays: Mapping[str, Array]) -> Array:
     return np.maximum([*(array.size for array in arrays.values()), *steps.sizes], 1.0)
 
 
-class _Steps(TorchDispatchMode):  # type: ignore[misc]
+class _Steps(LightDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.sizes: list[int] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Or PyTorch imports its compiler, which takes seconds.
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         result = op(*given, **(named or {}))

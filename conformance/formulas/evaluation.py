@@ -80,21 +80,23 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         return composites.FUNCTIONS.get(function, function)(*given, **(named or {}))
 
 
-class _Ops(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, shadows: Shadows) -> None:
-        super().__init__()
-        self._shadows = shadows
-
+class LightDispatchMode(TorchDispatchMode):  # type: ignore[misc]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Or PyTorch imports its compiler, which takes seconds.
+
+
+class _Ops(LightDispatchMode):
+    def __init__(self, shadows: Shadows) -> None:
+        super().__init__()
+        self._shadows = shadows
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
             return self._step(op, given, named or {})
 
     def _step(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
-        name, tensors = op.overloadpacket.__name__, tensors_in((given, named))
+        name = op.overloadpacket.__name__
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise NoRule(f"the formula uses {op}, which is random")
         if op.namespace == "prims":
@@ -110,13 +112,17 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             return self._number(given[0])
         if op._schema.is_mutable and (name.endswith("_") or "out" in named):
             return self._in_place(op, given, named)
-        if not any(t.is_floating_point() or self._shadows.has(t) for t in tensors):
+        if not self._takes_rounding(given, named):
             result = op(*given, **named)
             if not any(t.is_floating_point() for t in tensors_in(result)):
                 return result  # Whole numbers in, and whole numbers out.
         if op.namespace == "aten" and name in RULES:
             return self._by_rule(op, given, named)
         return self._by_steps(op, given, named)
+
+    def _takes_rounding(self, *arguments: Any) -> bool:
+        """Whether a tensor among them is real, or holds whole numbers that depend on rounding."""
+        return any(t.is_floating_point() or self._shadows.has(t) for t in tensors_in(arguments))
 
     def _number(self, tensor: Tensor) -> Any:
         found = self._shadows.read(tensor)
@@ -134,9 +140,7 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         target = named["out"] if "out" in named else given[0]
         name = op.overloadpacket.__name__.removesuffix("_")
         if name not in RULES and name not in DECOMPOSED:
-            if any(
-                t.is_floating_point() or self._shadows.has(t) for t in tensors_in((given, named))
-            ):
+            if self._takes_rounding(given, named):
                 raise NoRule(f"the formula uses {op}, which has no rule")
             return op(*given, **named)
         if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
