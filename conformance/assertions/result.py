@@ -13,7 +13,7 @@ from conformance.backends.stages import describe
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name, is_float, rounded
 from conformance.core.errors import UsageError, known_name
-from conformance.core.op import Op
+from conformance.core.op import Input, Op
 from conformance.core.outcome import Outcome
 from conformance.files.arrays import from_tensor
 from conformance.files.cases import attributes, checked, named_values
@@ -22,7 +22,7 @@ from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.describing import weakness
 from conformance.search.judged import JudgedCase
-from reference.bounds import FORMATS, Array, Bounded, Definition
+from reference.bounds import FORMATS, Array, Bounded, Definition, Format, Precision
 
 _HALVES = ("float16", "bfloat16")
 
@@ -37,7 +37,9 @@ def objection(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, A
         judged = JudgedCase.of(truth_of(op, inputs, named, outcome, operands), outcome, Ledger())
     else:
         try:
-            judged = _judged(CATALOGUE.named(str(getattr(op, "name", op))), outcome, inputs, named)
+            judged = _judged(
+                CATALOGUE.named(str(getattr(op, "name", op))), outcome, inputs, named, operands
+            )
         except UsageError as error:
             raise ValueError(str(error)) from None
     case = judged.truth.case
@@ -46,17 +48,19 @@ def objection(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, A
     return "\n  ".join(explanation(judged)) if judged.parts else ""
 
 
-def _judged(op: Op, outcome: Outcome, inputs: Sequence[Any], named: dict[str, Any]) -> JudgedCase:
+def _judged(
+    op: Op, outcome: Outcome, inputs: Sequence[Any], named: dict[str, Any], operands: Format | None
+) -> JudgedCase:
     """Under mixed precision, a kernel may also round its wider inputs to the dtype first."""
     stated = named.get("dtype") is not None
     case = _case(op, inputs, named)
-    reals = [name for name in case.inputs if not op.inputs[name].dtypes]
+    reals = [name for name, each in op.inputs_like(case.inputs).items() if not each.dtypes]
     wider = {case.inputs[name].dtype.name for name in reals} | {
         "float32" if case.dtype in _HALVES else case.dtype
     }
 
     def judged(given: Case) -> JudgedCase:
-        truth = Truth.of(given)
+        truth = Truth.of(given, replace(Precision.of(given.dtype), operands=operands))
         return JudgedCase.of(
             truth if stated else _returning(truth, outcome, wider), outcome, Ledger()
         )
@@ -99,10 +103,12 @@ def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
             given[name] = named.pop(word)
     values = {k: v for k, v in named_values("input", given, declared).items() if v is not None}
     typed = {k: _readable(k, v) for k, v in values.items() if hasattr(v, "dtype")}
-    tested = _dtype(op, dtype, typed)
+    found = {name: np.asarray(typed.get(name, value)) for name, value in values.items()}
+    kinds = op.inputs_like(found)
+    tested = _dtype(op, dtype, {name: typed[name] for name in typed if not kinds[name].dtypes})
     inputs = {
-        name: _input(op, name, typed.get(name, value), _kept_dtype(typed.get(name), tested))
-        for name, value in values.items()
+        name: _input(kinds[name], name, array, _kept_dtype(typed.get(name), tested))
+        for name, array in found.items()
     }
     attrs = {k: v.item() if getattr(v, "ndim", None) == 0 else v for k, v in named.items()}
     return checked(Case(op, tested, inputs, attributes(op, attrs)))
@@ -116,7 +122,7 @@ def _readable(name: str, value: Any) -> Array:
 
 
 def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:
-    found = {name: array.dtype.name for name, array in typed.items() if not op.inputs[name].dtypes}
+    found = {name: array.dtype.name for name, array in typed.items()}
     dtypes = {dtype_name(name, tuple(op.dtypes)) for name in found.values()}
     if named is not None:
         stated = getattr(named, "__name__", str(named).removeprefix("torch."))
@@ -138,11 +144,10 @@ def _kept_dtype(array: Array | None, tested: str) -> str:
     return array.dtype.name if array is not None and is_float(array.dtype) else tested
 
 
-def _input(op: Op, name: str, value: Any, dtype: str) -> Array:
-    array = np.asarray(value)
+def _input(kind: Input, name: str, array: Array, dtype: str) -> Array:
     if not (is_float(array.dtype) or array.dtype.kind in "iub"):
         raise UsageError(f"the input {name!r} must hold real numbers")
-    if own := op.inputs[name].dtypes:
+    if own := kind.dtypes:
         return array if array.size or not is_float(array.dtype) else rounded(array, own[0])
     found = rounded(array, dtype)
     if not (is_float(found.dtype) or np.array_equal(found, array)):

@@ -28,6 +28,8 @@ class Blueprint:
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
     later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
+    came_later: bool = field(default=False, repr=False)  # Their kernel may refuse it.
+    optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
     key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.
 
     def form(self) -> Callable[..., Any]:
@@ -61,4 +63,5 @@ class Program:
             example_case(variant).inputs if source.traces else {},
             self.target.backend.runtime.module,
             tuple(name for name, each in op.inputs.items() if each.later),
+            op.came_later(variant),
         )

@@ -39,6 +39,7 @@ class Runtime:
     cost: float = 0.0
     builds: bool = True  # One that does not is given further variants, and the inputs' layouts.
     baseline: bool = False  # It says what a form in its language means, for blame.
+    rewrites: bool = False  # Its `load` optimises the graph, unless the blueprint says not to.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     module: str = ""  # A user's module, as they named it.
     ops: tuple[str, ...] = ()  # Those that it offers, if not all.

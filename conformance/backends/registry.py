@@ -55,6 +55,7 @@ ORT = Runtime(
     ONNX_SOURCES,
     (Library("onnxruntime"),),
     component="onnxruntime",
+    rewrites=True,
     probes_opset=True,
 )
 RELAX = Runtime(

@@ -5,7 +5,7 @@ import functools
 import importlib.util
 from pathlib import Path
 
-_FOLLOWED = ("conformance.ops.", "conformance.backends.")
+_FOLLOWED = ("conformance.ops.", "conformance.backends.", "reference.patterns.")
 
 
 def file_of(module: str) -> Path:

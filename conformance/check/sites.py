@@ -60,9 +60,9 @@ def _case(call: Call) -> Case:
     dtype = call.inputs[op.main_input].dtype.name
     if dtype not in op.dtypes:
         raise ValueError(f"the catalogue has no {dtype} for it")
-    inputs = {}
+    inputs, kinds = {}, op.inputs_like(call.inputs)
     for name, array in call.inputs.items():
-        if own := op.inputs[name].dtypes:
+        if own := kinds[name].dtypes:
             inputs[name] = array if array.dtype.name in own else rounded(array, own[0])
         elif array.dtype == numpy_dtype(dtype):
             inputs[name] = array

@@ -6,6 +6,7 @@ from typing import Any
 
 from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS
+from conformance.core.node import Recognition
 from conformance.core.variant import Axis, Tensor, Variant
 from reference.bounds import Answer, Array, Definition
 
@@ -22,6 +23,8 @@ class Input:
     A `label` is what the others are measured against, so a model check never scales it, and only
     an input that `may_be_empty` is empty in a model. One that came `later` than the op's first
     release only goes to a user's kernel that names it.
+    With `real_axes` it may also have the dtype under test, and then has those axes: in place of
+    booleans, or in place of indices if it has the main input's rank.
     """
 
     axes: str = "..."
@@ -29,9 +32,17 @@ class Input:
     label: bool = False
     may_be_empty: bool = False
     later: bool = False
+    real_axes: str = ""
+
+    def holding(self, dtype: str, has_main_rank: bool) -> "Input":
+        """What it is when it is given so."""
+        real = dtype in ("real", *FLOATS) if "bool" in self.dtypes else has_main_rank
+        return Input(self.real_axes, label=self.label) if self.real_axes and real else self
 
     def mark(self, dtype: str) -> str:
         """What a variant's name says of an unusual dtype."""
+        if self.real_axes and dtype in FLOATS:
+            return "real"
         return dtype.replace("int", "i") if dtype in self.dtypes[1:] else ""
 
     def names(self, rank: int) -> list[Axis]:
@@ -49,7 +60,8 @@ class Space:
 
     Each of `shapes` is an example that says which inputs are present, their ranks, and where a
     size of 1 broadcasts. Attributes that are left out keep their defaults. `dtypes` keeps a space
-    to some of the op's dtypes. Each of `index_dtypes` goes to the inputs that can have it.
+    to some of the op's dtypes. Each of `index_dtypes` goes to the inputs that can have it, and
+    `real` stands for the dtype under test.
     """
 
     shapes: Sequence[Shapes]
@@ -86,6 +98,7 @@ class Op:
     opsets: Sequence[int] = (9, 13)
     dtypes: Sequence[str] = FLOATS
     gradient_of: str = ""  # An input, if its PyTorch form differentiates with respect to one.
+    main: str = ""  # The input that it is about, if that is neither this one nor the first.
     # How it reduces, given the attributes: none, sum, mean or batchmean.
     reduction: Callable[[Mapping[str, Any]], str] = lambda attrs: "none"
     # The ranges from which the nightly profile draws fresh attributes.
@@ -99,6 +112,12 @@ class Op:
     further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
     longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
     arithmetic: bool = True  # False if its result does not depend on its inputs' values.
+    aten: Sequence[
+        str
+    ] = ()  # The functions and ATen ops that are this op, under its arguments' names.
+    nodes: Mapping[str, Recognition] = field(default_factory=dict)  # By the ONNX node's type.
+    # Whether a variant came after the op's first release, so that a user's kernel may refuse it.
+    came_later: Callable[[Variant], bool] = lambda variant: False
     origin: Origin | None = None
 
     @property
@@ -107,18 +126,31 @@ class Op:
 
     @property
     def main_input(self) -> str:
-        return self.gradient_of or next(iter(self.inputs))
+        return self.main or self.gradient_of or next(iter(self.inputs))
 
     @property
     def is_elementwise(self) -> bool:
         """Whether an output of the main input's shape lines up with it element by element."""
         return self.inputs[self.main_input].axes == "..."
 
+    def inputs_given(self, shapes: Shapes, dtypes: Mapping[str, str]) -> dict[str, Input]:
+        """Those that are present, each as what it is with this shape and dtype."""
+        rank = len(shapes.get(self.main_input, ()))
+        return {
+            name: each.holding(dtypes.get(name, ""), len(shapes[name]) == rank)
+            for name, each in self.inputs.items()
+            if name in shapes
+        }
+
+    def inputs_like(self, arrays: Mapping[str, Array]) -> dict[str, Input]:
+        shapes = {name: array.shape for name, array in arrays.items()}
+        return self.inputs_given(shapes, {name: array.dtype.name for name, array in arrays.items()})
+
     def variant(
         self, dtype: str, attrs: Mapping[str, Any], shapes: Shapes, dtypes: Mapping[str, str]
     ) -> Variant:
         """The variant, with dynamic shapes, that serves inputs like these."""
-        present = {name: given for name, given in self.inputs.items() if name in shapes}
+        present = self.inputs_given(shapes, dtypes)
         names = {name: given.names(len(shapes[name])) for name, given in present.items()}
         sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
         stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}

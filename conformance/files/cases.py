@@ -1,6 +1,6 @@
 """The case format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +40,14 @@ def case_from(table: Any, catalogue: Catalogue = CATALOGUE) -> Case:
     file = converted(lowered(table), _CaseFile)
     op = catalogue.named(file.op)
     dtype = dtype_name(file.dtype, tuple(op.dtypes))
-    inputs, layouts, axes = {}, {}, {}
+    inputs: dict[str, Array] = {}
+    layouts, axes = {}, {}
     for name, given in named_values("input", file.inputs, op.definition.inputs).items():
         if given is None:
             continue
         with located(f"inputs.{name}"):
             entry = arrays.table_of(given)
-            array = arrays.read(entry, op.inputs[name].dtypes or [dtype])
+            array = arrays.read(entry, _dtypes(op, name, entry, inputs) or [dtype])
             inputs[name] = _with_fixed_axes(op, name, array)
             if entry.layout is not None:
                 layouts[name] = known_name("layout", entry.layout, LAYOUTS)
@@ -55,16 +56,33 @@ def case_from(table: Any, catalogue: Catalogue = CATALOGUE) -> Case:
     return checked(Case(op, dtype, inputs, attributes(op, file.attrs), layouts, file.static, axes))
 
 
+def _dtypes(op: Op, name: str, entry: arrays.Table, earlier: Mapping[str, Array]) -> Sequence[str]:
+    """The input's own, unless its values show that it holds reals."""
+    declared = op.inputs[name]
+    if not declared.real_axes:
+        return declared.dtypes
+    first, rank = entry.values, 0
+    while isinstance(first, list):
+        first, rank = first[0] if first else None, rank + 1
+    rank = rank if entry.shape is None else len(entry.shape)
+    is_boolean = (
+        dtype_name(entry.dtype) == "bool" if entry.dtype else isinstance(first, bool | None)
+    )
+    return declared.holding(
+        "bool" if is_boolean else "real", rank == earlier[op.main_input].ndim
+    ).dtypes
+
+
 def attributes(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every attribute, in the form that the plan gives it."""
     attrs = {
         k: _attribute(v)
         for k, v in named_values("attribute", given, op.definition.attributes).items()
     }
-    examples = {name: values for space in op.spaces for name, values in space.attrs.items()}
     for name, value in attrs.items():
-        kinds = {type(example) for example in examples.get(name, ())}
-        if type(value) is int and tuple in kinds:
+        examples = [each for space in op.spaces for each in space.attrs.get(name, ())]
+        kinds = set(map(type, examples))
+        if type(value) is int and kinds == {tuple} and {*map(len, examples)} == {2}:
             attrs[name] = (value, value)
         elif type(value) is int and float in kinds and abs(value) < 2**1023:
             attrs[name] = float(value)
@@ -95,12 +113,18 @@ def case_table(
         entry |= {"axes": [*case.axes[name]]} if name in case.axes else {}
         inputs[name] = entry["values"] if entry.keys() == {"values"} else entry
     attrs = {
-        name: arrays.listed(np.array(value)) if isinstance(value, float | tuple) else value
+        name: _listed(value)
         for name, value in case.attrs.items()
         if value != op.definition.attributes[name]
     }
     table = {"format": FORMAT, "op": op.name, "dtype": case.dtype, "inputs": inputs, "attrs": attrs}
     return table | ({"static": True} if case.static else {})
+
+
+def _listed(attribute: Any) -> Any:
+    if isinstance(attribute, tuple):
+        return [_listed(each) for each in attribute]
+    return arrays.listed(np.array(attribute)) if isinstance(attribute, float) else attribute
 
 
 def named_values(
@@ -123,7 +147,7 @@ def named_values(
 
 def _attribute(value: Any) -> Any:
     value = arrays.number_from(value)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return tuple(value)
     return value.strip().lower() if isinstance(value, str) else value
 

@@ -1,7 +1,7 @@
 """One call of an ATen op, as its rule sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,7 +11,8 @@ from conformance.formulas.shadows import Shadows
 from conformance.formulas.tensors import Tensor
 from reference.bounds import Precision
 from reference.tracked.arithmetic import cast
-from reference.tracked.array import LIKELY_SHARE, Tracked, rounded
+from reference.tracked.array import Tracked
+from reference.tracked.named import wide
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Call:
     @cached_property
     def wide(self) -> Precision:
         """That of the steps inside a named op, such as a softmax."""
-        return replace(self.p, storage=self.p.accumulator)
+        return wide(self.p)
 
     def operand(self, name: str, p: Precision | None = None) -> Tracked:
         return self.tracked(self[name], p)
@@ -59,10 +60,3 @@ def arguments_of(op: Any, given: Sequence[Any], named: Mapping[str, Any]) -> dic
     declared = op._schema.arguments
     defaults = {each.name: each.default_value for each in declared}
     return defaults | dict(zip(defaults, given, strict=False)) | dict(named)
-
-
-def narrowed(found: Tracked, p: Precision) -> Tracked:
-    """The result of a named op, in its dtype. In 16 bits it may be one ULP off, as a function may."""
-    if found.p.storage.digits <= p.storage.digits:
-        return replace(found, p=p)
-    return rounded(replace(found, p=p), 2 * p.u, 1.25 * LIKELY_SHARE * p.u)

@@ -14,12 +14,13 @@ from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from conformance.formulas import composites
-from conformance.formulas.call import Call, arguments_of, narrowed
+from conformance.formulas.call import Call, arguments_of
 from conformance.formulas.rules import DECOMPOSED, IN_DTYPE, RULES, products
 from conformance.formulas.shadows import Shadows
 from conformance.formulas.tensors import NoRule, Tensor, Undecided, dtype_of
 from reference.bounds import Bounded
 from reference.tracked.array import Tracked, rounded
+from reference.tracked.named import narrowed
 
 # Their results are exact, or they read no values.
 _PLAIN = {

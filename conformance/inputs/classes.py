@@ -66,7 +66,11 @@ def indexed_inputs(draw: Draw) -> dict[str, Array]:
     input = (
         _far_apart(draw) if exact else logits(draw, "input", min(len(draw.shape("input")) - 1, 1))
     )
-    inputs = {"input": input, "target": _targets(draw, input)}
+    soft = draw.shape("target") == input.shape
+    inputs = {
+        "input": input,
+        "target": _probabilities(draw, input) if soft else _targets(draw, input),
+    }
     if draw.has("weight"):
         weight = weights(draw)
         inputs["weight"] = quarters(draw, "weight") if exact else weight
@@ -84,7 +88,7 @@ def weights(draw: Draw) -> Array:
 def fewer_classes(case: Case) -> Sequence[Case]:
     """Keeps the first classes and folds the targets onto them, which plain slicing does not."""
     target, ignored = case.inputs["target"], case.attrs["ignore_index"]
-    classes, found = case.inputs["input"].shape[1:2], []
+    classes, found = case.inputs["input"].shape[1:2] * (target.dtype.kind == "i"), []
     for count in (count for size in classes for count in (1, 2, size // 2) if 0 < count < size):
         cut = {"input": case.inputs["input"][:, :count]}
         if "weight" in case.inputs:
@@ -104,6 +108,15 @@ def _far_apart(draw: Draw) -> Array:
     values = -56 - 4 * quarters(draw, "input")
     values[:, 0] = 0
     return values
+
+
+def _probabilities(draw: Draw, input: Array) -> Array:
+    """As mixup and distillation give them. PyTorch does not ask that they add up to 1."""
+    draw.note("class probabilities")
+    values = draw.reals("target", regimes.PROBABILITIES, regimes.TAME_PROBABILITIES)
+    values = np.where(np.isneginf(input) & draw.one_in(2), 0, values)
+    sums = values.sum(min(input.ndim - 1, 1), keepdims=True)
+    return values if draw.one_in(4) else values / np.where(sums > 0, sums, 1)
 
 
 def _targets(draw: Draw, input: Array) -> Array:

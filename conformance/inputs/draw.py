@@ -60,16 +60,18 @@ class Draw(ABC):
 
     def axes(self, name: str) -> list[str]:
         """The dynamic axes of an input."""
-        return [axis for axis in self._tensor_axes(name) if isinstance(axis, str)]
+        return [axis for axis in self.every_axis(name) if isinstance(axis, str)]
 
     def size(self, axis: str, options: Sequence[int] = SMALL, at_least: int = 0) -> int:
-        """The size of an axis, drawn now unless it is already settled."""
+        """The size of an axis, drawn now unless it is already settled. Only a static one is never raised."""
         if axis not in self.sizes:
-            self.sizes[axis] = max(self.choice(options), at_least)
+            self.sizes[axis] = self.choice(options)
+        if axis not in (self.variant.static or ()):
+            self.sizes[axis] = max(self.sizes[axis], at_least)
         return self.sizes[axis]
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(a if isinstance(a, int) else self.size(a) for a in self._tensor_axes(name))
+        return tuple(a if isinstance(a, int) else self.size(a) for a in self.every_axis(name))
 
     def spread(self, axes: Sequence[str], empty: bool = True) -> None:
         """Settle these axes: all small, all 1, one of them empty, or one near a vector width."""
@@ -129,7 +131,7 @@ class Draw(ABC):
         values = regime.values(self.rng, min(count, _PERIOD), self.format)
         return (np.resize(values, count) if count > _PERIOD else values).reshape(shape)
 
-    def _tensor_axes(self, name: str) -> tuple[str | int, ...]:
+    def every_axis(self, name: str) -> tuple[str | int, ...]:
         return next(tensor.axes for tensor in self.variant.inputs if tensor.name == name)
 
 
@@ -187,7 +189,7 @@ class PlainDraw(Draw):
 
     def size(self, axis: str, options: Sequence[int] = SMALL, at_least: int = 0) -> int:
         free = (size for size in self._free if size >= at_least and size not in self.sizes.values())
-        return super().size(axis, (next(free, at_least),))
+        return super().size(axis, (next(free, at_least),), at_least)
 
 
 class HugeDraw(DealtDraw):

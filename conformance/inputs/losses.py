@@ -3,6 +3,7 @@
 import numpy as np
 
 from conformance.core.op import Shapes
+from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from reference.bounds import Array
@@ -14,6 +15,18 @@ FURTHER_PAIRS: tuple[Shapes, ...] = tuple(
     {"input": shape, "target": shape} for shape in [(2, 3, 4), (2, 3, 4, 5, 6)]
 )
 _WEIGHTS = (*regimes.FINITE, regimes.not_a_number)
+
+
+# A target that broadcasts, as one distribution for a whole batch does.
+SHARED_TARGETS: tuple[Shapes, ...] = (
+    {"input": (2, 3), "target": (3,)},
+    {"input": (2, 3, 4), "target": (2, 1, 4)},
+)
+
+
+def shares_its_target(variant: Variant) -> bool:
+    axes = {tensor.name: tensor.axes for tensor in variant.inputs}
+    return axes["input"] != axes["target"]
 
 
 def sizes(draw: Draw, name: str = "input") -> bool:
@@ -58,7 +71,7 @@ def kl_inputs(draw: Draw) -> dict[str, Array]:
         input = np.where(np.isfinite(log_t), log_t + input * draw.choice((0, 1e-3)), input)
     if draw.is_extreme("input") and draw.one_in(4):
         draw.note("masked logits")  # Classes that both sides rule out.
-        masked = draw.rng.random(input.shape) < 0.3
+        masked = draw.rng.random(target.shape) < 0.3
         input, target = np.where(masked, -np.inf, input), np.where(masked, nothing, target)
     return {"input": input, "target": target}
 

@@ -38,3 +38,9 @@ def settle(draw: Draw) -> None:
     if not draw.long(axes, reduced=False):
         draw.spread(axes)
     draw.mood = mood  # Nothing is summed, so an extreme value hides no other in a long input.
+
+
+def with_bends(*points: float) -> tuple[Regime, ...]:
+    """For a function that changes its formula at these points."""
+    near = Regime("exact boundaries", lambda rng, n, form: around(rng, n, form, [*points]))
+    return (*EXPONENTS, near, near, near)

@@ -160,7 +160,15 @@ def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:
             elif sharp and (inaccurate := _inaccurate(truth, output, answer, errors)):
                 found.append(inaccurate)
                 measured[output] = replace(errors, conforms=~np.asarray(inaccurate.mask))
-    return Verdict(tuple(found), measured)
+    return Verdict(tuple(found or _mismatches(truth, outcome)), measured)
+
+
+def _mismatches(truth: Truth, outcome: Outcome) -> Iterator[Divergence]:
+    for output, answer in enumerate(truth.answers):
+        if isinstance(answer, Discrete) and (
+            why := answer.mismatch([*map(widened, outcome.outputs)])
+        ):
+            yield Divergence("selection", why, output)
 
 
 @np.errstate(all="ignore")

@@ -125,7 +125,8 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
 
     A kernel module may have a code path for each dtype, so it also gets every pair in each.
     """
-    targets = tuple(Target(b) for b in settings.backends if not b.runtime.builds)
+    unbuilt = (b for b in settings.backends if not b.runtime.builds and b.source.has_form(op))
+    targets = tuple(Target(b) for b in unbuilt if b.offers(op.name))
     if not targets:
         return
     modules = tuple(target for target in targets if target.backend.runtime.module)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.user.importing import whereabouts
-from conformance.core.dtypes import widened
+from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import POISON
 from conformance.core.variant import Variant
 from conformance.inputs.build import example_case
@@ -111,7 +111,7 @@ def _example(variant: Variant, literals: Literals) -> list[str]:
         ]
     return [
         f"torch.from_numpy({literals.of(array, f'example_{name}')})"
-        if variant.op.inputs[name].dtypes and np.any(array)
+        if not is_float(array.dtype) and variant.op.inputs[name].dtypes and np.any(array)
         else f"torch.zeros({array.shape}, dtype=torch.{array.dtype.name})"
         for name, array in example_case(variant).inputs.items()
     ]

@@ -1,8 +1,8 @@
 """The two kinds of right answer: a value with an error bound, and a set of discrete results."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -41,10 +41,16 @@ class Bounded:
 
 @dataclass(frozen=True)
 class Discrete:
-    """One right answer, and a test for the others: `objection` says why a result is not one."""
+    """One right answer, and a test for the others: `objection` says why a result is not one.
+
+    `mismatch` is given all the outputs, each right by itself, and says why they do not go together.
+    """
 
     value: Array
     objection: Callable[[Array], str | None]
+    mismatch: Callable[[Sequence[Array]], str | None] = field(
+        default=lambda outputs: None, kw_only=True
+    )
 
 
 Answer: TypeAlias = Bounded | Discrete

@@ -16,6 +16,9 @@ REQUIRED = inspect.Parameter.empty
 class Derived(Protocol):
     """A tracked array, which belongs to the layer above."""
 
+    @property
+    def value(self) -> Array: ...
+
     def bounded(self) -> Bounded: ...
 
 
@@ -35,21 +38,29 @@ class Definition:
         self.attributes = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
-        answers = self.answers(Precision.of("float64"), *inputs, **named)
-        values = tuple(_plain(answer.value) for answer in answers)
+        found = self.formula(Precision.of("float64"), *inputs, **named)
+        values = tuple(_plain(output.value) for output in each_of(found))
         return values if len(values) > 1 else values[0]
 
     def __repr__(self) -> str:
         return f"<reference.{self.name}>"
 
+    def formula(self, precision: Precision, /, *inputs: Any, **named: Any) -> Any:
+        """What `derive` returns. An op on tracked arrays also takes them, and so can be one step of more."""
+        with np.errstate(all="ignore"):
+            return self._derive(precision, *inputs, **named)
+
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         """What a kernel of this precision may return, for each output."""
-        with np.errstate(all="ignore"):
-            found = self._derive(precision, *inputs, **named)
-            return tuple(map(_answer, found if isinstance(found, tuple) else (found,)))
+        return tuple(map(answer_of, each_of(self.formula(precision, *inputs, **named))))
 
 
-def _answer(output: Output) -> Answer:
+def each_of(found: Output | tuple[Output, ...]) -> tuple[Output, ...]:
+    return found if isinstance(found, tuple) else (found,)
+
+
+@np.errstate(all="ignore")
+def answer_of(output: Output) -> Answer:
     return output if isinstance(output, Bounded | Discrete) else output.bounded()
 
 

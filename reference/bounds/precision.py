@@ -1,5 +1,6 @@
 """What a kernel that works in one dtype may lose: rounding, underflow and range."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -54,6 +55,7 @@ class Precision:
 
     Products may round their `operands` to a narrower format. With `likely`, a sum counts what honest
     rounding gives in place of its worst case. `long_sums` gathers the lengths for which those differ.
+    The model of a faulty kernel may have an `adder`: from tracked terms and a divisor, their running sums.
     """
 
     storage: Format
@@ -62,6 +64,7 @@ class Precision:
     operands: Format | None = None
     likely: bool = False
     long_sums: list[int] = field(default_factory=list, compare=False)
+    adder: Callable[[Any, Any], Any] | None = None
 
     @staticmethod
     def of(dtype: str) -> "Precision":

@@ -34,7 +34,7 @@ def total(
 
     scale, count = added(terms.scale), added(terms.scale != 0)
     # A kernel may divide each term first, which is only exact for a power of two.
-    exact = _sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
+    exact = sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
     ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
     steps = np.minimum(ordering, p.u_acc * additions(p, [terms.scale, terms.value], axis, keepdims))
     # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
@@ -85,7 +85,7 @@ def _limit(p: Precision) -> float:
     return p.accumulator.largest * (1 - 8 * p.u)
 
 
-def _sums_exactly(p: Precision, terms: Bounded, axis: Axis) -> Array:
+def sums_exactly(p: Precision, terms: Bounded, axis: Axis) -> Array:
     """Whether all terms lie on a grid so coarse that the accumulator holds any sum of them."""
     reach = np.add.reduce(terms.scale, axis, keepdims=True)
     shift = p.accumulator.digits - np.frexp(reach)[1]

@@ -7,7 +7,9 @@ from reference.bounds import Bounded, Definition, Precision, domain
 from reference.bounds.products import times
 from reference.bounds.reductions import total
 from reference.families.classes import Batch, reduced_by_weight, surprise
+from reference.families.soft_labels import SoftLabels, are_given
 from reference.families.softmax import log_softmax, rows_of
+from reference.tracked.array import Tracked
 
 
 @Definition
@@ -20,27 +22,33 @@ def cross_entropy(
     reduction: str = "mean",
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
-) -> Bounded:
+) -> Bounded | Tracked:
     """`−(1−ε)·w[t]·ℓ[t] − (ε/C)·Σ w·ℓ` for `ℓ = log softmax(x)`, class indices t and
     `label_smoothing` ε, and 0 where t is `ignore_index`. The mean divides by the sum of the kept
-    targets' weights, and is NaN where that is 0.
+    targets' weights, and is NaN where that is 0. A target of the input's own shape holds class
+    probabilities t, and gives `−Σ w·((1−ε)·t + ε/C)·ℓ`, whose mean is over the positions.
 
     Domain: input is `(C,)`, `(N,C)` or `(N,C,…)` with at least one class, and target has its shape
-    without C. Each target is a class or `ignore_index`. weight is `(C,)` and finite; ε lies in
-    [0, 1]. A logit of −inf masks its class. A row whose largest logit is infinite may give NaN.
+    without C. Each target is a class or `ignore_index`. Probabilities are finite, and go with no
+    `ignore_index` from 0 up. weight is `(C,)` and finite; ε lies in [0, 1].
+    A logit of −inf masks its class.
+    A row whose largest logit is infinite may give NaN.
 
     Bound: with m the largest logit and `L = log Σ exp(x − m)`, the accepted formulas for ℓ are
     `(x − m) − L` and `x − (m + L)`: two roundings of `|x| + |m| + L`. L adds one function of itself,
     and the relative error of its sum: one function, one rounding, the rounding of each exponent and
     any order of summation. An exponential that is not shifted overflows, and does not conform. The
     weight takes one more rounding, and smoothing four. The mean adds the relative error of the sum
-    of the weights.
+    of the weights. With probabilities, the bound follows the formula's steps, and NaN conforms
+    beside a masked class of probability 0.
 
-    Conventions: ONNX's SoftmaxCrossEntropyLoss has no label smoothing, and ignores no index unless
+    Conventions: ONNX's SoftmaxCrossEntropyLoss has no label smoothing or probabilities, and ignores no index unless
     it is given one.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum")
     share = domain.number("label_smoothing", label_smoothing, 0, 1)
+    if are_given(input, target):
+        return SoftLabels.of(p, input, target, weight, ignore_index, share).loss(reduction)
     batch = Batch.of(p, input, target, weight, ignore_index)
     every = surprise(p, batch.weight, log_softmax(p, rows_of(p, batch.x, -1)))
     terms = batch.at_target(every)

@@ -6,7 +6,10 @@ from numpy.typing import ArrayLike
 from reference.bounds import Array, Bounded, Definition, Precision, domain
 from reference.bounds.products import times
 from reference.families.classes import Batch, only, rearranged, with_divisor_error
+from reference.families.soft_labels import SoftLabels, are_given
 from reference.families.softmax import rows_of, softmax
+from reference.tracked.array import Tracked
+from reference.tracked.named import read
 
 
 @Definition
@@ -20,10 +23,11 @@ def cross_entropy_grad(
     reduction: str = "mean",
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
-) -> Bounded:
+) -> Bounded | Tracked:
     """The gradient of `cross_entropy` with respect to its input: `g·(softmax(x)·Σq − q)`, where
     `q = w·((1−ε)·onehot(t) + ε/C)`. Under the mean, g is divided by the sum of the kept targets'
-    weights, and the result is NaN where that is 0. An ignored position gets 0.
+    weights, and the result is NaN where that is 0. An ignored position gets 0. Class probabilities
+    take the place of `onehot(t)`, and their mean is over the positions.
 
     Domain: that of `cross_entropy`; grad_output has the shape of its result.
 
@@ -35,6 +39,10 @@ def cross_entropy_grad(
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum")
     share = domain.number("label_smoothing", label_smoothing, 0, 1)
+    if are_given(input, target):
+        return SoftLabels.of(p, input, target, weight, ignore_index, share).gradient(
+            read(p, "grad_output", grad_output), reduction
+        )
     batch = Batch.of(p, input, target, weight, ignore_index)
     g = p.real("grad_output", grad_output)
     domain.has_shape("grad_output", g, batch.target.shape if reduction == "none" else ())

@@ -18,7 +18,7 @@ def kl_div(
     of −inf, as in a masked vocabulary; only a NaN in x may still propagate. With `log_target`, the
     target holds `log t`. batchmean is the sum over `shape[0]`.
 
-    Domain: input and target have one shape, and t is not negative.
+    Domain: target broadcasts to the shape of input, and t is not negative.
 
     Bound: the accepted formulas are `t·(log t − x)` and `t·log t − t·x`, so `S = t·(|log t| + |x|)`.
     Either takes one function (log or exp) and two roundings on a path. With `log_target` the
@@ -29,8 +29,8 @@ def kl_div(
     exporter 0.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum", "batchmean")
-    x, given = p.real("input", input), p.real("target", target)
-    domain.has_shape("target", given, x.shape)
+    x = p.real("input", input)
+    given = domain.broadcast("target", p.real("target", target), x.shape)
     if domain.flag("log_target", log_target):
         t, log_t, absent = p.exp(given), given, np.isneginf(given)
     else:

@@ -3,7 +3,6 @@ from numpy.typing import ArrayLike
 
 from reference.bounds import Bounded, Definition, Precision, domain
 from reference.bounds.products import or_masked, product, upstream
-from reference.families.pairs import pair
 
 
 @Definition
@@ -27,7 +26,8 @@ def kl_div_grad(
     of a partial product is scaled by the other factors.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum", "batchmean")
-    x, given = pair(p, input, target)
+    x = p.real("input", input)
+    given = domain.broadcast("target", p.real("target", target), x.shape)
     if domain.flag("log_target", log_target):
         absent = np.isneginf(given)
         # A target too small for the working type is still positive, so it keeps an infinite g.

@@ -41,13 +41,26 @@ def roi_align(
     largest weighted pixel, TVM's the largest interpolated sample, and torchvision has none. TOPI
     leaves the shift to its caller.
     """
+    regions = regions_of(p, input, rois, output_size, spatial_scale, sampling_ratio, aligned, mode)
+    return regions.pooled(functools.partial(_pooled, p, mode))
+
+
+def regions_of(
+    p: Precision,
+    input: ArrayLike,
+    rois: ArrayLike,
+    output_size: int | Sequence[int],
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+    mode: str,
+) -> Regions:
     domain.one_of("mode", mode, "avg", "max")
     image, boxes = _checked(p, input, rois, mode)
     bins = output_bins(output_size)
     scale = domain.positive("spatial_scale", spatial_scale)
     ratio, aligned = domain.whole("sampling_ratio", sampling_ratio), domain.flag("aligned", aligned)
-    regions = Regions.of(p, image, boxes, bins, scale, ratio, aligned)
-    return regions.pooled(functools.partial(_pooled, p, mode))
+    return Regions.of(p, image, boxes, bins, scale, ratio, aligned)
 
 
 def output_bins(output_size: int | Sequence[int]) -> tuple[int, int]:

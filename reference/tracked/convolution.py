@@ -1,7 +1,7 @@
 """Convolutions, as matrix products with the windows of the input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from reference.bounds import Array
 from reference.tracked.arithmetic import add
 from reference.tracked.array import Tracked, joined
+from reference.tracked.named import or_not_finite, picked, unknown
 from reference.tracked.products import matmul
 
 _MOST_ELEMENTS = 1 << 20  # Of windows at once, since they repeat the input many times.
@@ -26,7 +27,27 @@ class Geometry:
 
 def convolve(x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry) -> Tracked:
     """x is `(N, C, …)` and weight `(O, C/groups, …)`."""
-    x, window = x.moved(lambda array: _padded(array, at.padding)), weight.shape[2:]
+    return _with_zeros(x, weight, bias, at, lambda array: _padded(array, at.padding))
+
+
+def _with_zeros(
+    x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry, grown: Callable[[Array], Array]
+) -> Tracked:
+    """A kernel may skip the zeros that the input is `grown` by, or multiply an infinite weight by them."""
+    found, special = _convolved(x.moved(grown), weight, bias, at), ~np.isfinite(weight.value)
+    if not special.any():
+        return found
+    p, real = x.p, grown(np.ones((1, *x.shape[1:])))
+    met, skipped = (
+        _convolved(Tracked.exact(p, each), Tracked.exact(p, special), None, at).value > 0
+        for each in (real, 1 - real)
+    )
+    without = _convolved(x.moved(grown), picked(~special, weight, 0), bias, at)
+    return unknown(or_not_finite(picked(met, found, without), skipped), met & skipped)
+
+
+def _convolved(x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry) -> Tracked:
+    window = weight.shape[2:]
     windows = x.moved(lambda array: _windows(array, window, at))
     places, depth = windows.shape[2 : 2 + len(window)], math.prod(weight.shape[1:])
     filters = weight.reshape(1, at.groups, weight.shape[0] // at.groups, depth)
@@ -68,11 +89,12 @@ def convolve_transposed(
         (r - low, r - high + more)
         for r, (low, high), more in zip(reach, at.padding, extra, strict=True)
     ]
-    return convolve(
-        x.moved(lambda array: _spread(array, at.stride)),
+    return _with_zeros(
+        x,
         filters.reshape(at.groups * outputs, channels // at.groups, *window),
         bias,
         replace(at, stride=[1] * len(window), padding=padding),
+        lambda array: _padded(_spread(array, at.stride), padding),
     )
 
 

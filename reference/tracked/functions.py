@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference.bounds import Array
+from reference.tracked import gaussian
 from reference.tracked.arithmetic import Operand, like, may_vanish
 from reference.tracked.array import (
     LIKELY_SHARE,
@@ -95,10 +96,9 @@ def _wave(function: _Function, slope: _Function, x: Tracked) -> Tracked:
     return _evaluated(found.within(x.p.u_acc * np.minimum(x.size, 1)))
 
 
-def _gaussian(function: Callable[[float], float], x: Tracked) -> Tracked:
+def _gaussian(function: _Function, x: Tracked) -> Tracked:
     """Vectorised libraries fit a polynomial to erf, whose error of up to 6 ULP of 1 is absolute."""
-    values = map(function, np.asarray(x.value, np.float64).ravel().tolist())
-    value = np.fromiter(values, np.float64, x.value.size).astype(x.p.work).reshape(x.shape)
+    value = function(x.value)
 
     def spread(by: Array) -> Array:
         nearest = np.maximum(np.abs(x.value) - by, 0)
@@ -192,6 +192,6 @@ FUNCTIONS: dict[str, Callable[[Tracked], Tracked]] = {
     "sin": functools.partial(_wave, np.sin, np.cos),
     "cos": functools.partial(_wave, np.cos, np.sin),
     "tan": tan,
-    "erf": functools.partial(_gaussian, math.erf),
-    "erfc": functools.partial(_gaussian, math.erfc),
+    "erf": functools.partial(_gaussian, gaussian.erf),
+    "erfc": functools.partial(_gaussian, gaussian.erfc),
 }

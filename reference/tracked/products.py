@@ -6,9 +6,9 @@ import numpy as np
 
 from reference.bounds import Array, Precision
 from reference.bounds.summation import FEW, evenness, pace_of, together
-from reference.tracked.arithmetic import may_vanish
+from reference.tracked.arithmetic import may_vanish, multiply
 from reference.tracked.array import LIKELY_SHARE, NONE, Tracked, combined, finite, unrounded
-from reference.tracked.sums import finished, peak_of, summed
+from reference.tracked.sums import finished, peak_of, summed, total
 
 _FEW_ELEMENTS = 1 << 14
 
@@ -16,6 +16,8 @@ _FEW_ELEMENTS = 1 << 14
 def matmul(a: Tracked, b: Tracked) -> Tracked:
     """Of stacks of matrices. Each product and each addition is rounded in the accumulator."""
     p, count = a.p, a.shape[-1]
+    if p.adder:
+        return total(multiply(a[..., None, :], _flipped(b)[..., None, :, :]))
     a, b = _as_operand(a), _as_operand(b)
     size_a, size_b = _narrow(a.size), _narrow(b.size)
     value, size = a.value @ b.value, _sizes(size_a, size_b)

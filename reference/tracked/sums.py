@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.bounds import Array, Precision
+from reference.bounds import Array, Bounded, Precision
+from reference.bounds.reductions import sums_exactly
 from reference.bounds.summation import FEW, drifts, gathered, pace
 from reference.tracked.arithmetic import multiply
 from reference.tracked.array import (
@@ -33,6 +34,8 @@ def along(x: Tracked, axes: tuple[int, ...]) -> Tracked:
 
 def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     """Along the last axis. A kernel may divide the sum or each term by the exact `divisor`."""
+    if x.p.adder and x.shape[-1]:
+        return x.p.adder(x, None if divisor is None else np.asarray(divisor)[..., None])[..., -1]
     sizes = x.size
     value, size, count = x.value.sum(-1), sizes.sum(-1), np.count_nonzero(sizes + x.radius, axis=-1)
     radius, likely = (
@@ -42,6 +45,8 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     inherited = unrounded(value, radius, likely, [x])
     steps = pace(sizes, peak_of(size, value), x.p.u_acc)
     found = summed(inherited, size, count, np.maximum(steps, np.sqrt(np.maximum(count - 1, 0) / 6)))
+    if x.is_exact and x.shape[-1] > FEW:
+        found = _exact_where_it_must_be(found, x, 1 if divisor is None else divisor)
     if divisor is None:
         return finished(found)
     p, by = x.p, np.abs(np.asarray(divisor))
@@ -54,6 +59,17 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
         replace(found, value=np.asarray(value / divisor), radius=next(scaled), likely=next(scaled)),
         p.u,
     )
+
+
+def _exact_where_it_must_be(found: Tracked, terms: Tracked, divisor: ArrayLike) -> Tracked:
+    """Terms on a coarse grid add up exactly in any order, also if a power of two divides them first."""
+    exact = sums_exactly(terms.p, Bounded(terms.value, terms.size, NONE), -1)
+    if not exact.any():
+        return found
+    exact = exact & (np.frexp(np.abs(divisor))[0] == 0.5) & np.isfinite(found.likely)
+    floor = np.minimum(found.radius, terms.shape[-1] * terms.p.accumulator.tiny)
+    radius, likely = (np.where(exact, floor, each) for each in (found.radius, found.likely))
+    return replace(found, radius=radius, likely=likely)
 
 
 def mean(x: Tracked) -> Tracked:
@@ -103,6 +119,8 @@ def independent(values: Array) -> int:
 
 def running_total(x: Tracked) -> Tracked:
     """Along the last axis. Each is a sum of its own terms in any order."""
+    if x.p.adder and x.shape[-1]:
+        return x.p.adder(x, None)
     sizes, length = x.size, x.shape[-1]
     value, size = np.cumsum(x.value, -1), np.cumsum(sizes, -1)
     radius, likely = (np.cumsum(np.broadcast_to(a, x.shape), -1) for a in (x.radius, x.likely))
@@ -134,6 +152,12 @@ def scattered_total(base: Tracked, terms: Tracked, places: Array) -> Tracked:
     count = added(base.size + base.radius > 0, np.ones(()))
     steps = np.maximum(count - 1, 0) / math.sqrt(3)
     return rounded(summed(inherited, added(base.size, terms.size), count, steps), base.p.u)
+
+
+def product(x: Tracked) -> Tracked:
+    """Along the last axis."""
+    one = Tracked.exact(x.p, np.ones((*x.shape[:-1], 1)))
+    return running_product(x if x.shape[-1] else one)[..., -1]
 
 
 def running_product(x: Tracked) -> Tracked:

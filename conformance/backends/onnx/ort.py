@@ -20,7 +20,7 @@ _BFLOAT16 = 16  # ONNX's number for the element type.
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
-    session = _session(model)
+    session = _session(model, blueprint.optimised)
     names = [value.name for value in session.get_inputs()]
     values = session.get_inputs() + session.get_outputs()
     plain = all("bfloat16" not in value.type for value in values)
@@ -55,10 +55,12 @@ def newest_opset() -> int:
     return 9
 
 
-def _session(model: bytes) -> Any:
+def _session(model: bytes, optimised: bool = True) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # An arena would hand back the last case's output, which can hide an unwritten element.
     options.enable_cpu_mem_arena = False
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

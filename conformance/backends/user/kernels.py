@@ -7,7 +7,7 @@ from conformance.backends.stages import Runner
 from conformance.backends.user.calling import calling, outputs_of
 from conformance.backends.user.functions import signature
 from conformance.backends.user.importing import imported
-from conformance.core.outcome import Declined
+from conformance.core.outcome import Declined, Fault
 from reference.bounds import Array
 
 
@@ -20,7 +20,12 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         if lacking := unknown.intersection(arrays):
             raise Declined(f"{blueprint.op} has no parameter {', '.join(sorted(lacking))}")
-        with calling():
-            return outputs_of(kernel(**arrays, **keywords))
+        try:
+            with calling():
+                return outputs_of(kernel(**arrays, **keywords))
+        except Fault as fault:
+            if blueprint.came_later and fault.fault == "exception":
+                raise Declined(f"{blueprint.op} does not take such inputs: {fault}") from None
+            raise
 
     return run

@@ -2,11 +2,12 @@
 
 import math
 
-from conformance.formulas.call import Call, Rule, narrowed
+from conformance.formulas.call import Call, Rule
 from reference.tracked.arithmetic import add
 from reference.tracked.array import Tracked
 from reference.tracked.blocks import by_rows
 from reference.tracked.functions import FUNCTIONS
+from reference.tracked.named import narrowed
 from reference.tracked.normalising import moments, standardised
 from reference.tracked.sums import along
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from conformance.formulas.call import Call, Rule, narrowed
+from conformance.formulas.call import Call, Rule
 from conformance.formulas.rules.elementwise import truth
 from reference.tracked import normalising, sums
 from reference.tracked.array import Tracked, joined
 from reference.tracked.blocks import along_rows
 from reference.tracked.functions import FUNCTIONS
+from reference.tracked.named import narrowed
 from reference.tracked.selections import in_order, largest, place_of_largest
 
 _Step = Callable[[Tracked], Tracked]
@@ -92,11 +93,6 @@ def _moments(call: Call, root: bool) -> list[Tracked]:
     return [_reduced(call, narrowed(each, call.p)) for each in (spread, mean)]
 
 
-def _product(x: Tracked) -> Tracked:
-    one = Tracked.exact(x.p, np.ones((*x.shape[:-1], 1)))
-    return sums.running_product(x if x.shape[-1] else one)[..., -1]
-
-
 def _safe_softmax(x: Tracked) -> Tracked:
     """A row that is masked throughout gives 0 in PyTorch, and NaN in most kernels."""
     masked = np.isneginf(x.value).all(-1, keepdims=True)
@@ -117,7 +113,7 @@ _VARIANCE, _DEVIATION = (functools.partial(_moments, root=root) for root in (Fal
 RULES: dict[str, Rule] = {
     "sum": _reduction(sums.total),
     "mean": _reduction(sums.mean),
-    "prod": _reduction(_product),
+    "prod": _reduction(sums.product),
     "cumsum": _scan(sums.running_total),
     "cumprod": _scan(sums.running_product),
     "max": _LARGEST,

@@ -8,7 +8,7 @@ from conformance.inputs.classes import (
     smoothed_axes,
 )
 from conformance.ops import AS_A_LOSS, forms_in
-from conformance.ops.classes import INPUTS
+from conformance.ops.classes import OR_PROBABILITIES, has_probabilities
 
 SHAPES: tuple[Shapes, ...] = (
     {"input": (2, 37), "target": (2,)},
@@ -18,7 +18,7 @@ SHAPES: tuple[Shapes, ...] = (
 
 OP = Op(
     reference.cross_entropy,
-    inputs=INPUTS,
+    inputs=OR_PROBABILITIES,
     spaces=[
         Space(
             SHAPES,
@@ -29,6 +29,12 @@ OP = Op(
             },
         ),
         Space([UNBATCHED]),
+        Space([{"input": (2, 3), "target": (2, 3)}]),
+        Space(
+            [{"input": (2, 7, 4), "target": (2, 7, 4), "weight": (7,)}],
+            {"reduction": ("none", "sum"), "label_smoothing": (0.1,)},
+            dtypes=["float32"],
+        ),
     ],
     draw=indexed_inputs,
     forms=forms_in("classes", "graph", "te", pytorch="torch.nn.functional"),
@@ -38,6 +44,7 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
+    came_later=has_probabilities,
     further=[
         Space(
             FURTHER_SHAPES,

@@ -2,7 +2,7 @@ import reference
 from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs.classes import FURTHER_SHAPES, fewer_classes, indexed_inputs, smoothed_axes
 from conformance.ops import AS_A_LOSS, forms_in
-from conformance.ops.classes import INPUTS
+from conformance.ops.classes import OR_PROBABILITIES, has_probabilities
 
 REDUCED: tuple[Shapes, ...] = (
     {"grad_output": (), "input": (2, 3), "target": (2,)},
@@ -18,7 +18,7 @@ UNREDUCED: Shapes = {
 
 OP = Op(
     reference.cross_entropy_grad,
-    inputs={"grad_output": Input("n ..."), **INPUTS},
+    inputs={"grad_output": Input("n ..."), **OR_PROBABILITIES},
     spaces=[
         Space(
             REDUCED,
@@ -29,6 +29,10 @@ OP = Op(
             },
         ),
         Space([UNREDUCED], {"reduction": ("none",), "label_smoothing": (0.0, 1.0)}),
+        Space(
+            [{"grad_output": (), "input": (2, 7), "target": (2, 7), "weight": (7,)}],
+            {"label_smoothing": (0.1,)},
+        ),
     ],
     draw=indexed_inputs,
     forms=forms_in("classes", "pytorch", "te"),
@@ -38,6 +42,7 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
+    came_later=has_probabilities,
     further=[
         Space(
             [{"grad_output": (), **shapes} for shapes in FURTHER_SHAPES],

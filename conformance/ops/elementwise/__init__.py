@@ -1,7 +1,10 @@
 """The specs that the functions of one input, and their gradients, share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
+from conformance.core.node import Recognition, same_as
 from conformance.core.op import Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
@@ -46,4 +49,34 @@ def gradient_op(definition: Definition, values: Sequence[Regime]) -> Op:
     further = [Space([dict.fromkeys(inputs, shape) for shape in _FURTHER_SHAPES])]
     return Op(
         definition, inputs, spaces, draw, forms, _OPSETS, gradient_of="input", further=further
+    )
+
+
+def function_op(
+    definition: Definition,
+    values: Sequence[Regime] = regimes.EVERYTHING,
+    *,
+    forms: Mapping[str, str],
+    nodes: Mapping[str, Recognition] | str = "",
+    settings: Sequence[Mapping[str, Any]] = (),
+    opsets: Sequence[int] = _OPSETS,
+    **traits: Any,
+) -> Op:
+    """`nodes` may be the type of a node that is the op as it stands. Each of `settings` is one
+    choice of attributes.
+    """
+    plain = unary_op(definition, values, forms)
+    spaces = [
+        Space([{"input": _SHAPE}], {name: [value] for name, value in each.items()})
+        for each in settings
+    ]
+    known = {nodes: same_as(definition)} if isinstance(nodes, str) and nodes else nodes or {}
+    further = [replace(space, attrs=spaces[0].attrs if spaces else {}) for space in plain.further]
+    traits = {
+        "aten": [definition.name],
+        "longest": {"d1": 4099, "d2": 4099, "d3": 301, "d4": 301, "d5": 301},
+        **traits,
+    }
+    return replace(
+        plain, spaces=spaces or plain.spaces, further=further, opsets=opsets, nodes=known, **traits
     )

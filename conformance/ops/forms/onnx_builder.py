@@ -19,6 +19,10 @@ class Value:
     dtype: str = ""
     axes: tuple[str | int, ...] = ()
 
+    def axis(self, dim: int) -> int:
+        """Nodes count axes from the end only from opset 11."""
+        return dim % len(self.axes) if self.graph.opset < 11 and self.axes else dim
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -58,6 +62,12 @@ class Graph:
 
     def take(self, value: Value, indices: int | list[int], axis: int) -> Value:
         return self.node("Gather", value, self.constant(indices), axis=axis)
+
+    def reduce(self, kind: str, value: Value, axes: list[int] | None, keep: bool = True) -> Value:
+        if self.opset < (13 if kind == "ReduceSum" else 18):
+            named = [value.axis(axis) for axis in axes] if axes else None
+            return self.node(kind, value, axes=named, keepdims=int(keep))
+        return self.node(kind, value, self.constant(axes) if axes else None, keepdims=int(keep))
 
     def unsqueeze(self, value: Value, axes: list[int]) -> Value:
         if self.opset < 13:

@@ -1,6 +1,12 @@
 import reference
 from conformance.core.op import Op, Space
-from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, kl_inputs
+from conformance.inputs.losses import (
+    FURTHER_PAIRS,
+    PAIRS,
+    SHARED_TARGETS,
+    kl_inputs,
+    shares_its_target,
+)
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
 
@@ -10,8 +16,10 @@ OP = Op(
     spaces=[
         Space(
             PAIRS, {"reduction": ("mean", "none", "sum", "batchmean"), "log_target": (False, True)}
-        )
+        ),
+        Space(SHARED_TARGETS, {"reduction": ("batchmean", "mean")}, dtypes=["float32"]),
     ],
+    came_later=shares_its_target,
     draw=kl_inputs,
     forms=forms_in("losses", "te", pytorch="torch.nn.functional"),
     reduction=AS_A_LOSS,

@@ -1,7 +1,13 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.inputs.backward import scalar, unreduced, with_grad_output
-from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, kl_inputs
+from conformance.inputs.losses import (
+    FURTHER_PAIRS,
+    PAIRS,
+    SHARED_TARGETS,
+    kl_inputs,
+    shares_its_target,
+)
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
 
@@ -14,7 +20,9 @@ OP = Op(
             scalar(PAIRS[:2]),
             {"reduction": ("mean", "sum", "batchmean"), "log_target": (False, True)},
         ),
+        Space(scalar(SHARED_TARGETS[:1]), dtypes=["float32"]),
     ],
+    came_later=shares_its_target,
     draw=with_grad_output(kl_inputs),
     forms=forms_in("losses", "pytorch", "te"),
     gradient_of="input",

@@ -5,8 +5,8 @@ from conformance.ops.forms.onnx_builder import Value
 
 
 def cross_entropy(label_smoothing: float, **rest: Any) -> Value:
-    if label_smoothing:
-        raise Declined("ONNX's SoftmaxCrossEntropyLoss has no label smoothing")
+    if label_smoothing or rest["target"].dtype == rest["input"].dtype:
+        raise Declined("ONNX's SoftmaxCrossEntropyLoss has no label smoothing or probabilities")
     return _loss("SoftmaxCrossEntropyLoss", **rest)
 
 

@@ -64,8 +64,8 @@ def cross_entropy(
         return batch.if_kept(at, rows(*at))
 
     if reduction == "none":
-        return te.compute(target.shape, lambda *at: term(*at).astype(input.dtype))
-    total, divisor = summed((), target.shape, term), batch.divisor(reduction)
+        return te.compute(batch.positions, lambda *at: term(*at).astype(input.dtype))
+    total, divisor = summed((), batch.positions, term), batch.divisor(reduction)
     return te.compute((), lambda: (total() / divisor).astype(input.dtype))
 
 
@@ -85,7 +85,7 @@ def cross_entropy_grad(
 
     def element(*index: Expr) -> Expr:
         at, c = (*index[:axis], *index[axis + 1 :]), index[axis]
-        own = tirx.Select(c == target(*at), batch.number(1 - label_smoothing), batch.number(0))
+        own = batch.share(at, c) * batch.number(1 - label_smoothing)
         slope = te.exp(log_p(*index)) * mass(*at) - batch.weight_of(c) * (own + batch.even_share)
         return batch.if_kept(at, slope * (wide(grad_output, at) / divisor))
 
@@ -94,7 +94,7 @@ def cross_entropy_grad(
 
 @dataclass(frozen=True)
 class _Batch:
-    """`at` is a position, which is an index of `target`, and `c` is a class."""
+    """`at` is a position, which is an index without the classes, and `c` is a class."""
 
     input: Tensor
     target: Tensor
@@ -105,6 +105,20 @@ class _Batch:
     @property
     def classes(self) -> Expr:
         return self.input.shape[_class_axis(self.input)]
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether the target holds probabilities."""
+        return len(self.target.shape) == len(self.input.shape)
+
+    @property
+    def positions(self) -> list[Expr]:
+        return [n for axis, n in enumerate(self.input.shape) if axis != _class_axis(self.input)]
+
+    def share(self, at: Sequence[Expr], c: Expr) -> Expr:
+        if self.is_soft:
+            return wide(self.target, self.index(at, c))
+        return tirx.Select(c == self.target(*at), self.number(1), self.number(0))
 
     @property
     def even_share(self) -> Expr:
@@ -124,13 +138,19 @@ class _Batch:
         return _clamped(self.target(*at), self.classes - 1)
 
     def if_kept(self, at: Sequence[Expr], value: Expr) -> Expr:
+        if self.is_soft:
+            return value
         return tirx.Select(self.target(*at) == self.ignore_index, self.number(0), value)
 
     def divisor(self, reduction: str) -> Expr:
         def term(*at: Expr) -> Expr:
-            return self.if_kept(at, self.weight_of(self.class_at(at)))
+            return (
+                self.number(1)
+                if self.is_soft
+                else self.if_kept(at, self.weight_of(self.class_at(at)))
+            )
 
-        return summed((), self.target.shape, term)() if reduction == "mean" else self.number(1)
+        return summed((), self.positions, term)() if reduction == "mean" else self.number(1)
 
     def expectation(self, value: Callable[[Sequence[Expr], Expr], Expr]) -> Tensor:
         """At each position, the weighted `value(at, c)` averaged over the smoothed target."""
@@ -138,7 +158,12 @@ class _Batch:
         def term(*index: Expr) -> Expr:
             return self.weight_of(index[-1]) * value(index[:-1], index[-1])
 
-        own = te.compute(self.target.shape, lambda *at: term(*at, self.class_at(at)))
+        if self.is_soft:
+            own = summed(
+                self.positions, [self.classes], lambda *i: self.share(i[:-1], i[-1]) * term(*i)
+            )
+        else:
+            own = te.compute(self.positions, lambda *at: term(*at, self.class_at(at)))
         if not self.smoothing:
             return own
         every, rest = summed(own.shape, [self.classes], term), self.number(1 - self.smoothing)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torchvision import ops
 
 from conformance.core.outcome import Declined
+from conformance.ops.forms.autograd import gradient
 
 
 def roi_align(
@@ -47,3 +48,7 @@ def nms(
 def nms_filter(boxes: Tensor, scores: Tensor, **attributes: Any) -> Tensor:
     kept = nms(boxes, scores, offset=0, center_point_box=True, **attributes)
     return torch.zeros_like(scores).scatter(0, kept, scores[kept])
+
+
+def roi_align_grad(grad_output: Tensor, input: Tensor, **rest: Any) -> Tensor:
+    return gradient(lambda image: roi_align(image, **rest), input, grad_output)

@@ -1,0 +1,16 @@
+import reference
+from conformance.core.op import Space
+from conformance.inputs.operands import candidates
+from conformance.ops import forms_in
+from conformance.ops.reductions import FURTHER_AXES, MATRIX, OVER_AXES, nodes, rows_op
+
+OP = rows_op(
+    reference.amax,
+    [Space([MATRIX], {"dim": (-1, ()), "keepdim": (False, True)}), OVER_AXES[1]],
+    candidates,
+    lambda attrs: 1,
+    further=FURTHER_AXES,
+    forms=forms_in("reductions", "graph", "te", pytorch="torch"),
+    nodes={"ReduceMax": nodes.reducing(reference.amax)},
+    opsets=(9,),
+)

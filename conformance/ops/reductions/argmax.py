@@ -1,0 +1,18 @@
+import reference
+from conformance.core.op import Space
+from conformance.inputs import shapes
+from conformance.inputs.operands import candidates
+from conformance.ops import forms_in
+from conformance.ops.reductions import CUBE, FURTHER_AXIS, OVER_AXES, nodes, rows_op
+
+OP = rows_op(
+    reference.argmax,
+    [OVER_AXES[0], Space([CUBE], {"dim": (1,)})],
+    candidates,
+    lambda attrs: 1,
+    shapes.VOCABULARY,
+    further=FURTHER_AXIS,
+    forms=forms_in("reductions", "graph", "te", pytorch="torch"),
+    nodes={"ArgMax": nodes.arg_max},
+    opsets=(9, 12),
+)

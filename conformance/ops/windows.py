@@ -1,0 +1,21 @@
+"""Where the windows of ONNX's convolutions and pools lie."""
+
+from collections.abc import Sequence
+
+from conformance.core.node import Node
+from reference.tracked.convolution import Geometry
+
+
+def geometry(node: Node, sizes: Sequence[int], kernel: Sequence[int]) -> Geometry:
+    rank, mode = len(kernel), node.attrs["auto_pad"]
+    stride, dilation = (node.attrs.get(name, [1] * rank) for name in ("strides", "dilations"))
+    pads = node.attrs.get("pads", [0] * 2 * rank)
+    padding = list(zip(pads[:rank], pads[rank:], strict=True))
+    if "SAME" in mode:
+        axes = zip(sizes, kernel, stride, dilation, strict=True)
+        totals = [
+            max((n - 1) // step * step + gap * (k - 1) + 1 - n, 0) for n, k, step, gap in axes
+        ]
+        padding = [(each // 2, each - each // 2) for each in totals]
+        padding = padding if mode == "SAME_UPPER" else [(high, low) for low, high in padding]
+    return Geometry(stride, padding, dilation, node.attrs.get("group", 1))

@@ -1,0 +1,43 @@
+"""Resizing one axis of an image."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reference.bounds import Array
+from reference.families.filters import Filter, Taps, blended
+from reference.tracked.array import Tracked
+from reference.tracked.named import either
+
+
+def nearest(
+    x: Tracked, axis: int, at: Array, ratio: float, step: Callable[[Array], Array]
+) -> Tracked:
+    """`step` takes a position to its pixel. Only a `ratio` that is a power of two leaves no doubt."""
+    drift = 0 if np.frexp(ratio)[0] in (0, 0.5) and x.p.storage.holds(at).all() else _drift(x, at)
+    true, *others = (
+        np.clip(step(at + by * drift), 0, x.shape[axis] - 1).astype(np.int64) for by in (0, -1, 1)
+    )
+    picks = [true, *(each for each in others if (each != true).any())]
+    found = [x.moved(lambda array, pick=pick: np.take(array, pick, axis)) for pick in picks]  # type: ignore[misc]
+    return either(*found) if len(found) > 1 else found[0]
+
+
+def filtered(
+    x: Tracked, axis: int, at: Array, filter: Filter, stretch: float, exclude_outside: bool
+) -> Tracked:
+    """Pixels outside the image repeat its edge, unless they are left out."""
+    size, u = x.shape[axis], x.p.u
+    taps = Taps.around(at, _drift(x, at) + 4 * u * filter.support * stretch, filter, u, stretch)
+    taps = taps.inside(size) if exclude_outside else taps
+    taps = taps.normalised(u) if exclude_outside or stretch != 1 else taps
+    index = np.clip(taps.index, 0, size - 1)
+    pixels = x.moved(lambda array: np.moveaxis(array, axis, -1)[..., index])
+    return blended(pixels, taps.weight, taps.slack).moved(
+        lambda array: np.moveaxis(array, -1, axis)
+    )
+
+
+def _drift(x: Tracked, at: Array) -> Array:
+    """The ratio takes two roundings, and the product and the shift one each."""
+    return 4 * x.p.u * (np.abs(at) + 1)

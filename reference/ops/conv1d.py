@@ -1,0 +1,25 @@
+from reference.bounds import Definition, Precision
+from reference.families.convolutions import Sizes, convolution
+from reference.tracked.array import Tracked
+from reference.tracked.named import Values
+
+
+@Definition
+def conv1d(
+    p: Precision,
+    input: Values,
+    weight: Values,
+    bias: Values | None = None,
+    *,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tracked:
+    """`conv2d` along one axis.
+
+    Domain: input is `(N, C, L)` or `(C, L)`, and weight `(O, C/groups, k)`.
+
+    Bound: that of `conv2d`.
+    """
+    return convolution(p, 1, (input, weight, bias), stride, padding, dilation, groups)

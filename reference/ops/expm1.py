@@ -1,0 +1,16 @@
+from reference.bounds import Definition, Precision
+from reference.families.activations import function_of
+from reference.tracked.array import Tracked
+from reference.tracked.named import Values
+
+
+@Definition
+def expm1(p: Precision, input: Values) -> Tracked:
+    """`eˣ − 1`.
+
+    Domain: any input.
+
+    Bound: relative: one function. A positive exponent adds `2x·u_acc`. Rounding eˣ first loses a
+    small x, and does not conform.
+    """
+    return function_of(p, "expm1", input)

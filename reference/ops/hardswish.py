@@ -1,0 +1,17 @@
+from reference.bounds import Definition, Precision
+from reference.families.activations import gated, ramp
+from reference.tracked.array import Tracked
+from reference.tracked.named import Values, or_not_finite, read
+
+
+@Definition
+def hardswish(p: Precision, input: Values) -> Tracked:
+    """`x·hardsigmoid(x)`.
+
+    Domain: any input. At −inf, NaN conforms beside 0.
+
+    Bound: that of `hardsigmoid`, and one rounding. The product may overflow before it is divided by
+    6.
+    """
+    x = read(p, "input", input)
+    return or_not_finite(gated(x, ramp(x)), (x.value > 0) & p.overflows(6 * x.value))

@@ -1,0 +1,22 @@
+import numpy as np
+
+from reference.bounds import Definition, Precision
+from reference.families.operands import operands
+from reference.tracked.array import Tracked
+from reference.tracked.functions import power
+from reference.tracked.named import Values, only_step
+
+
+@Definition
+def pow(p: Precision, input: Values, exponent: Values) -> Tracked:
+    """`x^y`, with IEEE's special values: 0⁰ is 1, and a negative x needs a whole y.
+
+    Domain: the operands broadcast.
+
+    Bound: relative: one function, and `3·|y·log x|·u_acc` for a kernel that takes `exp(y·log x)`. A
+    single whole exponent up to 3 may be multiplied out.
+    """
+    a, b = operands(p, input, exponent, "exponent")
+    return only_step(power(a, b.reshape() if b.value.size == 1 else b), a, b).reshape(
+        *np.broadcast_shapes(a.shape, b.shape)
+    )

@@ -1,0 +1,24 @@
+import numpy as np
+
+from reference.bounds import Definition, Precision, domain
+from reference.tracked.arithmetic import divide, multiply
+from reference.tracked.array import Tracked
+from reference.tracked.named import Values, read
+from reference.tracked.selections import stepped
+
+
+@Definition
+def round(p: Precision, input: Values, *, decimals: int = 0) -> Tracked:
+    """The nearest multiple of `10^−decimals`. A half goes to the even one.
+
+    Domain: any input.
+
+    Bound: exact without decimals. With them, the scaling is rounded and may overflow, and a scaled
+    value that close to a half may go either way.
+    """
+    x = read(p, "input", input)
+    if not domain.whole("decimals", decimals):
+        return stepped(np.rint, x)
+    scale = Tracked.constant(p, p.work(10) ** abs(decimals))
+    there, back = (multiply, divide) if decimals > 0 else (divide, multiply)
+    return back(stepped(np.rint, there(x, scale)), scale)

@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+
+from reference.bounds import Definition, Precision, domain
+from reference.families.rows import in_float32, reduced
+from reference.tracked import normalising
+from reference.tracked.array import Tracked
+from reference.tracked.named import (
+    Values,
+    read,
+)
+
+
+@Definition
+def var(
+    p: Precision,
+    input: Values,
+    *,
+    dim: int | Sequence[int] | None = None,
+    correction: float = 1,
+    keepdim: bool = False,
+) -> Tracked:
+    """`Σ(x − mean)²/max(n − correction, 0)` over the axes `dim`, or over all.
+
+    Domain: any input.
+
+    Bound: two passes or Welford's update, in float32 or wider. `E[x²] − E[x]²` cancels, and does
+    not conform.
+    """
+    domain.number("correction", correction)
+    step = in_float32(lambda rows: normalising.moments(rows, correction)[0], p)
+    return reduced(step, read(p, "input", input), dim, keepdim)

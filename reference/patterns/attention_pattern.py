@@ -1,0 +1,65 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.bounds import Array, Definition, Precision, domain
+from reference.ops.layer_norm import layer_norm
+from reference.ops.linear import linear
+from reference.ops.softmax import softmax
+from reference.patterns.constants import table
+from reference.tracked import products
+from reference.tracked.arithmetic import add, divide
+from reference.tracked.array import Tracked
+from reference.tracked.named import Values, read
+
+MISSES = ("none", "scale", "axis", "mask value", "used twice")
+HEADS, DEPTH = 2, 4
+WIDTH = HEADS * DEPTH
+
+
+def weights_of(part: int) -> tuple[Array, Array]:
+    """Of the query, the key, the value or the output."""
+    return table(WIDTH, WIDTH, start=70 * part) / 2, table(WIDTH, start=11 * part)
+
+
+@Definition
+def attention_pattern(
+    p: Precision, input: Values, mask: ArrayLike, *, miss: str = "none"
+) -> Tracked | tuple[Tracked, Tracked]:
+    """A block of BERT, node by node: a layer norm, three projections, two heads of attention under
+    a mask of −10,000, a projection and the residual sum. A `miss` changes one thing: the scores are
+    divided by 3 and not 2, the softmax is over the queries, the mask is −1, or the weights are a
+    second output.
+
+    Domain: input is `(N, L, 8)`, and mask `(N, L)` of zeros and ones.
+
+    Bound: those of its steps, carried through each other.
+    """
+    x, seen = read(p, "input", input), domain.integers("mask", mask)
+    domain.one_of("miss", miss, *MISSES)
+    domain.has_rank("input", x, 3)
+    domain.has_shape("input", x, (*seen.shape, WIDTH))
+    domain.require(np.isin(seen, (0, 1)).all(), "mask must hold zeros and ones")
+    x = layer_norm.formula(
+        p, x, table(WIDTH), table(WIDTH, start=9), normalized_shape=WIDTH, eps=1e-3
+    )
+
+    def projected(rows: Tracked, part: int) -> Tracked:
+        weight, bias = weights_of(part)
+        return linear.formula(p, rows, weight.T, bias)
+
+    q, k, v = (
+        projected(x, part)
+        .reshape(*seen.shape, HEADS, DEPTH)
+        .moved(lambda array: array.swapaxes(1, 2))
+        for part in range(3)
+    )
+    scores = divide(
+        products.matmul(q, k.moved(lambda array: array.mT)), 3 if miss == "scale" else 2
+    )
+    bias = Tracked.constant(
+        p, (seen[:, None, None, :] - 1.0) * (1 if miss == "mask value" else 10_000)
+    )
+    weights = softmax.formula(p, add(scores, bias), dim=2 if miss == "axis" else 3)
+    mixed = products.matmul(weights, v).moved(lambda array: array.swapaxes(1, 2)).reshape(*x.shape)
+    found = add(projected(mixed, 3), x)
+    return (found, weights) if miss == "used twice" else found

@@ -1,0 +1,72 @@
+"""The two ends of a named op: reading its inputs, and rounding and qualifying its result."""
+
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.bounds import Array, Precision
+from reference.tracked.arithmetic import cast
+from reference.tracked.array import LIKELY_SHARE, Tracked, joined, rounded, unrounded
+
+Values: TypeAlias = ArrayLike | Tracked
+
+
+def read(p: Precision, name: str, values: Values) -> Tracked:
+    """An input. An earlier step's result brings its errors along."""
+    return cast(values, p) if isinstance(values, Tracked) else Tracked(p.real(name, values), p)
+
+
+def wide(p: Precision) -> Precision:
+    """That of the steps inside a named op, such as a softmax."""
+    return replace(p, storage=p.accumulator)
+
+
+def narrowed(found: Tracked, p: Precision) -> Tracked:
+    """The result of a named op, in its dtype. In 16 bits it may be one ULP off, as a function may."""
+    if found.p.storage.digits <= p.storage.digits:
+        return replace(found, p=p)
+    lost = np.isinf(found.likely) & np.isfinite(found.radius)
+    found = replace(found, p=p, likely=np.where(lost, found.radius, found.likely))
+    return or_not_finite(rounded(found, 2 * p.u, 1.25 * LIKELY_SHARE * p.u), lost)
+
+
+def picked(holds: Array, a: Tracked, b: Tracked | float) -> Tracked:
+    """By a condition that no rounding changes."""
+    other = b if isinstance(b, Tracked) else Tracked.exact(a.p, b)
+    return joined((a, other), lambda parts: np.where(holds, *parts))
+
+
+def either(true: Tracked, *others: Tracked) -> Tracked:
+    """Where rounding may choose one of the `others` instead."""
+    radius, likely = true.radius, true.likely
+    for other in others:
+        same = (other.value == true.value) | (np.isnan(other.value) & np.isnan(true.value))
+        gap = np.where(
+            same, 0, np.nan_to_num(np.abs(other.value - true.value), nan=np.inf, posinf=np.inf)
+        )
+        radius, likely = (
+            np.maximum(radius, gap + other.radius),
+            np.maximum(likely, gap + other.likely),
+        )
+    return unrounded(true.value, radius, likely, (true, *others))
+
+
+def or_not_finite(found: Tracked, where: Array) -> Tracked:
+    """NaN and the infinities conform there too."""
+    return replace(found, likely=np.where(where, np.inf, found.likely)) if np.any(where) else found
+
+
+def unknown(found: Tracked, where: Array) -> Tracked:
+    """Any result conforms there."""
+    return found.within(np.where(where, np.inf, 0)) if np.any(where) else found
+
+
+def only_step(found: Tracked, *operands: Tracked, where: Array | bool = True) -> Tracked:
+    """No later step can turn an overflow or a pole into NaN, or change its sign."""
+    if found.is_exact or not all(each.is_exact for each in operands):
+        return found
+    sure = np.isinf(found.likely) & where
+    radius = np.where(sure & np.isinf(found.value), 0, found.radius)
+    return replace(found, radius=radius, likely=np.where(sure, radius, found.likely))
