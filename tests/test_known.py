@@ -146,9 +146,8 @@ def test_the_workaround_cures_the_witness(entry, pool):
     witness, cure, case = target_of(entry), entry.cure, entry.cured_case
     backend = REGISTRY.backends[cure.backend or witness.backend.name]
     variant = replace(case.variant(), snippet=cure.snippet)
-    judged = Subject.of(
-        Program(variant, backend.at(cure.opset or witness.opset)), pool, Ledger()
-    ).judged(case)
+    subject = Subject.of(Program(variant, backend.at(cure.opset or witness.opset)), pool, Ledger())
+    judged = (subject.unoptimised() if cure.unoptimised else subject).judged(case)
     assert judged.status in ("pass", "unchecked"), (judged.outcome, judged.parts)
 
 

@@ -20,8 +20,9 @@ pytestmark = [
     pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="needs a wide long double"),
 ]
 
-DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size"}
-REAL = [name for name in CATALOGUE.ops if name not in DISCRETE]
+DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size", "topk"}
+# A pattern is proved against its own graph, in test_onnx_nodes.py.
+REAL = [name for name in reference.__all__ if name not in DISCRETE]
 SHARE = 1 / 64  # Of the float64 bound, that a reference's own error may take.
 GRIDS = {
     "linear": np.linspace(-45, 45, 181),
@@ -48,8 +49,9 @@ def bad_points(case):
     inputs = {k: oracles.each(mpf, v) if v.dtype.kind == "f" else v for k, v in case.inputs.items()}
     with mp.workdps(50):
         found = oracles.find(case.op.name)(**inputs, **case.variant().keywords)
+        answers = [answer for answer in case.answers() if isinstance(answer, Bounded)]
         for answer, true in zip(
-            case.answers(), found if isinstance(found, tuple) else [found], strict=True
+            answers, found if isinstance(found, tuple) else [found], strict=True
         ):
             assert np.shape(true) == np.shape(answer.value)
             true = np.asarray(true, object)
@@ -62,6 +64,11 @@ def bad_points(case):
 
 
 def agrees(answer: Bounded, at, true):
+    if (
+        np.isinf(np.asarray(answer.bound)[at])
+        and np.broadcast_to(answer.overflows, answer.value.shape)[at]
+    ):
+        return True  # A step overflows, so any result conforms.
     value = exact(np.asarray(answer.value)[at])
     if mp.isnan(true) or mp.isnan(value):
         return mp.isnan(true) and mp.isnan(value)
@@ -117,14 +124,15 @@ def test_gradient_is_the_derivative_of_its_forward_reference(op):
             for k in forward.attributes
             if k in {*case.attrs, "reduction"}
         }
-        x, (answer,) = case.inputs["input"].astype(np.longdouble), case.answers()
+        name = case.op.gradient_of
+        x, (answer,) = case.inputs[name].astype(np.longdouble), case.answers()
         for at in list(np.ndindex(x.shape))[:12]:
             step, sums = np.longdouble(min(abs(x[at]), 1) or 1) / 4096, []
             for multiple in (-2, -1, 1, 2):
                 moved = x.copy()
                 moved[at] += multiple * step
                 (value,) = forward.answers(
-                    Precision.of("float64"), **inputs | {"input": moved}, **attrs
+                    Precision.of("float64"), **inputs | {name: moved}, **attrs
                 )
                 sums.append(value.value * case.inputs["grad_output"])
             slope = np.sum(sums[0] - 8 * sums[1] + 8 * sums[2] - sums[3]) / (12 * step)

@@ -24,6 +24,9 @@ from conformance.search.search import Search
 from reports.format.checks import Problem
 from reports.format.results import Finding, Results
 
+# A real layer's weights make each case dear.
+_FEWEST_CASES, _MOST_ELEMENTS = 2, 1_000_000
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -79,7 +82,12 @@ class CallJudge:
             return filled and (_is_finite(case) or not finite)
 
         cases = filter(plausible, stream(variant, 3 * self.examples, self.seed))
-        return itertools.islice(cases, self.examples)
+        size = 0
+        for count, case in enumerate(itertools.islice(cases, self.examples)):
+            if count >= _FEWEST_CASES and size > _MOST_ELEMENTS:
+                return
+            size += case.size
+            yield case
 
     def _phrase(self, finding: Finding, program: Program, span: str) -> str:
         if finding.symptom in FATAL:

@@ -8,7 +8,7 @@ from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import known_name
 from conformance.core.op import Op
-from conformance.ledger.entries import Record
+from conformance.ledger.entries import Entry, Record
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.planning import options
@@ -33,6 +33,9 @@ def main(namespace: argparse.Namespace) -> int:
     ledger = Ledger.load(own_ledgers(given), "--no-ledger" not in given, catalogue)
 
     def selected(record: Record) -> bool:
+        return any(map(selected_at, record.places if isinstance(record, Entry) else [record]))
+
+    def selected_at(record: Record) -> bool:
         on_route = not routes or any(fnmatch.filter(routes, pattern) for pattern in record.backends)
         in_dtype = not (dtypes and record.dtypes) or bool(dtypes & set(record.dtypes))
         return on_route and in_dtype and any(op.name in record.ops for op in ops)

@@ -92,8 +92,22 @@ class Cure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     backend: str | None = None
     opset: int | None = None
+    unoptimised: bool = False
     case: dict[str, Any] = {}
     snippet: str = ""
+
+
+class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where else an entry's cause shows. What is None is as in the entry, but conditions are its own."""
+
+    ops: tuple[str, ...]
+    backends: tuple[str, ...] | None = None
+    dtypes: tuple[str, ...] | None = None
+    opsets: str | int | None = None
+    symptoms: tuple[str, ...] | None = None
+    stage: Stage | tuple[Stage, ...] | None = None
+    when: tuple[Call, ...] = ()
+    behaves_as: tuple[Call, ...] = ()
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -108,6 +122,23 @@ class Entry(Record, frozen=True, kw_only=True):
     workaround: str
     witness: Witness
     cure: Cure | None = None
+    also: tuple[Place, ...] = ()
+
+    @property
+    def every_op(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(op for each in (self, *self.also) for op in each.ops))
+
+    @property
+    def places(self) -> list["Entry"]:
+        """Itself, and then itself as it is at each further place."""
+        changes = (
+            {k: v for k, v in msgspec.structs.asdict(each).items() if v is not None}
+            for each in self.also
+        )
+        return [
+            self,
+            *(msgspec.structs.replace(self, **each, also=(), in_formulas=()) for each in changes),
+        ]
 
     def for_formula(self, op: str) -> "Entry":
         """As a fault of one step of a user's op. The step has a dtype and inputs of its own."""
@@ -156,7 +187,8 @@ def parse_ledger(
             with located(f"entry {entry.id!r}: witness"):
                 entry.witness_case(catalogue)
         entries = (
-            _with_snippet(_checked(entry, catalogue), file.snippets) for entry in file.divergence
+            _with_snippet(_with_places(entry, catalogue), file.snippets)
+            for entry in file.divergence
         )
         return LedgerFile(1, tuple(entries), tuple(_checked(gap, catalogue) for gap in file.gap))
 
@@ -200,6 +232,12 @@ def _checked(record: R, catalogue: Catalogue) -> R:
                 calls = getattr(record, field)
                 changes[field] = tuple(_checked_call(call, Model, ops) for call in calls)
         return msgspec.structs.replace(record, **changes)
+
+
+def _with_places(entry: Entry, catalogue: Catalogue) -> Entry:
+    first, *others = (_checked(each, catalogue) for each in entry.places)
+    also = (Place(*(getattr(each, field) for field in Place.__struct_fields__)) for each in others)
+    return msgspec.structs.replace(first, also=tuple(also))
 
 
 def _checked_releases(field: str, releases: dict[str, str]) -> dict[str, str]:

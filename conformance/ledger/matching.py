@@ -59,17 +59,24 @@ class Ledger:
     @functools.cached_property
     def key(self) -> str:
         """Equal for two ledgers of one run exactly when they hold the same records."""
-        return repr([record.id for record in (*self.entries, *self.gaps)])
+        return repr(
+            [(record.id, record.when) for record in (*self.entries, *self.gaps)]
+            + [e.behaves_as for e in self.entries]
+        )
 
     @functools.cached_property
     def fatal(self) -> list[Entry]:
         return [entry for entry in self.entries if set(FATAL) & set(entry.symptoms)]
 
+    @functools.cached_property
+    def _places(self) -> list[Entry]:
+        return [place for entry in self.entries for place in entry.places]
+
     def scoped(self, program: Program) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
         op = program.variant.op
         scope = (op.name, program.variant.dtype, program.target)
-        entries = (entry.for_formula(op.name) if op.origin else entry for entry in self.entries)
+        entries = (entry.for_formula(op.name) if op.origin else entry for entry in self._places)
         return Ledger(
             tuple(entry for entry in entries if entry.covers(*scope)),
             tuple(gap for gap in self.gaps if gap.covers(*scope)),
@@ -146,8 +153,8 @@ class Ledger:
         Faults of one kernel act together, so models are also combined: the fewest first.
         """
         # A fault that gives wrong values also gives slightly wrong ones.
-        # In float16 the poison is an ordinary number, which a wrong value can hit by chance.
-        by_chance = symptom == "unwritten" and seen.case.dtype == "float16"
+        # In 16 bits a wrong value can hit the poison by chance.
+        by_chance = symptom == "unwritten" and "16" in seen.case.dtype
         symptoms = {symptom, "value"} if by_chance or symptom == "inaccurate" else {symptom}
         holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
         live = [i for i, where in enumerate(holds) if where.any()]
@@ -192,7 +199,10 @@ def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
 
 
 def _bent(entries: Sequence[Entry], truth: Truth) -> tuple[Model, Truth] | None:
-    model, key = Model(truth.case, truth.precision), tuple(entry.id for entry in entries)
+    model, key = (
+        Model(truth.case, truth.precision),
+        tuple(repr(entry.behaves_as) for entry in entries),
+    )
     try:
         with np.errstate(all="ignore"):
             for call in (call for entry in entries for call in entry.behaves_as):

@@ -12,7 +12,7 @@ from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.planning import plan
-from conformance.planning.gaps import with_one_expressible, without_repeated_gaps
+from conformance.planning.gaps import with_one_expressible, with_static_twins, without_repeated_gaps
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.planning.witnesses import run_witness, witness_target
@@ -36,7 +36,7 @@ Item = Job | WitnessJob | SnippetJob
 
 
 def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
-    jobs = list(without_repeated_gaps(with_one_expressible(plan.jobs(settings), ledger), ledger))
+    jobs = jobs_of(settings, ledger)
     if not jobs and (unwritten := settings.not_written):
         lacks = "; ".join(f"{op} for {', '.join(names)}" for op, names in unwritten.items())
         raise UsageError(f"this selection checks nothing: no form is written of {lacks}")
@@ -52,6 +52,11 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
     found += snippet_jobs(settings)
     return shard(found, *settings.shard) if settings.shard else found
+
+
+def jobs_of(settings: Settings, ledger: Ledger) -> list[Job]:
+    fitted = with_one_expressible(with_static_twins(plan.jobs(settings), ledger), ledger)
+    return list(without_repeated_gaps(fitted, ledger))
 
 
 def shard(every: list[Item], number: int, count: int) -> list[Item]:

@@ -145,10 +145,9 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
 
 
 def _stretches(variant: Variant) -> bool:
-    if variant.op.origin:  # Any of its inputs may be of a fixed shape.
-        named = any(isinstance(axis, str) for tensor in variant.inputs for axis in tensor.axes)
-        return variant.static is None and named
-    return variant.static is None and bool(variant.inputs[-1].axes)
+    named = any(isinstance(axis, str) for tensor in variant.inputs for axis in tensor.axes)
+    # Any input of a user's formula may be 0-d.
+    return variant.static is None and named and bool(variant.op.origin or variant.inputs[-1].axes)
 
 
 def _float16_means(variants: Sequence[Variant]) -> list[Variant]:

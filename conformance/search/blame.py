@@ -24,11 +24,20 @@ def traced_blame(
     target = subject.program.target
     if divergence.symptom == INVALID:
         return Blame(target.backend.source.component, "invalid")
+    if _goes_away_unoptimised(subject, truth, divergence):
+        return Blame(_runner(target.backend), "optimiser")
     found = blame(target, statuses)
     reducible = found.grounds == "no peer" and divergence.symptom not in ("exception", *FATAL)
     if reducible and (node := guilty_node(subject, truth, divergence)):
         return Blame(_runner(target.backend), "one node", (node,))
     return found
+
+
+def _goes_away_unoptimised(subject: Subject, truth: Truth, divergence: Divergence) -> bool:
+    if not subject.program.target.backend.runtime.rewrites:
+        return False
+    judged = subject.unoptimised().judged(truth)
+    return judged.status in ("pass", "known") and not judged.new(divergence.symptom)
 
 
 def blame(target: Target, statuses: Mapping[Target, Status]) -> Blame:

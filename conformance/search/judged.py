@@ -1,6 +1,6 @@
 """One case on one program: run, judged, and set against the ledger."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -104,6 +104,17 @@ class Subject:
             return Subject(program, pool, ledger.scoped(program), pool.build(program))
         except StageError as error:
             return Subject(program, pool, ledger.scoped(program), error)
+
+    def unoptimised(self) -> "Subject":
+        """The same model, which the runtime loads without rewriting it."""
+        program, pool = self.program, self.pool
+        try:
+            blueprint = replace(program.blueprint(), optimised=False)
+            return replace(
+                self, built=pool.load(program.target.backend, blueprint, pool.model(program))
+            )
+        except StageError as error:
+            return replace(self, built=error)
 
     def judged(self, case: Case | Truth) -> JudgedCase:
         truth = case if isinstance(case, Truth) else Truth.of(case)

@@ -55,7 +55,8 @@ class Precision:
 
     Products may round their `operands` to a narrower format. With `likely`, a sum counts what honest
     rounding gives in place of its worst case. `long_sums` gathers the lengths for which those differ.
-    The model of a faulty kernel may have an `adder`: from tracked terms and a divisor, their running sums.
+    The model of a faulty kernel may take the `inner` steps of a named op in another format than the
+    accumulator's, and may have an `adder`: from tracked terms and a divisor, their running sums.
     """
 
     storage: Format
@@ -64,6 +65,7 @@ class Precision:
     operands: Format | None = None
     likely: bool = False
     long_sums: list[int] = field(default_factory=list, compare=False)
+    inner: Format | None = None
     adder: Callable[[Any, Any], Any] | None = None
 
     @staticmethod

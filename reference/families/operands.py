@@ -8,7 +8,7 @@ import numpy as np
 from reference.bounds import Array, Precision, domain
 from reference.tracked.arithmetic import add, divide, multiply
 from reference.tracked.array import Tracked
-from reference.tracked.named import Values, only_step, picked, read
+from reference.tracked.named import Values, only_step, or_not_finite, picked, read
 from reference.tracked.selections import stepped
 
 
@@ -28,10 +28,12 @@ def with_multiple(a: Tracked, b: Tracked, alpha: float) -> Tracked:
 
 def whole_quotient(a: Tracked, b: Tracked, step: Callable[[Array], Array]) -> Tracked:
     """A division that leaves nothing over must come out exactly."""
-    found = stepped(step, only_step(divide(a, b), a, b, where=b.value == 0))
+    quotient = only_step(divide(a, b), a, b, where=b.value == 0)
+    found = stepped(step, quotient.within(a.p.u * quotient.size))
     if (
         step is np.floor
-    ):  # Beside an infinite divisor of the other sign, Python and PyTorch give −1.
+    ):  # Python and PyTorch take the remainder off first, which shows at infinities.
+        found = or_not_finite(found, np.isinf(a.value))
         below = np.isinf(b.value) & np.isfinite(a.value) & (a.value * b.value < 0)
         found = picked(~below, found, Tracked.exact(a.p, -1).within(1))
     if not (a.is_exact and b.is_exact):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reference.bounds import Array
-from reference.families.filters import Filter, Taps, blended
+from reference.families.filters import LINEAR, Filter, Taps, blended
 from reference.tracked.array import Tracked
 from reference.tracked.named import either
 
@@ -28,6 +28,10 @@ def filtered(
 ) -> Tracked:
     """Pixels outside the image repeat its edge, unless they are left out."""
     size, u = x.shape[axis], x.p.u
+    if filter is LINEAR and stretch == 1 and not exclude_outside:
+        at = np.clip(
+            at, 0, size - 1
+        )  # It is the same value, from the neighbours that kernels read.
     taps = Taps.around(at, _drift(x, at) + 4 * u * filter.support * stretch, filter, u, stretch)
     taps = taps.inside(size) if exclude_outside else taps
     taps = taps.normalised(u) if exclude_outside or stretch != 1 else taps

@@ -11,7 +11,7 @@ from reference.tracked import normalising
 from reference.tracked.arithmetic import add, cast, divide, multiply, subtract
 from reference.tracked.array import Tracked
 from reference.tracked.functions import exp
-from reference.tracked.named import narrowed, or_not_finite, picked, read, wide
+from reference.tracked.named import narrowed, or_not_finite, picked, read, unknown, wide
 from reference.tracked.sums import along, total
 
 
@@ -26,6 +26,7 @@ class SoftLabels:
     log_p: Tracked
     shares: Tracked
     axis: int
+    reach: float  # The largest weight.
 
     @staticmethod
     def of(
@@ -45,7 +46,7 @@ class SoftLabels:
             domain.whole("ignore_index", ignore_index) < 0,
             "ignore_index does not go with probabilities",
         )
-        shares = along(t, (axis,))
+        shares, reach = along(t, (axis,)), 1.0
         if smoothing:
             kept, even = (
                 Tracked.constant(p, each)
@@ -56,9 +57,10 @@ class SoftLabels:
             w = read(p, "weight", weight)
             domain.has_shape("weight", w, (classes,))
             domain.require(np.isfinite(w.value).all(), "weight must be finite")
+            reach = w.size.max()
             shares = multiply(shares, w).within(np.minimum(w.size, p.tiny) + p.tiny * w.size)
         log_p = normalising.log_softmax(cast(along(x, (axis,)), wide(p)), kept=p.u)
-        return SoftLabels(narrowed(log_p, p), shares, axis)
+        return SoftLabels(narrowed(log_p, p), shares, axis, reach)
 
     @property
     def positions(self) -> int:
@@ -81,4 +83,6 @@ class SoftLabels:
         g = divide(g, self.positions) if reduction == "mean" and self.positions else g
         weighted = multiply(self.shares, g[..., None])
         found = subtract(multiply(exp(self.log_p), total(weighted)[..., None]), weighted)
+        # g may meet the weights before the probabilities do, or come last.
+        found = unknown(found, ~(np.abs(g.value) * self.reach < g.p.storage.largest)[..., None])
         return found.moved(lambda array: np.moveaxis(array, -1, self.axis))

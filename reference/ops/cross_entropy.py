@@ -42,8 +42,8 @@ def cross_entropy(
     of the weights. With probabilities, the bound follows the formula's steps, and NaN conforms
     beside a masked class of probability 0.
 
-    Conventions: ONNX's SoftmaxCrossEntropyLoss has no label smoothing or probabilities, and ignores no index unless
-    it is given one.
+    Conventions: ONNX's SoftmaxCrossEntropyLoss has no label smoothing or probabilities, and ignores
+    no index unless it is given one.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum")
     share = domain.number("label_smoothing", label_smoothing, 0, 1)

@@ -16,6 +16,7 @@ def div(p: Precision, input: Values, other: Values, *, rounding_mode: str | None
     Bound: a kernel may multiply by a reciprocal that is one ULP off. A quotient that close to a
     whole number may be taken for it, but a division that leaves nothing over must come out exactly.
     Over an infinity of the other sign, the floor is −1, and 0 conforms too.
+    The floor of an infinity may be NaN.
     """
     a, b = operands(p, input, other)
     if rounding_mode is None:

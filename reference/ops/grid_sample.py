@@ -90,8 +90,10 @@ class _Axis:
         steps = np.stack([g.value + 1, g.value * half, 4 * at + 1, 2 * at + 4 * size])
         exact = p.storage.holds(steps).all(0) & (g.radius == 0) & (np.abs(at) < 1 / p.u)
         if padding == "reflection":
-            lost = drift > 1
-            return _Axis(np.where(lost, 0, at), drift, exact & ~lost, size, padding, aligned)
+            lost = drift > 1  # Outside the image, a half may be rounded before it is reflected.
+            return _Axis(
+                np.where(lost, 0, at), drift, exact & (g.size <= 1), size, padding, aligned
+            )
         near = np.clip(at, -_OUTSIDE, size + _OUTSIDE)
         drift = np.maximum(drift - np.abs(at - near), 0) + 6 * p.u
         return _Axis(
@@ -137,7 +139,9 @@ def _nearest(pixels: Tracked, axes: Sequence[_Axis]) -> Tracked:
 def _filtered(pixels: Tracked, axes: Sequence[_Axis], filter: Filter) -> Tracked:
     found = None
     for axis in axes:
-        taps = Taps.around(axis.at, axis.drift, filter, pixels.p.u)
+        # It is the same value, from the neighbours that kernels read.
+        at = axis.padded(axis.at) if filter is LINEAR else axis.at
+        taps = Taps.around(at, axis.drift, filter, pixels.p.u)
         taps = taps.inside(axis.size) if axis.padding == "zeros" else taps
         taps = replace(
             taps, index=np.clip(axis.padded(taps.index), 0, axis.size - 1).astype(np.int64)

@@ -10,8 +10,11 @@ def hardswish(p: Precision, input: Values) -> Tracked:
 
     Domain: any input. At −inf, NaN conforms beside 0.
 
-    Bound: that of `hardsigmoid`, and one rounding. The product may overflow before it is divided by
+    Bound: that of `hardsigmoid`, and three roundings. The product may overflow before it is divided by
     6.
     """
     x = read(p, "input", input)
-    return or_not_finite(gated(x, ramp(x)), (x.value > 0) & p.overflows(6 * x.value))
+    found = gated(x, ramp(x))
+    return or_not_finite(
+        found.within(p.error(2) * found.size), (x.value > 0) & p.overflows(6 * x.value)
+    )

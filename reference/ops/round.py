@@ -20,5 +20,6 @@ def round(p: Precision, input: Values, *, decimals: int = 0) -> Tracked:
     if not domain.whole("decimals", decimals):
         return stepped(np.rint, x)
     scale = Tracked.constant(p, p.work(10) ** abs(decimals))
+    scale = scale.within(p.u * scale.size)  # A kernel may hold its reciprocal.
     there, back = (multiply, divide) if decimals > 0 else (divide, multiply)
     return back(stepped(np.rint, there(x, scale)), scale)

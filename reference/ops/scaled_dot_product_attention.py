@@ -69,6 +69,8 @@ def scaled_dot_product_attention(
     # An online kernel divides last, so its sum has weights of up to 1.
     found = or_not_finite(found, v.size.sum(-2, keepdims=True) > p.accumulator.largest)
     odd_score = hidden & ~(np.isfinite(scores.value) & np.isfinite(scores.likely))
+    # Scores of −inf throughout may be taken for a mask.
+    odd_score |= ~blind & np.isneginf(masked.value).all(-1, keepdims=True)
     return unknown(found, odd_score.any(-1, keepdims=True) | (hidden @ ~np.isfinite(v.value)))
 
 

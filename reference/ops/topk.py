@@ -52,6 +52,7 @@ def topk(
             return "a place is taken twice"
         return of_values(at(places).reshape(shape))
 
+    @np.errstate(invalid="ignore")
     def mismatch(outputs: Sequence[Array]) -> str | None:
         held, values = at(outputs[1]), np.atleast_1d(outputs[0])
         same = (held == values) | (np.abs(held - values) < 2 * p.flush)

@@ -9,7 +9,7 @@ from reference.ops.pad import pad
 from reference.patterns.constants import table
 from reference.tracked.arithmetic import add, multiply
 from reference.tracked.array import Tracked
-from reference.tracked.named import Values, read
+from reference.tracked.named import Values, read, unknown
 from reference.tracked.selections import maximum
 
 THEN = (
@@ -81,7 +81,8 @@ def _step(then: str, y: Tracked, x: Tracked, numbers: Array) -> Tracked:
             return multiply(y, Tracked.exact(p, numbers))
         case "max pool":
             grown = pad.formula(p, y, pad=(1, 1, 1, 1))
-            return sliding(grown, 2, None, 0, 1, False).maxima(grown)
+            found = sliding(grown, 2, None, 0, 1, False).maxima(grown)
+            return unknown(found, np.isnan(found.value))  # NaN in a maximum has no meaning.
     # Folded into the sum, the term may be added first.
     term = x if then == "residual" else Tracked.exact(p, numbers)
     return add(y, term.within(CHANNELS * 9 * p.u_acc * term.size, 1 / 9))

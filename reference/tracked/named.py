@@ -20,7 +20,7 @@ def read(p: Precision, name: str, values: Values) -> Tracked:
 
 def wide(p: Precision) -> Precision:
     """That of the steps inside a named op, such as a softmax."""
-    return replace(p, storage=p.accumulator)
+    return replace(p, storage=p.inner or p.accumulator)
 
 
 def narrowed(found: Tracked, p: Precision) -> Tracked:
@@ -29,7 +29,10 @@ def narrowed(found: Tracked, p: Precision) -> Tracked:
         return replace(found, p=p)
     lost = np.isinf(found.likely) & np.isfinite(found.radius)
     found = replace(found, p=p, likely=np.where(lost, found.radius, found.likely))
-    return or_not_finite(rounded(found, 2 * p.u, 1.25 * LIKELY_SHARE * p.u), lost)
+    found = rounded(found, 2 * p.u, 1.25 * LIKELY_SHARE * p.u)
+    # An ULP stops shrinking at the subnormals.
+    small = (found.radius > 0) & (found.radius < p.tiny)
+    return or_not_finite(found.within(small * p.tiny, 1) if small.any() else found, lost)
 
 
 def picked(holds: Array, a: Tracked, b: Tracked | float) -> Tracked:

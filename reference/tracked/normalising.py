@@ -111,8 +111,18 @@ def standardised(
     centred = subtract(_plain(x), _plain(middle)).within(x.p.u * (x.size + 3 * middle.size), 1 / 3)
     factor = multiply(scale, weight) if weight else scale
     found = multiply(centred, factor)
-    # Folded, the two products may overflow before they cancel.
-    most = (x.size + middle.size) * (np.abs(factor.value) + factor.reach)
+    # Folded, the two products may overflow before they cancel. Unfolded, the weight comes too late
+    # to bring a product back into range.
+    gain = np.abs(factor.value) + factor.reach
+    most = (x.size + middle.size) * (
+        np.maximum(gain, np.abs(scale.value) + scale.reach) if weight else gain
+    )
+    if np.min(found.radius, initial=np.inf) < x.p.storage.smallest_normal * (
+        2 + np.max(weight.size, initial=0) if weight else 2
+    ):
+        found = found.within(
+            x.p.tiny * (2 + weight.size if weight else 2) * (x.size + middle.size > 0), 1
+        )
     if not np.max(most, initial=0) < x.p.storage.largest:
         found = replace(found, likely=np.where(most < x.p.storage.largest, found.likely, np.inf))
     return add(found, bias.within(x.p.u * bias.size)) if bias else found

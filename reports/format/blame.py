@@ -6,7 +6,7 @@ import msgspec
 
 Grounds = Literal[
     "alone", "baseline right", "baseline wrong", "no baseline", "runs elsewhere", "wrong elsewhere",
-    "no peer", "invalid", "one node",
+    "no peer", "invalid", "one node", "optimiser",
 ]  # fmt: skip
 _SENTENCES: dict[Grounds, str] = {
     "alone": "{component}",
@@ -17,6 +17,7 @@ _SENTENCES: dict[Grounds, str] = {
     "wrong elsewhere": "{component}, since the graph is wrong under {peers} too",
     "invalid": "{component}, since ONNX's checker refuses its model",
     "one node": "{component}, since a lone {peers} node shows it",
+    "optimiser": "{component}, since the same graph is right with its optimisations off",
     "no peer": "undetermined: no second runtime ran this graph",
 }
 

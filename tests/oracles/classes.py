@@ -1,7 +1,7 @@
 import numpy as np
 from mpmath import mp, mpf
 
-from tests.oracles import NAN, each, gradient, total
+from tests.oracles import NAN, each, gradient, reduce, total
 
 
 def _log_softmax(x, axis):
@@ -39,11 +39,23 @@ def nll_loss(input, target, weight, reduction, ignore_index):
 
 def cross_entropy(input, target, weight, reduction, ignore_index, label_smoothing):
     log_p = _log_softmax(input, min(input.ndim - 1, 1))
+    if target.shape == input.shape:
+        return _over_probabilities(log_p, target, weight, reduction, mpf(label_smoothing))
     return _over_targets(log_p, target, weight, reduction, ignore_index, mpf(label_smoothing))
+
+
+def _over_probabilities(log_p, target, weight, reduction, smoothing):
+    log_p, target = (np.moveaxis(x, min(x.ndim - 1, 1), -1) for x in (log_p, target))
+    shares = (target * (1 - smoothing) + smoothing / target.shape[-1]) * (
+        1 if weight is None else weight
+    )
+    return reduce(np.asarray(-np.sum(shares * log_p, -1), object), reduction)
 
 
 def cross_entropy_grad(grad_output, input, target, weight, **attributes):
     slopes = gradient(lambda x: cross_entropy(x, target, weight, **attributes), input, grad_output)
+    if target.shape == input.shape:
+        return slopes
     # An ignored position has no influence even on a mean that is NaN.
     return np.where(np.expand_dims(target == attributes["ignore_index"], 1), mpf(0), slopes)
 

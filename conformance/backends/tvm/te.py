@@ -22,6 +22,10 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "FloorDiv": operator.floordiv,
     "Max": max,
     "Min": min,
+    "GE": operator.ge,
+    "LE": operator.le,
+    "GT": operator.gt,
+    "LT": operator.lt,
 }
 
 
@@ -78,6 +82,8 @@ def _evaluated(size: Any, bound: Mapping[str, int]) -> int:
     kind = type(size).__name__
     if kind in _ARITHMETIC:
         return _ARITHMETIC[kind](_evaluated(size.a, bound), _evaluated(size.b, bound))
+    if kind == "Call":  # An if_then_else, as in a pool's ceil_mode.
+        return _evaluated(size.args[1 if _evaluated(size.args[0], bound) else 2], bound)
     if kind == "Cast":
         return _evaluated(size.value, bound)
     return bound[size.name] if kind.endswith("Var") else int(size)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from conformance.check.model import binding
 from conformance.ops import CATALOGUE
 
 Arguments = dict[str, Any]
@@ -25,14 +26,16 @@ def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
     try:
         found = reader(*args, **kwargs) if reader else None
     except TypeError:  # A signature that we do not know, so the call is listed as not covered.
-        return None
+        found = None
+    if found is None and (op := _BOUND.get(_key(function), "")):
+        found = binding.bound(OPS[op], function, args, kwargs)
     return None if found is None else (op, found)
 
 
 def uncovered(function: Any, name: str, tensors: Arguments) -> str:
     """What to call a call that was not read. If the catalogue has its op, this says what it lacks."""
     name = name.partition(".")[0].strip("_")
-    if _key(function) not in _READERS and name not in OPS:
+    if _key(function) not in _READERS | _BOUND and name not in OPS:
         return name
     first = next(iter(tensors.values()), None)
     if first is not None and not first.is_floating_point():
@@ -94,8 +97,9 @@ def _pair(
 ) -> Arguments:
     """`more` is kl_div's `log_target`, or l1_loss's `weight`."""
     reduction = _reduction(reduction, size_average, reduce)
-    with contextlib.suppress(RuntimeError):  # The catalogue's op does not broadcast.
-        target = target.expand_as(input)
+    if "log_target" not in more:
+        with contextlib.suppress(RuntimeError):  # The catalogue's l1_loss does not broadcast.
+            target = target.expand_as(input)
     return {"input": input, "target": target, "reduction": reduction, **more}
 
 
@@ -114,8 +118,7 @@ def _classes(
     **smoothing: float,
 ) -> Arguments:
     attrs = {"ignore_index": ignore_index, "reduction": _reduction(reduction, size_average, reduce)}
-    beyond = {BEYOND: "its targets are probabilities"} if target.is_floating_point() else {}
-    return {"input": input, "target": target, "weight": weight, **attrs, **smoothing, **beyond}
+    return {"input": input, "target": target, "weight": weight, **attrs, **smoothing}
 
 
 def _bag(
@@ -217,3 +220,8 @@ _OPS: list[tuple[str, Callable[..., Arguments | None], list[Any]]] = [
     ("bessel_i1e", _unary, [torch.special.i1e]),
 ]
 _READERS = {function: (op, reader) for op, reader, functions in _OPS for function in functions}
+_BOUND = {
+    function: op.name
+    for op in OPS.values()
+    for function in _spellings(*op.aten, *(f"__{name}_" for name in op.aten))
+}

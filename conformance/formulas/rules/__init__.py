@@ -1,7 +1,7 @@
 """For each ATen op, by name: a rule on tracked arrays, or steps that have rules."""
 
 from conformance.formulas.call import Rule
-from conformance.formulas.rules import elementwise, moves, norms, products, reductions
+from conformance.formulas.rules import elementwise, images, moves, norms, products, reductions
 
 RULES: dict[str, Rule] = {
     **elementwise.RULES,
@@ -9,6 +9,7 @@ RULES: dict[str, Rule] = {
     **reductions.RULES,
     **norms.RULES,
     **products.RULES,
+    **images.RULES,
 }
 
 # The formula of each of these is the one that PyTorch states in `torch._decomp`, with float32 steps for

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+import reference
 from conformance.formulas.call import Call, Rule
 from conformance.formulas.tensors import NoRule
 from reference.bounds import Array
@@ -95,9 +96,7 @@ def _clamp(call: Call) -> Tracked:
 
 
 def _round(call: Call) -> Tracked:
-    if call["decimals"]:
-        raise NoRule(f"the formula uses {call.op}, which has no rule")
-    return stepped(np.rint, call.operand("self"))
+    return reference.round.formula(call.p, call.operand("self"), decimals=call["decimals"] or 0)
 
 
 def _converted(call: Call, name: str = "self") -> Tracked:

@@ -28,7 +28,7 @@ _GATHERS = (
 _OTHERS = """
     cat stack flip roll repeat tril triu diag_embed constant_pad_nd im2col pixel_shuffle pixel_unshuffle
     reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d
-    upsample_nearest1d upsample_nearest2d
+    reflection_pad3d replication_pad3d
     select_backward slice_backward diagonal_backward select_scatter slice_scatter
     index_copy index_fill masked_scatter
 """.split()  # noqa: SIM905 (a list would take a line for each)

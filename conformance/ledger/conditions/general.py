@@ -96,6 +96,53 @@ def expected_between(
     return seen.measured is not None and _between(seen.measured.value, low, high, magnitude)
 
 
+def expected_is(seen: Observed, special: Special) -> Array | bool:
+    """The true value is this kind of special value."""
+    return seen.measured is not None and _is(seen.measured.value, special, seen.case.dtype)
+
+
+def actual_is(seen: Observed, special: Special) -> Array | bool:
+    """The backend's value is this kind of special value."""
+    return seen.actual is not None and _is(widened(seen.actual), special, seen.case.dtype)
+
+
+def actual_among(seen: Observed, values: list[float]) -> Array | bool:
+    """The backend's value is one of these."""
+    return seen.actual is not None and np.isin(widened(seen.actual), values)
+
+
+def infinity_is_largest(seen: Observed) -> Array | bool:
+    """For a true infinity, the backend gives the largest number of that sign, of the dtype or of float32."""
+    if seen.measured is None or seen.actual is None:
+        return False
+    true, ends = (
+        seen.measured.value,
+        [FORMATS[name].largest for name in (seen.case.dtype, "float32")],
+    )
+    return np.isinf(true) & np.isin(widened(seen.actual) * np.sign(true), ends)
+
+
+def any_input_is(seen: Observed, special: Special) -> bool:
+    """Some element of some real input is this kind of special value."""
+    reals = (widened(each) for each in seen.case.inputs.values() if is_float(each.dtype))
+    return any(_is(each, special, seen.case.dtype).any() for each in reals)
+
+
+def any_input_empty(seen: Observed) -> bool:
+    """Some input has no elements."""
+    return not all(each.size for each in seen.case.inputs.values())
+
+
+def second_output(seen: Observed) -> bool:
+    """The output at fault is the second."""
+    return seen.output == 1
+
+
+def actual_is_all_zeros(seen: Observed) -> bool:
+    """The backend's output holds only zeros."""
+    return seen.actual is not None and not seen.actual.any()
+
+
 def actual_between(
     seen: Observed, low: float = -math.inf, high: float = math.inf, magnitude: bool = False
 ) -> Array | bool:
@@ -157,7 +204,7 @@ def message(seen: Observed, contains: list[str]) -> bool:
 
 def with_attribute(model: Model, name: str, value: Any) -> Model:
     """Computes as if the attribute had this value."""
-    return replace(model, case=replace(model.case, attrs={**model.case.attrs, name: value}))
+    return model.with_attributes(**{name: value})
 
 
 def with_default(model: Model, name: str) -> Model:
@@ -179,6 +226,14 @@ def attributes_rounded(model: Model, to: Float | None = None) -> Model:
         for name, value in model.case.attrs.items()
     }
     return replace(model, case=replace(model.case, attrs=attrs))
+
+
+def errs_by(
+    model: Model, roundings: float, of: Float | None = None, relative: bool = False
+) -> Model:
+    """Errs by up to this many more `roundings` of 1, or if `relative` of the result, in the dtype or `of` another."""
+    unit = roundings * FORMATS[of or model.case.dtype].u
+    return model.widened(lambda case, p, answer: unit * (answer.scale if relative else 1))
 
 
 def accumulates_in_dtype(model: Model) -> Model:

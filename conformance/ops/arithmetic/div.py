@@ -8,5 +8,5 @@ OP = binary_op(
     forms_in("arithmetic", "pytorch", "graph", "te"),
     {"Div": same_as(reference.div)},
     {"rounding_mode": (None, "floor", "trunc")},
-    aten=("div", "divide", "true_divide", "truediv"),
+    aten=("div", "divide", "true_divide"),
 )

@@ -25,5 +25,4 @@ OP = binary_op(
     reference.remainder,
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
     {"Mod": _mod},
-    aten=("remainder", "mod"),
 )

@@ -10,5 +10,9 @@ def gradient(forward: Callable[[Tensor], Tensor], input: Tensor, grad_output: Te
     """What backpropagating `grad_output` through `forward` gives its input."""
     if type(input) is not Tensor:  # Being traced, which takes the functional interface.
         return torch.func.vjp(forward, input)[1](grad_output)[0]
+    return by_autograd(forward, input, grad_output)
+
+
+def by_autograd(forward: Callable[[Tensor], Tensor], input: Tensor, grad_output: Tensor) -> Tensor:
     leaf = input.detach().requires_grad_()
     return torch.autograd.grad(forward(leaf), leaf, grad_output)[0]

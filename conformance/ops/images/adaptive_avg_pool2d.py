@@ -27,7 +27,9 @@ OP = Op(
     forms=forms_in("images", "te", pytorch="torch.nn.functional"),
     opsets=(9,),
     # The exporters need to know the windows.
-    fixed_axes=lambda attrs: ("H", "W") if attrs["output_size"] in ((4, 4), (3, 4)) else (),
+    fixed_axes=lambda attrs: (
+        ("H", "W") if attrs["output_size"] in ((4, 4), (3, 4), (None, 1)) else ()
+    ),
     further=[Space([BATCH, SINGLE], {"output_size": (1, (5, None), (13, 2))})],
     longest=LONGEST,
     aten=["adaptive_avg_pool2d"],

@@ -158,12 +158,14 @@ class _Batch:
         def term(*index: Expr) -> Expr:
             return self.weight_of(index[-1]) * value(index[:-1], index[-1])
 
+        def soft_term(*index: Expr) -> Expr:
+            at, c = index[:-1], index[-1]
+            share = self.share(at, c) * self.number(1 - self.smoothing) + self.even_share
+            return share * self.weight_of(c) * value(at, c)
+
         if self.is_soft:
-            own = summed(
-                self.positions, [self.classes], lambda *i: self.share(i[:-1], i[-1]) * term(*i)
-            )
-        else:
-            own = te.compute(self.positions, lambda *at: term(*at, self.class_at(at)))
+            return summed(self.positions, [self.classes], soft_term)
+        own = te.compute(self.positions, lambda *at: term(*at, self.class_at(at)))
         if not self.smoothing:
             return own
         every, rest = summed(own.shape, [self.classes], term), self.number(1 - self.smoothing)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torchvision import ops
 
 from conformance.core.outcome import Declined
-from conformance.ops.forms.autograd import gradient
+from conformance.ops.forms.autograd import by_autograd
 
 
 def roi_align(
@@ -51,4 +51,5 @@ def nms_filter(boxes: Tensor, scores: Tensor, **attributes: Any) -> Tensor:
 
 
 def roi_align_grad(grad_output: Tensor, input: Tensor, **rest: Any) -> Tensor:
-    return gradient(lambda image: roi_align(image, **rest), input, grad_output)
+    # torchvision's autograd function does not work under `torch.func`.
+    return by_autograd(lambda image: roi_align(image, **rest), input, grad_output)

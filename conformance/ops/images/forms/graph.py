@@ -48,6 +48,8 @@ def interpolate(
     nothing = g.constant([], "float32") if g.opset < 13 else None
     if size is None:
         given = [g.constant([1, 1, *each(scale_factor, rank)], "float32"), None]
+    elif all(isinstance(axis, int) for axis in input.axes[:2]):
+        given = [nothing, g.constant([*input.axes[:2], *each(size, rank)])]
     else:
         leading = g.take(g.node("Shape", input), [0, 1], 0)
         given = [nothing, g.node("Concat", leading, g.constant(each(size, rank)), axis=0)]

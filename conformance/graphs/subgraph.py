@@ -1,0 +1,62 @@
+"""Some nodes of a graph as an op, so that the one judge can judge them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+
+from conformance.core.case import Case
+from conformance.core.dtypes import FLOATS
+from conformance.core.op import Input, Op
+from conformance.graphs.evaluation import Value, evaluated, held
+from reference.bounds import FORMATS, Answer, Array, Bounded, Definition, Discrete, Precision
+from reference.bounds.definition import REQUIRED, answer_of
+from reference.tracked.array import Tracked
+
+_NAMES = {format: name for name, format in FORMATS.items()}
+
+
+class Subgraph(Definition):
+    """Each tensor has a dtype of its own, so the precision that it is asked for plays no part."""
+
+    def __init__(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        opset: int,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+    ) -> None:
+        self.name = " + ".join(dict.fromkeys(node.op_type for node in nodes))
+        self.inputs, self.attributes = dict.fromkeys(inputs, REQUIRED), {}
+        self._nodes, self._opset, self._outputs = nodes, opset, outputs
+
+    def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+        values = evaluated(
+            self._nodes, self._opset, {name: held(array) for name, array in named.items()}
+        )
+        return tuple(_answer(values[name]) for name in self._outputs)
+
+
+def case_of(
+    nodes: Sequence[onnx.NodeProto], opset: int, inputs: Mapping[str, Array], outputs: Sequence[str]
+) -> Case:
+    op = Op(
+        Subgraph(nodes, opset, list(inputs), outputs),
+        dict.fromkeys(inputs, Input()),
+        (),
+        lambda draw: {},
+    )
+    reals = [array.dtype.name for array in inputs.values() if array.dtype.name in FLOATS]
+    return Case(op, reals[0] if reals else "float32", inputs, {})
+
+
+def _answer(value: Value) -> Answer:
+    if isinstance(value, Tracked):
+        found = answer_of(value)
+        assert isinstance(found, Bounded)
+        return replace(found, dtype=_NAMES[value.p.storage])
+    if isinstance(value, Bounded | Discrete):
+        return value
+    return Bounded(value, value, np.zeros(value.shape))

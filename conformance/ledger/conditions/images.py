@@ -1,0 +1,233 @@
+"""Predicates and models for pools, resizing, sampling and padding."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import reference
+from conformance.core.case import Case
+from conformance.core.dtypes import rounded, widened
+from conformance.inputs.build import example_case
+from conformance.ledger.model import Model, formula_of, tracked
+from conformance.ledger.observed import Observed
+from conformance.ops.forms.arguments import each
+from reference.bounds import Answer, Array, Precision, domain
+from reference.families.filters import LINEAR, cubic
+from reference.families.pooling import Windows
+from reference.families.resizing import filtered, nearest
+from reference.tracked.array import Tracked
+from reference.tracked.named import either, narrowed, unknown, wide
+
+
+def keeps_the_size_of_an_axis(seen: Observed) -> bool:
+    """A scale_factor other than 1 leaves an axis as long as it was."""
+    return _factors(seen.case, kept=1.0) != _factors(seen.case)
+
+
+def copies_an_axis_of_the_same_size(model: Model) -> Model:
+    """Takes a scale_factor for 1 where it leaves the axis as long as it was."""
+    return model.with_attributes(scale_factor=_factors(model.case, kept=1.0))
+
+
+def _factors(case: Case, kept: float | None = None) -> tuple[float, ...]:
+    sizes = case.inputs["input"].shape[2:]
+    pairs = zip(sizes, each(case.attrs["scale_factor"] or 1.0, len(sizes)), strict=True)
+    return tuple(kept if kept and int(size * by) == size else by for size, by in pairs)
+
+
+def result_is_one_wide(seen: Observed) -> bool:
+    """The backend's output has a last axis of size 1."""
+    return seen.actual is not None and seen.actual.shape[-1:] == (1,)
+
+
+def repeats_the_first_row(model: Model) -> Model:
+    """Weights every row of the result as it does the first."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        found: Tracked = formula_of(case, p)
+        return found.moved(lambda array: np.broadcast_to(array[..., :1, :], array.shape))
+
+    return model.computing(formula)
+
+
+def resizes_from_the_corner(model: Model) -> Model:
+    """Reads pixel i at `i·r`, with no half-pixel shift."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, attrs = tracked(case, wide(p)), case.attrs
+        counts = formula_of(case, p).shape[2:]
+        for axis, (count, by) in enumerate(zip(counts, _factors(case), strict=True), 2):
+            ratio = (
+                x.shape[axis] / count
+                if attrs["size"] or attrs["recompute_scale_factor"]
+                else 1 / by
+            )
+            x = filtered(x, axis, np.arange(count, dtype=p.work) * ratio, LINEAR, 1, False)
+        return narrowed(x, p)
+
+    return model.computing(formula)
+
+
+def ignores_antialias(model: Model) -> Model:
+    """Never widens its filter. Bicubic keeps a = −0.5 and its cut at the edge."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, counts = tracked(case, wide(p)), formula_of(case, p).shape[2:]
+        filter = cubic(-0.5) if case.attrs["mode"] == "bicubic" else LINEAR
+        for axis, count in enumerate(counts, 2):
+            at = (np.arange(count, dtype=p.work) + 0.5) * x.shape[axis] / count - 0.5
+            x = (
+                filtered(x, axis, at, filter, 1, False)
+                if filter is LINEAR
+                else either(*(filtered(x, axis, at, filter, 1, cut) for cut in (True, False)))
+            )
+        return narrowed(x, p)
+
+    return model.computing(formula)
+
+
+def aligns_a_single_pixel(seen: Observed) -> bool:
+    """Corners are aligned, and the backend's output has a spatial axis of size 1."""
+    return (
+        bool(seen.case.attrs["align_corners"])
+        and seen.actual is not None
+        and 1 in seen.actual.shape[2:]
+    )
+
+
+def keeps_the_examples_windows(model: Model) -> Model:
+    """Adds as many pixels of each adaptive window as the longest had in the export's example, and
+    takes the windows to be of one length if they were there.
+    """
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, counts = tracked(case, p), formula_of(case, p).shape[-2:]
+        example = example_case(case.variant()).inputs["input"].shape[-2:]
+        if not any(np.remainder(example, counts)):
+            kernel = np.floor_divide(example, counts).tolist()
+            return reference.avg_pool2d.formula(p, x, kernel_size=kernel)
+        axes = [_baked(*sizes) for sizes in zip(x.shape[-2:], counts, example, strict=True)]
+        windows = Windows(x.shape[-2:], [places for places, _ in axes])
+        return windows.means(x, np.multiply.outer(*(lengths for _, lengths in axes)))
+
+    return model.computing(formula)
+
+
+def _baked(size: int, count: int, example: int) -> tuple[Array, Array]:
+    """One axis's places, and the lengths that it divides by."""
+    over = example % count
+    more = 0 if not over else 1 if count % over == 0 else 2
+    starts, taps = (
+        np.arange(count) * size // count,
+        np.arange(min(example, size if more < 2 else example) // count + more),
+    )
+    if more < 2:
+        return starts[:, None] + taps, np.full(count, size // count + more)
+    lengths = -(-np.arange(1, count + 1) * size // count) - starts
+    return np.where(taps < lengths[:, None], starts[:, None] + taps, -1), lengths
+
+
+def differs_from_the_example(seen: Observed) -> bool:
+    """The program has dynamic shapes, and the image is of another size than the one that it was exported with."""
+    example = example_case(seen.case.variant()).inputs["input"]
+    return not seen.case.static and example.shape[-2:] != seen.case.inputs["input"].shape[-2:]
+
+
+def takes_the_grid_channels_first(model: Model) -> Model:
+    """Reads a grid's second axis as x and y, and its last two as the result's."""
+    grid = model.case.inputs["grid"]
+    domain.require(grid.shape[1] > 1, "it reads past the grid")
+    return replace(model, case=model.case.with_inputs(grid=np.moveaxis(grid[:, :2], 1, -1)))
+
+
+def grid_has_one_row(seen: Observed) -> bool:
+    """The grid's second axis has size 1."""
+    return seen.case.inputs["grid"].shape[1] == 1
+
+
+def point_is_beyond(seen: Observed, pixels: float) -> Array:
+    """The point lies this many pixels or more from the image's corner."""
+    sizes = seen.case.inputs["input"].shape[:1:-1]
+    return (np.abs(widened(seen.case.inputs["grid"]) + 1) * sizes / 2 >= pixels).any(-1)[:, None]
+
+
+def positions_in_dtype(model: Model) -> Model:
+    """Works out each position of a grid_sample in the dtype, and then rounds each weight and step to it."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        sizes = np.array(case.inputs["input"].shape[:1:-1]) - bool(case.attrs["align_corners"])
+        grid, shift = tracked(case, p, "grid"), 0.5 * (not case.attrs["align_corners"])
+        at = (grid.value + 1) * sizes / 2
+        # The sum with 1, the product and the shift are each rounded.
+        off = (
+            p.u
+            * (2 * np.abs(at) + np.abs(at - shift) + np.abs(grid.value) * sizes / 2)
+            * 2
+            / np.maximum(sizes, 1)
+        )
+        found = formula_of(case, p, grid=replace(grid, radius=off, likely=off))
+        size = formula_of(case, p, input=np.abs(widened(case.inputs["input"]))).size
+        found = found.within(p.error(8) * (size + found.radius) + 4 * p.tiny)
+        return unknown(found, p.overflows(2 * at).any(-1)[:, None])
+
+    return model.computing(formula)
+
+
+def cuts_an_axis(seen: Observed) -> bool:
+    """A size of the padding is negative."""
+    return min(seen.case.attrs["pad"]) < 0
+
+
+def cuts_before_reflecting(model: Model) -> Model:
+    """Cuts an axis, and then reflects what is left."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        sides = np.array(case.attrs["pad"])
+        left = formula_of(case, p, pad=np.minimum(sides, 0), mode="constant")
+        return formula_of(case, p, input=left, pad=np.maximum(sides, 0))
+
+    return model.computing(formula)
+
+
+def wraps_the_uncut_axis(model: Model) -> Model:
+    """Wraps what a cut has removed, and keeps nothing of an axis that is cut only at its start."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x = tracked(case, p)
+        for axis, (low, high) in enumerate(
+            np.reshape(case.attrs["pad"], (-1, 2))[::-1].tolist(), 2
+        ):
+            every = np.arange(x.shape[axis])
+            middle = every[max(-low, 0) : min(high, 0)] if min(low, high) < 0 else every
+            places = np.concatenate(
+                [every[-low:] if low > 0 else every[:0], middle, every[: max(high, 0)]]
+            )
+            x = x[(*[slice(None)] * axis, places)]
+        return x
+
+    return model.computing(formula)
+
+
+def rounds_half_pixels(model: Model) -> Model:
+    """Takes the pixel nearest to `(i + ½)·n/m − ½`, and either of two that are as near."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x = tracked(case, wide(p))
+        for axis, count in enumerate(formula_of(case, p).shape[2:], 2):
+            at = (np.arange(count, dtype=p.work) + 0.5) * x.shape[axis] / count
+            x = nearest(x, axis, at, 3, np.floor)
+        return replace(x, p=p)
+
+    return model.computing(formula)
+
+
+def rounds_pixels_to_float32(model: Model) -> Model:
+    """Rounds each pixel to float32, and takes every step in it."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        narrow = replace(Precision.of("float32"), work=p.work)
+        return model.derive(
+            case.with_inputs(input=rounded(case.inputs["input"], "float32")), narrow
+        )
+
+    return replace(model, derive=derive)

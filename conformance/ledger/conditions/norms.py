@@ -1,0 +1,84 @@
+"""Predicates and models for the norms, and for the patterns that are fused into one."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.core.case import Case
+from conformance.core.dtypes import widened
+from conformance.ledger.model import Model, tracked
+from conformance.ledger.observed import Observed
+from conformance.ledger.spans import Span
+from conformance.ledger.summation import in_dtype
+from reference.bounds import FORMATS, Array, Bounded, Precision, domain
+from reference.families import norms
+from reference.tracked import sums
+from reference.tracked.arithmetic import multiply, subtract
+from reference.tracked.array import Tracked
+from reference.tracked.named import wide
+
+
+def variance_in_one_pass(model: Model) -> Model:
+    """Takes a group or instance norm's variance as `E[x²] − E[x]²`."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x = tracked(case, wide(p))
+        count, channels, pixels = norms.by_channel(x).shape
+        groups = case.attrs.get("num_groups", channels)
+        parts = x.reshape(count, groups, channels // groups, pixels)
+        rows = sums.along(parts, (2, 3))
+        mean, squares = (sums.mean(each)[..., None, None] for each in (rows, multiply(rows, rows)))
+        variance = subtract(squares, multiply(mean, mean))
+        given = norms.per_channel(
+            p, x, **{name: case.inputs.get(name) for name in ("weight", "bias")}
+        )
+        weight, bias = (each and each.reshape(groups, channels // groups, 1) for each in given)
+        # As the worst case, since the sums' errors meet a small difference.
+        variance = replace(
+            variance, likely=np.maximum(variance.likely, variance.radius), addends=None
+        )
+        return norms.normalised(
+            p, parts, (variance, mean), case.attrs["eps"], weight, bias
+        ).reshape(*x.shape)
+
+    return model.computing(formula)
+
+
+def keeps_the_norm_in_dtype(model: Model) -> Model:
+    """Rounds the norm and eps to the dtype before it divides."""
+
+    def formula(case: Case, p: Precision) -> Bounded:
+        x, attrs = p.real("input", case.inputs["input"]), case.attrs
+        axes = domain.axes("dim", attrs["dim"], x.ndim)
+        size = np.abs(x)
+        norm = (
+            size.max(axes, keepdims=True)
+            if attrs["p"] == math.inf
+            else (size ** attrs["p"]).sum(axes, keepdims=True) ** (1 / attrs["p"])
+        )
+        kept = Span.around(norm).loosened(p.u / 2).map(lambda values: in_dtype(case.dtype, values))
+        below = kept.map(lambda values: np.maximum(values, in_dtype(case.dtype, attrs["eps"])))
+        return (Span.around(x) / below).rounded(p, 2).answer()
+
+    return model.computing(formula)
+
+
+def divided_by_a_limit(seen: Observed) -> Array | bool:
+    """The backend's value is the input over eps, over the largest number or over infinity: a clamp gave its limit for the norm."""
+    x, form = widened(seen.case.inputs["input"]), FORMATS[seen.case.dtype]
+    limits = [
+        in_dtype(seen.case.dtype, seen.case.attrs["eps"]),
+        form.largest,
+        FORMATS["float32"].largest,
+        np.inf,
+    ]
+    quotients = in_dtype(seen.case.dtype, x[..., None] / np.array(limits))
+    return seen.actual is not None and np.isclose(
+        widened(seen.actual)[..., None], quotients, 4 * form.u, form.tiny
+    ).any(-1)
+
+
+def fused_as_a_match(model: Model) -> Model:
+    """Computes the pattern itself, whatever its miss."""
+    return model.with_attributes(miss="none")

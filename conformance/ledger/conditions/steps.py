@@ -1,0 +1,75 @@
+"""Models for an op on tracked arrays whose steps or sums are kept in a 16-bit dtype."""
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.core.case import Case
+from conformance.core.dtypes import widened
+from conformance.ledger.model import Model, formula_of, tracked
+from conformance.ledger.observed import Observed
+from conformance.ledger.summation import running_sums
+from conformance.ops.forms.arguments import each
+from reference.bounds import Array, Precision
+from reference.tracked.arithmetic import add, divide
+from reference.tracked.array import Tracked, joined
+from reference.tracked.named import unknown
+
+
+def steps_in_dtype(model: Model) -> Model:
+    """Rounds each step inside a named op, such as a norm, to the dtype."""
+    return replace(model, precision=replace(model.precision, inner=model.precision.storage))
+
+
+def adds_in_turn(model: Model) -> Model:
+    """Adds the terms of each sum and product one after another in the dtype, which a mean's divisor has too."""
+    adder = functools.partial(running_sums, model.case.dtype)
+    return replace(model, precision=replace(model.precision, adder=adder))
+
+
+def adds_taps_in_turn(model: Model) -> Model:
+    """Rounds each tap's part of a transposed convolution to the dtype, and adds those one after another in it."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        weight = widened(case.inputs["weight"])
+        taps = np.eye(math.prod(weight.shape[2:]), dtype=bool).reshape(-1, *weight.shape[2:])
+        parts = [formula_of(case, p, weight=np.where(tap, weight, 0), bias=None) for tap in taps]
+        found = running_sums(case.dtype, joined(parts, lambda arrays: np.stack(arrays, -1)), None)[
+            ..., -1
+        ]
+        # The other taps' zeros meet a pixel that is not finite here, and in no kernel.
+        found = unknown(
+            found, np.isnan(found.value) & ~np.isfinite(widened(case.inputs["input"])).all()
+        )
+        return (
+            add(found, tracked(case, p, "bias")[:, None, None]) if "bias" in case.inputs else found
+        )
+
+    return model.computing(formula)
+
+
+def rounds_the_sum_first(model: Model) -> Model:
+    """Rounds a scattered sum to the dtype, and then divides it by its count."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        ones = {name: np.ones(case.inputs[name].shape) for name in ("input", "src")}
+        counts = formula_of(case, p, **ones, reduce="sum").value
+        return divide(formula_of(case, p, reduce="sum"), Tracked.constant(p, counts))
+
+    return model.computing(formula)
+
+
+def reached_by_a_gap(seen: Observed) -> Array:
+    """A pixel that is not finite would reach this element of a transposed convolution, if the dilated kernel had no gaps."""
+    case, weight = seen.case, seen.case.inputs["weight"]
+    spans = np.subtract(weight.shape[2:], 1) * each(case.attrs["dilation"]) + 1
+    special = ~np.isfinite(widened(case.inputs["input"]))
+    changes = {
+        "input": special,
+        "weight": np.ones((*weight.shape[:2], *spans)),
+        "bias": None,
+        "dilation": 1,
+    }
+    return formula_of(case, Precision.of("float32"), **changes).value > 0

@@ -1,0 +1,108 @@
+"""Each op's reading of its ONNX nodes: against ONNX's own node cases, and against the op's reference."""
+
+import numpy as np
+import onnx
+import pytest
+
+from conformance.backends.onnx import graph
+from conformance.backends.program import Program
+from conformance.backends.registry import REGISTRY
+from conformance.backends.stages import StageError
+from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.outcome import Outcome
+from conformance.graphs.evaluation import constants, recognitions
+from conformance.graphs.subgraph import case_of
+from conformance.inputs.build import example_case
+from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from tests.helpers import RELEASED_OPS, settings
+from tests.test_onnx_cases import node_cases
+
+pytestmark = pytest.mark.slow
+
+# These must diverge, for the reason given.
+BY_CONVENTION = {}
+# Some cases are typed in with a few decimals, so they cannot meet a float32 bound.
+TYPED_IN = {}
+
+
+def array_of(value):
+    return (
+        onnx.numpy_helper.to_array(value)
+        if isinstance(value, onnx.TensorProto)
+        else np.asarray(value)
+    )
+
+
+def verdict_on(theirs):
+    """Conforms, differs, or why it goes beyond our op."""
+    model, ((inputs, outputs),) = theirs.model, theirs.data_sets
+    given = dict(zip((each.name for each in model.graph.input), map(array_of, inputs), strict=True))
+    names = [each.name for each in model.graph.output]
+    try:
+        truth = Truth.of(case_of(model.graph.node, model.opset_import[0].version, given, names))
+    except ValueError as error:
+        return str(error)
+    verdict = judge(truth, Outcome(tuple(map(array_of, outputs))))
+    rounded_off = TYPED_IN.get(model.graph.node[0].op_type)
+    close = rounded_off and verdict.measured and verdict.measured[0].error.max() < rounded_off
+    return "differs" if verdict.divergences and not close else "conforms"
+
+
+@pytest.mark.parametrize("kind", recognitions())
+def test_onnx_cases_conform_or_differ_by_a_listed_convention(kind):
+    found = {
+        case.name: verdict_on(case)
+        for case in node_cases()
+        if case.model.graph.node[0].op_type == kind
+        and array_of(case.data_sets[0][0][0]).dtype.name in FLOATS
+    }
+    if not found and kind in ("Log1p", "Expm1", "Swish"):
+        pytest.skip("this onnx is older than the node")
+    verdicts = list(found.values())
+    print(f"{kind}: {verdicts.count('conforms')} of {len(found)} conform; {set(verdicts)}")
+    assert "conforms" in verdicts
+    assert {
+        name for name in found if found[name] == "differs"
+    } == found.keys() & BY_CONVENTION.keys()
+
+
+GRAPHS = [
+    name for name, op in CATALOGUE.ops.items() if "graph" in op.forms and name not in RELEASED_OPS
+]
+
+
+@pytest.mark.parametrize("op", GRAPHS)
+def test_its_graph_is_read_as_the_op_at_every_opset(op):
+    """For a pattern, whose reference is written apart from its graph, this is the proof."""
+    read = 0
+    for variant in plan.variants(
+        CATALOGUE.ops[op], settings(op=op, backend="ort-graph", dtype="f32")
+    ):
+        case = example_case(variant)
+        best = tuple(
+            rounded(a.value, "float32" if a.value.dtype.kind == "f" else "int64")
+            for a in case.answers()
+        )
+        for opset in range(9, onnx.defs.onnx_opset_version() + 1):
+            try:
+                model = graph.export(
+                    Program(variant, REGISTRY.backends["ort-graph"].at(opset)).blueprint()
+                )
+            except StageError as error:
+                assert error.stage == "form"  # noqa: PT017
+                continue
+            body = onnx.load_from_string(model).graph
+            nodes = case_of(
+                body.node,
+                opset,
+                {**constants(body), **case.inputs},
+                [each.name for each in body.output],
+            )
+            truth = Truth.of(nodes)
+            assert judge(truth, Outcome(best)).divergences == (), (variant.id, opset)
+            for ours, theirs in zip(best, truth.answers, strict=True):
+                np.testing.assert_allclose(widened(ours), theirs.value, rtol=1e-5, atol=1e-5)
+            read += 1
+    assert read or not onnx.defs.has(next(iter(CATALOGUE.ops[op].nodes)))
