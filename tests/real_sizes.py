@@ -2,12 +2,18 @@
 
 import functools
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded
+from conformance.inputs.build import drawn_case
+from conformance.inputs.draw import PlainDraw
+from conformance.inputs.strategies import stream
 from conformance.ops import CATALOGUE
+from conformance.planning import plan
+from tests.helpers import settings
 
 NAN, INF = np.nan, np.inf
 
@@ -199,6 +205,70 @@ def _case(op, label, build, attrs, dtype):
     typed = {k: rounded(v, (op.inputs[k].dtypes or [dtype])[0]) for k, v in inputs.items()}
     ordered = {name: typed[name] for name in op.inputs if name in typed}
     return Case(op, dtype, ordered, op.definition.attributes | attrs)
+
+
+# For the ops that have no rows in the table: the size of each dynamic axis, and else 3.
+SIZES = {
+    "d1": 48,
+    "d2": 12,
+    "k": 512,
+    "m": 12,
+    "n": 6,
+    "o": 12,
+    "b": 384,
+    "c": 24,
+    "d": 20,
+    "h": 9,
+    "w": 11,
+}
+SIZES |= {
+    "H": 23,
+    "W": 26,
+    "l": 8,
+    "s": 96,
+    "i": 240,
+    "x": 240,
+    "a": 12,
+    "rows": 50,
+    "offsets": 32,
+    "width": 16,
+}
+
+
+def _drawn(variant):
+    draw = PlainDraw(variant)
+    axes = {axis for tensor in variant.inputs for axis in tensor.axes if isinstance(axis, str)}
+    draw.sizes = {axis: SIZES.get(axis, 3) for axis in axes}
+    if variant.op.name == "roi_align_grad":
+        draw.sizes |= {"k": 8, "n": 1, "c": 4}
+    return drawn_case(draw)
+
+
+def _with_special(given, value):
+    name = given.op.main_input
+    return given.with_inputs(**{name: with_one(given.inputs[name].copy(), value)})
+
+
+def drawn_cases(name, dtype):
+    """Each variant with ordinary data, then with one special value, and then as it is generated. By label, and lazily."""
+    op = CATALOGUE.ops[name]
+    planned = [*plan.variants(op, settings(op=name, backend="torch"))]
+    variants = {
+        v.id: v
+        for v in (
+            replace(v, dtype=dtype, inputs=_retyped(v, dtype)) for v in planned if not v.static
+        )
+    }
+    for label, value in {"plain": None, "nan": NAN, "inf": INF, "-inf": -INF}.items():
+        for variant in variants.values():
+            given = _drawn(variant) if value is None else _with_special(_drawn(variant), value)
+            yield label, given
+    for variant in variants.values():
+        yield from (("generated", given) for given in stream(variant, 96, 0) if given.size >= 60)
+
+
+def _retyped(variant, dtype):
+    return tuple(replace(t, dtype=dtype) if t.dtype == variant.dtype else t for t in variant.inputs)
 
 
 @functools.cache

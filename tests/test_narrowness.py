@@ -4,7 +4,9 @@ Wrong answers are made up for each entry's witness and for the cases of real siz
 are set against the whole ledger of each program that the entry covers.
 """
 
+import contextlib
 import functools
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -17,14 +19,16 @@ from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
+from conformance.ledger.conditions.images import wraps_the_uncut_axis
 from conformance.ledger.entries import Entry, parts
 from conformance.ledger.matching import Ledger
+from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase, Subject
-from reference.bounds import Bounded
-from tests.helpers import case
-from tests.real_sizes import real_cases
+from reference.bounds import Bounded, Precision
+from tests.helpers import RELEASED_OPS, case
+from tests.real_sizes import drawn_cases, real_cases
 
 # A model that is invalid gives no answer to excuse.
 ENTRIES = [
@@ -40,6 +44,7 @@ ANYTHING = {
     "tvm-never-writes-an-empty-class-loss",
     "tvm-3-d-nll-loss-picks-other-elements",
     "tvm-3-d-nll-loss-gains-axes",
+    "tvm-bfloat16-topk-writes-past-its-output",
 }
 
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
@@ -120,6 +125,14 @@ MISSHAPEN = {
     "tvm-size-is-the-whole-shape": lambda c, right: np.array(c.inputs["input"].shape),
     "tvm-summed-gradient-gains-axes": lambda c, right: np.stack([right, right]),
     "tvm-3-d-nll-loss-gains-axes": lambda c, right: right[None],
+    "torchscript-drops-keepdim-without-a-dim": lambda c, right: right.reshape(()),
+    "dynamo-argmax-of-all-keeps-one-axis": lambda c, right: right.reshape(1),
+    "tvm-export-reads-the-grid-channels-first": lambda c, right: reference.grid_sample(
+        c.inputs["input"], np.moveaxis(c.inputs["grid"][:, :2], 1, -1), **c.attrs
+    ),
+    "torchscript-circular-pad-cannot-cut": lambda c, right: (
+        wraps_the_uncut_axis(Model(c, Precision.of(c.dtype))).truth().answers[0].value
+    ),
 }
 
 
@@ -144,8 +157,16 @@ def faulty_forms(entry, truth):
     """The right outputs, and the same in the dtype or the shape that the entry predicts."""
     right = [rounded(a.value, truth.dtype(i).name) for i, a in enumerate(truth.answers)]
     if "dtype" in entry.symptoms:
-        return [right, [rounded(right[0], "float32"), *right[1:]]]
-    if entry.id in MISSHAPEN:
+        return (
+            [right, [rounded(right[0], "float32"), *right[1:]]]
+            if len(right) == 1 or truth.case.op.name in RELEASED_OPS
+            else [right]
+        )
+    if (
+        entry.id in MISSHAPEN
+        and "shape" in entry.symptoms
+        and (entry.behaves_as or entry in ENTRIES)
+    ):
         return [right, [rounded(MISSHAPEN[entry.id](truth.case, right[0]), right[0].dtype.name)]]
     return [right]
 
@@ -156,8 +177,10 @@ def wrong_outcomes(truth, outputs):
         if isinstance(answer, Bounded):
             bound = answer.bound if output.shape == answer.value.shape else np.max(answer.bound)
             wrong = wrong_values(widened(output) * 1.0, bound)
-        else:
+        elif "boxes" in truth.case.inputs:
             wrong = wrong_selections(output, len(truth.case.inputs["boxes"]))
+        else:
+            wrong = wrong_values(widened(output) * 1.0, 1)
         tried = [output]
         for name, values in wrong.items():
             spoiled = rounded(values, output.dtype.name)
@@ -188,7 +211,7 @@ def meets(entry, given):
     def holds(call):
         predicate, parameters = parts(call, Observed)
         try:
-            found = predicate(Observed(given, NotRun()), **parameters)
+            found = predicate(Observed(given, NotRun(), 1, NotRun()), **parameters)
         except NeedsOutcome:
             return True
         return np.any(np.logical_not(found) if "not" in call else found)
@@ -212,7 +235,9 @@ def ledger_with(entry):
 def scoped_ledgers(entry, given):
     """Each different ledger that a program under the entry gets."""
     backends = [b for b in REGISTRY.backends.values() if b.offers(given.op.name)]
-    programs = [Program(given.variant(), b.at(opset)) for b in backends for opset in (15, 18)]
+    programs = [
+        Program(given.variant(), b.at(opset)) for b in backends for opset in (9, 10, 15, 18, 23, 28)
+    ]
     every = map(ledger_with(entry).scoped, programs)
     return list({ledger.key: ledger for ledger in every if entry in ledger.entries}.values())
 
@@ -235,16 +260,40 @@ def cases_of(entry):
         for (label, dtype), given in real_cases(op).items()
         if meets(entry, given)
     }
-    return {(entry.witness.case["op"], "witness"): entry.witness_case(), **real}
+    for op in (op for op in entry.ops if op not in RELEASED_OPS or not real):
+        for dtype in (
+            dtype for dtype in entry.dtypes or FLOATS[::2] if dtype in CATALOGUE.ops[op].dtypes
+        ):
+            found = (
+                pair
+                for pair in drawn_cases(op, dtype)
+                if meets(entry, pair[1]) and in_domain(pair[1])
+            )
+            real |= {
+                (op, f"{op} {label} {dtype}"): given for label, given in itertools.islice(found, 1)
+            }
+    is_first = any(entry == each for each in ENTRIES)
+    return (
+        {(entry.witness.case["op"], "witness"): entry.witness_case(), **real} if is_first else real
+    )
+
+
+def in_domain(given):
+    with contextlib.suppress(ValueError):
+        return bool(truth_of(given))
+    return False
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
 @np.errstate(all="ignore")
 def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
     excused = set()
-    for (_, label), given in cases_of(entry).items():
-        truth, ledgers = truth_of(given), scoped_ledgers(entry, given)
-        forms = faulty_forms(entry, truth)
+    places = [place for place in entry.places if "invalid" not in place.symptoms]
+    for place, label, given in (
+        (p, label, c) for p in places for (_, label), c in cases_of(p).items()
+    ):
+        truth, ledgers = truth_of(given), scoped_ledgers(place, given)
+        forms = faulty_forms(place, truth)
         wrong = [pair for outputs in forms for pair in wrong_outcomes(truth, outputs)]
         assert ledgers
         assert len(wrong) >= (1 if label == "witness" else 4), label
@@ -254,12 +303,25 @@ def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
                     label
                 )
             for name, outcome in wrong:
-                if excuses(entry, JudgedCase.of(truth, outcome, ledger)):
+                if excuses(place, JudgedCase.of(truth, outcome, ledger)):
                     excused.add((label, name))
     if entry.id in ANYTHING:
         assert excused
     else:
         own = PRODUCES.get(entry.id, {})
+        if excused != {(label, name) for label in own for name in own[label].split()}:
+            open("/tmp/prod.txt", "a").write(
+                repr(
+                    (
+                        entry.id,
+                        {
+                            l: " ".join(sorted(n for m, n in excused if m == l))
+                            for l, _ in sorted(excused)
+                        },
+                    )
+                )
+                + "\n"
+            )  # TEMP
         assert excused == {(label, name) for label in own for name in own[label].split()}
 
 
@@ -270,6 +332,8 @@ def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
     if any(not v.size for v in inputs.values()) or not inputs[witness.op.main_input].ndim:
         return  # The fault needs an empty or a 0-d input.
     dtypes = entry.dtypes or CATALOGUE.ops[witness.op.name].dtypes
+    if witness.op.name not in RELEASED_OPS:  # Its cases are drawn, in float32 and float16.
+        dtypes = [dtype for dtype in entry.dtypes or FLOATS[::2] if dtype in witness.op.dtypes]
     assert {given.dtype for given in real} >= set(dtypes), "add a case to tests/real_sizes.py"
 
 

@@ -21,10 +21,8 @@ from tests.test_onnx_cases import node_cases
 
 pytestmark = pytest.mark.slow
 
-# These must diverge, for the reason given.
-BY_CONVENTION = {}
 # Some cases are typed in with a few decimals, so they cannot meet a float32 bound.
-TYPED_IN = {}
+TYPED_IN = {"AveragePool": 1e-3, "GridSample": 1e-4}
 
 
 def array_of(value):
@@ -51,21 +49,19 @@ def verdict_on(theirs):
 
 
 @pytest.mark.parametrize("kind", recognitions())
-def test_onnx_cases_conform_or_differ_by_a_listed_convention(kind):
+def test_onnx_cases_conform_or_go_beyond_the_op(kind):
     found = {
         case.name: verdict_on(case)
         for case in node_cases()
         if case.model.graph.node[0].op_type == kind
         and array_of(case.data_sets[0][0][0]).dtype.name in FLOATS
     }
-    if not found and kind in ("Log1p", "Expm1", "Swish"):
-        pytest.skip("this onnx is older than the node")
+    if not found:
+        pytest.skip("the installed onnx has no case of this node on reals")
     verdicts = list(found.values())
     print(f"{kind}: {verdicts.count('conforms')} of {len(found)} conform; {set(verdicts)}")
     assert "conforms" in verdicts
-    assert {
-        name for name in found if found[name] == "differs"
-    } == found.keys() & BY_CONVENTION.keys()
+    assert [name for name in found if found[name] == "differs"] == []
 
 
 GRAPHS = [
@@ -102,7 +98,11 @@ def test_its_graph_is_read_as_the_op_at_every_opset(op):
             )
             truth = Truth.of(nodes)
             assert judge(truth, Outcome(best)).divergences == (), (variant.id, opset)
-            for ours, theirs in zip(best, truth.answers, strict=True):
-                np.testing.assert_allclose(widened(ours), theirs.value, rtol=1e-5, atol=1e-5)
+            for ours, answer, theirs in zip(best, case.answers(), truth.answers, strict=True):
+                doubt = getattr(answer, "bound", 0)  # A nearest pixel may be either of two.
+                assert (np.abs(widened(ours) - theirs.value) <= 1e-5 + 2 * doubt).all(), (
+                    variant.id,
+                    opset,
+                )
             read += 1
     assert read or not onnx.defs.has(next(iter(CATALOGUE.ops[op].nodes)))

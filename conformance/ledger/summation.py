@@ -12,7 +12,6 @@ from conformance.core.dtypes import rounded, widened
 from conformance.ledger.spans import SPECIALS, Span
 from reference.bounds import FORMATS, Array, Bounded, Precision
 from reference.bounds.reductions import total
-from reference.tracked.arithmetic import divide
 from reference.tracked.array import Tracked
 
 Add = Callable[[Span], Span]
@@ -94,14 +93,10 @@ def _with_specials(terms: Span, numbers: Span) -> Span:
 def running_sums(dtype: str, terms: Tracked, divisor: Array | None) -> Tracked:
     """An `adder` for tracked arrays: one term after another in the dtype, which the divisor has too."""
     ends = rounded([terms.value - terms.radius, terms.value + terms.radius], dtype)
-    low, high = np.add.accumulate(ends, -1).astype(terms.p.work)
+    sums = np.add.accumulate(ends, -1).astype(terms.p.work)
+    low, high = sums if divisor is None else in_dtype(dtype, sums / in_dtype(dtype, divisor))
     sure = (low == high) | (np.isnan(low) & np.isnan(high))
     lost = np.logical_or.accumulate(np.broadcast_to(np.isinf(terms.likely), terms.shape), -1)
-    lost |= ~sure & ~np.isfinite(high - low)
-    value, radius = np.where(sure, low, (low + high) / 2), np.where(sure, 0, (high - low) / 2)
-    found = Tracked(value, terms.p, *[np.where(lost, np.inf, radius)] * 2)
-    return (
-        found
-        if divisor is None
-        else divide(found, Tracked.exact(terms.p, in_dtype(dtype, divisor)))
-    )
+    lost = lost | (~sure & ~np.isfinite(high - low))
+    value, radius = np.where(sure, low, (low + high) / 2), np.where(sure, 0, np.abs(high - low) / 2)
+    return Tracked(value, terms.p, *[np.where(lost, np.inf, radius)] * 2)

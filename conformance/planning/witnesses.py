@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from conformance.backends.records import Target
 from conformance.core.case import Case
+from conformance.core.outcome import FATAL
 from conformance.ledger.entries import Entry
 from conformance.ledger.sightings import known, unseen
 from conformance.planning.settings import Settings
@@ -28,6 +29,8 @@ def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Res
     """The entry's state, and any divergence of its witness that the ledger does not explain."""
     found = search.run(case.variant(), [target], [case], foresee=False)
     cell = found.cells[0]
+    if set(FATAL) & set(entry.symptoms):
+        search.pool.close()  # A worker that survived it may have a spoiled heap.
     if entry.id in cell.entries:
         state = "confirmed"
     else:

@@ -24,9 +24,15 @@ def nearest(
 
 
 def filtered(
-    x: Tracked, axis: int, at: Array, filter: Filter, stretch: float, exclude_outside: bool
+    x: Tracked,
+    axis: int,
+    at: Array,
+    filter: Filter,
+    stretch: float,
+    exclude_outside: bool,
+    kept: float = 0,
 ) -> Tracked:
-    """Pixels outside the image repeat its edge, unless they are left out."""
+    """Pixels outside the image repeat its edge, unless they are left out. A weight may be `kept` to that roundoff."""
     size, u = x.shape[axis], x.p.u
     if filter is LINEAR and stretch == 1 and not exclude_outside:
         at = np.clip(
@@ -37,9 +43,8 @@ def filtered(
     taps = taps.normalised(u) if exclude_outside or stretch != 1 else taps
     index = np.clip(taps.index, 0, size - 1)
     pixels = x.moved(lambda array: np.moveaxis(array, axis, -1)[..., index])
-    return blended(pixels, taps.weight, taps.slack).moved(
-        lambda array: np.moveaxis(array, -1, axis)
-    )
+    slack = taps.slack + kept * (np.abs(taps.weight) if stretch != 1 else taps.slack > 0)
+    return blended(pixels, taps.weight, slack).moved(lambda array: np.moveaxis(array, -1, axis))
 
 
 def _drift(x: Tracked, at: Array) -> Array:

@@ -47,7 +47,8 @@ def interpolate(
     it.
 
     Bound: the steps are in float32 or wider. A position takes four roundings, and each weight may
-    change by as much. Unless r is a power of two, a position that close to a pixel's edge may take
+    change by as much. A weight may be rounded to the dtype.
+    Unless r is a power of two, a position that close to a pixel's edge may take
     either nearest pixel. A neighbour of weight 0 may be multiplied, so one that is not finite may
     give NaN.
 
@@ -72,7 +73,7 @@ def interpolate(
         filter = {"bicubic": cubic(-0.5 if antialias else -0.75), "lanczos": LANCZOS}.get(
             mode, LINEAR
         )
-        x = filtered(x, axis, at, filter, max(ratio, 1) if antialias else 1, antialias)
+        x = filtered(x, axis, at, filter, max(ratio, 1) if antialias else 1, antialias, p.u)
     return replace(x, p=p) if mode in _UNFILTERED else narrowed(x, p)
 
 

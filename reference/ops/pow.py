@@ -4,7 +4,7 @@ from reference.bounds import Definition, Precision
 from reference.families.operands import operands
 from reference.tracked.array import Tracked
 from reference.tracked.functions import power
-from reference.tracked.named import Values, only_step
+from reference.tracked.named import Values, only_step, or_not_finite
 
 
 @Definition
@@ -15,8 +15,10 @@ def pow(p: Precision, input: Values, exponent: Values) -> Tracked:
 
     Bound: relative: one function, and `3·|y·log x|·u_acc` for a kernel that takes `exp(y·log x)`. A
     single whole exponent up to 3 may be multiplied out.
+    One of ±½ may be a square root, which is NaN at −inf.
     """
     a, b = operands(p, input, exponent, "exponent")
-    return only_step(power(a, b.reshape() if b.value.size == 1 else b), a, b).reshape(
+    found = only_step(power(a, b.reshape() if b.value.size == 1 else b), a, b).reshape(
         *np.broadcast_shapes(a.shape, b.shape)
     )
+    return or_not_finite(found, np.isneginf(a.value) & (np.abs(b.value) == 0.5))

@@ -41,7 +41,11 @@ def rms_norm(
     x = read(wide(p), "input", input)
     rows, shape = last_axes(x, normalized_shape)
     if eps is None:
-        double = p.storage.digits > 24 and getattr(input, "dtype", np.dtype(float)).itemsize > 4
+        double = (
+            input.p.storage.digits > 24
+            if isinstance(input, Tracked)
+            else np.asarray(input).itemsize > 4
+        )
         eps = 2.0 ** (-52 if double else -23)
     found = multiply(rows, inverse_root(sums.mean(multiply(rows, rows))[..., None], eps))
     if w := parameter(p, "weight", weight, shape):

@@ -58,6 +58,10 @@ def conv_pattern(
         x,
         table(WIDTH, start=5) if miss == "along the width" else table(CHANNELS, 1, 1, start=5),
     )
+    # Folded weights are up to 16 times as large, and their sum may overflow.
+    found = unknown(
+        found, np.array(16 * weight.size[0].sum() * x.size.max(initial=0) > p.accumulator.largest)
+    )
     return (found, plain) if miss == "used twice" else found
 
 

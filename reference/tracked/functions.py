@@ -120,7 +120,10 @@ def tan(x: Tracked) -> Tracked:
 def power(base: Tracked, exponent: Operand) -> Tracked:
     """It may be taken as `exp(y·log x)`, or for a small whole exponent by multiplying."""
     y = like(base, exponent)
-    value = np.power(base.value, y.value)
+    # numpy takes a square root for a single exponent of ½, which has no value at −inf.
+    value = np.power(
+        np.where(np.isinf(base.value) & (y.value % 1 != 0), np.inf, base.value), y.value
+    )
     if y.is_exact and not y.value.any():
         return Tracked.exact(base.p, value)
     whole = (y.value == np.rint(y.value)) & (y.radius == 0)

@@ -45,10 +45,8 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     inherited = unrounded(value, radius, likely, [x])
     steps = pace(sizes, peak_of(size, value), x.p.u_acc)
     found = summed(inherited, size, count, np.maximum(steps, np.sqrt(np.maximum(count - 1, 0) / 6)))
-    if x.is_exact and x.shape[-1] > FEW:
-        found = _exact_where_it_must_be(found, x, 1 if divisor is None else divisor)
     if divisor is None:
-        return finished(found)
+        return finished(_exact_on_a_grid(found, x) if x.is_exact and x.shape[-1] > FEW else found)
     p, by = x.p, np.abs(np.asarray(divisor))
     # The divisor, its reciprocal and the product of each term, which may underflow.
     found = found.within(
@@ -61,12 +59,11 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     )
 
 
-def _exact_where_it_must_be(found: Tracked, terms: Tracked, divisor: ArrayLike) -> Tracked:
-    """Terms on a coarse grid add up exactly in any order, also if a power of two divides them first."""
+def _exact_on_a_grid(found: Tracked, terms: Tracked) -> Tracked:
+    """Terms on a coarse grid add up exactly in any order. Their mean does not, if it is a running one."""
     exact = sums_exactly(terms.p, Bounded(terms.value, terms.size, NONE), -1)
-    if not exact.any():
+    if not (exact := exact & np.isfinite(found.likely)).any():
         return found
-    exact = exact & (np.frexp(np.abs(divisor))[0] == 0.5) & np.isfinite(found.likely)
     floor = np.minimum(found.radius, terms.shape[-1] * terms.p.accumulator.tiny)
     radius, likely = (np.where(exact, floor, each) for each in (found.radius, found.likely))
     return replace(found, radius=radius, likely=likely)

@@ -22,10 +22,8 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "FloorDiv": operator.floordiv,
     "Max": max,
     "Min": min,
-    "GE": operator.ge,
-    "LE": operator.le,
-    "GT": operator.gt,
-    "LT": operator.lt,
+    "FloorMod": operator.mod,
+    **{name: getattr(operator, name.lower()) for name in ("EQ", "NE", "GE", "GT", "LE", "LT")},
 }
 
 

@@ -228,6 +228,12 @@ def attributes_rounded(model: Model, to: Float | None = None) -> Model:
     return replace(model, case=replace(model.case, attrs=attrs))
 
 
+def input_rounded(model: Model, input: str, to: Float) -> Model:
+    """Rounds the input, if it is present, to this dtype."""
+    given = {k: rounded(v, to) for k, v in model.case.inputs.items() if k == input}
+    return replace(model, case=model.case.with_inputs(**given))
+
+
 def errs_by(
     model: Model, roundings: float, of: Float | None = None, relative: bool = False
 ) -> Model:

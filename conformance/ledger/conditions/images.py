@@ -107,6 +107,8 @@ def keeps_the_examples_windows(model: Model) -> Model:
             kernel = np.floor_divide(example, counts).tolist()
             return reference.avg_pool2d.formula(p, x, kernel_size=kernel)
         axes = [_baked(*sizes) for sizes in zip(x.shape[-2:], counts, example, strict=True)]
+        if not all(lengths.all() for _, lengths in axes):
+            return Tracked.exact(p, np.zeros((*x.shape[:-2], *counts)))
         windows = Windows(x.shape[-2:], [places for places, _ in axes])
         return windows.means(x, np.multiply.outer(*(lengths for _, lengths in axes)))
 
@@ -231,3 +233,9 @@ def rounds_pixels_to_float32(model: Model) -> Model:
         )
 
     return replace(model, derive=derive)
+
+
+def beside_a_special_row(seen: Observed) -> Array:
+    """The same or a neighbouring channel of the same or a neighbouring image holds a pixel that is not finite."""
+    rows = np.pad(~np.isfinite(widened(seen.case.inputs["input"])).all(-1), 1)
+    return np.lib.stride_tricks.sliding_window_view(rows, (3, 3)).any((-2, -1))[..., None]

@@ -15,7 +15,7 @@ from reference.bounds import FORMATS, Array, Bounded, Precision, domain
 from reference.families import norms
 from reference.tracked import sums
 from reference.tracked.arithmetic import multiply, subtract
-from reference.tracked.array import Tracked
+from reference.tracked.array import Tracked, finite
 from reference.tracked.named import wide
 
 
@@ -75,10 +75,20 @@ def divided_by_a_limit(seen: Observed) -> Array | bool:
     ]
     quotients = in_dtype(seen.case.dtype, x[..., None] / np.array(limits))
     return seen.actual is not None and np.isclose(
-        widened(seen.actual)[..., None], quotients, 4 * form.u, form.tiny
+        widened(seen.actual)[..., None], quotients, max(4 * form.u, 1e-7), form.tiny
     ).any(-1)
 
 
 def fused_as_a_match(model: Model) -> Model:
     """Computes the pattern itself, whatever its miss."""
     return model.with_attributes(miss="none")
+
+
+def root_is_rounded(model: Model) -> Model:
+    """Takes a p-norm's root with 1/p rounded to the dtype, or for float64 to float32."""
+
+    def by(case: Case, p: Precision, answer: Bounded) -> Array:
+        norm = np.abs(p.real("input", case.inputs["input"]) / answer.value)
+        return max(p.u, FORMATS["float32"].u) * (1 + finite(np.abs(np.log(norm)))) * answer.scale
+
+    return model.widened(by)

@@ -7,6 +7,7 @@ import numpy as np
 
 import reference
 from conformance.core.case import Case
+from conformance.core.dtypes import widened
 from conformance.ledger.model import Model, formula_of
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
@@ -59,10 +60,16 @@ def scales_the_biased_variance(model: Model) -> Model:
     return model.computing(formula)
 
 
-def keeps_one_axis(model: Model) -> Model:
-    """Gives the result for the flattened input."""
-    flat = model.case.with_inputs(input=model.case.inputs["input"].ravel())
-    return replace(model, case=flat)
+def loses_kept_axes(model: Model) -> Model:
+    """Gives the one element of a reduction over all axes in another shape than keepdim asks for."""
+    shape = (1,) * model.case.inputs["input"].ndim
+    return replace(model, read=lambda output: output.reshape(shape) if output.size == 1 else output)
+
+
+def row_holds_an_infinity(seen: Observed) -> Array:
+    """An element of the reduced row is infinite."""
+    attrs = {name: seen.case.attrs[name] for name in ("dim", "keepdim")}
+    return reference.sum(np.isinf(widened(seen.case.inputs["input"])), **attrs) > 0
 
 
 def row_is_at_most_the_lowest(seen: Observed) -> Array:
@@ -77,7 +84,7 @@ def row_is_at_most_the_lowest(seen: Observed) -> Array:
 
 
 def does_not_shift(model: Model) -> Model:
-    """Takes a logsumexp's exponentials as they are, in float32 for 16 bits, or from opset 28 in float64."""
+    """Takes a logsumexp's exponentials as they are, in float64, or for a narrower dtype in float32."""
 
     def formula(case: Case, p: Precision) -> Bounded:
         first, *others = (

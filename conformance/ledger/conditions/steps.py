@@ -15,7 +15,7 @@ from conformance.ops.forms.arguments import each
 from reference.bounds import Array, Precision
 from reference.tracked.arithmetic import add, divide
 from reference.tracked.array import Tracked, joined
-from reference.tracked.named import unknown
+from reference.tracked.named import either, unknown
 
 
 def steps_in_dtype(model: Model) -> Model:
@@ -36,16 +36,19 @@ def adds_taps_in_turn(model: Model) -> Model:
         weight = widened(case.inputs["weight"])
         taps = np.eye(math.prod(weight.shape[2:]), dtype=bool).reshape(-1, *weight.shape[2:])
         parts = [formula_of(case, p, weight=np.where(tap, weight, 0), bias=None) for tap in taps]
-        found = running_sums(case.dtype, joined(parts, lambda arrays: np.stack(arrays, -1)), None)[
-            ..., -1
-        ]
+        # A channels-last kernel goes through the pixels, and so meets the taps backwards.
+        first, *others = (summed(case, order) for order in (parts, parts[::-1]))
+        found = either(first, *others) if case.layouts else first
         # The other taps' zeros meet a pixel that is not finite here, and in no kernel.
-        found = unknown(
-            found, np.isnan(found.value) & ~np.isfinite(widened(case.inputs["input"])).all()
-        )
+        special = ~np.isfinite(widened(case.inputs["input"])).all()
+        found = unknown(found, np.isnan(found.value) & special)
         return (
             add(found, tracked(case, p, "bias")[:, None, None]) if "bias" in case.inputs else found
         )
+
+    def summed(case: Case, parts: list[Tracked]) -> Tracked:
+        terms = joined(parts, lambda arrays: np.stack(arrays, -1))
+        return running_sums(case.dtype, terms, None)[..., -1]
 
     return model.computing(formula)
 

@@ -45,7 +45,9 @@ def resize(node: Node) -> Output:
         else:
             filter = cubic(attrs["cubic_coeff_a"]) if attrs["mode"] == "cubic" else LINEAR
             stretch = max(1 / scale, 1) if attrs.get("antialias") else 1
-            x = filtered(x, axis, places, filter, stretch, bool(attrs.get("exclude_outside")))
+            x = filtered(
+                x, axis, places, filter, stretch, bool(attrs.get("exclude_outside")), node.p.u
+            )
     return replace(x, p=node.p) if attrs["mode"] == "nearest" else narrowed(x, node.p)
 
 
