@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.core.case import Case
-from conformance.core.dtypes import rounded
+from conformance.core.dtypes import FLOATS, rounded
 from conformance.inputs.build import drawn_case
-from conformance.inputs.draw import PlainDraw
-from conformance.inputs.strategies import stream
+from conformance.inputs.draw import Dealer, DealtDraw, PlainDraw
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
 from tests.helpers import settings
@@ -123,7 +122,18 @@ LAMB = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.01}
 CODES = {"scale": 0.1, "zero_point": 100}
 HALF = ("float16",)
 
+
 # The op, what sets the case apart, its inputs, its attributes, and its dtypes if not all.
+def one_far_point(rng, at):
+    grid = with_one(rng.uniform(-1, 1, (2, 9, 11, 2)), at)
+    return {"input": rng.normal(size=(2, 4, 23, 26)), "grid": grid}
+
+
+def one_infinite_pixel(rng):
+    return tensor(rng, shape=(2, 4, 9, 11), one=INF) | {"weight": rng.normal(size=(4, 6, 3, 3))}
+
+
+BICUBIC = {"mode": "bicubic", "align_corners": False}
 TABLE = [
     ("bce_with_logits", "mean", given(logistic, one=-6.5), MEAN),
     ("bce_with_logits", "sum", given(logistic, one=5.0), SUM),
@@ -197,6 +207,10 @@ TABLE = [
     ("quantized_sigmoid", "fine", codes, CODES | {"output_scale": 1e-7}),
     ("quantized_sigmoid", "shifted", codes, CODES | {"output_zero_point": -128}, ("int8",)),
     ("size", "image", given(tensor, shape=(2, 3, 32, 32)), {"dim": 1}),
+    ("grid_sample", "far", given(one_far_point, at=1e30), BICUBIC, (*FLOATS[:2], "bfloat16")),
+    ("grid_sample", "far", given(one_far_point, at=6e4), BICUBIC, ("float16",)),
+    ("conv_transpose2d", "inf", one_infinite_pixel, {"dilation": 2}, ("float16", "float32")),
+    ("var", "few", given(tensor, shape=(64, 2)), {"dim": 1, "correction": 3}),
 ]
 
 
@@ -250,7 +264,7 @@ def _with_special(given, value):
 
 
 def drawn_cases(name, dtype):
-    """Each variant with ordinary data, then with one special value, and then as it is generated. By label, and lazily."""
+    """With labels: each variant with ordinary data, with one special value, and as it is dealt."""
     op = CATALOGUE.ops[name]
     planned = [*plan.variants(op, settings(op=name, backend="torch"))]
     variants = {
@@ -264,7 +278,9 @@ def drawn_cases(name, dtype):
             given = _drawn(variant) if value is None else _with_special(_drawn(variant), value)
             yield label, given
     for variant in variants.values():
-        yield from (("generated", given) for given in stream(variant, 96, 0) if given.size >= 60)
+        dealer = Dealer(0)
+        dealt = (drawn_case(DealtDraw(variant, dealer)) for _ in range(96))
+        yield from (("generated", given) for given in dealt if given.size >= 60)
 
 
 def _retyped(variant, dtype):

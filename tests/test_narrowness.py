@@ -28,6 +28,7 @@ from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase, Subject
 from reference.bounds import Bounded, Precision
 from tests.helpers import RELEASED_OPS, case
+from tests.own_answers import ALWAYS, ANYTHING, PRODUCES, WIDER
 from tests.real_sizes import drawn_cases, real_cases
 
 # A model that is invalid gives no answer to excuse.
@@ -36,83 +37,6 @@ ENTRIES = [
     for r in (*Ledger.load().entries, *Ledger.load().left_out)
     if isinstance(r, Entry) and "invalid" not in r.symptoms
 ]
-
-# These read memory that they never wrote or do not own, and that can hold anything.
-ANYTHING = {
-    "tvm-never-writes-an-empty-sum",
-    "tvm-never-writes-an-empty-fused-loss",
-    "tvm-never-writes-an-empty-class-loss",
-    "tvm-3-d-nll-loss-picks-other-elements",
-    "tvm-3-d-nll-loss-gains-axes",
-    "tvm-bfloat16-topk-writes-past-its-output",
-}
-
-# The made-up answers that are the bug's own on that input, by case. The test needs each of them.
-PRODUCES = {
-    # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
-    "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},
-    "torchscript-bce-is-log-of-sigmoid": {"witness": "inf NaN", "saturated float16": "inf"},
-    # The same, or of a sigmoid that has no correct digit, which moves the loss either way.
-    "ort-small-sigmoid-spoils-bce": {
-        "witness": "inf high low",
-        "saturated float32": "inf low",
-        "saturated float16": "low",
-        "saturated bfloat16": "inf",
-    },
-    # A sum passes 65,504.
-    "torch-nll-loss-sums-in-16-bits": {"witness": "inf", "wide float16": "inf"},
-    "topi-nll-loss-sums-in-16-bits": {"witness": "inf"},
-    "torch-smoothing-overflows-float16": {"witness": "inf"},
-    "torch-mean-bag-overflows-float16": {"witness": "inf", "large float16": "inf"},
-    "torch-batchmean-overflows-float16": {"witness": "inf", "long float16": "inf"},
-    "torch-weighted-l1-overflows-float16": {"witness": "inf"},
-    # The same, and a sum of 4,096 ones stalls at 2,048.
-    "tvm-softmax-sums-in-16-bits": {"witness": "doubled", "wide float16": "inf"},
-    # That stall is a tie, so terms that are one rounding high go on adding up.
-    "tvm-sums-in-16-bits": {"witness": "low"},
-    # The divisor is inf.
-    "torch-long-float16-mean-bag-is-zero": {"witness": "zeros"},
-    "float16-mean-gradient-is-zero": {"witness": "zeros", "long float16": "zeros"},
-    # The whole result is below the absolute error, which is two or three steps of a quantized one.
-    "tvm-log1p-spoils-weighted-bce": {"witness": "zeros"},
-    "ort-small-sigmoid-loses-its-digits": {"witness": "zeros"},
-    "ort-quantized-sigmoid-tail": {"witness": "zeros doubled low"},
-    # Unwritten memory, divided by a count of 0 or by 1.
-    "tvm-never-writes-an-empty-pool": {"witness": "inf -inf"},
-    "tvm-never-writes-a-box-without-samples": {"witness": "inf -inf NaN 1,000"},
-    # The answer that the entry's title names.
-    "dynamo-mean-gradient-is-not-divided": {"witness": "doubled"},
-    "dynamo-drops-a-small-epsilon": {"witness": "NaN"},
-    "torch-func-bce-gradient-is-nan-at-minus-inf": {"witness": "NaN"},
-    "torchvision-outside-samples-read-pixel-0": {"witness": "NaN"},
-    "ort-outside-samples-read-pixel-0": {"witness": "NaN"},
-    "torch-kl-of-a-masked-class-is-nan": {
-        "witness": "NaN",
-        **{f"masked {dtype}": "NaN" for dtype in FLOATS},
-    },
-    "torch-kl-of-a-log-target-of-minus-inf-is-nan": {
-        "witness": "NaN",
-        **{f"masked log {dtype}": "NaN" for dtype in FLOATS},
-    },
-    "torchscript-kl-drops-nan-targets": {"witness": "zeros"},
-    "ort-mean-of-nothing-is-zero": {"witness": "zeros"},
-    "tvm-relu-of-nan-is-zero": {"witness": "zeros"},
-    "tvm-keeps-nothing-at-threshold-0": {"witness": "nothing", "at 0 float32": "nothing"},
-    "tvm-default-score-threshold-is-0": {"witness": "nothing"},
-    "tvm-never-suppresses-scores-up-to-0": {"witness": "everything"},
-    "torchscript-nms-is-float32": {"witness": "others"},
-    "batched-nms-rounds-shifted-boxes": {"witness": "everything"},
-    "torchscript-batched-nms-step-is-float32": {"witness": "everything"},
-}
-
-# The witnesses give one row, which is not judged: it may take in the lost bag's indices, or only
-# its size. The cases of real sizes have the other rows.
-PRODUCES |= {
-    f"{by}-2-d-bags-obey-include-last-offset": {
-        "witness": "zeros 1,000 NaN inf -inf negated doubled high low"
-    }
-    for by in ("torch", "exported")
-}
 
 # For an entry of a wrong shape that has values: the bug's result, from the case and the right one.
 MISSHAPEN = {
@@ -296,7 +220,8 @@ def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
         forms = faulty_forms(place, truth)
         wrong = [pair for outputs in forms for pair in wrong_outcomes(truth, outputs)]
         assert ledgers
-        assert len(wrong) >= (1 if label == "witness" else 4), label
+        # A drawn case can have one element, or an answer that is not finite.
+        assert len(wrong) >= (4 if given in real_cases(given.op.name).values() else 1), label
         for ledger in ledgers:
             for outputs in forms[1:]:
                 assert JudgedCase.of(truth, Outcome(tuple(outputs)), ledger).status == "known", (
@@ -307,22 +232,21 @@ def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
                     excused.add((label, name))
     if entry.id in ANYTHING:
         assert excused
-    else:
-        own = PRODUCES.get(entry.id, {})
-        if excused != {(label, name) for label in own for name in own[label].split()}:
-            open("/tmp/prod.txt", "a").write(
-                repr(
-                    (
-                        entry.id,
-                        {
-                            l: " ".join(sorted(n for m, n in excused if m == l))
-                            for l, _ in sorted(excused)
-                        },
-                    )
-                )
-                + "\n"
-            )  # TEMP
-        assert excused == {(label, name) for label in own for name in own[label].split()}
+        return
+    own = {
+        (label, name)
+        for label, names in PRODUCES.get(entry.id, {}).items()
+        for name in names.split()
+    }
+    further = {pair for pair in excused - own if not is_listed(entry, *pair)}
+    assert own <= excused
+    assert not further
+    assert excused > own or entry.id not in ALWAYS | WIDER, "it is listed without need"
+
+
+def is_listed(entry, label, name):
+    wider = WIDER.get(entry.id, {}).get(" ".join(label.split()[-2:]), "")
+    return f" {name} " in f" {ALWAYS.get(entry.id, '')} {wider} "
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)

@@ -22,6 +22,11 @@ class Observed:
         return widened(self.case.inputs[name]) if name in self.case.inputs else None
 
     @property
+    def compared(self) -> Array | None:
+        """The output as real numbers, if it has the answer's shape."""
+        return None if self.measured is None or self.actual is None else widened(self.actual)
+
+    @property
     def actual(self) -> Array | None:
         outputs = self.outcome.outputs
         return outputs[self.output] if self.output < len(outputs) else None

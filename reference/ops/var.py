@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from reference.bounds import Definition, Precision, domain
 from reference.families.rows import in_float32, reduced
 from reference.tracked import normalising
+from reference.tracked.arithmetic import divide
 from reference.tracked.array import Tracked
 from reference.tracked.named import (
     Values,
@@ -27,5 +28,12 @@ def var(
     not conform.
     """
     domain.number("correction", correction)
-    step = in_float32(lambda rows: normalising.moments(rows, correction)[0], p)
+    step = in_float32(lambda rows: _variance(rows, correction), p)
     return reduced(step, read(p, "input", input), dim, keepdim)
+
+
+def _variance(rows: Tracked, correction: float) -> Tracked:
+    if rows.shape[-1] > max(correction, 0):
+        return normalising.moments(rows, correction)[0]
+    # Of nothing it is NaN. Else it is inf, unless the deviations are 0 or underflow.
+    return divide(normalising.moments(rows)[0], 0)

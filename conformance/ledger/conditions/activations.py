@@ -39,7 +39,7 @@ def exponential_overflows(seen: Observed, dtype: str = "") -> Array | bool:
     """`e^(beta·x)` is past the range of the dtype under test, or of this one, and the backend's value is infinite."""
     exponent = widened(seen.case.inputs["input"]) * seen.case.attrs.get("beta", 1)
     limit = math.log(FORMATS[dtype or seen.case.dtype].largest) * (1 - 2.0**-9)
-    return seen.actual is not None and (exponent > limit) & np.isposinf(widened(seen.actual))
+    return seen.compared is not None and (exponent > limit) & np.isposinf(seen.compared)
 
 
 def has_no_threshold(model: Model) -> Model:
@@ -73,6 +73,6 @@ def actual_is_a_limit(seen: Observed) -> Array | bool:
         if seen.case.attrs[name] is None
         for end in ends
     ]
-    return seen.actual is not None and np.isclose(
-        widened(seen.actual)[..., None], limits, FORMATS[seen.case.dtype].u + 1e-7, 0
+    return seen.compared is not None and np.isclose(
+        seen.compared[..., None], limits, FORMATS[seen.case.dtype].u + 1e-7, 0
     ).any(-1)

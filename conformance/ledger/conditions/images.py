@@ -180,13 +180,13 @@ def cuts_an_axis(seen: Observed) -> bool:
     return min(seen.case.attrs["pad"]) < 0
 
 
-def cuts_before_reflecting(model: Model) -> Model:
-    """Cuts an axis, and then reflects what is left."""
+def cuts_after_padding(model: Model) -> Model:
+    """Pads the whole axis, and then cuts it."""
 
     def formula(case: Case, p: Precision) -> Tracked:
         sides = np.array(case.attrs["pad"])
-        left = formula_of(case, p, pad=np.minimum(sides, 0), mode="constant")
-        return formula_of(case, p, input=left, pad=np.maximum(sides, 0))
+        whole = formula_of(case, p, pad=np.maximum(sides, 0))
+        return formula_of(case, p, input=whole, pad=np.minimum(sides, 0), mode="constant")
 
     return model.computing(formula)
 

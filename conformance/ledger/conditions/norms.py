@@ -51,12 +51,7 @@ def keeps_the_norm_in_dtype(model: Model) -> Model:
     def formula(case: Case, p: Precision) -> Bounded:
         x, attrs = p.real("input", case.inputs["input"]), case.attrs
         axes = domain.axes("dim", attrs["dim"], x.ndim)
-        size = np.abs(x)
-        norm = (
-            size.max(axes, keepdims=True)
-            if attrs["p"] == math.inf
-            else (size ** attrs["p"]).sum(axes, keepdims=True) ** (1 / attrs["p"])
-        )
+        norm = _norm(np.abs(x), axes, attrs["p"])
         kept = Span.around(norm).loosened(p.u / 2).map(lambda values: in_dtype(case.dtype, values))
         below = kept.map(lambda values: np.maximum(values, in_dtype(case.dtype, attrs["eps"])))
         return (Span.around(x) / below).rounded(p, 2).answer()
@@ -64,19 +59,39 @@ def keeps_the_norm_in_dtype(model: Model) -> Model:
     return model.computing(formula)
 
 
+def norm_is_past_the_range(seen: Observed) -> Array | bool:
+    """The vector's norm is above the dtype's largest number."""
+    x, attrs = np.abs(widened(seen.case.inputs["input"])), seen.case.attrs
+    axes = domain.axes("dim", attrs["dim"], x.ndim)
+    return _norm(x / FORMATS[seen.case.dtype].largest, axes, attrs["p"]) > 1 - 2.0**-10
+
+
+def _norm(size: Array, axes: tuple[int, ...], order: float) -> Array:
+    if order == math.inf:
+        return size.max(axes, keepdims=True, initial=0)
+    return (size**order).sum(axes, keepdims=True) ** (1 / order)
+
+
 def divided_by_a_limit(seen: Observed) -> Array | bool:
-    """The backend's value is the input over eps, over the largest number or over infinity: a clamp gave its limit for the norm."""
+    """The backend's value is the input over a clamp's limit: eps, the largest number or infinity."""
     x, form = widened(seen.case.inputs["input"]), FORMATS[seen.case.dtype]
-    limits = [
-        in_dtype(seen.case.dtype, seen.case.attrs["eps"]),
-        form.largest,
-        FORMATS["float32"].largest,
-        np.inf,
-    ]
-    quotients = in_dtype(seen.case.dtype, x[..., None] / np.array(limits))
-    return seen.actual is not None and np.isclose(
-        widened(seen.actual)[..., None], quotients, max(4 * form.u, 1e-7), form.tiny
+    eps = in_dtype(seen.case.dtype, seen.case.attrs["eps"])
+    limits = np.array([eps, form.largest, FORMATS["float32"].largest, np.inf])
+    quotients = in_dtype(seen.case.dtype, x[..., None] / limits)
+    return seen.compared is not None and np.isclose(
+        seen.compared[..., None], quotients, max(4 * form.u, 1e-7), form.tiny
     ).any(-1)
+
+
+def squared_mean_overflows(seen: Observed) -> Array:
+    """The square of the mean of this element's row or group is past the range of float32, or of float64."""
+    x, attrs = widened(seen.case.inputs["input"]), seen.case.attrs
+    inner = np.size(attrs.get("normalized_shape", ()))
+    count = math.prod(x.shape[:-inner]) if inner else len(x) * attrs["num_groups"]
+    rows = np.abs(x).reshape(count, x.size // max(count, 1))
+    most = rows.max(-1, keepdims=True, initial=0)
+    past = most > math.sqrt(Precision.of(seen.case.dtype).accumulator.largest)
+    return np.broadcast_to(past, rows.shape).reshape(x.shape)
 
 
 def fused_as_a_match(model: Model) -> Model:

@@ -75,12 +75,8 @@ def row_holds_an_infinity(seen: Observed) -> Array:
 def row_is_at_most_the_lowest(seen: Observed) -> Array:
     """No element of the reduced row is above the dtype's lowest number."""
     case = seen.case
-    top = reference.amax(
-        case.inputs["input"],
-        dim=() if case.attrs["dim"] is None else case.attrs["dim"],
-        keepdim=case.attrs["keepdim"],
-    )
-    return top <= -FORMATS[case.dtype].largest
+    above = ~(widened(case.inputs["input"]) <= -FORMATS[case.dtype].largest)
+    return reference.sum(above, dim=case.attrs["dim"], keepdim=case.attrs["keepdim"]) == 0
 
 
 def does_not_shift(model: Model) -> Model:

@@ -68,11 +68,13 @@ def reached_by_a_gap(seen: Observed) -> Array:
     """A pixel that is not finite would reach this element of a transposed convolution, if the dilated kernel had no gaps."""
     case, weight = seen.case, seen.case.inputs["weight"]
     spans = np.subtract(weight.shape[2:], 1) * each(case.attrs["dilation"]) + 1
-    special = ~np.isfinite(widened(case.inputs["input"]))
+    # The room of output_padding is made of further taps of 0, since there is no dilation to give it.
+    further = [(0, 0), (0, 0), *((0, size) for size in each(case.attrs["output_padding"]))]
     changes = {
-        "input": special,
-        "weight": np.ones((*weight.shape[:2], *spans)),
+        "input": ~np.isfinite(widened(case.inputs["input"])),
+        "weight": np.pad(np.ones((*weight.shape[:2], *spans)), further),
         "bias": None,
         "dilation": 1,
+        "output_padding": 0,
     }
     return formula_of(case, Precision.of("float32"), **changes).value > 0

@@ -104,7 +104,12 @@ def conv_pattern(input: Value, then: str, miss: str) -> list[Value]:
     do = _Steps(input)
 
     def padded(x: Value, fill: float) -> Value:
+        if do.graph.opset < 11:
+            return do("Pad", x, pads=[0, 0, 1, 1] * 2, value=float(fill))
         return do("Pad", x, do.graph.constant([0, 0, 1, 1] * 2), fill)
+
+    def clipped(x: Value) -> Value:
+        return do("Clip", x, min=-1.0, max=2.0) if do.graph.opset < 11 else do("Clip", x, -1, 2)
 
     x, sides = (padded(input, miss != "padded"), 0) if "padded" in miss else (input, 1)
     y = do("Conv", x, table(8, 8, 3, 3), table(8, start=3), pads=[sides] * 4)
@@ -115,7 +120,7 @@ def conv_pattern(input: Value, then: str, miss: str) -> list[Value]:
             "BatchNormalization", y, weight, bias, mean, np.abs(variance), epsilon=2.0**-7
         ),
         "relu": lambda: do("Relu", y),
-        "relu and clip": lambda: do("Clip", do("Relu", y), -1, 2),
+        "relu and clip": lambda: clipped(do("Relu", y)),
         "hard sigmoid": lambda: do("HardSigmoid", y, alpha=0.25, beta=0.375),
         "scale": lambda: do("Mul", y, numbers),
         "bias": lambda: do("Add", y, numbers),
