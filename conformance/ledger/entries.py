@@ -126,7 +126,7 @@ class Entry(Record, frozen=True, kw_only=True):
 
     @property
     def every_op(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(op for each in (self, *self.also) for op in each.ops))
+        return tuple(dict.fromkeys(op for each in self.places for op in each.ops))
 
     @property
     def places(self) -> list["Entry"]:

@@ -99,4 +99,5 @@ def running_sums(dtype: str, terms: Tracked, divisor: Array | None) -> Tracked:
     lost = np.logical_or.accumulate(np.broadcast_to(np.isinf(terms.likely), terms.shape), -1)
     lost = lost | (~sure & ~np.isfinite(high - low))
     value, radius = np.where(sure, low, (low + high) / 2), np.where(sure, 0, np.abs(high - low) / 2)
-    return Tracked(value, terms.p, *[np.where(lost, np.inf, radius)] * 2)
+    radius = np.where(lost, np.inf, radius)
+    return Tracked(value, terms.p, radius, radius)

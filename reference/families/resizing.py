@@ -32,7 +32,7 @@ def filtered(
     exclude_outside: bool,
     kept: float = 0,
 ) -> Tracked:
-    """Pixels outside the image repeat its edge, unless they are left out. A weight may be `kept` to that roundoff."""
+    """Pixels outside repeat the edge, or are left out. A weight may be `kept` to that roundoff."""
     size, u = x.shape[axis], x.p.u
     if filter is LINEAR and stretch == 1 and not exclude_outside:
         at = np.clip(

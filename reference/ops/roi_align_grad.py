@@ -43,7 +43,7 @@ def roi_align_grad(
         (len(regions.batch), image.shape[1], regions.down.bins, regions.across.bins),
     )
     sums = np.zeros((4, *image.shape), p.work)
-    doubtful = regions.down.in_doubt() | regions.across.in_doubt() if len(g) else []
+    doubtful = regions.down.in_doubt() | regions.across.in_doubt() if len(g) else np.zeros(0, bool)
     for box, at in enumerate(regions.batch):
         spans = regions.down[box : box + 1], regions.across[box : box + 1]
         choices = itertools.product(

@@ -82,7 +82,7 @@ def _shared(name: str, x: Tracked, heads: int) -> Tracked:
     return x.moved(lambda array: np.repeat(array, heads // own, -3))
 
 
-def _scores(q: Tracked, k: Tracked, factor: Array) -> Tracked:
+def _scores(q: Tracked, k: Tracked, factor: np.floating) -> Tracked:
     p, root = q.p, np.sqrt(np.abs(factor))
     # The root is rounded too, and so is its product with each operand.
     left, right = (
@@ -100,7 +100,7 @@ def _scores(q: Tracked, k: Tracked, factor: Array) -> Tracked:
 def _masked(scores: Tracked, mask: Values | None, is_causal: bool) -> tuple[Tracked, Array]:
     """The scores under the mask, and which keys it hides."""
     if mask is None:
-        seen = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else np.True_
+        seen = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else np.array(True)
     else:
         domain.require(not is_causal, "attn_mask must be absent with is_causal")
         if isinstance(mask, Tracked) or np.asarray(mask).dtype != bool:

@@ -35,7 +35,7 @@ def narrowed(found: Tracked, p: Precision) -> Tracked:
     return or_not_finite(found.within(small * p.tiny, 1) if small.any() else found, lost)
 
 
-def picked(holds: Array, a: Tracked, b: Tracked | float) -> Tracked:
+def picked(holds: ArrayLike, a: Tracked, b: Tracked | float) -> Tracked:
     """By a condition that no rounding changes."""
     other = b if isinstance(b, Tracked) else Tracked.exact(a.p, b)
     return joined((a, other), lambda parts: np.where(holds, *parts))
@@ -61,7 +61,7 @@ def or_not_finite(found: Tracked, where: Array) -> Tracked:
     return replace(found, likely=np.where(where, np.inf, found.likely)) if np.any(where) else found
 
 
-def unknown(found: Tracked, where: Array) -> Tracked:
+def unknown(found: Tracked, where: ArrayLike) -> Tracked:
     """Any result conforms there."""
     return found.within(np.where(where, np.inf, 0)) if np.any(where) else found
 

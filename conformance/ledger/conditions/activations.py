@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import reference
 from conformance.core.case import Case
@@ -19,7 +20,7 @@ _FAR = 40  # Past it, a sigmoid or a softplus that lost its digits is exactly 0.
 
 
 def gate_errs_by(model: Model, roundings: float, in_dtype: bool = False) -> Model:
-    """The factor that multiplies x errs by up to this many `roundings` of 1, in the accumulator or `in_dtype`."""
+    """The factor of x errs by up to this many `roundings` of 1, in the accumulator or `in_dtype`."""
 
     def by(case: Case, p: Precision, answer: Bounded) -> Array:
         size = np.fmin(np.abs(widened(case.inputs["input"])) + 1, _FAR)
@@ -36,7 +37,7 @@ def adds_one_before_the_log(model: Model) -> Model:
 
 
 def exponential_overflows(seen: Observed, dtype: str = "") -> Array | bool:
-    """`e^(beta·x)` is past the range of the dtype under test, or of this one, and the backend's value is infinite."""
+    """`e^(beta·x)` overflows the dtype under test, or this one, and the backend's value is inf."""
     exponent = widened(seen.case.inputs["input"]) * seen.case.attrs.get("beta", 1)
     limit = math.log(FORMATS[dtype or seen.case.dtype].largest) * (1 - 2.0**-9)
     return seen.compared is not None and (exponent > limit) & np.isposinf(seen.compared)
@@ -63,7 +64,7 @@ def lower_limit_wins(model: Model) -> Model:
     return model.with_attributes(max=max(model.case.attrs["min"], model.case.attrs["max"]))
 
 
-def actual_is_a_limit(seen: Observed) -> Array | bool:
+def actual_is_a_limit(seen: Observed) -> ArrayLike:
     """The backend's value is one of a clamp's limits. An absent one is an infinity, or the largest number."""
     ends = [np.inf, *(FORMATS[name].largest for name in (seen.case.dtype, "float32"))]
     limits = [limit for limit in map(seen.case.attrs.get, ("min", "max")) if limit is not None]

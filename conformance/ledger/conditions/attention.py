@@ -1,16 +1,17 @@
 """Predicates and models for attention."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Array, Precision
+from reference.bounds import FORMATS, Precision
 from reference.tracked.array import Tracked
 from reference.tracked.named import picked
 
 
-def sees_no_key(seen: Observed) -> Array | bool:
+def sees_no_key(seen: Observed) -> ArrayLike:
     """The query's row of the mask hides every key."""
     mask = seen.input("attn_mask")
     return mask is not None and (~mask if mask.dtype == bool else np.isneginf(mask)).all(
@@ -19,7 +20,7 @@ def sees_no_key(seen: Observed) -> Array | bool:
 
 
 def masks_with_the_lowest_number(model: Model) -> Model:
-    """Adds the dtype's lowest number to each score of a query that sees no key, which gives the mean of the values."""
+    """Adds the lowest number to each score of a query that sees no key, so the weights are even."""
 
     def formula(case: Case, p: Precision) -> Tracked:
         lowest = np.full(case.inputs["attn_mask"].shape, -FORMATS[case.dtype].largest)

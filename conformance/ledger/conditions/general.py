@@ -237,7 +237,7 @@ def input_rounded(model: Model, input: str, to: Float) -> Model:
 def errs_by(
     model: Model, roundings: float, of: Float | None = None, relative: bool = False
 ) -> Model:
-    """Errs by up to this many more `roundings` of 1, or if `relative` of the result, in the dtype or `of` another."""
+    """Errs by so many more `roundings` of 1, or if `relative` of the result, in the dtype or `of` one."""
     unit = roundings * FORMATS[of or model.case.dtype].u
     return model.widened(lambda case, p, answer: unit * (answer.scale if relative else 1))
 

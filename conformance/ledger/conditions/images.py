@@ -130,7 +130,7 @@ def _baked(size: int, count: int, example: int) -> tuple[Array, Array]:
 
 
 def differs_from_the_example(seen: Observed) -> bool:
-    """The program has dynamic shapes, and the image is of another size than the one that it was exported with."""
+    """The program has dynamic shapes, and was exported with an image of another size."""
     example = example_case(seen.case.variant()).inputs["input"]
     return not seen.case.static and example.shape[-2:] != seen.case.inputs["input"].shape[-2:]
 
@@ -150,7 +150,8 @@ def grid_has_one_row(seen: Observed) -> bool:
 def point_is_beyond(seen: Observed, pixels: float) -> Array:
     """The point lies this many pixels or more from the image's corner."""
     sizes = seen.case.inputs["input"].shape[:1:-1]
-    return (np.abs(widened(seen.case.inputs["grid"]) + 1) * sizes / 2 >= pixels).any(-1)[:, None]
+    beyond = np.abs(widened(seen.case.inputs["grid"]) + 1) * sizes / 2 >= pixels
+    return np.expand_dims(beyond.any(-1), 1)
 
 
 def positions_in_dtype(model: Model) -> Model:
@@ -236,6 +237,6 @@ def rounds_pixels_to_float32(model: Model) -> Model:
 
 
 def beside_a_special_row(seen: Observed) -> Array:
-    """The same or a neighbouring channel of the same or a neighbouring image holds a pixel that is not finite."""
+    """A pixel that is not finite lies at most one channel and one image away."""
     rows = np.pad(~np.isfinite(widened(seen.case.inputs["input"])).all(-1), 1)
-    return np.lib.stride_tricks.sliding_window_view(rows, (3, 3)).any((-2, -1))[..., None]
+    return np.expand_dims(np.lib.stride_tricks.sliding_window_view(rows, (3, 3)).any((-2, -1)), -1)

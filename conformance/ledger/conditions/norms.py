@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from conformance.core.case import Case
 from conformance.core.dtypes import widened
@@ -72,7 +73,7 @@ def _norm(size: Array, axes: tuple[int, ...], order: float) -> Array:
     return (size**order).sum(axes, keepdims=True) ** (1 / order)
 
 
-def divided_by_a_limit(seen: Observed) -> Array | bool:
+def divided_by_a_limit(seen: Observed) -> ArrayLike:
     """The backend's value is the input over a clamp's limit: eps, the largest number or infinity."""
     x, form = widened(seen.case.inputs["input"]), FORMATS[seen.case.dtype]
     eps = in_dtype(seen.case.dtype, seen.case.attrs["eps"])

@@ -24,13 +24,13 @@ def steps_in_dtype(model: Model) -> Model:
 
 
 def adds_in_turn(model: Model) -> Model:
-    """Adds the terms of each sum and product one after another in the dtype, which a mean's divisor has too."""
+    """Adds the terms of each sum and product in turn, in the dtype, which a mean's divisor has too."""
     adder = functools.partial(running_sums, model.case.dtype)
     return replace(model, precision=replace(model.precision, adder=adder))
 
 
 def adds_taps_in_turn(model: Model) -> Model:
-    """Rounds each tap's part of a transposed convolution to the dtype, and adds those one after another in it."""
+    """Rounds each tap's part of a transposed convolution to the dtype, and adds those in turn."""
 
     def formula(case: Case, p: Precision) -> Tracked:
         weight = widened(case.inputs["weight"])
@@ -65,7 +65,7 @@ def rounds_the_sum_first(model: Model) -> Model:
 
 
 def reached_by_a_gap(seen: Observed) -> Array:
-    """A pixel that is not finite would reach this element of a transposed convolution, if the dilated kernel had no gaps."""
+    """A pixel that is not finite would reach this element, if the dilated kernel had no gaps."""
     case, weight = seen.case, seen.case.inputs["weight"]
     spans = np.subtract(weight.shape[2:], 1) * each(case.attrs["dilation"]) + 1
     # The room of output_padding is made of further taps of 0, since there is no dilation to give it.

@@ -29,7 +29,7 @@ OP = replace(
     inputs={"grad_output": Input("bags width"), **embedding_bag.OP.inputs},
     spaces=[
         Space([_FLAT], {"mode": _MODES}),
-        Space([_SQUARE | {"per_sample_weights": (2, 5)}], {"mode": ("sum",), "padding_idx": (1,)}),
+        Space([{**_SQUARE, "per_sample_weights": (2, 5)}], {"mode": ("sum",), "padding_idx": (1,)}),
     ],
     draw=_draw,
     forms=forms_in("embeddings", "pytorch"),

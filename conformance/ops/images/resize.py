@@ -1,5 +1,6 @@
 """ONNX's Resize, which has more ways to place its pixels than PyTorch."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from reference.families.resizing import filtered, nearest
 from reference.tracked.arithmetic import cast
 from reference.tracked.named import narrowed, wide
 
-_STEPS = {
+_STEPS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),

@@ -65,7 +65,7 @@ OP = Op(
             {"enable_gqa": (True,), "scale": (0.3,)},
             dtypes=["float32", "float16"],
         ),
-        Space([_FLAT | {"attn_mask": (4, 5)}], {"scale": (-1.0,)}, dtypes=["float32"]),
+        Space([{**_FLAT, "attn_mask": (4, 5)}], {"scale": (-1.0,)}, dtypes=["float32"]),
     ],
     draw=_draw,
     forms=forms_in("products", "graph", pytorch="torch.nn.functional"),
