@@ -14,6 +14,7 @@ def test_import_contracts_hold():
 
 
 def test_each_op_has_a_reference_with_the_same_inputs():
-    assert list(CATALOGUE.ops) == reference.__all__
-    for name in CATALOGUE.ops:
-        assert list(CATALOGUE.ops[name].inputs) == list(getattr(reference, name).inputs)
+    assert [name for name in CATALOGUE.ops if not name.endswith("_pattern")] == reference.__all__
+    for op in CATALOGUE.ops.values():
+        assert list(op.inputs) == list(op.definition.inputs)
+        assert getattr(reference, op.name, op.definition) is op.definition

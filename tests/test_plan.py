@@ -5,7 +5,7 @@ import pytest
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.planning import items, plan
-from tests.helpers import settings
+from tests.helpers import RELEASED_OPS, settings
 
 
 @pytest.mark.parametrize("name", CATALOGUE.ops)
@@ -20,7 +20,11 @@ def test_every_pair_of_attribute_value_dtype_and_opset_is_met(name):
             if target.backend == backend
         ]
         opsets = {row["opset"] for row in rows}
-        assert len(opsets) >= 3 if backend.has_opset else opsets == {None}
+        assert (
+            len(opsets) >= (3 if name in RELEASED_OPS else 2)
+            if backend.has_opset
+            else opsets == {None}
+        )
         for space in op.spaces:
             factors = {**space.attrs, "dtype": space.dtypes or op.dtypes, "opset": opsets}
             for (a, first), (b, second) in itertools.combinations(factors.items(), 2):

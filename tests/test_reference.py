@@ -80,7 +80,7 @@ VALUES = [
 
 OUTSIDE = [
     ("kl_div", ([0], [-1]), {}, "target"),
-    ("kl_div", ([0, 0], [1]), {}, "target"),
+    ("kl_div", ([0, 0], [1, 1, 1]), {}, "target"),
     ("kl_div", ([0], [1]), {"reduction": "avg"}, "reduction"),
     ("kl_div", (["a"], [1]), {}, "input"),
     ("bce_with_logits", ([0], [2]), {}, "target"),

@@ -17,6 +17,7 @@ from benchmarks.honest.arithmetic import (
     WIDE,
     Arithmetic,
     Formula,
+    at_least,
     kernels,
 )
 from benchmarks.kernel import Kernel
@@ -100,6 +101,16 @@ class _Targets:
         return arithmetic.mean(terms, self.divisor(arithmetic, reduction))
 
 
+def _soft_targets(
+    input: Array, target: Array, weight: Array | None, smoothing: float
+) -> tuple[int, Array, Array]:
+    """The classes' axis, and with that axis last, the logits and their weighted probabilities."""
+    axis = min(input.ndim - 1, 1)
+    x, t = np.moveaxis(input, axis, -1), np.moveaxis(target, axis, -1)
+    q = (1 - smoothing) * t + smoothing / x.shape[-1] if smoothing else t
+    return axis, x, q if weight is None else q * weight
+
+
 def _nll_loss(
     arithmetic: Arithmetic,
     input: Array,
@@ -122,6 +133,10 @@ def _cross_entropy(
     ignore_index: int,
     label_smoothing: float,
 ) -> Array:
+    if target.shape == input.shape:
+        _, x, q = _soft_targets(input, target, weight, label_smoothing)
+        terms = -arithmetic.sum(q * softmax(arithmetic, x)[1], -1)
+        return arithmetic.reduced(terms, reduction)
     targets = _Targets(input, target, weight, ignore_index)
     log_p = softmax(arithmetic, targets.x)[1]
     terms = targets.loss(log_p)
@@ -142,6 +157,11 @@ def _cross_entropy_grad(
     ignore_index: int,
     label_smoothing: float,
 ) -> Array:
+    if target.shape == input.shape:
+        axis, x, q = _soft_targets(input, target, weight, label_smoothing)
+        slope = softmax(arithmetic, x)[0] * arithmetic.sum(q, -1, keepdims=True) - q
+        count = max(q[..., 0].size, 1) if reduction == "mean" else 1
+        return np.moveaxis(slope * (at_least(32, grad_output[..., None]) / count), -1, axis)
     targets = _Targets(input, target, weight, ignore_index)
     p = softmax(arithmetic, targets.x)[0]
     hot = (np.arange(targets.classes) == targets.index[..., None]).astype(p.dtype)

@@ -75,7 +75,8 @@ def _kl_div_grad(
     reduction: str,
     log_target: bool,
 ) -> Array:
-    return _chained(arithmetic, grad_output, -(np.exp(target) if log_target else target), reduction)
+    slope = np.broadcast_to(-(np.exp(target) if log_target else target), input.shape)
+    return _chained(arithmetic, grad_output, slope, reduction)
 
 
 def _kl_div_probs_grad(_: Arithmetic, grad_output: Array, input: Array, target: Array) -> Array:

@@ -154,7 +154,8 @@ class Op:
         names = {name: given.names(len(shapes[name])) for name, given in present.items()}
         sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
         stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
-        attrs = {**self.definition.attributes, **attrs}
+        defaults = self.definition.attributes  # A default keeps its own type: 1, and not 1.0.
+        attrs = {**defaults, **{k: v for k, v in attrs.items() if v != defaults[k]}}
         fixed = self.fixed_axes(attrs)
 
         def kept(axis: Axis, size: int) -> Axis:

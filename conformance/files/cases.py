@@ -82,7 +82,9 @@ def attributes(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in attrs.items():
         examples = [each for space in op.spaces for each in space.attrs.get(name, ())]
         kinds = set(map(type, examples))
-        if type(value) is int and kinds == {tuple} and {*map(len, examples)} == {2}:
+        if value in (planned := [op.definition.attributes[name], *examples]):
+            attrs[name] = planned[planned.index(value)]
+        elif type(value) is int and kinds == {tuple} and {*map(len, examples)} == {2}:
             attrs[name] = (value, value)
         elif type(value) is int and float in kinds and abs(value) < 2**1023:
             attrs[name] = float(value)

@@ -171,7 +171,7 @@ def positions_in_dtype(model: Model) -> Model:
         found = formula_of(case, p, grid=replace(grid, radius=off, likely=off))
         size = formula_of(case, p, input=np.abs(widened(case.inputs["input"]))).size
         found = found.within(p.error(8) * (size + found.radius) + 4 * p.tiny)
-        return unknown(found, p.overflows(2 * at).any(-1)[:, None])
+        return unknown(found, np.expand_dims(p.overflows(2 * at).any(-1), 1))
 
     return model.computing(formula)
 
