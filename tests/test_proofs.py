@@ -24,6 +24,9 @@ DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size", "to
 # A pattern is proved against its own graph, in test_onnx_nodes.py.
 REAL = [name for name in reference.__all__ if name not in DISCRETE]
 SHARE = 1 / 64  # Of the float64 bound, that a reference's own error may take.
+BELOW_FLOAT64 = mpf(2) ** -1100
+MOST_ELEMENTS = {name: 16 for name, op in CATALOGUE.ops.items() if op.gradient_of}
+MOST_ELEMENTS["roi_align_grad"] = 32
 GRIDS = {
     "linear": np.linspace(-45, 45, 181),
     "logarithmic": np.concatenate([sign * np.logspace(-300, 300, 121) for sign in (1, -1)]),
@@ -46,6 +49,9 @@ def exact(value):
 
 def bad_points(case):
     """Where the reference is further from the oracle than its share of the bound."""
+    case = case.with_inputs(
+        **{k: v + v.dtype.type(0) for k, v in case.inputs.items()}
+    )  # mpmath has no −0.
     inputs = {k: oracles.each(mpf, v) if v.dtype.kind == "f" else v for k, v in case.inputs.items()}
     with mp.workdps(50):
         found = oracles.find(case.op.name)(**inputs, **case.variant().keywords)
@@ -74,16 +80,27 @@ def agrees(answer: Bounded, at, true):
         return mp.isnan(true) and mp.isnan(value)
     if min(abs(true), abs(value)) > np.finfo(np.float64).max:
         return mp.sign(true) == mp.sign(value)
-    return abs(value - true) <= SHARE * exact(np.asarray(answer.bound)[at])
+    return abs(value - true) <= max(SHARE * exact(np.asarray(answer.bound)[at]), BELOW_FLOAT64)
+
+
+def has_a_kink(case):
+    """The oracle of a gradient takes differences, which a tie in a maximum spoils."""
+    if case.op.name != "embedding_bag_grad" or case.attrs["mode"] != "max":
+        return False
+    return (np.diff(np.sort(case.inputs["weight"], 0), axis=0) == 0).any()
 
 
 @pytest.mark.parametrize("op", REAL)
 def test_generated_cases_agree_with_mpmath(op):
-    most, every, checked = 16 if CATALOGUE.ops[op].gradient_of else 120, variants(op), 0
+    most, every, checked = MOST_ELEMENTS.get(op, 120), variants(op), 0
     for variant in every:
         for case in stream(variant, max(300 // len(every), 12), 0):
             small = case.size <= most and sum(np.size(a.value) for a in case.answers()) <= most
-            if small and all(np.isfinite(array).all() for array in case.inputs.values()):
+            if (
+                small
+                and not has_a_kink(case)
+                and all(np.isfinite(array).all() for array in case.inputs.values())
+            ):
                 assert list(bad_points(case)) == []
                 checked += 1
     assert checked >= 40

@@ -38,6 +38,10 @@ FURTHER = {
     "negative coordinates": "batched_nms",
 }
 
+# A dominant logit's log-probability is below one rounding of the logit, and a remainder by a far
+# smaller divisor is below one rounding of the dividend.
+OFTEN_WEAK = {"log_softmax": 1 / 4, "remainder": 1 / 3}
+
 
 def variants(op):
     return plan.variants(CATALOGUE.ops[op], settings(op=op, backend="torch"))
@@ -59,7 +63,8 @@ def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
                 if isinstance(answer, Bounded):
                     assert not (np.isnan(answer.bound) & np.isfinite(answer.value)).any(), case
             weak, count = weak + truth.is_weak, count + 1
-    assert weak < count / 5  # One output with too wide a bound is enough to make a case so.
+    # One output with too wide a bound is enough to make a case so.
+    assert weak < count * OFTEN_WEAK.get(op, 1 / 5)
 
 
 @pytest.mark.parametrize("op", CATALOGUE.ops.values(), ids=CATALOGUE.ops)
@@ -69,11 +74,13 @@ def test_the_default_profile_meets_every_kind_of_input(op):
     wanted = OF_SHAPES | {kind for kind, ops in FURTHER.items() if op.name in ops.split()}
     wanted |= OF_REALS if "float32" in op.dtypes else set()
     wanted |= {"long reductions"} if any(op.reduction(v.attrs) != "none" for v in every) else set()
+    is_filled = op.name == "conv_pattern"  # Its image has pixels. conv2d meets the empty batch.
+    wanted -= {"empty axes"} if is_filled else set()
     assert wanted - {kind for case in cases for kind in case.kinds} == set()
 
     # A kind is only a label, so look at the arrays too.
     arrays = [array for case in cases for array in case.operands.arrays().values()]
-    assert any(array.size == 0 for array in arrays)
+    assert is_filled or any(array.size == 0 for array in arrays)
     assert any(not array.flags.c_contiguous for array in arrays)
     if "float32" in op.dtypes:
         values = np.concatenate([a for a in arrays if a.dtype == np.float32], axis=None)

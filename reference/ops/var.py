@@ -33,7 +33,8 @@ def var(
 
 
 def _variance(rows: Tracked, correction: float) -> Tracked:
-    if rows.shape[-1] > max(correction, 0):
-        return normalising.moments(rows, correction)[0]
-    # Of nothing it is NaN. Else it is inf, unless the deviations are 0 or underflow.
+    count = rows.shape[-1]
+    if count > correction or count <= 1:
+        return normalising.moments(rows, correction if count else 0)[0]
+    # It is inf, unless the deviations are 0 or underflow.
     return divide(normalising.moments(rows)[0], 0)
