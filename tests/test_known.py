@@ -59,13 +59,17 @@ def jobs_for(entry, target):
             yield replace(job, targets=[target] if target in covered else covered[:1])
 
 
+# These take as many cases as a few nights give.
+RARE = {"torch-channels-last-group-norm-is-one-pass", "torch-norms-square-the-mean"}
+
+
 @each_entry
 def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger):
     without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
     search = Search(pool, without, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
-        found = search.run(job.variant, job.targets, stream(job.variant, job.examples, 0))
-        for finding in found.new:
+        cases = stream(job.variant, job.examples * (16 if entry.id in RARE else 1), 0)
+        for finding in search.run(job.variant, job.targets, cases).new:
             subject = Subject.of(Program(job.variant, job.targets[0]), pool, ledger)
             judged = subject.judged(case_from(finding.smallest.case))
             if entry.id in {explained.id for _, explained in judged.parts if explained}:
@@ -97,7 +101,10 @@ class Planted:
         return array[:-1] if array.dtype == np.int64 and array.ndim else array + array.dtype.type(3)
 
 
-RUNNING = [entry for entry in ENTRIES if "invalid" not in entry.symptoms]
+# No case runs where the model is invalid, or where every case may kill the process.
+RUNNING = [
+    e for e in ENTRIES if "invalid" not in e.symptoms and (e.when or "crash" not in e.symptoms)
+]
 
 
 @pytest.mark.parametrize("entry", RUNNING, ids=[entry.id for entry in RUNNING])

@@ -24,9 +24,9 @@ DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size", "to
 # A pattern is proved against its own graph, in test_onnx_nodes.py.
 REAL = [name for name in reference.__all__ if name not in DISCRETE]
 SHARE = 1 / 64  # Of the float64 bound, that a reference's own error may take.
-BELOW_FLOAT64 = mpf(2) ** -1100
+VANISHES = mpf(2) ** -1100  # Below every number of float64.
 MOST_ELEMENTS = {name: 16 for name, op in CATALOGUE.ops.items() if op.gradient_of}
-MOST_ELEMENTS["roi_align_grad"] = 32
+MOST_ELEMENTS["roi_align_grad"] = 48
 GRIDS = {
     "linear": np.linspace(-45, 45, 181),
     "logarithmic": np.concatenate([sign * np.logspace(-300, 300, 121) for sign in (1, -1)]),
@@ -80,7 +80,7 @@ def agrees(answer: Bounded, at, true):
         return mp.isnan(true) and mp.isnan(value)
     if min(abs(true), abs(value)) > np.finfo(np.float64).max:
         return mp.sign(true) == mp.sign(value)
-    return abs(value - true) <= max(SHARE * exact(np.asarray(answer.bound)[at]), BELOW_FLOAT64)
+    return abs(value - true) <= max(SHARE * exact(np.asarray(answer.bound)[at]), VANISHES)
 
 
 def has_a_kink(case):

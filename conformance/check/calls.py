@@ -24,9 +24,6 @@ from conformance.search.search import Search
 from reports.format.checks import Problem
 from reports.format.results import Finding, Results
 
-# A real layer's weights make each case dear.
-_FEWEST_CASES, _MOST_ELEMENTS = 2, 1_000_000
-
 
 @dataclass(frozen=True)
 class Judged:
@@ -50,6 +47,13 @@ class CallJudge:
         if not (cell.cases or cell.excused or cell.weak):
             gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
             return Judged([gaps], None)
+        span, main = _span(calls.cases), variant.op.main_input
+        problems = [
+            _problem(index, "example", f, f"{f.smallest.detail} ({main} {span})")
+            for f in real.findings
+        ]
+        if variant.op.is_layer:  # Other inputs are for `opconform run`.
+            return Judged([real], problems)
         finite = all(map(_is_finite, calls.cases))
         results, key = [real], (variant.id, target, finite)
         if key not in self._generated:  # Other sites may share it.
@@ -57,11 +61,6 @@ class CallJudge:
                 variant, [target], self._cases(variant, finite)
             )
             results.append(self._generated[key])
-        span, main = _span(calls.cases), variant.op.main_input
-        problems = [
-            _problem(index, "example", f, f"{f.smallest.detail} ({main} {span})")
-            for f in real.findings
-        ]
         for finding in self._generated[key].findings:
             phrase = self._phrase(finding, Program(variant, target), span)
             problems.append(_problem(index, "generated", finding, phrase))
@@ -82,12 +81,7 @@ class CallJudge:
             return filled and (_is_finite(case) or not finite)
 
         cases = filter(plausible, stream(variant, 3 * self.examples, self.seed))
-        size = 0
-        for count, case in enumerate(itertools.islice(cases, self.examples)):
-            if count >= _FEWEST_CASES and size > _MOST_ELEMENTS:
-                return
-            size += case.size
-            yield case
+        return itertools.islice(cases, self.examples)
 
     def _phrase(self, finding: Finding, program: Program, span: str) -> str:
         if finding.symptom in FATAL:

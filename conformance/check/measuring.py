@@ -10,17 +10,12 @@ from conformance.check.records import Eager
 from conformance.check.spread import Reruns
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import Outcome
+from conformance.workers.limits import LIMITS, over_limit
 from reference.bounds import FORMATS, Array
 from reports.format.checks import NO_EVIDENCE, Measurement
 
 _TIMES_EAGER = 32
 _UNSTEADY = "eager's own runs lie too far apart here to tell"
-# A large model may overrun these with nothing wrong.
-LIMITS = {"timeout": "--case-timeout", "memory": "--memory-limit"}
-
-
-def over_limit(outcome: Outcome) -> str:
-    return f"{outcome.message}. A large model needs a higher {LIMITS[str(outcome.fault)]}"
 
 
 def measured(

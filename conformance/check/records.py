@@ -1,7 +1,7 @@
 """What passes between the suite and the worker that holds a user's model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from reference.bounds import Array
@@ -28,13 +28,17 @@ class Place:
 
 @dataclass(frozen=True)
 class Call:
-    """One call of a catalogue op. `beyond` says how it goes beyond the catalogue's op, if it does."""
+    """One call of a catalogue op. `beyond` says how it goes beyond the catalogue's op, if it does.
+
+    Where its values were not kept, it has `outlines` in place of `inputs`: each one's shape and dtype.
+    """
 
     op: str
     place: Place
     inputs: Mapping[str, Array]
     attrs: Mapping[str, Any]
     beyond: str = ""
+    outlines: Mapping[str, tuple[tuple[int, ...], Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,3 +93,12 @@ class Eager:
     outputs: Mapping[str, Array]
     nudged: Mapping[str, Array]
     exact: Mapping[str, Array] | None
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One call of a module, with the marks of its first real input and output, if it has such."""
+
+    place: Place
+    taken: tuple[float, ...]
+    given: tuple[float, ...]

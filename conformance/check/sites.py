@@ -1,7 +1,9 @@
 """Groups a model's calls by their place, and turns their values into cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from conformance.check.records import Call, Place
 from conformance.core.case import Case
@@ -15,7 +17,9 @@ from reports.format.checks import Site
 
 @dataclass(frozen=True)
 class Calls:
-    """A site, with the distinct cases that reach it. It has no `variant` if it is skipped."""
+    """A site, with the distinct cases that reach it. It has no `variant` if it is skipped, and no
+    cases if their values were not kept.
+    """
 
     site: Site
     variant: Variant | None
@@ -24,7 +28,7 @@ class Calls:
 
 def grouped(calls: Sequence[Call]) -> list[Calls]:
     groups: dict[tuple[str, Place, str, str], list[tuple[Call, Case | None]]] = {}
-    for call in calls:
+    for call in map(_filled, calls):
         try:
             case, kind = _case(call), ""
         except (UsageError, ValueError) as error:
@@ -32,6 +36,15 @@ def grouped(calls: Sequence[Call]) -> list[Calls]:
         variant = case.variant().id if case else ""
         groups.setdefault((call.op, call.place, variant, kind), []).append((call, case))
     return [_calls(group, key[-1]) for key, group in groups.items()]
+
+
+def _filled(call: Call) -> Call:
+    """Zeros that take no memory stand for values that were not kept."""
+    zeros = {
+        k: np.broadcast_to(np.zeros((), dtype), shape)
+        for k, (shape, dtype) in call.outlines.items()
+    }
+    return replace(call, inputs=zeros) if zeros else call
 
 
 def _calls(group: Sequence[tuple[Call, Case | None]], skipped: str) -> Calls:
@@ -49,7 +62,7 @@ def _calls(group: Sequence[tuple[Call, Case | None]], skipped: str) -> Calls:
         skipped=skipped,
         arithmetic=op.arithmetic,
     )
-    cases = {each.digest(): each for _, each in group if each}
+    cases = {each.digest(): each for call, each in group if each and not call.outlines}
     return Calls(site, case.variant() if case else None, tuple(cases.values()))
 
 
@@ -68,4 +81,4 @@ def _case(call: Call) -> Case:
             inputs[name] = array
         else:
             raise ValueError(f"{name} is {array.dtype} beside {dtype}")
-    return Case(op, dtype, inputs, attributes(op, call.attrs))
+    return Case(op, dtype, inputs, attributes(op, call.attrs), static=op.is_layer)

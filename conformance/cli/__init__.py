@@ -116,9 +116,24 @@ def _parser() -> argparse.ArgumentParser:
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
     _add_op_file(replay)
 
-    check = command("check", "check", "check whether your model is safe to export")
+    check = command("check", "check", "check a model layer by layer, and name the first wrong one")
     check.add_argument(
-        "model", metavar="FILE.py:FUNC", help="FUNC() returns (module, example_inputs)"
+        "model",
+        metavar="MODEL",
+        help="an .onnx file, or FILE.py:FUNC, where FUNC() returns (module, example_inputs)",
+    )
+    check.add_argument(
+        "--inputs",
+        metavar="PATH",
+        type=PATH,
+        help="for an .onnx file: an .npz file, or a test_data_set folder",
+    )
+    check.add_argument(
+        "--shape",
+        metavar="NAME=1x128",
+        action="append",
+        default=[],
+        help="for generated inputs: an input's shape, or a dynamic axis's size; repeat it",
     )
     add_options(
         check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")
@@ -138,7 +153,11 @@ def _parser() -> argparse.ArgumentParser:
         "--out", metavar="DIR", type=PATH, help="also write diff.md and diff.html there"
     )
     repro = command("repro", "repro", "write a standalone script and a draft bug report")
-    repro.add_argument("finding", metavar="FINDING", help="a finding's or entry's id, or CASE.json")
+    repro.add_argument(
+        "finding",
+        metavar="FINDING",
+        help="the id of a finding, an entry or a wrong layer, or CASE.json",
+    )
     repro.add_argument(
         "--results", metavar="PATH", type=PATH, help="the results file, or its folder"
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from conformance.files.writing import check_ours, starts_with, writing
 from conformance.planning import options
-from conformance.repro import report, script
-from conformance.repro.confirm import confirm
+from conformance.planning.settings import Settings
+from conformance.repro import layer, report, script
+from conformance.repro.confirm import Confirmation, confirm
 from conformance.repro.diagnosis import diagnose
 from conformance.repro.request import request_for
 from conformance.repro.text import one_line
@@ -20,26 +21,46 @@ _SECONDS_TO_BUILD = 600
 
 
 def main(namespace: argparse.Namespace) -> int:
-    request = request_for(
-        namespace.finding, namespace.results, options.given(namespace), **namespace.registries
-    )
-    settings = request.settings
-    folder = Path(namespace.out or Path(options.DEFAULT_OUT, "repro", _folder_name(request.name)))
-    _check_is_ours(folder)
+    arguments = (namespace.finding, namespace.results, options.given(namespace))
+    if re.fullmatch(r"layer-[0-9a-f]{8}", namespace.finding):
+        return _of_layer(layer.WrongLayer.find(*arguments, **namespace.registries), namespace.out)
+    request = request_for(*arguments, **namespace.registries)
+    settings, folder = request.settings, _folder(namespace.out, request.name)
     with settings.pool(settings.ledger(), optimise=True) as pool:
         diagnosis = diagnose(request, pool)
     files = script.files(diagnosis)
-    _write(folder, files)
-    confirmation = confirm(folder / script.SCRIPT, _SECONDS_TO_BUILD + settings.case_timeout)
+    confirmation = _confirmed(folder, files, settings)
     _write(folder, {"report.md": report.draft(diagnosis, files, confirmation).encode()})
     confirmed, outcome = report.outcome(diagnosis, confirmation)
-    shown = confirmation.output + (confirmation.errors if confirmation.state == "broke" else "")
     lines = [one_line(report.title(diagnosis))]
     lines += [f"At fault: {one_line(diagnosis.component)}."] if diagnosis.component else []
-    lines += ["", *(f"  {line}" for line in shown.splitlines()), ""]
-    lines += [f"Wrote {', '.join(files)} and report.md to {folder}", one_line(outcome)]
-    print(printable("\n".join(lines)))
+    _tell(lines, confirmation, f"Wrote {', '.join(files)} and report.md to {folder}", outcome)
     return 0 if confirmed else 1
+
+
+def _of_layer(wrong: layer.WrongLayer, out: str | None) -> int:
+    folder, files = _folder(out, wrong.layer.id), wrong.files()
+    confirmation = _confirmed(folder, files, wrong.settings)
+    _write(folder, {"report.md": wrong.draft(files, confirmation).encode()})
+    wrote = f"Wrote {', '.join(files)} and report.md to {folder}"
+    _tell([one_line(wrong.title)], confirmation, wrote, layer.outcome(confirmation))
+    return int(confirmation.state != "confirmed")
+
+
+def _folder(out: str | None, name: str) -> Path:
+    _check_is_ours(folder := Path(out or Path(options.DEFAULT_OUT, "repro", _folder_name(name))))
+    return folder
+
+
+def _confirmed(folder: Path, files: Mapping[str, bytes], settings: Settings) -> Confirmation:
+    _write(folder, files)
+    return confirm(folder / script.SCRIPT, _SECONDS_TO_BUILD + settings.case_timeout)
+
+
+def _tell(heading: list[str], confirmation: Confirmation, wrote: str, outcome: str) -> None:
+    shown = confirmation.output + (confirmation.errors if confirmation.state == "broke" else "")
+    lines = [*heading, "", *(f"  {line}" for line in shown.splitlines()), "", wrote]
+    print(printable("\n".join([*lines, one_line(outcome)])))
 
 
 def _folder_name(name: str) -> str:

@@ -146,6 +146,11 @@ class Op:
         shapes = {name: array.shape for name, array in arrays.items()}
         return self.inputs_given(shapes, {name: array.dtype.name for name, array in arrays.items()})
 
+    @property
+    def is_layer(self) -> bool:
+        """Whether real models are made of it. A model check judges such an op in the graph itself."""
+        return bool(self.aten)
+
     def variant(
         self, dtype: str, attrs: Mapping[str, Any], shapes: Shapes, dtypes: Mapping[str, str]
     ) -> Variant:

@@ -1,6 +1,7 @@
 """Carries true values and bounds through ONNX nodes."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,15 +9,19 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from conformance.core.dtypes import FLOATS
+from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.node import Node, Recognition
 from conformance.graphs import moves, steps
+from conformance.graphs.model import subgraphs
 from conformance.ops import CATALOGUE
 from reference.bounds import Array, Bounded, Discrete, Precision
 from reference.bounds.definition import each_of
 from reference.tracked.array import Tracked
 
 Value = Tracked | Array | Bounded | Discrete
+# A node beyond its op raises `ValueError`. A user's file may also hold one that is not valid.
+BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+_QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
 
 
 @functools.cache
@@ -26,13 +31,13 @@ def recognitions() -> dict[str, Recognition]:
     }
 
 
-def held(array: Array, work: Any = None) -> Tracked | Array:
-    """A tensor as nodes take it. Raises `ValueError` for reals of a dtype that has no bounds."""
+def held(array: Array) -> Tracked | Array:
+    """A tensor as a node that computes takes it. Raises `ValueError` for a dtype that has no bounds."""
     if array.dtype.kind in "iub":
         return array
     if array.dtype.name not in FLOATS:
         raise ValueError(f"it takes {array.dtype}")
-    p = steps.precision(array.dtype.name, work)
+    p = Precision.of(array.dtype.name)
     return Tracked(p.real("input", array), p)
 
 
@@ -50,27 +55,40 @@ def evaluated(
 @np.errstate(all="ignore")
 def outputs_of(proto: onnx.NodeProto, opset: int, given: Sequence[Value | None]) -> Sequence[Value]:
     kind, inputs = proto.op_type, [_settled(each) for each in given]
-    if proto.domain not in ("", "ai.onnx") or not onnx.defs.has(kind, opset):
-        raise ValueError(
-            f"{proto.domain}.{kind} is a custom op"
-            if proto.domain
-            else f"opset {opset} has no {kind}"
-        )
-    reals = [each for each in inputs if isinstance(each, Tracked)]
-    attrs = attributes(proto, opset)
-    if moves.only_moves(kind, attrs, inputs):
-        work = reals[0].p.work if reals else None
-        return [
-            held(each, work) if isinstance(each, np.ndarray) else each
-            for each in moves.moved(proto, opset, inputs)
-        ]
+    if why := unknown(proto, opset):
+        raise ValueError(why)
+    is_plain = not any(isinstance(each, Tracked) for each in inputs)
+    takes_reals = not is_plain or any(
+        isinstance(x, np.ndarray) and is_float(x.dtype) for x in inputs
+    )
+    is_move = moves.only_moves(proto, takes_reals)
+    if not (is_move and is_plain):  # A table need not be widened to be picked from.
+        inputs = [held(each) if isinstance(each, np.ndarray) else each for each in inputs]
+    if is_move:
+        return moves.moved(proto, opset, inputs)
+    reals, attrs = [each for each in inputs if isinstance(each, Tracked)], attributes(proto, opset)
     if kind not in recognitions():
-        raise ValueError(f"no op of the catalogue is {kind}")
+        raise ValueError(f"no op of the catalogue is {kind} of reals")
     if not reals and kind != "Cast":
         raise ValueError(f"it is a {kind} of whole numbers")
     p = reals[0].p if reals else Precision.of("float32")
     outputs = max(at for at, name in enumerate(proto.output) if name) + 1
     return each_of(recognitions()[kind](Node(opset, p, inputs, attrs, outputs)))  # type: ignore[return-value]
+
+
+def unknown(node: onnx.NodeProto, opset: int) -> str:
+    """Why no input could give this node a verdict, if that is so."""
+    kind = node.op_type
+    if node.domain not in ("", "ai.onnx"):
+        return f"{node.domain}.{kind} is a custom op"
+    if not onnx.defs.has(kind, opset):
+        return f"opset {opset} has no {kind}"
+    if any(True for _ in subgraphs(node)):
+        return f"{kind} is control flow"
+    if _QUANTIZED.search(kind):
+        return f"{kind} is quantized"
+    is_known = kind in recognitions() or moves.only_moves(node, False)
+    return "" if is_known else f"no op of the catalogue is {kind}"
 
 
 def attributes(proto: onnx.NodeProto, opset: int) -> dict[str, Any]:

@@ -3,8 +3,7 @@
 ONNX's own evaluator says where each element goes, for a value and for its errors alike.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
@@ -31,44 +30,52 @@ _WHOLE = set(
 )
 
 
-def only_moves(
-    kind: str, attrs: Mapping[str, Any], inputs: Sequence[Tracked | Array | None]
-) -> bool:
-    if (
-        kind in _OF_SHAPES
-        or kind in _MOVES
-        or (kind == "ScatterND" and attrs.get("reduction", "none") == "none")
-    ):
-        return True
-    if any(isinstance(each, Tracked) for each in inputs):
+def only_moves(node: onnx.NodeProto, takes_reals: bool) -> bool:
+    kind, attrs = node.op_type, {each.name: each for each in node.attribute}
+    if node.domain not in ("", "ai.onnx"):
         return False
-    if kind == "Cast":
-        return onnx.helper.tensor_dtype_to_np_dtype(attrs["to"]).kind in "iub"
-    return kind in _WHOLE
+    if kind in _OF_SHAPES or kind in _MOVES:
+        return True
+    if kind == "ScatterND" and ("reduction" not in attrs or attrs["reduction"].s == b"none"):
+        return True
+    if kind == "Dropout":  # Its third input may turn training on.
+        return not any(node.input[2:])
+    if kind == "Cast" and not takes_reals:
+        return onnx.helper.tensor_dtype_to_np_dtype(attrs["to"].i).kind in "iub"
+    return kind in _WHOLE and not takes_reals
+
+
+def run(node: onnx.NodeProto, opset: int, inputs: Sequence[Array | None]) -> list[Array]:
+    """By ONNX's own evaluator."""
+    named = {name: each for name, each in zip(node.input, inputs, strict=True) if name}
+    # Of a bare node, it would take the newest opset.
+    ends = [[onnx.ValueInfoProto(name=n) for n in names if n] for names in (named, node.output)]
+    body = onnx.GraphProto(node=[node], input=ends[0], output=ends[1])
+    try:
+        return [*map(np.asarray, ReferenceEvaluator(body, opsets={"": opset}).run(None, named))]
+    except Exception as error:
+        raise ValueError(f"ONNX's evaluator refuses it: {describe(error)}") from None
 
 
 def moved(
-    proto: onnx.NodeProto, opset: int, inputs: Sequence[Tracked | Array | None]
+    node: onnx.NodeProto, opset: int, inputs: Sequence[Tracked | Array | None]
 ) -> list[Tracked | Array]:
-    evaluator = ReferenceEvaluator(proto, opsets={"": opset})
-    named = {name: each for name, each in zip(proto.input, inputs, strict=True) if name}
-    reals = {name: each for name, each in named.items() if isinstance(each, Tracked)}
+    parts = [each for each in inputs if isinstance(each, Tracked)]
 
-    def run(arrays: Sequence[Array]) -> list[Array]:
-        try:
-            return [
-                np.asarray(each)
-                for each in evaluator.run(
-                    None, named | dict(zip(reals, map(np.asarray, arrays), strict=True))
-                )
-            ]
-        except Exception as error:
-            raise ValueError(f"ONNX's evaluator refuses it: {error}") from None
+    def with_reals(arrays: Sequence[Array]) -> list[Array]:
+        left = map(np.asarray, arrays)
+        return run(node, opset, [next(left) if isinstance(x, Tracked) else x for x in inputs])
 
-    found = run([each.value for each in reals.values()])
-    if proto.op_type in _OF_SHAPES or not reals:
+    found = with_reals([each.value for each in parts])
+    if node.op_type in _OF_SHAPES or not parts:
         return [*found]
-    parts = list(reals.values())
-    if all(part.is_exact for part in parts):
-        return [Tracked(each, parts[0].p) for each in found]
-    return [joined(parts, lambda arrays, at=at: run(arrays)[at]) for at in range(len(found))]  # type: ignore[misc]
+    return [
+        each
+        if each.dtype.kind != "f"
+        else joined(parts, lambda arrays, at=at: with_reals(arrays)[at])  # type: ignore[misc]
+        for at, each in enumerate(found)
+    ]
+
+
+def describe(error: BaseException) -> str:
+    return " ".join(str(error.__cause__ or error).split())[:200]

@@ -19,15 +19,10 @@ from reference.tracked import sums
 from reference.tracked.arithmetic import add, cast, divide, multiply
 from reference.tracked.array import Tracked
 from reference.tracked.functions import FUNCTIONS
-from reference.tracked.named import only_step
+from reference.tracked.named import only_step, unknown
 from reference.tracked.selections import compare, largest, maximum, minimum, stepped, where
 
 _Step = Callable[[Tracked], Tracked]
-
-
-def precision(dtype: str, work: Any = None) -> Precision:
-    found = Precision.of(dtype)
-    return replace(found, work=work) if work and dtype != "float64" else found
 
 
 def _whole(found: Tracked, dtype: Any) -> Bounded:
@@ -36,15 +31,14 @@ def _whole(found: Tracked, dtype: Any) -> Bounded:
 
 
 def _cast(node: Node, dtype: np.dtype[Any]) -> Output:
-    x = node[0] if isinstance(node[0], Tracked) else Tracked.exact(precision("float64"), node[0])
+    x = node[0] if isinstance(node[0], Tracked) else Tracked.exact(Precision.of("float64"), node[0])
     if dtype.kind == "b":
         return _whole(compare(np.not_equal, x, 0), bool)
     if dtype.kind in "iu":
         fits = (x.value > np.iinfo(dtype).min - 1) & (x.value < np.iinfo(dtype).max + 1.0)
-        domain.require(fits.all(), f"a value does not fit {dtype}")
-        return _whole(stepped(np.trunc, x), dtype)
+        return _whole(unknown(stepped(np.trunc, x), ~fits), dtype)  # ONNX leaves those undefined.
     domain.require(dtype.name in FLOATS, f"it gives {dtype}")
-    found = cast(x, precision(dtype.name))
+    found = cast(x, Precision.of(dtype.name))
     return only_step(replace(found, value=found.value.astype(found.p.work)), x)
 
 
@@ -54,7 +48,7 @@ def _cast_like(node: Node) -> Output:
     return (
         cast(node[0], node[1].p)
         if isinstance(node[0], Tracked)
-        else cast(Tracked.exact(precision("float64"), node[0]), node[1].p)
+        else cast(Tracked.exact(Precision.of("float64"), node[0]), node[1].p)
     )
 
 

@@ -33,9 +33,7 @@ class Subgraph(Definition):
         self._nodes, self._opset, self._outputs = nodes, opset, outputs
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
-        values = evaluated(
-            self._nodes, self._opset, {name: held(array) for name, array in named.items()}
-        )
+        values = evaluated(self._nodes, self._opset, named)
         return tuple(_answer(values[name]) for name in self._outputs)
 
 
@@ -53,6 +51,7 @@ def case_of(
 
 
 def _answer(value: Value) -> Answer:
+    value = held(value) if isinstance(value, np.ndarray) else value
     if isinstance(value, Tracked):
         found = answer_of(value)
         assert isinstance(found, Bounded)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends.records import Registry
 from conformance.backends.user.importing import whereabouts
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import POISON
@@ -34,10 +35,27 @@ _IMPORTS = {name: f"import {name}" for name in _STANDARD} | {
 
 
 def files(diagnosis: Diagnosis) -> dict[str, bytes]:
-    every = [*(each.module for each in diagnosis.request.settings.registry.libraries), "ml_dtypes"]
-    literals, inliner, first = Literals(), Inliner(frozenset(every)), list[str]()
-    context = _context(diagnosis, literals, inliner) | {"first": first.append}
-    body = templates().get_template("body.py.jinja").render(context)
+    literals, inliner = Literals(), inliner_for(diagnosis.request.settings.registry)
+    text = rendered(
+        "body.py.jinja", _context(diagnosis, literals, inliner), inliner, title(diagnosis)
+    )
+    found = {SCRIPT: text} | ({MODEL: diagnosis.model} if diagnosis.model else {})
+    return found | ({DATA: literals.archive()} if literals.stored else {})
+
+
+def inliner_for(registry: Registry) -> Inliner:
+    return Inliner(frozenset([*(each.module for each in registry.libraries), "ml_dtypes"]))
+
+
+def rendered(template: str, context: dict[str, Any], inliner: Inliner, title: str) -> bytes:
+    """The script: a head with all that the template's text imports, and that text."""
+    every, first = sorted(inliner.provided), list[str]()
+    shared = {
+        "first": first.append,
+        "needs": inliner.imports.add,
+        "helper": lambda module, *names: inliner.take(f"conformance.backends.{module}", *names),
+    }
+    body = templates().get_template(template).render(context | shared)
     known = _IMPORTS | {name: f"import {name}" for name in every}
     names = [*names_in(body), "os", "sys", "platform", "np"]
     names += ["ml_dtypes"] if context["bfloat16"] else []
@@ -46,11 +64,8 @@ def files(diagnosis: Diagnosis) -> dict[str, bytes]:
     imports |= {known[name] for name in frameworks}
     standard = {line for line in imports if _package(line) in sys.stdlib_module_names}
     parts = {"standard": standard, "libraries": imports - standard, "frameworks": frameworks}
-    head = templates().get_template("head.py.jinja")
-    text = head.render(parts, title=title(diagnosis), first=first)
-    found = {SCRIPT: _spaced(f"{text}\n{body}").encode()}
-    found |= {MODEL: diagnosis.model} if diagnosis.model else {}
-    return found | ({DATA: literals.archive()} if literals.stored else {})
+    head = templates().get_template("head.py.jinja").render(parts, title=title, first=first)
+    return _spaced(f"{head}\n{body}").encode()
 
 
 def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict[str, Any]:
@@ -87,8 +102,6 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "example": lambda: _example(variant, literals),
         "keywords": "".join(f", {name}={value!r}" for name, value in blueprint.keywords.items()),
         "form": form,
-        "needs": inliner.imports.add,
-        "helper": lambda module, *names: inliner.take(f"conformance.backends.{module}", *names),
         "module": whereabouts(runtime.module),
         "shows_export": diagnosis.shows_export,
         "builds": diagnosis.builds,

@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from conformance.core.outcome import Outcome
+
 GIGABYTE = 1 << 30
 DEFAULT_MEMORY = 4.0
+LIMITS = {"timeout": "--case-timeout", "memory": "--memory-limit"}
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,9 @@ class Limits:
             "memory": f"the process gained more than {self.memory / GIGABYTE:g} GB and was stopped",
         }[fault]
         return text + (" (the limit for an op that has overrun)" if fault in self.overrun else "")
+
+
+def over_limit(outcome: Outcome) -> str:
+    """Its message, with the remedy for an overrun: a large model may have one with nothing wrong."""
+    limit = LIMITS.get(str(outcome.fault))
+    return f"{outcome.message}. A large model needs a higher {limit}" if limit else outcome.message

@@ -47,6 +47,8 @@ class Definition:
 
     def formula(self, precision: Precision, /, *inputs: Any, **named: Any) -> Any:
         """What `derive` returns. An op on tracked arrays also takes them, and so can be one step of more."""
+        if precision.calls is not None:
+            precision.calls.append((self.name, inputs, named))
         with np.errstate(all="ignore"):
             return self._derive(precision, *inputs, **named)
 

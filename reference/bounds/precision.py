@@ -57,6 +57,7 @@ class Precision:
     rounding gives in place of its worst case. `long_sums` gathers the lengths for which those differ.
     The model of a faulty kernel may take the `inner` steps of a named op in another format than the
     accumulator's, and may have an `adder`: from tracked terms and a divisor, their running sums.
+    `calls` gathers each reference that is evaluated: its name, its inputs and its keywords.
     """
 
     storage: Format
@@ -67,6 +68,7 @@ class Precision:
     long_sums: list[int] = field(default_factory=list, compare=False)
     inner: Format | None = None
     adder: Callable[[Any, Any], Any] | None = None
+    calls: list[Any] | None = field(default=None, compare=False)
 
     @staticmethod
     def of(dtype: str) -> "Precision":

@@ -8,6 +8,7 @@ from reference.tracked.functions import FUNCTIONS
 from reference.tracked.named import Values, or_not_finite, picked, read
 
 _SATURATED = 10  # Below minus this, erf and tanh are −1 in every dtype.
+_VANISHED = 40  # Below minus this, the result is 0 in every dtype.
 _FAR = 30  # Its cube fits float16.
 
 
@@ -36,5 +37,6 @@ def gelu(p: Precision, input: Values, *, approximate: str = "none") -> Tracked:
         inner = multiply(add(near, cube), Tracked.constant(p, np.sqrt(2 / np.arctan(p.work(1)))))
         gate = FUNCTIONS["sigmoid"](inner).within(p.error(1, functions=1) / 2)
     closed = Tracked.exact(p, gate.value * (x.value > -_FAR))
-    gate = picked(x.value + x.radius < -_SATURATED, closed.within(closed.size, 1), gate)
+    left = gate.size * (x.value > -_VANISHED)
+    gate = picked(x.value + x.radius < -_SATURATED, closed.within(left, 1), gate)
     return or_not_finite(gated(x, gate), (x.value > 0) & p.overflows(2 * x.value))

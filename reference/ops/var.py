@@ -3,10 +3,11 @@ from collections.abc import Sequence
 from reference.bounds import Definition, Precision, domain
 from reference.families.rows import in_float32, reduced
 from reference.tracked import normalising
-from reference.tracked.arithmetic import divide
+from reference.tracked.arithmetic import may_vanish
 from reference.tracked.array import Tracked
 from reference.tracked.named import (
     Values,
+    or_not_finite,
     read,
 )
 
@@ -36,5 +37,6 @@ def _variance(rows: Tracked, correction: float) -> Tracked:
     count = rows.shape[-1]
     if count > correction or count <= 1:
         return normalising.moments(rows, correction if count else 0)[0]
-    # It is inf, unless the deviations are 0 or underflow.
-    return divide(normalising.moments(rows)[0], 0)
+    # It is inf, or NaN where the deviations are 0 or underflow.
+    underflows = may_vanish(normalising.moments(rows)[0])
+    return or_not_finite(normalising.moments(rows, correction)[0], underflows)

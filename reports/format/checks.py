@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from reports.format.constraints import Finite
+from reports.format.layers import Counts, Deviation, Inspection, Simulation
 
 Outcome = Literal[
     "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
@@ -41,7 +42,10 @@ class Site(msgspec.Struct, frozen=True):
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """A divergence at the site of this index, on the values that reach it or on generated ones."""
+    """A divergence at the site of this index, on the values that reach it or on generated ones.
+
+    One that `is_note` does not make the model wrong.
+    """
 
     site: int
     on: Literal["example", "generated"]
@@ -49,6 +53,7 @@ class Problem(msgspec.Struct, frozen=True):
     finding: str
     entry: str | None
     text: str
+    is_note: bool = False
 
 
 class Measurement(msgspec.Struct, frozen=True):
@@ -71,6 +76,7 @@ class Configuration(msgspec.Struct, frozen=True):
 
     `call` is the code of the export, `changes` says how it departs from the user's plain call, and
     `plain_error` is why that one fails. If nothing exports, they are those of the last attempt.
+    The `noted_layers` deviate, but move the outputs no more than rounding does.
     """
 
     backend: str
@@ -85,11 +91,26 @@ class Configuration(msgspec.Struct, frozen=True):
     plain_error: str = ""
     changes: tuple[str, ...] = ()
     call: str = ""
+    layers: Counts = Counts()
+    wrong_layers: tuple[Deviation, ...] = ()
+    noted_layers: tuple[Deviation, ...] = ()
+    keep_float32: tuple[str, ...] = ()
+    inspection: Inspection | None = None
+    simulation: Simulation | None = None
 
     @property
     def is_measured(self) -> bool:
         """Whether any output of the whole model could be told right from wrong."""
-        return any(each.verdict != "inconclusive" for each in self.measurements)
+        return bool(self.layers.judged) or any(
+            m.verdict != "inconclusive" for m in self.measurements
+        )
+
+    @property
+    def meaning(self) -> str:
+        """The verdict on the exact graph beside PyTorch, if there is one."""
+        return (
+            self.inspection.meaning.verdict if self.inspection and self.inspection.meaning else ""
+        )
 
     @property
     def name(self) -> str:
@@ -99,12 +120,15 @@ class Configuration(msgspec.Struct, frozen=True):
 
 
 class ModelCheck(msgspec.Struct, frozen=True):
-    """`uncovered` counts the model's calls of functions that the catalogue lacks."""
+    """`uncovered` counts the model's calls of functions that the catalogue lacks. One that
+    `is_onnx` came as a file, and so has no calls.
+    """
 
     model: str
     sites: tuple[Site, ...] = ()
     configurations: tuple[Configuration, ...] = ()
     uncovered: dict[str, int] = {}
+    is_onnx: bool = False
 
     @property
     def recommended(self) -> Configuration | None:
@@ -126,6 +150,11 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     def grounds(self, found: Configuration) -> str:
         """What a sound verdict rests on, if that is less than both the calls and the whole model."""
+        if found.layers.judged:
+            left, every = found.layers.unjudged, found.layers.judged + found.layers.unjudged
+            return f"on {every - left:,} of {every:,} nodes: the others were not judged" * bool(
+                left
+            )
         if not found.is_measured:
             return "on its calls alone: nothing is known of the model as a whole"
         is_scaled = all(m.scale != 1 for m in found.measurements if m.verdict == "close")

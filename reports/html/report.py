@@ -15,9 +15,9 @@ from markupsafe import Markup
 from reports.compare import tolerances
 from reports.format import scales
 from reports.format.results import STATUSES, Cell, Errors, Finding, Results
-from reports.html import boxes, coverage
+from reports.html import boxes, coverage, layer_rows
 from reports.html.pages import render
-from reports.text import check_text
+from reports.text import check_text, layer_text
 from reports.text.causes import Cause, anchor, known_causes, new_causes
 
 _DEFAULT_FOLDER = PurePath("conformance-report")
@@ -42,14 +42,21 @@ def page(
     draft: PurePath | None = None,
 ) -> str:
     """Each of `sections` is a title and a body, which may hold `plots.plot`s."""
+    layers = {
+        "results": results,
+        "folder": folder,
+        "layer_text": layer_text,
+        "layer_rows": layer_rows,
+    }
+    if results.check and results.check.is_onnx:
+        return render("model.html", **layers)
     new, known = new_causes(results), known_causes(results)
     table = tolerances.rows(results)
     places: list[Cell | Errors] = [*results.cells, *results.errors]
     backends = coverage.backends(place.backend for place in places)
     return render(
         "report.html",
-        results=results,
-        folder=folder,
+        **layers,
         sections=sections,
         new=new,
         draft=draft,

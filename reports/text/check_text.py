@@ -1,7 +1,8 @@
 """What `opconform check` says, in phrases that the terminal and the page share."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reports.format.checks import (
@@ -14,7 +15,7 @@ from reports.format.checks import (
     listed,
 )
 from reports.format.results import Known, Results
-from reports.text import wording
+from reports.text import layer_text, wording
 from reports.text.saved import Saved
 
 _WIDTH = 110
@@ -22,6 +23,9 @@ _LAST_COLUMN = 60
 _ERROR_ROOM = 330  # Characters, past which no further line of an error is begun.
 _MOST_ROWS = 14
 _MOST_ALIKE = 3
+_MOST_LAYERS = 3
+_MOST_SITE_LINES = 10
+_MOST_KEPT = 24
 
 
 @dataclass
@@ -55,14 +59,17 @@ class ExportStep:
 def verdict(results: Results, saved: Saved) -> str:
     check = results.check or ModelCheck("")
     lines = [line for text in _site_lines(check.sites) for line in _wrapped(text)]
-    lines = ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
+    lines = lines if len(lines) <= _MOST_SITE_LINES else _wrapped(_site_counts(check.sites))
+    lines = [] if check.is_onnx else ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
+    lines += _layer_lines(results, saved)
     printed: set[str] = set()
-    for trouble in troubles(results):
+    told = {each.finding for c in check.configurations for each in c.wrong_layers}
+    for trouble in troubles(results, told):
         lines += [*_trouble_lines(trouble, printed), ""]
     for names, steps in exports(check):
         lines += [*_export_lines(names, steps), ""]
     lines += _whole_lines(check)
-    lines += [*_call_lines(check), *_table(check), ""]
+    lines += [] if check.is_onnx else [*_call_lines(check), *_table(check), ""]
     lines += [line for note in notes(results) for line in _wrapped(note, "")]
     lines += [*saved.lines, wording.headline(results)]
     return wording.printable("\n".join(lines))
@@ -70,8 +77,7 @@ def verdict(results: Results, saved: Saved) -> str:
 
 def place(site: Site) -> str:
     """As in "at net.py:12 in model.blocks[0].act". PyTorch's own modules have no line of the user's."""
-    steps = [f"[{part}]" if part.isdigit() else f".{part}" for part in site.module.split(".")]
-    inside = f"in model{''.join(steps)}" if site.module else "in the model itself"
+    inside = f"in {layer_text.module_path(site.module)}" if site.module else "in the model itself"
     return f"at {site.file}:{site.line} {inside}" if site.file else inside
 
 
@@ -84,7 +90,7 @@ def arguments(site: Site) -> str:
 def exports(check: ModelCheck) -> list[tuple[str, tuple[ExportStep, ...]]]:
     """What there is to say of exporting and loading, with the configurations of which it is true."""
     groups: dict[tuple[ExportStep, ...], list[str]] = {}
-    for each in check.configurations:
+    for each in () if check.is_onnx else check.configurations:
         if steps := tuple(_export_steps(each)):
             groups.setdefault(steps, []).append(each.name)
     return [("; ".join(names), steps) for steps, names in groups.items()]
@@ -117,16 +123,18 @@ def measurement_line(found: Measurement) -> str:
     return f"{found.verdict} {inputs}: {' '.join(filter(None, [found.output, found.detail]))}"
 
 
-def troubles(results: Results) -> list[Trouble]:
+def troubles(results: Results, told: Collection[str] = ()) -> list[Trouble]:
+    """But for those on the example whose findings are `told` as wrong layers."""
     check, known = results.check or ModelCheck(""), {entry.id: entry for entry in results.ledger}
     found = [Trouble(site) for site in check.sites]
     for configuration in check.configurations:
-        for problem in configuration.problems:
+        for problem in (
+            p for p in configuration.problems if p.on != "example" or p.finding not in told
+        ):
             for trouble in found[problem.site : problem.site + 1]:
-                start = (
-                    "wrong on your example: "
-                    if problem.on == "example"
-                    else "wrong on generated inputs, "
+                start = "a note: outside the bound" if problem.is_note else "wrong"
+                start += (
+                    " on your example: " if problem.on == "example" else " on generated inputs, "
                 )
                 trouble.phrases.setdefault(start + problem.text, []).append(configuration.name)
                 if problem.entry in known:
@@ -137,7 +145,10 @@ def troubles(results: Results) -> list[Trouble]:
 
 
 def calls_summary(check: ModelCheck, found: Configuration) -> str:
-    wrong = {on: {p.site for p in found.problems if p.on == on} for on in ("example", "generated")}
+    wrong = {
+        on: {p.site for p in found.problems if p.on == on and not p.is_note}
+        for on in ("example", "generated")
+    }
     counts = {
         "wrong on example": len(wrong["example"]),
         "wrong on generated": len(wrong["generated"] - wrong["example"]),
@@ -188,10 +199,15 @@ def notes(results: Results) -> list[str]:
             )
     if results.run.missing:
         found.append(f"NOT CHECKED: {wording.missing_backends(results)}")
-    if check.uncovered:
+    is_covered = all(
+        c.meaning in ("same", "rounding") and not c.layers.unjudged for c in check.configurations
+    )
+    if check.uncovered and not is_covered:
         measured = any(each.is_measured for each in check.configurations)
         fate = "only measured" if measured else "not checked"
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
+    if check.is_onnx:
+        return found
     if (best := check.recommended) is None:
         return [*found, "No configuration is sound."]
     changes = f", after {listed(best.changes)}" if best.changes else ""
@@ -209,6 +225,73 @@ def _rule_notes(check: ModelCheck) -> Iterator[str]:
             f"Your example breaks a rule of {op} {place(sites[0])}{more}: {rule}. "
             "An export need not agree with PyTorch on such input, so mend that first."
         )
+
+
+def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
+    """A PyTorch model's configurations are in the table, and are told here only for what is amiss."""
+    check, known = results.check or ModelCheck(""), {entry.id: entry for entry in results.ledger}
+    room = _MOST_LAYERS
+    for each in check.configurations:
+        lines = [*_wrong_lines(each, known, saved, max(room, 1)), *_doubt_lines(each, known)]
+        room -= len(each.wrong_layers)
+        comparisons = [each.inspection.deployed, each.inspection.meaning] if each.inspection else []
+        if check.is_onnx:
+            yield f"{each.name}: {each.outcome}"
+            yield from _error_lines(each.message, "  ")
+        elif lines or any(c and c.verdict in ("differs", "unknown") for c in comparisons):
+            yield f"Layers on {each.name}:"
+        else:
+            continue
+        if each.inspection and check.is_onnx:
+            yield from _wrapped(f"Inputs: {layer_text.inputs(each)}.")
+            yield from _wrapped(f"{layer_text.counts(each)}.")
+        yield from (line for text in layer_text.findings(each) for line in _wrapped(text))
+        yield from [*lines, ""]
+
+
+def _wrong_lines(
+    found: Configuration, known: Mapping[str, Known], saved: Saved, most: int
+) -> Iterator[str]:
+    for count, each in enumerate(found.wrong_layers[:most]):
+        yield from _wrapped(f"{'Then' if count else 'FIRST WRONG LAYER'}: {layer_text.title(each)}")
+        yield from _error_lines(each.detail, "    ")
+        for text in filter(None, [layer_text.effect(each), *layer_text.cause(each, known)]):
+            yield from _wrapped(text, "    ")
+        if (each.id or each.finding) and not saved.why_not:
+            yield f"    {layer_text.repro(each, saved.folder)}"
+    if rest := found.wrong_layers[most:]:
+        names = layer_text.some(tuple(each.nodes[-1] if each.nodes else each.kind for each in rest))
+        yield from _wrapped(
+            f"... and {wording.counted(len(rest), 'more wrong layer')} in the report: {names}"
+        )
+
+
+def _doubt_lines(found: Configuration, known: Mapping[str, Known]) -> Iterator[str]:
+    if noted := found.noted_layers:
+        kinds = layer_text.some(tuple(dict.fromkeys(each.kind for each in noted)))
+        entries = "".join(f" [{id}]" for id in dict.fromkeys(e.entry for e in noted) if id in known)
+        yield from _wrapped(
+            f"Note: {wording.counted(len(noted), 'layer')} ({kinds}) outside the bound, which moves "
+            f"the outputs no more than rounding does.{entries}"
+        )
+    reasons = layer_text.unjudged(found)
+    for why, nodes in reasons[:_MOST_ALIKE]:
+        yield from _error_lines(
+            f"Not judged: {layer_text.some(nodes) or 'the rest'}, since {why}", "  "
+        )
+    yield from ["  ... and more that is not judged, in the report"] * (len(reasons) > _MOST_ALIKE)
+    yield from (line for text in layer_text.simulation(found) for line in _wrapped(text))
+    losses = found.simulation.losses if found.simulation else ()
+    yield from (
+        line for each in losses[:_MOST_ALIKE] for line in _wrapped(layer_text.loss(each), "    ")
+    )
+    yield from [f"    ... and {len(losses) - _MOST_ALIKE:,} more tensors in the report"] * (
+        len(losses) > _MOST_ALIKE
+    )
+    if len(found.keep_float32) > _MOST_KEPT:
+        yield "  The report has the list, as node_block_list for onnxruntime's float16 converter."
+    elif found.keep_float32:
+        yield from ["  For onnxruntime's float16 converter:", f"    {layer_text.conversion(found)}"]
 
 
 def _is_void(found: Measurement) -> bool:
@@ -243,7 +326,7 @@ def _call_lines(check: ModelCheck) -> list[str]:
 
 def _whole_lines(check: ModelCheck) -> Iterator[str]:
     groups: dict[tuple[str, ...], list[str]] = {}
-    for each in check.configurations:
+    for each in () if check.is_onnx else check.configurations:
         if lines := tuple(_oddities(each)):
             groups.setdefault(lines, []).append(each.name)
     for lines, names in groups.items():
@@ -263,6 +346,11 @@ def _oddities(found: Configuration) -> Iterator[str]:
         yield f"  ... and {len(odd) - _MOST_ALIKE} more in the report"
     if len(whole_summary(found)) > _LAST_COLUMN and not found.measurements:
         yield from _error_lines(found.message, "  ")
+
+
+def _site_counts(sites: Sequence[Site]) -> str:
+    counts = Counter(site.op for site in sites if site.arithmetic).most_common()
+    return f"{', '.join(f'{op} {count}' for op, count in counts)}. The report has their places."
 
 
 def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
@@ -303,13 +391,15 @@ def _table(check: ModelCheck) -> list[str]:
     chosen: Sequence[Configuration] = check.configurations
     if len(chosen) > _MOST_ROWS:
         chosen = sorted(chosen, key=lambda c: (c is not check.recommended, c.outcome != "wrong"))
-    rows = [["configuration", "verdict", "call sites", "whole model (a measurement)"]]
+    rows = [["configuration", "verdict", "layers", "call sites", "whole model (a measurement)"]]
     for each in chosen[:_MOST_ROWS]:
         whole = whole_summary(each)
         whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
-        rows.append([each.name, outcome(each), calls_summary(check, each), whole])
-    widths = [max(len(row[i]) for row in rows) for i in range(3)]
-    lines = ["  ".join([*map(str.ljust, row, widths), row[3]]).rstrip() for row in rows]
+        rows.append(
+            [each.name, outcome(each), layer_text.cell(each), calls_summary(check, each), whole]
+        )
+    widths = [max(len(row[i]) for row in rows) for i in range(4)]
+    lines = ["  ".join([*map(str.ljust, row, widths), row[4]]).rstrip() for row in rows]
     return lines + [f"... and {len(chosen) - _MOST_ROWS} more in the report"] * (
         len(chosen) > _MOST_ROWS
     )

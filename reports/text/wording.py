@@ -69,7 +69,17 @@ def _model_headline(check: ModelCheck) -> str:
     if wrong := [each for each in check.configurations if each.outcome == "wrong"]:
         differs = any(m.verdict == "wrong" for each in wrong for m in each.measurements)
         rules = [f", and breaks a rule of {s.op}: {s.skipped}" for s in check.broken_rules[:1]]
-        return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(rules) * differs
+        firsts = [
+            f", first at {each.nodes[-1]}" for c in wrong for each in c.wrong_layers if each.nodes
+        ]
+        if (
+            all(c.simulation and c.simulation.error > c.simulation.limit for c in wrong)
+            and not firsts
+        ):
+            return f"FAIL: {listed(dict.fromkeys(c.dtype for c in wrong))} is not enough, in a simulation"
+        return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(
+            firsts[:1] or rules * differs
+        )
     if (best := check.recommended) is None:
         unchecked = "not checked" in outcomes
         return f"FAIL: no configuration {'could be checked' if unchecked else 'runs'}"

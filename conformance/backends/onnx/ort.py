@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
 from reference.bounds import Array
 
+_IN_FLOAT32 = "InsertedPrecisionFreeCast_"  # Before the name of a float16 tensor that it widens.
 _BFLOAT16 = 16  # ONNX's number for the element type.
 
 
@@ -53,6 +55,26 @@ def newest_opset() -> int:
             continue
         return opset
     return 9
+
+
+def survivors(model: bytes | str) -> set[str]:
+    """The tensors that its fusions leave. The last level renames each of an image model's, for the
+    layout, so it is left out. A model may also be a file.
+    """
+    import onnx
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", "data"
+    )
+    with tempfile.TemporaryDirectory(prefix="opconform-") as folder:
+        options.optimized_model_filepath = file = os.path.join(folder, "optimised.onnx")
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        nodes = onnx.load(file, load_external_data=False).graph.node
+    return {name.removeprefix(_IN_FLOAT32) for node in nodes for name in node.output}
 
 
 def _session(model: bytes, optimised: bool = True) -> Any:

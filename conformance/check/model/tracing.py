@@ -17,6 +17,7 @@ from conformance.check.model.loading import Flat, base, fresh, tensors_in
 from conformance.check.model.signature import signature
 from conformance.check.records import Call, Model, Place, Signature, Trace
 from conformance.files.arrays import from_tensor
+from conformance.layers.origins import shown
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
@@ -28,9 +29,10 @@ def make(model: Model) -> None:
     base(model.module, model.function, model.seed)
 
 
-def trace(model: Model) -> Trace:
+def trace(model: Model, in_full: bool = False) -> Trace:
+    """A model has thousands of calls of its layers' ops, so their values are kept only `in_full`."""
     flat = fresh(model)
-    recorder, inputs = _Recorder(flat), flat.inputs()
+    recorder, inputs = _Recorder(flat, in_full), flat.inputs()
     try:
         with torch.no_grad(), recorder:
             result = flat.result(*inputs)
@@ -54,8 +56,9 @@ def trace(model: Model) -> Trace:
 class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     """Sees each PyTorch function that the model's Python code calls, but not what those call."""
 
-    def __init__(self, flat: Flat) -> None:
+    def __init__(self, flat: Flat, in_full: bool) -> None:
         super().__init__()
+        self._in_full = in_full
         self.calls: list[Call] = []
         self.others: Counter[str] = Counter()
         self._labels: list[torch.Tensor] = []
@@ -107,11 +110,16 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         attrs = {name: value for name, value in arguments.items() if name not in declared}
         self._labels += [tensor.clone() for name, tensor in tensors.items() if declared[name].label]
         try:
-            inputs = {name: from_tensor(tensor).copy() for name, tensor in tensors.items()}
+            inputs = {name: from_tensor(tensor) for name, tensor in tensors.items()}
         except (TypeError, RuntimeError):
             inputs, beyond = {}, "its tensors are not plain and dense"
         attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
-        self.calls.append(Call(op, self._place(frame), inputs, attrs, beyond))
+        if readers.OPS[op].is_layer and not self._in_full:
+            outlines = {name: (array.shape, array.dtype) for name, array in inputs.items()}
+            self.calls.append(Call(op, self._place(frame), {}, attrs, beyond, outlines))
+        else:
+            copies = {name: array.copy() for name, array in inputs.items()}
+            self.calls.append(Call(op, self._place(frame), copies, attrs, beyond))
 
     def _place(self, frame: FrameType) -> Place:
         """The innermost line outside PyTorch and torchvision's ops."""
@@ -120,9 +128,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         file = frame.f_code.co_filename
         if os.path.dirname(file) == os.path.dirname(__file__):  # The model is PyTorch's own code.
             return Place(self._modules[-1], "", 0)
-        inside = file.startswith(os.getcwd() + os.sep)
-        shown = os.path.relpath(file) if inside else file
-        return Place(self._modules[-1], shown.rpartition("-packages" + os.sep)[2], frame.f_lineno)
+        return Place(self._modules[-1], shown(file), frame.f_lineno)
 
 
 def _is_library(file: str) -> bool:

@@ -106,7 +106,10 @@ def keeps_the_examples_windows(model: Model) -> Model:
         if not any(np.remainder(example, counts)):
             kernel = np.floor_divide(example, counts).tolist()
             return reference.avg_pool2d.formula(p, x, kernel_size=kernel)
-        axes = [_baked(*sizes) for sizes in zip(x.shape[-2:], counts, example, strict=True)]
+        # Only where the example's windows differ in length is the sum unrolled.
+        unrolled = any(_further(*sizes) == 2 for sizes in zip(example, counts, strict=True))
+        sides = zip(x.shape[-2:], counts, example, strict=True)
+        axes = [_baked(*sizes, unrolled) for sizes in sides]
         if not all(lengths.all() for _, lengths in axes):
             return Tracked.exact(p, np.zeros((*x.shape[:-2], *counts)))
         windows = Windows(x.shape[-2:], [places for places, _ in axes])
@@ -115,14 +118,16 @@ def keeps_the_examples_windows(model: Model) -> Model:
     return model.computing(formula)
 
 
-def _baked(size: int, count: int, example: int) -> tuple[Array, Array]:
-    """One axis's places, and the lengths that it divides by."""
+def _further(example: int, count: int) -> int:
     over = example % count
-    more = 0 if not over else 1 if count % over == 0 else 2
-    starts, taps = (
-        np.arange(count) * size // count,
-        np.arange(min(example, size if more < 2 else example) // count + more),
-    )
+    return 0 if not over else 1 if count % over == 0 else 2
+
+
+def _baked(size: int, count: int, example: int, unrolled: bool) -> tuple[Array, Array]:
+    """One axis's places, and the lengths that it divides by."""
+    more, starts = _further(example, count), np.arange(count) * size // count
+    longest = size if not unrolled else example if more == 2 else min(example, size)
+    taps = np.arange(longest // count + more)
     if more < 2:
         return starts[:, None] + taps, np.full(count, size // count + more)
     lengths = -(-np.arange(1, count + 1) * size // count) - starts

@@ -1,0 +1,51 @@
+"""One model check, of a PyTorch model or an ONNX file, from its start to its results."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from conformance.check.checker import Checker
+from conformance.check.onnx_file import FileChecker
+from conformance.check.records import Model
+from conformance.core.errors import UsageError, located
+from conformance.graphs.reading import read_model
+from conformance.layers.grouping import Fed
+from conformance.layers.inputs import generated_inputs, read_inputs
+from conformance.layers.inspection import Inspector
+from conformance.ledger.sightings import known
+from conformance.planning.settings import Settings
+from conformance.search.search import Search
+from reports.format.merge import merged
+from reports.format.results import Results, Run
+
+
+def fed_from(file: str, inputs: str | None, shapes: Sequence[str], seed: int) -> Fed:
+    if inputs and shapes:
+        raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
+    graph = read_model(Path(file))
+    given = read_inputs(Path(inputs), graph) if inputs else generated_inputs(graph, shapes, seed)
+    return Fed(graph, given)
+
+
+def checked(
+    name: str, subject: Model | Fed, settings: Settings, tell: Callable[[str], None]
+) -> tuple[Results, dict[str, bytes]]:
+    """With the evidence of each wrong layer, by its id. An interrupt gives partial results."""
+    inspector, partial = Inspector(settings.ledger(), tell), False
+    with settings.pool(inspector.ledger, optimise=True) as pool, located(name):
+        search = Search(
+            pool, inspector.ledger, shrink_seconds=1, replay_options=settings.replay_options
+        )
+        checker = (
+            FileChecker(settings, pool, inspector)
+            if isinstance(subject, Fed)
+            else Checker(settings, search, inspector)
+        )
+        try:
+            checker.check(subject)  # type: ignore[arg-type]
+        except KeyboardInterrupt:
+            partial = True
+    found = merged([Results(ledger=tuple(map(known, inspector.entries.values()))), *checker.parts])
+    run = Run(notes=(*settings.notes, *checker.notes))
+    return replace(found, run=run, partial=partial, check=checker.result(name)), inspector.files

@@ -1,0 +1,54 @@
+"""Checks a user's ONNX file on each runtime. This needs no PyTorch."""
+
+from conformance.core.dtypes import FLOATS
+from conformance.core.errors import UsageError
+from conformance.layers.grouping import Fed
+from conformance.layers.inspection import Inspector
+from conformance.layers.running import Runner
+from conformance.layers.simulation import SIMULATED, simulated
+from conformance.planning.settings import Settings
+from conformance.workers.pool import Pool
+from reports.format.checks import SOUND, Configuration, ModelCheck
+from reports.format.results import Results
+
+
+class FileChecker:
+    """Gathers its results as it goes, so that an interrupted check still has them."""
+
+    def __init__(self, settings: Settings, pool: Pool, inspector: Inspector) -> None:
+        self._settings, self._pool, self._inspector = settings, pool, inspector
+        self._configurations: list[Configuration] = []
+        self.parts: list[Results] = []
+        self.notes: dict[str, None] = {}
+
+    def result(self, name: str) -> ModelCheck:
+        return ModelCheck(name, configurations=tuple(self._configurations), is_onnx=True)
+
+    def check(self, fed: Fed) -> None:
+        own = _dtype_of(fed)
+        dtypes = self._settings.dtypes or [own]
+        for dtype in dtypes:
+            if dtype != own and (own != "float32" or dtype not in SIMULATED):
+                raise UsageError(
+                    f"the model is {own}, and --dtype can only simulate float16 or bfloat16 for a "
+                    "float32 one"
+                )
+        for backend in self._settings.backends:
+            start = Configuration(backend.runtime.name, fed.graph.opset, own, SOUND)
+            with self._inspector.inspected(Runner(self._pool, backend, fed), start) as (
+                found,
+                effects,
+            ):
+                for dtype in dtypes:
+                    narrow = dtype != own and simulated(found, effects, dtype, self._inspector.tell)
+                    self._configurations.append(narrow or found)
+
+
+def _dtype_of(fed: Fed) -> str:
+    """That in which most of its nodes compute."""
+    nodes = zip(fed.graph.nodes, fed.computes, strict=True)
+    names = [str(fed.dtype(name)) for node, computes in nodes if computes for name in node.output]
+    names = [
+        name for name in names or map(str, map(fed.dtype, fed.graph.outputs)) if name in FLOATS
+    ]
+    return max(FLOATS, key=names.count)

@@ -1,0 +1,1 @@
+"""Checks an ONNX model on a runtime layer by layer."""

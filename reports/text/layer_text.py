@@ -1,0 +1,168 @@
+"""What a check says of a model's layers, in phrases that the terminal and the page share."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+
+from reports.format.checks import Configuration, listed
+from reports.format.layers import NOT_FINITE, Comparison, Deviation, Loss
+from reports.format.results import Known
+from reports.text.wording import counted
+
+_MOST_NAMED = 3
+_DEFAULT_FOLDER = PurePath("conformance-report")
+
+
+def share(distance: float) -> str:
+    return (
+        "NaN or inf"
+        if distance >= NOT_FINITE
+        else f"{distance:.1e}".replace("e-0", "e-")
+        if distance
+        else "0"
+    )
+
+
+def some(names: tuple[str, ...], most: int = _MOST_NAMED) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + more
+
+
+def module_path(module: str) -> str:
+    """As in model.blocks[0].act."""
+    return "model" + "".join(
+        f"[{part}]" if part.isdigit() else f".{part}" for part in module.split(".")
+    )
+
+
+def place(found: Deviation) -> str:
+    line = f"at {found.file}:{found.line}" * bool(found.file)
+    return " ".join(filter(None, [line, found.module and f"in {module_path(found.module)}"]))
+
+
+def title(found: Deviation) -> str:
+    return " ".join(filter(None, [f"{some(found.nodes)} ({found.kind})", place(found)]))
+
+
+def counts(found: Configuration) -> str:
+    layers = found.layers
+    rest = f"{layers.moved:,} only move data, {layers.unjudged:,} not judged"
+    return f"{counted(layers.judged, 'node')} judged, {rest}"
+
+
+def cell(found: Configuration) -> str:
+    """For a table of configurations."""
+    if not found.inspection:
+        return "not run"
+    parts = {
+        "wrong": len(found.wrong_layers),
+        "judged": found.layers.judged,
+        "not judged": found.layers.unjudged,
+    }
+    return ", ".join(f"{count:,} {what}" for what, count in parts.items() if count) or "only moves"
+
+
+def inputs(found: Configuration) -> str:
+    given = found.inspection.inputs if found.inspection else {}
+    return some(tuple(f"{name} {kind}" for name, kind in given.items()), 6) or "none"
+
+
+def effect(found: Deviation) -> str:
+    if found.effect is None:
+        return ""
+    who = "With others like it, it" if found.together else "It"
+    moves = (
+        "puts NaN or inf in the outputs"
+        if found.effect >= NOT_FINITE
+        else f"moves the outputs by {share(found.effect)}"
+    )
+    return f"{who} {moves}" + (
+        f", where rounding moves them by {share(found.rounding)}." if found.rounding else "."
+    )
+
+
+def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
+    start = f"At fault: {found.at_fault}."
+    if found.entry in known:
+        entry = known[found.entry]
+        yield f"{start} In the ledger: {entry.title}. [{entry.id}]"
+        yield f"Workaround: {entry.workaround}"
+    elif related := [known[id] for id in found.related if id in known]:
+        yield f"{start} The ledger knows of this fusion: {listed(entry.id for entry in related)}."
+        yield f"Workaround: {related[0].workaround}"
+    else:
+        yield f"{start} No ledger entry matches."
+
+
+def repro(found: Deviation, folder: str) -> str:
+    own = [] if PurePath(folder) == _DEFAULT_FOLDER else [f"--results={folder}"]
+    return shlex.join(["opconform", "repro", found.id or found.finding, *own])
+
+
+def findings(found: Configuration) -> Iterator[str]:
+    """What holds of the model as a whole."""
+    if not (inspection := found.inspection):
+        return
+    if inspection.error is not None:
+        yield f"The outputs are {share(inspection.error)} from the exact graph's, as a share of their largest."
+    if each := inspection.deployed:
+        yield _compared(each, "As deployed, with nothing exposed, the model", "the inspected one")
+    if each := inspection.meaning:
+        yield _compared(each, "Evaluated exactly, the graph", "PyTorch")
+
+
+def _compared(found: Comparison, first: str, second: str) -> str:
+    apart = f" by {share(found.distance)}" if found.distance else ""
+    return {
+        "same": f"{first} gives the same bits as {second}.",
+        "rounding": f"{first} agrees with {second} but for rounding ({share(found.distance or 0)}).",
+        "differs": f"{first} DIFFERS from {second}{apart}: {found.why or 'more than rounding explains'}.",
+        "unknown": f"{first} differs from {second}{apart}, and {found.why}."
+        if found.distance
+        else f"{first} could not be set against {second}: {found.why}.",
+    }[found.verdict]
+
+
+def unjudged(found: Configuration) -> list[tuple[str, tuple[str, ...]]]:
+    """Each reason with its nodes, the commonest first."""
+    rows = [row for row in (found.inspection.rows if found.inspection else ()) if row.why]
+    reasons = Counter(row.why for row in rows).most_common()
+    named = [
+        (why, tuple(n for row in rows if row.why == why for n in row.nodes)) for why, _ in reasons
+    ]
+    is_cut_short = (
+        found.inspection and found.inspection.error is None and found.layers.unjudged > len(rows)
+    )
+    return [*named, *[("no input reached the later nodes", ())] * bool(is_cut_short)]
+
+
+def loss(found: Loss) -> str:
+    return f"{found.tensor} {found.kind}: its largest value is {found.largest:.3g}"
+
+
+def simulation(found: Configuration) -> Iterator[str]:
+    if not (run := found.simulation):
+        return
+    dtype, is_enough = found.dtype, run.error <= run.limit
+    moved = "hold NaN or inf" if run.error >= NOT_FINITE else f"move by {share(run.error)}"
+    yield (
+        f"{dtype} is {'enough' if is_enough else 'NOT enough'} on these inputs. In a simulation "
+        f"that rounds every tensor to it, the outputs {moved}. The limit is {share(run.limit)}."
+    )
+    if found.keep_float32:
+        yield (
+            f"With {counted(len(found.keep_float32), 'node')} kept in float32, the same simulation moves "
+            f"them by {share(run.error_kept)}."
+        )
+    elif not is_enough:
+        yield "No choice of nodes to keep in float32 mends that."
+    if run.clamped:
+        yield f"Cut to the range, as onnxruntime's converter does: the constant {some(run.clamped)}."
+    if run.unsimulated:
+        yield f"Not simulated: {counted(run.unsimulated, 'node')} that no op knows."
+
+
+def conversion(found: Configuration) -> str:
+    """The list as onnxruntime's converter takes it."""
+    return f"node_block_list={list(found.keep_float32)!r}"
