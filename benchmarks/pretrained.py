@@ -12,7 +12,7 @@ _TOKENS = 128
 Built = tuple[torch.nn.Module, Any]
 
 
-class _Output(torch.nn.Module):
+class _Output(torch.nn.Module):  # type: ignore[misc]
     """One output of a model that takes keywords."""
 
     def __init__(self, model: Any, output: str, names: list[str], **fixed: Any) -> None:

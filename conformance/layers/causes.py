@@ -98,10 +98,10 @@ def _cases(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case
     dtype = str(fed.dtype(layer.outputs[0]))
     for name, args, named in [*calls[:1], (last.op_type.lower(), [*taken.values()], {})]:
         if (op := CATALOGUE.ops.get(name)) and dtype in op.dtypes:
-            given = dict(zip(op.inputs, args, strict=False)) | named
+            bound = dict(zip(op.inputs, args, strict=False)) | named
             try:
-                arrays = {k: _array(given[k], dtype) for k in op.inputs if given.get(k) is not None}
-                attrs = attributes(op, {k: v for k, v in given.items() if k not in op.inputs})
+                arrays = {k: _array(bound[k], dtype) for k in op.inputs if bound.get(k) is not None}
+                attrs = attributes(op, {k: v for k, v in bound.items() if k not in op.inputs})
                 Truth.of(case := Case(op, dtype, arrays, attrs))
             except (UsageError, *BEYOND):
                 continue

@@ -145,7 +145,7 @@ class Effects:
 @np.errstate(all="ignore")
 def evaluated(survey: Survey, change: Callable[[int, str, Array], Array]) -> Tensors:
     """The watched tensors of the exact model, with a `change` to what each node gives."""
-    found = {}
+    found: dict[str, Array] = {}
     for at, outputs in survey.walk():
         outputs |= {name: change(at, name, array) for name, array in outputs.items()}
         found |= {name: array for name, array in outputs.items() if name in survey.watched}

@@ -1,5 +1,6 @@
 """Which tensors are looked at, and the layers that lie between them."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +80,7 @@ class Fed:
                 axes = axes_of(self.types[name]) if name in self.types else None
                 known = axes is not None and not any(isinstance(axis, str) for axis in axes)
                 guess = max((found.get(each, 0) for each in names), default=0)
-                found[name] = int(np.prod(axes or [])) if known else guess
+                found[name] = math.prod(map(int, axes or [])) if known else guess
         return found
 
     def exposed(self, survivors: Collection[str] | None) -> set[str]:

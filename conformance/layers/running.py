@@ -43,7 +43,7 @@ class Runner:
         runtime = self.backend.runtime
         if not runtime.rewrites:
             return None
-        return self.pool.call(runtime.room, f"{runtime.code}:survivors", self._untouched())  # type: ignore[no-any-return]
+        return self.pool.call(runtime.room, f"{runtime.code}:survivors", self._untouched())
 
     def deployed(self) -> Outcome:
         model = self._untouched()

@@ -84,7 +84,7 @@ def effect(found: Deviation) -> str:
 
 def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
     start = f"At fault: {found.at_fault}."
-    if found.entry in known:
+    if found.entry and found.entry in known:
         entry = known[found.entry]
         yield f"{start} In the ledger: {entry.title}. [{entry.id}]"
         yield f"Workaround: {entry.workaround}"
@@ -105,7 +105,7 @@ def findings(found: Configuration) -> Iterator[str]:
     if not (inspection := found.inspection):
         return
     if inspection.error is not None:
-        yield f"The outputs are {share(inspection.error)} from the exact graph's, as a share of their largest."
+        yield f"The outputs are {share(inspection.error)} from the exact graph's, relative to their largest."
     if each := inspection.deployed:
         yield _compared(each, "As deployed, with nothing exposed, the model", "the inspected one")
     if each := inspection.meaning:
