@@ -1,28 +1,20 @@
 """`python -m benchmarks.speed [PART...]`: how fast the suite is. Run it on an idle machine."""
 
 import argparse
-import contextlib
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
-import psutil
-
+from benchmarks.timing import Size, Timing, measured, proportional, resident
 from conformance.core.allocator import tune_allocator
-from conformance.files.results import read_results
 from conformance.ledger.matching import Ledger
 from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from reports.text import wording
-
-_Size: TypeAlias = Callable[[psutil.Process], int]
 
 _KERNELS = str(Path(__file__).parents[1] / "examples" / "my_kernels.py")
 _SCALED = (
@@ -35,20 +27,6 @@ _SCALED = (
     "-n",
     "0",
 )
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Peaks of memory, in GB: of the largest process, and of all of them together."""
-
-    seconds: float
-    largest: float
-    together: float
-    counts: str
-
-    def __str__(self) -> str:
-        memory = f"largest process {self.largest:.2f} GB, all {self.together:.2f} GB"
-        return f"{self.seconds:.1f} s; {memory}; {self.counts}"
 
 
 def per_case() -> Iterator[str]:
@@ -73,32 +51,32 @@ def startup() -> Iterator[str]:
         yield f"{arguments[0]}: {statistics.median(_seconds(arguments) for _ in range(5)):.2f} s"
     for op in ("sigmoid", "kl_div"):
         timings = [timed("--backend", _KERNELS, "--op", op) for _ in range(3)]
-        yield f"{op} of a kernel module: {sorted(timings, key=lambda t: t.seconds)[1]}"
+        yield f"{op} of a kernel module: {_told(sorted(timings, key=lambda t: t.seconds)[1])}"
 
 
 def cold() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as empty:
-        yield f"default profile, cold: {timed('-n', '2', cache=empty)}"
+        yield f"default profile, cold: {_told(timed('-n', '2', OPCONFORM_CACHE=empty))}"
 
 
 def warm() -> Iterator[str]:
     # A proportional size is slow to read, so it is read only while a core is spare.
-    two, one = timed("-n", "2"), timed("-n", "1", size=_proportional)
-    yield f"default profile, -n 2: {two}"
-    yield f"default profile, -n 1, with shared pages counted once: {one}"
+    two, one = timed("-n", "2"), timed("-n", "1", size=proportional)
+    yield f"default profile, -n 2: {_told(two)}"
+    yield f"default profile, -n 1, with shared pages counted once: {_told(one)}"
     yield f"-n 2 is {one.seconds / two.seconds:.2f} times as fast"
 
 
 def quick() -> Iterator[str]:
     timed("--profile", "quick", "--examples", "1", "-n", "2")  # Fills the cache.
-    yield f"quick profile: {timed('--profile', 'quick', '-n', '2')}"
+    yield f"quick profile: {_told(timed('--profile', 'quick', '-n', '2'))}"
 
 
 def scaling() -> Iterator[str]:
     timed(*_SCALED, "--opset", "18", "--examples", "1")
     few, many = (timed(*_SCALED, "--opset", "18", "--examples", count) for count in ("200", "2000"))
-    yield f"200 examples: {few}"
-    yield f"2,000 examples: {many}"
+    yield f"200 examples: {_told(few)}"
+    yield f"2,000 examples: {_told(many)}"
     yield f"ten times the examples take {many.seconds / few.seconds:.1f} times as long"
 
 
@@ -121,38 +99,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
             print(line, flush=True)
 
 
-def _resident(process: psutil.Process) -> int:
-    return process.memory_info().rss
+def timed(*options: str, size: Size = resident, **variables: str) -> Timing:
+    return measured(["run", *options], size, **variables)
 
 
-def _proportional(process: psutil.Process) -> int:
-    return process.memory_full_info().pss
-
-
-def timed(*options: str, cache: str = "", size: _Size = _resident) -> Timing:
-    """One `opconform run`, from its start to its verdict."""
-    environment = os.environ | ({"OPCONFORM_CACHE": cache} if cache else {})
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "opconform", "run", *options, "--out", out]
-        started = time.perf_counter()
-        run = psutil.Popen(
-            command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        samples = list(_memory(run, size))
-        seconds, results = time.perf_counter() - started, read_results(Path(out))
-    counts = f"{wording.case_counts(results)}; building took {results.run.build_seconds:.0f} s"
-    largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
-    return Timing(seconds, largest, together, f"{counts}; {wording.headline(results)}")
-
-
-def _memory(run: psutil.Popen, size: _Size) -> Iterator[list[int]]:
-    """The sizes of a run's processes, sampled until it ends."""
-    while True:
-        with contextlib.suppress(psutil.Error):
-            yield [size(process) for process in (run, *run.children(recursive=True))]
-        with contextlib.suppress(psutil.TimeoutExpired):
-            run.wait(0.25)
-            return
+def _told(timing: Timing) -> str:
+    results = timing.results
+    building = f"building took {results.run.build_seconds:.0f} s"
+    return f"{timing}; {wording.case_counts(results)}; {building}; {wording.headline(results)}"
 
 
 def _seconds(arguments: Sequence[str]) -> float:

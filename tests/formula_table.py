@@ -217,6 +217,33 @@ FORMULAS = {
         ROWS,
     ),
     "frozen norm": (lambda x, m, v: F.batch_norm(x, m, v, v, m), f"{IMAGES} 4 +4"),
+    **{
+        f"{mode} resize": (
+            lambda x, mode=mode: (
+                F.interpolate(x.float(), (5, 13), mode=mode, antialias=mode.startswith("bi")),
+                F.interpolate(x.float(), scale_factor=1.7, mode=mode),
+            ),
+            IMAGES,
+        )
+        for mode in ("nearest-exact", "bilinear", "bicubic")
+    },
+    "lanczos resize": (
+        lambda x: F.interpolate(x.float(), (5, 13), mode="lanczos", antialias=True),
+        IMAGES,
+    ),
+    "other ranks resize": (
+        lambda x: tuple(
+            F.interpolate(each.float(), scale_factor=1.7, mode=mode)
+            for each, smooth in ((x[0], "linear"), (x[None], "trilinear"))
+            for mode in ("nearest", "nearest-exact", smooth)
+        ),
+        IMAGES,
+    ),
+    "grid_sample": (
+        lambda x, grid: F.grid_sample(x.float(), grid.float(), align_corners=False),
+        f"{IMAGES} 2,5,3,2",
+    ),
+    "decimals": (lambda x: x.float().round(decimals=1), ROWS),
     "adaptive pool": (lambda x: F.adaptive_avg_pool2d(x, (4, 3)), IMAGES),
     "images": (
         lambda x: F.unfold(

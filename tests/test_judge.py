@@ -177,3 +177,21 @@ def test_smoothing_may_overflow_the_accumulator_before_it_is_scaled():
 
     assert symptoms(smoothed(-1.5e38), INF) == []
     assert symptoms(smoothed(-1e37), INF) == ["inf"]
+
+
+@pytest.mark.parametrize(
+    ("values", "places", "ordered", "conforms"),
+    [
+        ([5, 3], [1, 0], True, True),
+        ([5, 3], [1, 3], True, True),  # The other of two equal elements.
+        ([3, 5], [0, 1], False, True),
+        ([3, 5], [0, 1], True, False),
+        ([5, 3], [0, 1], False, False),  # Each is right, but not beside the other.
+        ([5, 5], [1, 1], True, False),
+        ([5, 1], [1, 2], True, False),
+        ([5, 3], [1, 4], True, False),
+    ],
+)
+def test_topk_may_take_any_of_equal_elements_and_nothing_else(values, places, ordered, conforms):
+    given = case("topk", attrs={"k": 2, "sorted": ordered}, input=[3, 5, 1, 3])
+    assert (symptoms(given, values, places) == []) == conforms

@@ -219,3 +219,16 @@ def test_it_needs_no_pytorch(check, tmp_path, monkeypatch):
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "equation", ["bij,bkj->bik", "...ij,...kj", "bij,bkl->lb", "bij,bij->", "b...,bij->ij..."]
+)
+def test_an_einsum_is_judged(equation, check, plant):
+    shape = ", ".join(map(str, np.einsum(equation, ROWS, ROWS).shape))
+    body = f'a = Tanh(x) [product] y = Einsum<equation = "{equation}">(x, a)'
+    proto = model(f"(float[2, 3, 8] x) => (float{f'[{shape}]' * bool(shape)} y)", body)
+    status, output, found = check(proto, x=ROWS)
+    assert (status, found["layers"]["judged"], found["noted_layers"]) == (0, 2, []), output
+    plant(product="0.1% off")
+    assert wrong(check(proto, PLANTED, x=ROWS)[2]) == [["product"]]

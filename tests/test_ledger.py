@@ -247,3 +247,24 @@ def test_unwritten_memory_that_is_right_by_chance_counts_as_excused(
     variant, target = empty.variant(), Target(REGISTRY.backends["tvm-te"])
     (cell,) = Search(Answering(), ledger, shrink_seconds=0).run(variant, [target], [empty]).cells
     assert (cell.status, cell.excused) == (status, int(status == "known"))
+
+
+ALSO = """
+[[divergence.also]]
+ops = ["exp"]
+when = [{ is = "input_between", input = "input", high = -1 }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("value", "backend", "expected"),
+    [(-2, "ort-torchscript", "known"), (20, "ort-torchscript", "fail"), (-2, "ort-dynamo", "fail")],
+)
+def test_a_further_place_has_its_own_conditions_and_the_entrys_scope(value, backend, expected):
+    given = case("exp", input=[value])
+    program = Program(given.variant(), Target(REGISTRY.backends[backend], 18))
+    ledger = Ledger.load([("mine.toml", ENTRY + ALSO)], divergences=False).scoped(program)
+    outcome = Outcome((np.float32([INF]),))
+    assert JudgedCase.of(Truth.of(given), outcome, ledger).status == expected
+    assert status([20], [INF], text=ENTRY + ALSO) == "known"
+    assert status([-2], [INF], text=ENTRY + ALSO) == "fail"

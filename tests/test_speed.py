@@ -27,5 +27,5 @@ def test_each_way_is_timed_for_one_case_that_really_ran(pool, ledger, monkeypatc
 def test_a_timed_run_reports_what_it_judged():
     options = ("--op", "sigmoid", "--dtype", "float32", "--profile", "quick")
     timing = speed.timed("--backend", str(ROOT / "examples/my_kernels.py"), *options)
-    assert timing.counts.startswith("48 cases judged")
+    assert sum(cell.cases for cell in timing.results.cells) == 48
     assert 0 < timing.largest <= timing.together

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.node import Node, Recognition
-from conformance.graphs import moves, steps
+from conformance.graphs import composed, moves, steps
 from conformance.graphs.model import subgraphs
 from conformance.ops import CATALOGUE
 from reference.bounds import Array, Bounded, Discrete, Precision
@@ -26,9 +26,8 @@ _QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
 
 @functools.cache
 def recognitions() -> dict[str, Recognition]:
-    return steps.STEPS | {
-        kind: rule for op in CATALOGUE.ops.values() for kind, rule in op.nodes.items()
-    }
+    own = {kind: rule for op in CATALOGUE.ops.values() for kind, rule in op.nodes.items()}
+    return steps.STEPS | composed.COMPOSED | own
 
 
 def held(array: Array) -> Tracked | Array:

@@ -2,10 +2,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.bounds import Array, Definition, Precision, domain
-from reference.ops.layer_norm import layer_norm
 from reference.ops.linear import linear
 from reference.ops.softmax import softmax
 from reference.patterns.constants import table
+from reference.patterns.layer_norm_pattern import normalised
 from reference.tracked import products
 from reference.tracked.arithmetic import add, divide
 from reference.tracked.array import Tracked
@@ -27,8 +27,8 @@ def attention_pattern(
 ) -> Tracked | tuple[Tracked, Tracked]:
     """A block of BERT, node by node: a layer norm, three projections, two heads of attention under
     a mask of −10,000, a projection and the residual sum. A `miss` changes one thing: the scores are
-    divided by 3 and not 2, the softmax is over the queries, the mask is −1, or the weights are a
-    second output.
+    divided by 3 and not 2, the softmax is over queries and keys together, the mask is −1, or the
+    weights are a second output.
 
     Domain: input is `(N, L, 8)`, and mask `(N, L)` of zeros and ones.
 
@@ -39,9 +39,7 @@ def attention_pattern(
     domain.has_rank("input", x, 3)
     domain.has_shape("input", x, (*seen.shape, WIDTH))
     domain.require(np.isin(seen, (0, 1)).all(), "mask must hold zeros and ones")
-    x = layer_norm.formula(
-        p, x, table(WIDTH), table(WIDTH, start=9), normalized_shape=WIDTH, eps=1e-3
-    )
+    x, _ = normalised(p, x, centred=True, miss="none")
 
     def projected(rows: Tracked, part: int) -> Tracked:
         weight, bias = weights_of(part)
@@ -59,7 +57,8 @@ def attention_pattern(
     bias = Tracked.constant(
         p, (seen[:, None, None, :] - 1.0) * (1 if miss == "mask value" else 10_000)
     )
-    weights = softmax.formula(p, add(scores, bias), dim=2 if miss == "axis" else 3)
+    rows = (*scores.shape[:2], seen.shape[1] ** 2) if miss == "axis" else scores.shape
+    weights = softmax.formula(p, add(scores, bias).reshape(*rows), dim=-1).reshape(*scores.shape)
     mixed = products.matmul(weights, v).moved(lambda array: array.swapaxes(1, 2)).reshape(*x.shape)
     found = add(projected(mixed, 3), x)
     return (found, weights) if miss == "used twice" else found

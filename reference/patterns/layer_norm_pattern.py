@@ -38,7 +38,13 @@ def layer_norm_pattern(
     x = read(p, "input", input)
     domain.one_of("miss", miss, *MISSES)
     domain.has_shape("input", x, (*x.shape[:1], ROWS, WIDTH))
-    if domain.flag("centred", centred):
+    found, unit = normalised(p, x, domain.flag("centred", centred), miss)
+    return (found, unit) if miss == "used twice" else found
+
+
+def normalised(p: Precision, x: Tracked, centred: bool, miss: str) -> tuple[Tracked, Tracked]:
+    """With the quotient."""
+    if centred:
         middle = reduced(sums.mean, x, 1 if miss == "axis" else -1, True)
         # A fused kernel may scale the two before it takes their difference.
         x = subtract(x, middle).within(p.u * (x.size + middle.size), 1 / 3)
@@ -51,5 +57,4 @@ def layer_norm_pattern(
     found = multiply(
         unit, Tracked.exact(p, table(ROWS, 1) if miss == "scale per row" else table(WIDTH))
     )
-    found = add(found, Tracked.exact(p, table(WIDTH, start=9))) if centred else found
-    return (found, unit) if miss == "used twice" else found
+    return add(found, Tracked.exact(p, table(WIDTH, start=9))) if centred else found, unit

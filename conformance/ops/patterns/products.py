@@ -22,6 +22,7 @@ ATTENTION = pattern_op(
     {"input": (2, 3, 8), "mask": (2, 3)},
     {"miss": attention.MISSES},
     draw=_sentences,
+    opsets=(12,),  # The last at which onnxruntime fuses it.
 )
 CONV = pattern_op(
     conv.conv_pattern,

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 
+from conformance.core.outcome import Declined
 from conformance.ops.forms.onnx_builder import Value
 from reference.patterns.attention_pattern import DEPTH, HEADS, weights_of
 from reference.patterns.constants import table
@@ -24,7 +25,10 @@ class _Steps:
 
     def outputs(self, miss: str, found: Value, inner: Value) -> list[Value]:
         """A second use is by a node, since runtimes look out for the graph's own outputs."""
-        return [found, self("Neg", self("Neg", inner))] if miss == "used twice" else [found]
+        return [found, self.used(inner)] if miss == "used twice" else [found]
+
+    def used(self, value: Value) -> Value:
+        return self("Neg", self("Neg", value))
 
 
 def layer_norm_pattern(input: Value, centred: bool, miss: str) -> list[Value]:
@@ -72,12 +76,13 @@ def gelu_pattern(input: Value, gate: str, miss: str) -> list[Value]:
         return do.outputs(miss, do("Mul", do("Mul", x, opened), half), opened)
     inner = do("Mul", do("Add", x, do("Mul", do("Pow", x, 3), number)), math.sqrt(2 / math.pi))
     opened = do("Add", do("Tanh", inner), 1)
-    return do.outputs(miss, do("Mul", do("Mul", x, half), opened), opened)
+    # This one is not fused if it ends the graph.
+    return do.outputs(miss, do.used(do("Mul", do("Mul", x, half), opened)), opened)
 
 
 def attention_pattern(input: Value, mask: Value, miss: str) -> list[Value]:
     do, g = _Steps(input), input.graph
-    x = do("LayerNormalization", input, table(8), table(8, start=9), epsilon=1e-3)
+    (x,) = layer_norm_pattern(input, centred=True, miss="none")
 
     def projected(rows: Value, part: int) -> Value:
         weight, bias = weights_of(part)
@@ -94,7 +99,13 @@ def attention_pattern(input: Value, mask: Value, miss: str) -> list[Value]:
     seen = g.cast(g.unsqueeze(g.unsqueeze(mask, [1]), [2]), input.dtype)
     bias = do("Mul", do("Sub", 1, seen), -1 if miss == "mask value" else -10_000)
     scores = do("Add", do("Div", do("MatMul", q, k), 3 if miss == "scale" else 2), bias)
-    weights = do("Softmax", scores, axis=2 if miss == "axis" else 3)
+    if miss == "axis" and g.opset >= 13:  # Before, a Softmax took in every later axis.
+        if g.opset == 13:
+            raise Declined("ONNX cannot reshape to an empty axis at this opset")
+        rows = do("Softmax", do("Flatten", scores, axis=2))
+        weights = do("Reshape", rows, do("Shape", scores), allowzero=1)
+    else:
+        weights = do("Softmax", scores, axis=2 if miss == "axis" else 3)
     mixed = do("Transpose", do("MatMul", weights, v), perm=[0, 2, 1, 3])
     found = do("Add", projected(do("Reshape", mixed, g.constant([0, 0, HEADS * DEPTH])), 3), x)
     return do.outputs(miss, found, weights)

@@ -1,0 +1,64 @@
+"""The time and the memory of one opconform command, from its start to its verdict."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import psutil
+
+from conformance.files.results import read_results
+from reports.format.results import Results
+
+Size: TypeAlias = Callable[[psutil.Process], int]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Peaks of memory, in GB: of the largest process, and of all of them together."""
+
+    seconds: float
+    largest: float
+    together: float
+    results: Results
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s; largest process {self.largest:.2f} GB, all {self.together:.2f} GB"
+
+
+def resident(process: psutil.Process) -> int:
+    return process.memory_info().rss
+
+
+def proportional(process: psutil.Process) -> int:
+    return process.memory_full_info().pss
+
+
+def measured(arguments: Sequence[str], size: Size = resident, **variables: str) -> Timing:
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        samples = list(_memory(_started([*arguments, "--out", out], variables), size))
+        seconds, results = time.perf_counter() - started, read_results(Path(out))
+    largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
+    return Timing(seconds, largest, together, results)
+
+
+def _started(arguments: Sequence[str], variables: Mapping[str, str]) -> psutil.Popen:
+    command, quiet = [sys.executable, "-m", "opconform", *arguments], subprocess.DEVNULL
+    return psutil.Popen(command, env={**os.environ, **variables}, stdout=quiet, stderr=quiet)
+
+
+def _memory(run: psutil.Popen, size: Size) -> Iterator[list[int]]:
+    """The sizes of a run's processes, sampled until it ends."""
+    while True:
+        with contextlib.suppress(psutil.Error):
+            yield [size(process) for process in (run, *run.children(recursive=True))]
+        with contextlib.suppress(psutil.TimeoutExpired):
+            run.wait(0.25)
+            return
