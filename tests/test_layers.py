@@ -232,3 +232,12 @@ def test_an_einsum_is_judged(equation, check, plant):
     assert (status, found["layers"]["judged"], found["noted_layers"]) == (0, 2, []), output
     plant(product="0.1% off")
     assert wrong(check(proto, PLANTED, x=ROWS)[2]) == [["product"]]
+
+
+def test_a_bound_is_too_wide_only_beside_the_layers_largest_value(check):
+    proto, tail = model(SAME_SHAPE, "[gelu] y = Gelu(x)"), np.full_like(ROWS, -6)
+    status, output, found = check(proto, x=tail)
+    assert (status, found["layers"]["unjudged"]) == (1, 1), output
+    assert "its bound is too wide to tell" in output
+    tail[0, 0] = 2
+    assert check(proto, x=tail)[2]["layers"] == {"judged": 1, "moved": 0, "unjudged": 0}

@@ -1,8 +1,13 @@
 """The report in headless Chromium."""
 
+import re
+
 import pytest
 from playwright import sync_api as playwright
 
+from reports.format.checks import Configuration, ModelCheck
+from reports.format.layers import Counts, Deviation, Inspection, Row
+from reports.format.results import Results
 from reports.html.plots import plot
 from tests.helpers import program
 from tests.reported import HOSTILE, small_run, write_report
@@ -114,3 +119,34 @@ def test_the_download_is_the_folders_csv_and_a_phone_needs_no_sideways_scroll(op
     assert download.value.path().read_bytes() == (tmp_path / "tolerances.csv").read_bytes()
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tmp_path):
+    rows = [Row((f"node_{at}",), "Tanh", "pass", 0.1, 1e-7) for at in range(5000)]
+    rows[4321] = Row((HOSTILE,), "Gelu", "wrong", 80.0, 1e-3)
+    found = Configuration(
+        "ort",
+        20,
+        "float32",
+        "wrong",
+        layers=Counts(5000),
+        wrong_layers=(Deviation((HOSTILE,), "Gelu", "value", "3 of 8 elements", "onnxruntime"),),
+        inspection=Inspection({"x": "float32[8]"}, tuple(rows)),
+    )
+    check = ModelCheck("deep.onnx", configurations=(found,), is_onnx=True)
+    write_report(Results(check=check), tmp_path)
+    page, trouble = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.goto((tmp_path / "index.html").as_uri())
+    expect(page.locator("article.layer code")).to_have_text(HOSTILE)
+    shown, search = page.locator("section.layers tbody tr"), page.get_by_label("Find a layer")
+    expect(shown).to_have_count(200)
+    expect(page.locator("svg[data-key=share] path.wrong")).to_have_attribute("d", re.compile("^M"))
+    search.fill("node_4999")
+    expect(shown).to_have_count(1)
+    search.fill("no such")
+    expect(page.locator("output")).to_have_text("No layer matches.")
+    search.fill("")
+    page.get_by_label("verdict").select_option("wrong")
+    expect(shown.locator("td")).to_have_text(["4322", HOSTILE, "Gelu", "wrong", "80", "1.0e-3"])
+    assert not trouble

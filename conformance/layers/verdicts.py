@@ -1,7 +1,7 @@
 """Judges one layer on the inputs that the runtime gave it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,9 +28,6 @@ class Judged:
     share: float | None = None
     roughness: float = 0.0
     why: str = ""
-    refused: bool = field(
-        default=False
-    )  # The inputs are outside the domain of a node that we know.
 
 
 def truth_of(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Truth:
@@ -52,7 +49,7 @@ def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequenc
                 return Judged(outputs)
         truth = truth_of(fed, layer, inputs)
     except BEYOND as error:
-        return Judged(why=str(error), refused=True)
+        return Judged(why=str(error))
     true = [rounded(each.value, truth.dtype(at).name) for at, each in enumerate(truth.answers)]
     if not outputs:
         return Judged(true)
@@ -60,7 +57,17 @@ def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequenc
     found = Judged(true, share=_share(truth, verdict), roughness=_roughness(truth))
     for first in verdict.divergences[:1]:
         return replace(found, symptom=first.symptom, detail=_detail(first, verdict, outputs))
-    return replace(found, why=_TOO_WIDE) if truth.is_weak else found
+    return replace(found, why=_TOO_WIDE) if truth.is_weak and not _is_sharp(truth) else found
+
+
+def _is_sharp(truth: Truth) -> bool:
+    """Beside its largest value, by which a layer moves the model. Most of a Gelu's may be next to 0."""
+    return all(
+        isinstance(answer, Bounded)
+        and np.max(truth.likely_limit(at), initial=0)
+        < truth.precision.u**0.5 * np.abs(answer.value).max(initial=0)
+        for at, answer in enumerate(truth.answers)
+    )
 
 
 def _with_weights(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -15,13 +15,9 @@ _DEFAULT_FOLDER = PurePath("conformance-report")
 
 
 def share(distance: float) -> str:
-    return (
-        "NaN or inf"
-        if distance >= NOT_FINITE
-        else f"{distance:.1e}".replace("e-0", "e-")
-        if distance
-        else "0"
-    )
+    if distance >= NOT_FINITE:
+        return "NaN or inf"
+    return f"{distance:.1e}".replace("e-0", "e-").removesuffix("e+00") if distance else "0"
 
 
 def some(names: tuple[str, ...], most: int = _MOST_NAMED) -> str:
