@@ -53,21 +53,23 @@ def model(tmp_path, monkeypatch):
 def test_each_call_is_found_with_its_place_and_values(model):
     trace = tracing.trace(heads := model(HEADS))
     sites = [calls.site for calls in grouped(trace.calls)]
-    assert [(site.op, site.module, site.line, site.skipped) for site in sites] == [
+    own = [site for site in sites if site.op not in ("add", "mul")]  # batched_nms calls those.
+    assert [(site.op, site.module, site.line, site.skipped) for site in own] == [
         ("roi_align", "align", 12, ""),
+        ("mean", "", 12, ""),
         ("batched_nms", "", 13, ""),
         ("nms", "", 13, ""),
-        ("cross_entropy", "", 14, "its targets are probabilities"),
+        ("cross_entropy", "", 14, ""),
         ("kl_div", "", 15, ""),
     ]
-    assert sites[0].file == heads.module
-    assert (sites[0].attrs["aligned"], sites[0].shapes["rois"]) == (True, (2, 5))
-    assert {"mul", "mean"} <= trace.others.keys()
+    assert (sites[0].op, sites[0].file) == ("mul", heads.module)
+    assert (own[0].attrs["aligned"], own[0].shapes["rois"]) == (True, (2, 5))
+    assert "max" in trace.others
     assert trace.labels == {"example[1]", "example[2]"}
 
     # The model doubles its image in place, and is in training mode: neither is changed.
     eager, made = whole.eager(heads, 8.0, trace.labels), base(heads.module, "build", 0)
-    assert np.array_equal(trace.calls[0].inputs["input"], 2 * made.example["example[0]"].numpy())
+    assert np.array_equal(trace.calls[1].inputs["input"], 2 * made.example["example[0]"].numpy())
     assert np.array_equal(eager.inputs["example[0]"], 8 * made.example["example[0]"].numpy())
     assert eager.inputs["example[2]"].tolist() == [0.25, 0.75]
     assert eager.exact["output['losses'][1]"].dtype == np.float64
@@ -139,7 +141,7 @@ def test_native_spellings_and_a_broadcast_target_are_judged(model):
 def test_l1_loss_keeps_its_weight_and_is_judged_with_it(model):
     body = "F.l1_loss(x, 0 * x, reduction='sum', weight=t)"
     made = applying(model, body, "torch.ones(1), torch.tensor([3.0])")
-    (calls,) = grouped(tracing.trace(made).calls)
+    _, calls = grouped(tracing.trace(made).calls)
     assert (calls.site.skipped, calls.cases[0].inputs["weight"].tolist()) == ("", [3])
     assert whole.eager(made, 1.0, ()).outputs["output"] == 3
 
@@ -151,13 +153,12 @@ def test_a_probability_target_is_not_scaled(model):
 
 
 def test_an_op_of_the_catalogue_is_listed_as_uncovered_only_with_what_it_lacks(model):
-    body = "-t, torch.ones_like(x, dtype=torch.int8), F.adaptive_avg_pool2d(x, 2), x.tanh()"
+    body = "-t, torch.ones_like(x, dtype=torch.int8), F.pad(x, (1, 1)), x.sinh()"
     trace = tracing.trace(applying(model, body, "torch.ones(1, 2, 2), torch.arange(2)"))
     assert set(trace.others) == {
         "neg of int64",
         "ones_like as it is called here",
-        "adaptive_avg_pool2d as it is called here",
-        "tanh",
+        "sinh",
     }
 
 
@@ -289,7 +290,7 @@ def test_the_recommender_is_flagged_and_then_clean_with_the_workaround(tmp_path)
     done, found = check(f"{ROOT}/examples/recommender.py:build_safe", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "Recommended: ort-dynamo" in done.stdout
-    assert "softplus" in found["uncovered"]
+    assert "softplus" in {site["op"] for site in found["sites"]}
 
 
 def test_the_outcomes_are_kept_apart(tmp_path):
@@ -325,7 +326,8 @@ def test_resnet_raises_no_alarm(tmp_path):
     done, found = check(name, "--backend", "ort-torchscript", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert sum(site["calls"] for site in found["sites"] if site["op"] == "relu") == 17
-    assert "conv2d" in found["uncovered"]
+    assert "conv2d" not in found["uncovered"]
+    assert found["configurations"][0]["layers"]["unjudged"] == 0
 
 
 @pytest.mark.parametrize(("value", "symptoms"), [(1.0, []), (np.inf, ["finite"])])
