@@ -85,4 +85,6 @@ class SoftLabels:
         found = subtract(multiply(exp(self.log_p), total(weighted)[..., None]), weighted)
         # g may meet the weights before the probabilities do, or come last.
         found = unknown(found, ~(np.abs(g.value) * self.reach < g.p.storage.largest)[..., None])
+        mass = self.shares.size.sum(-1, keepdims=True)
+        found = or_not_finite(found, mass >= g.p.storage.largest)
         return found.moved(lambda array: np.moveaxis(array, -1, self.axis))
