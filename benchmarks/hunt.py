@@ -77,7 +77,12 @@ def rounds(op: str, seed: int) -> list[Round]:
         backends=tuple(replace(KERNEL_MODULE, name="kernel", module="kernel").backends),
         seed=seed,
     )
-    return [Round(job, seed) for job in plan.jobs(settings)]
+    # The faulty kernels take the ops' first forms alone, and would be caught for that.
+    return [
+        Round(job, seed)
+        for job in plan.jobs(settings)
+        if not Program(job.variant, job.targets[0]).blueprint().twins
+    ]
 
 
 def first_catch(kernel: Kernel, every: list[Round], shrink_seconds: float = 3.0) -> Catch | None:

@@ -70,7 +70,8 @@ def test_backends_that_build_get_no_further_job():
         settings = Settings(ops=(name,), backends=tuple(REGISTRY.backends.values()))
         planned = {variant.id for variant in plan.variants(CATALOGUE.ops[name], settings)}
         further = [job for job in plan.jobs(settings) if job.id not in planned]
-        assert {target.backend.name for job in further for target in job.targets} == {"torch"}
+        takers = {target.backend.name for job in further for target in job.targets}
+        assert takers == (set() if name.endswith("_pattern") else {"torch"}), name
 
 
 def test_each_axis_is_stretched_in_turn():

@@ -59,8 +59,8 @@ def jobs_for(entry, target):
             yield replace(job, targets=[target] if target in covered else covered[:1])
 
 
-# These take as many cases as a few nights give.
-RARE = {"torch-channels-last-group-norm-is-one-pass", "torch-norms-square-the-mean"}
+# This takes as many cases as a few nights give.
+RARE = {"torch-channels-last-group-norm-is-one-pass"}
 
 
 @each_entry

@@ -160,7 +160,7 @@ def test_near_misses_beside_a_kernel_get_notes(tmp_path):
         def neg(input): ...
         def sigmoid(x): ...
         def kl_divergence(input, target, reduction, log_target): ...
-        def softplus(x): ...
+        def quantile(x): ...
     """
     write(tmp_path, {"k.py": source})
     found = settings(backend=str(tmp_path / "k.py"))
@@ -190,3 +190,46 @@ def test_what_a_kernel_may_return(body, status, detail, command, tmp_path):
     (row,) = json.loads(command("replay", "case.json", "--backend", "k.py", "--json")[1])
     assert row["status"] == status
     assert detail in row["detail"]
+
+
+ENTROPY = """
+    import numpy as np
+    import reference
+
+    def cross_entropy(input, target, weight, **attrs):
+        if target.dtype.kind == "f":
+            {}
+        return np.asarray(reference.cross_entropy(input, target, weight, **attrs), input.dtype)
+"""
+KL_DIV = """
+    import numpy as np
+    import reference
+
+    def kl_div(input, target, reduction, log_target):
+        total = reference.kl_div(input, target, reduction="sum", log_target=log_target)
+        return np.asarray({}, input.dtype)
+"""
+SOFT = {"op": "cross_entropy", "inputs": {"input": [[1, 3]], "target": [[0.25, 0.75]]}}
+SHARED = {"op": "kl_div", "inputs": {"input": [[-1, -3], [-2, -1]], "target": [0.25, 0.75]}}
+
+
+@pytest.mark.parametrize(
+    ("module", "case", "status"),
+    [
+        (ENTROPY.format("pass"), SOFT, "pass"),
+        (ENTROPY.format("raise TypeError"), SOFT, "unsupported"),
+        (ENTROPY.format("target = target[:, 0].astype(int)"), SOFT, "unsupported"),
+        (ENTROPY.format("target = target.argmax(1)"), SOFT, "fail"),
+        (KL_DIV.format("total / input.size"), SHARED, "pass"),
+        (KL_DIV.format("total / target.size"), SHARED, "unsupported"),
+        (KL_DIV.format("total / input.size * 1.01"), SHARED, "fail"),
+    ],
+    ids=range(7),
+)
+def test_a_later_form_of_a_target_goes_only_to_a_kernel_that_takes_it(
+    module, case, status, tmp_path
+):
+    write(tmp_path, {"mine.py": module, "later.json": json.dumps(case | {"dtype": "float32"})})
+    done = opconform("replay", "later.json", "--backend", "mine.py", cwd=tmp_path)
+    (line,) = (line for line in done.stdout.splitlines() if line.lstrip().startswith("mine"))
+    assert status in line.lower(), done.stdout + done.stderr

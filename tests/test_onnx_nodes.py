@@ -102,9 +102,8 @@ def test_its_graph_is_read_as_the_op_at_every_opset(op):
             assert judge(truth, Outcome(best)).divergences == (), (variant.id, opset)
             for ours, answer, theirs in zip(best, case.answers(), truth.answers, strict=True):
                 doubt = getattr(answer, "bound", 0)  # A nearest pixel may be either of two.
-                assert (np.abs(widened(ours) - theirs.value) <= 1e-5 + 2 * doubt).all(), (
-                    variant.id,
-                    opset,
-                )
+                slack = 1e-5 + 2 * np.nan_to_num(doubt)
+                close = np.isclose(widened(ours), theirs.value, 0, slack, equal_nan=True)
+                assert close.all(), (variant.id, opset)
             read += 1
     assert read or not onnx.defs.has(next(iter(CATALOGUE.ops[op].nodes)))

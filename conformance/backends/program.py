@@ -7,6 +7,7 @@ from typing import Any
 
 from conformance.backends.records import Target
 from conformance.backends.stages import NOT_WRITTEN, StageError
+from conformance.core.op import Twins
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
 from reference.bounds import Array
@@ -28,7 +29,7 @@ class Blueprint:
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
     later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
-    came_later: bool = field(default=False, repr=False)  # Their kernel may refuse it.
+    twins: Twins | None = field(default=None, repr=False)  # If their kernel may not know the form.
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
     key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.
 
@@ -50,6 +51,7 @@ class Program:
         variant, op, source = self.variant, self.variant.op, self.target.backend.source
         if not source.has_form(op):
             raise StageError(NOT_WRITTEN, f"no {source.language} form of {op.name} is written")
+        module = self.target.backend.runtime.module
         return Blueprint(
             op.name,
             variant.dtype,
@@ -61,7 +63,7 @@ class Program:
             bool(op.gradient_of),
             variant.static is not None,
             example_case(variant).inputs if source.traces else {},
-            self.target.backend.runtime.module,
+            module,
             tuple(name for name, each in op.inputs.items() if each.later),
-            op.came_later(variant),
+            op.came_later(example_case(variant)) if op.came_later and module else None,
         )

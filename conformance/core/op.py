@@ -11,6 +11,8 @@ from conformance.core.variant import Axis, Tensor, Variant
 from reference.bounds import Answer, Array, Definition
 
 Shapes = Mapping[str, tuple[int, ...]]
+# The arguments of two calls with one answer: the first in a later form, the second in the released one.
+Twins = tuple[Mapping[str, Any], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,8 @@ class Op:
         str
     ] = ()  # The functions and ATen ops that are this op, under its arguments' names.
     nodes: Mapping[str, Recognition] = field(default_factory=dict)  # By the ONNX node's type.
-    # Whether a variant came after the op's first release, so that a user's kernel may refuse it.
-    came_later: Callable[[Variant], bool] = lambda variant: False
+    # For an example that the op's first release refused: twins, which tell if a user's kernel takes it.
+    came_later: Callable[[Case], Twins | None] | None = None
     origin: Origin | None = None
 
     @property

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from conformance.core.op import Shapes
-from conformance.core.variant import Variant
+from conformance.core.case import Case
+from conformance.core.op import Shapes, Twins
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from reference.bounds import Array
@@ -24,9 +24,13 @@ SHARED_TARGETS: tuple[Shapes, ...] = (
 )
 
 
-def shares_its_target(variant: Variant) -> bool:
-    axes = {tensor.name: tensor.axes for tensor in variant.inputs}
-    return axes["input"] != axes["target"]
+def shared_and_written_out(example: Case) -> Twins | None:
+    """For a target that broadcasts."""
+    inputs = example.inputs
+    if inputs["input"].shape == inputs["target"].shape:
+        return None
+    whole = np.broadcast_arrays(inputs["input"], inputs["target"])
+    return inputs, {**inputs, "input": whole[0].copy(), "target": whole[1].copy()}
 
 
 def sizes(draw: Draw, name: str = "input") -> bool:

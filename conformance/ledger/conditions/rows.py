@@ -38,6 +38,8 @@ def divides_by_a_negative_count(model: Model) -> Model:
 
     def formula(case: Case, p: Precision) -> Tracked:
         count = _count(case)
+        if count >= case.attrs["correction"]:  # Another fault has changed the correction.
+            return formula_of(case, p)
         plain = (
             formula_of(case, p, correction=0)
             if count
@@ -53,6 +55,8 @@ def scales_the_biased_variance(model: Model) -> Model:
 
     def formula(case: Case, p: Precision) -> Tracked:
         count = _count(case)
+        if count == case.attrs["correction"]:  # Dividing by 0 gives inf or NaN in any order.
+            return formula_of(case, p)
         return divide(
             multiply(formula_of(case, p, correction=0), count), count - case.attrs["correction"]
         )

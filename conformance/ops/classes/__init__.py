@@ -1,6 +1,8 @@
+import numpy as np
+
+from conformance.core.case import Case
 from conformance.core.dtypes import INDICES
-from conformance.core.op import Input
-from conformance.core.variant import Variant
+from conformance.core.op import Input, Twins
 
 INPUTS = {
     "input": Input("c | n c ..."),
@@ -10,5 +12,13 @@ INPUTS = {
 OR_PROBABILITIES = INPUTS | {"target": Input("n ...", INDICES, label=True, real_axes="c | n c ...")}
 
 
-def has_probabilities(variant: Variant) -> bool:
-    return any(t.name == "target" and t.dtype == variant.dtype for t in variant.inputs)
+def one_hot_and_indices(example: Case) -> Twins | None:
+    """For class probabilities. Weights and smoothing are left out, so that their faults are found."""
+    target = example.inputs["target"]
+    if target.dtype.kind in "iu":
+        return None
+    axis = min(target.ndim - 1, 1)
+    indices = np.asarray(target.argmax(axis))
+    hot = np.moveaxis(np.eye(target.shape[axis], dtype=target.dtype)[indices], -1, axis)
+    plain = {**example.inputs, "weight": None, "label_smoothing": 0.0}
+    return plain | {"target": hot.copy()}, plain | {"target": indices}

@@ -22,7 +22,12 @@ _SHIFTED = Regime(
     "large common offsets",
     lambda rng, n, form: rng.standard_normal(n) + 10 ** rng.uniform(0.5, 3.5),
 )
-NORMALISED = (*regimes.EVERYTHING, _SMALL, _SMALL, _SMALL, _SHIFTED, _SHIFTED, regimes.constant)
+# The mean's square overflows, and the variance does not.
+_FAR = Regime(
+    "large common offsets",
+    lambda rng, n, form: math.sqrt(form.largest) * (2 + rng.standard_normal(n) / 50),
+)
+NORMALISED = (*regimes.EVERYTHING, *[_SMALL] * 3, _SHIFTED, _SHIFTED, _FAR, regimes.constant)
 CHANNELS = {"input": Input("n c d h w"), "weight": Input("c"), "bias": Input("c")}
 LONGEST = {"n": 301, "d": 4099, "h": 1103, "w": 301, "a": 301, "b": 301}
 
