@@ -101,9 +101,9 @@ class Configuration(msgspec.Struct, frozen=True):
     @property
     def is_measured(self) -> bool:
         """Whether any output of the whole model could be told right from wrong."""
-        return bool(self.layers.judged) or any(
-            m.verdict != "inconclusive" for m in self.measurements
-        )
+        if not self.measurements:  # An ONNX file has no eager to be set against.
+            return bool(self.layers.judged)
+        return any(m.verdict != "inconclusive" for m in self.measurements)
 
     @property
     def meaning(self) -> str:
@@ -150,18 +150,17 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     def grounds(self, found: Configuration) -> str:
         """What a sound verdict rests on, if that is less than both the calls and the whole model."""
-        if found.layers.judged:
-            left, every = found.layers.unjudged, found.layers.judged + found.layers.unjudged
-            return f"on {every - left:,} of {every:,} nodes: the others were not judged" * bool(
-                left
-            )
         if not found.is_measured:
             return "on its calls alone: nothing is known of the model as a whole"
-        is_scaled = all(m.scale != 1 for m in found.measurements if m.verdict == "close")
+        close = [m for m in found.measurements if m.verdict == "close"]
+        is_scaled = bool(close) and all(m.scale != 1 for m in close)
         whole = "a measurement of the whole model" + " on scaled inputs" * is_scaled
-        if not self.arithmetic(found.judged):
+        judged, left = found.layers.judged, found.layers.unjudged
+        if not (judged or self.arithmetic(found.judged)):
             return f"on {whole} alone: no arithmetic call was judged"
-        return f"on its calls and {whole}: your example gave nothing to compare" * is_scaled
+        if is_scaled:
+            return f"on its calls and {whole}: your example gave nothing to compare"
+        return f"on {judged:,} of {judged + left:,} nodes: the others were not judged" * bool(left)
 
     @property
     def exit_status(self) -> int:
