@@ -105,9 +105,7 @@ def test_the_needed_changes_are_named_and_the_printed_call_gives_that_export(
 
 
 def test_a_model_with_a_cache_is_recommended_only_with_the_change(tmp_path):
-    (tmp_path / "my net's.py").write_text(
-        "import torch" + net("x.repeat(x.size(0), 1), Cache()")
-    )
+    (tmp_path / "my net's.py").write_text("import torch" + net("x.repeat(x.size(0), 1), Cache()"))
     done = opconform("check", "my net's.py:build", "--backend", "ort-torchscript", cwd=tmp_path)
     (found,) = strict_json(tmp_path / "conformance-report/results.json")["check"]["configurations"]
     assert (done.returncode, found["changes"]) == (0, [OUTPUTS]), done.stderr

@@ -336,7 +336,6 @@ class Rule:
     exact: Callable
     kernels: list
     shapes: Callable = ONE_OPERAND
-    share: float = SHARE
 
 
 def binary(tracked, exact, *kernels):
@@ -417,10 +416,7 @@ RULES = {
         for name in ARCS
     },
     **{
-        name: replace(
-            unary(FUNCTIONS[name], clipped(getattr(mp, name)), from_math(getattr(math, name))),
-            share=1 / 4,
-        )  # Their reference is only float64.
+        name: unary(FUNCTIONS[name], clipped(getattr(mp, name)), from_math(getattr(math, name)))
         for name in ("erf", "erfc")
     },
     "log2": unary(FUNCTIONS["log2"], lambda x: mp.log(x, 2), np.log2),
@@ -508,7 +504,7 @@ def check_exact(rule, dtype, rng):
     found = rule.tracked(*operands)
     middles = [each(to_mp)(x.value) for x in operands]
     radii = [each(to_mp)(np.broadcast_to(x.radius, x.shape)) for x in operands]
-    assert_encloses(found, rule.exact(*middles), rule.share, operands)
+    assert_encloses(found, rule.exact(*middles), SHARE, operands)
     end = 1 - 2.0**-30  # The reference rounds an interval's ends.
     for steps in ([-end], [end], [-end, end], rng.uniform(-1, 1, 8)):
         moved = [
@@ -739,10 +735,7 @@ def test_a_steps_own_error_is_reached(name, dtype):
     held = [np.exp(rng.uniform(-3, 2, 4000)).astype(kind) for _ in rule.shapes(rng, 1)]
     of_function = 2.5 if kind.itemsize == 2 else 32 if "erf" in name else 16
     factor = of_function if name in FUNCTIONS else 2.5 if name == "divide" else 1.1
-    if (dtype, name[:3]) == ("float64", "erf"):  # The kernel is the reference itself.
-        assert share_reached(rule, *held) == 0
-    else:
-        assert 1 / factor <= share_reached(rule, *held) <= 1
+    assert 1 / factor <= share_reached(rule, *held) <= 1
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
