@@ -66,6 +66,11 @@ def test_onnx_cases_conform_or_go_beyond_the_op(kind):
     assert {name for name in found if found[name] == "differs"} <= DISPUTED
 
 
+@pytest.mark.parametrize("name", ["test_gemm_high_rank_transpose", "test_scatter_elements_mean"])
+def test_what_opset_29_adds_is_read_and_not_refused(name):
+    assert [verdict_on(case) for case in node_cases() if case.name == name] == ["conforms"]
+
+
 GRAPHS = [
     name for name, op in CATALOGUE.ops.items() if "graph" in op.forms and name not in RELEASED_OPS
 ]

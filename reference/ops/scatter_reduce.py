@@ -41,7 +41,7 @@ def scatter_reduce(
     Bound: that of `sum` or `mean`. A product takes a rounding for each factor, in any order. The
     rest is exact.
 
-    Conventions: ONNX's ScatterElements always includes the input, and has no mean.
+    Conventions: ONNX's ScatterElements always includes the input, and has no mean before opset 29.
     """
     fill, step = _REDUCTIONS[domain.one_of("reduce", reduce, *_REDUCTIONS)]
     x, sent, named = read(p, "input", input), read(p, "src", src), domain.integers("index", index)

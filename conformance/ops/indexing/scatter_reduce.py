@@ -11,7 +11,7 @@ from reference.bounds import Array, domain
 from reference.bounds.definition import Output
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
-_ONNX = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}
+_ONNX = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

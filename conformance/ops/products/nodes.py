@@ -15,7 +15,7 @@ from reference.tracked.named import picked
 
 def gemm(node: Node) -> Output:
     a, b = (
-        x.moved(np.transpose) if node.attrs[name] else x
+        x.moved(np.matrix_transpose) if node.attrs[name] and len(x.shape) > 1 else x
         for x, name in ((node[0], "transA"), (node[1], "transB"))
     )
     alpha, beta = node.attrs["alpha"], node.attrs["beta"]
