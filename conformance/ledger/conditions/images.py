@@ -229,6 +229,18 @@ def rounds_half_pixels(model: Model) -> Model:
     return model.computing(formula)
 
 
+def zips_the_sliced_axes(model: Model) -> Model:
+    """Gives one volume, whose slice i is that of image i and channel i. An axis of size 1 is repeated."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        right = formula_of(case, p)
+        sizes = right.shape[:3]
+        domain.require(len(set(sizes) - {1}) <= 1, "the axes cannot be zipped")
+        return right[tuple(np.arange(size) for size in sizes)]
+
+    return model.computing(formula)
+
+
 def rounds_pixels_to_float32(model: Model) -> Model:
     """Rounds each pixel to float32, and takes every step in it."""
 

@@ -41,6 +41,7 @@ OP = Op(
         choice(size=(2, 3), mode="area"),
         choice(_LINE, scale_factor=0.7, mode="linear"),
         choice(_VOLUME, size=(3, 2, 5), mode="trilinear"),
+        choice(_VOLUME, size=(3, 7, 2), mode="nearest"),
     ],
     draw=_draw,
     forms=forms_in("images", "graph", "te", pytorch="torch.nn.functional"),
