@@ -283,6 +283,8 @@ def test_the_recommender_is_flagged_and_then_clean_with_the_workaround(tmp_path)
     assert {(found["sites"][p["site"]]["op"], p["on"]) for p in problems} == {
         ("bce_with_logits", "generated")
     }
+    # The bag's loop is not judged, which says nothing against the linear layers beside it.
+    assert all(c["layers"]["unjudged"] and not c["unjudged"] for c in found["configurations"])
     assert "once input reaches about 16." in done.stdout
     assert "F.softplus(-input.abs())" in done.stdout
     assert "recommender.py" in (tmp_path / "conformance-report/index.html").read_text()

@@ -10,6 +10,7 @@ from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
 from conformance.check.calls import CallJudge
 from conformance.check.exports import Exported
+from conformance.check.meaning import Places
 from conformance.check.records import Eager, Model, Trace
 from conformance.check.room import Room
 from conformance.check.sites import Calls, grouped
@@ -92,27 +93,24 @@ class Checker:
             exported = Exported(self._room, self._inspector, target.backend, export, cast.runs[1])
             found, places = exported.inspected(found, self._sites[cast.first :])
         self._tell(f"{target}, {cast.dtype}: its calls")
-        found = self._with_notes(self._with_calls(found, cast, target))
+        found = self._with_notes(self._with_calls(found, cast, target, places))
         if exported and places and found.meaning == "differs":
             findings = {each.id: each for part in self.parts for each in part.findings}
             found = exported.mistranslated(found, places, self._sites, findings)
         return _concluded(found, self._sites)
 
-    def _with_calls(self, found: Configuration, cast: _Cast, target: Target) -> Configuration:
-        """A layer's call is exported by itself only where the graph is not shown to mean it."""
-        is_meant = found.meaning in ("same", "rounding")
-        if (
-            not is_meant
-            and found.outcome in (SOUND, "wrong")
-            and any(map(_lacks_values, cast.calls))
-        ):
+    def _with_calls(
+        self, found: Configuration, cast: _Cast, target: Target, places: Places | None
+    ) -> Configuration:
+        """A layer's call is exported by itself only where the graph does not vouch for it."""
+        vouched = _vouched(found, cast.calls, places)
+        others = (calls for calls, done in zip(cast.calls, vouched, strict=True) if not done)
+        if found.outcome in (SOUND, "wrong") and any(map(_lacks_values, others)):
             cast.calls = grouped(self._room.ask("tracing", "trace", cast.model, True).calls)
+            vouched = _vouched(found, cast.calls, places)
         judged, unjudged, problems = list[int](), list[int](), list[Problem]()
-        for index, calls in enumerate(cast.calls, cast.first):
-            if is_meant and calls.variant and calls.variant.op.is_layer:
-                own: list[Problem] | None = None if found.layers.unjudged else []
-            else:
-                own = self._problems(index, calls, target)
+        for index, (calls, done) in enumerate(zip(cast.calls, vouched, strict=True), cast.first):
+            own = [] if done else self._problems(index, calls, target)
             (unjudged if own is None else judged).append(index)
             problems += own or ()
         return replace(
@@ -180,6 +178,19 @@ class Checker:
         except StageError:  # The model's own export will fail too, and say why.
             opset = HOME_OPSET
         return [Target(backend, opset)]
+
+
+def _vouched(found: Configuration, every: Sequence[Calls], places: Places | None) -> list[bool]:
+    """For each site: is it a layer whose nodes were judged, in a graph that means what PyTorch meant?"""
+    if not (places and found.inspection and found.meaning in ("same", "rounding")):
+        return [False] * len(every)
+    rows = found.inspection.rows
+    judged = {name for row in rows if row.status != "not judged" for name in row.nodes}
+    return [
+        bool(calls.variant and calls.variant.op.is_layer)
+        and (not found.layers.unjudged or places.lies_among(calls.site, judged))
+        for calls in every
+    ]
 
 
 def _lacks_values(calls: Calls) -> bool:

@@ -1,7 +1,8 @@
 """Does the graph mean what PyTorch meant? Both are evaluated in float64, where rounding hides nothing."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from conformance.graphs import plain
 from conformance.layers.deployed import compared
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Fed
-from conformance.layers.origins import origin_of
+from conformance.layers.origins import Origin, origin_of
 from conformance.ops import CATALOGUE
 from reference.bounds import FORMATS
 from reports.format.checks import Configuration, Site
@@ -81,10 +82,19 @@ class Places:
             names, kind, "meaning", detail, at_fault, place.module, place.file, place.line
         )
 
+    def lies_among(self, site: Site, names: Collection[str]) -> bool:
+        """Whether the call was exported to nodes of these names, and to no others."""
+        own = self._nodes(Place(site.module, site.file, site.line), site.op)
+        return bool(own) and all(self.fed.graph.nodes[at].name in names for at in own)
+
+    @functools.cached_property
+    def _origins(self) -> list[Origin]:
+        return [origin_of(node) for node in self.fed.graph.nodes]
+
     def _nodes(self, place: Place, op: str) -> list[int]:
         """Each test narrows them, unless it would leave none."""
-        fed, module = self.fed, (self.prefix + place.module).removesuffix(".")
-        origins = [origin_of(node) for node in fed.graph.nodes]
+        fed, origins = self.fed, self._origins
+        module = (self.prefix + place.module).removesuffix(".")
         own = [
             at
             for at, each in enumerate(origins)

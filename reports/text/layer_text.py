@@ -125,7 +125,8 @@ def unjudged(found: Configuration) -> list[tuple[str, tuple[str, ...]]]:
     rows = [row for row in (found.inspection.rows if found.inspection else ()) if row.why]
     reasons = Counter(row.why for row in rows).most_common()
     named = [
-        (why, tuple(n for row in rows if row.why == why for n in row.nodes)) for why, _ in reasons
+        (why, tuple(dict.fromkeys(n for row in rows if row.why == why for n in row.nodes)))
+        for why, _ in reasons
     ]
     is_cut_short = (
         found.inspection and found.inspection.error is None and found.layers.unjudged > len(rows)
