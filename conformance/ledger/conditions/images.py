@@ -15,8 +15,9 @@ from reference.bounds import Answer, Array, Precision, domain
 from reference.families.filters import LINEAR, cubic
 from reference.families.pooling import Windows
 from reference.families.resizing import filtered, nearest
+from reference.tracked.arithmetic import multiply
 from reference.tracked.array import Tracked
-from reference.tracked.named import either, narrowed, unknown, wide
+from reference.tracked.named import either, narrowed, picked, read, unknown, wide
 
 
 def keeps_the_size_of_an_axis(seen: Observed) -> bool:
@@ -157,6 +158,30 @@ def point_is_beyond(seen: Observed, pixels: float) -> Array:
     sizes = seen.case.inputs["input"].shape[:1:-1]
     beyond = np.abs(widened(seen.case.inputs["grid"]) + 1) * sizes / 2 >= pixels
     return np.expand_dims(beyond.any(-1), 1)
+
+
+def misread_point_is_beyond(seen: Observed, pixels: float) -> Array | bool:
+    """The point lies this many pixels away in a 2×2 grid that is read channels first."""
+    grid = seen.case.inputs["grid"]
+    if grid.shape[1:] != (2, 2, 2):
+        return False
+    misread = seen.case.with_inputs(grid=np.moveaxis(grid, 1, -1))
+    return point_is_beyond(replace(seen, case=misread), pixels)
+
+
+def rounds_the_next_pixels_place(model: Model) -> Model:
+    """Rounds the place of a point's next pixel, so that far away its two weights add up to 0 or 2."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        grid = rounded(case.inputs["grid"], "float64" if case.dtype == "float64" else "float32")
+        sizes = np.array(case.inputs["input"].shape[:1:-1], grid.dtype)
+        aligned = case.attrs["align_corners"]
+        first = np.floor((grid + 1) / 2 * (sizes - 1) if aligned else ((grid + 1) * sizes - 1) / 2)
+        total = np.expand_dims((first + 1 - first).prod(-1), 1)
+        right = formula_of(case, p)
+        return picked(total == 1, right, multiply(right, read(p, "total", total)))
+
+    return model.computing(formula)
 
 
 def positions_in_dtype(model: Model) -> Model:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conformance.core.case import Case
-from conformance.core.dtypes import widened
-from conformance.ledger.model import Model, tracked
+from conformance.core.dtypes import rounded, widened
+from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import in_dtype
@@ -42,6 +42,17 @@ def variance_in_one_pass(model: Model) -> Model:
         return norms.normalised(
             p, parts, (variance, mean), case.attrs["eps"], weight, bias
         ).reshape(*x.shape)
+
+    return model.computing(formula)
+
+
+def weights_a_float32_norm(model: Model) -> Model:
+    """Takes an RMS norm in float32, and then applies the weight in the dtype."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        narrow, x = replace(Precision.of("float32"), work=p.work), case.inputs["input"]
+        found = formula_of(case, narrow, input=rounded(x, "float32"), weight=None)
+        return multiply(replace(found, p=p), tracked(case, p, "weight"))
 
     return model.computing(formula)
 

@@ -29,6 +29,9 @@ def _points(draw: Draw) -> Array:
         return draw.rng.integers(-3, 2 * sizes + 4, shape) / span - 1
     if style == "far away" and draw.is_extreme("grid"):
         return draw.reals("grid", regimes.FINITE)
+    if style == "far away" and draw.choice((False, True)):  # As after a division by a depth near 0.
+        farthest = 4 if draw.variant.dtype == "float16" else 18
+        return draw.rng.uniform(-1, 1, shape) * 10 ** draw.rng.uniform(0, farthest, shape)
     return draw.rng.uniform(-1, 1, shape) * {"inside": 1, "around": 1.5, "far away": 7}[style]
 
 
