@@ -14,6 +14,7 @@ ANYTHING = {
 
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
 PRODUCES = {
+    "ort-grid-sample-loses-a-far-border": {"witness": "zeros"},
     # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
     "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},
     "torchscript-bce-is-log-of-sigmoid": {"witness": "inf NaN", "saturated float16": "inf"},
