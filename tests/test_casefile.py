@@ -19,6 +19,7 @@ TYPED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", CATALOGUE.ops)
 def test_our_case_files_keep_every_bit_and_the_layout(op):
     for variant in plan.variants(

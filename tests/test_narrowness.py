@@ -209,6 +209,7 @@ def in_domain(given):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
 @np.errstate(all="ignore")
 def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
@@ -250,6 +251,7 @@ def is_listed(entry, label, name):
     return f" {name} " in f" {ALWAYS.get(entry.id, '')} {wider} "
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
 def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
     witness, *real = cases_of(entry).values()

@@ -156,7 +156,7 @@ def grid_has_one_row(seen: Observed) -> bool:
 def point_is_beyond(seen: Observed, pixels: float) -> Array:
     """The point lies this many pixels or more from the image's corner."""
     sizes = seen.case.inputs["input"].shape[:1:-1]
-    beyond = np.abs(widened(seen.case.inputs["grid"]) + 1) * sizes / 2 >= pixels
+    beyond = np.abs(widened(seen.case.inputs["grid"]) + 1) >= 2 * pixels / np.array(sizes)
     return np.expand_dims(beyond.any(-1), 1)
 
 
