@@ -25,6 +25,17 @@ def gains_leading_axes(model: Model) -> Model:
     return replace(model, read=read)
 
 
+def reduces_no_axis_from_the_end(model: Model) -> Model:
+    """Leaves alone each axis that `dim` counts from the end."""
+    model, dim = replace(model, read=lambda output: output), model.case.attrs["dim"]
+    if dim is None or dim == ():
+        return model
+    if reduced := tuple(axis for axis in np.ravel(dim).tolist() if axis >= 0):
+        return model if np.ndim(dim) == 0 else model.with_attributes(dim=reduced)
+    case = model.case.with_inputs(input=model.case.inputs["input"][..., None])
+    return replace(model, case=case).with_attributes(dim=-1, keepdim=False)
+
+
 def pools_each_row(model: Model) -> Model:
     """Takes each row of a 3-D input for an image of its own."""
     case = model.case.with_inputs(input=model.case.inputs["input"][..., None, :])
