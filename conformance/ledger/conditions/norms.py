@@ -21,9 +21,10 @@ from reference.tracked.named import wide
 
 
 def variance_in_one_pass(model: Model) -> Model:
-    """Takes a group or instance norm's variance as `E[x²] − E[x]²`."""
+    """Takes a layer, group or instance norm's variance as `E[x²] − E[x]²`."""
 
     def formula(case: Case, p: Precision) -> Tracked:
+        shape, case = case.inputs["input"].shape, _as_groups(case)
         x = tracked(case, wide(p))
         count, channels, pixels = norms.by_channel(x).shape
         groups = case.attrs.get("num_groups", channels)
@@ -41,9 +42,19 @@ def variance_in_one_pass(model: Model) -> Model:
         )
         return norms.normalised(
             p, parts, (variance, mean), case.attrs["eps"], weight, bias
-        ).reshape(*x.shape)
+        ).reshape(*shape)
 
     return model.computing(formula)
+
+
+def _as_groups(case: Case) -> Case:
+    """A layer norm is a group norm of one group, in which each element of a row is a channel."""
+    if "normalized_shape" not in case.attrs:
+        return case
+    x, inner = case.inputs["input"], np.size(case.attrs["normalized_shape"])
+    rows = x.reshape(math.prod(x.shape[:-inner]), math.prod(x.shape[-inner:]))
+    inputs = {name: values.ravel() for name, values in case.inputs.items()} | {"input": rows}
+    return replace(case, inputs=inputs, attrs={**case.attrs, "num_groups": 1})
 
 
 def weights_a_float32_norm(model: Model) -> Model:

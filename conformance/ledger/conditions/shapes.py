@@ -25,6 +25,22 @@ def gains_leading_axes(model: Model) -> Model:
     return replace(model, read=read)
 
 
+def gains_a_last_axis(model: Model) -> Model:
+    """Gives the result one more axis, of size 1, at its end."""
+    return replace(
+        model, read=lambda output: output[..., 0] if output.shape[-1:] == (1,) else output
+    )
+
+
+def loses_axes_of_size_one(model: Model) -> Model:
+    """Gives the result without any of its axes of size 1."""
+    shape = model.truth().answers[0].value.shape
+    squeezed = tuple(size for size in shape if size != 1)
+    return replace(
+        model, read=lambda output: output.reshape(shape) if output.shape == squeezed else output
+    )
+
+
 def reduces_no_axis_from_the_end(model: Model) -> Model:
     """Leaves alone each axis that `dim` counts from the end."""
     model, dim = replace(model, read=lambda output: output), model.case.attrs["dim"]

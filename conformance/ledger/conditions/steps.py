@@ -64,6 +64,12 @@ def rounds_the_sum_first(model: Model) -> Model:
     return model.computing(formula)
 
 
+def output_padding_reaches_the_stride(seen: Observed) -> bool:
+    """On some axis, output_padding is as large as the stride."""
+    attrs = seen.case.attrs
+    return bool(np.greater_equal(each(attrs["output_padding"]), each(attrs["stride"])).any())
+
+
 def reached_by_a_gap(seen: Observed) -> Array:
     """A pixel that is not finite would reach this element, if the dilated kernel had no gaps."""
     case, weight = seen.case, seen.case.inputs["weight"]
