@@ -39,7 +39,11 @@ def attention_pattern(
     domain.has_rank("input", x, 3)
     domain.has_shape("input", x, (*seen.shape, WIDTH))
     domain.require(np.isin(seen, (0, 1)).all(), "mask must hold zeros and ones")
-    x, _ = normalised(p, x, centred=True, miss="none")
+    return attended(p, normalised(p, x, centred=True, miss="none")[0], seen, miss)
+
+
+def attended(p: Precision, x: Tracked, seen: Array, miss: str) -> Tracked | tuple[Tracked, Tracked]:
+    """What follows the norm."""
 
     def projected(rows: Tracked, part: int) -> Tracked:
         weight, bias = weights_of(part)

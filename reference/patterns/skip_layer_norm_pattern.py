@@ -27,8 +27,7 @@ def skip_layer_norm_pattern(
     domain.one_of("miss", miss, *MISSES)
     domain.has_shape("input", x, (*x.shape[:1], ROWS, WIDTH))
     domain.has_shape("skip", other, x.shape)
-    x = add(x, Tracked.exact(p, table(WIDTH, start=20))) if miss == "bias" else x
-    both = add(x, other[:, :1] if miss == "shared skip" else other)
+    both = summed(p, x, other, miss)
     shape = (ROWS, WIDTH) if miss == "axis" else (WIDTH,)
     weight, bias = (
         np.broadcast_to(each, shape)
@@ -36,3 +35,8 @@ def skip_layer_norm_pattern(
     )
     found = layer_norm.formula(p, both, weight, bias, normalized_shape=shape, eps=1e-3)
     return (found, both) if miss == "used twice" else found
+
+
+def summed(p: Precision, x: Tracked, skip: Tracked, miss: str) -> Tracked:
+    x = add(x, Tracked.exact(p, table(WIDTH, start=20))) if miss == "bias" else x
+    return add(x, skip[:, :1] if miss == "shared skip" else skip)
