@@ -10,6 +10,10 @@ ANYTHING = {
     "tvm-3-d-nll-loss-picks-other-elements",
     "tvm-3-d-nll-loss-gains-axes",
     "tvm-bfloat16-topk-writes-past-its-output",
+    "ort-large-output-padding-gives-garbage",
+    "ort-never-writes-an-empty-product",
+    "ort-reflects-memory-into-a-cut",
+    "tvm-slices-before-a-dynamic-axis",
 }
 
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
@@ -115,6 +119,7 @@ PRODUCES |= {
         "onnx-defines-logsumexp-without-a-shift": "inf",
         "tvm-logsumexp-of-an-infinity-is-nan": "NaN",
         "ort-logsumexp-loses-a-row-that-starts-masked": "-inf",
+        "ort-far-bicubic-sample-is-nan": "NaN",
     }.items()
 }
 
@@ -140,6 +145,7 @@ WIDER = {
             "onnx-defines-group-norm-in-one-pass",
             "tvm-group-norm-is-one-pass",
             "torch-channels-last-group-norm-is-one-pass",
+            "ort-layer-norm-is-one-pass",
         )
     },
     "tvm-norms-work-in-16-bits": {"witness": _ANY_VALUE, "plain float16": "high low"},
@@ -181,6 +187,15 @@ WIDER = {
     "tvm-transposed-convolution-multiplies-its-gaps": {"witness": "low"},
     # The order of the additions is not known.
     "torch-bag-gradient-adds-in-16-bits": {"witness": "zeros 1,000 negated doubled high low"},
+    "ort-float16-attention-adds-in-16-bits": {
+        "witness": "zeros 1,000 negated doubled high low",
+        "plain float16": "zeros doubled high low",
+    },
+    # The indices, or the batch of an empty product, are not predicted.
+    "ort-max-pool-has-no-index-for-the-lowest": {
+        "witness": "zeros 1,000 NaN negated doubled high low"
+    },
+    "ort-empty-product-loses-a-batch": {"witness": "another shape"},
     "torchvision-roi-align-stays-in-float16": {"plain float16": "high low"},
     # The scores of the masked query are added to the lowest number, and may overflow.
     "dynamo-fully-masked-query-sees-every-key": dict.fromkeys(

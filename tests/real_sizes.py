@@ -134,6 +134,7 @@ def one_infinite_pixel(rng):
 
 
 BICUBIC = {"mode": "bicubic", "align_corners": False}
+REFLECTED = {"mode": "nearest", "padding_mode": "reflection", "align_corners": False}
 TABLE = [
     ("bce_with_logits", "mean", given(logistic, one=-6.5), MEAN),
     ("bce_with_logits", "sum", given(logistic, one=5.0), SUM),
@@ -208,6 +209,13 @@ TABLE = [
     ("quantized_sigmoid", "shifted", codes, CODES | {"output_zero_point": -128}, ("int8",)),
     ("size", "image", given(tensor, shape=(2, 3, 32, 32)), {"dim": 1}),
     ("grid_sample", "far", given(one_far_point, at=1e30), BICUBIC, (*FLOATS[:2], "bfloat16")),
+    (
+        "grid_sample",
+        "reflected",
+        given(one_far_point, at=3e12),
+        REFLECTED,
+        (*FLOATS[:2], "bfloat16"),
+    ),
     ("grid_sample", "far", given(one_far_point, at=6e4), BICUBIC, ("float16",)),
     ("conv_transpose2d", "inf", one_infinite_pixel, {"dilation": 2}, ("float16", "float32")),
     ("var", "few", given(tensor, shape=(64, 2)), {"dim": 1, "correction": 3}),

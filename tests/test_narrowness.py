@@ -54,6 +54,8 @@ MISSHAPEN = {
     "tvm-export-reads-the-grid-channels-first": lambda c, right: reference.grid_sample(
         c.inputs["input"], np.moveaxis(c.inputs["grid"][:, :2], 1, -1), **c.attrs
     ),
+    "dynamo-linear-with-a-1-d-weight-gains-an-axis": lambda c, right: right[..., None],
+    "ort-float64-attention-loses-axes": lambda c, right: right.squeeze(),
     "tvm-export-zips-sliced-axes": lambda c, right: right[tuple(map(np.arange, right.shape[:3]))],
     "torchscript-circular-pad-cannot-cut": lambda c, right: (
         wraps_the_uncut_axis(Model(c, Precision.of(c.dtype))).truth().answers[0].value
