@@ -94,7 +94,8 @@ def faulty_forms(entry, truth):
         and "shape" in entry.symptoms
         and (entry.behaves_as or entry in ENTRIES)
     ):
-        return [right, [rounded(MISSHAPEN[entry.id](truth.case, right[0]), right[0].dtype.name)]]
+        wrong = rounded(MISSHAPEN[entry.id](truth.case, right[0]), right[0].dtype.name)
+        return [right, [wrong]] if differs(wrong, right[0]) else [right]
     return [right]
 
 
