@@ -11,7 +11,7 @@ from reference.bounds import FORMATS, Precision, domain
 from reference.families.filters import LINEAR, cubic
 from reference.families.resizing import filtered
 from reference.tracked.array import Tracked
-from reference.tracked.named import narrowed, or_not_finite, wide
+from reference.tracked.named import either, narrowed, picked, wide
 
 
 def antialiases_or_gives_one_pixel(seen: Observed) -> bool:
@@ -33,7 +33,8 @@ def resizes_with_onnx_defaults(model: Model, widens: bool) -> Model:
             stretch = max(ratio, 1) if widens and attrs["antialias"] else 1
             x = filtered(x, axis, at * (count > 1), filter, stretch, False, p.u)
         # The weights of a repeated edge are added first, so an infinity there need not cancel.
-        return narrowed(or_not_finite(x, np.isnan(x.value)), p)
+        x = narrowed(x, p)
+        return either(x, *(picked(~np.isnan(x.value), x, end) for end in (np.inf, -np.inf)))
 
     return model.computing(formula)
 
