@@ -154,7 +154,7 @@ WIDER = {
         name: {
             "witness": _ANY_VALUE,
             "plain bfloat16": "zeros doubled high low",
-            **dict.fromkeys(("plain float16", "reflected bfloat16"), "high low"),
+            "plain float16": "high low",
             **dict.fromkeys(("far bfloat16", "far float16"), "zeros negated doubled high low"),
         }
         for name in ("torch-grid-sample-works-in-16-bits", "topi-grid-sample-mixes-dtypes")

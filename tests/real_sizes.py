@@ -211,7 +211,7 @@ TABLE = [
     ("grid_sample", "far", given(one_far_point, at=1e30), BICUBIC, (*FLOATS[:2], "bfloat16")),
     (
         "grid_sample",
-        "reflected",
+        "reflected far",
         given(one_far_point, at=3e12),
         REFLECTED,
         (*FLOATS[:2], "bfloat16"),

@@ -128,7 +128,7 @@ def _taps(g, n, mode, padding_mode, align_corners):
     """As PyTorch describes it: bicubic pads each tap, and the others the position."""
 
     def padded(at):
-        low, high = (0, n - 1) if align_corners else (-0.5, n - 0.5)
+        low, high = (0, n - 1) if align_corners else (Fraction(-1, 2), n - Fraction(1, 2))
         if padding_mode == "reflection" and high > low:
             turns, rest = divmod(abs(at - low), high - low)
             at = high - rest if turns % 2 else low + rest
@@ -136,7 +136,7 @@ def _taps(g, n, mode, padding_mode, align_corners):
 
     at = Fraction(float(g)) + 1
     at = at * (n - 1) / 2 if align_corners else (at * n - 1) / 2
-    at = at if mode == "bicubic" else Fraction(padded(at if abs(at) < 1e6 else float(at)))
+    at = at if mode == "bicubic" else Fraction(padded(at))
     if mode == "nearest":
         return [(round(at), 1)]
     exact = mpf(at.numerator) / at.denominator
