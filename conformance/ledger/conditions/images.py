@@ -89,11 +89,16 @@ def ignores_antialias(model: Model) -> Model:
 
 def aligns_a_single_pixel(seen: Observed) -> bool:
     """Corners are aligned, and the backend's output has a spatial axis of size 1."""
-    return (
-        bool(seen.case.attrs["align_corners"])
-        and seen.actual is not None
-        and 1 in seen.actual.shape[2:]
-    )
+    return bool(seen.case.attrs["align_corners"]) and _gives_one_pixel(seen)
+
+
+def antialiases_or_gives_one_pixel(seen: Observed) -> bool:
+    """A resize has `antialias`, or the backend's output has a spatial axis of size 1."""
+    return seen.case.attrs["antialias"] or _gives_one_pixel(seen)
+
+
+def _gives_one_pixel(seen: Observed) -> bool:
+    return seen.actual is not None and 1 in seen.actual.shape[2:]
 
 
 def keeps_the_examples_windows(model: Model) -> Model:

@@ -1,4 +1,4 @@
-"""Predicates and models for the norms, and for the patterns that are fused into one."""
+"""Predicates and models for the norms."""
 
 import math
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-import reference
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import Model, formula_of, tracked
@@ -15,14 +14,10 @@ from conformance.ledger.spans import Span
 from conformance.ledger.summation import in_dtype
 from reference.bounds import FORMATS, Array, Bounded, Precision, domain
 from reference.families import norms
-from reference.families.pooling import sliding
-from reference.patterns.attention_pattern import attended
-from reference.patterns.constants import table
-from reference.patterns.skip_layer_norm_pattern import WIDTH, summed
 from reference.tracked import sums
-from reference.tracked.arithmetic import cast, multiply, subtract
+from reference.tracked.arithmetic import multiply, subtract
 from reference.tracked.array import Tracked, finite
-from reference.tracked.named import unknown, wide
+from reference.tracked.named import wide
 
 
 def variance_in_one_pass(model: Model) -> Model:
@@ -38,21 +33,20 @@ def variance_in_one_pass(model: Model) -> Model:
             p, x, **{name: case.inputs.get(name) for name in ("weight", "bias")}
         )
         weight, bias = (each and each.reshape(groups, channels // groups, 1) for each in given)
-        found = norms.normalised(p, parts, _moments(parts), case.attrs["eps"], weight, bias)
+        found = norms.normalised(p, parts, one_pass_moments(parts), case.attrs["eps"], weight, bias)
         return found.reshape(*shape)
 
     return model.computing(formula)
 
 
-def _moments(parts: Tracked) -> tuple[Tracked, Tracked]:
+def one_pass_moments(parts: Tracked) -> tuple[Tracked, Tracked]:
     """The variance and the mean over the last two axes, in one pass."""
     rows = sums.along(parts, (2, 3))
     mean, squares = (sums.mean(each)[..., None, None] for each in (rows, multiply(rows, rows)))
     variance = subtract(squares, multiply(mean, mean))
     # As the worst case, since the sums' errors meet a small difference.
-    return replace(
-        variance, likely=np.maximum(variance.likely, variance.radius), addends=None
-    ), mean
+    variance = replace(variance, likely=np.maximum(variance.likely, variance.radius), addends=None)
+    return variance, mean
 
 
 def _as_groups(case: Case) -> Case:
@@ -123,41 +117,6 @@ def squared_mean_overflows(seen: Observed) -> Array:
     most = rows.max(-1, keepdims=True, initial=0)
     past = most > math.sqrt(Precision.of(seen.case.dtype).accumulator.largest)
     return np.broadcast_to(past, rows.shape).reshape(x.shape)
-
-
-def fused_as_a_match(model: Model) -> Model:
-    """Computes the pattern itself, whatever its miss."""
-    return model.with_attributes(miss="none")
-
-
-def fuses_a_one_pass_norm(model: Model, eps: float = 1e-3) -> Model:
-    """Takes a pattern's norm as one kernel, with this `eps` and with the variance `E[x²] − E[x]²`."""
-
-    def formula(case: Case, p: Precision) -> Tracked | tuple[Tracked, Tracked]:
-        x, miss = tracked(case, p), case.attrs["miss"]
-        weight, bias = (Tracked.exact(wide(p), table(WIDTH, start=at)) for at in (0, 9))
-        if "skip" in case.inputs:
-            x = summed(p, x, tracked(case, p, "skip"), miss)
-        if not case.attrs.get("centred", True):
-            return reference.rms_norm.formula(p, x, table(WIDTH), normalized_shape=WIDTH, eps=eps)
-        parts = cast(x, wide(p))[..., None, :]
-        found = norms.normalised(p, parts, _moments(parts), eps, weight, bias)[..., 0, :]
-        if "mask" in case.inputs:
-            return attended(p, found, case.inputs["mask"], miss)
-        return (found, x) if miss == "used twice" else found
-
-    return model.computing(formula)
-
-
-def pools_without_the_zeros(model: Model) -> Model:
-    """Takes the Pad before a pattern's max pool for the pool's own padding, which is −inf."""
-
-    def formula(case: Case, p: Precision) -> Tracked:
-        _, plain = formula_of(case, p, miss="used twice")
-        found = sliding(plain, 2, None, 1, 1, False).maxima(plain)
-        return unknown(found, np.isnan(found.value))
-
-    return model.computing(formula)
 
 
 def root_is_rounded(model: Model) -> Model:

@@ -14,11 +14,6 @@ from reference.tracked.array import Tracked
 from reference.tracked.named import either, narrowed, picked, wide
 
 
-def antialiases_or_gives_one_pixel(seen: Observed) -> bool:
-    """A resize has `antialias`, or the backend's output has a spatial axis of size 1."""
-    return seen.case.attrs["antialias"] or (seen.actual is not None and 1 in seen.actual.shape[2:])
-
-
 def resizes_with_onnx_defaults(model: Model, widens: bool) -> Model:
     """Reads a result of one pixel at pixel 0. Antialiasing, if it `widens` the filter at all, goes by the
     sizes, repeats the edge, and keeps bicubic's a = −0.75.

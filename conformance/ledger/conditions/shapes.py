@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.ledger.model import Model
-from reference.bounds import Array
+from reference.bounds import Array, domain
 
 
 def gains_leading_axes(model: Model) -> Model:
@@ -44,10 +44,11 @@ def loses_axes_of_size_one(model: Model) -> Model:
 def reduces_no_axis_from_the_end(model: Model) -> Model:
     """Leaves alone each axis that `dim` counts from the end."""
     model, dim = replace(model, read=lambda output: output), model.case.attrs["dim"]
-    if dim is None or dim == ():
+    if dim is None or all(axis >= 0 for axis in domain.listed(dim)):
         return model
-    if reduced := tuple(axis for axis in np.ravel(dim).tolist() if axis >= 0):
-        return model if np.ndim(dim) == 0 else model.with_attributes(dim=reduced)
+    if reduced := tuple(axis for axis in domain.listed(dim) if axis >= 0):
+        return model.with_attributes(dim=reduced)
+    # Nothing is left to reduce, which is a reduction over a further axis of size 1.
     case = model.case.with_inputs(input=model.case.inputs["input"][..., None])
     return replace(model, case=case).with_attributes(dim=-1, keepdim=False)
 
