@@ -17,4 +17,4 @@ def model_key(blueprint: Blueprint, source: Source) -> str:
 def program_key(blueprint: Blueprint, backend: Backend) -> str:
     """For what a runtime makes of the model or the form."""
     runtime, model = backend.runtime, model_key(blueprint, backend.source)
-    return cache.key(model, libraries=runtime.libraries, modules=[runtime.code])
+    return cache.key(model, runtime.setup, libraries=runtime.libraries, modules=[runtime.code])

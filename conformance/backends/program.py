@@ -11,6 +11,7 @@ from conformance.core.op import Twins
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
 from reference.bounds import Array
+from reports.format.setup import ON_CPU, Setup
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Blueprint:
     later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
     twins: Twins | None = field(default=None, repr=False)  # If their kernel may not know the form.
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
+    tuned: bool = field(
+        default=False, repr=False
+    )  # Compiled with the optimiser, for this processor.
+    setup: Setup = field(default=ON_CPU, repr=False)
+    graphs: int = field(default=0, repr=False)  # How often it may compile for other shapes.
     key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.
 
     def form(self) -> Callable[..., Any]:
@@ -66,4 +72,5 @@ class Program:
             module,
             tuple(name for name, each in op.inputs.items() if each.later),
             op.came_later(example_case(variant)) if op.came_later and module else None,
+            tuned=self.target.tuned,
         )

@@ -1,10 +1,11 @@
 """A backend is a source with a runtime. Plans, keys, blame and messages read only these records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conformance.core.libraries import Library
 from conformance.core.op import Op
 from conformance.core.opsets import BEYOND, HOME_OPSET, OLDEST
+from reports.format.setup import ON_CPU, Setup
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,14 @@ class Runtime:
     baseline: bool = False  # It says what a form in its language means, for blame.
     rewrites: bool = False  # Its `load` optimises the graph, unless the blueprint says not to.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
+    tunes: bool = False  # It builds quickly, unless the blueprint says `tuned`.
+    specialises: bool = (
+        False  # It compiles again for other shapes and layouts, up to `graphs` times.
+    )
+    on_request: bool = False  # Only a run that names it has it.
+    placed_by: str = ""  # The flag that says where it runs.
+    setup: Setup = ON_CPU  # Of the run's, the part that concerns it.
+    graphs: int = 8
     module: str = ""  # A user's module, as they named it.
     ops: tuple[str, ...] = ()  # Those that it offers, if not all.
 
@@ -48,6 +57,11 @@ class Runtime:
     def room(self) -> str:
         """The worker that it runs in."""
         return self.module or self.worker or self.name
+
+    @property
+    def takes_layouts(self) -> bool:
+        """The others make C-ordered arrays of their inputs."""
+        return self.specialises or not self.builds
 
     @property
     def backends(self) -> list["Backend"]:
@@ -96,8 +110,11 @@ class Backend:
 
 @dataclass(frozen=True)
 class Target:
+    """One that is `tuned` is built as users build it, and counts in the same cell as the others."""
+
     backend: Backend
     opset: int | None = None
+    tuned: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash((self.backend.name, self.opset))

@@ -48,6 +48,17 @@ EAGER = Runtime(
     component="PyTorch",
     builds=False,
     baseline=True,
+    placed_by="--device",
+)
+INDUCTOR = Runtime(
+    "inductor",
+    "conformance.backends.torch.inductor",
+    (Source("", "pytorch", TORCH, traces=True),),
+    component="torch.compile",
+    cost=6.0,
+    specialises=True,
+    on_request=True,
+    placed_by="--device",
 )
 ORT = Runtime(
     "ort",
@@ -57,9 +68,25 @@ ORT = Runtime(
     component="onnxruntime",
     rewrites=True,
     probes_opset=True,
+    placed_by="--provider",
+)
+OPENVINO = Runtime(
+    "openvino",
+    "conformance.backends.openvino.runtime",
+    ONNX_SOURCES,
+    (Library("openvino"),),
+    component="OpenVINO",
+    cost=0.03,
+    on_request=True,
 )
 RELAX = Runtime(
-    "tvm", "conformance.backends.tvm.relax", ONNX_SOURCES, _TVM, component="TVM", cost=0.2
+    "tvm",
+    "conformance.backends.tvm.relax",
+    ONNX_SOURCES,
+    _TVM,
+    component="TVM",
+    cost=0.2,
+    tunes=True,
 )
 EXPORTED = Runtime(
     "tvm",
@@ -69,6 +96,7 @@ EXPORTED = Runtime(
     worker="torch",
     component="torch.export or TVM's importer for it",
     cost=0.9,
+    tunes=True,
 )
 TE = Runtime(
     "tvm",
@@ -77,9 +105,10 @@ TE = Runtime(
     _TVM,
     component="TVM, or the kernel written in it",
     cost=0.2,
+    tunes=True,
 )
 
-REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE))
+REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE, INDUCTOR, OPENVINO))
 
 # A user's module is a copy of one of these, with its own name.
 KERNEL_MODULE = Runtime("", "conformance.backends.user.kernels", (Source(""),), builds=False)

@@ -6,6 +6,7 @@ import importlib.util
 from pathlib import Path
 
 _FOLLOWED = ("conformance.ops.", "conformance.backends.", "reference.patterns.")
+_PLAIN_DATA = "conformance.backends.records"  # No part of it reaches what is built.
 
 
 def file_of(module: str) -> Path:
@@ -31,5 +32,7 @@ def with_imports(module: str) -> list[str]:
         for node in (node for node in nodes if f"{node.module}.".startswith(_FOLLOWED)):
             is_package = file_of(str(node.module)).stem == "__init__"
             names = [f"{node.module}.{alias.name}" for alias in node.names if is_package]
-            found += [name for name in names or [str(node.module)] if name not in found]
+            found += [
+                name for name in names or [str(node.module)] if name not in (*found, _PLAIN_DATA)
+            ]
     return found

@@ -3,9 +3,11 @@
 import contextlib
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
 from reference.bounds import Array
 
@@ -20,6 +22,17 @@ _PACKAGE = str(Path(__file__).parents[1])
 _SLIPS = (NameError, AttributeError, KeyError, TypeError, ImportError, AssertionError)
 
 
+@dataclass(frozen=True)
+class PartlyOnCpu:
+    """A runner whose provider left these types of node to the CPU's."""
+
+    run: Runner
+    nodes: tuple[str, ...]
+
+    def __call__(self, arrays: Mapping[str, Array]) -> Sequence[Array]:
+        return self.run(arrays)
+
+
 class StageError(Exception):
     """A program could not be built. The stages are form, export, load and compile."""
 
@@ -32,7 +45,7 @@ class StageError(Exception):
 def stage(name: str) -> Iterator[None]:
     try:
         yield
-    except StageError:
+    except (StageError, BrokenLibrary):
         raise
     except Exception as error:
         declined = [cause for cause in _causes(error) if isinstance(cause, Declined)]

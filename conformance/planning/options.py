@@ -7,6 +7,7 @@ from typing import Any
 from conformance.core.errors import UsageError
 
 PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
+GRAPHS = {"quick": 2, "default": 3, "nightly": 8}  # For each, where other shapes are compiled anew.
 DEFAULT_OUT = "conformance-report"
 PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 

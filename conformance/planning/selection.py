@@ -35,7 +35,8 @@ def select(words: Sequence[str], wanted: user_backends.Wanted) -> Selection:
     ours = {folded(name): members for name, members in wanted.registry.families.items()}
     selection = Selection()
     if not words:
-        selection.add("", list(wanted.registry.backends.values()))
+        every = wanted.registry.backends.values()
+        selection.add("", [backend for backend in every if not backend.runtime.on_request])
     for word in dict.fromkeys(words):
         if folded(word) in ours:
             selection.add(word, ours[folded(word)])

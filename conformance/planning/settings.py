@@ -1,5 +1,6 @@
 """A run's settings, checked and with every name resolved."""
 
+import dataclasses
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_files, named_ops, with_files
-from conformance.planning.options import DEFAULT_OUT, PROFILES, words
+from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, words
 from conformance.planning.selection import select
 from conformance.planning.user_backends import Wanted
 from conformance.workers.limits import DEFAULT_MEMORY
@@ -104,8 +105,14 @@ def settings_from(
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(given, "--dtype")))
     case_timeout = _number(given, "--case-timeout", 60.0, _SECONDS)
     selection = select(words(given, "--backend"), Wanted(catalogue, registry, names, case_timeout))
-    chosen = tuple(selection.backends.values())
     profile = known_name("profile", given.get("--profile", "default"), PROFILES)
+    graphs = _number(given, "--examples", GRAPHS[profile] - 1, _EXAMPLES) + 1  # And the example's.
+    chosen = tuple(
+        dataclasses.replace(b, runtime=dataclasses.replace(b.runtime, graphs=graphs))
+        if b.runtime.specialises
+        else b
+        for b in selection.backends.values()
+    )
     use_cache = "--no-cache" not in given
     newest = _newest_opset(chosen, registry, use_cache)
     named_opsets = ",".join(words(given, "--opset"))

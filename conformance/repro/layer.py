@@ -62,6 +62,8 @@ class WrongLayer:
         (runtime,), data = runtimes, {k: v for k, v in self.arrays.items() if k != "model"}
         context = {
             "code": runtime.code,
+            "place": runtime.setup,
+            "dtype": "float32",
             "module": whereabouts(runtime.module),
             "bfloat16": "bfloat16" in (*data["dtypes"], *data["input_dtypes"]),
             "poisons": False,

@@ -90,10 +90,12 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "op": formula.NAME if case.op.origin and target.backend.source.language else blueprint.op,
         "is_gradient": blueprint.is_gradient,
         "target": target,
+        "place": runtime.setup,
+        "dtype": case.dtype,
         "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
         "inputs": {name: literals.of(array, name) for name, array in case.inputs.items()},
         "has_empty_input": any(not array.size for array in case.inputs.values()),
-        "layouts": {} if runtime.builds else case.layouts,  # The others take C-ordered arrays.
+        "layouts": case.layouts if runtime.takes_layouts else {},
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),
         "tensors": variant.inputs,
         "axes": {tensor.name: tensor.axes for tensor in blueprint.inputs},

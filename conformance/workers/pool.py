@@ -48,10 +48,13 @@ class Batch:
 
 @dataclass(frozen=True)
 class Built:
+    """`on_cpu` holds the types of node that the chosen provider left to the CPU's."""
+
     backend: Backend
     blueprint: Blueprint
     model: bytes | None
     handle: int
+    on_cpu: set[str] = field(default_factory=set)
 
     @property
     def place(self) -> tuple[str, str, str]:
@@ -70,7 +73,7 @@ class LostBuilding(StageError):
 class Pool:
     """`is_recorded` says whether a failure to build is a known gap, which is then cached too.
 
-    `optimise` runs LLVM's optimiser on TVM's kernels, as TVM does by default.
+    With `optimise`, every program is tuned, and not only those whose target says so.
     """
 
     def __init__(
@@ -84,7 +87,8 @@ class Pool:
         self._use_cache, self._is_recorded = use_cache, is_recorded
         self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
         self._lowered: dict[tuple[str, str, str], Limits] = {}
-        self._switches = {"OPCONFORM_NO_CACHE": not use_cache, "OPCONFORM_OPTIMISE": optimise}
+        self._switches = {"OPCONFORM_NO_CACHE": not use_cache}
+        self._optimise = optimise
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
         self._handles = itertools.count()
@@ -149,6 +153,8 @@ class Pool:
         return found.decode()
 
     def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
+        runtime, tuned = backend.runtime, blueprint.tuned or self._optimise
+        blueprint = replace(blueprint, tuned=tuned, setup=runtime.setup, graphs=runtime.graphs)
         built = Built(backend, blueprint, model, next(self._handles))
         self._loaded(built)
         return built
@@ -239,7 +245,7 @@ class Pool:
         arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
         limits = self._limits(built) if runtime.module else _BUILDING
         try:
-            self._ask(room, "load", "load", *arguments, limits=limits)
+            built.on_cpu.update(self._ask(room, "load", "load", *arguments, limits=limits))
         except LostBuilding as lost:
             self._lower_limits(built, lost.fault)
             raise

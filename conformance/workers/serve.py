@@ -18,7 +18,7 @@ from typing import Any
 
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import REGISTRY
-from conformance.backends.stages import OURS, Runner, StageError, describe, stage
+from conformance.backends.stages import OURS, PartlyOnCpu, Runner, StageError, describe, stage
 from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
@@ -58,6 +58,8 @@ def main(descriptor: int, shared: int) -> None:
                 channel.send(requests[name](*arguments))
         except StageError as error:
             channel.send(_broken_library(error) or error)
+        except BrokenLibrary as error:
+            channel.send(error)
         if name != "run":
             _settle()
 
@@ -68,11 +70,15 @@ def prepare(code: str, dtype: str) -> None:
         numpy_dtype(dtype)
 
 
-def load(handle: int, keep: set[int], code: str, blueprint: Blueprint, model: bytes | None) -> None:
+def load(
+    handle: int, keep: set[int], code: str, blueprint: Blueprint, model: bytes | None
+) -> tuple[str, ...]:
+    """Gives the types of node that its provider left to the CPU's."""
     for old in _runners.keys() - keep:
         del _runners[old]
     with stage("load"):
-        _runners[handle] = importlib.import_module(code).load(blueprint, model)
+        _runners[handle] = runner = importlib.import_module(code).load(blueprint, model)
+    return runner.nodes if isinstance(runner, PartlyOnCpu) else ()
 
 
 def run(handle: int, pickled: bytes | None) -> list[Packed]:

@@ -1,6 +1,6 @@
 """PyTorch eager, and the passage of arrays to and from tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -9,17 +9,30 @@ import torch
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
+from conformance.backends.torch import devices
 from reference.bounds import Array
+from reports.format.setup import Setup
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:
-    form = blueprint.form()
+    return runner(blueprint.form(), blueprint.setup)
 
-    def run(arrays: Mapping[str, Array]) -> list[Array]:
+
+def runner(function: Callable[..., Any], setup: Setup) -> Runner:
+    def on_cpu(arrays: Mapping[str, Array]) -> list[Array]:
         tensors = {name: to_tensor(array) for name, array in arrays.items()}
-        return [to_array(tensor) for tensor in as_tuple(form(**tensors))]
+        return [to_array(tensor) for tensor in as_tuple(function(**tensors))]
 
-    return run
+    def elsewhere(arrays: Mapping[str, Array]) -> list[Array]:
+        devices.allow_tf32(setup.precision == "tf32")
+        own = {name: to_tensor(array) for name, array in arrays.items()}
+        copies = {name: devices.on_device(tensor, setup.device) for name, tensor in own.items()}
+        outputs = [to_array(tensor.cpu()) for tensor in as_tuple(function(**copies))]
+        for name, tensor in own.items():  # So that a write to an input shows.
+            tensor.untyped_storage().copy_(copies[name].untyped_storage())
+        return outputs
+
+    return on_cpu if setup.is_cpu else elsewhere
 
 
 def as_tuple(outputs: Any) -> tuple[Any, ...]:

@@ -1,9 +1,8 @@
-"""Compiling with TVM for the generic `llvm` target, and keeping the result on disk."""
+"""Compiling with TVM for the CPU, and keeping the result on disk."""
 
 import contextlib
 import hashlib
 import importlib
-import os
 import shutil
 import sys
 import tempfile
@@ -15,11 +14,6 @@ import numpy as np
 from conformance.backends import cache
 from conformance.backends.stages import stage
 from reference.bounds import Array
-
-# LLVM's optimiser takes four fifths of the time, and keeps IEEE semantics. The pool says when to use it.
-TARGET = {"kind": "llvm"} | (
-    {} if os.environ.get("OPCONFORM_OPTIMISE") == "1" else {"opt-level": 0}
-)
 
 
 def _import_tvm() -> Any:
@@ -37,13 +31,20 @@ _ffi = importlib.import_module("tvm_ffi")
 _ALIGNMENT = 64
 
 
-def compiled(module: Any, key: str | None = None) -> Any:
+def target_of(tuned: bool) -> dict[str, Any]:
+    """Users build for their processor, with LLVM's optimiser. That takes five times as long."""
+    if tuned:
+        return {"kind": "llvm", "mcpu": str(tvm.target.codegen.llvm_get_system_cpu())}
+    return {"kind": "llvm", "opt-level": 0}
+
+
+def compiled(module: Any, tuned: bool, key: str | None = None) -> Any:
     """A runtime module. Two sources that import to the same module share one compilation."""
     with stage("compile"):
-        key = key or module_key(module)
+        key = key or module_key(module, tuned)
         if (library := stored(key)) is not None:
             return library
-        executable = tvm.compile(module, target=tvm.target.Target(TARGET))
+        executable = tvm.compile(module, target=tvm.target.Target(target_of(tuned)))
         if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
             # A library that cannot be saved, as on a full disk, is no fault of TVM's.
             with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
@@ -58,7 +59,7 @@ def stored(key: str) -> Any | None:
     return None
 
 
-def module_key(module: Any) -> str:
+def module_key(module: Any, tuned: bool) -> str:
     """The printed module leaves its constants out, and TVM's own serialiser crashes on them."""
     digest = hashlib.sha256(module.script().encode())
 
@@ -75,7 +76,7 @@ def module_key(module: Any) -> str:
             tvm.relax.analysis.post_order_visit(function, add_constant)
     # Printing may round a real number, which the structural hash does not.
     parts = (
-        TARGET,
+        target_of(tuned),
         tvm.__version__,
         _ffi.__version__,
         digest.hexdigest(),

@@ -6,14 +6,14 @@ from conformance.backends import cache
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, stage
 from conformance.backends.tvm import relax
-from conformance.backends.tvm.compiled import TARGET, compiled, stored
+from conformance.backends.tvm.compiled import compiled, stored, target_of
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:
-    key = cache.key(blueprint.key, TARGET)
+    key = cache.key(blueprint.key, target_of(blueprint.tuned))
     library = stored(key)
     if library is None:
-        library = compiled(_imported(blueprint), key)
+        library = compiled(_imported(blueprint), blueprint.tuned, key)
     return relax.runner(library, [tensor.name for tensor in blueprint.inputs])
 
 

@@ -18,7 +18,8 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
     proto = onnx.load_from_string(model)
     module = from_onnx(proto)
     constants = {tensor.name for tensor in proto.graph.initializer}
-    return runner(compiled(module), [v.name for v in proto.graph.input if v.name not in constants])
+    names = [value.name for value in proto.graph.input if value.name not in constants]
+    return runner(compiled(module, blueprint.tuned), names)
 
 
 def runner(library: Any, names: Sequence[str]) -> Runner:

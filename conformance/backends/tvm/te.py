@@ -32,7 +32,7 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     result = blueprint.form()(**inputs)
     outputs = _outputs(result)
     function = tvm.te.create_prim_func([*inputs.values(), *outputs])
-    main = compiled(tvm.IRModule({"main": function}))["main"]
+    main = compiled(tvm.IRModule({"main": function}), blueprint.tuned)["main"]
     dtypes = [numpy_dtype(str(output.dtype)) for output in outputs]
 
     @functools.lru_cache(maxsize=256)

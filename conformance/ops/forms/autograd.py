@@ -8,7 +8,8 @@ from torch import Tensor
 
 def gradient(forward: Callable[[Tensor], Tensor], input: Tensor, grad_output: Tensor) -> Tensor:
     """What backpropagating `grad_output` through `forward` gives its input."""
-    if type(input) is not Tensor:  # Being traced, which takes the functional interface.
+    # Being traced, which takes the functional interface.
+    if type(input) is not Tensor or torch.compiler.is_compiling():
         return torch.func.vjp(forward, input)[1](grad_output)[0]
     return by_autograd(forward, input, grad_output)
 

@@ -1,0 +1,59 @@
+"""OpenVINO's CPU plugin, on an ONNX model."""
+
+import functools
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+# OpenVINO reports its own import over the network, unless this package cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino
+
+from conformance.backends.program import Blueprint
+from conformance.backends.stages import Runner, stage
+from reference.bounds import Array
+
+_HINTS = {"float16": "f16", "bfloat16": "bf16"}
+_core = functools.cache(openvino.Core)
+
+
+def load(blueprint: Blueprint, model: bytes) -> Runner:
+    converted = _core().read_model(model)
+    with stage("compile"):
+        compiled = _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
+    return functools.partial(_infer, compiled)
+
+
+def configuration(dtype: str) -> dict[str, Any]:
+    """Left to itself, it runs float32 in 16 bits on a processor that has them. It has no float64."""
+    return {
+        "INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32"),
+        "EXECUTION_MODE_HINT": "ACCURACY",
+        "INFERENCE_NUM_THREADS": 1,
+        "ENABLE_CPU_PINNING": False,
+    }
+
+
+def _infer(compiled: Any, arrays: Mapping[str, Array]) -> list[Array]:
+    # A used request would hand back the last case's output, which can hide an unwritten element.
+    request = compiled.create_infer_request()
+    for port in compiled.inputs:
+        name = next(name for name in arrays if name in port.names)
+        request.set_tensor(port, _to_tensor(arrays[name], port.element_type))
+    request.infer()
+    return [_to_array(request.get_tensor(port)) for port in compiled.outputs]
+
+
+def _to_tensor(array: Array, element_type: Any) -> Any:
+    tensor = openvino.Tensor(element_type, array.shape)
+    tensor.data[...] = array.view(tensor.data.dtype)  # It shows bfloat16's bits as float16.
+    return tensor
+
+
+def _to_array(tensor: Any) -> Array:
+    array = np.array(tensor.data)
+    return array.view(ml_dtypes.bfloat16) if tensor.element_type == openvino.Type.bf16 else array

@@ -1,0 +1,34 @@
+"""Where a run's programs ran, and at what declared precision."""
+
+import msgspec
+
+CPU_PROVIDER, CPU = "CPUExecutionProvider", "cpu"
+
+
+class Setup(msgspec.Struct, frozen=True, kw_only=True):
+    """onnxruntime's `provider` with its `options`, and PyTorch's `device`."""
+
+    provider: str = CPU_PROVIDER
+    options: tuple[tuple[str, str], ...] = ()
+    device: str = CPU
+    precision: str = ""
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """What asks for it on a command line. The defaults need nothing."""
+        options = ",".join(map("=".join, self.options))
+        provider = f"{self.provider}:{options}" if options else self.provider
+        every = {"--provider": provider, "--device": self.device, "--precision": self.precision}
+        return {
+            flag: value for flag, value in every.items() if value not in (CPU_PROVIDER, CPU, "")
+        }
+
+    @property
+    def is_cpu(self) -> bool:
+        return (self.provider, self.device) == (CPU_PROVIDER, CPU)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{flag[2:]} {value}" for flag, value in self.flags.items())
+
+
+ON_CPU = Setup()
