@@ -60,7 +60,7 @@ def _judged(
     }
 
     def judged(given: Case) -> JudgedCase:
-        truth = Truth.of(given, replace(Precision.of(given.dtype), operands=operands))
+        truth = Truth.of(given, Precision.of(given.dtype, operands))
         return JudgedCase.of(
             truth if stated else _returning(truth, outcome, wider), outcome, Ledger()
         )

@@ -1,6 +1,6 @@
 """A backend is a source with a runtime. Plans, keys, blame and messages read only these records."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from conformance.core.libraries import Library
 from conformance.core.op import Op
@@ -119,6 +119,11 @@ class Target:
     def __hash__(self) -> int:
         return hash((self.backend.name, self.opset))
 
+    def on_cpu(self) -> "Target":
+        setup = Setup(precision=self.backend.runtime.setup.precision)
+        runtime = replace(self.backend.runtime, setup=setup)
+        return replace(self, backend=replace(self.backend, runtime=runtime))
+
     def __str__(self) -> str:
         return self.backend.name + (f" at opset {self.opset}" if self.opset else "")
 
@@ -138,6 +143,10 @@ class Registry:
         for backend in (each for each in self.backends.values() if each.source.name):
             found.setdefault(backend.runtime.name, []).append(backend)
         return found
+
+    def has_name(self, name: str) -> bool:
+        """Whether what is said of one of these runtimes could be taken to speak of that backend."""
+        return name.lower().partition("-")[0] in (runtime.name for runtime in self.runtimes)
 
     @property
     def onnx_sources(self) -> tuple[Source, ...]:

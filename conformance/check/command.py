@@ -18,14 +18,19 @@ from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from reports.format.merge import merged
 from reports.format.results import Results, Run
+from reports.text.wording import left_to_cpu
 
 
-def fed_from(file: str, inputs: str | None, shapes: Sequence[str], seed: int) -> Fed:
+def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Settings) -> Fed:
     if inputs and shapes:
         raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
     graph = read_model(Path(file))
-    given = read_inputs(Path(inputs), graph) if inputs else generated_inputs(graph, shapes, seed)
-    return Fed(graph, given)
+    given = (
+        read_inputs(Path(inputs), graph)
+        if inputs
+        else generated_inputs(graph, shapes, settings.seed)
+    )
+    return Fed(graph, given, settings.precision)
 
 
 def checked(
@@ -47,5 +52,7 @@ def checked(
         except KeyboardInterrupt:
             partial = True
     found = merged([Results(ledger=tuple(map(known, inspector.entries.values()))), *checker.parts])
-    run = Run(notes=(*settings.notes, *checker.notes))
+    is_told = pool.on_cpu <= {node for cell in found.cells for node in cell.on_cpu}
+    left = [] if is_told else [left_to_cpu(pool.on_cpu)]
+    run = Run(notes=(*settings.notes, *checker.notes, *left))
     return replace(found, run=run, partial=partial, check=checker.result(name)), inspector.files

@@ -105,7 +105,11 @@ class Exported:
         assert self.export.graph
         with contextlib.ExitStack() as stack:
             try:
-                fed = Fed(graph_of(self.export.graph.content), self.export.feed(self.eager.inputs))
+                graph, feed = (
+                    graph_of(self.export.graph.content),
+                    self.export.feed(self.eager.inputs),
+                )
+                fed = Fed(graph, feed, self.backend.runtime.setup.precision)
                 runner = Runner(self.room.pool, self.backend, fed)
                 inspected = stack.enter_context(self.inspector.inspected(runner, found))
             except UsageError:

@@ -1,6 +1,5 @@
 """Checks a user's ONNX file on each runtime. This needs no PyTorch."""
 
-from conformance.core.dtypes import FLOATS
 from conformance.core.errors import UsageError
 from conformance.layers.grouping import Fed
 from conformance.layers.inspection import Inspector
@@ -25,7 +24,7 @@ class FileChecker:
         return ModelCheck(name, configurations=tuple(self._configurations), is_onnx=True)
 
     def check(self, fed: Fed) -> None:
-        own = _dtype_of(fed)
+        own = fed.main_dtype
         dtypes = self._settings.dtypes or [own]
         for dtype in dtypes:
             if dtype != own and (own != "float32" or dtype not in SIMULATED):
@@ -42,13 +41,3 @@ class FileChecker:
                 for dtype in dtypes:
                     narrow = dtype != own and simulated(found, effects, dtype, self._inspector.tell)
                     self._configurations.append(narrow or found)
-
-
-def _dtype_of(fed: Fed) -> str:
-    """That in which most of its nodes compute."""
-    nodes = zip(fed.graph.nodes, fed.computes, strict=True)
-    names = [str(fed.dtype(name)) for node, computes in nodes if computes for name in node.output]
-    names = [
-        name for name in names or map(str, map(fed.dtype, fed.graph.outputs)) if name in FLOATS
-    ]
-    return max(FLOATS, key=names.count)

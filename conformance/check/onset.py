@@ -7,7 +7,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.files.cases import case_table
-from conformance.judging.judge import Divergence, Truth
+from conformance.judging.judge import Divergence
 from conformance.search.describing import detail
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.shrink import shrunk
@@ -63,7 +63,7 @@ class Onset:
 
     def _shown(self, case: Case) -> tuple[JudgedCase, Divergence] | None:
         try:
-            judged = self.subject.judged(Truth.of(case))
+            judged = self.subject.judged(case)
         except ValueError:
             return None
         for divergence, entry in judged.parts:

@@ -96,7 +96,8 @@ class WholeModel:
             return replace(found, outcome="does not export", message=export.error)
         self._pool.release()
         blueprint = Blueprint("model", found.dtype, module=backend.runtime.module)
-        again = (backend.runtime.code, blueprint, export.graph.content)
+        placed = dataclasses.replace(blueprint, setup=backend.runtime.setup)
+        again = (backend.runtime.code, placed, export.graph.content)
         try:
             built = self._pool.load(backend, blueprint, export.graph.content)
         except StageError as error:
@@ -104,6 +105,8 @@ class WholeModel:
             return replace(found, outcome="does not load", message=message)
         if 1 not in runs:
             return replace(found, outcome="not checked", message="no eager result to compare with")
+        is_tf32 = found.dtype == "float32" and backend.runtime.setup.precision
+        digits_of = "float16" if is_tf32 else found.dtype  # They have as many.
         for scale, eager in runs.items():
             outcome = self._pool.run_one(built, Operands(feed := export.feed(eager.inputs), {}))
             if outcome.fault and outcome.fault not in FATAL:
@@ -117,7 +120,7 @@ class WholeModel:
                 tensors = tuple(itertools.compress(outcome.outputs, export.kept))
                 outcome = dataclasses.replace(outcome, outputs=tensors)
             reruns = functools.partial(self._rerun, script.model, scale, trace)
-            new = measured(eager, outcome, scale, found.dtype, reruns)
+            new = measured(eager, outcome, scale, digits_of, reruns)
             found = replace(found, measurements=(*found.measurements, *new))
         return found
 

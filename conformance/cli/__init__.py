@@ -18,6 +18,9 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _JUDGING = (
     "--backend",
     "--opset",
+    "--provider",
+    "--device",
+    "--precision",
     "--case-timeout",
     "--memory-limit",
     "--no-cache",

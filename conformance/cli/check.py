@@ -42,7 +42,7 @@ def main(namespace: argparse.Namespace) -> int:
 
     if is_onnx:
         file = options.PATH(namespace.model)
-        subject: Any = command.fed_from(file, namespace.inputs, namespace.shape, settings.seed)
+        subject: Any = command.fed_from(file, namespace.inputs, namespace.shape, settings)
     else:
         subject = _model(namespace.model, settings.seed)
     started, steps = time.monotonic(), ["starting"]
@@ -93,7 +93,7 @@ def _file_settings(given: dict[str, Any], **registries: Any) -> Settings:
         each.name for each in settings.backends if not each.has_opset and each.name in _named(given)
     ]:
         raise UsageError(
-            f"{others[0]} does not run ONNX models. Choose ort, tvm or a runtime module"
+            f"{others[0]} does not run ONNX models. Choose ort, tvm, openvino or a runtime module"
         )
     runtimes = dict.fromkeys(each.runtime for each in settings.backends if each.has_opset)
     chosen = tuple(

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -64,12 +65,16 @@ def main(namespace: argparse.Namespace) -> int:
 
 
 def _judged_cases(case: Case, settings: Settings) -> dict[Target, JudgedCase]:
-    variant, truth, ledger = case.variant(), Truth.of(case), settings.ledger()
+    variant, ledger = case.variant(), settings.ledger()
+    truth = Truth.under(settings.precision, case)
     targets = dict.fromkeys(
         b.at(opset) for b in settings.backends for opset in settings.opsets or [0]
     )
     with settings.pool(ledger, optimise=True) as pool:
-        return {t: Subject.of(Program(variant, t), pool, ledger).judged(truth) for t in targets}
+        found = {t: Subject.of(Program(variant, t), pool, ledger).judged(truth) for t in targets}
+    if pool.on_cpu:
+        print(wording.printable(wording.left_to_cpu(pool.on_cpu)), file=sys.stderr)
+    return found
 
 
 def _row(target: Target, judged: JudgedCase, part: Callable[[Array], Array]) -> dict[str, Any]:

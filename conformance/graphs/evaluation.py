@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from conformance.core.node import Node, Recognition
 from conformance.graphs import composed, moves, steps
 from conformance.graphs.model import subgraphs
 from conformance.ops import CATALOGUE
-from reference.bounds import Array, Bounded, Discrete, Precision
+from reference.bounds import Array, Bounded, Discrete, Format, Precision
 from reference.bounds.definition import each_of
 from reference.tracked.array import Tracked
 
@@ -41,18 +42,24 @@ def held(array: Array) -> Tracked | Array:
 
 
 def evaluated(
-    nodes: Iterable[onnx.NodeProto], opset: int, given: Mapping[str, Value]
+    nodes: Iterable[onnx.NodeProto],
+    opset: int,
+    given: Mapping[str, Value],
+    operands: Format | None = None,
 ) -> dict[str, Value]:
     """With each node's outputs. Raises `ValueError`, which says why a node has no verdict."""
     values = dict(given)
     for node in nodes:
-        found = outputs_of(node, opset, [values[name] if name else None for name in node.input])
+        inputs = [values[name] if name else None for name in node.input]
+        found = outputs_of(node, opset, inputs, operands)
         values |= {name: value for name, value in zip(node.output, found, strict=False) if name}
     return values
 
 
 @np.errstate(all="ignore")
-def outputs_of(proto: onnx.NodeProto, opset: int, given: Sequence[Value | None]) -> Sequence[Value]:
+def outputs_of(
+    proto: onnx.NodeProto, opset: int, given: Sequence[Value | None], operands: Format | None = None
+) -> Sequence[Value]:
     kind, inputs = proto.op_type, [_settled(each) for each in given]
     if why := unknown(proto, opset):
         raise ValueError(why)
@@ -65,6 +72,11 @@ def outputs_of(proto: onnx.NodeProto, opset: int, given: Sequence[Value | None])
         inputs = [held(each) if isinstance(each, np.ndarray) else each for each in inputs]
     if is_move:
         return moves.moved(proto, opset, inputs)
+    if operands:
+        inputs = [
+            replace(x, p=replace(x.p, operands=operands)) if isinstance(x, Tracked) else x
+            for x in inputs
+        ]
     reals, attrs = [each for each in inputs if isinstance(each, Tracked)], attributes(proto, opset)
     if kind not in recognitions():
         raise ValueError(f"no op of the catalogue is {kind} of reals")

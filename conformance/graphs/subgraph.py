@@ -19,7 +19,7 @@ _NAMES = {format: name for name, format in FORMATS.items()}
 
 
 class Subgraph(Definition):
-    """Each tensor has a dtype of its own, so the precision that it is asked for plays no part."""
+    """Each tensor has a dtype of its own, so of the precision only its `operands` count."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Subgraph(Definition):
         self._nodes, self._opset, self._outputs = nodes, opset, outputs
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
-        values = evaluated(self._nodes, self._opset, named)
+        values = evaluated(self._nodes, self._opset, named, precision.operands)
         return tuple(_answer(values[name]) for name in self._outputs)
 
 

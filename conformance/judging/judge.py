@@ -12,6 +12,7 @@ from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.bounds import Answer, Array, Bounded, Discrete, Precision
+from reference.bounds.precision import OPERAND_FORMATS
 from reference.bounds.summation import SIGMAS
 
 SYMPTOMS = {
@@ -77,6 +78,11 @@ class Truth:
     def of(case: Case, precision: Precision | None = None) -> "Truth":
         precision = replace(precision or Precision.of(case.dtype), long_sums=[])
         return Truth(case, precision, case.answers(precision))
+
+    @staticmethod
+    def under(declared: str, case: Case) -> "Truth":
+        """`declared` names the format to which products may round their operands, if any."""
+        return Truth.of(case, Precision.of(case.dtype, OPERAND_FORMATS.get(declared)))
 
     @cached_property
     @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.

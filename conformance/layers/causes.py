@@ -49,7 +49,7 @@ def entry_for(
     target = _direct(runner.backend).at(runner.fed.graph.opset)
     for case in _cases(runner.fed, layer, inputs):
         scoped = ledger.scoped(Program(case.variant(), target))
-        found = JudgedCase.of(Truth.of(case), outcome, scoped)
+        found = JudgedCase.of(Truth.under(runner.fed.precision, case), outcome, scoped)
         if found.status == "known":
             return found.parts[0][1]
     return None

@@ -1,5 +1,6 @@
 """Which tensors are looked at, and the layers that lie between them."""
 
+import itertools
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import onnx
 
+from conformance.core.dtypes import FLOATS
 from conformance.graphs import moves
 from conformance.graphs.model import Graph, axes_of, declared, dtype_of
 from reference.bounds import Array
@@ -38,6 +40,7 @@ class Fed:
 
     graph: Graph
     inputs: Mapping[str, Array]
+    precision: str = ""  # Declared for its products.
 
     @cached_property
     def types(self) -> dict[str, onnx.ValueInfoProto]:
@@ -61,6 +64,13 @@ class Fed:
         """For each node, whether it does more than move data or work out shapes."""
         pairs = zip(self.graph.nodes, self.graph.reads, strict=True)
         return [not moves.only_moves(node, any(map(self.is_real, names))) for node, names in pairs]
+
+    @cached_property
+    def main_dtype(self) -> str:
+        """That in which most of its nodes compute."""
+        nodes = itertools.compress(self.graph.nodes, self.computes)
+        outputs = [name for node in nodes for name in node.output] or self.graph.outputs
+        return max(FLOATS, key=[str(self.dtype(name)) for name in outputs].count)
 
     @cached_property
     def varies(self) -> list[bool]:

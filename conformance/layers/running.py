@@ -43,7 +43,9 @@ class Runner:
         runtime = self.backend.runtime
         if not runtime.rewrites:
             return None
-        return self.pool.call(runtime.room, f"{runtime.code}:survivors", self._untouched())
+        return self.pool.call(
+            runtime.room, f"{runtime.code}:survivors", self._untouched(), runtime.setup
+        )
 
     def deployed(self) -> Outcome:
         model = self._untouched()
@@ -122,7 +124,7 @@ class Runner:
     def run(self, model: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
         self.pool.release()
         blueprint = Blueprint(
-            "model", "float32", module=self.backend.runtime.module, optimised=optimised
+            "model", self.fed.main_dtype, module=self.backend.runtime.module, optimised=optimised
         )
         try:
             built = self.pool.load(self.backend, blueprint, model)

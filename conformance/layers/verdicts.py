@@ -34,7 +34,7 @@ def truth_of(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Truth:
     nodes = [fed.graph.nodes[at] for at in layer.nodes]
     case = case_of(nodes, fed.graph.opset, _with_weights(fed, layer, inputs), layer.outputs)
     own = str(fed.dtype(layer.outputs[0]))
-    return Truth.of(replace(case, dtype=own) if own in FLOATS else case)
+    return Truth.under(fed.precision, replace(case, dtype=own) if own in FLOATS else case)
 
 
 def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]) -> Judged:

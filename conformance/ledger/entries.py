@@ -12,7 +12,7 @@ from msgspec import Meta
 from packaging.version import InvalidVersion, Version
 
 from conformance.backends.environment import LIBRARY_NAMES
-from conformance.backends.records import Target
+from conformance.backends.records import Backend, Target
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name, located, nearest
@@ -25,6 +25,8 @@ from conformance.ledger.conditions import registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE, Catalogue
+from reference.bounds.precision import OPERAND_FORMATS
+from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
 KNOWN = Path(__file__).parent / "known"
 Stage = Literal["export", "load", "compile", "run"]
@@ -39,6 +41,9 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     backends: tuple[str, ...]
     dtypes: tuple[str, ...] = ()
     opsets: str | int = ""
+    providers: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    precision: str = ""
     when: tuple[Call, ...] = ()
     component: str
     versions: dict[str, tuple[str, ...]] = {}
@@ -74,11 +79,35 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return (
             op in self.ops
             and (not self.dtypes or dtype in self.dtypes)
-            and any(
-                fnmatch.fnmatchcase(target.backend.name.lower(), b.lower()) for b in self.backends
-            )
+            and any(self._names(target.backend, pattern) for pattern in self.backends)
             and (not self.opsets or target.opset in parse_opsets(str(self.opsets)))
         )
+
+    def is_seen_on(self, setup: Setup) -> bool:
+        return self._is_at(setup) and self.precision == setup.precision
+
+    def _names(self, backend: Backend, pattern: str) -> bool:
+        """A fault of every runtime is the model's, and a gap has its message: they hold anywhere."""
+        setup, is_placed = backend.runtime.setup, self.providers or self.devices
+        anywhere = not is_placed and (pattern.startswith("*") or isinstance(self, Gap))
+        return (
+            fnmatch.fnmatchcase(backend.name.lower(), pattern.lower())
+            and (anywhere or self._is_at(setup))
+            and self.precision in ("", setup.precision)
+        )
+
+    def _is_at(self, setup: Setup) -> bool:
+        provider = setup.flags.get("--provider", CPU_PROVIDER)
+        return _among(provider, self.providers or [CPU_PROVIDER]) and _among(
+            setup.device, self.devices or [CPU]
+        )
+
+
+def _among(place: str, patterns: Sequence[str]) -> bool:
+    """What follows the colon, a provider's options or a device's number, may be left out."""
+    name = place.partition(":")[0]
+    spellings = (place, name, name.removesuffix("ExecutionProvider"))
+    return any(fnmatch.fnmatchcase(s.lower(), p.lower()) for s in spellings for p in patterns)
 
 
 class Witness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -221,6 +250,8 @@ def _checked(record: R, catalogue: Catalogue) -> R:
         changes: dict[str, Any] = {
             "ops": tuple(op.name for op in ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
+            "precision": record.precision
+            and known_name("precision", record.precision, OPERAND_FORMATS),
             "fixed_in": _checked_releases("fixed_in", record.fixed_in),
             "absent_until": _checked_releases("absent_until", record.absent_until),
             "when": tuple(_checked_call(call, Observed, ops) for call in record.when),

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from conformance.backends import environment
 from conformance.backends.program import Program
+from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.case import Case
 from conformance.core.errors import UsageError
@@ -33,6 +35,7 @@ class Ledger:
     entries: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
     left_out: tuple[Record, ...] = ()
+    ours: frozenset[str] = frozenset()  # By id.
 
     @staticmethod
     def load(
@@ -54,6 +57,7 @@ class Ledger:
             tuple(entry for entry in entries if entry.applies(installed)),
             tuple(gap for gap in gaps if gap.applies(installed)),
             tuple(record for record in records if not record.applies(installed)),
+            frozenset(ids) - {r.id for file in theirs for r in (*file.divergence, *file.gap)},
         )
 
     @functools.cached_property
@@ -72,15 +76,20 @@ class Ledger:
     def _places(self) -> list[Entry]:
         return [place for entry in self.entries for place in entry.places]
 
-    def scoped(self, program: Program) -> "Ledger":
+    def scoped(self, program: Program, partly_on_cpu: bool = False) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
-        op = program.variant.op
-        scope = (op.name, program.variant.dtype, program.target)
+        op, dtype, target = program.variant.op, program.variant.dtype, program.target
+        targets = [target, target.on_cpu()] if partly_on_cpu else [target]
+        is_namesake = target.backend.runtime.module and REGISTRY.has_name(target.backend.name)
+
+        def applies(record: Record) -> bool:
+            if is_namesake and record.id in self.ours:  # Only what we say of every runtime.
+                patterns = tuple(each for each in record.backends if each.startswith("*"))
+                record = msgspec.structs.replace(record, backends=patterns)
+            return op.name in record.ops and any(record.covers(op.name, dtype, t) for t in targets)
+
         entries = (entry.for_formula(op.name) if op.origin else entry for entry in self._places)
-        return Ledger(
-            tuple(entry for entry in entries if entry.covers(*scope)),
-            tuple(gap for gap in self.gaps if gap.covers(*scope)),
-        )
+        return Ledger(tuple(filter(applies, entries)), tuple(filter(applies, self.gaps)))
 
     def gap(self, case: Case, stage: str, message: str) -> Gap | None:
         for gap in self.gaps:

@@ -38,7 +38,8 @@ def without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
     for job in jobs:
         cells = {target: (job.variant.op.name, job.variant.dtype, target) for target in job.targets}
         targets = tuple(target for target, cell in cells.items() if cell not in tried)
-        tried |= {cell for cell in cells.values() if any(gap.covers(*cell) for gap in sure)}
+        on_cpu = (cell for target, cell in cells.items() if target.backend.runtime.setup.is_cpu)
+        tried |= {cell for cell in on_cpu if any(gap.covers(*cell) for gap in sure)}
         if targets:
             yield replace(job, targets=targets)
 

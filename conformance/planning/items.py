@@ -15,6 +15,7 @@ from conformance.planning import plan
 from conformance.planning.gaps import with_one_expressible, with_static_twins, without_repeated_gaps
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
+from conformance.planning.tuning import with_tuned
 from conformance.planning.witnesses import run_witness, witness_target
 from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
 from conformance.search.search import Search
@@ -56,7 +57,8 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
 
 def jobs_of(settings: Settings, ledger: Ledger) -> list[Job]:
     fitted = with_one_expressible(with_static_twins(plan.jobs(settings), ledger), ledger)
-    return list(without_repeated_gaps(fitted, ledger))
+    jobs = list(without_repeated_gaps(fitted, ledger))
+    return with_tuned(jobs, ledger, settings.seed) if settings.profile == "default" else jobs
 
 
 def shard(every: list[Item], number: int, count: int) -> list[Item]:

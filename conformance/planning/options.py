@@ -22,10 +22,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--backend": {
         **_LIST,
         "metavar": "NAME",
-        "help": "backends, the families ort and tvm, or your own module, as in my_kernels.py",
+        "help": "backends, the families ort, tvm and openvino, or your own module, as in my_kernels.py",
     },
     "--dtype": {**_LIST, "metavar": "NAME", "help": "dtypes, such as float16 or bfloat16"},
     "--opset": {**_LIST, "metavar": "N", "help": "ONNX opsets, such as 13 or 16-18"},
+    "--provider": {
+        "metavar": "NAME[:KEY=VALUE,...]",
+        "help": "onnxruntime's execution provider, with its options (default: CPU)",
+    },
+    "--device": {"metavar": "NAME", "help": "PyTorch's device, such as cuda:1 (default: cpu)"},
+    "--precision": {"metavar": "NAME", "help": "tf32, if products may round their operands so"},
     "--profile": {"metavar": "NAME", "help": "quick, default or nightly"},
     "--examples": {"metavar": "N", "help": "cases for each program"},
     "--seed": {"metavar": "N", "help": "fixes every case (default: 0)"},

@@ -28,7 +28,7 @@ class Selection:
             if lacks[member.name]:
                 self.missing[member.name] = lacks[member.name]
             elif not user_backends.same(self.backends.setdefault(member.name, member), member):
-                raise UsageError(f"two modules are named {member.name}; rename one")
+                raise UsageError(f"two backends are named {member.name}; rename the module")
 
 
 def select(words: Sequence[str], wanted: user_backends.Wanted) -> Selection:
@@ -49,6 +49,6 @@ def select(words: Sequence[str], wanted: user_backends.Wanted) -> Selection:
     if not selection.backends:
         raise UsageError(
             f"no backend is installed, so nothing can be checked ({', '.join(selection.missing)}). "
-            f"Install some with: pip install {' '.join(each.name for each in wanted.registry.libraries)}"
+            f"Install some with: pip install {' '.join(dict.fromkeys(sum(selection.missing.values(), ())))}"
         )
     return selection

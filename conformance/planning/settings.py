@@ -1,6 +1,5 @@
 """A run's settings, checked and with every name resolved."""
 
-import dataclasses
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -21,6 +20,7 @@ from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_files, named_ops, with_files
 from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, words
+from conformance.planning.placing import changed, placed
 from conformance.planning.selection import select
 from conformance.planning.user_backends import Wanted
 from conformance.workers.limits import DEFAULT_MEMORY
@@ -78,6 +78,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return {name: backends for name, backends in found.items() if backends}
 
     @property
+    def precision(self) -> str:
+        """All backends share it, since they share each case's truth."""
+        return self.backends[0].runtime.setup.precision
+
+    @property
     def replay_options(self) -> tuple[str, ...]:
         found = [f"--op={word}" for word in named_files(self.catalogue)]
         found += [] if self.use_ledger else ["--no-ledger"]
@@ -108,10 +113,8 @@ def settings_from(
     profile = known_name("profile", given.get("--profile", "default"), PROFILES)
     graphs = _number(given, "--examples", GRAPHS[profile] - 1, _EXAMPLES) + 1  # And the example's.
     chosen = tuple(
-        dataclasses.replace(b, runtime=dataclasses.replace(b.runtime, graphs=graphs))
-        if b.runtime.specialises
-        else b
-        for b in selection.backends.values()
+        changed(backend, graphs=graphs) if backend.runtime.specialises else backend
+        for backend in placed(list(selection.backends.values()), given)
     )
     use_cache = "--no-cache" not in given
     newest = _newest_opset(chosen, registry, use_cache)

@@ -88,7 +88,8 @@ def _name(module: str, registry: Registry) -> str:
         return module
     path = existing(module)
     name = path.parent.name if path.name == "__init__.py" else path.stem
-    # Our ledger's entries would be taken to speak of it.
+    # A module could have the name of a runtime that came later, and still can.
+    registry = Registry(tuple(each for each in registry.runtimes if not each.on_request))
     families = tuple(f"{b.runtime.name}-" for b in registry.backends.values() if b.source.name)
     if (
         name.lower() in registry.families

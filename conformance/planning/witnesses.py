@@ -22,7 +22,8 @@ def witness_target(entry: Entry, settings: Settings) -> Target | None:
     selected = case.op.name in settings.ops and case.dtype in (settings.dtypes or [case.dtype])
     if not (selected and backend.offers(case.op.name)):
         return None
-    return backend.at(witness.opset)
+    # Elsewhere, or under wider bounds, its silence would prove nothing.
+    return backend.at(witness.opset) if entry.is_seen_on(backend.runtime.setup) else None
 
 
 def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Results:

@@ -14,6 +14,7 @@ from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from reports.format.results import Results
+from reports.format.setup import ON_CPU
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ def snippet_jobs(settings: Settings) -> Iterable[SnippetJob]:
     """Only ours: nothing in a user's ledger is ever executed."""
     wanted = settings.use_ledger and settings.profile != "quick"
     backends = [
-        b for b in settings.backends if b.source.language == "pytorch" and not b.runtime.module
+        b
+        for b in settings.backends
+        if b.source.language == "pytorch" and not b.runtime.module and b.runtime.setup == ON_CPU
     ]
     for entry in Ledger.load().entries if wanted and backends else ():
         if not (entry.cure and entry.cure.snippet and set(entry.ops) & set(settings.ops)):

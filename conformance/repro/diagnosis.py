@@ -8,7 +8,7 @@ from conformance.core.errors import UsageError
 from conformance.judging.judge import Divergence, Truth
 from conformance.ledger.entries import Entry
 from conformance.repro.request import Request
-from conformance.search.blame import is_baseline_of, traced_blame
+from conformance.search.blame import second_opinions, traced_blame
 from conformance.search.judged import JudgedCase, Subject
 from conformance.workers.pool import Built, Pool
 from reports.format.blame import Blame
@@ -91,12 +91,6 @@ def _fit(request: Request, part: Part) -> tuple[bool, bool, bool]:
 
 
 def _blame(request: Request, subject: Subject, truth: Truth, divergence: Divergence) -> Blame:
-    """Asks the other runtimes about the same graph, and eager about the same form."""
-    own, statuses = request.target.backend, {}
-    for other in request.settings.registry.backends.values():
-        same_graph = own.has_opset and other.source == own.source
-        if (same_graph or is_baseline_of(own, other)) and other != own and not other.lacks:
-            program = Program(subject.program.variant, other.at(request.target.opset))
-            peer = Subject.of(program, subject.pool, request.settings.ledger())
-            statuses[program.target] = peer.judged(truth).status
-    return traced_blame(subject, truth, divergence, statuses)
+    every, ledger = request.settings.registry.backends.values(), request.settings.ledger()
+    usual = (backend for backend in every if not backend.runtime.on_request)
+    return traced_blame(subject, truth, divergence, second_opinions(subject, truth, ledger, usual))

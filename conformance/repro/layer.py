@@ -19,6 +19,7 @@ from conformance.repro.confirm import Confirmation
 from conformance.repro.request import Options
 from conformance.repro.text import templates
 from reports.format.layers import Deviation
+from reports.format.runs import setup
 from reports.text import layer_text
 
 _OUTCOMES = {
@@ -37,13 +38,14 @@ class WrongLayer:
     @staticmethod
     def find(id: str, results: str | None, given: Options, **registries: Any) -> "WrongLayer":
         path = Path(results or DEFAULT_OUT)
-        check = read_results(path / "results.json" if path.is_dir() else path).check
-        for found in check.configurations if check else ():
+        run = read_results(path / "results.json" if path.is_dir() else path)
+        for found in run.check.configurations if run.check else ():
             for layer in (
                 each for each in found.wrong_layers if each.id == id and found.inspection
             ):
                 selector = found.inspection.selector if found.inspection else ""
-                settings = settings_from({"--backend": [selector], **given}, **registries)
+                ran = {"--backend": [selector], **setup(run, selector).flags}
+                settings = settings_from(ran | dict(given), **registries)
                 return WrongLayer(
                     layer, settings, _arrays(layer_file(path if path.is_dir() else path.parent, id))
                 )
@@ -63,7 +65,7 @@ class WrongLayer:
         context = {
             "code": runtime.code,
             "place": runtime.setup,
-            "dtype": "float32",
+            "dtype": str(data["dtypes"][0]),
             "module": whereabouts(runtime.module),
             "bfloat16": "bfloat16" in (*data["dtypes"], *data["input_dtypes"]),
             "poisons": False,

@@ -25,7 +25,14 @@ from reports.format.results import Finding
 Options = Mapping[str, Any]
 _SettingsOf = Callable[[Options], Settings]
 # Never --op: a results file must not choose the formulas that are imported.
-_REPLAYED = ("--case-timeout", "--memory-limit", "--no-ledger")
+_REPLAYED = (
+    "--case-timeout",
+    "--memory-limit",
+    "--no-ledger",
+    "--provider",
+    "--device",
+    "--precision",
+)
 
 
 @dataclass(frozen=True)

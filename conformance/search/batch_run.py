@@ -28,9 +28,9 @@ class Row:
 class BatchRun:
     """Every program is run on every case. Many give the same bits, which are then judged once."""
 
-    def __init__(self, cases: Sequence[Case], foresee: bool) -> None:
+    def __init__(self, cases: Sequence[Case], foresee: bool, precision: str) -> None:
         self._batch, self._foresee = Batch([case.operands for case in cases]), foresee
-        self._rows = [Row(Truth.of(case), {}) for case in cases]
+        self._rows = [Row(Truth.under(precision, case), {}) for case in cases]
         self._passes: dict[tuple[int, Outcome], JudgedCase] = {}
         self._others: dict[tuple[int, Outcome, str], JudgedCase] = {}
         self._errors: dict[tuple[JudgedCase, ...], Errors | None] = {}

@@ -1,19 +1,37 @@
 """Says which component a new divergence points to, from the other backends' answers to its input."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from conformance.backends.program import Program
 from conformance.backends.records import Backend, Target
 from conformance.backends.registry import ORT
 from conformance.backends.stages import INVALID
 from conformance.core.outcome import FATAL
 from conformance.judging.judge import Divergence, Truth
+from conformance.ledger.matching import Ledger
 from conformance.search.judged import Subject
 from conformance.search.reduction import guilty_node
 from reports.format.blame import Blame
 from reports.format.results import Status
+from reports.format.setup import CPU
 
 
-def is_baseline_of(backend: Backend, other: Backend) -> bool:
+def second_opinions(
+    subject: Subject, truth: Truth, ledger: Ledger, others: Iterable[Backend]
+) -> dict[Target, Status]:
+    """Asks those that can run the same graph, or that say what the same form means."""
+    target, found = subject.program.target, {}
+    own = target.backend
+    for other in others:
+        same_graph = own.has_opset and other.source == own.source
+        is_itself = other.name == own.name and own.runtime.setup.is_cpu
+        if (same_graph or _is_baseline_of(own, other)) and not (is_itself or other.lacks):
+            program = Program(subject.program.variant, other.at(target.opset))
+            found[program.target] = Subject.of(program, subject.pool, ledger).judged(truth).status
+    return found
+
+
+def _is_baseline_of(backend: Backend, other: Backend) -> bool:
     return other.runtime.baseline and other.source.language == backend.source.language
 
 
@@ -48,7 +66,9 @@ def blame(target: Target, statuses: Mapping[Target, Status]) -> Blame:
         for t, s in statuses.items()
         if s not in ("unsupported", "error") and t != target
     }
-    baselines = {t.backend: wrong for t, wrong in ran.items() if is_baseline_of(backend, t.backend)}
+    baselines = {
+        t.backend: wrong for t, wrong in ran.items() if _is_baseline_of(backend, t.backend)
+    }
     inherited = [Blame(_runner(b), "baseline wrong") for b, wrong in baselines.items() if wrong]
     if not source.exporter:
         if not source.traces:
@@ -69,4 +89,6 @@ def blame(target: Target, statuses: Mapping[Target, Status]) -> Blame:
 
 
 def _runner(backend: Backend) -> str:
-    return backend.runtime.component or backend.name
+    setup = backend.runtime.setup
+    place = "" if setup.is_cpu else f" on {setup.provider if setup.device == CPU else setup.device}"
+    return (backend.runtime.component or backend.name) + place

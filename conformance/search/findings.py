@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from conformance.backends.records import Target
+from conformance.backends.registry import EAGER, ORT
 from conformance.core.case import Case
 from conformance.core.outcome import FATAL, OVERRUNS
-from conformance.judging.judge import Truth
-from conformance.search.blame import traced_blame
+from conformance.ledger.matching import Ledger
+from conformance.search.blame import second_opinions, traced_blame
 from conformance.search.describing import evidence, reply
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.shrink import shrunk
@@ -25,6 +26,7 @@ class Findings:
     what has been `found` before is shrunk for less long, and not described again if it is known.
     """
 
+    ledger: Ledger
     shrink_seconds: float
     replay_options: tuple[str, ...]
     found: dict[str, Finding] = field(default_factory=dict)
@@ -48,6 +50,7 @@ class Findings:
         id = "-".join(
             [variant.op.name, target.backend.name, variant.dtype, name, *filter(None, [entry])]
         )
+        flags = target.backend.runtime.setup.flags
         at_fault: Blame | None
         before = self.found.get(id)
         if before and symptom.smallest.judged.outcome.doubtful:
@@ -57,7 +60,7 @@ class Findings:
             smallest, worst, at_fault = *_known(subject, symptom, before), None
         else:
             seconds = self.shrink_seconds / (10 if id in self.found else 1)
-            smallest, worst, at_fault = _new(subject, subjects, symptom, seconds)
+            smallest, worst, at_fault = _new(subject, subjects, symptom, seconds, self.ledger)
         self.found[id] = Finding(
             id=id,
             op=variant.op.name,
@@ -72,7 +75,7 @@ class Findings:
             blame=at_fault.sentence if at_fault else "",
             at_fault=at_fault,
             stages=(symptom.smallest.judged.stage,),
-            options=self.replay_options,
+            options=(*self.replay_options, *map("=".join, flags.items())),
             selector=target.backend.selector if target.backend.runtime.module else "",
         )
         return self.found[id]
@@ -90,7 +93,7 @@ def _known(subject: Subject, symptom: Symptom, before: Finding | None) -> tuple[
 
 
 def _new(
-    subject: Subject, subjects: Sequence[Subject], symptom: Symptom, seconds: float
+    subject: Subject, subjects: Sequence[Subject], symptom: Symptom, seconds: float, ledger: Ledger
 ) -> tuple[Evidence, Evidence, Blame]:
     least = _shrunk(subject, symptom.smallest, seconds)
     judged_cases = {
@@ -99,6 +102,10 @@ def _new(
         if other is subject or least.divergence.symptom not in FATAL
     }
     statuses = {target: judged.status for target, judged in judged_cases.items()}
+    runtime = subject.program.target.backend.runtime
+    if runtime.on_request or not runtime.setup.is_cpu:  # Such a run often has no other backend.
+        quick = (*EAGER.backends, *ORT.backends)
+        statuses |= second_opinions(subject, least.judged.truth, ledger, quick)
     most = symptom.worst if symptom.worst.share >= least.share else least
     return (
         _with_replies(subject, least, judged_cases),
@@ -133,7 +140,7 @@ def _shrunk(subject: Subject, sighting: Sighting, seconds: float) -> Sighting:
     def still_fails(case: Case) -> bool:
         nonlocal best
         try:
-            truth = Truth.of(case)
+            truth = subject.truth(case)
         except ValueError:  # The cut left the op's domain.
             return False
         if subject.ledger.foreseen_crash(case):

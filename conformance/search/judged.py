@@ -101,9 +101,13 @@ class Subject:
     @staticmethod
     def of(program: Program, pool: Pool, ledger: Ledger) -> "Subject":
         try:
-            return Subject(program, pool, ledger.scoped(program), pool.build(program))
+            built = pool.build(program)
         except StageError as error:
             return Subject(program, pool, ledger.scoped(program), error)
+        return Subject(program, pool, ledger.scoped(program, bool(built.on_cpu)), built)
+
+    def truth(self, case: Case) -> Truth:
+        return Truth.under(self.program.target.backend.runtime.setup.precision, case)
 
     def unoptimised(self) -> "Subject":
         """The same model, which the runtime loads without rewriting it."""
@@ -117,7 +121,7 @@ class Subject:
             return replace(self, built=error)
 
     def judged(self, case: Case | Truth) -> JudgedCase:
-        truth = case if isinstance(case, Truth) else Truth.of(case)
+        truth = case if isinstance(case, Truth) else self.truth(case)
         if isinstance(built := self.built, Built):
             return JudgedCase.of(truth, self.pool.run_one(built, truth.case.operands), self.ledger)
         if built.stage in ("form", NOT_WRITTEN):

@@ -37,7 +37,7 @@ class Search:
 
     @cached_property
     def _findings(self) -> Findings:
-        return Findings(self.shrink_seconds, self.replay_options)
+        return Findings(self.ledger, self.shrink_seconds, self.replay_options)
 
     def run(
         self,
@@ -52,7 +52,7 @@ class Search:
         subjects = [
             Subject.of(Program(variant, target), self.pool, self.ledger) for target in targets
         ]
-        all_totals = [ProgramTotals(subject.program) for subject in subjects]
+        all_totals = [ProgramTotals(subject.program, subject.built) for subject in subjects]
         pairs = list(zip(subjects, all_totals, strict=True))
         live = [(s, s.built, totals) for s, totals in pairs if isinstance(s.built, Built)]
         if unbuilt := [pair for pair in pairs if not isinstance(pair[0].built, Built)]:
@@ -63,7 +63,7 @@ class Search:
         batches = _batches(cases)
         while live and (batch := next(batches, None)):
             kinds.update(kind for case in batch for kind in case.kinds)
-            batch_run = BatchRun(batch, foresee)
+            batch_run = BatchRun(batch, foresee, targets[0].backend.runtime.setup.precision)
             live = [item for item in live if batch_run.run_on(*item)]
         entries = {entry for totals in all_totals for entry in totals.entries}
         results = Results(

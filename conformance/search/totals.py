@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from conformance.backends.program import Program
 from conformance.backends.records import Target
+from conformance.backends.stages import StageError
 from conformance.judging.judge import Divergence
 from conformance.search.judged import JudgedCase
+from conformance.workers.pool import Built
 from reports.format.merge import merged_errors
 from reports.format.results import Cell, Errors, Gap, Status, overall
 
@@ -45,6 +47,7 @@ class Symptom:
 @dataclass
 class ProgramTotals:
     program: Program
+    built: Built | StageError
     statuses: Counter[Status] = field(default_factory=Counter)
     symptoms: dict[tuple[str, str | None], Symptom] = field(default_factory=dict)
     entries: set[str] = field(default_factory=set)
@@ -79,6 +82,7 @@ class ProgramTotals:
 
     def cell(self) -> Cell:
         variant, target, counts = self.program.variant, self.program.target, self.statuses
+        built = self.built if isinstance(self.built, Built) else None
         return Cell(
             op=variant.op.name,
             backend=target.backend.name,
@@ -92,4 +96,6 @@ class ProgramTotals:
             programs=1,
             entries=tuple(sorted(self.entries)),
             gaps=tuple(self.gaps.values()),
+            tuned=int(bool(built and built.blueprint.tuned and target.backend.runtime.tunes)),
+            on_cpu=tuple(sorted(built.on_cpu)) if built else (),
         )

@@ -20,6 +20,7 @@ from conformance.suite import interrupts
 from conformance.suite.remote import checked_worker
 from reports.format.merge import merged
 from reports.format.results import Finding, Results, Run
+from reports.format.setup import ON_CPU
 from reports.text.saved import Saved
 from reports.text.wording import printable, replay_command
 
@@ -45,6 +46,7 @@ def blank_results(settings: Settings) -> Results:
         stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
         not_written=settings.not_written,
         modules=tuple(backend.name for backend in settings.backends if backend.runtime.module),
+        setups={b.name: b.runtime.setup for b in settings.backends if b.runtime.setup != ON_CPU},
     )
     return Results(environment=environment(settings.registry), run=run)
 

@@ -93,6 +93,7 @@ class Pool:
         self._models: dict[str, bytes | StageError] = {}
         self._handles = itertools.count()
         self.build_seconds = 0.0
+        self.on_cpu: set[str] = set()  # Of all that it has built.
 
     def __enter__(self) -> "Pool":
         return self
@@ -249,6 +250,7 @@ class Pool:
         except LostBuilding as lost:
             self._lower_limits(built, lost.fault)
             raise
+        self.on_cpu |= built.on_cpu
         worker.settle()
         worker.handles.add(built.handle)
         return worker

@@ -71,11 +71,12 @@ class Precision:
     calls: list[Any] | None = field(default=None, compare=False)
 
     @staticmethod
-    def of(dtype: str) -> "Precision":
+    def of(dtype: str, operands: Format | None = None) -> "Precision":
         """Integer dtypes are quantized codes, whose kernels compute in float32."""
         if dtype == "float64":
-            return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble)
-        return Precision(FORMATS.get(dtype, FORMATS["float32"]), FORMATS["float32"], np.float64)
+            return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble, operands)
+        storage = FORMATS.get(dtype, FORMATS["float32"])
+        return Precision(storage, FORMATS["float32"], np.float64, operands)
 
     @cached_property
     def u(self) -> float:

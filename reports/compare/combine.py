@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from reports.format.merge import merged
 from reports.format.results import Errors, Results, Shards
-from reports.format.runs import current, is_module, lack, places, shards, stack, started
+from reports.format.runs import current, is_module, lack, places, setup_text, shards, stack, started
 
 _ONE_NIGHT = datetime.timedelta(hours=12)
 _WORD = r"""(?:'[^']*'|"'"|[^\s'])+"""  # As shlex.join writes one.
@@ -69,7 +69,7 @@ def thinned(runs: Sequence[Results], nights: int) -> list[Results]:
 
 def _setting(part: Results) -> Hashable:
     run, versions = part.run, tuple(sorted(part.environment.versions.items()))
-    return run.stack, versions, run.seed, run.profile, run.examples
+    return run.stack, versions, setup_text(part), run.seed, run.profile, run.examples
 
 
 def _plan(part: Results) -> Hashable:
@@ -173,6 +173,7 @@ def _joined(parts: list[Results]) -> Results:
         seconds=round(sum(part.run.seconds for part in parts), 1),
         missing={name: lacks for part in parts for name, lacks in part.run.missing.items()},
         modules=tuple({c.backend: 0 for p in parts for c in p.cells if is_module(p, c.backend)}),
+        setups={name: setup for part in parts for name, setup in part.run.setups.items()},
         not_written={op: names for part in parts for op, names in part.run.not_written.items()},
         notes=tuple(dict.fromkeys(note for part in parts for note in part.run.notes)),
     )

@@ -101,6 +101,8 @@ def compared(old: Results, new: Results, name: str = "") -> Comparison:
             verdicts[place] = "not compared", _absence("old", before, place) + failing
         elif place not in after.cells:
             verdicts[place] = "not compared", _absence("new", after, place)
+        elif (was := runs.setup(old, place[1])) != (now := runs.setup(new, place[1])):
+            verdicts[place] = "not compared", f"the old run has {was}, and the new one {now}"
         else:
             pair = Pair(before, after, before.cells[place], after.cells[place])
             verdicts[place] = verdict(pair)
@@ -123,7 +125,7 @@ def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:
         itertools.product(enumerate(olds), enumerate(news)),
         key=lambda pair: -len(runs.places(pair[0][1]) & runs.places(pair[1][1])),
     )
-    for key in (runs.stack, lambda run: run.environment.versions):
+    for key in (runs.stack, lambda run: (run.environment.versions, runs.setup_text(run))):
         for (i, old), (j, new) in candidates:
             if i not in pairs and j not in pairs.values() and key(old) == key(new):
                 pairs[i] = j

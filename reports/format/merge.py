@@ -59,12 +59,13 @@ def _summed(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:
 
 
 def _cell(cells: list[Cell]) -> Cell:
-    counts = ("cases", "excused", "failed", "weak", "programs")
+    counts = ("cases", "excused", "failed", "weak", "programs", "tuned")
     gaps = _grouped((gap for cell in cells for gap in cell.gaps), lambda gap: gap.id or gap.message)
     return replace(
         cells[0],
         status=overall([cell.status for cell in cells]),
         entries=tuple(sorted({entry for cell in cells for entry in cell.entries})),
+        on_cpu=tuple(sorted({node for cell in cells for node in cell.on_cpu})),
         gaps=tuple(min(group, key=lambda gap: gap.message) for group in gaps),
         **{name: sum(getattr(cell, name) for cell in cells) for name in counts},
     )

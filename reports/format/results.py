@@ -7,6 +7,7 @@ import msgspec
 from reports.format.blame import Blame
 from reports.format.checks import ModelCheck
 from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNumber, UlpKey
+from reports.format.setup import Setup
 
 Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
@@ -27,6 +28,7 @@ class Gap(Record, frozen=True):
 class Cell(Record, frozen=True):
     """Each distinct input counts once: in `cases` if it was judged with no help from the ledger
     (`failed` of those diverged), in `excused` if an entry covered it, or else in `weak`.
+    Of its `programs`, so many were `tuned`. `on_cpu` are the nodes that its provider did not take.
     """
 
     op: str
@@ -41,6 +43,8 @@ class Cell(Record, frozen=True):
     programs: Count = 0
     entries: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    tuned: Count = 0
+    on_cpu: tuple[str, ...] = ()
 
 
 class Reply(Record, frozen=True):
@@ -170,6 +174,7 @@ class Run(Record, frozen=True):
     shards: Shards | None = None
     not_written: dict[str, tuple[str, ...]] = {}
     modules: tuple[str, ...] | None = None  # The backends that are users' modules.
+    setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 
 
 class Results(Record, frozen=True):

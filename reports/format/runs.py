@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from reports.format.results import Cell, Results, Shards
+from reports.format.setup import ON_CPU, Setup
 
 Place = tuple[str, str, str, int | None]
-_SHORT_NAMES = ("torch", "onnxruntime", "apache-tvm")
+_SHORT_NAMES = ("torch", "onnxruntime", "apache-tvm", "openvino")
 
 
 def runs_in(results: Results) -> list[Results]:
@@ -34,7 +35,17 @@ def is_module(run: Results, backend: str) -> bool:
 
 def stack(run: Results) -> str:
     """A named stack stays itself when its versions move on."""
-    return run.run.stack or repr(sorted(run.environment.versions.items()))
+    return (run.run.stack or repr(sorted(run.environment.versions.items()))) + setup_text(run)
+
+
+def setup(run: Results, backend: str) -> Setup:
+    return run.run.setups.get(backend, ON_CPU)
+
+
+def setup_text(run: Results) -> str:
+    """Its provider, device and precision, where those are not the defaults."""
+    flags = {pair for each in run.run.setups.values() for pair in each.flags.items()}
+    return ", ".join(f"{flag[2:]} {value}" for flag, value in sorted(flags))
 
 
 def stack_names(runs: Sequence[Results]) -> list[str]:
@@ -44,11 +55,14 @@ def stack_names(runs: Sequence[Results]) -> list[str]:
         n for n in {n: 0 for t in tables for n in t} if len({t.get(n) for t in tables}) > 1
     ]
     shown = [name for name in differing if name in _SHORT_NAMES] or differing[:3] or _SHORT_NAMES
-    return [
+    names = [
         run.run.stack
         or ", ".join(f"{name} {table[name]}" for name in shown if name in table)
         or "unnamed stack"
         for run, table in zip(runs, tables, strict=True)
+    ]
+    return [
+        ", ".join(filter(None, pair)) for pair in zip(names, map(setup_text, runs), strict=True)
     ]
 
 

@@ -24,11 +24,18 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         }
 
     @property
+    def provider_options(self) -> dict[str, str]:
+        """CUDA's provider takes TF32 unless it is told not to."""
+        tf32 = {"use_tf32": str(int(self.precision == "tf32"))}
+        return (tf32 if self.provider == "CUDAExecutionProvider" else {}) | dict(self.options)
+
+    @property
     def is_cpu(self) -> bool:
         return (self.provider, self.device) == (CPU_PROVIDER, CPU)
 
     def __str__(self) -> str:
-        return ", ".join(f"{flag[2:]} {value}" for flag, value in self.flags.items())
+        named = ", ".join(f"{flag[2:]} {value}" for flag, value in self.flags.items())
+        return named or "the CPU at full precision"
 
 
 ON_CPU = Setup()

@@ -184,7 +184,7 @@ def whole_summary(found: Configuration) -> str:
 
 def notes(results: Results) -> list[str]:
     check = results.check or ModelCheck("")
-    found = list(results.run.notes)
+    found = wording.notes(results)
     if skipped := dict.fromkeys(s.op for s in check.sites if s.skipped and not s.outside_domain):
         found.append(
             f"Called in a way that the catalogue lacks, so not judged: {', '.join(skipped)}."

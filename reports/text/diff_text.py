@@ -52,7 +52,7 @@ def headline(diff: Diff) -> str:
 
 def described(run: Results) -> str:
     profile = run.run.profile and f"{run.run.profile} profile"
-    facts = [run.run.started, f"seed {run.run.seed}", profile, runs.lack(run)]
+    facts = [run.run.started, f"seed {run.run.seed}", profile, runs.setup_text(run), runs.lack(run)]
     return ", ".join(filter(None, [*facts, wording.counted(len(run.cells), "cell")]))
 
 

@@ -28,7 +28,10 @@ def _entry(findings: Sequence[Finding]) -> str:
     first, evidence = findings[0], findings[0].smallest
     opsets = sorted({opset for finding in findings for opset in finding.opsets})
     stages = sorted({stage for finding in findings for stage in finding.stages} - {"invalid"})
-    scope = repr([sorted(finding.id for finding in findings), opsets, stages]).encode(
+    flags = dict(option.partition("=")[::2] for option in first.options)
+    provider, device, precision = map(flags.get, ("--provider", "--device", "--precision"))
+    ids = sorted(finding.id for finding in findings)
+    scope = repr([ids, opsets, stages, *filter(None, [provider, device, precision])]).encode(
         errors="replace"
     )
     fields = {
@@ -40,6 +43,9 @@ def _entry(findings: Sequence[Finding]) -> str:
         "backends": [glob.escape(first.backend)],
         "dtypes": sorted({finding.dtype for finding in findings}),
         "opsets": ",".join(map(str, opsets)) or None,
+        "providers": [glob.escape(provider)] if provider else None,
+        "devices": [device] if device else None,
+        "precision": precision,
         "stage": stages if set(stages) - {"run"} else None,
         "symptoms": [first.symptom],
         "cause": "Not yet known.",

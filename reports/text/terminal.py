@@ -111,7 +111,7 @@ def _matrix(results: Results) -> list[str]:
 
 
 def _notes(results: Results) -> list[str]:
-    notes = list(results.run.notes)
+    notes = wording.notes(results)
     if met := {finding.entry for finding in results.findings if finding.entry}:
         notes.append(
             f"Known: {wording.counted(len(met), 'divergence')} from the ledger; see the report."

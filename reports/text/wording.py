@@ -3,11 +3,14 @@
 import json
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
 from reports.format.checks import SOUND, ModelCheck, listed
 from reports.format.results import STATUSES, Evidence, Finding, Results
+from reports.format.runs import setup_text
+from reports.format.setup import CPU_PROVIDER
 
 
 def counted(count: int, noun: str) -> str:
@@ -104,6 +107,17 @@ def case_counts(results: Results) -> str:
         sum(getattr(cell, name) for cell in results.cells) for name in ("cases", "excused", "weak")
     )
     return f"{counted(judged, 'case')} judged, {excused:,} excused by the ledger, {weak:,} measured only"
+
+
+def left_to_cpu(nodes: Iterable[str]) -> str:
+    return f"The provider left these nodes to {CPU_PROVIDER}: {', '.join(sorted(set(nodes)))}."
+
+
+def notes(results: Results) -> list[str]:
+    """The run's own, after where it ran."""
+    found = [f"With {text}." for text in [setup_text(results)] if text]
+    nodes = [node for cell in results.cells for node in cell.on_cpu]
+    return [*found, *([left_to_cpu(nodes)] if nodes else []), *results.run.notes]
 
 
 def missing_backends(results: Results) -> str:

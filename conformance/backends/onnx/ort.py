@@ -1,5 +1,6 @@
-"""onnxruntime, on the CPU with its default graph optimisations."""
+"""onnxruntime, on one provider with its default graph optimisations."""
 
+import contextlib
 import ctypes
 import os
 import tempfile
@@ -14,15 +15,18 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 import onnxruntime
 
 from conformance.backends.program import Blueprint
-from conformance.backends.stages import Runner
+from conformance.backends.stages import PartlyOnCpu, Runner
+from conformance.core.opsets import HOME_OPSET
+from conformance.core.outcome import Declined
 from reference.bounds import Array
+from reports.format.setup import CPU_PROVIDER, ON_CPU, Setup
 
 _IN_FLOAT32 = "InsertedPrecisionFreeCast_"  # Before the name of a float16 tensor that it widens.
 _BFLOAT16 = 16  # ONNX's number for the element type.
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
-    session = _session(model, blueprint.optimised)
+    session = _session(model, blueprint.setup, blueprint.optimised)
     names = [value.name for value in session.get_inputs()]
     values = session.get_inputs() + session.get_outputs()
     plain = all("bfloat16" not in value.type for value in values)
@@ -34,30 +38,34 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
         wrapped = {name: _to_value(array) for name, array in feed.items()}
         return [_to_array(value) for value in session.run_with_ort_values(None, wrapped)]
 
-    return run
+    return run if blueprint.setup.is_cpu else _placed(run, session, blueprint.setup.provider)
+
+
+def providers() -> list[str]:
+    return onnxruntime.get_available_providers()
+
+
+def try_provider(setup: Setup) -> None:
+    """One that lacks its libraries is only logged, and its session then runs on the CPU."""
+    session = _session(_probe(HOME_OPSET), setup)
+    if setup.provider not in session.get_providers():
+        raise RuntimeError("onnxruntime leaves it out of a session, as when it lacks a library")
+    if not (setup.is_cpu or hasattr(session, "get_provider_graph_assignment_info")):
+        raise RuntimeError("onnxruntime says only from 1.24 on which provider runs a node")
 
 
 def newest_opset() -> int:
     """The newest opset at which this runtime loads a model."""
-    from onnx import defs, helper
+    from onnx import defs
 
-    values = [helper.make_tensor_value_info(name, 1, [1]) for name in "xy"]
-    graph = helper.make_graph(
-        [helper.make_node("Neg", ["x"], ["y"])], "probe", values[:1], values[1:]
-    )
     for opset in range(defs.onnx_opset_version(), 9, -1):
-        imports = [helper.make_opsetid("", opset)]
-        try:
-            _session(
-                helper.make_model(graph, opset_imports=imports, ir_version=8).SerializeToString()
-            )
-        except Exception:
-            continue
-        return opset
+        with contextlib.suppress(Exception):
+            _session(_probe(opset), ON_CPU)
+            return opset
     return 9
 
 
-def survivors(model: bytes | str) -> set[str]:
+def survivors(model: bytes | str, setup: Setup) -> set[str]:
     """The tensors that its fusions leave. The last level renames each of an image model's, for the
     layout, so it is left out. A model may also be a file.
     """
@@ -72,12 +80,37 @@ def survivors(model: bytes | str) -> set[str]:
     )
     with tempfile.TemporaryDirectory(prefix="opconform-") as folder:
         options.optimized_model_filepath = file = os.path.join(folder, "optimised.onnx")
-        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        onnxruntime.InferenceSession(model, options, providers=_providers(setup))
         nodes = onnx.load(file, load_external_data=False).graph.node
     return {name.removeprefix(_IN_FLOAT32) for node in nodes for name in node.output}
 
 
-def _session(model: bytes, optimised: bool = True) -> Any:
+def _probe(opset: int) -> bytes:
+    from onnx import helper
+
+    x, y = (helper.make_tensor_value_info(name, 1, [1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "probe", [x], [y])
+    imports = [helper.make_opsetid("", opset)]
+    return helper.make_model(graph, opset_imports=imports, ir_version=8).SerializeToString()
+
+
+def _placed(run: Runner, session: Any, provider: str) -> PartlyOnCpu:
+    """Where the provider runs no node at all, a result would only be the CPU's."""
+    parts = session.get_provider_graph_assignment_info()
+    left = [part for part in parts if part.ep_name == CPU_PROVIDER]
+    nodes = tuple(sorted({node.op_type for part in left for node in part.get_nodes()}))
+
+    def decline(arrays: Mapping[str, Array]) -> list[Array]:
+        raise Declined(f"{provider} takes no node, and leaves {', '.join(nodes)} to {CPU_PROVIDER}")
+
+    return PartlyOnCpu(decline if left and len(left) == len(parts) else run, nodes)
+
+
+def _providers(setup: Setup) -> list[tuple[str, dict[str, str]]]:
+    return [(setup.provider, setup.provider_options)]
+
+
+def _session(model: bytes, setup: Setup, optimised: bool = True) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
@@ -85,7 +118,11 @@ def _session(model: bytes, optimised: bool = True) -> Any:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # An arena would hand back the last case's output, which can hide an unwritten element.
     options.enable_cpu_mem_arena = False
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    options.add_session_config_entry(
+        "session.record_ep_graph_assignment_info", str(int(not setup.is_cpu))
+    )
+    # With its fallback, it would answer a provider's error by starting again on the CPU.
+    return onnxruntime.InferenceSession(model, options, _providers(setup), enable_fallback=False)
 
 
 def _to_value(array: Array) -> Any:
