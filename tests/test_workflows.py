@@ -95,7 +95,9 @@ def test_a_damaged_shard_or_history_is_left_out_and_named(publish, tmp_path):
 
 def test_the_oldest_stack_is_the_oldest_that_we_declare():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("torch", "onnx", "tvm")]
+    extras = [
+        project["optional-dependencies"][name] for name in ("torch", "onnx", "tvm", "openvino")
+    ]
     lines = (ROOT / "constraints-oldest.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
     for needed in map(Requirement, itertools.chain(project["dependencies"], *extras)):

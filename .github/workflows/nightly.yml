@@ -16,7 +16,7 @@ concurrency:
   group: nightly
 
 env:
-  STACKS: pinned,older,newest
+  STACKS: pinned,older,newest,inductor,openvino
   SHARDS: "4"
   ORT_DISABLE_TELEMETRY: "1"
 

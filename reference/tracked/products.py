@@ -42,7 +42,10 @@ def _as_operand(x: Tracked) -> Tracked:
     narrow = x.p.operands
     if narrow is None or x.p.storage != x.p.accumulator or x.p.storage.digits > 24:
         return x
-    return x.within(2 * narrow.u * (x.size + x.radius), 3**-0.5)
+    size = x.size + x.radius
+    # A subnormal number is cut at the same place as the smallest normal one.
+    cut = 2 * narrow.u * np.maximum(size, narrow.smallest_normal)
+    return x.within(np.minimum(cut, size), 3**-0.5)
 
 
 def _flip(array: Array) -> Array:

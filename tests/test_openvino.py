@@ -1,0 +1,57 @@
+"""OpenVINO as a backend."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from conformance.core import libraries
+from tests.helpers import ROOT, opconform, strict_json
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_few_ops_have_nothing_new_on_all_three_sources(tmp_path):
+    chosen = ("--op=relu,matmul,softmax", "--backend=openvino", "--profile=quick")
+    done = opconform("run", *chosen, "--strict-ledger", "-n", "1", cwd=tmp_path)
+    cells = strict_json(tmp_path / "conformance-report/results.json")["cells"]
+    assert done.returncode == 0, done.stdout
+    assert len({(c["op"], c["backend"]) for c in cells if c["cases"] > 10}) == 9
+
+
+def test_it_is_asked_for_the_dtype_and_never_imports_its_telemetry():
+    code = """
+import sys
+from conformance.backends.onnx.ort import _probe
+from conformance.backends.openvino import runtime
+from conformance.backends.program import Blueprint
+
+(compiled,) = runtime.load(Blueprint("neg", "float32"), _probe(18)).args
+print(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name())
+print(compiled.get_property("EXECUTION_MODE_HINT"))
+print([name for name, module in sys.modules.items() if module and "openvino_telemetry" in name])
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.split() == ["f32", "ExecutionMode.ACCURACY", "[]"], done.stderr
+
+
+def test_a_finding_is_replayed_blamed_and_reproduced(command, tmp_path):
+    (tmp_path / "nan.json").write_text(
+        '{"op": "relu", "dtype": "bfloat16", "inputs": {"input": ["nan"]}}'
+    )
+    on = ("--backend", "openvino-torchscript", "--no-ledger")
+    status, printed = command("replay", "nan.json", "--json", *on)
+    assert (status, json.loads(printed)[0]["actual"]) == (1, [0])
+    status, printed = command("repro", "nan.json", "--out", "script", *on)
+    assert (status, "At fault: OpenVINO" in printed) == (0, True), printed
+    assert 'sys.modules["openvino_telemetry"] = None' in (tmp_path / "script/repro.py").read_text()
+
+
+def test_without_the_library_there_is_one_message(command, monkeypatch):
+    real = libraries._version
+    monkeypatch.setattr(libraries, "_version", lambda m, d: None if m == "openvino" else real(m, d))
+    said = (
+        "opconform: the backend openvino is not installed. Install it with: pip install openvino\n"
+    )
+    assert command("run", "--backend", "openvino") == (2, said)
