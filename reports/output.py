@@ -25,7 +25,8 @@ def report_files(
     files = case_files((each for f in findings for each in (f.smallest, f.worst)), folder)
     if draft := draft_file(results, folder):
         files[draft] = draft_ledger(results.new).encode()
-    page, beside = plots.with_library(report.page(results, str(folder), sections, draft))
+    drafted = draft.relative_to(folder).as_posix() if draft else ""
+    page, beside = plots.with_library(report.page(results, sections, drafted))
     return files | {
         **{folder / name: content for name, content in beside.items()},
         folder / "tolerances.csv": tolerances.as_csv(tolerances.rows(results)).encode(),

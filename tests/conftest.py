@@ -3,12 +3,13 @@ import pytest
 from conformance import cli
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Pool
+from tests.browsing import browser, opened, visit  # noqa: F401
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "pool" in getattr(item, "fixturenames", ()):
+        if {"pool", "browser"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
 
 

@@ -11,7 +11,18 @@ from conformance.search.error_summary import errors
 from conformance.search.judged import JudgedCase
 from reports.format.atomic import write_together
 from reports.format.blame import Blame
-from reports.format.results import Cell, Evidence, Finding, Gap, Known, Reply, Results, Run
+from reports.format.results import (
+    Cell,
+    Diverging,
+    Evidence,
+    Finding,
+    Gap,
+    Known,
+    Reply,
+    Results,
+    Run,
+)
+from reports.format.scales import EMPTY
 from reports.output import report_files
 from tests.helpers import case
 
@@ -48,21 +59,41 @@ def small_run(name="mine"):
     """`name` is a backend's name, and every other text that a user can write."""
     replies = (Reply("torch", None, "pass", [2.7]), Reply(name, 18, "fail", [3.0], name))
     shown = evidence(detail=name, replies=replies, expected=[2.7], actual=[3.0])
+    own, families = measured(name), {"exp": "elementwise", "nms": "detection"}
+    own = replace(own, opsets={18: Diverging(own.beyond, own.not_finite | {EMPTY: 1})})
     return Results(
-        run=Run(command=name, seed=7, notes=(name,), missing={"tvm-te": ("apache-tvm",)}),
+        run=Run(
+            command=name,
+            seed=7,
+            notes=(name,),
+            missing={"tvm-te": ("apache-tvm",)},
+            families=families,
+        ),
         cells=(
-            Cell("exp", "torch", "float32", None, "pass", cases=10),
-            Cell("exp", "torch", "float16", None, "known", cases=4, excused=1),
-            Cell("exp", name, "float32", 18, "fail", cases=20, failed=3),
-            Cell("exp", name, "float32", 13, "pass", cases=30),
+            Cell("exp", "torch", "float32", None, "pass", cases=10, programs=5),
+            Cell(
+                "exp",
+                "torch",
+                "float16",
+                None,
+                "known",
+                cases=4,
+                excused=1,
+                programs=1,
+                entries=("old-fault",),
+            ),
+            Cell("exp", name, "float32", 18, "fail", cases=20, failed=3, programs=2),
+            Cell("exp", name, "float32", 13, "pass", cases=30, programs=1),
             Cell("nms", name, "float32", 18, "unsupported", gaps=(Gap("load", name),)),
         ),
         findings=(
             finding(name, shown=shown, blame=name, at_fault=Blame(name)),
             finding("torch", "float16", entry="old-fault"),
         ),
-        ledger=(Known("old-fault", name, name, "bug", name, name, name, "stale", ("torch 9",)),),
-        errors=(measured("torch"), measured("torch", "float16"), measured(name)),
+        ledger=(
+            Known("old-fault", name, name, "bug", name, name, name, "stale", ("torch 9",), "x = 1"),
+        ),
+        errors=(measured("torch"), measured("torch", "float16"), own),
         kinds={"exp": {"exact zeros": 5, name: 1}},
     )
 

@@ -1,17 +1,29 @@
 """What the report's files hold, without a browser."""
 
+import csv
+import io
+import re
 import tomllib
 
+import numpy as np
 import pytest
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from conformance.core.outcome import Outcome
 from conformance.files.results import read_results
+from conformance.judging.judge import Truth
+from conformance.ledger.matching import Ledger
+from conformance.search import error_summary
+from conformance.search.judged import JudgedCase
+from reports.compare import tolerances
+from reports.format import scales
 from reports.format.blame import Blame
 from reports.format.results import Errors, Results
 from reports.html import boxes
 from reports.html.report import page
 from reports.text.causes import known_causes, new_causes
+from tests.helpers import case
 from tests.reported import HOSTILE, evidence, finding, nightly_run, small_run, write_report
 
 
@@ -44,27 +56,49 @@ def test_the_folder_holds_what_the_page_points_to(tmp_path):
     html = (tmp_path / "index.html").read_text("utf-8")
     (draft,) = (tmp_path / "drafts").iterdir()
     assert tomllib.loads(draft.read_text())["divergence"][0]["backends"] == ["mine"]
-    assert str(draft) in html
-    assert f"opconform repro exp-mine-float32 --results {tmp_path}" in html
+    assert f">drafts/{draft.name}<" in html
+    assert str(tmp_path) not in html
     assert "History</h2><i>nights</i>" in html
     assert len((tmp_path / "tolerances.csv").read_text().splitlines()) == 4
     assert read_results(tmp_path) == results
 
 
-def test_the_default_folder_needs_no_option():
-    html = page(small_run(), "conformance-report")
-    assert "opconform repro old-fault<" in html
-    assert "--results" not in html
+def test_the_csv_has_the_usable_pair_first_and_flags_a_loose_one():
+    errors = Errors("kl_div", "torch", "float16", {0: 9}, 1.0, 0.5)
+    errors = replace(errors, needs={20: (16, 14)}, ordinary_needs={20: (-150, -150)})
+    (row,) = csv.DictReader(
+        io.StringIO(tolerances.as_csv(tolerances.rows(Results(errors=(errors,)))))
+    )
+    assert [*row].index("ordinary_rtol") < [*row].index("rtol")
+    assert (row["ordinary_too_loose"], row["rtol"], row["too_loose"]) == ("no", "1.9", "yes")
 
 
 @pytest.mark.parametrize(
-    ("upstream", "linked"), [("https://example.org/1", True), ("javascript:alert(1)", False)]
+    ("values", "band"), [([], scales.EMPTY), (["nan"], scales.NOT_FINITE), ([0], 0)]
 )
-def test_only_web_addresses_become_links(upstream, linked):
+def test_only_a_zero_is_summarised_at_zero(values, band):
+    given = case(
+        "bce_with_logits", attrs={"reduction": "sum"}, input=values, target=[0] * len(values)
+    )
+    judged = JudgedCase.of(Truth.of(given), Outcome((np.array(5, np.float32),)), Ledger())
+    found = error_summary.errors(given.op, "b", "float32", [judged])
+    assert [*found.beyond, *found.not_finite] == [band]
+
+
+@pytest.mark.parametrize(
+    ("upstream", "link"),
+    [
+        ("https://example.org/1", "https://example.org/1"),
+        ("https://example.org/1 (related)", "https://example.org/1"),
+        ("javascript:alert(1)", None),
+    ],
+)
+def test_only_web_addresses_become_links(upstream, link):
     results = small_run()
-    html = page(replace(results, ledger=(replace(results.ledger[0], upstream=upstream),)), "out")
-    assert upstream in html
-    assert (f'href="{upstream}"' in html) == linked
+    html = page(replace(results, ledger=(replace(results.ledger[0], upstream=upstream),)))
+    shown = re.search("upstream</dt><dd>(.*?)</dd>", html)[1]
+    assert Markup(shown).striptags() == upstream
+    assert re.findall('href="(.*?)"', shown) == [link] * bool(link)
 
 
 @pytest.mark.parametrize("op", ["exp", *boxes.BOX_OPS])
@@ -87,7 +121,7 @@ def test_an_odd_stored_case_is_still_shown(op, case, tmp_path):
 def test_errors_of_an_older_file_or_out_of_range_are_still_shown():
     old = Errors("exp", "b", "float32", {4: 2}, 1.75, 0.5)
     wild = replace(old, ulps={10**9: 1}, worst_ulp=float("nan"), needs={10**9: (10**9, 10**9)})
-    html = page(Results(errors=(old, wild)), "out")
+    html = page(Results(errors=(old, wild)))
     assert "<td>1.75<td>50%<td>–<td>–" in html
     assert "rtol=math.inf" in html
 
@@ -111,11 +145,11 @@ def test_a_roi_is_scaled_onto_its_image():
 
 
 def test_users_text_is_escaped_everywhere():
-    assert "<b id=bold>" not in page(small_run(HOSTILE), HOSTILE)
+    assert "<b id=bold>" not in page(small_run(HOSTILE))
 
 
 def test_a_nightly_run_with_hundreds_of_new_causes_stays_under_10_mb():
     results = nightly_run()
-    html = page(results, "out")
+    html = page(results)
     assert len(html.encode()) < 10_000_000
     assert all(f"opconform repro {each.id} " in html for each in results.findings)

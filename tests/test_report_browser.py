@@ -1,51 +1,19 @@
 """The report in headless Chromium."""
 
+import itertools
 import re
 
 import pytest
-from playwright import sync_api as playwright
+from msgspec.structs import replace
 
 from reports.format.checks import Configuration, ModelCheck
 from reports.format.layers import Counts, Deviation, Inspection, Row
 from reports.format.results import Results
 from reports.html.plots import plot
-from tests.helpers import program
-from tests.reported import HOSTILE, small_run, write_report
+from tests.browsing import expect
+from tests.reported import HOSTILE, evidence, finding, nightly_run, write_report
 
 pytestmark = pytest.mark.slow
-
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-QUIET += ["--disable-background-networking", "--disable-component-update"]
-
-expect = playwright.expect
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=program("chromium", "chromium-browser"), args=QUIET
-        )
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a report offline, and afterwards checks that it logged no error and fetched nothing."""
-    context, trouble = browser.new_context(offline=True), []
-
-    def open_report(name="mine", view="", sections=()):
-        write_report(small_run(name), tmp_path, sections)
-        page = context.new_page()
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
-        page.goto((tmp_path / "index.html").as_uri() + view)
-        return page
-
-    yield open_report
-    context.close()
-    assert not trouble
 
 
 def test_the_first_screen_says_what_is_new_known_and_not_checked(opened):
@@ -57,48 +25,143 @@ def test_the_first_screen_says_what_is_new_known_and_not_checked(opened):
     assert page.evaluate("typeof Plotly") == "undefined"
 
 
-def test_filters_narrow_the_matrix_and_links_keep_them(opened):
+def choose(page, **selection):
+    for key, value in selection.items():
+        page.locator(f"[data-key={key}]").select_option(value)
+
+
+def test_one_selection_drives_the_matrix_causes_and_tolerances_and_outlives_a_reload(opened):
     page = opened()
-    squares = page.locator("#squares td a")
-    expect(squares).to_have_text(["known 14", "fail 50", "unsupported"])
-    page.locator("[data-key=opset]").select_option("13")
-    expect(squares).to_have_text(["known 14", "pass 30"])
-    page.locator("[data-key=dtype]").first.select_option("float32")
+    squares, causes = (
+        page.locator("#squares td a:visible"),
+        page.locator(".cause:visible > summary b"),
+    )
+    expect(squares).to_have_text(["unsupported", "known 14 / 6", "fail 50 / 3"])
+    expect(causes).to_have_text(["exp: outside the bound", "mine"])
+    choose(page, opset="13")
+    expect(squares).to_have_text(["known 14 / 6", "pass 30 / 1"])
+    expect(causes).to_have_text(["mine"])
+    choose(page, dtype="float32")
     page.locator("nav").get_by_text("Tolerances").click()
     page.reload()
-    expect(squares).to_have_text(["pass 10", "pass 30"])
+    expect(squares).to_have_text(["pass 10 / 5", "pass 30 / 1"])
+    expect(causes).to_have_count(0)
     expect(page.locator("#pairs tbody tr:visible")).to_have_count(2)
     expect(page.locator("#tolerances")).to_be_in_viewport()
     page.get_by_text("Clear").click()
-    page.locator("[data-key=status]").select_option("fail")
-    expect(squares).to_have_text(["fail 20"])
+    choose(page, status="fail")
+    expect(squares).to_have_text(["fail 20 / 2"])
+    expect(page.locator("#pairs tbody tr:visible")).to_have_count(1)
+
+
+def test_the_plots_follow_the_selection_and_say_what_they_show(opened):
+    page = opened(view="#at=op-exp&plot=float16")  # As an earlier page wrote it.
+    plot, said = page.locator("[data-plot=shares]"), page.locator(".plotted")
+    expect(said).to_contain_text("float16 on torch")
+    expect(plot.locator(".legendtext")).to_have_text(["torch"])
+    choose(page, dtype="float32", backend="mine", opset="18")
+    expect(plot.locator(".legendtext")).to_have_text(["mine"])
+    expect(plot.locator(".xtick text").last).to_have_text("empty")
+    assert max(plot.evaluate("plot => plot.data[0].y")) > 0
+    choose(page, opset="13")
+    expect(said).to_contain_text("divergences of opset 13")
+    expect(plot.locator(".xtick text").last).not_to_have_text("empty")
+    assert max(plot.evaluate("plot => plot.data[0].y")) <= 0
+
+
+def test_an_unsupported_square_opens_its_reason(opened):
+    page = opened("theirs")
+    page.locator("#squares td a.unsupported").click()
+    expect(page.locator("#gaps-nms pre")).to_have_text("theirs")
+    expect(page.locator("#gaps-nms pre")).to_be_in_viewport()
+
+
+def test_a_cell_shows_its_programs_and_leads_to_its_causes(opened):
+    page = opened(view="#op-exp")
+    cells, causes = page.locator("#op-exp .grids a"), page.locator("#op-exp .causes li:visible")
+    expect(cells).to_have_text(["5", "1", "1", "2"])
+    expect(page.locator("#op-exp .grids a.thin")).to_have_count(2)
+    expect(causes).to_have_count(2)
+    cells.last.click()
+    expect(causes.locator("a")).to_have_text(["New: exp: outside the bound"])
+    cells.nth(2).click()
+    expect(page.locator("#op-exp .none")).to_be_visible()
+
+
+def test_the_matrix_is_grouped_and_searched_and_says_when_it_is_empty(opened):
+    page = opened()
+    rows, search = page.locator("#squares tbody tr:visible > th"), page.get_by_label("find")
+    expect(rows).to_have_text(["detection", "nms", "elementwise", "exp"])
+    for word in ("Detect", "nm"):
+        search.fill(word)
+        expect(rows).to_have_text(["detection", "nms"])
+    search.fill("no such")
+    expect(page.locator("section > .none:visible")).to_have_text(["The selection has none."] * 6)
+    assert "q=no+such" in page.url
+
+
+@pytest.mark.parametrize("width", [1400, 900])
+def test_the_matrixs_header_stays_in_view(opened, width):
+    page = opened(results=nightly_run(findings=0))
+    page.set_viewport_size({"width": width, "height": 500})
+    page.locator("#squares tbody tr").nth(25).locator("td a").first.focus()
+    header = page.locator("#squares thead th").nth(1)
+    expect(header).to_be_in_viewport(ratio=1)
+    on_top = "(th, { x, y }) => document.elementFromPoint(x + 5, y + 5) === th"
+    assert header.evaluate(on_top, header.bounding_box())
+
+
+def test_an_opened_divergence_has_a_link_and_stays_open(opened):
+    page = opened()
+    for id in ("#op-nms", "#known-old-fault"):
+        page.locator(f"{id} > summary").click()
+    expect(page).to_have_url(re.compile("at=known-old-fault"))
+    page.reload()
+    expect(page.locator("#op-nms")).to_have_attribute("open", "")
+    expect(page.get_by_text("to this divergence")).to_be_in_viewport()
+    expect(page.get_by_text("to this divergence")).to_have_attribute("href", "#at=known-old-fault")
+    page.locator("#known-old-fault .command button").first.click()
+    assert page.evaluate("navigator.clipboard.readText()") == "x = 1"
 
 
 def test_the_keyboard_reaches_an_ops_plots_which_follow_the_theme(opened):
     page = opened()
-    page.locator("[data-key=status]").focus()
-    for key in (
-        "Tab",
-        "Tab",
-        "Tab",
-        "Enter",
-    ):  # Past "Clear" and the op's name, to its first square.
+    page.locator("nav").get_by_text("Matrix").press("Enter")
+    expect(page.locator("#matrix")).to_be_focused()
+    for key in ("Tab", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#op-exp > summary")).to_be_focused()
-    expect(page.locator("#op-exp [data-key=on]")).to_have_value("torch")
+    expect(page.locator("[data-key=backend]")).to_have_value("torch")
     expect(page.locator("#op-exp .js-plotly-plot")).to_have_count(3)
-    expect(page.locator("#op-exp .grids td.fail")).to_have_attribute(
-        "title", "fail: 20 judged, 0 excused"
-    )
     heights = page.locator("[data-plot=shares]").evaluate("plot => plot.data[0].y")
     assert min(heights) < 0 < max(heights)
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowDown")
-    expect(page.locator("[data-plot=shares] .legendtext")).to_have_text(["torch"])
-    assert "plot=float16" in page.url
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".plotted")).to_contain_text("float16 on torch")
+    expect(page.locator("#squares a[tabindex='0']")).to_have_count(1)
     page.emulate_media(color_scheme="dark")
     for surface in ("body", "[data-plot=shares] .main-svg"):
         expect(page.locator(surface).first).to_have_css("background-color", "rgb(18, 21, 26)")
+
+
+def test_the_labels_of_rois_in_one_place_do_not_overprint(opened):
+    inputs = {"input": {"shape": [1, 1, 4, 6], "zlib": ""}, "rois": [[0, 0, 0, 1, 1]] * 9}
+    shown = evidence("roi_align", inputs, {"output_size": [2, 2]})
+    page = opened(results=Results(findings=(finding(op="roi_align", shown=shown),)))
+    labels = [label.bounding_box() for label in page.locator(".boxes text").all()]
+    assert len(labels) == 10
+    for a, b in itertools.combinations(labels, 2):
+        apart = (
+            max(a[at] - b[at] - b[size], b[at] - a[at] - a[size])
+            for at, size in (("x", "width"), ("y", "height"))
+        )
+        assert max(apart) > -6  # A label's box, which is 20 high, takes in its halo.
+
+
+def test_an_interrupted_run_without_cells_has_a_message_in_each_list(opened):
+    page = opened(results=replace(Results(), partial=True))
+    expect(page.locator("h1")).to_contain_text("PARTIAL")
+    expect(page.locator(".none:visible")).to_have_count(6)
 
 
 def test_a_hostile_name_stays_text_in_tables_and_plots(opened):

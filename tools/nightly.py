@@ -7,6 +7,7 @@ python -m tools.nightly publish PARTS --stacks pinned,older --previous LAST --ou
 import argparse
 import json
 import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -41,10 +42,12 @@ def publish(parts: Path, stacks: Sequence[str], previous: Path, out: Path) -> in
     compared = "There is no night before to compare with.\n" * (not last)
     with tempfile.TemporaryDirectory() as merged:
         if found:
-            cli.main(["report", *map(str, found), f"--out={merged}"])
+            # Into `out`, so that the diff links to the report that replaces this one below.
+            cli.main(["report", *map(str, found), f"--out={out}"])
+            shutil.copy(out / "results.json", merged)
             tonight = runs.current(runs.runs_in(read_results(Path(merged))))
         if found and last:
-            failed |= cli.main(["diff", str(last[0]), merged, f"--out={out}"]) in (1, 3)
+            failed |= cli.main(["diff", str(last[0]), str(out), f"--out={out}"]) in (1, 3)
             compared = (out / "diff.md").read_text("utf-8")
         # Without results, the last report is published again, so that its history is not lost.
         if inputs := [*map(str, last), *([merged] if found else [])]:

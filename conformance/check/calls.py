@@ -62,8 +62,8 @@ class CallJudge:
             )
             results.append(self._generated[key])
         for finding in self._generated[key].findings:
-            phrase = self._phrase(finding, Program(variant, target), span)
-            problems.append(_problem(index, "generated", finding, phrase))
+            phrase, onset = self._phrase(finding, Program(variant, target), span)
+            problems.append(replace(_problem(index, "generated", finding, phrase), onset=onset))
         return Judged(results, problems)
 
     def _afresh(self) -> Search:
@@ -83,9 +83,9 @@ class CallJudge:
         cases = filter(plausible, stream(variant, 3 * self.examples, self.seed))
         return itertools.islice(cases, self.examples)
 
-    def _phrase(self, finding: Finding, program: Program, span: str) -> str:
+    def _phrase(self, finding: Finding, program: Program, span: str) -> tuple[str, float | None]:
         if finding.symptom in FATAL:
-            return f"on a generated input: {finding.smallest.detail}"
+            return f"on a generated input: {finding.smallest.detail}", None
         subject = Subject.of(program, self.search.pool, self.search.ledger)
         onset = Onset(subject, finding.symptom, finding.entry)
         return onset.phrase(case_from(finding.smallest.case), span)

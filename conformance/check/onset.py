@@ -27,19 +27,21 @@ class Onset:
     symptom: str
     entry: str | None
 
-    def phrase(self, case: Case, span: str) -> str:
-        """`span` says what values the main input has on the user's example."""
+    def phrase(self, case: Case, span: str) -> tuple[str, float | None]:
+        """With the magnitude of the main input. `span` says what values it has on the user's example."""
         variant, name = self.subject.program.variant, case.op.main_input
         case = shrunk(case, variant, lambda cut: bool(self._shown(cut)), _SHRINK_SECONDS)
         least = self._scaled_down(case, name)
         if not (shown := self._shown(least or case)):
-            return "on an input that does not fail every time"
+            return "on an input that does not fail every time", None
+        extreme = _extreme(least or case, name)
+        size = abs(extreme) if np.isfinite(extreme) else None
         if least is None:
             inputs = "; ".join(wording.input_lines(case_table(case), 48)[: len(case.inputs)])
-            return f"at {inputs}: {detail(*shown)}"
+            return f"at {inputs}: {detail(*shown)}", size
         return (
-            f"once {name} reaches about {_extreme(least, name):.3g} "
-            f"(your example {span}): {detail(*shown)}"
+            f"once {name} reaches about {extreme:.3g} (your example {span}): {detail(*shown)}",
+            size,
         )
 
     def _scaled_down(self, case: Case, name: str) -> Case | None:

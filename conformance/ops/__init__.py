@@ -21,6 +21,10 @@ class Catalogue:
     def ops(self) -> Mapping[str, Op]:
         return _loaded(self.homes)
 
+    def family(self, op: str) -> str:
+        """The package that holds it, if it is ours."""
+        return _families().get(op, "yours")
+
     def named(self, word: str) -> Op:
         """However a user spells it."""
         ops = self.ops
@@ -43,6 +47,12 @@ def forms_in(family: str, *languages: str, **elsewhere: str) -> dict[str, str]:
 def _loaded(homes: tuple[str, ...]) -> dict[str, Op]:
     found = [op for home in homes for op in _ops_of(home)]
     return {op.name: op for op in sorted(found, key=lambda op: op.name)}
+
+
+@functools.cache
+def _families() -> dict[str, str]:
+    packages = (each.name for each in pkgutil.iter_modules(__path__) if each.name != "forms")
+    return {op.name: name for name in packages for op in _ops_of(f"{__name__}.{name}")}
 
 
 def _ops_of(name: str) -> Iterator[Op]:

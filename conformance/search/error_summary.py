@@ -13,7 +13,7 @@ from conformance.core.op import Op
 from conformance.search.judged import JudgedCase
 from reference.bounds import FORMATS, Array, Format
 from reports.format.results import Errors
-from reports.format.scales import EDGES, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
+from reports.format.scales import EDGES, EMPTY, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 
 # By the sign and the exponent of a double, which are its first twelve bits.
 _BAND = (1 + np.searchsorted(EDGES, np.arange(2048) - 1022)).astype(np.int8)
@@ -21,7 +21,7 @@ _BAND = np.concatenate([_BAND, -_BAND])
 _EXPONENT_BITS = 0x7FF << 52
 _FEW = 32
 # Each element goes to a slot for its band, in one of three classes. Class 0 is never read.
-_SLOTS = 2 * NOT_FINITE + 1
+_SLOTS = NOT_FINITE + 1 + EMPTY
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _inputs(case: Case, shapes: list[tuple[int, ...]]) -> _Inputs:
     bands = tuple(
         _bands(main.ravel())
         if lines_up and shape == main.shape
-        else np.full(shape, _bands(_largest(main.ravel()))[0])
+        else np.full(shape, _bands(_largest(main.ravel()))[0] if main.size else EMPTY)
         for shape in shapes
     )
     reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
@@ -103,11 +103,11 @@ def _is_ordinary(values: Array) -> bool:
 
 
 def _largest(values: Array) -> Array:
-    """The finite value of the largest magnitude, with its sign."""
-    if not values.size:
-        return np.zeros(1)
+    """The finite value of the largest magnitude, with its sign, or any if none is finite."""
     at = np.abs(values).argmax()
-    return values[at : at + 1] if np.isfinite(values[at]) else _largest(values[np.isfinite(values)])
+    if not np.isfinite(values[at]):
+        at = np.where(np.isfinite(values), np.abs(values), -1).argmax()
+    return values[at : at + 1]
 
 
 def _bands(values: Array) -> Array:

@@ -13,7 +13,7 @@ from conformance.judging.judge import Divergence
 from conformance.search.judged import JudgedCase
 from conformance.workers.pool import Built
 from reports.format.merge import merged_errors
-from reports.format.results import Cell, Errors, Gap, Status, overall
+from reports.format.results import Cell, Diverging, Errors, Gap, Status, overall
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ class ProgramTotals:
 
     def add_errors(self, errors: Errors | None) -> None:
         if errors:
-            new = replace(errors, backend=self.program.target.backend.name)
+            target, found = self.program.target, Diverging(errors.beyond, errors.not_finite)
+            opsets = {target.opset: found} if target.opset and found != Diverging() else {}
+            new = replace(errors, backend=target.backend.name, opsets=opsets)
             self.errors = merged_errors([self.errors, new]) if self.errors else new
 
     def cell(self) -> Cell:

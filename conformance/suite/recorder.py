@@ -46,6 +46,7 @@ def blank_results(settings: Settings) -> Results:
         stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
         not_written=settings.not_written,
         modules=tuple(backend.name for backend in settings.backends if backend.runtime.module),
+        families={op: settings.catalogue.family(op) for op in settings.ops},
         setups={b.name: b.runtime.setup for b in settings.backends if b.runtime.setup != ON_CPU},
     )
     return Results(environment=environment(settings.registry), run=run)

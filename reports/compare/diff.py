@@ -9,7 +9,7 @@ from typing import get_args
 from reports.compare import accuracy
 from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict
 from reports.format import runs
-from reports.format.results import Errors, Results
+from reports.format.results import Errors, Finding, Results
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 REGRESSIONS = KINDS[:3]
@@ -31,6 +31,10 @@ class Change:
     def where(self) -> str:
         return where(self.dtype, self.opsets)
 
+    def holds(self, finding: Finding) -> bool:
+        same = (finding.op, finding.backend, finding.dtype) == (self.op, self.backend, self.dtype)
+        return same and (not finding.opsets or not set(finding.opsets).isdisjoint(self.opsets))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -48,6 +52,18 @@ class Comparison:
 
     def of(self, kind: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind == kind]
+
+    def failing(self, change: Change) -> Finding | None:
+        """What shows a new divergence: a finding that the old run lacks, unexplained if there is one."""
+        if change.kind != "new":
+            return None
+        had, has = (list(filter(change.holds, run.findings)) for run in (self.old, self.new))
+        before = {(f.symptom, f.entry) for f in had}
+        return min(
+            has,
+            key=lambda f: ((f.symptom, f.entry) in before, bool(f.entry), f.smallest.size),
+            default=None,
+        )
 
     def count(self, kind: Kind) -> int:
         return sum(len(change.opsets) for change in self.of(kind))

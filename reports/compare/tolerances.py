@@ -15,7 +15,15 @@ _LOOSE = 0.1
 _UPWARDS = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
 _COLUMNS = (
     *("op", "backend", "dtype", "elements", "median_ulp", "p99_ulp", "worst_ulp", "bound_share"),
-    *("rtol", "atol", "ordinary_rtol", "ordinary_atol", "diverged"),
+    *(
+        "ordinary_rtol",
+        "ordinary_atol",
+        "ordinary_too_loose",
+        "rtol",
+        "atol",
+        "too_loose",
+        "diverged",
+    ),
 )
 
 
@@ -105,8 +113,8 @@ def as_csv(table: Sequence[Row]) -> str:
                 *map(_inert, (errors.op, errors.backend, errors.dtype)),
                 row.elements,
                 *(f"{figure:.3g}" for figure in figures),
-                *_cells(row.every),
                 *_cells(row.ordinary),
+                *_cells(row.every),
                 "yes" if row.diverged else "no",
             ]
         )
@@ -117,8 +125,10 @@ def _order(errors: Errors) -> tuple[str, bool, str, str]:
     return errors.op, errors.backend != "torch", errors.backend, errors.dtype
 
 
-def _cells(found: Pair | None) -> tuple[str, str]:
-    return (f"{found.rtol:.2g}", f"{found.atol:.2g}") if found else ("", "")
+def _cells(found: Pair | None) -> tuple[str, str, str]:
+    if not found:
+        return "", "", ""
+    return f"{found.rtol:.2g}", f"{found.atol:.2g}", "yes" if found.is_loose else "no"
 
 
 def _rounded_up(value: float) -> float:

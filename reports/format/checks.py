@@ -44,7 +44,8 @@ class Site(msgspec.Struct, frozen=True):
 class Problem(msgspec.Struct, frozen=True):
     """A divergence at the site of this index, on the values that reach it or on generated ones.
 
-    One that `is_note` does not make the model wrong.
+    One that `is_note` does not make the model wrong. `onset` is the magnitude that the main input
+    needs for it to show.
     """
 
     site: int
@@ -54,6 +55,7 @@ class Problem(msgspec.Struct, frozen=True):
     entry: str | None
     text: str
     is_note: bool = False
+    onset: Finite | None = None
 
 
 class Measurement(msgspec.Struct, frozen=True):

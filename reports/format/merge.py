@@ -6,7 +6,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from reports.format.results import Cell, Errors, Evidence, Finding, Known, Results, overall
+from reports.format.results import (
+    Cell,
+    Diverging,
+    Errors,
+    Evidence,
+    Finding,
+    Known,
+    Results,
+    overall,
+)
 
 T = TypeVar("T")
 _Pairs = dict[int, tuple[int, int]]
@@ -115,7 +124,17 @@ def merged_errors(rows: list[Errors]) -> Errors:
         not_finite=_summed(row.not_finite for row in rows),
         needs=_widest_pairs(row.needs for row in complete),
         ordinary_needs=_widest_pairs(row.ordinary_needs for row in complete),
+        opsets={
+            group[0][0]: _diverging([each for _, each in group])
+            for group in _grouped((x for row in rows for x in row.opsets.items()), lambda x: x[0])
+        },
     )
+
+
+def _diverging(parts: list[Diverging]) -> Diverging:
+    if len(parts) == 1:
+        return parts[0]
+    return Diverging(_highest(p.beyond for p in parts), _summed(p.not_finite for p in parts))
 
 
 def _highest(tables: Iterable[dict[int, T]]) -> dict[int, T]:

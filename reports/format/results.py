@@ -95,6 +95,13 @@ class Finding(Record, frozen=True):
     stages: tuple[str, ...] = ("run",)
 
 
+class Diverging(Record, frozen=True):
+    """As in `Errors`, for one opset."""
+
+    beyond: dict[int, tuple[int, int, int]] = {}
+    not_finite: dict[int, int] = {}
+
+
 class Errors(Record, frozen=True):
     """The errors of one op, backend and dtype. Bands and levels are those of `reports.scales`.
 
@@ -117,6 +124,7 @@ class Errors(Record, frozen=True):
     not_finite: dict[int, int] = {}
     needs: dict[int, tuple[int, int]] = {}
     ordinary_needs: dict[int, tuple[int, int]] = {}
+    opsets: dict[int, Diverging] = {}  # Those at which something diverges.
 
 
 class Known(Record, frozen=True):
@@ -174,6 +182,7 @@ class Run(Record, frozen=True):
     shards: Shards | None = None
     not_written: dict[str, tuple[str, ...]] = {}
     modules: tuple[str, ...] | None = None  # The backends that are users' modules.
+    families: dict[str, str] = {}  # Of each op.
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 
 

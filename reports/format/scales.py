@@ -13,6 +13,7 @@ EDGES = (
     *(10, 12, 14, 16, 20, 24, 32, 48, 64, 96, 128, 256, 512, 1024),
 )
 NOT_FINITE = len(EDGES) + 1  # The band of the infinities, and of NaN.
+EMPTY = NOT_FINITE + 1  # The band of an input without elements.
 
 # A case is ordinary if each of its real inputs is 0 or has a magnitude in this range.
 ORDINARY = (1e-6, 100.0)

@@ -1,8 +1,10 @@
 """Lays out the boxes of an NMS or RoiAlign case for drawing."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reports.format.results import Evidence
@@ -12,6 +14,7 @@ _WIDTH, _HEIGHT, _MARGIN = 340, 220, 20
 _MOST_BOXES = 16
 _MOST_SCORES = 3  # More such labels would cover the boxes.
 _MOST_GRID_LINES = 24
+_LETTER, _LINE = 7.5, 15  # The room that a label takes.
 
 Corners = tuple[float, float, float, float]
 
@@ -24,6 +27,7 @@ class Box:
     label: str
     style: str
     grid: tuple[int, int] = (1, 1)
+    label_at: tuple[float, float] = (0, 0)  # Where its baseline starts.
 
     @property
     def outline(self) -> str:
@@ -161,7 +165,24 @@ def _fitted(boxes: Sequence[Box]) -> list[Box]:
             (y / 2 - top - down / 2) / unit + _HEIGHT / 2,
         )
 
-    return [
-        Box((*point(*b.corners[:2]), *point(*b.corners[2:])), b.label, b.style, b.grid)
-        for b in boxes
-    ]
+    return _labelled(
+        [replace(b, corners=(*point(*b.corners[:2]), *point(*b.corners[2:]))) for b in boxes]
+    )
+
+
+def _labelled(boxes: Sequence[Box]) -> list[Box]:
+    """Each label takes the free place nearest to its box's corner. The last drawn chooses first."""
+    placed: list[Box] = []
+    for box in reversed(boxes):
+        width, (x1, y1, _, _) = _LETTER * len(box.label), box.corners
+        corner = (min(x1 + 4, _WIDTH - width), min(y1 + _LINE, _HEIGHT - 3))
+        grid = itertools.product(range(2, int(_WIDTH - width), 12), range(_LINE, _HEIGHT, _LINE))
+        spots = [corner, *sorted(grid, key=functools.partial(math.dist, corner))]
+        free = (spot for spot in spots if not any(_covers(other, spot, width) for other in placed))
+        placed.append(replace(box, label_at=next(free, corner)))
+    return placed[::-1]
+
+
+def _covers(box: Box, spot: tuple[float, float], width: float) -> bool:
+    x, y = box.label_at
+    return abs(y - spot[1]) < _LINE and x - width < spot[0] < x + _LETTER * len(box.label)

@@ -1,4 +1,4 @@
-"""The HTML of a diff, and the sections that a report of several runs gains."""
+"""The sections that a report of several runs gains."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from reports.compare.diff import KINDS, REGRESSIONS, Diff
 from reports.format import runs
 from reports.format.results import Results, Status, overall
 from reports.html import history
@@ -21,10 +20,6 @@ class Column:
     name: str
     run: Results
     link: str
-
-
-def diff_page(diff: Diff) -> str:
-    return render("diff.html", diff=diff, text=diff_text, kinds=KINDS, regressions=REGRESSIONS)
 
 
 def sections(columns: Sequence[Column], every: Sequence[Results]) -> list[tuple[str, Markup]]:

@@ -21,6 +21,7 @@ class Square:
 class Hole:
     """The cells of one op that could not run for one reason."""
 
+    key: str
     gap: Gap
     cells: Sequence[Cell]
 
@@ -55,14 +56,23 @@ def matrix(results: Results) -> dict[str, dict[str, Square]]:
     return found
 
 
+def families(results: Results) -> dict[str, list[str]]:
+    """The ops of each. Results of an earlier release name none."""
+    found = defaultdict(list)
+    for op in sorted({cell.op for cell in results.cells}):
+        found[results.run.families.get(op, "others")].append(op)
+    return dict(sorted(found.items()))
+
+
 def holes(results: Results) -> dict[str, list[Hole]]:
     groups: defaultdict[tuple[str, str, str], list[tuple[Gap, Cell]]] = defaultdict(list)
     for cell in results.cells:
         for gap in cell.gaps:
             groups[cell.op, cell.backend, gap.id or gap.message].append((gap, cell))
     found: dict[str, list[Hole]] = {}
-    for (op, _, _), pairs in sorted(groups.items()):
-        found.setdefault(op, []).append(Hole(pairs[0][0], [cell for _, cell in pairs]))
+    for number, ((op, _, _), pairs) in enumerate(sorted(groups.items())):
+        hole = Hole(f"gap-{number}", pairs[0][0], [cell for _, cell in pairs])
+        found.setdefault(op, []).append(hole)
     return found
 
 

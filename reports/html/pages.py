@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from reports.html import plots
+from reports.html import commands, plots
 from reports.text import wording
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -40,5 +40,5 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=_asset, plots=plots, wording=wording)
+    environment.globals.update(asset=_asset, commands=commands, plots=plots, wording=wording)
     return environment

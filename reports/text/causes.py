@@ -109,8 +109,8 @@ def _component(finding: Finding) -> str:
 def _exhibits(findings: Sequence[Finding]) -> list[Exhibit]:
     by_op = defaultdict(list)
     for finding in findings:
-        readable = {name: _readable(getattr(finding, name)) for name in ("smallest", "worst")}
-        by_op[finding.op].append(replace(finding, **readable))
+        shown = {name: readable(getattr(finding, name)) for name in ("smallest", "worst")}
+        by_op[finding.op].append(replace(finding, **shown))
     return [
         Exhibit(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
         for _, group in sorted(by_op.items())
@@ -128,7 +128,7 @@ def _plainness(finding: Finding) -> tuple[bool, int, bool, int, str]:
     )
 
 
-def _readable(evidence: Evidence) -> Evidence:
+def readable(evidence: Evidence) -> Evidence:
     """A stored case is any object, so make sure of the two tables that are read from it."""
     lacking = [
         name for name in ("inputs", "attrs") if not isinstance(evidence.case.get(name), dict)

@@ -1,5 +1,6 @@
 """What `opconform check` says, in phrases that the terminal and the page share."""
 
+import math
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -36,6 +37,21 @@ class Trouble:
     phrases: dict[str, list[str]] = field(default_factory=dict)
     entries: dict[str, Known] = field(default_factory=dict)
     new: dict[str, None] = field(default_factory=dict)
+    ranks: dict[str, tuple[bool, bool, float]] = field(default_factory=dict)  # For each phrase.
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        return min(self.ranks.values())
+
+    @property
+    def is_note(self) -> bool:
+        return self.rank[0]
+
+    @property
+    def nearest_first(self) -> list[tuple[str, list[str]]]:
+        """The phrases: notes last, and else by how far their inputs are from the user's."""
+        ordered = sorted(self.phrases, key=self.ranks.__getitem__)
+        return [(phrase, list(dict.fromkeys(self.phrases[phrase]))) for phrase in ordered]
 
     @property
     def workarounds(self) -> list[tuple[str, str]]:
@@ -137,6 +153,12 @@ def troubles(results: Results, told: Collection[str] = ()) -> list[Trouble]:
                     " on your example: " if problem.on == "example" else " on generated inputs, "
                 )
                 trouble.phrases.setdefault(start + problem.text, []).append(configuration.name)
+                onset = math.inf if problem.onset is None else problem.onset
+                trouble.ranks[start + problem.text] = (
+                    problem.is_note,
+                    problem.on != "example",
+                    onset,
+                )
                 if problem.entry in known:
                     trouble.entries[problem.entry] = known[problem.entry]
                 else:
@@ -374,8 +396,8 @@ def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
 def _trouble_lines(trouble: Trouble, printed: set[str]) -> Iterator[str]:
     """`printed` holds the snippets that have been shown."""
     yield f"{trouble.site.op} {place(trouble.site)}"
-    for phrase, names in sorted(trouble.phrases.items(), key=lambda item: item[1]):
-        yield from _wrapped(f"{'; '.join(dict.fromkeys(names))}: {phrase}")
+    for phrase, names in trouble.nearest_first:
+        yield from _wrapped(f"{'; '.join(names)}: {phrase}")
     for entry in trouble.entries.values():
         yield from _wrapped(f"Cause ({entry.component}): {entry.title}. [{entry.id}]")
     for finding in trouble.new:

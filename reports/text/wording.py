@@ -45,10 +45,13 @@ def input_lines(case: dict[str, Any], width: int = 200) -> list[str]:
 def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:
     path = str(PurePath(folder, evidence.file))
     words = ["opconform", "replay", f"./{path}" if path.startswith("-") else path]
+    return shlex.join([*words, *replay_options(finding, evidence)])
+
+
+def replay_options(finding: Finding, evidence: Evidence) -> list[str]:
     backend = finding.selector or finding.backend
-    words += [f"--backend={backend}"] if backend.startswith("-") else ["--backend", backend]
-    words += finding.options
-    return shlex.join(words + (["--opset", str(evidence.opset)] if evidence.opset else []))
+    words = [f"--backend={backend}"] if backend.startswith("-") else ["--backend", backend]
+    return [*words, *finding.options, *(["--opset", str(evidence.opset)] if evidence.opset else [])]
 
 
 def headline(results: Results) -> str:

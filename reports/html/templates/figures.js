@@ -1,5 +1,5 @@
 // An op's figures, from its rows of `errors`. Each gives a Plotly figure, or a sentence in its place.
-function figures({ steps, zero, edges }, backends) {
+function figures({ steps, zero, edges, empty }, backends) {
   const decade = (level) => (level / steps) * Math.log10(2);
   const power = (exponent) => `${(10 ** (exponent - Math.floor(exponent))).toFixed(1)}e${Math.floor(exponent)}`;
   const written = (level) => (level <= zero ? "0" : power(decade(level)));
@@ -15,6 +15,7 @@ function figures({ steps, zero, edges }, backends) {
 
   function bandName(band) {
     const size = Math.abs(band), sign = band < 0 ? "−" : "";
+    if (band === empty) return "empty";
     if (size > edges.length) return band < 0 ? "−inf" : "inf or NaN";
     return size ? `${sign}${edge(size - 2)} to ${sign}${edge(size - 1)}` : "0";
   }
@@ -23,15 +24,18 @@ function figures({ steps, zero, edges }, backends) {
   function magnitudes(rows, mostTicks) {
     const keys = rows.flatMap((row) => Object.keys({ ...row.within, ...row.beyond, ...row.not_finite }));
     const bands = [...new Set(keys.map(Number))].sort((a, b) => a - b);
+    const hasEmpty = bands.at(-1) === empty && bands.pop(); // It is no magnitude, and stands apart.
     const every = Math.ceil(bands.length / mostTicks), origin = Math.max(bands.findIndex((band) => band >= 0), 0);
     const ticks = bands.map((band, place) => [band, place]).filter(([, place]) => (place - origin) % every === 0);
+    const apart = bands.length + Math.max(every, 1);
+    if (hasEmpty) ticks.push([empty, apart]);
     const lower = (band) => (Math.abs(band) === 1 ? "tiny" : bandName(band).split(/ to | or /)[0]);
     const xaxis = {
       title: { text: `${rows[0].input} (bands of magnitude)` },
       tickvals: ticks.map(([, place]) => place), ticktext: ticks.map(([band]) => lower(band)),
-      range: [-1, bands.length], zeroline: false,
+      range: [-1, hasEmpty ? apart + 1 : bands.length], zeroline: false,
     };
-    return { bands, xaxis, place: (band) => bands.indexOf(band) };
+    return { xaxis, place: (band) => (band === empty ? apart : bands.indexOf(band)) };
   }
 
   const points = (name, list, style) => ({
@@ -39,13 +43,13 @@ function figures({ steps, zero, edges }, backends) {
     x: list.map((p) => p[0]), y: list.map((p) => p[1]), text: list.map((p) => p[2]), ...style,
   });
   const described = (band, [, error, bound]) => `${bandName(band)}: error ${written(error)}, bound ${written(bound)}`;
-  const counted = (band, count) => `${bandName(band)}: NaN or inf in the result or the answer, ${count} elements`;
+  const special = (band, count) => `${bandName(band)}: NaN or inf in the result or the answer, ${count} elements`;
 
   function absolute(rows, backend, width) {
     const row = rows.find((each) => each.backend === backend);
     if (!row) return NONE;
-    const { bands, xaxis, place } = magnitudes([row], width / 55);
-    if (!bands.length) return NONE;
+    const { xaxis, place } = magnitudes([row], width / 55);
+    if (!xaxis.tickvals.length) return NONE;
     // Where an element diverges, the line and the only point are that element's.
     const worst = sorted({ ...row.within, ...row.beyond });
     const decades = (pairs) => pairs.flatMap(([, [, error, bound]]) => [error, bound]).filter((level) => level > zero).map(decade).sort((a, b) => a - b);
@@ -66,7 +70,7 @@ function figures({ steps, zero, edges }, backends) {
         points("bound", drawn(worst, 2), { mode: "lines", line: { color: Plots.colour("ink"), width: 1.5, shape: "hvh" } }),
         points("conforms", drawn(worst.filter(([band]) => !(band in row.beyond)), 1), { series: 0, marker: { size: 5 } }),
         points("diverges", drawn(sorted(row.beyond), 1), { marker: { color: bad, symbol: "triangle-up", size: 8 } }),
-        points("NaN or inf", sorted(row.not_finite).map(([band, n]) => [place(band), top, counted(band, n)]), { marker: { color: bad, symbol: "x", size: 7 } }),
+        points("NaN or inf", sorted(row.not_finite).map(([band, n]) => [place(band), top, special(band, n)]), { marker: { color: bad, symbol: "x", size: 7 } }),
       ],
       layout: {
         xaxis, legend, showlegend: true,
@@ -77,15 +81,15 @@ function figures({ steps, zero, edges }, backends) {
 
   function shares(rows, backend, width) {
     if (!rows.length) return NONE;
-    const { bands, xaxis, place } = magnitudes(rows, width / 55);
-    if (!bands.length) return NONE;
+    const { xaxis, place } = magnitudes(rows, width / 55);
+    if (!xaxis.tickvals.length) return NONE;
     // Decades above the bound are drawn half as tall as those below, where the detail is.
     const height = (share) => (share <= zero ? -3.6 : share <= 0 ? Math.max(decade(share), -3) : Math.min(decade(share), 6) / 2 + 0.04);
     const data = rows.map((row, i) => {
       const x = (band) => place(band) + (0.7 * (i + 0.5)) / rows.length - 0.35;
       const finite = [...sorted(row.within), ...sorted(row.beyond)].map(([band, pair]) => [x(band), height(pair[0]), described(band, pair)]);
-      const special = sorted(row.not_finite).map(([band, n]) => [x(band), 3.6, counted(band, n)]);
-      return points(row.backend, [...finite, ...special], { series: backends.indexOf(row.backend), marker: { size: 7, opacity: 0.85 } });
+      const others = sorted(row.not_finite).map(([band, n]) => [x(band), 3.6, special(band, n)]);
+      return points(row.backend, [...finite, ...others], { series: backends.indexOf(row.backend), marker: { size: 7, opacity: 0.85 } });
     });
     const across = { xref: "paper", x0: 0, x1: 1, y0: 0, layer: "below" };
     return {

@@ -1,0 +1,85 @@
+// The selection, the open sections and the place on the page. The address holds all of it.
+const View = (() => {
+  const KEYS = ["q", "op", "backend", "dtype", "opset", "status"];
+  const bar = document.getElementById("bar");
+  const controls = all("[data-key]", bar);
+  const openAtFirst = all("details[open]");
+  let now = {};
+  let onChange;
+
+  // "#name" is short for "#at=name", so that links also work without this script.
+  function parsed(hash) {
+    if (!hash.includes("=")) return { at: hash.slice(1) };
+    const { plot, on, ...rest } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+    return { ...(plot && { dtype: plot }), ...(on && { backend: on }), ...rest }; // As earlier pages wrote them.
+  }
+
+  const written = (view) => `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
+  const address = (changes) => written({ ...now, open: "", at: "", ...changes });
+  const links = all('a[href^="#"]').map((link) => [link, parsed(link.hash)]);
+
+  function show() {
+    for (const control of controls) {
+      const value = now[control.dataset.key] ?? "";
+      // A link from another run may name what this one lacks.
+      if (control.options && ![...control.options].some((option) => option.value === value)) control.add(new Option(value));
+      if (control.value !== value) control.value = value;
+    }
+    // So that a link which is copied or opened in a new tab keeps the selection too.
+    for (const [link, changes] of links) link.href = address(changes);
+    onChange();
+  }
+
+  function remember(changes) {
+    const open = all("details[id][open]").filter((each) => !openAtFirst.includes(each)).map((each) => each.id);
+    now = { ...now, ...changes, open: open.join(" ") };
+    history.replaceState(null, "", written(now));
+  }
+
+  function reveal() {
+    const target = document.getElementById(now.at);
+    if (!target) return;
+    for (let each = target; each; each = each.parentElement) {
+      each.hidden = false;
+      if (each.matches("details")) each.open = true;
+    }
+    const focus = target.querySelector(":scope > summary") ?? Object.assign(target, { tabIndex: -1 });
+    focus.focus({ preventScroll: true });
+    target.scrollIntoView();
+  }
+
+  function follow() {
+    now = parsed(location.hash);
+    for (const id of now.open?.split(" ") ?? []) document.getElementById(id)?.setAttribute("open", "");
+    show();
+    reveal();
+    if (location.hash) remember({});
+  }
+
+  // What is being read stays where it is, while the sections above it grow or shrink.
+  function select(changes) {
+    const held = all("main h2[id], .op[open]").findLast((each) => each.offsetParent && each.getBoundingClientRect().top < innerHeight / 2);
+    const top = held?.getBoundingClientRect().top;
+    remember({ ...changes, at: held?.id });
+    show();
+    if (held?.offsetParent) scrollBy(0, held.getBoundingClientRect().top - top);
+  }
+
+  function start(listener) {
+    onChange = listener;
+    for (const control of controls) control.addEventListener("input", () => select({ [control.dataset.key]: control.value }));
+    bar.querySelector("button").addEventListener("click", () => select(Object.fromEntries(KEYS.map((key) => [key, ""]))));
+    for (const details of all("details[id]")) {
+      details.firstElementChild.addEventListener("click", () => setTimeout(() => remember({ at: details.open ? details.id : "" })));
+    }
+    // A link to the present address changes nothing, but must still lead to its place.
+    addEventListener("click", (event) => event.target.closest("a")?.href === location.href && reveal());
+    addEventListener("hashchange", follow);
+    const measure = () => document.documentElement.style.setProperty("--bar", `${bar.offsetHeight}px`);
+    new ResizeObserver(measure).observe(bar);
+    measure();
+    follow();
+  }
+
+  return { start, address, get: (key) => now[key] ?? "", isNarrowed: () => KEYS.some((key) => now[key]) };
+})();
