@@ -27,7 +27,8 @@ from conformance.backends.onnx.ort import _probe
 from conformance.backends.openvino import runtime
 from conformance.backends.program import Blueprint
 
-(compiled,) = runtime.load(Blueprint("neg", "float32"), _probe(18)).args
+runtime._infer = lambda compiled, arrays: compiled
+compiled = runtime.load(Blueprint("neg", "float32"), _probe(18))({})
 print(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name())
 print(compiled.get_property("EXECUTION_MODE_HINT"))
 print([name for name, module in sys.modules.items() if module and "openvino_telemetry" in name])

@@ -54,5 +54,6 @@ def matmul_pattern(
         before = products.matmul(a, b)
         found = divide(scale, before) if miss == "over the product" else divide(before, scale)
     # Fused, the scale may meet the other side of the sum.
-    found = unknown(found, 4 * (a.size @ b.size) > p.accumulator.largest)
+    reach = np.maximum(a.size @ b.size, b.size.max(-2, keepdims=True))
+    found = unknown(found, 4 * reach > p.accumulator.largest)
     return (found, before) if miss == "used twice" else found

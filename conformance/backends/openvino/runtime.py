@@ -17,23 +17,39 @@ from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, stage
 from reference.bounds import Array
 
-_HINTS = {"float16": "f16", "bfloat16": "bf16"}
+_HINTS = {"float16": "f16", "bfloat16": "bf16", "float64": "f64"}
 _core = functools.cache(openvino.Core)
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     converted = _core().read_model(model)
+
+    @functools.cache
+    def compiled() -> Any:
+        return _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
+
+    def run(arrays: Mapping[str, Array]) -> list[Array]:
+        is_spoiled = True
+        try:
+            outputs = _infer(compiled(), arrays)
+            is_spoiled = not all(array.size for array in arrays.values())
+            return outputs
+        finally:
+            # After an error or an empty input it can get later inputs wrong, which no replay would show.
+            if is_spoiled:
+                compiled.cache_clear()
+
     with stage("compile"):
-        compiled = _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
-    return functools.partial(_infer, compiled)
+        compiled()
+    return run
 
 
 def configuration(dtype: str) -> dict[str, Any]:
-    """Left to itself, it runs float32 in 16 bits on a processor that has them. It has no float64."""
+    """Left to itself, it runs float32 in 16 bits on a processor that has them, and float64 in 32."""
     return {
         "INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32"),
         "EXECUTION_MODE_HINT": "ACCURACY",
-        "INFERENCE_NUM_THREADS": 1,
+        "INFERENCE_NUM_THREADS": 2,  # With one, it swallows its own errors and runs on.
         "ENABLE_CPU_PINNING": False,
     }
 

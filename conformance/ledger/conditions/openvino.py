@@ -1,0 +1,139 @@
+"""Predicates and models for OpenVINO's CPU kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import reference
+from conformance.core.case import Case
+from conformance.core.dtypes import rounded, widened
+from conformance.ledger.model import Model, formula_of, tracked
+from conformance.ledger.observed import Observed
+from reference.bounds import Answer, Array, Bounded, Precision
+from reference.families.rows import reduced
+from reference.patterns.layer_norm_pattern import ROWS, WIDTH
+from reference.tracked.arithmetic import add, divide, multiply, subtract
+from reference.tracked.array import Tracked
+from reference.tracked.functions import FUNCTIONS
+from reference.tracked.named import either, narrowed, unknown, wide
+from reference.tracked.sums import total
+
+_FIRST_OVERFLOW = 127.5 * np.log(2)  # From here the power of two that it splits off is 2¹²⁸.
+
+
+def rounds_down_at_the_end(model: Model) -> Model:
+    """Gives the number of the dtype next to the result on the side of zero, if not the nearest."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        return tuple(_or_down(each, p) for each in model.derive(case, p))
+
+    return replace(model, derive=derive)
+
+
+def _or_down(answer: Answer, p: Precision) -> Answer:
+    if not isinstance(answer, Bounded) or answer.value.dtype.kind != "f":
+        return answer
+
+    def alternatives() -> list[Bounded]:
+        every = [answer, *answer.alternatives()]
+        return [*every[1:], *(replace(each, value=each.value * (1 - p.u)) for each in every)]
+
+    return replace(answer, alternatives=alternatives)
+
+
+def exponential_gives_up(model: Model) -> Model:
+    """Takes NaN, and any exponent from 88.376 on, for inf."""
+    x = widened(model.case.inputs["input"])
+    read = rounded(np.where(x < _FIRST_OVERFLOW, x, np.inf), model.case.dtype)
+    return replace(model, case=model.case.with_inputs(input=read))
+
+
+def true_value_is_nan_and_actual_is_not(seen: Observed) -> Array | bool:
+    """The true value is NaN, and the backend's is 0 or infinite."""
+    found = seen.compared
+    if found is None or seen.measured is None:
+        return False
+    return np.isnan(seen.measured.value) & ((found == 0) | np.isinf(found))
+
+
+def misses_an_even_quotient(model: Model) -> Model:
+    """Takes a quotient that is a whole number for the next one towards zero, or before a floor for the next below."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        a, b, true = tracked(case, p), tracked(case, p, "other"), formula_of(case, p)
+        even = (np.fmod(a.value, b.value) == 0) & (a.value != 0) & np.isfinite(b.value)
+        if case.op.name == "remainder":
+            return either(true, add(true, multiply(b, Tracked.exact(p, even * 1.0))))
+        step = np.sign(true.value) if case.attrs["rounding_mode"] == "trunc" else 1.0
+        return either(true, subtract(true, Tracked.exact(p, even * step)))
+
+    return model.computing(formula)
+
+
+def adds_an_epsilon_to_the_norm(model: Model) -> Model:
+    """Adds 2⁻²³ to the sum of a norm's powers."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, squared = tracked(case, wide(p)), case.attrs["p"] == 2
+        powers = reduced(total, multiply(x, x) if squared else abs(x), case.attrs["dim"], True)
+        norm = add(powers, 2.0**-23)
+        return narrowed(divide(x, FUNCTIONS["sqrt"](norm) if squared else norm), p)
+
+    return model.computing(formula)
+
+
+def rounds_after_the_zero_point(model: Model) -> Model:
+    """Adds the output's zero point before it rounds, so that a half goes to an even code."""
+
+    def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
+        attrs, codes = case.attrs, case.inputs["input"]
+        steps = reference.sigmoid((codes - float(attrs["zero_point"])) * attrs["scale"])
+        ends, exact = (
+            np.iinfo(codes.dtype),
+            steps / attrs["output_scale"] + attrs["output_zero_point"],
+        )
+        return (Bounded.exact(np.clip(np.rint(exact), ends.min, ends.max).astype(codes.dtype)),)
+
+    return replace(model, derive=derive)
+
+
+def keeps_a_window_in_the_padding(model: Model) -> Model:
+    """Gives one more row or column, for a window that starts past the input."""
+    shape = model.truth().answers[0].value.shape
+
+    def read(output: Array) -> Array:
+        extra = np.subtract(output.shape, shape) if output.ndim == len(shape) else [2]
+        return output[..., : shape[-2], : shape[-1]] if set(extra[-2:]) <= {0, 1} else output
+
+    return replace(model, read=read)
+
+
+def takes_each_rows_eps_by_image(model: Model) -> Model:
+    """Adds the eps of row i to every row of image i. For later images it reads past the constant."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        images = np.arange(len(x := case.inputs["input"]))
+        in_each_row = formula_of(case, p, input=np.repeat(x.reshape(-1, 1, WIDTH), ROWS, 1))
+        rows = np.minimum(images, ROWS - 1)
+        found = in_each_row.moved(lambda a: a.reshape(-1, ROWS, ROWS, WIDTH)[images, :, rows])
+        return unknown(found, np.broadcast_to((images >= ROWS)[:, None, None], x.shape))
+
+    return model.computing(formula)
+
+
+def cancels_below_zero(model: Model, roundings: float) -> Model:
+    """Where `beta·x` is negative, errs by up to this many `roundings` of `|x| + 1/beta` in float32."""
+
+    def by(case: Case, p: Precision, answer: Bounded) -> Array:
+        beta = case.attrs["beta"]
+        scaled = widened(case.inputs["input"]) * beta
+        size = (1 - scaled) / abs(beta)
+        return np.where((scaled < 0) & (scaled > -_FIRST_OVERFLOW), roundings * p.u_acc * size, 0)
+
+    return model.widened(by)
+
+
+def has_ones_for_zeros(seen: Observed, input: str) -> bool:
+    """The backend's output has the shape of this input, but with 1 for a size of 0."""
+    shape = seen.case.inputs[input].shape
+    return seen.actual is not None and seen.actual.shape == tuple(max(size, 1) for size in shape)
