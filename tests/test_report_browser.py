@@ -36,21 +36,21 @@ def test_one_selection_drives_the_matrix_causes_and_tolerances_and_outlives_a_re
         page.locator("#squares td a:visible"),
         page.locator(".cause:visible > summary b"),
     )
-    expect(squares).to_have_text(["unsupported", "known 14 / 6", "fail 50 / 3"])
+    expect(squares).to_have_text(["unsupported", "known 14/6", "fail 50/3"])
     expect(causes).to_have_text(["exp: outside the bound", "mine"])
     choose(page, opset="13")
-    expect(squares).to_have_text(["known 14 / 6", "pass 30 / 1"])
+    expect(squares).to_have_text(["known 14/6", "pass 30/1"])
     expect(causes).to_have_text(["mine"])
     choose(page, dtype="float32")
     page.locator("nav").get_by_text("Tolerances").click()
     page.reload()
-    expect(squares).to_have_text(["pass 10 / 5", "pass 30 / 1"])
+    expect(squares).to_have_text(["pass 10/5", "pass 30/1"])
     expect(causes).to_have_count(0)
     expect(page.locator("#pairs tbody tr:visible")).to_have_count(2)
     expect(page.locator("#tolerances")).to_be_in_viewport()
     page.get_by_text("Clear").click()
     choose(page, status="fail")
-    expect(squares).to_have_text(["fail 20 / 2"])
+    expect(squares).to_have_text(["fail 20/2"])
     expect(page.locator("#pairs tbody tr:visible")).to_have_count(1)
 
 

@@ -265,7 +265,10 @@ class Pool:
             raise LostBuilding("load", lost) from None
 
     def _limits(self, built: Built) -> Limits:
-        return self._lowered.get(built.place, self._full_limits)
+        limits = self._lowered.get(built.place, self._full_limits)
+        if built.backend.runtime.specialises:  # Any case may have to wait for the compiler.
+            return replace(limits, seconds=limits.seconds + _BUILDING.seconds)
+        return limits
 
     def _lower_limits(self, built: Built, fault: str) -> None:
         self._lowered[built.place] = self._limits(built).after(fault)

@@ -24,23 +24,22 @@ _core = functools.cache(openvino.Core)
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     converted = _core().read_model(model)
 
-    @functools.cache
-    def compiled() -> Any:
+    compiled: dict[bool, Any] = {}
+
+    def fresh() -> Any:
         return _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
 
+    # After an error or an empty input it can get later inputs wrong, which no replay would show.
+    # So empty inputs have a compiled model of their own, and one that raises is not put back.
     def run(arrays: Mapping[str, Array]) -> list[Array]:
-        is_spoiled = True
-        try:
-            outputs = _infer(compiled(), arrays)
-            is_spoiled = not all(array.size for array in arrays.values())
-            return outputs
-        finally:
-            # After an error or an empty input it can get later inputs wrong, which no replay would show.
-            if is_spoiled:
-                compiled.cache_clear()
+        is_empty = not all(array.size for array in arrays.values())
+        own = compiled.pop(is_empty, None) or fresh()
+        outputs = _infer(own, arrays)
+        compiled[is_empty] = own
+        return outputs
 
     with stage("compile"):
-        compiled()
+        compiled[False] = fresh()
     return run
 
 

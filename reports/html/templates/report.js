@@ -4,7 +4,7 @@
 
   function square(backend, cells) {
     const [cases, programs] = ["cases", "programs"].map((key) => Cells.total(cells, key));
-    const behind = cases ? element("small", {}, ` ${number(cases)}${programs ? ` / ${number(programs)}` : ""}`) : "";
+    const behind = cases ? element("small", {}, ` ${number(cases)}${programs ? `/${number(programs)}` : ""}`) : "";
     return Cells.link(cells, { backend }, Cells.gravest(cells), behind);
   }
 
