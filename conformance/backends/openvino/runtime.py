@@ -24,22 +24,21 @@ _core = functools.cache(openvino.Core)
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     converted = _core().read_model(model)
 
-    compiled: dict[bool, Any] = {}
-
     def fresh() -> Any:
         return _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
 
+    with stage("compile"):
+        sound = [fresh()]
+
     # After an error or an empty input it can get later inputs wrong, which no replay would show.
-    # So empty inputs have a compiled model of their own, and one that raises is not put back.
     def run(arrays: Mapping[str, Array]) -> list[Array]:
-        is_empty = not all(array.size for array in arrays.values())
-        own = compiled.pop(is_empty, None) or fresh()
-        outputs = _infer(own, arrays)
-        compiled[is_empty] = own
+        if not all(array.size for array in arrays.values()):
+            return _infer(fresh(), arrays)
+        compiled = sound.pop() if sound else fresh()
+        outputs = _infer(compiled, arrays)
+        sound.append(compiled)
         return outputs
 
-    with stage("compile"):
-        compiled[False] = fresh()
     return run
 
 

@@ -55,6 +55,11 @@ def input_size(seen: Observed, input: str, low: int = 0, high: int = 2**63 - 1) 
     return input in seen.case.inputs and low <= seen.case.inputs[input].size <= high
 
 
+def has_no_columns(seen: Observed, input: str) -> bool:
+    """The input's last axis has size 0."""
+    return input in seen.case.inputs and seen.case.inputs[input].shape[-1:] == (0,)
+
+
 def size_to_the_rank(seen: Observed, input: str, low: int) -> bool:
     """The input's number of elements, raised to its number of axes, is at least this."""
     given = seen.case.inputs.get(input)

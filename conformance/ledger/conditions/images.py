@@ -1,5 +1,6 @@
 """Predicates and models for pools, resizing, sampling and padding."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -85,6 +86,44 @@ def ignores_antialias(model: Model) -> Model:
         return narrowed(x, p)
 
     return model.computing(formula)
+
+
+def has_no_antialias(model: Model) -> Model:
+    """Resizes as without `antialias`, but that bicubic keeps a = −0.5."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, counts = tracked(case, wide(p)), formula_of(case, p).shape[2:]
+        filter = cubic(-0.5) if case.attrs["mode"] == "bicubic" else LINEAR
+        by_scale = case.attrs["scale_factor"] and not case.attrs["recompute_scale_factor"]
+        for axis, (count, factor) in enumerate(zip(counts, _factors(case), strict=True), 2):
+            step = 1 / factor if by_scale else x.shape[axis] / count
+            at = (np.arange(count, dtype=p.work) + 0.5) * step - 0.5
+            x = filtered(x, axis, at, filter, 1, False)
+        return narrowed(x, p)
+
+    return model.computing(formula)
+
+
+def rounds_up_where_it_shrinks(model: Model) -> Model:
+    """Takes the pixel at or after `i·n/m` on an axis that shrinks, and not the one at or before it."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        x, counts = tracked(case, p), formula_of(case, p).shape[2:]
+        for axis, (count, factor) in enumerate(zip(counts, _factors(case), strict=True), 2):
+            size = x.shape[axis]
+            scale = np.float32(factor if case.attrs["scale_factor"] else count / size)
+            at = np.arange(count, dtype=np.float32) / scale
+            places = np.minimum(np.ceil(at) if scale < 1 else np.floor(at), size - 1).astype(int)
+            x = x.moved(functools.partial(np.take, indices=places, axis=axis))
+        return x
+
+    return model.computing(formula)
+
+
+def enlarges_an_axis(seen: Observed) -> bool:
+    """The backend's output is higher or wider than the input."""
+    sizes = seen.case.inputs["input"].shape[-2:]
+    return seen.compared is not None and bool(np.greater(seen.compared.shape[-2:], sizes).any())
 
 
 def aligns_a_single_pixel(seen: Observed) -> bool:

@@ -41,11 +41,11 @@ def _or_down(answer: Answer, p: Precision) -> Answer:
     return replace(answer, alternatives=alternatives)
 
 
-def exponential_gives_up(model: Model) -> Model:
-    """Takes NaN, and any exponent from 88.376 on, for inf."""
-    x = widened(model.case.inputs["input"])
+def exponential_gives_up(model: Model, input: str = "input") -> Model:
+    """Takes NaN in this input, and any exponent from 88.376 on, for inf."""
+    x = widened(model.case.inputs[input])
     read = rounded(np.where(x < _FIRST_OVERFLOW, x, np.inf), model.case.dtype)
-    return replace(model, case=model.case.with_inputs(input=read))
+    return replace(model, case=model.case.with_inputs(**{input: read}))
 
 
 def true_value_is_nan_and_actual_is_not(seen: Observed) -> Array | bool:
@@ -65,7 +65,9 @@ def misses_an_even_quotient(model: Model) -> Model:
         if case.op.name == "remainder":
             return either(true, add(true, multiply(b, Tracked.exact(p, even * 1.0))))
         step = np.sign(true.value) if case.attrs["rounding_mode"] == "trunc" else 1.0
-        return either(true, subtract(true, Tracked.exact(p, even * step)))
+        # Among large numbers the next one is more than 1 away.
+        short = subtract(true, Tracked.exact(p, even * step))
+        return either(true, short.within(np.where(even, 2 * p.u_acc * true.size, 0), 1))
 
     return model.computing(formula)
 
@@ -137,3 +139,13 @@ def has_ones_for_zeros(seen: Observed, input: str) -> bool:
     """The backend's output has the shape of this input, but with 1 for a size of 0."""
     shape = seen.case.inputs[input].shape
     return seen.actual is not None and seen.actual.shape == tuple(max(size, 1) for size in shape)
+
+
+def takes_a_target_for_nan(model: Model) -> Model:
+    """Selects the target itself in place of `t·log t`, as the graph does for one that is NaN."""
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        target = tracked(case, p, "target")
+        return subtract(target, multiply(target, tracked(case, p)))
+
+    return model.computing(formula)

@@ -81,6 +81,14 @@ def suppresses_at_threshold(model: Model) -> Model:
     return _bent(model, lambda s: replace(s, iou_threshold=s.iou_threshold * (1 - 1e-15) - 1e-300))
 
 
+def drops_the_lowest_scores(model: Model) -> Model:
+    """Without a score threshold, takes float32's lowest number for one."""
+    lowest = -FORMATS["float32"].largest
+    return _bent(
+        model, lambda s: replace(s, score_threshold=lowest) if s.score_threshold is None else s
+    )
+
+
 def spares_scores_up_to_zero(model: Model) -> Model:
     """Never suppresses a box whose score is 0 or less, and drops those of −1 or less."""
 
