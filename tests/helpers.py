@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import rounded
 from conformance.core.outcome import Outcome
 from conformance.files.cases import case_from
@@ -36,6 +37,18 @@ def settings(**options):
     listed = ("op", "backend", "dtype", "opset", "ledger")
     return settings_from(
         {f"--{k.replace('_', '-')}": [v] if k in listed else v for k, v in options.items()}
+    )
+
+
+def each_witnessed(entries):
+    """Parametrizes a test that runs the backend of an entry's witness."""
+
+    def marks(entry):
+        is_named_only = REGISTRY.backends[entry.witness.backend].runtime.on_request
+        return [pytest.mark.nightly] if is_named_only else []
+
+    return pytest.mark.parametrize(
+        "entry", [pytest.param(entry, id=entry.id, marks=marks(entry)) for entry in entries]
     )
 
 

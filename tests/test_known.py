@@ -16,19 +16,16 @@ from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
 from conformance.ledger.entries import Cure
 from conformance.ledger.matching import Ledger
-from conformance.ops import CATALOGUE
 from conformance.planning import plan
-from conformance.planning.settings import Settings
 from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.search import Search
 from conformance.workers.pool import Pool
-from tests.helpers import settings
+from tests.helpers import each_witnessed, settings
 
 pytestmark = pytest.mark.slow
 
 ENTRIES = Ledger.load().entries
-each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=[entry.id for entry in ENTRIES])
 
 
 def target_of(entry):
@@ -63,7 +60,7 @@ def jobs_for(entry, target):
 RARE = {"torch-channels-last-group-norm-is-one-pass"}
 
 
-@each_entry
+@each_witnessed(ENTRIES)
 def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger):
     without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
     search = Search(pool, without, shrink_seconds=0)
@@ -107,7 +104,7 @@ RUNNING = [
 ]
 
 
-@pytest.mark.parametrize("entry", RUNNING, ids=[entry.id for entry in RUNNING])
+@each_witnessed(RUNNING)
 def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
     search = Search(Planted(pool), ledger, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
@@ -148,7 +145,7 @@ def test_every_entry_has_a_workaround_that_is_run_or_says_that_it_has_none():
     assert [e.id for e in ENTRIES if not e.cure and not e.workaround.startswith("None")] == []
 
 
-@pytest.mark.parametrize("entry", CURED, ids=[entry.id for entry in CURED])
+@each_witnessed(CURED)
 def test_the_workaround_cures_the_witness(entry, pool):
     witness, cure, case = target_of(entry), entry.cure, entry.cured_case
     backend = REGISTRY.backends[cure.backend or witness.backend.name]
@@ -158,9 +155,7 @@ def test_the_workaround_cures_the_witness(entry, pool):
     assert judged.status in ("pass", "unchecked"), (judged.outcome, judged.parts)
 
 
-SNIPPETS = list(
-    snippet_jobs(Settings(ops=tuple(CATALOGUE.ops), backends=tuple(REGISTRY.backends.values())))
-)
+SNIPPETS = list(snippet_jobs(settings()))
 
 
 @pytest.mark.parametrize("item", SNIPPETS, ids=[item.id for item in SNIPPETS])

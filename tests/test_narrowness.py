@@ -27,7 +27,7 @@ from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase, Subject
 from reference.bounds import Bounded, Precision
-from tests.helpers import RELEASED_OPS, case
+from tests.helpers import RELEASED_OPS, case, each_witnessed
 from tests.own_answers import ALWAYS, ANYTHING, PRODUCES, WIDER
 from tests.real_sizes import drawn_cases, real_cases
 
@@ -317,7 +317,7 @@ FOLLOWED = [
 ]
 
 
-@pytest.mark.parametrize("entry", FOLLOWED, ids=lambda entry: entry.id)
+@each_witnessed(FOLLOWED)
 def test_what_a_16_bit_kernel_really_gives_at_a_real_size_is_excused(entry, pool, ledger):
     target = REGISTRY.backends[entry.witness.backend].at(entry.witness.opset)
     witness, *real = cases_of(entry).values()

@@ -4,16 +4,22 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from conformance.backends.program import Program
+from conformance.backends.registry import REGISTRY
 from conformance.core import libraries
-from tests.helpers import ROOT, opconform, strict_json
+from conformance.ledger.matching import Ledger
+from conformance.search.judged import Subject
+from tests.helpers import ROOT, case, opconform, strict_json
 
 pytestmark = pytest.mark.slow
 
 
 def test_a_few_ops_have_nothing_new_on_all_three_sources(tmp_path):
     chosen = ("--op=relu,matmul,softmax", "--backend=openvino", "--profile=quick")
+    chosen += ("--dtype=float32",)  # Its 16-bit kernels depend on the processor.
     done = opconform("run", *chosen, "--strict-ledger", "-n", "1", cwd=tmp_path)
     cells = strict_json(tmp_path / "conformance-report/results.json")["cells"]
     assert done.returncode == 0, done.stdout
@@ -35,6 +41,16 @@ print([name for name, module in sys.modules.items() if module and "openvino_tele
 """
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.split() == ["f32", "ExecutionMode.ACCURACY", "[]"], done.stderr
+
+
+def test_an_earlier_shape_does_not_spoil_a_later_one(pool):
+    def attention(keys):
+        query, rows = np.zeros((1, 2, 1, 8)), np.ones((1, 2, keys, 8))
+        return case("scaled_dot_product_attention", query=query, key=rows, value=rows)
+
+    target = REGISTRY.backends["openvino-graph"].at(23)
+    subject = Subject.of(Program(attention(8).variant(), target), pool, Ledger())
+    assert [subject.judged(attention(keys)).status for keys in (1, 8)] == ["pass", "pass"]
 
 
 def test_a_finding_is_replayed_blamed_and_reproduced(command, tmp_path):

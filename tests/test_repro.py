@@ -37,6 +37,10 @@ ENTRIES = {
     "tvm-graph": ("tvm-suppresses-at-the-threshold", False, {"tvm", "onnx"}),
     "tvm-export": ("tvm-relu-of-nan-is-zero", True, {"torch", "tvm"}),
     "tvm-te": ("tvm-relu-of-nan-is-zero", True, {"tvm"}),
+    "inductor": ("torch-mean-bag-overflows-float16", True, {"torch"}),
+    "openvino-dynamo": ("openvino-x-over-x-is-not-one", False, {"openvino"}),
+    "openvino-torchscript": ("openvino-int64-is-int32", False, {"openvino"}),
+    "openvino-graph": ("openvino-erf-loses-small-values", False, {"openvino"}),
 }
 RIGHT = "return np.maximum(input, 0)"
 FAULTS = {

@@ -83,6 +83,18 @@ jobs:
           overwrite: true
           retention-days: 7
 
+  ledger:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test ARGS="-m nightly tests"
+
   merge:
     needs: shard
     if: ${{ !cancelled() }}

@@ -49,6 +49,7 @@ def configuration(dtype: str) -> dict[str, Any]:
         "EXECUTION_MODE_HINT": "ACCURACY",
         "INFERENCE_NUM_THREADS": 2,  # With one, it swallows its own errors and runs on.
         "ENABLE_CPU_PINNING": False,
+        "CPU_RUNTIME_CACHE_CAPACITY": 0,  # Or a kernel made for one shape can spoil a later one.
     }
 
 

@@ -1,22 +1,36 @@
 """The ONNX exporter that is built on `torch.export`."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from conformance.backends.program import Blueprint
-from conformance.backends.torch import table_reuse, tracing
+from conformance.backends.torch import program_reuse, table_reuse, tracing
 
 
 def export(blueprint: Blueprint) -> bytes:
     table_reuse.reuse_translations()
-    module, arguments = tracing.traceable(blueprint)
-    options = {"input_names": list(blueprint.example), "opset_version": blueprint.opset}
-    shapes = tracing.dynamic_shapes(blueprint, torch.export.Dim)
-    model = onnx_model(module, arguments, dynamic_shapes=shapes, **options)
-    return tracing.at_opset(model, blueprint.opset)
+    blueprint.form()  # Its module may bring translations of its own.
+    options = {
+        "input_names": list(blueprint.example),
+        "opset_version": blueprint.opset,
+        "dynamic_shapes": tracing.dynamic_shapes(blueprint, torch.export.Dim),
+    }
+    example = tuple((array.shape, array.tobytes()) for array in blueprint.example.values())
+    program = program_reuse.exported(
+        (repr(replace(blueprint, opset=None)), example),
+        blueprint.opset or 0,
+        afresh=lambda: _onnx_program(*tracing.traceable(blueprint), **options),
+        again=lambda decomposed: _onnx_program(decomposed, (), **options),
+    )
+    return tracing.at_opset(program.model_proto, blueprint.opset)
 
 
 def onnx_model(module: Any, arguments: Any, **options: Any) -> Any:
+    return _onnx_program(module, arguments, **options).model_proto
+
+
+def _onnx_program(module: Any, arguments: Any, **options: Any) -> Any:
     table_reuse.reuse_composite_ops()
-    return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options).model_proto
+    return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options)

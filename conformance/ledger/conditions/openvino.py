@@ -1,6 +1,7 @@
 """Predicates and models for OpenVINO's CPU kernels."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import Answer, Array, Bounded, Precision
+from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
 from reference.families.rows import reduced
 from reference.patterns.layer_norm_pattern import ROWS, WIDTH
 from reference.tracked.arithmetic import add, divide, multiply, subtract
@@ -57,15 +58,17 @@ def true_value_is_nan_and_actual_is_not(seen: Observed) -> Array | bool:
 
 
 def misses_an_even_quotient(model: Model) -> Model:
-    """Takes a quotient that is a whole number for the next one towards zero, or before a floor for the next below."""
+    """Takes a whole quotient for the next whole number below, or towards zero if it is truncated.
+    Among large numbers that is a rounding away.
+    """
 
     def formula(case: Case, p: Precision) -> Tracked:
         a, b, true = tracked(case, p), tracked(case, p, "other"), formula_of(case, p)
         even = (np.fmod(a.value, b.value) == 0) & (a.value != 0) & np.isfinite(b.value)
         if case.op.name == "remainder":
-            return either(true, add(true, multiply(b, Tracked.exact(p, even * 1.0))))
+            short = add(true, multiply(b, Tracked.exact(p, even * 1.0)))
+            return either(true, short.within(np.where(even, 2 * p.u_acc * a.size, 0), 1))
         step = np.sign(true.value) if case.attrs["rounding_mode"] == "trunc" else 1.0
-        # Among large numbers the next one is more than 1 away.
         short = subtract(true, Tracked.exact(p, even * step))
         return either(true, short.within(np.where(even, 2 * p.u_acc * true.size, 0), 1))
 
@@ -149,3 +152,21 @@ def takes_a_target_for_nan(model: Model) -> Model:
         return subtract(target, multiply(target, tracked(case, p)))
 
     return model.computing(formula)
+
+
+def never_goes_below_zero(model: Model) -> Model:
+    """Gives 0 for a negative result."""
+
+    def floored(answer: Any) -> Bounded:
+        return replace(
+            answer,
+            value=np.maximum(answer.value, 0),
+            alternatives=lambda: map(floored, answer.alternatives()),
+        )
+
+    return replace(model, derive=lambda case, p: tuple(map(floored, model.derive(case, p))))
+
+
+def a_maximum_is_the_lowest(seen: Observed) -> bool:
+    """No pixel of some window is above float32's lowest number."""
+    return bool((seen.case.answers()[0].value <= -FORMATS["float32"].largest).any())
