@@ -14,6 +14,7 @@ ANYTHING = {
     "ort-never-writes-an-empty-product",
     "ort-reflects-memory-into-a-cut",
     "tvm-slices-before-a-dynamic-axis",
+    "openvino-never-writes-attention-without-keys",
 }
 
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
@@ -96,6 +97,10 @@ PRODUCES |= {
         "dynamo-expm1-is-a-difference",
         "tvm-expm1-is-a-difference",
         "torch-16-bit-erf-loses-small-values",
+        "inductor-erf-loses-small-values",
+        "openvino-erf-loses-small-values",
+        "openvino-elu-loses-small-values",
+        "openvino-softplus-can-be-negative",
     )
 }
 PRODUCES["ort-float64-sine-errs-near-its-zeros"] = {"witness": "high low"}
@@ -120,11 +125,28 @@ PRODUCES |= {
         "tvm-logsumexp-of-an-infinity-is-nan": "NaN",
         "ort-logsumexp-loses-a-row-that-starts-masked": "-inf",
         "ort-far-bicubic-sample-is-nan": "NaN",
+        "inductor-norms-square-the-mean": "NaN",
+        "openvino-exp-gives-up-early": "inf doubled",
+        "openvino-limits-lose-nan": "zeros",
+        "openvino-mean-of-nothing-is-zero": "zeros",
+        "openvino-x-over-x-is-not-one": "zeros",
+        "openvino-gives-one-index-of-no-boxes": "one",
+        "openvino-roi-max-starts-from-zero": "zeros",
+        "openvino-box-without-samples-is-nan": "NaN",
+        "openvino-outside-samples-read-pixel-0": "NaN",
+        "openvino-ignores-antialias": "zeros",
+        "openvino-drops-a-score-of-minus-inf": "nothing",
     }.items()
+}
+
+PRODUCES["openvino-sigmoid-flushes-early"] = {
+    "witness": "zeros",
+    "bce_with_logits generated float32": "inf NaN",
 }
 
 # The same, on any case that meets the entry.
 ALWAYS = {
+    "inductor-float16-mean-gradient-is-zero": "zeros",
     "tvm-export-pool-indices-are-zeros": "zeros",
     "ort-1-d-resize-reads-other-images": "NaN",
     "torch-attention-without-keys-spreads-nan": "NaN",
@@ -197,6 +219,12 @@ WIDER = {
     },
     "ort-empty-product-loses-a-batch": {"witness": "another shape"},
     "torchvision-roi-align-stays-in-float16": {"plain float16": "high low"},
+    # What a loss or its gradient makes of the wrong softmax is not predicted, where NaN is true.
+    "openvino-softmax-does-not-spread-nan": dict.fromkeys(
+        ("witness", "nan float16", "nan float32", "nan float64"), "zeros 1,000 inf -inf"
+    ),
+    # From the fourth image on, it reads past its constant.
+    "openvino-adds-a-row-constant-by-image": {"plain float16": "zeros low"},
     # The scores of the masked query are added to the lowest number, and may overflow.
     "dynamo-fully-masked-query-sees-every-key": dict.fromkeys(
         ("witness", "generated float16"), "1,000 NaN inf -inf"

@@ -97,6 +97,11 @@ def detections(rng, low=0.0, logits=False, labels=0):
     return found | ({"idxs": rng.integers(0, labels, 120)} if labels else {})
 
 
+def one_masked_box(rng):
+    found = detections(rng)
+    return found | {"scores": with_one(found["scores"], -INF)}
+
+
 def moments(rng):
     grad, m, param = rng.normal(0, 0.01, (3, 500))
     return {"grad": grad, "v": rng.uniform(1e-4, 1e-3, 500), "m": m, "param": param}
@@ -123,7 +128,6 @@ CODES = {"scale": 0.1, "zero_point": 100}
 HALF = ("float16",)
 
 
-# The op, what sets the case apart, its inputs, its attributes, and its dtypes if not all.
 def one_far_point(rng, at):
     grid = with_one(rng.uniform(-1, 1, (2, 9, 11, 2)), at)
     return {"input": rng.normal(size=(2, 4, 23, 26)), "grid": grid}
@@ -135,6 +139,7 @@ def one_infinite_pixel(rng):
 
 BICUBIC = {"mode": "bicubic", "align_corners": False}
 REFLECTED = {"mode": "nearest", "padding_mode": "reflection", "align_corners": False}
+# The op, what sets the case apart, its inputs, its attributes, and its dtypes if not all.
 TABLE = [
     ("bce_with_logits", "mean", given(logistic, one=-6.5), MEAN),
     ("bce_with_logits", "sum", given(logistic, one=5.0), SUM),
@@ -196,6 +201,7 @@ TABLE = [
     ("roi_align", "flat", given(feature_map, box=[8, 8, 8, 90]), ROI | {"aligned": True}),
     ("nms", "logits", given(detections, logits=True), IOU),
     ("nms", "cut", given(detections, logits=True), IOU | {"score_threshold": -0.5}),
+    ("nms", "masked", one_masked_box, IOU),
     ("nms", "at 0", detections, {"iou_threshold": 0.0}),
     ("nms_filter", "logits", given(detections, logits=True), IOU),
     ("batched_nms", "plain", given(detections, labels=3), IOU),
@@ -203,6 +209,7 @@ TABLE = [
     ("lamb_update", "first", moments, LAMB | {"epsilon": 1e-8, "step": 1}),
     ("lamb_update", "late", moments, LAMB | {"epsilon": 1e-6, "step": 12_000}),
     ("relu", "nan", given(tensor, one=NAN), {}),
+    ("exp", "nan", given(tensor, one=NAN), {}),
     ("sigmoid", "plain", given(tensor, spread=4.0), {}),
     ("prelu", "inf", given(tensor, shape=(8, 4, 30), one=INF, weight=np.full(4, 0.25)), {}),
     ("quantized_sigmoid", "fine", codes, CODES | {"output_scale": 1e-7}),

@@ -57,6 +57,9 @@ MISSHAPEN = {
     "dynamo-linear-with-a-1-d-weight-gains-an-axis": lambda c, right: right[..., None],
     "ort-float64-attention-loses-axes": lambda c, right: right.squeeze(),
     "tvm-export-zips-sliced-axes": lambda c, right: right[tuple(map(np.arange, right.shape[:3]))],
+    "openvino-max-pool-keeps-a-window-of-padding": lambda c, right: np.pad(
+        right, [(0, 0)] * (right.ndim - 2) + [(0, 1)] * 2
+    ),
     "torchscript-circular-pad-cannot-cut": lambda c, right: (
         wraps_the_uncut_axis(Model(c, Precision.of(c.dtype))).truth().answers[0].value
     ),
@@ -77,6 +80,7 @@ def wrong_selections(right, count):
         return wrong_values(right, 0) | {"moved": np.roll(right, 1)}
     found = {"nothing": right[:0], "everything": np.arange(count), "reversed": right[::-1]}
     found |= {"without the best": right[1:], "twice": np.repeat(right, 2)}
+    found |= {} if count else {"one": np.zeros(1)}
     return found | {"others": np.setdiff1d(np.arange(count), right)}
 
 

@@ -112,7 +112,7 @@ def squared_mean_overflows(seen: Observed) -> Array:
     """The square of the mean of this element's row or group is past the range of float32, or of float64."""
     x, attrs = widened(seen.case.inputs["input"]), seen.case.attrs
     inner = np.size(attrs.get("normalized_shape", ()))
-    count = math.prod(x.shape[:-inner]) if inner else len(x) * attrs["num_groups"]
+    count = math.prod(x.shape[:-inner]) if inner else len(x) * attrs.get("num_groups", x.shape[1])
     rows = np.abs(x).reshape(count, x.size // max(count, 1))
     most = rows.max(-1, keepdims=True, initial=0)
     past = most > math.sqrt(Precision.of(seen.case.dtype).accumulator.largest)

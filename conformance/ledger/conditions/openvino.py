@@ -16,7 +16,7 @@ from reference.patterns.layer_norm_pattern import ROWS, WIDTH
 from reference.tracked.arithmetic import add, divide, multiply, subtract
 from reference.tracked.array import Tracked
 from reference.tracked.functions import FUNCTIONS
-from reference.tracked.named import either, narrowed, unknown, wide
+from reference.tracked.named import narrowed, unknown, wide
 from reference.tracked.sums import total
 
 _FIRST_OVERFLOW = 127.5 * np.log(2)  # From here the power of two that it splits off is 2¹²⁸.
@@ -62,15 +62,16 @@ def misses_an_even_quotient(model: Model) -> Model:
     Among large numbers that is a rounding away.
     """
 
-    def formula(case: Case, p: Precision) -> Tracked:
+    def formula(case: Case, p: Precision) -> Bounded:
         a, b, true = tracked(case, p), tracked(case, p, "other"), formula_of(case, p)
         even = (np.fmod(a.value, b.value) == 0) & (a.value != 0) & np.isfinite(b.value)
         if case.op.name == "remainder":
-            short = add(true, multiply(b, Tracked.exact(p, even * 1.0)))
-            return either(true, short.within(np.where(even, 2 * p.u_acc * a.size, 0), 1))
-        step = np.sign(true.value) if case.attrs["rounding_mode"] == "trunc" else 1.0
-        short = subtract(true, Tracked.exact(p, even * step))
-        return either(true, short.within(np.where(even, 2 * p.u_acc * true.size, 0), 1))
+            short, size = add(true, multiply(b, Tracked.exact(p, even * 1.0))), a.size
+        else:
+            step = np.sign(true.value) if case.attrs["rounding_mode"] == "trunc" else 1.0
+            short, size = subtract(true, Tracked.exact(p, even * step)), true.size
+        missed = short.within(np.where(even, 2 * p.u_acc * size, 0), 1).bounded()
+        return replace(true.bounded(), alternatives=lambda: [missed])
 
     return model.computing(formula)
 
@@ -168,5 +169,5 @@ def never_goes_below_zero(model: Model) -> Model:
 
 
 def a_maximum_is_the_lowest(seen: Observed) -> bool:
-    """No pixel of some window is above float32's lowest number."""
-    return bool((seen.case.answers()[0].value <= -FORMATS["float32"].largest).any())
+    """Some element of the backend's first output is not above the lowest number."""
+    return bool((widened(seen.outcome.outputs[0]) <= -FORMATS[seen.case.dtype].largest).any())
