@@ -126,6 +126,7 @@ PRODUCES |= {
         "ort-logsumexp-loses-a-row-that-starts-masked": "-inf",
         "ort-far-bicubic-sample-is-nan": "NaN",
         "inductor-norms-square-the-mean": "NaN",
+        "inductor-rounds-a-loss-before-it-divides": "-inf",
         "openvino-exp-gives-up-early": "inf doubled",
         "openvino-limits-lose-nan": "zeros",
         "openvino-mean-of-nothing-is-zero": "zeros",

@@ -31,7 +31,11 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     run = eager.runner(function, blueprint.setup)
     # The first call picks the loops from its sizes, so that of a replay must be that of the run.
     with stage("compile"):
-        run({name: array.copy() for name, array in blueprint.example.items()})
+        try:
+            run({name: array.copy() for name, array in blueprint.example.items()})
+        except RuntimeError as error:  # One that the compiled code raises says nothing of other inputs.
+            if isinstance(error, torch._dynamo.exc.TorchDynamoException):
+                raise
     return run
 
 

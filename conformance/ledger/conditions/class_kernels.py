@@ -67,7 +67,7 @@ def adds_decomposed_losses(model: Model) -> Model:
 
 
 def rounds_sums_before_smoothing(model: Model) -> Model:
-    """Rounds the sum of every class's loss to the dtype before it takes `ε/C` of it."""
+    """Rounds each sum of a loss over classes to the dtype, before it divides it or takes `ε/C` of it."""
     return _following(model, lambda case, p, batch: iter([_plain(case, p, batch)]))
 
 

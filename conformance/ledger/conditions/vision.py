@@ -63,6 +63,13 @@ def shifts_boxes_by_class(model: Model, step_in: Float | None = None) -> Model:
     return replace(model, derive=derive)
 
 
+def shifts_boxes_in_float32(model: Model) -> Model:
+    """Shifts 16-bit boxes by their class, in float32."""
+    boxes = rounded(model.case.inputs["boxes"], "float32")
+    case = replace(model.case, dtype="float32").with_inputs(boxes=boxes)
+    return shifts_boxes_by_class(replace(model, case=case))
+
+
 def shifts_before_scaling(model: Model) -> Model:
     """Takes the half pixel off an aligned box in its own dtype, and before `spatial_scale`."""
 
