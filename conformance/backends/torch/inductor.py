@@ -1,5 +1,6 @@
 """A PyTorch form under `torch.compile`. What eager would compute in its place is never returned."""
 
+import contextlib
 import functools
 import os
 import tempfile
@@ -22,21 +23,32 @@ from conformance.backends.stages import Runner, describe, stage
 from conformance.backends.torch import eager
 from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
+from reference.bounds import Array
+
+if hasattr(torch._dynamo.config, "trace_autograd_ops"):
+    torch._dynamo.config.trace_autograd_ops = True  # Some gradients call `torch.autograd.grad`.
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:
     _check_compiler(blueprint.setup.device)
     torch.compiler.reset()  # PyTorch's own limits count all programs, since they share their code.
+    with contextlib.suppress(RuntimeError):  # The tracer would take a form's refusal for an error.
+        eager.load(blueprint, None)(_example(blueprint))
     function = compiled(blueprint.form(), not blueprint.is_static, blueprint.graphs)
     run = eager.runner(function, blueprint.setup)
     # The first call picks the loops from its sizes, so that of a replay must be that of the run.
     with stage("compile"):
         try:
-            run({name: array.copy() for name, array in blueprint.example.items()})
-        except RuntimeError as error:  # One that the compiled code raises says nothing of other inputs.
+            run(_example(blueprint))
+        except RuntimeError as error:
+            # What the compiled code raises says nothing of other inputs.
             if isinstance(error, torch._dynamo.exc.TorchDynamoException):
                 raise
     return run
+
+
+def _example(blueprint: Blueprint) -> dict[str, Array]:
+    return {name: array.copy() for name, array in blueprint.example.items()}
 
 
 def compiled(form: Callable[..., Any], dynamic: bool, graphs: int) -> Callable[..., Any]:
