@@ -127,6 +127,7 @@ PRODUCES |= {
         "ort-far-bicubic-sample-is-nan": "NaN",
         "inductor-norms-square-the-mean": "NaN",
         "inductor-rounds-a-loss-before-it-divides": "-inf",
+        "inductor-variance-of-one-nan-is-zero": "zeros",
         "openvino-exp-gives-up-early": "inf doubled",
         "openvino-limits-lose-nan": "zeros",
         "openvino-mean-of-nothing-is-zero": "zeros",

@@ -28,6 +28,11 @@ def truncates_the_correction(model: Model) -> Model:
     return model.with_attributes(correction=int(model.case.attrs["correction"]))
 
 
+def reduces_one_element(seen: Observed) -> bool:
+    """Each row of a variance has one element."""
+    return _count(seen.case) == 1
+
+
 def too_few_for_the_correction(seen: Observed) -> bool:
     """A variance has fewer elements than its correction."""
     return _count(seen.case) < seen.case.attrs["correction"]

@@ -29,8 +29,10 @@ def adds_in_turn(model: Model) -> Model:
     return replace(model, precision=replace(model.precision, adder=adder))
 
 
-def adds_taps_in_turn(model: Model) -> Model:
-    """Rounds each tap's part of a transposed convolution to the dtype, and adds those in turn."""
+def adds_taps_in_turn(model: Model, any_layout: bool = False) -> Model:
+    """Rounds each tap's part of a transposed convolution to the dtype, and adds those in turn.
+    With `any_layout`, the kernel may make a plain input channels-last first.
+    """
 
     def formula(case: Case, p: Precision) -> Tracked:
         weight = widened(case.inputs["weight"])
@@ -38,7 +40,7 @@ def adds_taps_in_turn(model: Model) -> Model:
         parts = [formula_of(case, p, weight=np.where(tap, weight, 0), bias=None) for tap in taps]
         # A channels-last kernel goes through the pixels, and so meets the taps backwards.
         first, *others = (summed(case, order) for order in (parts, parts[::-1]))
-        found = either(first, *others) if case.layouts else first
+        found = either(first, *others) if case.layouts or any_layout else first
         # The other taps' zeros meet a pixel that is not finite here, and in no kernel.
         special = ~np.isfinite(widened(case.inputs["input"])).all()
         found = unknown(found, np.isnan(found.value) & special)
