@@ -128,6 +128,7 @@ PRODUCES |= {
         "inductor-norms-square-the-mean": "NaN",
         "inductor-rounds-a-loss-before-it-divides": "-inf",
         "inductor-variance-of-one-nan-is-zero": "zeros",
+        "inductor-outside-taps-read-pixel-0": "NaN",
         "openvino-exp-gives-up-early": "inf doubled",
         "openvino-limits-lose-nan": "zeros",
         "openvino-mean-of-nothing-is-zero": "zeros",

@@ -204,6 +204,16 @@ def point_is_beyond(seen: Observed, pixels: float) -> Array:
     return np.expand_dims(beyond.any(-1), 1)
 
 
+def taps_outside_with_first_pixel_not_finite(seen: Observed) -> Array:
+    """A tap of the point may lie outside the image, and the first pixel of its channel is not finite."""
+    image, grid = (widened(seen.case.inputs[name]) for name in ("input", "grid"))
+    sizes = np.array(image.shape[:1:-1])
+    reach = 2 if seen.case.attrs["mode"] == "bicubic" else 1
+    spans = sizes - 1 if seen.case.attrs["align_corners"] else sizes
+    outside = (np.abs(grid) * spans / 2 >= (sizes + 1) / 2 - reach).any(-1)
+    return np.expand_dims(outside, 1) & ~np.isfinite(image[:, :, *[slice(1)] * len(sizes)])
+
+
 def misread_point_is_beyond(seen: Observed, pixels: float) -> Array | bool:
     """The point lies this many pixels away in a 2×2 grid that is read channels first."""
     grid = seen.case.inputs["grid"]
