@@ -54,13 +54,13 @@ def test_an_earlier_shape_does_not_spoil_a_later_one(pool):
 
 
 def test_a_finding_is_replayed_blamed_and_reproduced(command, tmp_path):
-    (tmp_path / "nan.json").write_text(
-        '{"op": "relu", "dtype": "bfloat16", "inputs": {"input": ["nan"]}}'
-    )
+    for dtype in ("bfloat16", "float32"):
+        table = {"op": "relu", "dtype": dtype, "inputs": {"input": ["nan", 3]}}
+        (tmp_path / f"{dtype}.json").write_text(json.dumps(table))
     on = ("--backend", "openvino-torchscript", "--no-ledger")
-    status, printed = command("replay", "nan.json", "--json", *on)
-    assert (status, json.loads(printed)[0]["actual"]) == (1, [0])
-    status, printed = command("repro", "nan.json", "--out", "script", *on)
+    status, printed = command("replay", "bfloat16.json", "--json", *on)
+    assert (status, json.loads(printed)[0]["actual"]) == (1, [0, 3])
+    status, printed = command("repro", "float32.json", "--out", "script", *on)
     assert (status, "At fault: OpenVINO" in printed) == (0, True), printed
     assert 'sys.modules["openvino_telemetry"] = None' in (tmp_path / "script/repro.py").read_text()
 

@@ -181,14 +181,16 @@ class Checker:
 
 
 def _vouched(found: Configuration, every: Sequence[Calls], places: Places | None) -> list[bool]:
-    """For each site: is it a layer whose nodes were judged, in a graph that means what PyTorch meant?"""
+    """For each site: is it a layer whose nodes were found right, in a graph that means what PyTorch meant?"""
     if not (places and found.inspection and found.meaning in ("same", "rounding")):
         return [False] * len(every)
     rows = found.inspection.rows
-    judged = {name for row in rows if row.status != "not judged" for name in row.nodes}
+    doubts = ("not judged", "wrong")
+    right = {name for row in rows if row.status not in doubts for name in row.nodes}
+    is_all_right = not (found.layers.unjudged or found.wrong_layers)
     return [
         bool(calls.variant and calls.variant.op.is_layer)
-        and (not found.layers.unjudged or places.lies_among(calls.site, judged))
+        and (is_all_right or places.lies_among(calls.site, right))
         for calls in every
     ]
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401  It teaches numpy the name bfloat16.
 import numpy as np
 
 # OpenVINO reports its own import over the network, unless this package cannot be imported.
@@ -24,8 +24,8 @@ _core = functools.cache(openvino.Core)
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     converted = _core().read_model(model)
 
-    def fresh() -> Any:
-        return _core().compile_model(converted, "CPU", configuration(blueprint.dtype))
+    def fresh(reused: bool = True) -> Any:
+        return _core().compile_model(converted, "CPU", configuration(blueprint.dtype, reused))
 
     with stage("compile"):
         sound = [fresh()]
@@ -33,7 +33,7 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
     # After an error or an empty input it can get later inputs wrong, which no replay would show.
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         if not all(array.size for array in arrays.values()):
-            return _infer(fresh(), arrays)
+            return _infer(fresh(reused=False), arrays)
         compiled = sound.pop() if sound else fresh()
         outputs = _infer(compiled, arrays)
         sound.append(compiled)
@@ -42,14 +42,15 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
     return run
 
 
-def configuration(dtype: str) -> dict[str, Any]:
+def configuration(dtype: str, reused: bool = False) -> dict[str, Any]:
     """Left to itself, it runs float32 in 16 bits on a processor that has them, and float64 in 32."""
     return {
         "INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32"),
         "EXECUTION_MODE_HINT": "ACCURACY",
         "INFERENCE_NUM_THREADS": 2,  # With one, it swallows its own errors and runs on.
         "ENABLE_CPU_PINNING": False,
-        "CPU_RUNTIME_CACHE_CAPACITY": 0,  # Or a kernel made for one shape can spoil a later one.
+        # A kernel that it keeps from one shape can spoil a later one.
+        **({"CPU_RUNTIME_CACHE_CAPACITY": 0} if reused else {}),
     }
 
 
@@ -71,4 +72,4 @@ def _to_tensor(array: Array, element_type: Any) -> Any:
 
 def _to_array(tensor: Any) -> Array:
     array = np.array(tensor.data)
-    return array.view(ml_dtypes.bfloat16) if tensor.element_type == openvino.Type.bf16 else array
+    return array.view("bfloat16") if tensor.element_type == openvino.Type.bf16 else array

@@ -80,6 +80,8 @@ def compiled(form: Callable[..., Any], dynamic: bool, graphs: int) -> Callable[.
 @functools.cache
 def _check_compiler(device: str) -> None:
     try:
+        if torch._dynamo.config.disable:
+            raise Declined
         compiled(lambda input: input + 1, False, 1)(input=torch.ones(2, device=device))
     except Declined:
         raise BrokenLibrary(
