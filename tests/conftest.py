@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 
 from conformance import cli
@@ -11,6 +13,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"pool", "browser"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("sweep") and zlib.crc32(item.name.encode()) % 4:
+            item.add_marker(pytest.mark.nightly)
 
 
 @pytest.fixture(autouse=True)

@@ -32,6 +32,7 @@ PRODUCES = {
     },
     # A sum passes 65,504.
     "torch-nll-loss-sums-in-16-bits": {"witness": "inf", "wide float16": "inf"},
+    "inductor-rounds-a-loss-before-it-divides": {"witness": "-inf", "wide float16": "inf"},
     "topi-nll-loss-sums-in-16-bits": {"witness": "inf"},
     "torch-smoothing-overflows-float16": {"witness": "inf"},
     "torch-mean-bag-overflows-float16": {"witness": "inf", "large float16": "inf"},
@@ -126,8 +127,6 @@ PRODUCES |= {
         "ort-logsumexp-loses-a-row-that-starts-masked": "-inf",
         "ort-far-bicubic-sample-is-nan": "NaN",
         "inductor-norms-square-the-mean": "NaN",
-        "inductor-rounds-a-loss-before-it-divides": "-inf",
-        "inductor-variance-of-one-nan-is-zero": "zeros",
         "inductor-outside-taps-read-pixel-0": "NaN",
         "openvino-exp-gives-up-early": "inf doubled",
         "openvino-limits-lose-nan": "zeros",
@@ -149,6 +148,7 @@ PRODUCES["openvino-sigmoid-flushes-early"] = {
 
 # The same, on any case that meets the entry.
 ALWAYS = {
+    "inductor-variance-of-one-nan-is-zero": "zeros",
     "inductor-float16-mean-gradient-is-zero": "zeros",
     "tvm-export-pool-indices-are-zeros": "zeros",
     "ort-1-d-resize-reads-other-images": "NaN",

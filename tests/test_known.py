@@ -61,6 +61,7 @@ RARE = {"torch-channels-last-group-norm-is-one-pass"}
 
 
 @each_witnessed(ENTRIES)
+@pytest.mark.sweep
 def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger):
     without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
     search = Search(pool, without, shrink_seconds=0)
@@ -105,6 +106,7 @@ RUNNING = [
 
 
 @each_witnessed(RUNNING)
+@pytest.mark.sweep
 def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
     search = Search(Planted(pool), ledger, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):

@@ -142,7 +142,7 @@ def test_a_module_that_cannot_be_used_exits_2(source, message, command, tmp_path
         ("--backend kernel.py", "kernel.py: no such file. Did you mean kernels.py?"),
         ("--backend kernels.py --op exp", "has no kernel for exp"),
         ("--backend kernels.py:graph", "has no load_onnx"),
-        ("--backend kernels.py,other/kernels.py", "two modules are named kernels"),
+        ("--backend kernels.py,other/kernels.py", "two backends are named kernels"),
         ("--backend other/torch.py", "rename the file"),
         ("--backend onnxruntime", "Did you mean ort"),
     ],

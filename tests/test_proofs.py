@@ -91,6 +91,7 @@ def has_a_kink(case):
 
 
 @pytest.mark.parametrize("op", REAL)
+@pytest.mark.sweep
 def test_generated_cases_agree_with_mpmath(op):
     most, every, checked = MOST_ELEMENTS.get(op, 120), variants(op), 0
     for variant in every:

@@ -107,8 +107,11 @@ def test_the_matrixs_header_stays_in_view(opened, width):
     page.locator("#squares tbody tr").nth(25).locator("td a").first.focus()
     header = page.locator("#squares thead th").nth(1)
     expect(header).to_be_in_viewport(ratio=1)
-    on_top = "(th, { x, y }) => document.elementFromPoint(x + 5, y + 5) === th"
-    assert header.evaluate(on_top, header.bounding_box())
+    on_top = """(th) => {
+        const { x, y } = th.getBoundingClientRect();
+        return document.elementFromPoint(x + 5, y + 5) === th;
+    }"""
+    page.wait_for_function(on_top, arg=header.element_handle())
 
 
 def test_an_opened_divergence_has_a_link_and_stays_open(opened):

@@ -53,7 +53,7 @@ def test_each_symptom_is_kept_and_shrunk_by_itself():
 
 
 def test_a_backends_name_stays_text_in_the_page():
-    html = page(search("<script>alert(1)</script>"), "out")
+    html = page(search("<script>alert(1)</script>"))
     assert "<script>alert" not in html
     assert "&lt;script&gt;alert" in html
 

@@ -241,8 +241,10 @@ def test_a_finding_from_the_run_to_its_script(command, tmp_path):
     replay = shlex.split(re.findall(r"opconform (replay .*)", done.stdout)[0])
     assert run(*replay).returncode == 1
     assert "pass --op FILE.py" in command(*replay[:2])[1]
-    page = html.unescape((tmp_path / "conformance-report/index.html").read_text())
-    repro = shlex.split(re.findall(r"opconform (repro model[^<\n]*)", page)[0])
+    page = (tmp_path / "conformance-report/index.html").read_text()
+    shown = re.sub("<.*?>", "", re.findall(r"opconform (repro model.*?)</pre>", page)[0])
+    repro = shlex.split(html.unescape(shown))
+    repro[repro.index("results.json")] = "conformance-report/results.json"
     assert "pass --op FILE.py" in command(*repro[:2])[1]
     assert "\nCONFIRMED" in run(*repro, "--out=out").stdout
 

@@ -83,7 +83,7 @@ jobs:
           overwrite: true
           retention-days: 7
 
-  ledger:
+  tests:
     runs-on: ubuntu-latest
     timeout-minutes: 120
     steps:

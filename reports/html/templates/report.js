@@ -35,6 +35,12 @@
     }
   }
 
+  // In a narrow window the matrix has a box of its own, whose top can go under the bar.
+  addEventListener("scroll", () => {
+    const box = document.querySelector(".matrix"), free = Math.max(document.getElementById("bar").getBoundingClientRect().bottom, 0);
+    box?.style.setProperty("--covered", `${Math.max(free - box.getBoundingClientRect().top, 0)}px`);
+  }, { passive: true });
+
   View.start(() => {
     const cells = Cells.ops.flatMap(Cells.selected);
     showMatrix();
