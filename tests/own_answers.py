@@ -19,6 +19,7 @@ ANYTHING = {
 
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
 PRODUCES = {
+    "torch-avx512-gelu-of-inf-is-nan": {"witness": "low"},  # inf − inf is NaN.
     "ort-grid-sample-loses-a-far-border": {"witness": "zeros"},
     # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
     "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},
@@ -148,6 +149,7 @@ PRODUCES["openvino-sigmoid-flushes-early"] = {
 
 # The same, on any case that meets the entry.
 ALWAYS = {
+    "torch-bfloat16-convolution-pairs-an-odd-channel": "NaN",
     "inductor-variance-of-one-nan-is-zero": "zeros",
     "inductor-float16-mean-gradient-is-zero": "zeros",
     "tvm-export-pool-indices-are-zeros": "zeros",

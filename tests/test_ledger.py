@@ -159,6 +159,16 @@ def test_an_entry_excuses_nothing_up_to_the_versions_without_it(installed, expec
     assert status([20], [INF], text=text) == expected
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [("avx2 avx512f", "known"), ("avx2", "fail"), ("avx512f avx512_fp16", "fail"), ("", "fail")],
+)
+def test_an_entry_excuses_nothing_on_another_kind_of_processor(flags, expected, monkeypatch):
+    monkeypatch.setattr(environment, "processor_flags", flags.split)
+    text = ENTRY + "processor = { avx512f = true, avx512_fp16 = false }"
+    assert status([20], [INF], text=text) == expected
+
+
 @pytest.mark.parametrize(("torch", "applies"), [("2.9.1", True), ("2.14.1", False)])
 def test_a_fixed_gap_is_left_out(torch, applies, monkeypatch):
     monkeypatch.setattr(environment, "versions", lambda: {"torch": torch})
@@ -182,6 +192,7 @@ def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unsee
     [
         ('fixed_in.torch = "2.0"', "mine is fixed in torch 2.0"),
         ('absent_until.torch = "99"', "mine is absent up to torch 99"),
+        ("processor.avx1024 = true", "mine needs a processor with avx1024"),
     ],
 )
 @pytest.mark.slow

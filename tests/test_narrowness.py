@@ -152,8 +152,11 @@ def meets(entry, given):
 
 
 @functools.cache
-def ledger_on(*versions):
-    with mock.patch.object(environment, "versions", return_value=dict(versions)):
+def ledger_on(flags, *versions):
+    with (
+        mock.patch.object(environment, "versions", return_value=dict(versions)),
+        mock.patch.object(environment, "processor_flags", return_value=flags),
+    ):
         return Ledger.load()
 
 
@@ -161,7 +164,8 @@ def ledger_with(entry):
     """That of the oldest stack for an entry that was fixed since, and else that of the newest."""
     end = 0 if entry.fixed_in else -1
     seen = {name: versions[end] for e in ENTRIES for name, versions in e.versions.items()}
-    return ledger_on(*(seen | {k: v[end] for k, v in entry.versions.items()}).items())
+    flags = frozenset(flag for flag, has in entry.processor.items() if has)
+    return ledger_on(flags, *(seen | {k: v[end] for k, v in entry.versions.items()}).items())
 
 
 def scoped_ledgers(entry, given):

@@ -1,6 +1,7 @@
 """The machine and the libraries that a run used."""
 
 import contextlib
+import functools
 import platform
 from pathlib import Path
 
@@ -23,14 +24,20 @@ def environment(registry: Registry = REGISTRY) -> Environment:
         opconform=Library("opconform").version or "unknown",
         python=platform.python_version(),
         platform=f"{platform.system()} {platform.machine()}",
-        processor=_processor(),
+        processor=_told("model name") or platform.processor() or platform.machine(),
         versions=versions(registry),
     )
 
 
-def _processor() -> str:
+@functools.cache
+def processor_flags() -> frozenset[str]:
+    """As Linux names them. Elsewhere there are none."""
+    return frozenset(_told("flags").split())
+
+
+def _told(field: str) -> str:
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
+            if line.startswith(field):
                 return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+    return ""

@@ -3,7 +3,7 @@
 import fnmatch
 import inspect
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -49,6 +49,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     versions: dict[str, tuple[str, ...]] = {}
     fixed_in: dict[str, str] = {}
     absent_until: dict[str, str] = {}
+    processor: dict[str, bool] = {}
     cause: str
     upstream: str = ""
     stage: Stage | tuple[Stage, ...] = "run"
@@ -71,6 +72,9 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             (found := _version(installed.get(name, ""))) and Version(found.public) <= Version(last)
             for name, last in self.absent_until.items()
         )
+
+    def fits_processor(self, flags: Collection[str]) -> bool:
+        return all((flag in flags) == wanted for flag, wanted in self.processor.items())
 
     def applies(self, installed: Mapping[str, str]) -> bool:
         return not (self.fixed_by(installed) or self.is_yet_to_come(installed))

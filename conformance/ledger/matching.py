@@ -30,7 +30,7 @@ _NOT_RUN = Outcome()
 
 @dataclass(frozen=True)
 class Ledger:
-    """The `left_out` records are for other versions than those installed. They explain nothing."""
+    """The `left_out` records are for other versions or processors than those here. They explain nothing."""
 
     entries: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
@@ -52,11 +52,12 @@ class Ledger:
         if repeated := sorted({name for name in ids if ids.count(name) > 1}):
             files = ", ".join(name for name, _ in own) or "the ledger"
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
-        installed = environment.versions()
+        installed, flags = environment.versions(), environment.processor_flags()
+        here = {r.id for r in records if r.applies(installed) and r.fits_processor(flags)}
         return Ledger(
-            tuple(entry for entry in entries if entry.applies(installed)),
-            tuple(gap for gap in gaps if gap.applies(installed)),
-            tuple(record for record in records if not record.applies(installed)),
+            tuple(entry for entry in entries if entry.id in here),
+            tuple(gap for gap in gaps if gap.id in here),
+            tuple(record for record in records if record.id not in here),
             frozenset(ids) - {r.id for file in theirs for r in (*file.divergence, *file.gap)},
         )
 

@@ -84,6 +84,9 @@ def request_for(word: str, results: str | None, given: Options, **registries: An
 def _why_left_out(record: Record) -> str:
     if fixes := record.fixed_by(environment.versions()):
         return f"is fixed in {' and '.join(fixes)}: install an older version to see it"
+    if not record.fits_processor(environment.processor_flags()):
+        flags = (f"{'with' if has else 'without'} {flag}" for flag, has in record.processor.items())
+        return f"needs a processor {' and '.join(flags)}"
     releases = " and ".join(map(" ".join, record.absent_until.items()))
     return f"is absent up to {releases}: install a newer version to see it"
 
