@@ -23,11 +23,21 @@ _SLIPS = (NameError, AttributeError, KeyError, TypeError, ImportError, Assertion
 
 
 @dataclass(frozen=True)
-class PartlyOnCpu:
-    """A runner whose provider left these types of node to the CPU's."""
+class Traits:
+    """`on_cpu` holds the types of node that a provider left to the CPU's. Runners with one `binary`
+    are the same machine code, called in the same way.
+    """
+
+    on_cpu: tuple[str, ...] = ()
+    binary: str = ""
+
+
+@dataclass(frozen=True)
+class Described:
+    """A runner that says more of itself."""
 
     run: Runner
-    nodes: tuple[str, ...]
+    traits: Traits
 
     def __call__(self, arrays: Mapping[str, Array]) -> Sequence[Array]:
         return self.run(arrays)

@@ -8,11 +8,10 @@ from conformance.core.case import Case
 from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.search.error_summary import errors
+from conformance.search.error_summary import Summaries
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.totals import ProgramTotals
 from conformance.workers.pool import Batch, Built
-from reports.format.results import Errors
 
 _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
 
@@ -33,7 +32,7 @@ class BatchRun:
         self._rows = [Row(Truth.under(precision, case), {}) for case in cases]
         self._passes: dict[tuple[int, Outcome], JudgedCase] = {}
         self._others: dict[tuple[int, Outcome, str], JudgedCase] = {}
-        self._errors: dict[tuple[JudgedCase, ...], Errors | None] = {}
+        self._summaries = Summaries(cases[0].op, cases[0].dtype)
 
     def run_on(self, subject: Subject, built: Built, totals: ProgramTotals) -> bool:
         """Says whether the program should get another batch."""
@@ -51,7 +50,7 @@ class BatchRun:
                 else:
                     totals.add(judged, row.judged_cases)
                 judged_cases.append(judged)
-            self._measure(totals, tuple(judged_cases))
+            totals.add_errors(self._summaries.of(tuple(judged_cases)))
             pending = pending[len(judged_cases) :]
             crashes = totals.symptoms.get(("crash", None))
             overran = any(symptom in OVERRUNS for symptom, _ in totals.symptoms)
@@ -78,9 +77,3 @@ class BatchRun:
             else:
                 self._passes[key] = judged
         return judged
-
-    def _measure(self, totals: ProgramTotals, judged_cases: tuple[JudgedCase, ...]) -> None:
-        if judged_cases not in self._errors:
-            variant = totals.program.variant
-            self._errors[judged_cases] = errors(variant.op, "", variant.dtype, judged_cases)
-        totals.add_errors(self._errors[judged_cases])

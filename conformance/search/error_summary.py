@@ -1,15 +1,15 @@
 """Summarises the errors of a batch of judged cases at once, which costs far less than case by case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
+from msgspec.structs import replace
 
-from conformance.core.case import Case
 from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.op import Op
+from conformance.judging.judge import Truth
 from conformance.search.judged import JudgedCase
 from reference.bounds import FORMATS, Array, Format
 from reports.format.results import Errors
@@ -25,74 +25,115 @@ _SLOTS = NOT_FINITE + 1 + EMPTY
 
 
 @dataclass(frozen=True)
-class _Inputs:
-    """For each output of a case, the input band of each element; and whether the case is ordinary."""
+class _Answers:
+    """What no result changes, for all the elements of some outputs in a row.
 
-    bands: tuple[Array, ...]
-    ordinary: bool
+    `stored` is the true value in the dtype, and `size` the smaller magnitude of the two.
+    """
+
+    input_band: Array
+    ordinary: Array
+    true: Array
+    stored: Array
+    size: Array
+    size_band: Array
 
 
-# Every backend gets the same cases, so this is worked out once for each.
-_INPUTS: WeakKeyDictionary[Case, _Inputs] = WeakKeyDictionary()
+@dataclass(frozen=True)
+class Summaries:
+    """For one batch. Its programs meet the same answers, and many give the same results."""
+
+    op: Op
+    dtype: str
+    _found: dict[tuple[JudgedCase, ...], Errors | None] = field(default_factory=dict)
+    _inputs: dict[Truth, tuple[list[Array], bool]] = field(default_factory=dict)
+    _last: dict[tuple[tuple[Truth, int], ...], _Answers] = field(default_factory=dict)
+
+    def of(self, judged_cases: tuple[JudgedCase, ...]) -> Errors | None:
+        """None if no case gave a real output that could be measured. It names no backend."""
+        if judged_cases not in self._found:
+            outputs = [
+                (judged, output)
+                for judged in judged_cases
+                for output, measured in judged.measured.items()
+                if measured.value.dtype.kind == "f"
+            ]
+            self._found[judged_cases] = self._errors(outputs) if outputs else None
+        return self._found[judged_cases]
+
+    @np.errstate(all="ignore")
+    def _errors(self, outputs: Sequence[tuple[JudgedCase, int]]) -> Errors:
+        answers = self._answers(tuple((judged.truth, output) for judged, output in outputs))
+        rows = (
+            (*vars(judged.measured[output]).values(), _real(judged.outcome.outputs[output]))
+            for judged, output in outputs
+        )
+        error, value, bound, conforms, actual = map(_in_a_row, zip(*rows, strict=True))
+        finite, band = np.isfinite(error), answers.input_band
+        within, beyond = conforms & finite, ~conforms & finite
+        ulps = _ulps(error[within], value[within], outputs[0][0].truth.precision.storage)
+        shares, sizes, bounds = _worst(_slots(band, within + np.int16(2) * beyond), error, bound)
+        ordinary = answers.ordinary & within & (value == answers.true)
+        absolute, relative = _needs(actual.astype(answers.true.dtype), answers, conforms, ordinary)
+        return Errors(
+            op=self.op.name,
+            backend="",
+            dtype=self.dtype,
+            ulps=_counts(np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)),
+            worst_ulp=float(ulps.max(initial=0)),
+            worst_share=float(shares[1].max(initial=0)),
+            input=self.op.main_input,
+            within=_table(shares[1], sizes[1], bounds[1]),
+            beyond=_table(shares[2], sizes[2], bounds[2]),
+            not_finite=_counts(band[~conforms & ~finite].astype(int)),
+            needs=_table(absolute[1:].max(axis=0), relative[1:].max(axis=0)),
+            ordinary_needs=_table(absolute[2], relative[2]),
+        )
+
+    def _answers(self, outputs: tuple[tuple[Truth, int], ...]) -> _Answers:
+        if outputs in self._last:
+            return self._last[outputs]
+        self._last.clear()
+        self._inputs.update((t, _inputs(t)) for t, _ in outputs if t not in self._inputs)
+        bands = [self._inputs[truth][0][output] for truth, output in outputs]
+        flags = [self._inputs[truth][1] for truth, _ in outputs]
+        true = _in_a_row([truth.answers[output].value for truth, output in outputs])
+        stored = true.astype(numpy_dtype(self.dtype)).astype(true.dtype)
+        np.copyto(stored, true, where=~np.isfinite(stored))
+        size = np.minimum(np.abs(true), np.abs(stored))
+        ordinary = np.repeat(flags, [each.size for each in bands])
+        self._last[outputs] = found = _Answers(
+            _in_a_row(bands), ordinary, true, stored, size, _bands(size.astype(np.float64))
+        )
+        return found
 
 
-@np.errstate(all="ignore")
 def errors(op: Op, backend: str, dtype: str, judged_cases: Sequence[JudgedCase]) -> Errors | None:
-    """None if no case gave a real output that could be measured."""
-    rows = [
-        (m.error, m.value, m.bound, m.conforms, *_beside(judged, output))
-        for judged in judged_cases
-        for output, m in judged.measured.items()
-        if m.value.dtype.kind == "f"
-    ]
-    if not rows:
-        return None
-    *columns, flags = zip(*rows, strict=True)
-    error, value, bound, conforms, band, actual, true = (
-        np.concatenate(column, axis=None) for column in columns
-    )
-    finite = np.isfinite(error)
-    within, beyond = conforms & finite, ~conforms & finite
-    ulps = _ulps(error[within], value[within], judged_cases[0].truth.precision.storage)
-    shares, sizes, bounds = _worst(_slots(band, within + np.int16(2) * beyond), error, bound)
-    ordinary = np.repeat(flags, [row[0].size for row in rows]) & within & (value == true)
-    absolute, relative = _needs(actual.astype(true.dtype), true, dtype, conforms, ordinary)
-    return Errors(
-        op=op.name,
-        backend=backend,
-        dtype=dtype,
-        ulps=_counts(np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)),
-        worst_ulp=float(ulps.max(initial=0)),
-        worst_share=float(shares[1].max(initial=0)),
-        input=op.main_input,
-        within=_table(shares[1], sizes[1], bounds[1]),
-        beyond=_table(shares[2], sizes[2], bounds[2]),
-        not_finite=_counts(band[~conforms & ~finite].astype(int)),
-        needs=_table(absolute[1:].max(axis=0), relative[1:].max(axis=0)),
-        ordinary_needs=_table(absolute[2], relative[2]),
-    )
+    found = Summaries(op, dtype).of(tuple(judged_cases))
+    return found and replace(found, backend=backend)
 
 
-def _beside(judged: JudgedCase, output: int) -> tuple[Array, Array, Array, bool]:
-    case, actual = judged.truth.case, judged.outcome.outputs[output]
-    if (inputs := _INPUTS.get(case)) is None:
-        inputs = _INPUTS[case] = _inputs(case, [np.shape(a.value) for a in judged.truth.answers])
-    actual = actual if actual.dtype.kind == "f" else widened(actual)
-    return inputs.bands[output], actual, judged.truth.answers[output].value, inputs.ordinary
+def _in_a_row(arrays: Sequence[Array]) -> Array:
+    return np.concatenate(arrays, axis=None)
 
 
-def _inputs(case: Case, shapes: list[tuple[int, ...]]) -> _Inputs:
-    op = case.op
+def _real(actual: Array) -> Array:
+    return actual if actual.dtype.kind == "f" else widened(actual)
+
+
+def _inputs(truth: Truth) -> tuple[list[Array], bool]:
+    """For each output, the input band of each element; and whether the case is ordinary."""
+    case, op = truth.case, truth.case.op
     main = case.inputs[op.main_input].astype(np.float64)
     lines_up = op.inputs[op.main_input].axes.endswith("...")
-    bands = tuple(
+    bands = [
         _bands(main.ravel())
         if lines_up and shape == main.shape
         else np.full(shape, _bands(_largest(main.ravel()))[0] if main.size else EMPTY)
-        for shape in shapes
-    )
+        for shape in (np.shape(answer.value) for answer in truth.answers)
+    ]
     reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
-    return _Inputs(bands, all(map(_is_ordinary, reals)))
+    return bands, all(map(_is_ordinary, reals))
 
 
 def _is_ordinary(values: Array) -> bool:
@@ -129,26 +170,28 @@ def _ulps(error: Array, value: Array, form: Format) -> Array:
 
 def _worst(slots: Array, error: Array, bound: Array) -> tuple[Array, Array, Array]:
     """For each slot, the largest error/bound, and that element's error and bound."""
-    share = np.where(error > 0, error / bound, 0)
+    share = _shares(error, bound)
     shares = _highest(slots, share)
     worst = share == shares.ravel()[slots]
     return shares, _highest(slots[worst], error[worst]), _highest(slots[worst], bound[worst])
 
 
 def _needs(
-    actual: Array, true: Array, dtype: str, conforms: Array, ordinary: Array
+    actual: Array, answers: _Answers, conforms: Array, ordinary: Array
 ) -> tuple[Array, Array]:
     """The largest absolute and relative error in each band of the true value; class 2 is ordinary.
 
     They hold whether a test compares with the true value or with that value rounded to the dtype.
     """
-    stored = true.astype(numpy_dtype(dtype)).astype(true.dtype)
-    np.copyto(stored, true, where=~np.isfinite(stored))
-    distance = np.maximum(np.abs(actual - true), np.abs(actual - stored))
-    size = np.minimum(np.abs(true), np.abs(stored))
+    distance = np.maximum(np.abs(actual - answers.true), np.abs(actual - answers.stored))
     counted = conforms & np.isfinite(distance)
-    slots = _slots(_bands(size.astype(np.float64)), counted * (np.int16(1) + ordinary))
-    return _highest(slots, distance), _highest(slots, np.where(distance > 0, distance / size, 0))
+    slots = _slots(answers.size_band, counted * (np.int16(1) + ordinary))
+    return _highest(slots, distance), _highest(slots, _shares(distance, answers.size))
+
+
+def _shares(errors: Array, sizes: Array) -> Array:
+    """0 where there is no error. Dividing by 0, inf or NaN is slow in long double, so few are."""
+    return np.divide(errors, sizes, out=np.zeros_like(errors), where=errors > 0)
 
 
 def _counts(keys: Array) -> dict[int, int]:

@@ -104,7 +104,7 @@ class Subject:
             built = pool.build(program)
         except StageError as error:
             return Subject(program, pool, ledger.scoped(program), error)
-        return Subject(program, pool, ledger.scoped(program, bool(built.on_cpu)), built)
+        return Subject(program, pool, ledger.scoped(program, bool(built.traits.on_cpu)), built)
 
     def truth(self, case: Case) -> Truth:
         return Truth.under(self.program.target.backend.runtime.setup.precision, case)

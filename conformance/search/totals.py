@@ -99,5 +99,5 @@ class ProgramTotals:
             entries=tuple(sorted(self.entries)),
             gaps=tuple(self.gaps.values()),
             tuned=int(bool(built and built.blueprint.tuned and target.backend.runtime.tunes)),
-            on_cpu=tuple(sorted(built.on_cpu)) if built else (),
+            on_cpu=built.traits.on_cpu if built else (),
         )

@@ -13,7 +13,7 @@ from conformance.backends import cache, keys
 from conformance.backends.program import Blueprint, Program
 from conformance.backends.records import Backend, Source
 from conformance.backends.registry import GRAPH, ONNX
-from conformance.backends.stages import INVALID, OURS, StageError
+from conformance.backends.stages import INVALID, OURS, StageError, Traits
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.layouts import Operands
 from conformance.core.outcome import OVERRUNS, Outcome
@@ -33,6 +33,7 @@ class Batch:
     """Cases that many programs run. A worker is sent them once."""
 
     cases: Sequence[Operands]
+    by_binary: dict[tuple[str, str], list[Outcome]] = field(default_factory=dict)
     _outcomes: dict[Packed, Outcome] = field(default_factory=dict)
 
     def outcome(self, packed: Packed) -> Outcome:
@@ -48,13 +49,11 @@ class Batch:
 
 @dataclass(frozen=True)
 class Built:
-    """`on_cpu` holds the types of node that the chosen provider left to the CPU's."""
-
     backend: Backend
     blueprint: Blueprint
     model: bytes | None
     handle: int
-    on_cpu: set[str] = field(default_factory=set)
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def place(self) -> tuple[str, str, str]:
@@ -157,11 +156,16 @@ class Pool:
         runtime, tuned = backend.runtime, blueprint.tuned or self._optimise
         blueprint = replace(blueprint, tuned=tuned, setup=runtime.setup, graphs=runtime.graphs)
         built = Built(backend, blueprint, model, next(self._handles))
-        self._loaded(built)
-        return built
+        return replace(built, traits=self._load(built))
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
-        """An outcome for each case, ending early with the first that costs the worker its life."""
+        """An outcome for each case, ending early with the first that costs the worker its life.
+
+        Where a backend compiles several opsets to one binary, that is run once.
+        """
+        binary = built.backend.name, built.traits.binary
+        if binary in batch.by_binary:
+            return iter(batch.by_binary[binary])
         try:
             worker = self._loaded(built)
         except StageError as error:
@@ -175,7 +179,10 @@ class Pool:
             outcomes = list(self._up_to(lost, built, batch.cases[: lost.position]))
             self._lower_limits(built, lost.fault)  # Not for the cases that came before it.
             return iter(outcomes)
-        return map(batch.outcome, found)
+        outcomes = list(map(batch.outcome, found))
+        if built.traits.binary:
+            batch.by_binary[binary] = outcomes
+        return iter(outcomes)
 
     def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Operands]) -> Iterator[Outcome]:
         """The outcomes of the earlier cases went down with the worker, so those run again."""
@@ -234,10 +241,14 @@ class Pool:
 
     def _loaded(self, built: Built) -> Worker:
         """The worker that holds this program. After a crash, that is a new one."""
+        worker = self._worker(built.backend.runtime.room)
+        if built.handle not in worker.handles:
+            self._load(built)
+        return worker
+
+    def _load(self, built: Built) -> Traits:
         runtime = built.backend.runtime
         worker = self._worker(room := runtime.room)
-        if built.handle in worker.handles:
-            return worker
         if runtime.module and not worker.settled:
             self.import_module(runtime.module)
             worker.settle()
@@ -246,14 +257,14 @@ class Pool:
         arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
         limits = self._limits(built) if runtime.module else _BUILDING
         try:
-            built.on_cpu.update(self._ask(room, "load", "load", *arguments, limits=limits))
+            traits: Traits = self._ask(room, "load", "load", *arguments, limits=limits)
         except LostBuilding as lost:
             self._lower_limits(built, lost.fault)
             raise
-        self.on_cpu |= built.on_cpu
+        self.on_cpu.update(traits.on_cpu)
         worker.settle()
         worker.handles.add(built.handle)
-        return worker
+        return traits
 
     def _prepare(self, worker: Worker, code: str, dtype: str) -> None:
         """Loads a dtype's library outside the user's time limit, and here too in the meantime."""

@@ -18,7 +18,7 @@ from typing import Any
 
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import REGISTRY
-from conformance.backends.stages import OURS, PartlyOnCpu, Runner, StageError, describe, stage
+from conformance.backends.stages import OURS, Described, Runner, StageError, Traits, describe, stage
 from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
@@ -72,13 +72,12 @@ def prepare(code: str, dtype: str) -> None:
 
 def load(
     handle: int, keep: set[int], code: str, blueprint: Blueprint, model: bytes | None
-) -> tuple[str, ...]:
-    """Gives the types of node that its provider left to the CPU's."""
+) -> Traits:
     for old in _runners.keys() - keep:
         del _runners[old]
     with stage("load"):
         _runners[handle] = runner = importlib.import_module(code).load(blueprint, model)
-    return runner.nodes if isinstance(runner, PartlyOnCpu) else ()
+    return runner.traits if isinstance(runner, Described) else Traits()
 
 
 def run(handle: int, pickled: bytes | None) -> list[Packed]:

@@ -1,11 +1,15 @@
-"""Makes PyTorch's exporters reuse two tables that they otherwise rebuild for every export.
+"""Makes PyTorch's exporters reuse the tables that they otherwise rebuild for every export.
 
-Both are private, so each shortcut is skipped where PyTorch has moved it. Neither changes a model.
+All are private, so each shortcut is skipped where PyTorch has moved it. None changes a model.
 """
 
+import contextlib
 import functools
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any
+
+_kernels: dict[Any, dict[Any, Any]] = {}
 
 
 @functools.cache
@@ -29,8 +33,39 @@ def reuse_translations() -> None:
 
 @functools.cache
 def reuse_composite_ops() -> None:
-    """Looks up the composite ops of the C++ dispatcher once, instead of once for each namespace."""
+    """Finds the composite ops once, and makes their kernels for tracing once."""
     from torch._export import utils
+    from torch.export import exported_program
 
-    if hasattr(utils, "_materialize_cpp_cia_ops"):
-        utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)
+    for module in (utils, exported_program):
+        for name in ("_materialize_cpp_cia_ops", "_is_preservable_cia_op"):
+            if hasattr(module, name):
+                setattr(module, name, functools.cache(getattr(module, name)))
+    if real := getattr(exported_program, "_override_composite_implicit_decomp", None):
+        exported_program._override_composite_implicit_decomp = functools.partial(_overridden, real)
+
+
+@contextlib.contextmanager
+def _overridden(real: Callable[..., Any], table: dict[Any, Any], **options: Any) -> Iterator[None]:
+    """Each export gives a thousand ops a dozen kernels apiece, unless they have them. Only the
+    composite kernel depends on the `table`, and PyTorch replaces that one anyway.
+    """
+    from torch._C import DispatchKey
+
+    before = {op: op.py_kernels.copy() for op in table}
+    try:
+        for op, own in before.items():
+            op.py_kernels.update(_kernels.get(op, {}) | own)
+        with real(table, **options):
+            for op in table.keys() - _kernels.keys():
+                added = (
+                    op.py_kernels.keys()
+                    - before[op].keys()
+                    - {DispatchKey.CompositeImplicitAutograd}
+                )
+                _kernels[op] = {key: op.py_kernels[key] for key in added}
+            yield
+    finally:
+        for op, own in before.items():
+            op.py_kernels.clear()
+            op.py_kernels.update(own)

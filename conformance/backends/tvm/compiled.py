@@ -48,7 +48,8 @@ def compiled(module: Any, tuned: bool, key: str | None = None) -> Any:
         if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
             # A library that cannot be saved, as on a full disk, is no fault of TVM's.
             with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
-                executable.export_library(str(file := Path(folder, "module.so")))
+                file = Path(folder, "module.so")  # Linking it as C++ takes three times as long.
+                executable.export_library(str(file), cc="cc", options=["-lm"])
                 return _loaded(key, cache.write(key, file.read_bytes()))
         return executable.jit()
 

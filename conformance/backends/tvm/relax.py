@@ -1,25 +1,49 @@
 """TVM's Relax virtual machine, on an imported ONNX model."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from conformance.backends import cache
 from conformance.backends.program import Blueprint
-from conformance.backends.stages import Runner
-from conformance.backends.tvm.compiled import compiled, to_tensor, tvm
+from conformance.backends.stages import Described, Runner, Traits, stage
+from conformance.backends.tvm.compiled import (
+    compiled,
+    module_key,
+    stored,
+    target_of,
+    to_tensor,
+    tvm,
+)
 from reference.bounds import Array
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
+    """A note in the cache says which library a model led to, which spares the next run its import."""
+    digest = hashlib.sha256(model).hexdigest()
+    note = cache.key(blueprint.key, digest, target_of(blueprint.tuned))
+    key, *names = json.loads((blueprint.key and cache.read(note)) or '[""]')
+    if not key or (library := stored(key)) is None:
+        module, names = _imported(model)
+        with stage("compile"):
+            key = module_key(module, blueprint.tuned)
+        library = compiled(module, blueprint.tuned, key)
+        if blueprint.key:
+            cache.write(note, json.dumps([key, *names]).encode())
+    return Described(runner(library, names), Traits(binary=repr([key, *names])))
+
+
+def _imported(model: bytes) -> tuple[Any, list[str]]:
+    """With the names of its inputs."""
     import onnx
     from tvm.relax.frontend.onnx import from_onnx
 
     proto = onnx.load_from_string(model)
-    module = from_onnx(proto)
     constants = {tensor.name for tensor in proto.graph.initializer}
-    names = [value.name for value in proto.graph.input if value.name not in constants]
-    return runner(compiled(module, blueprint.tuned), names)
+    return from_onnx(proto), [each.name for each in proto.graph.input if each.name not in constants]
 
 
 def runner(library: Any, names: Sequence[str]) -> Runner:
