@@ -13,6 +13,7 @@ from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.bounds import Answer, Array, Bounded, Discrete, Precision
 from reference.bounds.precision import OPERAND_FORMATS
+from reference.bounds.quick import every, some
 from reference.bounds.summation import SIGMAS
 
 SYMPTOMS = {
@@ -82,7 +83,8 @@ class Truth:
     @staticmethod
     def under(declared: str, case: Case) -> "Truth":
         """`declared` names the format to which products may round their operands, if any."""
-        return Truth.of(case, Precision.of(case.dtype, OPERAND_FORMATS.get(declared)))
+        precision = Precision.of(case.dtype, OPERAND_FORMATS.get(declared))
+        return Truth(case, precision, case.answers(precision))
 
     @cached_property
     @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.
@@ -119,7 +121,7 @@ class Truth:
         for name, array in self.case.inputs.items():
             size = np.abs(widened(array))
             small = (size < self.precision.flush) & (size > 0)
-            if small.any():
+            if some(small):
                 changed[name] = np.where(small, np.zeros_like(array), array)
         try:
             return self.case.with_inputs(**changed).answers(self.precision) if changed else ()
@@ -161,7 +163,7 @@ def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:
             found.append(Divergence("shape", detail, output))
         else:
             measured[output] = errors = _measured(truth, output, answer, actual)
-            if not errors.conforms.all():
+            if not every(errors.conforms):
                 found += _symptoms(errors, output, actual)
             elif sharp and (inaccurate := _inaccurate(truth, output, answer, errors)):
                 found.append(inaccurate)
@@ -211,14 +213,14 @@ def _measured(truth: Truth, output: int, answer: Bounded, actual: Array) -> Meas
             truth.precision.work
         )
         best = _compared(answer, truth.limits[output], result, truth.precision)
-        if best.conforms.all():
+        if every(best.conforms):
             return best
         for other in _other_answers(truth, output, answer):
             new = _compared(other, _limit(other), result, truth.precision)
             better = new.conforms & ~best.conforms
             fields = zip(vars(new).values(), vars(best).values(), strict=True)
             best = Measured(*(np.where(better, *pair) for pair in fields))
-            if best.conforms.all():
+            if every(best.conforms):
                 break
     return best
 
@@ -241,7 +243,7 @@ def _compared(answer: Bounded, limit: Any, result: Array, precision: Precision) 
     value = answer.value
     error = np.abs(result - value)
     found = Measured(error, value, limit, error <= limit)
-    if found.conforms.all():
+    if every(found.conforms):
         return found
     nan, number = np.isnan(result), ~np.isnan(value)
     rounds_to_inf = np.isinf(result) & (
@@ -263,6 +265,6 @@ def _symptoms(errors: Measured, output: int, actual: Array) -> Iterator[Divergen
         "value": True,
     }
     for symptom, test in tests.items():
-        if (mask := np.asarray(left & test)).any():
+        if some(mask := np.asarray(left & test)):
             yield Divergence(symptom, output=output, mask=mask)
             left = left & ~mask

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from reference.bounds import Array, Bounded
+from reference.bounds.quick import highest, some
 from reference.bounds.summation import SIGMAS
 
 _LEAST_RMS = 1.5
@@ -15,7 +16,7 @@ _LEAST_RMS = 1.5
 def beyond_rounding(error: Array, likely: Array, draws: float) -> Array | None:
     """The elements at fault, if the error is too large at one of them, or in root mean square."""
     z = np.asarray(error / likely)
-    if not (worst := z.max(initial=0)) < math.inf:
+    if not (worst := highest(z)) < math.inf:
         z = np.where(np.isfinite(error) & (error > 0), z, 0)
         worst = np.nanmax(z, initial=0)
     if worst > SIGMAS:
@@ -35,7 +36,7 @@ def most_rms(draws: float, size: int) -> float:
 
 def could_be_inaccurate(error: Array, bound: Array, long_sums: Sequence[int]) -> bool:
     """The likely limit of n terms is at least 2/√n of their worst case, so most results need no more."""
-    return bool(long_sums) and bool((error > bound * (2 / math.sqrt(max(long_sums)))).any())
+    return bool(long_sums) and some(error > bound * (2 / math.sqrt(max(long_sums))))
 
 
 def is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
@@ -43,7 +44,7 @@ def is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
     the size of the terms that cancelled stands in for it.
     """
     size = np.abs(answer.value)
-    if answer.value.dtype.kind != "f" or not (wide := limit >= size).any():
+    if answer.value.dtype.kind != "f" or not some(wide := limit >= size):
         return False
     nonzero = (size > floor) & (limit >= 0)
     cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))

@@ -24,6 +24,7 @@ from conformance.ledger.observed import Observed
 from conformance.ledger.sightings import unseen
 from conformance.ops import CATALOGUE, Catalogue
 from reference.bounds import Array
+from reference.bounds.quick import in_shape, some
 
 _NOT_RUN = Outcome()
 
@@ -131,12 +132,12 @@ class Ledger:
             seen = Observed(truth.case, outcome, output, verdict.measured.get(output))
             left = np.asarray(True if divergence.mask is None else divergence.mask)
             for entry, chosen, where in self._candidates(seen, divergence.symptom, left.shape):
-                if chosen and (left & where).any():
+                if chosen and some(left & where):
                     where = where & _agrees(modelled(chosen), divergence)
-                if (left & where).any():
+                if some(left & where):
                     yield _part(divergence, left & where), entry
                     left = left & ~where
-                if not left.any():
+                if not some(left):
                     break
             else:
                 yield _part(divergence, left), None
@@ -167,7 +168,7 @@ class Ledger:
         by_chance = symptom == "unwritten" and "16" in seen.case.dtype
         symptoms = {symptom, "value"} if by_chance or symptom == "inaccurate" else {symptom}
         holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
-        live = [i for i, where in enumerate(holds) if where.any()]
+        live = [i for i, where in enumerate(holds) if some(where)]
         modelled = [i for i in live if self.entries[i].behaves_as]
         groups = [g for n in range(len(modelled)) for g in itertools.combinations(modelled, n + 1)]
         for group in [*groups, *((i,) for i in live if i not in modelled)]:
@@ -195,7 +196,7 @@ def _holds(record: Record, seen: Observed) -> Any:
                 found = found & new
             except ValueError:  # Masks over different things: the inputs, and a reduced output.
                 found = np.any(found) & new
-            if not np.any(found):
+            if not some(found):
                 return False
     return found
 
@@ -203,7 +204,7 @@ def _holds(record: Record, seen: Observed) -> Any:
 def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
     """A mask over the output. One input element that meets a condition excuses a reduced output."""
     try:
-        return np.broadcast_to(mask, shape)
+        return in_shape(mask, shape)
     except ValueError:
         return np.broadcast_to(np.any(mask), shape)
 

@@ -32,6 +32,10 @@ class Findings:
     found: dict[str, Finding] = field(default_factory=dict)
 
     def of(self, subjects: Sequence[Subject], all_totals: Sequence[ProgramTotals]) -> list[Finding]:
+        op = subjects[0].program.variant.op.name
+        # A run takes one op after another, and a worst case can be large.
+        for id in [id for id, finding in self.found.items() if finding.op != op]:
+            del self.found[id]
         return [
             self._finding(subject, subjects, *key, symptom)
             for subject, totals in zip(subjects, all_totals, strict=True)

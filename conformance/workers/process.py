@@ -37,6 +37,8 @@ _ENVIRONMENT = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",  # No print of a kernel's may fail.
     "PYTHONWARNINGS": "ignore",
     "PYTHONHASHSEED": "0",  # Exporters iterate over sets, and a model is cached by its content.
+    # oneDNN would keep a thousand kernels, and the next case has another shape anyway.
+    **dict.fromkeys(("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"), "16"),
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "TVM")},
 }
 

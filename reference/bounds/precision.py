@@ -8,9 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from reference.bounds.quick import some
+
 Array: TypeAlias = NDArray[Any]
 
-_HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > 52
+_BITS: dict[type, int] = {work: np.finfo(work).nmant for work in (np.float64, np.longdouble)}
+_HAS_LONG_DOUBLE = _BITS[np.longdouble] > 52
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,12 @@ class Format:
     largest: float
     may_flush: bool = True
 
-    @property
+    @cached_property
     def u(self) -> float:
         """The unit roundoff: the largest relative error of one rounding."""
         return 2.0**-self.digits
 
-    @property
+    @cached_property
     def tiny(self) -> float:
         """The largest absolute error of one underflow."""
         return self.smallest_normal * (1.0 if self.may_flush else 2 * self.u)
@@ -69,6 +72,8 @@ class Precision:
     inner: Format | None = None
     adder: Callable[[Any, Any], Any] | None = None
     calls: list[Any] | None = field(default=None, compare=False)
+    u: float = field(init=False)
+    u_acc: float = field(init=False)
 
     @staticmethod
     def of(dtype: str, operands: Format | None = None) -> "Precision":
@@ -78,17 +83,10 @@ class Precision:
         storage = FORMATS.get(dtype, FORMATS["float32"])
         return Precision(storage, FORMATS["float32"], np.float64, operands)
 
-    @cached_property
-    def u(self) -> float:
-        return self._roundoff(self.storage)
-
-    @cached_property
-    def u_acc(self) -> float:
-        return self._roundoff(self.accumulator)
-
-    def _roundoff(self, format: Format) -> float:
+    def __post_init__(self) -> None:
         """A reference that works in no more digits errs as much as what it judges."""
-        return format.u * (2 if format.digits > np.finfo(self.work).nmant else 1)
+        for name, form in (("u", self.storage), ("u_acc", self.accumulator)):
+            object.__setattr__(self, name, form.u * (2 if form.digits > _BITS[self.work] else 1))
 
     @property
     def tiny(self) -> float:
@@ -125,7 +123,7 @@ class Precision:
         found = np.asarray(False)
         for term in terms:
             size = np.abs(term)
-            if (large := size > limit).any():
+            if some(large := size > limit):
                 large = large & (size < np.inf)
             found = found | large
         return found

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from reference.bounds import domain
 from reference.bounds.answers import Bounded
 from reference.bounds.precision import Array, Precision
+from reference.bounds.quick import some
 
 
 def times(weight: Array, values: Array) -> Array:
@@ -18,7 +19,7 @@ def times(weight: Array, values: Array) -> Array:
     infinite = np.isinf(values)
     return (
         np.where((weight == 0) & infinite, 0, weight * values)
-        if infinite.any()
+        if some(infinite)
         else weight * values
     )
 

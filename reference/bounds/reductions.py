@@ -12,6 +12,7 @@ import numpy as np
 
 from reference.bounds.answers import Bounded
 from reference.bounds.precision import Array, Precision
+from reference.bounds.quick import every, some
 from reference.bounds.summation import SIGMAS, gathered, pace
 
 Axis = int | tuple[int, ...] | None
@@ -28,7 +29,7 @@ def total(
         return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))  # type: ignore[call-overload]
 
     def anywhere(mask: Array | bool) -> Array | bool:
-        if not np.any(mask):
+        if not some(mask):
             return False
         return added(np.broadcast_to(mask, np.shape(terms.value))) > 0
 
@@ -40,7 +41,7 @@ def total(
     # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
     bound = (added(terms.bound) + (steps + p.error(3)) * scale) / divisor
     finite_scale = scale
-    if not np.isfinite(scale).all():
+    if not every(np.isfinite(scale)):
         finite_scale = added(np.where(np.isfinite(terms.scale), terms.scale, 0))
     return Bounded(
         value=added(terms.value) / divisor,

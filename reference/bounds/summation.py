@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from reference.bounds.precision import Array
+from reference.bounds.quick import nonzero_in_rows, some
 
 SIGMAS = 6.0  # An honest error stays within this many times the likely error.
 FEW = 16  # So few terms are taken to err together.
@@ -25,7 +26,7 @@ def pace(sizes: Array, peak: Array, u: float) -> Array:
 
     `sizes` are the terms' magnitudes, and no partial sum exceeds `peak`.
     """
-    count = np.count_nonzero(sizes, axis=-1)
+    count = nonzero_in_rows(sizes)
     power = count**2 if sizes.shape[-1] <= FEW else together(sizes, 2 * u * peak)
     return pace_of(count, power, evenness(sizes))
 
@@ -43,7 +44,7 @@ def evenness(sizes: Array) -> Array:
     """1 for terms of one size, and 1/n where one holds the whole sum."""
     total = sizes.sum(axis=-1, keepdims=True)
     shares = sizes / np.where(total > 0, total, 1)
-    squares = np.einsum("...i,...i", shares, shares) * np.count_nonzero(sizes, axis=-1)
+    squares = np.vecdot(shares, shares) * nonzero_in_rows(sizes)
     return 1 / np.maximum(squares, 1)
 
 
@@ -59,51 +60,51 @@ def together(sizes: Array, spacing: Array) -> Array:
         np.where(spacing > 0, spacing, np.inf).reshape(rows, 1),
     )
     block = max(_BLOCK // max(length, _BINS), 1)  # It stays in the processor's cache.
-    parts = (flat[at : at + block] / unit[at : at + block] for at in range(0, max(rows, 1), block))
-    return np.concatenate([_together(np.asarray(part, np.float64)) for part in parts]).reshape(
-        sizes.shape[:-1]
-    )
+    found = np.empty(rows)
+    for part in (slice(at, at + block) for at in range(0, rows, block)):
+        found[part] = _together(np.asarray(flat[part] / unit[part], np.float64, order="C"))
+    return found.reshape(sizes.shape[:-1])
 
 
 def _together(steps: Array) -> Array:
     """Of rows of terms, in units of the spacing."""
     rows, bins = len(steps), min(_BINS, 4 << steps.shape[-1].bit_length())
-    weights, starts = np.minimum(2 * steps, 1).ravel(), np.arange(rows)[:, None] * bins
-    found = np.zeros(rows)
+    weights, starts = np.minimum(2 * steps, 1).ravel(), np.arange(0, rows * bins, bins)[:, None]
+    found: Array | float = 0.0
     for share in _SPACINGS:
         quarters = (steps * (4 / share)).astype(np.int64)
         quarters &= bins - 1
         quarters += starts
-        counts = np.bincount(quarters.ravel(), weights, rows * bins).reshape(rows, bins // 4, 2, 2)
-        found = np.maximum(found, ((counts[:, :, 0] - counts[:, :, 1]) ** 2).sum(axis=(1, 2)))
-    found += _swallowed(steps) ** 2
-    return np.maximum(found, _in_step(steps) ** 2)
+        halves = np.bincount(quarters.ravel(), weights, rows * bins).view(np.complex128)
+        left = (halves[::2] - halves[1::2]).view(np.float64).reshape(rows, -1)
+        found = np.maximum(found, np.vecdot(left, left))
+    return np.maximum(found + _swallowed(steps) ** 2, _in_step(steps) ** 2)
 
 
-def _swallowed(steps: Array) -> Array:
+def _swallowed(steps: Array) -> Array | float:
     """What terms below the spacing lose, less what those that round up gain, in half spacings."""
-    if not (small := steps < 1).any():
-        return np.zeros(len(steps))
-    return 2 * np.einsum("...i,...i", small, steps) - 2 * np.count_nonzero(
-        small & (steps > 0.5), axis=-1
-    )
+    if not some(small := steps < 1):
+        return 0.0
+    return 2 * np.vecdot(small, steps) - 2 * nonzero_in_rows(small & (steps > 0.5))
 
 
 def _in_step(steps: Array) -> Array:
     """Evenly spaced terms err together too, if their step happens to be a multiple of the spacing."""
-    rises = np.diff(steps)
-    even = np.abs(np.diff(rises)) < 1 / 8
-    return np.einsum("...i,...i", even, np.minimum(np.abs(rises[..., 1:]), 1))
+    rises = steps[:, 1:] - steps[:, :-1]
+    even = np.abs(rises[:, 1:] - rises[:, :-1]) < 1 / 8
+    return np.vecdot(even, np.minimum(np.abs(rises[:, 1:]), 1))
 
 
 def drifts(steps: Array, count: Array | int) -> bool:
     """Whether many sums are at a pace that scattered terms do not reach. Their errors may share a sign."""
-    return bool(np.size(steps) and np.mean(steps**2 > 4 * count / 3) > 0.05)
+    fast = np.asarray(steps**2 > 4 * count / 3)
+    return bool(np.count_nonzero(fast) > 0.05 * fast.size)
 
 
 def gathered(values: Array, axes: tuple[int, ...]) -> Array:
     """Those axes as one, at the end."""
-    moved = np.moveaxis(values, axes, range(-len(axes), 0))
+    axes = tuple(axis % values.ndim for axis in axes)
+    moved = values.transpose([*(axis for axis in range(values.ndim) if axis not in axes), *axes])
     kept = moved.shape[: moved.ndim - len(axes)]
     return moved.reshape(*kept, math.prod(moved.shape[len(kept) :]))
 

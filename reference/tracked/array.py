@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.bounds import Array, Bounded, Precision
+from reference.bounds.quick import every, highest, in_shape, some
 from reference.bounds.summation import SIGMAS
 
 NONE: Any = np.float64(0)
 # A rounding's deviation is u/√3 at most. A little more keeps equal values, which all round alike,
 # from passing for a bias.
 LIKELY_SHARE = 1 / 1.5
+_MANY = 1000
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,19 @@ class Tracked:
         slip = np.where(p.storage.holds(size), 0, p.u * size + np.minimum(size, p.tiny))
         return Tracked(value, p, slip, np.where(size > p.storage.largest, np.inf, slip))
 
+    def but(self, **changes: Any) -> "Tracked":
+        """As `dataclasses.replace`, in a fifth of the time."""
+        found = object.__new__(Tracked)
+        vars(found).update(vars(self), **changes)
+        return found
+
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
+        return self.value.shape
 
     @property
     def is_exact(self) -> bool:
-        return not (np.ndim(self.radius) or self.radius or np.ndim(self.likely) or self.likely)
+        return _is_none(self.radius) and _is_none(self.likely)
 
     @property
     def size(self) -> Array:
@@ -85,7 +93,7 @@ class Tracked:
         value = np.asarray(move(self.value))
         if self.is_exact:
             return Tracked(value, self.p)
-        radius, likely = (move(np.broadcast_to(a, self.shape)) for a in (self.radius, self.likely))
+        radius, likely = (move(in_shape(a, self.shape)) for a in (self.radius, self.likely))
         draws = max(self.draws * min(max(value.size, 1) / max(self.value.size, 1), 1), 1)
         return Tracked(value, self.p, radius, likely, self.sources, draws)
 
@@ -93,48 +101,45 @@ class Tracked:
         return self.moved(lambda array: array[index])
 
     def __neg__(self) -> "Tracked":
-        return replace(self, value=-self.value)
+        return self.but(value=-self.value)
 
     def __abs__(self) -> "Tracked":
-        return replace(self, value=np.abs(self.value), addends=None)
+        return self.but(value=np.abs(self.value), addends=None)
 
     def reshape(self, *shape: int) -> "Tracked":
         def reshaped(array: Any) -> Any:
-            return np.broadcast_to(array, self.shape).reshape(shape) if np.ndim(array) else array
+            return in_shape(array, self.shape).reshape(shape) if np.ndim(array) else array
 
         addends = self.addends and Addends(*map(reshaped, vars(self.addends).values()))
-        return replace(self.moved(lambda array: array.reshape(shape)), addends=addends)
+        return self.moved(lambda array: array.reshape(shape)).but(addends=addends)
 
     def within(self, error: Array | float, share: float = LIKELY_SHARE) -> "Tracked":
         """With a further error that an accepted formula may make."""
         sources = self.sources or frozenset([object()])
-        return replace(
-            self, radius=self.radius + error, likely=self.likely + share * error, sources=sources
-        )
-
-    def _full(self, errors: Array) -> Array:
-        return (
-            np.asarray(errors)
-            if np.shape(errors) == self.shape
-            else np.broadcast_to(errors, self.shape)
+        return self.but(
+            radius=self.radius + error, likely=self.likely + share * error, sources=sources
         )
 
     def bounded(self) -> Bounded:
         if self.is_exact:
             value, none = np.asarray(self.value), np.zeros(self.shape)
             return Bounded(value, np.abs(value), none, likely=none, draws=self.draws)
-        radius, likely = (self._full(a) for a in (self.radius, self.likely))
+        radius, likely = (in_shape(a, self.shape) for a in (self.radius, self.likely))
         value, lost = np.asarray(self.value), np.asarray(np.isinf(self.likely))
-        if lost.any():  # Where nothing is known, the judge must not insist on NaN or inf.
+        if some(lost):  # Where nothing is known, the judge must not insist on NaN or inf.
             value = np.where(lost & np.isinf(radius), finite(value), value)
         return Bounded(
             value, np.abs(value), radius, overflows=lost, likely=likely, draws=self.draws
         )
 
 
+def _is_none(errors: Array | float) -> bool:
+    return errors is NONE or not (getattr(errors, "ndim", 0) or errors)
+
+
 def finite(values: Array) -> Array:
     usual = np.isfinite(values)
-    return values if usual.all() else np.where(usual, values, 0)
+    return values if every(usual) else np.where(usual, values, 0)
 
 
 def combined(a: Tracked, from_a: Array, b: Tracked, from_b: Array) -> Array:
@@ -144,7 +149,15 @@ def combined(a: Tracked, from_a: Array, b: Tracked, from_b: Array) -> Array:
 
 
 def hypot(a: Array, b: Array) -> Array:
-    return np.hypot(a, b) if np.ndim(a) or a else b
+    """numpy's is slow, so it is left for squares that leave the range."""
+    if _is_none(a):
+        return b
+    if np.size(b) < _MANY:
+        return np.hypot(a, b)
+    found = np.sqrt(a * a + b * b)
+    if found.min() > 1e-150 and found.max() < np.inf:
+        return found
+    return np.hypot(a, b, out=found, where=~((found > 1e-150) & (found < np.inf)))
 
 
 def joined(parts: Sequence[Tracked], join: Callable[[list[Array]], Array]) -> Tracked:
@@ -152,26 +165,27 @@ def joined(parts: Sequence[Tracked], join: Callable[[list[Array]], Array]) -> Tr
     value = np.asarray(join([part.value for part in parts]))
     if all(part.is_exact for part in parts):
         return Tracked(value, parts[0].p)
-    radius = join([np.broadcast_to(part.radius, part.shape) for part in parts])
-    likely = join([np.broadcast_to(part.likely, part.shape) for part in parts])
+    radius = join([in_shape(part.radius, part.shape) for part in parts])
+    likely = join([in_shape(part.likely, part.shape) for part in parts])
     return unrounded(value, radius, likely, parts)
 
 
 def unrounded(value: Array, radius: Array, likely: Array, operands: Sequence[Tracked]) -> Tracked:
     """The result of a step that makes no error of its own."""
-    sources = frozenset[object]().union(*(each.sources for each in operands))
-    draws = min(each.draws for each in operands)
+    sources, draws = operands[0].sources, operands[0].draws
+    for each in operands[1:]:
+        sources, draws = sources | each.sources, min(draws, each.draws)
     return Tracked(np.asarray(value), operands[0].p, radius, likely, sources, draws)
 
 
 def settled(found: Tracked) -> Tracked:
     """Where an operand may have overflowed or be undefined, nothing is known of the result."""
     radius, likely = found.radius, found.likely
-    if np.isfinite(np.max(radius, initial=0) + np.max(likely, initial=0)):
+    if highest(radius) + highest(likely) < np.inf:
         return found
     lost = ~np.isfinite(likely)
     radius = np.where(lost | np.isnan(radius), np.inf, radius)
-    return replace(found, radius=radius, likely=np.where(lost, np.inf, likely))
+    return found.but(radius=radius, likely=np.where(lost, np.inf, likely))
 
 
 def rounded(
@@ -192,15 +206,15 @@ def rounded(
     radius = found.radius + relative * most + floor
     own = (LIKELY_SHARE * relative if likely is None else likely) * (size + found.likely) + floor
     own = found.likely + own if drifts else hypot(found.likely, own)
-    if not np.max(most, initial=0) < p.storage.largest * (1 - 16 * p.u):
+    if not highest(most) < p.storage.largest * (1 - 16 * p.u):
         own = np.where(size + found.reach + radius - found.radius > p.storage.largest, np.inf, own)
     return Tracked(found.value, p, radius, own, found.sources | {object()}, found.draws)
 
 
 def born_infinite(found: Tracked, *operands: Tracked) -> Tracked:
     """An infinity that finite operands gave is a pole or an overflow, and not an exact value."""
-    if not (born := np.isinf(found.value)).any():
+    if not some(born := np.isinf(found.value)):
         return found
     for operand in operands:
         born = born & np.isfinite(operand.value)
-    return replace(found, likely=np.where(born, np.inf, found.likely))
+    return found.but(likely=np.where(born, np.inf, found.likely))

@@ -58,7 +58,8 @@ def _convolved(x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry) 
     def part(image: int, row: int) -> Tracked:
         some = windows[image : image + images, :, row : row + rows]
         count, spatial = some.shape[0], range(2, 2 + len(window))
-        some = some.moved(lambda array: np.moveaxis(array, spatial, range(-len(window), 0)))
+        taps = range(spatial.stop, len(some.shape))
+        some = some.moved(lambda array: array.transpose(0, 1, *taps, *spatial))
         length = math.prod(some.shape[-len(window) :])
         found = matmul(filters, some.reshape(count, at.groups, depth, length)).reshape(
             count, weight.shape[0], length
@@ -66,7 +67,7 @@ def _convolved(x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry) 
         return add(found, bias.reshape(weight.shape[0], 1)) if bias else found
 
     def joined_along(axis: int, parts: list[Tracked]) -> Tracked:
-        return joined(parts, lambda arrays: np.concatenate(arrays, axis))
+        return joined(parts, lambda each: np.concatenate(each, axis) if each[1:] else each[0])
 
     batches = [
         joined_along(2, [part(image, row) for row in range(0, max(places[0], 1), rows)])
@@ -99,7 +100,12 @@ def convolve_transposed(
 
 
 def _padded(array: Array, padding: Sequence[tuple[int, int]]) -> Array:
-    grown = np.pad(array, [(0, 0), (0, 0), *((max(low, 0), max(high, 0)) for low, high in padding)])
+    sides = [
+        (max(low, 0), n, max(high, 0))
+        for (low, high), n in zip(padding, array.shape[2:], strict=True)
+    ]
+    grown = np.zeros((*array.shape[:2], *map(sum, sides)), array.dtype)
+    grown[:, :, *(slice(low, low + n) for low, n, _ in sides)] = array
     return grown[:, :, *(slice(max(-low, 0), min(high, 0) or None) for low, high in padding)]
 
 

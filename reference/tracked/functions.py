@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,8 +34,8 @@ def _evaluated(found: Tracked, further: Array | float = 0.0) -> Tracked:
     least = p.error(0, functions=1) * p.storage.smallest_normal
     if np.min(found.radius, initial=least) < least:
         floor = np.where(found.radius > 0, least, 0)
-        return replace(
-            found, radius=np.maximum(found.radius, floor), likely=np.maximum(found.likely, floor)
+        return found.but(
+            radius=np.maximum(found.radius, floor), likely=np.maximum(found.likely, floor)
         )
     return found
 
@@ -110,8 +109,7 @@ def _gaussian(function: _Function, x: Tracked) -> Tracked:
 def tan(x: Tracked) -> Tracked:
     found = monotone(np.tan, x)
     pole = [np.abs(np.cos(x.value)) <= by for by in (x.radius, x.reach)]
-    return replace(
-        found,
+    return found.but(
         radius=np.where(pole[0], np.inf, found.radius),
         likely=np.where(pole[1], np.inf, found.likely),
     )

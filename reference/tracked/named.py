@@ -20,15 +20,16 @@ def read(p: Precision, name: str, values: Values) -> Tracked:
 
 def wide(p: Precision) -> Precision:
     """That of the steps inside a named op, such as a softmax."""
-    return replace(p, storage=p.inner or p.accumulator)
+    steps = p.inner or p.accumulator
+    return p if steps is p.storage else replace(p, storage=steps)
 
 
 def narrowed(found: Tracked, p: Precision) -> Tracked:
     """The result of a named op, in its dtype. In 16 bits it may be one ULP off, as a function may."""
     if found.p.storage.digits <= p.storage.digits:
-        return replace(found, p=p)
+        return found.but(p=p)
     lost = np.isinf(found.likely) & np.isfinite(found.radius)
-    found = replace(found, p=p, likely=np.where(lost, found.radius, found.likely))
+    found = found.but(p=p, likely=np.where(lost, found.radius, found.likely))
     found = rounded(found, 2 * p.u, 1.25 * LIKELY_SHARE * p.u)
     # An ULP stops shrinking at the subnormals.
     small = (found.radius > 0) & (found.radius < p.tiny)
@@ -58,7 +59,7 @@ def either(true: Tracked, *others: Tracked) -> Tracked:
 
 def or_not_finite(found: Tracked, where: Array) -> Tracked:
     """NaN and the infinities conform there too."""
-    return replace(found, likely=np.where(where, np.inf, found.likely)) if np.any(where) else found
+    return found.but(likely=np.where(where, np.inf, found.likely)) if np.any(where) else found
 
 
 def unknown(found: Tracked, where: ArrayLike) -> Tracked:
@@ -72,4 +73,4 @@ def only_step(found: Tracked, *operands: Tracked, where: Array | bool = True) ->
         return found
     sure = np.isinf(found.likely) & where
     radius = np.where(sure & np.isinf(found.value), 0, found.radius)
-    return replace(found, radius=radius, likely=np.where(sure, radius, found.likely))
+    return found.but(radius=radius, likely=np.where(sure, radius, found.likely))

@@ -1,10 +1,9 @@
 """Softmax and moments along the last axis, for which kernels have several honest formulas."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from reference.bounds import Array
+from reference.bounds.quick import highest
 from reference.bounds.summation import FEW, records, together
 from reference.tracked.arithmetic import add, divide, multiply, subtract
 from reference.tracked.array import NONE, Tracked, finite, hypot, joined, settled
@@ -41,7 +40,7 @@ def logsumexp(x: Tracked) -> Tracked:
 
 
 def _plain(x: Tracked) -> Tracked:
-    return replace(x, addends=None)
+    return x.but(addends=None)
 
 
 def _shifted(x: Tracked) -> tuple[Tracked, Tracked]:
@@ -62,7 +61,7 @@ def _whole(x: Tracked, weights: Tracked) -> Tracked:
     further = rescalings * x.p.u * found.size
     # A kernel shifts a logit of +inf by itself, and the NaN reaches the whole row.
     likely = np.where(np.isposinf(found.value), np.inf, hypot(found.likely, further / 3))
-    return replace(found, radius=found.radius + 9 * further, likely=likely)
+    return found.but(radius=found.radius + 9 * further, likely=likely)
 
 
 def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
@@ -89,8 +88,8 @@ def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
         if 20 * np.count_nonzero(drift > own.likely) > own.value.size
         else min(found.draws, middle.draws)
     )
-    middle = replace(middle, likely=hypot(middle.likely, drift))
-    return settled(replace(found, radius=radius, likely=likely, draws=draws)), settled(middle)
+    middle = middle.but(likely=hypot(middle.likely, drift))
+    return settled(found.but(radius=radius, likely=likely, draws=draws)), settled(middle)
 
 
 def _running_drift(x: Tracked) -> Array:
@@ -99,7 +98,7 @@ def _running_drift(x: Tracked) -> Array:
         return NONE
     means = np.cumsum(finite(x.value), -1) / np.arange(1, x.shape[-1] + 1)
     means = means[..., x.shape[-1] // 8 :]  # Later steps dilute the errors of the first.
-    steps, peak = np.abs(np.diff(means)), np.abs(means).max(-1)
+    steps, peak = np.abs(means[..., 1:] - means[..., :-1]), np.abs(means).max(-1)
     trend = finite(np.abs(means[..., -1] - means[..., 0]) / steps.sum(-1))
     return (trend * np.sqrt(together(steps, 2 * x.p.u * peak) / 3) * x.p.u * peak)[..., None]
 
@@ -118,11 +117,11 @@ def standardised(
         np.maximum(gain, np.abs(scale.value) + scale.reach) if weight else gain
     )
     if np.min(found.radius, initial=np.inf) < x.p.storage.smallest_normal * (
-        2 + np.max(weight.size, initial=0) if weight else 2
+        2 + highest(weight.size) if weight else 2
     ):
         found = found.within(
             x.p.tiny * (2 + weight.size if weight else 2) * (x.size + middle.size > 0), 1
         )
-    if not np.max(most, initial=0) < x.p.storage.largest:
-        found = replace(found, likely=np.where(most < x.p.storage.largest, found.likely, np.inf))
+    if not highest(most) < x.p.storage.largest:
+        found = found.but(likely=np.where(most < x.p.storage.largest, found.likely, np.inf))
     return add(found, bias.within(x.p.u * bias.size)) if bias else found

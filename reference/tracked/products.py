@@ -1,10 +1,9 @@
 """Matrix products. The terms are never formed: what a sum needs of them is told from rows and columns."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from reference.bounds import Array, Precision
+from reference.bounds.quick import in_shape, nonzero_in_rows
 from reference.bounds.summation import FEW, evenness, pace_of, together
 from reference.tracked.arithmetic import may_vanish, multiply
 from reference.tracked.array import LIKELY_SHARE, NONE, Tracked, combined, finite, unrounded
@@ -34,7 +33,7 @@ def matmul(a: Tracked, b: Tracked) -> Tracked:
     inherited = unrounded(value, radius, likely, (a, b)).within(p.u_acc * size)
     steps = _pace(p, size_a, _flip(size_b), peak_of(size, value))
     found = finished(summed(inherited, size, count, steps))
-    return replace(found, draws=1) if biased else found
+    return found.but(draws=1) if biased else found
 
 
 def _as_operand(x: Tracked) -> Tracked:
@@ -82,7 +81,7 @@ def _roughly(a: Array, b: Array) -> Array:
 
 
 def _full(x: Tracked, errors: Array) -> Array:
-    return np.broadcast_to(np.asarray(errors, x.p.work), x.shape)
+    return in_shape(np.asarray(errors, x.p.work), x.shape)
 
 
 def _inherited_radius(a: Tracked, size_a: Array, b: Tracked, size_b: Array) -> Array:
@@ -105,9 +104,7 @@ def _likely(a: Tracked, b: Tracked) -> tuple[Array, bool]:
         *(np.abs(_roughly(each, other)) for each in (errors, errors * np.sign(finite(a.value))))
     )
     sizes = a.size
-    alike = together(sizes, 4 * a.p.u_acc * sizes.sum(-1)) / np.maximum(
-        np.count_nonzero(sizes, axis=-1), 1
-    )
+    alike = together(sizes, 4 * a.p.u_acc * sizes.sum(-1)) / np.maximum(nonzero_in_rows(sizes), 1)
     found = np.maximum(apart * np.sqrt(np.maximum(alike / 2, 1))[..., None], shared)
     return found, bool(np.mean(found > 4 * apart) > 0.1) if found.size else False
 
@@ -134,13 +131,9 @@ def _pace(p: Precision, rows: Array, columns: Array, peak: Array) -> Array:
         2 * p.u_acc * (peak / _typical(columns)[..., None, :]).max(-1),
         2 * p.u_acc * (peak / _typical(rows)[..., None]).max(-2),
     ]
-    sides = [
-        np.broadcast_to(x, (*s.shape, count))
-        for x, s in zip((rows, columns), spacings, strict=True)
-    ]
+    sides = [in_shape(x, (*s.shape, count)) for x, s in zip((rows, columns), spacings, strict=True)]
     lost = [
-        np.count_nonzero((x < s[..., None]) & (x > 0), axis=-1)
-        for x, s in zip(sides, spacings, strict=True)
+        nonzero_in_rows((x < s[..., None]) & (x > 0)) for x, s in zip(sides, spacings, strict=True)
     ]
     power = np.maximum(
         *(
@@ -155,5 +148,5 @@ def _pace(p: Precision, rows: Array, columns: Array, peak: Array) -> Array:
 
 def _typical(sizes: Array) -> Array:
     """The geometric mean of those that are not 0, to the nearest power of two."""
-    count = np.maximum(np.count_nonzero(sizes, axis=-1), 1)
+    count = np.maximum(nonzero_in_rows(sizes), 1)
     return np.exp2(np.asarray(np.frexp(sizes)[1].sum(-1) / count - 0.5, sizes.dtype))

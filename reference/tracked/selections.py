@@ -4,7 +4,6 @@ A truth value is 0 or 1, with a radius of 1 where it is open.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -101,7 +100,7 @@ def in_order(x: Tracked, descending: bool) -> tuple[Tracked, Tracked]:
     if not descending:
         return _rising(settled(x))
     values, places = (each[..., ::-1] for each in _rising(settled(x)[..., ::-1]))
-    return values, replace(places, value=x.shape[-1] - 1 - places.value)
+    return values, places.but(value=x.shape[-1] - 1 - places.value)
 
 
 def _rising(x: Tracked) -> tuple[Tracked, Tracked]:
@@ -135,7 +134,7 @@ def stepped(function: Callable[[Array], Array], x: Tracked) -> Tracked:
     """`function` rises in steps, as floor, round and sign do."""
     value = function(x.value)
     if x.is_exact:
-        return replace(x, value=np.asarray(value))
+        return x.but(value=np.asarray(value))
     radius, likely = (
         np.maximum(*(_gap(function(x.value + step), value) for step in (by, -by)))
         for by in (x.radius, x.reach)

@@ -4,12 +4,12 @@ The terms' own errors add in full, since equal terms and terms with a common fac
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.bounds import Array, Bounded, Precision
+from reference.bounds.quick import highest, in_shape, nonzero_in_rows
 from reference.bounds.reductions import sums_exactly
 from reference.bounds.summation import FEW, drifts, gathered, pace
 from reference.tracked.arithmetic import multiply
@@ -37,10 +37,9 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     if x.p.adder and x.shape[-1]:
         return x.p.adder(x, None if divisor is None else np.asarray(divisor)[..., None])[..., -1]
     sizes = x.size
-    value, size, count = x.value.sum(-1), sizes.sum(-1), np.count_nonzero(sizes + x.radius, axis=-1)
+    value, size, count = x.value.sum(-1), sizes.sum(-1), nonzero_in_rows(sizes + x.radius)
     radius, likely = (
-        np.broadcast_to(a, x.shape).sum(-1) if not x.is_exact else NONE
-        for a in (x.radius, x.likely)
+        in_shape(a, x.shape).sum(-1) if not x.is_exact else NONE for a in (x.radius, x.likely)
     )
     inherited = unrounded(value, radius, likely, [x])
     steps = pace(sizes, peak_of(size, value), x.p.u_acc)
@@ -54,7 +53,7 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     )
     scaled = (np.where(by > 0, each / by, 0) for each in (found.radius, found.likely))
     return rounded(
-        replace(found, value=np.asarray(value / divisor), radius=next(scaled), likely=next(scaled)),
+        found.but(value=np.asarray(value / divisor), radius=next(scaled), likely=next(scaled)),
         p.u,
     )
 
@@ -66,7 +65,7 @@ def _exact_on_a_grid(found: Tracked, terms: Tracked) -> Tracked:
         return found
     floor = np.minimum(found.radius, terms.shape[-1] * terms.p.accumulator.tiny)
     radius, likely = (np.where(exact, floor, each) for each in (found.radius, found.likely))
-    return replace(found, radius=radius, likely=likely)
+    return found.but(radius=radius, likely=likely)
 
 
 def mean(x: Tracked) -> Tracked:
@@ -86,32 +85,32 @@ def summed(inherited: Tracked, size: Array, count: Array | int, steps: Array) ->
     floor = np.minimum(most, count * p.accumulator.tiny)
     radius = inherited.radius + rate * most + floor
     likely = hypot(inherited.likely, (steps * p.u_acc) * (peak + inherited.likely)) + floor
-    if not np.max(most, initial=0) < p.accumulator.largest / 4:
+    if not highest(most) < p.accumulator.largest / 4:
         # Beside an infinity, all the finite terms may have one sign.
         high = np.where(np.isfinite(inherited.value), peak, size) + inherited.reach
         likely = np.where(high * (1 + rate) < p.accumulator.largest * (1 - 8 * p.u), likely, np.inf)
     draws = (
         1
-        if drifts(steps, count) and np.max(count) > FEW
+        if highest(count) > FEW and drifts(steps, count)
         else min(inherited.draws, independent(inherited.value))
     )
-    return replace(
-        inherited,
-        radius=radius,
-        likely=likely,
-        draws=draws,
-        addends=Addends(size, rate, steps * p.u_acc),
+    return inherited.but(
+        radius=radius, likely=likely, draws=draws, addends=Addends(size, rate, steps * p.u_acc)
     )
 
 
 def finished(found: Tracked) -> Tracked:
     """A sum, rounded from the accumulator to the dtype."""
-    return replace(rounded(found, found.p.u), addends=found.addends)
+    return rounded(found, found.p.u).but(addends=found.addends)
 
 
 def independent(values: Array) -> int:
     """Equal sums are likely to be the same sum, with the same error."""
-    return max(len(np.unique(values.flat[:_MOST_DRAWS])), 1)
+    if values.size < 2:
+        return 1
+    rising = np.sort(values.flat[:_MOST_DRAWS])
+    is_partly_nan = math.isnan(rising[-1]) and not math.isnan(rising[0])
+    return 1 + int(np.count_nonzero(rising[1:] > rising[:-1])) + is_partly_nan
 
 
 def running_total(x: Tracked) -> Tracked:
@@ -133,7 +132,7 @@ def running_total(x: Tracked) -> Tracked:
     for end, share, shorter in zip(ends, shares, shares[1:], strict=False):
         steps[..., end // 2 : end] = np.maximum(share, shorter)[..., None] * count[end // 2 : end]
     found = summed(unrounded(value, radius, likely, [x]), size, count, steps)
-    return replace(rounded(found, x.p.u), draws=min(found.draws, independent(value[..., -1:])))
+    return rounded(found, x.p.u).but(draws=min(found.draws, independent(value[..., -1:])))
 
 
 def scattered_total(base: Tracked, terms: Tracked, places: Array) -> Tracked:
@@ -172,7 +171,7 @@ def running_product(x: Tracked) -> Tracked:
     most = np.cumprod(np.maximum(sizes, 1), -1)
     overflows, underflows = most > p.storage.largest, _underflows(p, x)
     lost = overflows | (underflows & np.isinf(found.value))
-    found = replace(found, likely=np.where(lost, np.inf, found.likely))
+    found = found.but(likely=np.where(lost, np.inf, found.likely))
     return found.within(np.where(overflows | underflows, p.tiny * most, 0), 1)
 
 

@@ -1,6 +1,7 @@
 """Compiling with TVM for the CPU, and keeping the result on disk."""
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import shutil
@@ -96,6 +97,7 @@ def to_tensor(array: Array) -> Any:
     return _ffi.from_dlpack(copy)
 
 
+@functools.lru_cache(maxsize=32)  # TVM never unloads a library, and would load it again.
 def _loaded(key: str, library: bytes) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, f"{key}.so")).write_bytes(library)
