@@ -4,7 +4,14 @@ BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: report test fast lint env
+.PHONY: first report test fast lint env
+.DEFAULT_GOAL := report
+
+FIRST_OPS := bce_with_logits,conv2d,cross_entropy,embedding_bag,gelu,interpolate,kl_div,layer_norm,matmul,nms,roi_align,softmax
+
+## A first report, soon: twelve ops on every backend.
+first: env
+	$(BIN)/opconform run --profile quick --op $(FIRST_OPS) $(ARGS)
 
 ## Run the suite and write conformance-report/. Options go in ARGS, as in ARGS="--op nms".
 report: env

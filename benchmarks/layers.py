@@ -22,7 +22,7 @@ Part = Callable[[Path], Iterator[str]]
 
 def files(folder: Path) -> Iterator[str]:
     for name in MODELS:
-        yield f"{name}: {_told(_checked(*_exported(name, folder)))}"
+        yield f"{name}: {_told(_checked(*exported(name, folder)))}"
 
 
 def published(folder: Path) -> Iterator[str]:
@@ -39,7 +39,7 @@ def exports(folder: Path) -> Iterator[str]:
 
 def faults(folder: Path) -> Iterator[str]:
     for name in MODELS:
-        file, *inputs = _exported(name, folder)
+        file, *inputs = exported(name, folder)
         for chosen in _faults(onnx.load(file, load_external_data=False)):
             backend, variable = f"--backend={planted.__file__}", json.dumps(chosen)
             timing = measured(["check", file, *inputs, backend], OPCONFORM_FAULTS=variable)
@@ -48,17 +48,17 @@ def faults(folder: Path) -> Iterator[str]:
 
 def float16(folder: Path) -> Iterator[str]:
     for name in ("minilm", "t5_small"):
-        yield f"{name}: {_told(_checked(*_exported(name, folder), '--dtype', 'float16'))}"
+        yield f"{name}: {_told(_checked(*exported(name, folder), '--dtype', 'float16'))}"
 
 
 def tvm(folder: Path) -> Iterator[str]:
     for name in ("minilm", "resnet18"):
-        yield f"{name}: {_told(_checked(*_exported(name, folder), '--backend', 'tvm'))}"
+        yield f"{name}: {_told(_checked(*exported(name, folder), '--backend', 'tvm'))}"
 
 
 def sizes(folder: Path) -> Iterator[str]:
     for depth, width in ((2500, 32), (16, 2048), (144, 2048)):
-        file = _stack(depth, width, folder)
+        file = stack(depth, width, folder)
         yield f"{2 * depth:,} nodes, {4 * depth * width**2 / 2**30:.2f} GB: {_told(_checked(file))}"
 
 
@@ -68,7 +68,7 @@ PARTS: dict[str, Part] = {
 
 
 @functools.cache
-def _exported(name: str, folder: Path) -> tuple[str, ...]:
+def exported(name: str, folder: Path) -> tuple[str, ...]:
     """The model's file, and the option that gives its inputs."""
     torch.manual_seed(0)
     (module, example), file = getattr(pretrained, name)(), folder / f"{name}.onnx"
@@ -89,7 +89,7 @@ def _faults(model: onnx.ModelProto) -> Iterator[dict[str, str]]:
     yield dict(list(found.items())[:2]) if len(found) > 1 else {first: "0.1% off", last: "0.1% off"}
 
 
-def _stack(depth: int, width: int, folder: Path) -> str:
+def stack(depth: int, width: int, folder: Path) -> str:
     """Products and tanh in turn. The weights are written one at a time, as external data."""
     rng, nodes, weights = np.random.default_rng(0), [], []
     for at in range(depth):

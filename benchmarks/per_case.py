@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import hypothesis
 import numpy as np
@@ -20,27 +20,33 @@ from conformance.backends.stages import Runner
 from conformance.backends.torch import eager
 from conformance.core.case import Case
 from conformance.core.variant import Variant
-from conformance.inputs.build import drawn_case
-from conformance.inputs.draw import Dealer, DealtDraw
 from conformance.inputs.strategies import stream
 from conformance.ops import CATALOGUE
 from conformance.search.search import Search
 from reference.bounds import Array
+from reports.format.results import Cell
+
+Inputs: TypeAlias = st.SearchStrategy[dict[str, Array]]
 
 TARGET = Target(REGISTRY.backends["ort-dynamo"], 18)
+_TRACED = Target(REGISTRY.backends["ort-torchscript"], 18)
 _PAIR: dict[str, tuple[int, ...]] = {"input": (2, 3), "target": (2, 3)}
-# For each op: its attributes, its inputs' ranks, and the axis that grows, with its first length.
-_MAIN: dict[str, tuple[dict[str, Any], dict[str, tuple[int, ...]], str, int]] = {
-    "kl_div": ({"reduction": "batchmean"}, _PAIR, "d1", 5000),
-    "bce_with_logits": ({}, _PAIR, "d1", 5000),
+# For each op: its attributes, and its inputs' ranks.
+_MAIN: dict[str, tuple[dict[str, Any], dict[str, tuple[int, ...]]]] = {
+    "kl_div": ({"reduction": "batchmean"}, _PAIR),
+    "bce_with_logits": ({}, _PAIR),
     "roi_align": (
         {"output_size": (2, 3), "sampling_ratio": 2},
         {"input": (2, 3, 4, 5), "rois": (6, 5)},
-        "c",
-        100,
     ),
-    "nms": ({"iou_threshold": 0.5}, {"boxes": (3, 4), "scores": (3,)}, "n", 100),
-    "embedding_bag": ({}, {"weight": (6, 3), "indices": (5,), "offsets": (2,)}, "width", 1000),
+    "nms": ({"iou_threshold": 0.5}, {"boxes": (3, 4), "scores": (3,)}),
+    "embedding_bag": ({}, {"weight": (6, 3), "indices": (5,), "offsets": (2,)}),
+    "matmul": ({}, {"input": (2, 3), "other": (3, 4)}),
+    "conv2d": ({"padding": 1}, {"input": (2, 3, 8, 9), "weight": (4, 3, 3, 3), "bias": (4,)}),
+    "layer_norm": (
+        {"normalized_shape": (17,)},
+        {"input": (2, 3, 17), "weight": (17,), "bias": (17,)},
+    ),
 }
 MAIN_OPS = tuple(_MAIN)
 
@@ -55,46 +61,46 @@ class Costs:
 
 
 def variant_of(op: str) -> Variant:
-    attrs, shapes = _MAIN[op][:2]
+    attrs, shapes = _MAIN[op]
     return CATALOGUE.ops[op].variant("float32", attrs, shapes, dict.fromkeys(shapes, "int64"))
 
 
 def costs(op: str, search: Search, count: int) -> Costs:
+    """Only distinct inputs that were judged or excused count."""
     variant = variant_of(op)
-    program, cases = Program(variant, TARGET), list(stream(variant, count, 0))
-    runtime = ort.load(program.blueprint(), search.pool.model(program) or b"")
-    return Costs(
-        seconds_for_each_case(search, variant, stream(variant, count, 0)),
-        _loop(cases, runtime, eager.load(program.blueprint(), None)),
-        _bare(cases, runtime),
-    )
+    cases, runtime = list(stream(variant, count, 0)), runtime_of(search, variant)
+    seconds, cell = searched(search, variant, TARGET, stream(variant, count, 0))
+    loop = _loop(_shaped_like(cases), count, runtime, _eager(variant))
+    return Costs(seconds / (cell.cases + cell.excused), loop, bare(cases, runtime))
 
 
-def growth(op: str, search: Search) -> float:
-    """How many times as long a case takes with ten times the elements."""
-    variant, (axis, length) = variant_of(op), _MAIN[op][2:]
-    small, large = (
-        seconds_for_each_case(search, variant, _sized(variant, axis, size))
-        for size in (length, 10 * length)
-    )
-    return large / small
+def strictest_costs(search: Search, count: int) -> Costs:
+    """Of `bce_with_logits`. Only judged cases count, and the loop draws fixed 4×8 arrays."""
+    variant = variant_of("bce_with_logits")
+    cases, runtime = list(stream(variant, count, 0)), runtime_of(search, variant, _TRACED)
+    seconds, cell = searched(search, variant, _TRACED, stream(variant, count, 0))
+    fixed = st.fixed_dictionaries({name: _reals(name, (4, 8)) for name in _PAIR})
+    loop = _loop(fixed, count, runtime, _eager(variant))
+    return Costs(seconds / cell.cases, loop, bare(cases, runtime))
 
 
-def seconds_for_each_case(search: Search, variant: Variant, cases: Iterable[Case]) -> float:
-    """Over this process and its workers. Only distinct inputs that were judged or excused count."""
-    search.run(variant, [TARGET], stream(variant, 2, 1))  # Starts the workers, and builds.
+def runtime_of(search: Search, variant: Variant, target: Target = TARGET) -> Runner:
+    program = Program(variant, target)
+    return ort.load(program.blueprint(), search.pool.model(program) or b"")
+
+
+def _eager(variant: Variant) -> Runner:
+    return eager.load(Program(variant, TARGET).blueprint(), None)
+
+
+def searched(
+    search: Search, variant: Variant, target: Target, cases: Iterable[Case]
+) -> tuple[float, Cell]:
+    """With the CPU seconds of this process and its workers."""
+    search.run(variant, [target], stream(variant, 2, 1))  # Starts the workers, and builds.
     before = _cpu_seconds()
-    (cell,) = search.run(variant, [TARGET], cases).cells
-    return (_cpu_seconds() - before) / (cell.cases + cell.excused)
-
-
-def _sized(variant: Variant, axis: str, size: int) -> Iterator[Case]:
-    dealer = Dealer(0)
-    for _ in range(100):
-        draw = DealtDraw(variant, dealer)
-        axes = (a for tensor in variant.inputs for a in tensor.axes if isinstance(a, str))
-        draw.sizes.update(dict.fromkeys(axes, 4) | {axis: size})
-        yield drawn_case(draw)
+    (cell,) = search.run(variant, [target], cases).cells
+    return _cpu_seconds() - before, cell
 
 
 def _cpu_seconds() -> float:
@@ -102,21 +108,20 @@ def _cpu_seconds() -> float:
     return time.process_time() + sum(times.user + times.system for times in workers)
 
 
-def _loop(cases: Sequence[Case], runtime: Runner, torch: Runner) -> float:
+def _loop(drawn: Inputs, count: int, runtime: Runner, torch: Runner) -> float:
     """What one writes by hand: arrays from hypothesis, one export, and eager as the oracle."""
     seen = set[bytes]()
 
     @hypothesis.seed(0)
     @hypothesis.settings(
-        max_examples=len(cases),
+        max_examples=count,
         database=None,
         deadline=None,
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(st.data())
-    def compare(data: st.DataObject) -> None:
-        inputs = _drawn(data.draw, cases[data.draw(st.integers(0, len(cases) - 1))])
+    @hypothesis.given(drawn)
+    def compare(inputs: dict[str, Array]) -> None:
         seen.add(b"".join(array.tobytes() for array in inputs.values()))
         for actual, expected in zip(_tried(runtime, inputs), _tried(torch, inputs), strict=False):
             if actual.shape == expected.shape:
@@ -127,20 +132,26 @@ def _loop(cases: Sequence[Case], runtime: Runner, torch: Runner) -> float:
     return (time.process_time() - before) / len(seen)
 
 
+def _shaped_like(cases: Sequence[Case]) -> Inputs:
+    return st.composite(lambda draw: _drawn(draw, cases[draw(st.integers(0, len(cases) - 1))]))()
+
+
 def _drawn(draw: Callable[[Any], Any], template: Case) -> dict[str, Array]:
     """The template's shapes. Its indices and RoIs stay, which spares the loop making valid ones."""
     inputs = dict(template.inputs)
     for name, array in inputs.items():
         if array.dtype.kind == "f" and name != "rois":
-            low, high = (0, 1) if name == "target" else (-100, 100)
-            values = draw(
-                arrays.arrays(np.float32, array.shape, elements=st.floats(low, high, width=32))
-            )
+            values = draw(_reals(name, array.shape))
             inputs[name] = np.sort(values) if name == "boxes" else values
     return inputs
 
 
-def _bare(cases: Sequence[Case], runtime: Runner) -> float:
+def _reals(name: str, shape: tuple[int, ...]) -> st.SearchStrategy[Array]:
+    low, high = (0, 1) if name == "target" else (-100, 100)
+    return arrays.arrays(np.float32, shape, elements=st.floats(low, high, width=32))
+
+
+def bare(cases: Sequence[Case], runtime: Runner) -> float:
     before = time.process_time()
     for case in cases:
         _tried(runtime, dict(case.inputs))

@@ -1,4 +1,7 @@
-"""`python -m benchmarks.speed [PART...]`: how fast the suite is. Run it on an idle machine."""
+"""`python -m benchmarks.speed [PART...]`: how fast the suite is. Run it on an idle machine.
+
+`model` needs polygraphy and transformers, and `default` Chromium.
+"""
 
 import argparse
 import statistics
@@ -7,16 +10,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Size, Timing, measured, proportional, resident
 from conformance.core.allocator import tune_allocator
+from conformance.files.report_folder import save
 from conformance.ledger.matching import Ledger
 from conformance.search.search import Search
 from conformance.workers.pool import Pool
 from reports.text import wording
 
-_KERNELS = str(Path(__file__).parents[1] / "examples" / "my_kernels.py")
+_ROOT = Path(__file__).parents[1]
+_KERNELS = str(_ROOT / "examples" / "my_kernels.py")
+_OPCONFORM = (sys.executable, "-m", "opconform")
 _SCALED = (
     "--op",
     "kl_div,embedding_bag",
@@ -35,36 +42,61 @@ def per_case() -> Iterator[str]:
     tune_allocator()  # As a run does. The hand-written loop gains from it too.
     with Pool() as pool:
         search = Search(pool, Ledger.load())
-        for op in per_case.MAIN_OPS:
-            runs = [per_case.costs(op, search, 1000) for _ in range(3)]
+        ways = {op: partial(per_case.costs, op) for op in per_case.MAIN_OPS}
+        ways["bce_with_logits, at its strictest"] = partial(per_case.strictest_costs)
+        for name, costs in ways.items():
+            runs = [costs(search, 1000) for _ in range(3)]
             found = sorted(runs, key=lambda run: run.opconform / run.loop)[1]
-            growth = statistics.median(per_case.growth(op, search) for _ in range(3))
             yield (
-                f"{op}: opconform {found.opconform * 1e3:.2f} ms, loop {found.loop * 1e3:.2f} ms, "
-                f"bare call {found.bare * 1e3:.3f} ms; ratio {found.opconform / found.loop:.2f}; "
-                f"ten times the elements take {growth:.1f} times as long"
+                f"{name}: opconform {found.opconform * 1e3:.2f} ms, loop {found.loop * 1e3:.2f} ms, "
+                f"bare call {found.bare * 1e3:.3f} ms; ratio {found.opconform / found.loop:.2f}"
             )
 
 
 def startup() -> Iterator[str]:
-    for arguments in (["--help"], ["list"]):
-        yield f"{arguments[0]}: {statistics.median(_seconds(arguments) for _ in range(5)):.2f} s"
+    for word in ("--help", "list"):
+        yield f"{word}: {statistics.median(_seconds([*_OPCONFORM, word]) for _ in range(5)):.2f} s"
     for op in ("sigmoid", "kl_div"):
         timings = [timed("--backend", _KERNELS, "--op", op) for _ in range(3)]
         yield f"{op} of a kernel module: {_told(sorted(timings, key=lambda t: t.seconds)[1])}"
 
 
-def cold() -> Iterator[str]:
+def first() -> Iterator[str]:
+    command = ["make", "--dry-run", "--old-file=env", "--no-print-directory", "first"]
+    _, _, *options = subprocess.check_output(command, cwd=_ROOT, text=True).split()
     with tempfile.TemporaryDirectory() as empty:
-        yield f"default profile, cold: {_told(timed('-n', '2', OPCONFORM_CACHE=empty))}"
+        timing = timed(*options, OPCONFORM_CACHE=empty)
+    known = {finding.entry for finding in timing.results.findings}
+    yield f"make first, cold: {_told(timing)}; {len(known)} divergences shown"
 
 
-def warm() -> Iterator[str]:
-    # A proportional size is slow to read, so it is read only while a core is spare.
-    two, one = timed("-n", "2"), timed("-n", "1", size=proportional)
-    yield f"default profile, -n 2: {_told(two)}"
-    yield f"default profile, -n 1, with shared pages counted once: {_told(one)}"
-    yield f"-n 2 is {one.seconds / two.seconds:.2f} times as fast"
+def default() -> Iterator[str]:
+    """The default profile from an empty cache, again from the cache that it leaves, and its report."""
+    from benchmarks.opening import seconds_to_open
+
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
+        cold = timed("-n", "2", size=proportional, OPCONFORM_CACHE=cache)
+        yield f"cold, with shared pages counted once: {_told(cold)}"
+        warm = timed("-n", "2", OPCONFORM_CACHE=cache)
+        yield f"warm: {_told(warm)}"
+        save(warm.results, out)
+        page = Path(out, "index.html")
+        yield f"the report, {page.stat().st_size / 1e6:.1f} MB, opens in {seconds_to_open(page):.2f} s"
+        yield f"a link to an op's plots opens in {seconds_to_open(page, 'softmax'):.2f} s"
+
+
+def model() -> Iterator[str]:
+    """Polygraphy compares two runners, so it is given onnxruntime twice."""
+    from benchmarks import layers
+
+    with tempfile.TemporaryDirectory() as folder:
+        file, inputs = layers.exported("minilm", Path(folder))
+        theirs = [str(Path(sys.executable).with_name("polygraphy")), "run", file]
+        theirs += ["--onnxrt", "--onnxrt", "--onnx-outputs", "mark", "all"]
+        ours = [*_OPCONFORM, "check", file, inputs, "--out", str(Path(folder, "out"))]
+        runs = [(_seconds(ours), _seconds(theirs)) for _ in range(3)]
+    check, peer = map(statistics.median, zip(*runs, strict=True))
+    yield f"MiniLM: check {check:.1f} s, Polygraphy {peer:.1f} s; ratio {check / peer:.2f}"
 
 
 def quick() -> Iterator[str]:
@@ -80,9 +112,26 @@ def scaling() -> Iterator[str]:
     yield f"ten times the examples take {many.seconds / few.seconds:.1f} times as long"
 
 
+def growth() -> Iterator[str]:
+    from benchmarks import growth, layers
+
+    tune_allocator()
+    with Pool() as pool:
+        search = Search(pool, Ledger.load())
+        for op, axis, length in growth.AXES:
+            found = growth.growth(search, op, axis, length)
+            yield (
+                f"{op}, {axis} from {length:,} to {10 * length:,}: {found.seconds:.1f} times the time "
+                f"and {found.memory:.1f} times the memory; the bare call takes {found.bare:.1f} times"
+            )
+    with tempfile.TemporaryDirectory() as folder:
+        for depth in (500, 5000):
+            yield f"{2 * depth:,} layers: {measured(['check', layers.stack(depth, 32, Path(folder))])}"
+
+
 PARTS: dict[str, Callable[[], Iterator[str]]] = {
     part.__name__.replace("_", "-"): part
-    for part in (per_case, startup, quick, scaling, warm, cold)
+    for part in (per_case, startup, first, quick, scaling, growth, model, default)
 }
 
 
@@ -109,9 +158,9 @@ def _told(timing: Timing) -> str:
     return f"{timing}; {wording.case_counts(results)}; {building}; {wording.headline(results)}"
 
 
-def _seconds(arguments: Sequence[str]) -> float:
+def _seconds(command: Sequence[str]) -> float:
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "opconform", *arguments], check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - started
 
 

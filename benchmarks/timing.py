@@ -60,5 +60,5 @@ def _memory(run: psutil.Popen, size: Size) -> Iterator[list[int]]:
         with contextlib.suppress(psutil.Error):
             yield [size(process) for process in (run, *run.children(recursive=True))]
         with contextlib.suppress(psutil.TimeoutExpired):
-            run.wait(0.25)
+            run.wait(2 if size is proportional else 0.25)  # That size is slow to read.
             return

@@ -13,7 +13,7 @@ from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.bounds import Answer, Array, Bounded, Discrete, Precision
 from reference.bounds.precision import OPERAND_FORMATS
-from reference.bounds.quick import every, some
+from reference.bounds.quick import every, highest, some
 from reference.bounds.summation import SIGMAS
 
 SYMPTOMS = {
@@ -236,14 +236,17 @@ def _other_answers(truth: Truth, output: int, answer: Bounded) -> Iterator[Bound
 def _limit(answer: Bounded) -> Array:
     """The bound as a finite number, and negative where the value is not finite."""
     largest = np.finfo(np.result_type(answer.bound, np.float64)).max
-    return np.where(np.isfinite(answer.value), np.fmin(answer.bound, largest), -1.0)
+    bound, finite = answer.bound, np.isfinite(answer.value)
+    if np.shape(bound) == finite.shape and every(finite) and highest(bound) <= largest:
+        return np.asarray(bound, largest.dtype)
+    return np.where(finite, np.fmin(bound, largest), -1.0)
 
 
 def _compared(answer: Bounded, limit: Any, result: Array, precision: Precision) -> Measured:
     value = answer.value
     error = np.abs(result - value)
     found = Measured(error, value, limit, error <= limit)
-    if every(found.conforms):
+    if every(found.conforms) or every(np.isfinite(result)):
         return found
     nan, number = np.isnan(result), ~np.isnan(value)
     rounds_to_inf = np.isinf(result) & (

@@ -15,6 +15,7 @@ from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.case import Case
 from conformance.core.errors import UsageError
+from conformance.core.op import Op
 from conformance.core.outcome import FATAL, Outcome
 from conformance.inputs.build import example_case
 from conformance.judging.judge import Divergence, Truth, Verdict, judge
@@ -78,6 +79,19 @@ class Ledger:
     def _places(self) -> list[Entry]:
         return [place for entry in self.entries for place in entry.places]
 
+    @functools.cached_property
+    def _by_op(self) -> dict[str, "Ledger"]:
+        return {}
+
+    def _of(self, op: Op) -> "Ledger":
+        if op.name not in self._by_op:
+            places = (each.for_formula(op.name) if op.origin else each for each in self._places)
+            self._by_op[op.name] = Ledger(
+                tuple(each for each in places if op.name in each.ops),
+                tuple(each for each in self.gaps if op.name in each.ops),
+            )
+        return self._by_op[op.name]
+
     def scoped(self, program: Program, partly_on_cpu: bool = False) -> "Ledger":
         """The records that can apply to one program. The methods below expect such a ledger."""
         op, dtype, target = program.variant.op, program.variant.dtype, program.target
@@ -88,10 +102,10 @@ class Ledger:
             if is_namesake and record.id in self.ours:  # Only what we say of every runtime.
                 patterns = tuple(each for each in record.backends if each.startswith("*"))
                 record = msgspec.structs.replace(record, backends=patterns)
-            return op.name in record.ops and any(record.covers(op.name, dtype, t) for t in targets)
+            return any(record.covers(op.name, dtype, t) for t in targets)
 
-        entries = (entry.for_formula(op.name) if op.origin else entry for entry in self._places)
-        return Ledger(tuple(filter(applies, entries)), tuple(filter(applies, self.gaps)))
+        own = self._of(op)
+        return Ledger(tuple(filter(applies, own.entries)), tuple(filter(applies, own.gaps)))
 
     def gap(self, case: Case, stage: str, message: str) -> Gap | None:
         for gap in self.gaps:
@@ -122,10 +136,12 @@ class Ledger:
         self, truth: Truth, outcome: Outcome, verdict: Verdict
     ) -> Iterator[tuple[Divergence, Entry | None]]:
         """Splits each divergence into the parts that entries explain, and what is left."""
+        verdicts: dict[tuple[int, ...], Verdict | None] = {}
 
-        @functools.cache
         def modelled(chosen: tuple[int, ...]) -> Verdict | None:
-            return self._modelled([self.entries[i] for i in chosen], truth, outcome)
+            if chosen not in verdicts:
+                verdicts[chosen] = self._modelled([self.entries[i] for i in chosen], truth, outcome)
+            return verdicts[chosen]
 
         for divergence in verdict.divergences:
             output = divergence.output

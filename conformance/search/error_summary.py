@@ -190,8 +190,8 @@ def _needs(
 
 
 def _shares(errors: Array, sizes: Array) -> Array:
-    """0 where there is no error. Dividing by 0, inf or NaN is slow in long double, so few are."""
-    return np.divide(errors, sizes, out=np.zeros_like(errors), where=errors > 0)
+    """0 where there is no error."""
+    return np.fmax(errors / sizes, 0)
 
 
 def _counts(keys: Array) -> dict[int, int]:

@@ -103,7 +103,8 @@ class Subject:
         try:
             built = pool.build(program)
         except StageError as error:
-            return Subject(program, pool, ledger.scoped(program), error)
+            # Its frames would hold the whole job's arrays until the collector next runs.
+            return Subject(program, pool, ledger.scoped(program), error.with_traceback(None))
         return Subject(program, pool, ledger.scoped(program, bool(built.traits.on_cpu)), built)
 
     def truth(self, case: Case) -> Truth:

@@ -25,7 +25,7 @@ from reports.format.merge import merged
 from reports.format.results import Results, Run
 
 _BATCH_CASES = 128
-_BATCH_ELEMENTS = 500_000
+_BATCH_ELEMENTS = 150_000
 
 
 @dataclass(frozen=True)

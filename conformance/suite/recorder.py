@@ -27,6 +27,7 @@ from reports.text.wording import printable, replay_command
 ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
 REFUSAL = "opconform-refusal"  # A property of a test that found that the run cannot go on.
 SUITE_FILE = "test_conformance.py"
+_PARTS_AT_ONCE = 64
 
 
 def blank_results(settings: Settings) -> Results:
@@ -102,8 +103,8 @@ class Recorder:
             self._name_one_case_for_each_finding(report, part)
         self._parts.append(part)
         self._done += 1
-        if len(self._parts) > 64:
-            self._parts = [merged(self._parts)]
+        if not self._done % _PARTS_AT_ONCE:  # Jobs of one op come together, and share most.
+            self._parts[-_PARTS_AT_ONCE:] = [merged(self._parts[-_PARTS_AT_ONCE:])]
         self.on_done(report.nodeid, part)
 
     def _name_one_case_for_each_finding(self, report: pytest.TestReport, part: Results) -> None:

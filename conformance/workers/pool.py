@@ -104,6 +104,10 @@ class Pool:
         for worker in self._workers.values():
             worker.stop()
 
+    def stop(self, room: str) -> None:
+        if worker := self._workers.get(room):
+            worker.stop()
+
     def release(self) -> None:
         """Lets go of the programs built so far."""
         self._models.clear()

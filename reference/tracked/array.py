@@ -198,15 +198,17 @@ def rounded(
 
     A step that `drifts` may err the same way each time that a loop takes it, as an addition does.
     """
-    found, p = settled(found), found.p
-    size = found.size
-    most = size + found.radius
+    p, size = found.p, np.abs(found.value)
+    top = highest(most := size + found.radius)
+    if not top + highest(found.likely) < np.inf:
+        found, size = settled(found), finite(size)
+        top = highest(most := size + found.radius)
     # Nothing underflows by more than it holds, so an exact 0 stays exact.
     floor = np.minimum(most, p.tiny)
     radius = found.radius + relative * most + floor
     own = (LIKELY_SHARE * relative if likely is None else likely) * (size + found.likely) + floor
     own = found.likely + own if drifts else hypot(found.likely, own)
-    if not highest(most) < p.storage.largest * (1 - 16 * p.u):
+    if not top < p.storage.largest * (1 - 16 * p.u):
         own = np.where(size + found.reach + radius - found.radius > p.storage.largest, np.inf, own)
     return Tracked(found.value, p, radius, own, found.sources | {object()}, found.draws)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reference.bounds import Array
+from reference.bounds.quick import highest
 from reference.tracked import gaussian
 from reference.tracked.arithmetic import Operand, like, may_vanish
 from reference.tracked.array import (
@@ -69,7 +70,8 @@ def exp(x: Tracked) -> Tracked:
     value = x.p.exp(x.value)
 
     def spread(by: Array) -> Array:
-        return np.where(by < 1, value * np.expm1(np.minimum(by, 1)), np.exp(x.value + by) - value)
+        near = value * np.expm1(np.minimum(by, 1))
+        return near if highest(by) < 1 else np.where(by < 1, near, np.exp(x.value + by) - value)
 
     found = _passed_on(x, value, spread)
     if not value.all():  # Only at −inf is the 0 exact. Elsewhere the reference has underflowed.

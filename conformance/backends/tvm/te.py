@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends import cache
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
-from conformance.backends.tvm.compiled import compiled, to_tensor, tvm
+from conformance.backends.tvm.compiled import compiled, stored, target_of, to_tensor, tvm
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.outcome import POISON
 from conformance.ops.forms.te_expressions import Prefix
@@ -31,8 +32,11 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     inputs = _placeholders(blueprint)
     result = blueprint.form()(**inputs)
     outputs = _outputs(result)
-    function = tvm.te.create_prim_func([*inputs.values(), *outputs])
-    main = compiled(tvm.IRModule({"main": function}), blueprint.tuned)["main"]
+    key = cache.key(blueprint.key, target_of(blueprint.tuned))
+    if (library := stored(key)) is None:
+        function = tvm.te.create_prim_func([*inputs.values(), *outputs])
+        library = compiled(tvm.IRModule({"main": function}), blueprint.tuned, key)
+    main = library["main"]
     dtypes = [numpy_dtype(str(output.dtype)) for output in outputs]
 
     @functools.lru_cache(maxsize=256)
