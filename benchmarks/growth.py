@@ -17,7 +17,7 @@ AXES = (
     ("embedding_bag", "width", 20_000),
     ("matmul", "k", 20_000),
     ("conv2d", "W", 1000),
-    ("layer_norm", "d1", 1000),
+    ("layer_norm", "d2", 1000),
     ("roi_align", "c", 1000),
     ("roi_align", "k", 1000),
     ("nms", "n", 1000),

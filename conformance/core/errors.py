@@ -35,6 +35,8 @@ def known_name(
 ) -> str:
     """The valid name that `word` spells, in any letter case and with - for _ or the reverse."""
     names = list(valid)
+    if word in names:
+        return word
     spellings = {folded(alias): name for alias, name in (aliases or {}).items()}
     spellings |= {folded(name): name for name in names}
     if folded(word) not in spellings:

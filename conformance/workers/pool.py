@@ -11,7 +11,7 @@ from typing import Any
 
 from conformance.backends import cache, keys
 from conformance.backends.program import Blueprint, Program
-from conformance.backends.records import Backend, Source
+from conformance.backends.records import Backend, Runtime, Source
 from conformance.backends.registry import GRAPH, ONNX
 from conformance.backends.stages import INVALID, OURS, StageError, Traits
 from conformance.core.dtypes import numpy_dtype
@@ -120,6 +120,8 @@ class Pool:
         try:
             if backend.runtime.module:  # It need not say so when it is handed what is not ONNX.
                 self._check_validity(program)
+            if backend.runtime.module and not backend.has_opset:  # Before we need the dtype here.
+                self._prepared(backend.runtime, program.variant.dtype)
             return self._built(program)
         except StageError as error:
             if error.stage in ("load", "compile"):
@@ -252,12 +254,7 @@ class Pool:
 
     def _load(self, built: Built) -> Traits:
         runtime = built.backend.runtime
-        worker = self._worker(room := runtime.room)
-        if runtime.module and not worker.settled:
-            self.import_module(runtime.module)
-            worker.settle()
-        if runtime.module:
-            self._prepare(worker, runtime.code, built.blueprint.dtype)
+        worker, room = self._prepared(runtime, built.blueprint.dtype), runtime.room
         arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
         limits = self._limits(built) if runtime.module else _BUILDING
         try:
@@ -270,14 +267,21 @@ class Pool:
         worker.handles.add(built.handle)
         return traits
 
-    def _prepare(self, worker: Worker, code: str, dtype: str) -> None:
-        """Loads a dtype's library outside the user's time limit, and here too in the meantime."""
+    def _prepared(self, runtime: Runtime, dtype: str) -> Worker:
+        """Loads a dtype's library outside a user's time limit, and here too in the meantime."""
+        worker = self._worker(runtime.room)
+        if not runtime.module:
+            return worker
+        if not worker.settled:
+            self.import_module(runtime.module)
+            worker.settle()
         try:
-            worker.send("prepare", code, dtype)
+            worker.send("prepare", runtime.code, dtype)
             numpy_dtype(dtype)
             worker.receive(_BUILDING)
         except Lost as lost:
             raise LostBuilding("load", lost) from None
+        return worker
 
     def _limits(self, built: Built) -> Limits:
         limits = self._lowered.get(built.place, self._full_limits)

@@ -9,7 +9,7 @@ import numpy as np
 from conformance.backends.stages import OURS, Runner, describe, is_ours
 from conformance.core.allocator import mallopt
 from conformance.core.layouts import Operands
-from conformance.core.outcome import POISON, Outcome
+from conformance.core.outcome import POISON, Declined, Outcome
 from reference.bounds import Array
 
 # An outcome as plain values: quick to pickle, and equal exactly when every bit is.
@@ -42,7 +42,7 @@ def packed_outcome(runner: Runner, feed: Feed) -> Packed:
     try:
         outputs = runner(feed.arrays)
     except Exception as error:
-        if is_ours(error):
+        if not isinstance(error, Declined) and is_ours(error):
             return (), OURS, traceback.format_exc(), ()
         failed = Outcome.failed(error, describe(error))
         return (), failed.fault, failed.message, feed.changed()
