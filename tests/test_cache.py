@@ -14,6 +14,7 @@ from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.search import Search
 from conformance.workers.pool import Pool
+from conformance.workers.process import Worker
 from tests.helpers import case
 
 pytestmark = pytest.mark.slow
@@ -121,6 +122,29 @@ def test_tvm_compiles_a_graph_once_for_each_target_and_content(tmp_path, monkeyp
         assert libraries_after(plain, codes[0], 14) == 1  # The same graph.
         assert libraries_after(plain, codes[1], 13) == 2  # Another constant.
         assert libraries_after(optimising, codes[0], 13) == 3
+
+
+def test_one_binary_is_run_once_for_its_opsets_but_for_no_other_backend(monkeypatch):
+    given, asked, real = case("neg", input=[1, -2]), [], Worker.ask
+    monkeypatch.setattr(Worker, "ask", lambda *a, **k: asked.append(a[1]) or real(*a, **k))
+    places = [("tvm-graph", 13), ("tvm-graph", 18), ("tvm-torchscript", 18)]
+    targets = [REGISTRY.backends[name].at(opset) for name, opset in places]
+    with Pool() as pool:
+        found = Search(pool, Ledger()).run(given.variant(), targets, [given])
+    assert [cell.cases for cell in found.cells] == [1, 1, 1]
+    assert asked.count("run") == 2
+
+
+def test_a_worker_that_has_built_much_is_replaced_between_jobs(monkeypatch):
+    monkeypatch.setattr("conformance.workers.pool._MOST_BUILDS", 2)
+    monkeypatch.setattr("conformance.workers.pool._QUICK_SECONDS", 0)
+    given, target = case("neg", input=[1]), REGISTRY.backends["ort-graph"].at()
+    with Pool(use_cache=False) as pool:
+        processes = set()
+        for _ in range(2):
+            assert Search(pool, Ledger()).run(given.variant(), [target], [given]).cells[0].cases
+            processes.add(pool.call("ort", "os:getpid"))
+    assert len(processes) == 2
 
 
 def test_tvm_runs_without_a_c_compiler(tmp_path, monkeypatch):

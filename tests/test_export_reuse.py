@@ -1,4 +1,8 @@
-"""What the dynamo exporter reuses between opsets changes no graph."""
+"""What the dynamo exporter reuses between exports changes no graph."""
+
+import pickle
+import subprocess
+import sys
 
 import pytest
 
@@ -6,7 +10,7 @@ from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
-from tests.helpers import settings
+from tests.helpers import ROOT, settings
 
 pytestmark = pytest.mark.slow
 
@@ -40,3 +44,20 @@ def test_a_later_opset_gets_the_graph_of_a_fresh_export(op, monkeypatch):
     assert traced == ([18, 23] if op == "rms_norm" else [18])
     program_reuse._last.clear()
     assert graph_of(op, 23) == reused
+
+
+_WITHOUT_REUSE = """
+import pickle, sys
+from conformance.backends.torch import table_reuse
+from tests.test_export_reuse import OPS, graph_of
+table_reuse.reuse_composite_ops = lambda: None
+pickle.dump([graph_of(op, 18) for op in OPS], open(sys.argv[1], "wb"))
+"""
+
+
+def test_kept_kernels_give_the_graphs_of_an_untouched_pytorch(tmp_path):
+    """The shortcuts cannot be taken back, so the other side is a process of its own."""
+    subprocess.run(
+        [sys.executable, "-c", _WITHOUT_REUSE, tmp_path / "graphs"], cwd=ROOT, check=True
+    )
+    assert [graph_of(op, 18) for op in OPS] == pickle.loads((tmp_path / "graphs").read_bytes())

@@ -216,3 +216,11 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
     page.get_by_label("verdict").select_option("wrong")
     expect(shown.locator("td")).to_have_text(["4322", HOSTILE, "Gelu", "wrong", "80", "1.0e-3"])
     assert not trouble
+
+
+def test_a_long_table_of_tolerances_appears_when_it_is_reached(opened):
+    page = opened(results=nightly_run(findings=0))
+    row = page.locator("#pairs tbody tr").first
+    expect(row).to_be_hidden()
+    page.locator("nav").get_by_text("Tolerances").click()
+    expect(row).to_be_in_viewport()

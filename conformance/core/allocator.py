@@ -2,11 +2,15 @@
 
 import ctypes
 import gc
+import time
 
-# Where the C library is not glibc, this does nothing.
+# Where the C library is not glibc, these do nothing.
 mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda pad: 0)
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_SECONDS_BETWEEN_TRIMS = 2.0
+_trimmed = time.monotonic()
 
 
 def tune_allocator() -> None:
@@ -15,3 +19,11 @@ def tune_allocator() -> None:
     # Otherwise each large temporary goes back to the system, and is faulted in again.
     mallopt(_M_TRIM_THRESHOLD, 64 << 20)
     mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+
+
+def trim_now_and_then() -> None:
+    """Gives freed memory back, or each process would stay as large as its largest job made it."""
+    global _trimmed
+    if (now := time.monotonic()) > _trimmed + _SECONDS_BETWEEN_TRIMS:
+        _trimmed = now
+        _malloc_trim(ctypes.c_size_t(0))

@@ -14,6 +14,7 @@ from conformance.backends.program import Blueprint, Program
 from conformance.backends.records import Backend, Runtime, Source
 from conformance.backends.registry import GRAPH, ONNX
 from conformance.backends.stages import INVALID, OURS, StageError, Traits
+from conformance.core.allocator import trim_now_and_then
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.layouts import Operands
 from conformance.core.outcome import OVERRUNS, Outcome
@@ -23,6 +24,8 @@ from conformance.workers.process import Lost, Worker
 from conformance.workers.running import Packed, unpacked
 
 _BUILDING = Limits(600.0)
+# Exporters and compilers keep a little of each build for good, so their workers are replaced.
+_MOST_BUILDS, _QUICK_SECONDS = 400, 0.05
 _LEAST_IMPORT_SECONDS = 30.0
 _VALIDITY = "conformance.backends.onnx.validity"
 _FUNCTIONS = "conformance.backends.user.functions:functions"
@@ -113,6 +116,9 @@ class Pool:
         self._models.clear()
         for worker in self._workers.values():
             worker.handles.clear()
+            if worker.builds >= _MOST_BUILDS:
+                worker.stop()
+        trim_now_and_then()
 
     def build(self, program: Program) -> Built:
         """Raises `StageError` if the backend cannot build the program."""
@@ -295,10 +301,13 @@ class Pool:
     def _ask(
         self, room: str, stage: str, request: str, *arguments: Any, limits: Limits = _BUILDING
     ) -> Any:
+        worker, started = self._worker(room), time.perf_counter()
         try:
-            return self._worker(room).ask(request, *arguments, limits=limits)
+            return worker.ask(request, *arguments, limits=limits)
         except Lost as lost:
             raise LostBuilding(stage, lost) from None
+        finally:  # A user's module has limits of its own, and is imported only once.
+            worker.builds += limits is _BUILDING and time.perf_counter() > started + _QUICK_SECONDS
 
     def _worker(self, room: str) -> Worker:
         if room not in self._workers or not self._workers[room].alive:

@@ -85,6 +85,7 @@ class Worker:
         self._baseline: int | None = None
         self.handles: set[int] = set()
         self.batch: object = None  # The one that the process holds.
+        self.builds = 0  # Of those that were not simply read from the cache.
         self.alive = True
 
     def ask(self, request: str, *arguments: Any, limits: Limits) -> Any:

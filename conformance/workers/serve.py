@@ -19,7 +19,7 @@ from typing import Any
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import OURS, Described, Runner, StageError, Traits, describe, stage
-from conformance.core.allocator import tune_allocator
+from conformance.core.allocator import trim_now_and_then, tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
 from conformance.core.layouts import Operands
@@ -62,6 +62,7 @@ def main(descriptor: int, shared: int) -> None:
             channel.send(error)
         if name != "run":
             _settle()
+            trim_now_and_then()
 
 
 def prepare(code: str, dtype: str) -> None:

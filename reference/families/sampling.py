@@ -46,7 +46,8 @@ class Spans:
     pixels: int
 
     def __getitem__(self, boxes: slice) -> "Spans":
-        return replace(self, ends=self.ends[:, boxes])
+        ends = self.ends[:, boxes]
+        return self if ends.shape == self.ends.shape else replace(self, ends=ends)
 
     @property
     def size(self) -> Array:

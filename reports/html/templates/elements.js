@@ -1,6 +1,6 @@
 // Helpers that the report's scripts share.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const number = (count) => count.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, properties, ...children) {

@@ -41,6 +41,12 @@
     box?.style.setProperty("--covered", `${Math.max(free - box.getBoundingClientRect().top, 0)}px`);
   }, { passive: true });
 
+  // A long table is laid out only once it is on the screen or is searched, since that holds up the plots above it.
+  for (const box of all(".tall").filter((each) => all("tr", each).length > 300)) {
+    box.hidden = "until-found";
+    new IntersectionObserver((changes) => changes.at(-1).isIntersecting && (box.hidden = false)).observe(box);
+  }
+
   View.start(() => {
     const cells = Cells.ops.flatMap(Cells.selected);
     showMatrix();
