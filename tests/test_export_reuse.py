@@ -1,6 +1,6 @@
 """What the dynamo exporter reuses between exports changes no graph."""
 
-import pickle
+import os
 import subprocess
 import sys
 
@@ -46,18 +46,22 @@ def test_a_later_opset_gets_the_graph_of_a_fresh_export(op, monkeypatch):
     assert graph_of(op, 23) == reused
 
 
-_WITHOUT_REUSE = """
-import pickle, sys
-from conformance.backends.torch import table_reuse
+_PRINT_GRAPHS = """
 from tests.test_export_reuse import OPS, graph_of
+print(*(graph_of(op, 18) for op in OPS))
+"""
+_WITHOUT_REUSE = """
+from conformance.backends.torch import table_reuse
 table_reuse.reuse_composite_ops = lambda: None
-pickle.dump([graph_of(op, 18) for op in OPS], open(sys.argv[1], "wb"))
 """
 
 
-def test_kept_kernels_give_the_graphs_of_an_untouched_pytorch(tmp_path):
-    """The shortcuts cannot be taken back, so the other side is a process of its own."""
-    subprocess.run(
-        [sys.executable, "-c", _WITHOUT_REUSE, tmp_path / "graphs"], cwd=ROOT, check=True
+def test_kept_kernels_give_the_graphs_of_an_untouched_pytorch():
+    """The shortcuts cannot be taken back, and the exporter iterates over sets."""
+    fixed = os.environ | {"PYTHONHASHSEED": "0"}
+    kept, untouched = (
+        subprocess.check_output([sys.executable, "-c", start + _PRINT_GRAPHS], cwd=ROOT, env=fixed)
+        for start in ("", _WITHOUT_REUSE)
     )
-    assert [graph_of(op, 18) for op in OPS] == pickle.loads((tmp_path / "graphs").read_bytes())
+    assert kept.count(b"main_graph") >= len(OPS)
+    assert kept == untouched

@@ -86,7 +86,7 @@ def test_a_provider_that_takes_some_nodes_is_judged():
     parts = [part(CUDA, "Conv"), part("CPUExecutionProvider", "Shape")]
     session = SimpleNamespace(get_provider_graph_assignment_info=lambda: parts)
     runner = ort._placed(lambda arrays: ["its answer"], session, CUDA)
-    assert (runner({}), runner.nodes) == (["its answer"], ("Shape",))
+    assert (runner({}), runner.traits.on_cpu) == (["its answer"], ("Shape",))
 
 
 def test_cuda_takes_tf32_only_where_that_is_declared():

@@ -9,7 +9,7 @@ _FEW = 512
 
 
 def some(mask: Any) -> bool:
-    return np.count_nonzero(mask) > 0
+    return bool(np.count_nonzero(mask))
 
 
 def every(mask: Any) -> bool:
