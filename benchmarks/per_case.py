@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import hypothesis
 import numpy as np
@@ -25,8 +26,6 @@ from conformance.ops import CATALOGUE
 from conformance.search.search import Search
 from reference.bounds import Array
 from reports.format.results import Cell
-
-Inputs: TypeAlias = st.SearchStrategy[dict[str, Array]]
 
 TARGET = Target(REGISTRY.backends["ort-dynamo"], 18)
 _TRACED = Target(REGISTRY.backends["ort-torchscript"], 18)
@@ -70,7 +69,7 @@ def costs(op: str, search: Search, count: int) -> Costs:
     variant = variant_of(op)
     cases, runtime = list(stream(variant, count, 0)), runtime_of(search, variant)
     seconds, cell = searched(search, variant, TARGET, stream(variant, count, 0))
-    loop = _loop(_shaped_like(cases), count, runtime, _eager(variant))
+    loop = _loop(st.data(), partial(_drawn, cases), count, runtime, _eager(variant))
     return Costs(seconds / (cell.cases + cell.excused), loop, bare(cases, runtime))
 
 
@@ -80,7 +79,7 @@ def strictest_costs(search: Search, count: int) -> Costs:
     cases, runtime = list(stream(variant, count, 0)), runtime_of(search, variant, _TRACED)
     seconds, cell = searched(search, variant, _TRACED, stream(variant, count, 0))
     fixed = st.fixed_dictionaries({name: _reals(name, (4, 8)) for name in _PAIR})
-    loop = _loop(fixed, count, runtime, _eager(variant))
+    loop = _loop(fixed, dict, count, runtime, _eager(variant))
     return Costs(seconds / cell.cases, loop, bare(cases, runtime))
 
 
@@ -108,7 +107,13 @@ def _cpu_seconds() -> float:
     return time.process_time() + sum(times.user + times.system for times in workers)
 
 
-def _loop(drawn: Inputs, count: int, runtime: Runner, torch: Runner) -> float:
+def _loop(
+    strategy: st.SearchStrategy[Any],
+    inputs_of: Callable[[Any], dict[str, Array]],
+    count: int,
+    runtime: Runner,
+    torch: Runner,
+) -> float:
     """What one writes by hand: arrays from hypothesis, one export, and eager as the oracle."""
     seen = set[bytes]()
 
@@ -120,8 +125,9 @@ def _loop(drawn: Inputs, count: int, runtime: Runner, torch: Runner) -> float:
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(drawn)
-    def compare(inputs: dict[str, Array]) -> None:
+    @hypothesis.given(strategy)
+    def compare(drawn: Any) -> None:
+        inputs = inputs_of(drawn)
         seen.add(b"".join(array.tobytes() for array in inputs.values()))
         for actual, expected in zip(_tried(runtime, inputs), _tried(torch, inputs), strict=False):
             if actual.shape == expected.shape:
@@ -132,16 +138,12 @@ def _loop(drawn: Inputs, count: int, runtime: Runner, torch: Runner) -> float:
     return (time.process_time() - before) / len(seen)
 
 
-def _shaped_like(cases: Sequence[Case]) -> Inputs:
-    return st.composite(lambda draw: _drawn(draw, cases[draw(st.integers(0, len(cases) - 1))]))()
-
-
-def _drawn(draw: Callable[[Any], Any], template: Case) -> dict[str, Array]:
-    """The template's shapes. Its indices and RoIs stay, which spares the loop making valid ones."""
-    inputs = dict(template.inputs)
+def _drawn(cases: Sequence[Case], data: st.DataObject) -> dict[str, Array]:
+    """The shapes of one case. Its indices and RoIs stay, which spares the loop making valid ones."""
+    inputs = dict(cases[data.draw(st.integers(0, len(cases) - 1))].inputs)
     for name, array in inputs.items():
         if array.dtype.kind == "f" and name != "rois":
-            values = draw(_reals(name, array.shape))
+            values = data.draw(_reals(name, array.shape))
             inputs[name] = np.sort(values) if name == "boxes" else values
     return inputs
 

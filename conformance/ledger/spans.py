@@ -7,11 +7,12 @@ its two ends, and has NaN and the infinities apart from them.
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from reference.bounds import Answer, Array, Bounded, Precision
+from reference.bounds import Answer, Array, Bounded, Precision, quick
 
 SPECIALS = (np.nan, np.inf, -np.inf)
 
@@ -30,10 +31,11 @@ class Span:
     @staticmethod
     def around(*candidates: Any) -> "Span":
         """The smallest span that holds them all."""
+        low, high = (np.asarray(reduce(end, candidates)) for end in (np.minimum, np.maximum))
+        if quick.every(np.isfinite(low)) and quick.every(np.isfinite(high)):
+            return Span(low, high)
         every = np.array(np.broadcast_arrays(*candidates))
         finite = np.isfinite(every)
-        if finite.all():
-            return Span(every.min(0), every.max(0))
         low = np.where(finite.any(0), every.min(0, where=finite, initial=np.inf), every[0])
         high = np.where(finite.any(0), every.max(0, where=finite, initial=-np.inf), every[0])
         met = [(special, _is(every, special).any(0)) for special in SPECIALS]
@@ -71,7 +73,8 @@ class Span:
     def loosened(self, relative: Any, absolute: Any = 0.0) -> "Span":
         def moved(end: Array, sign: int) -> Array:
             new = end + sign * (relative * np.abs(end) + absolute)
-            return np.where(np.isfinite(new), new, end)
+            finite = np.isfinite(new)
+            return new if quick.every(finite) else np.where(finite, new, end)
 
         return Span(moved(self.low, -1), moved(self.high, 1), self.others)
 
@@ -80,7 +83,7 @@ class Span:
         underflow = (roundings + functions) * p.tiny * ((self.low != 0) | (self.high != 0))
         found = self.loosened(p.error(roundings, functions), underflow)
         above, below = found.high > p.storage.largest, found.low < -p.storage.largest
-        if above.any() or below.any():
+        if quick.some(above | below):
             return found.including(np.inf, above).including(-np.inf, below)
         return found
 

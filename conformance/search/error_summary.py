@@ -1,5 +1,6 @@
 """Summarises the errors of a batch of judged cases at once, which costs far less than case by case."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from conformance.core.op import Op
 from conformance.judging.judge import Truth
 from conformance.search.judged import JudgedCase
 from reference.bounds import FORMATS, Array, Format
+from reference.bounds.quick import highest, some
 from reports.format.results import Errors
 from reports.format.scales import EDGES, EMPTY, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 
@@ -129,7 +131,7 @@ def _inputs(truth: Truth) -> tuple[list[Array], bool]:
     bands = [
         _bands(main.ravel())
         if lines_up and shape == main.shape
-        else np.full(shape, _bands(_largest(main.ravel()))[0] if main.size else EMPTY)
+        else np.full(shape, _band(_largest(main.ravel())) if main.size else EMPTY, np.int8)
         for shape in (np.shape(answer.value) for answer in truth.answers)
     ]
     reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
@@ -140,15 +142,21 @@ def _is_ordinary(values: Array) -> bool:
     if values.size > 100 * _FEW and not _is_ordinary(values[:_FEW]):
         return False
     size, (low, high) = np.abs(values, dtype=float), ORDINARY
-    return bool(size.max(initial=0) <= high) and not size[size < low].any()
+    return bool(highest(size) <= high) and not some(size[size < low])
 
 
-def _largest(values: Array) -> Array:
+def _largest(values: Array) -> float:
     """The finite value of the largest magnitude, with its sign, or any if none is finite."""
     at = np.abs(values).argmax()
-    if not np.isfinite(values[at]):
+    if not math.isfinite(values[at]):
         at = np.where(np.isfinite(values), np.abs(values), -1).argmax()
-    return values[at : at + 1]
+    return float(values[at])
+
+
+def _band(value: float) -> int:
+    if math.isnan(value):
+        return NOT_FINITE
+    return int(_BAND[np.float64(value).view(np.int64) >> 52]) if value else 0
 
 
 def _bands(values: Array) -> Array:
@@ -209,9 +217,9 @@ def _slots(bands: Array, classes: Array) -> Array:
 
 def _highest(slots: Array, values: Array) -> Array:
     """The highest value in each class and band, or -1 where there is none."""
-    highest = np.full(3 * _SLOTS, -1, values.dtype)
-    np.maximum.at(highest, slots, values)
-    return highest.reshape(3, _SLOTS)
+    found = np.full(3 * _SLOTS, -1, values.dtype)
+    np.maximum.at(found, slots, values)
+    return found.reshape(3, _SLOTS)
 
 
 def _table(*columns: Array) -> dict[int, Any]:

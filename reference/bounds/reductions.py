@@ -60,7 +60,9 @@ def additions(
     The first of `terms` adds up to S. The others are further ways to split the same sum.
     """
     shape = np.shape(terms[0])
-    axes = tuple(range(len(shape))) if axis is None else tuple(np.atleast_1d(axis).tolist())
+    axes = (
+        tuple(range(len(shape))) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    )
     count = math.prod(shape[each] for each in axes)
     if count > _FEW:
         p.long_sums.append(count)
