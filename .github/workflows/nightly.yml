@@ -85,7 +85,7 @@ jobs:
 
   tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
         with:
@@ -94,6 +94,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: make test ARGS="-m nightly tests"
+      - run: make report
+        if: ${{ !cancelled() }}
 
   merge:
     needs: shard
