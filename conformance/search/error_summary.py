@@ -131,7 +131,7 @@ def _inputs(truth: Truth) -> tuple[list[Array], bool]:
     bands = [
         _bands(main.ravel())
         if lines_up and shape == main.shape
-        else np.full(shape, _band(_largest(main.ravel())) if main.size else EMPTY, np.int8)
+        else np.full(shape, _bands(_largest(main.ravel()))[0] if main.size else EMPTY, np.int8)
         for shape in (np.shape(answer.value) for answer in truth.answers)
     ]
     reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
@@ -145,18 +145,12 @@ def _is_ordinary(values: Array) -> bool:
     return bool(highest(size) <= high) and not some(size[size < low])
 
 
-def _largest(values: Array) -> float:
+def _largest(values: Array) -> Array:
     """The finite value of the largest magnitude, with its sign, or any if none is finite."""
     at = np.abs(values).argmax()
     if not math.isfinite(values[at]):
         at = np.where(np.isfinite(values), np.abs(values), -1).argmax()
-    return float(values[at])
-
-
-def _band(value: float) -> int:
-    if math.isnan(value):
-        return NOT_FINITE
-    return int(_BAND[np.float64(value).view(np.int64) >> 52]) if value else 0
+    return values[at : at + 1]
 
 
 def _bands(values: Array) -> Array:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from reference.bounds.answers import Bounded
 from reference.bounds.precision import Array, Precision
@@ -60,9 +61,7 @@ def additions(
     The first of `terms` adds up to S. The others are further ways to split the same sum.
     """
     shape = np.shape(terms[0])
-    axes = (
-        tuple(range(len(shape))) if axis is None else axis if isinstance(axis, tuple) else (axis,)
-    )
+    axes = tuple(range(len(shape))) if axis is None else normalize_axis_tuple(axis, len(shape))
     count = math.prod(shape[each] for each in axes)
     if count > _FEW:
         p.long_sums.append(count)
