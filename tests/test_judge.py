@@ -8,6 +8,7 @@ import pytest
 
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
+from reference.bounds import Bounded, Precision
 from tests.helpers import case, symptoms
 
 INF, NAN = math.inf, math.nan
@@ -62,6 +63,29 @@ def test_shape_and_dtype_are_checked_apart_from_values():
     assert symptoms(loss, [1]) == ["shape"]
     assert symptoms(loss, 1, dtype="float32") == ["dtype"]
     assert symptoms(loss, 2, dtype="float32") == ["dtype", "value"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "true", "wrong"),
+    [
+        ("int64", 2**53, 2**53 + 1),
+        ("int64", 2**63 - 1, 2**63 - 2),
+        ("int64", -(2**63), -(2**63) + 1),
+        ("int64", -(2**63), 2**63 - 1),
+        ("uint64", 2**64 - 1, 2**64 - 2),
+        ("uint64", 0, 2**64 - 1),
+        ("int8", -128, 127),
+        ("bool", True, False),
+    ],
+)
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_whole_numbers_are_compared_exactly(dtype, true, wrong, shape):
+    answer = Bounded.exact(np.full(shape, true, dtype))
+    truth = Truth(case("neg", input=[1]), Precision.of("float32"), (answer,))
+    assert not judge(truth, Outcome((np.full(shape, true, dtype),))).divergences
+    verdict = judge(truth, Outcome((np.full(shape, wrong, dtype),)))
+    assert [divergence.symptom for divergence in verdict.divergences] == ["value"]
+    assert np.all(verdict.measured[0].error == float(abs(true - wrong)))
 
 
 def test_poison_reads_as_unwritten():

@@ -209,9 +209,9 @@ def _discrete(truth: Truth, output: int, answer: Discrete, actual: Array) -> Ite
 
 def _measured(truth: Truth, output: int, answer: Bounded, actual: Array) -> Measured:
     with np.errstate(all="ignore"):
-        result = (actual if actual.dtype.kind == "f" else widened(actual)).astype(
-            truth.precision.work
-        )
+        result = actual if actual.dtype.kind == "f" else widened(actual)
+        if not _are_whole(result, answer.value):
+            result = result.astype(truth.precision.work)
         best = _compared(answer, truth.limits[output], result, truth.precision)
         if every(best.conforms):
             return best
@@ -242,9 +242,21 @@ def _limit(answer: Bounded) -> Array:
     return np.where(finite, np.fmin(bound, largest), -1.0)
 
 
+def _are_whole(*arrays: Array) -> bool:
+    return all(array.dtype.kind in "iub" for array in arrays)
+
+
+def _distance(result: Array, value: Array) -> Array:
+    """Whole numbers are subtracted as such, since float64 loses their last digits past 2⁵³."""
+    if not _are_whole(result, value):
+        return np.abs(result - value)
+    first, second = result.astype(np.uint64), value.astype(np.uint64)  # Differences wrap back.
+    return np.where(result > value, first - second, second - first).astype(np.float64)
+
+
 def _compared(answer: Bounded, limit: Any, result: Array, precision: Precision) -> Measured:
     value = answer.value
-    error = np.abs(result - value)
+    error = _distance(result, value)
     found = Measured(error, value, limit, error <= limit)
     if every(found.conforms) or every(np.isfinite(result)):
         return found

@@ -64,8 +64,8 @@ def detail(judged: JudgedCase, divergence: Divergence) -> str:
         return (where if not judged.outcome.fault else "") + divergence.detail
     at, share = judged.worst_element(divergence)
     found = judged.measured[divergence.output]
-    actual = float(widened(judged.outcome.outputs[divergence.output])[at])
     digits = 17 if judged.truth.dtype(divergence.output) == np.float64 else 9
+    actual = _number(judged.outcome.outputs[divergence.output][at], digits)
     true = _number(np.asarray(found.value)[at], digits)
     if divergence.symptom == "unwritten":
         return f"{where}an element was never written; expected {true}"
@@ -76,16 +76,13 @@ def detail(judged: JudgedCase, divergence: Divergence) -> str:
         )
         size += "" if (share or 0) > 1 else ", and too large throughout"
         cause = likely_cause(judged.truth, divergence, judged.outcome.outputs[divergence.output])
-        return (
-            f"{where}got {actual:.{digits}g}, expected {true}, an error {size}"
-            + f"; {cause}" * bool(cause)
-        )
+        return f"{where}got {actual}, expected {true}, an error {size}" + f"; {cause}" * bool(cause)
     beyond = (
         f", {share:.3g} times the bound of {_number(np.asarray(found.bound)[at], 3)}"
         if share
         else ""
     )
-    return f"{where}got {actual:.{digits}g}, expected {true}{beyond}"
+    return f"{where}got {actual}, expected {true}{beyond}"
 
 
 def values(arrays: Sequence[Array]) -> Any:
@@ -96,7 +93,8 @@ def values(arrays: Sequence[Array]) -> Any:
 
 
 def _number(value: Any, digits: int) -> str:
-    return f"{float(widened(np.asarray(value))):.{digits}g}"
+    number = widened(np.asarray(value))
+    return str(int(number)) if number.dtype.kind in "iub" else f"{float(number):.{digits}g}"
 
 
 def _output(judged: JudgedCase, divergence: Divergence) -> Array | None:
