@@ -11,7 +11,7 @@ from conformance.check.records import Model
 from conformance.core.errors import UsageError, located
 from conformance.graphs.reading import read_model
 from conformance.layers.grouping import Fed
-from conformance.layers.inputs import generated_inputs, read_inputs
+from conformance.layers.inputs import generated_inputs, read_inputs, taking
 from conformance.layers.inspection import Inspector
 from conformance.ledger.sightings import known
 from conformance.planning.settings import Settings
@@ -26,11 +26,11 @@ def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Set
         raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
     graph = read_model(Path(file))
     given = (
-        read_inputs(Path(inputs), graph)
+        read_inputs(Path(inputs), graph, settings.memory_limit)
         if inputs
-        else generated_inputs(graph, shapes, settings.seed)
+        else generated_inputs(graph, shapes, settings.seed, settings.memory_limit)
     )
-    return Fed(graph, given, settings.precision)
+    return Fed(taking(graph, given), given, settings.precision)
 
 
 def checked(

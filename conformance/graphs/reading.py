@@ -2,33 +2,39 @@
 
 import functools
 import graphlib
+import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from onnx import inliner, numpy_helper
 
 from conformance.core.errors import UsageError, located
+from conformance.graphs import formats
 from conformance.graphs.model import Graph, dtype_of, subgraphs
 from reference.bounds import Array
 
-_POINTER = b"version https://git-lfs"
+_MOST_DETAIL = 300  # Characters. A parser quotes its line, which may be the whole file.
 
 
 def read_model(path: Path) -> Graph:
     with located(path):
         try:
-            content = path.read_bytes()
+            proto = _parsed(lambda: formats.parsed_file(path, onnx.ModelProto()), path)
         except OSError as error:
             raise UsageError(f"cannot be read: {error.strerror}") from None
-        return graph_of(content, path)
+        return _graph(proto, path)
 
 
 def graph_of(content: bytes, path: Path | None = None) -> Graph:
     """Without a `path`, the model may have no external data."""
-    proto = _parsed(content)
+    formats.refuse_pointer(content)
+    return _graph(_parsed(lambda: onnx.load_from_string(content), path), path)
+
+
+def _graph(proto: onnx.ModelProto, path: Path | None) -> Graph:
     if proto.functions:
         proto = inliner.inline_local_functions(proto)
     for at, node in enumerate(proto.graph.node):
@@ -36,20 +42,21 @@ def graph_of(content: bytes, path: Path | None = None) -> Graph:
     for tensor in filter(_is_outside, _inner_tensors(proto.graph)):
         tensor.CopyFrom(numpy_helper.from_array(_reader(tensor, path)(), tensor.name))
     outside = {t.name: _reader(t, path) for t in filter(_is_outside, proto.graph.initializer)}
-    graph = _in_order(Graph(proto, outside, str(path or "")))
+    # A runtime that is handed the path reads only the binary format.
+    own_file = str(path) if path and not formats.is_text(path) else ""
+    graph = _in_order(Graph(proto, outside, own_file))
     _check_weights(graph)
     return graph
 
 
-def _parsed(content: bytes) -> onnx.ModelProto:
-    if content.startswith(_POINTER):
-        raise UsageError("is a Git LFS pointer, and not the model. Fetch it with: git lfs pull")
+def _parsed(parse: Callable[[], onnx.ModelProto], path: Path | None) -> onnx.ModelProto:
     try:
-        proto = onnx.load_from_string(content)
-    except DecodeError:
-        raise UsageError("is not an ONNX model, or is truncated") from None
+        proto = parse()
+    except formats.NOT_PARSED as error:
+        detail = " ".join(str(error).split())[:_MOST_DETAIL]
+        raise UsageError(formats.why_no_model(path, detail)) from None
     if not (proto.graph.output and proto.opset_import):
-        raise UsageError("is not an ONNX model, or is truncated: it has no outputs or no opset")
+        raise UsageError(formats.why_no_model(path, "it has no outputs or no opset"))
     if proto.graph.sparse_initializer:
         raise UsageError("has sparse weights, which opconform does not read")
     return proto
@@ -101,14 +108,22 @@ def _inner_tensors(body: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
 
 def _reader(tensor: onnx.TensorProto, model: Path | None) -> Callable[[], Array]:
     fields = {each.key: each.value for each in tensor.external_data}
-    location, dtype = fields.get("location", ""), dtype_of(tensor.data_type)
+    location = fields.get("location", "")
     with located(f"the external data {location!r} of {tensor.name!r}"):
         file = _inside(model, location)
-        size = int(np.prod(tensor.dims)) * dtype.itemsize
+        size = _packed_bytes(tensor)
         offset, length = (_count(fields, *each) for each in (("offset", 0), ("length", size)))
         if file.stat().st_size < offset + length:
             raise UsageError(f"is truncated: {file.stat().st_size:,} bytes, of {offset + length:,}")
     return functools.partial(_read, tensor, file, offset, length)
+
+
+def _packed_bytes(tensor: onnx.TensorProto) -> int:
+    """In a file, elements of less than a byte share one."""
+    dtype = dtype_of(tensor.data_type)
+    narrow = re.match(r"(?:u?int|float)([246])(?!\d)", dtype.name)
+    bits = int(narrow[1]) if narrow else 8 * dtype.itemsize
+    return (math.prod(tensor.dims) * bits + 7) // 8
 
 
 def _inside(model: Path | None, location: str) -> Path:
