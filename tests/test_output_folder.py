@@ -6,11 +6,13 @@ import resource
 import shlex
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from conformance.files.report_folder import save
+from conformance.files.report_folder import check_report_folder, save
+from conformance.files.results import read_results
 from reports.format.results import Cell, Results
 from reports.html.plots import LIBRARY_FILE
 from tests.helpers import clean_environment, opconform, strict_json
@@ -200,3 +202,31 @@ def test_an_edited_draft_is_neither_replaced_nor_pointed_to(tmp_path):
     first.write_text("# narrowed")
     assert Path(save(failing, str(tmp_path)).draft).read_text() == written
     assert first.read_text() == "# narrowed"
+
+
+def test_an_earlier_report_is_read_without_asking_for_much_memory(tmp_path):
+    """A cap on address space counts what is asked for, even if it is never used."""
+    assert not save(JUDGED, str(tmp_path)).failed
+    tracemalloc.start()
+    try:
+        check_report_folder(tmp_path)
+        read_results(tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 16 << 20
+
+
+@pytest.mark.slow
+def test_a_second_run_into_one_folder_fits_under_a_cap_on_memory(tmp_path):
+    (tmp_path / "k.py").write_text("def neg(input): return -input")
+    run = shlex.join([sys.executable, "-m", "opconform", *RUN])
+    done = subprocess.run(
+        f"ulimit -v 4000000 && {run} && {run}",
+        shell=True,
+        cwd=tmp_path,
+        env=clean_environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.count("OK: nothing new")) == (0, 2), done.stderr

@@ -6,7 +6,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
@@ -18,6 +18,7 @@ FORMAT = 1
 MOST_BYTES = 256 << 20
 MOST_LEDGER_BYTES = 8 << 20
 MOST_DEPTH = 64
+_BLOCK_BYTES = 1 << 20
 _TOO_DEEP = f"nested too deeply; the limit is {MOST_DEPTH} levels"
 # What pasting leaves outside strings: fences, comment lines, a last comma, no-break spaces.
 _STRAY = r"(?m:^[ \t]*+(?://|`{3}).*)|,(?=\s*+[\]}])|\xa0"
@@ -33,7 +34,7 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
     with located(path):
         try:
             with path.open("rb") as file:
-                content = b"" if path.stat().st_size > most else file.read(most + 1)
+                content = b"" if path.stat().st_size > most else _just_past(most, file)
                 too_large = max(path.stat().st_size, len(content)) > most
         except OSError as error:
             raise UsageError(f"cannot be read: {error.strerror}") from None
@@ -47,6 +48,14 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
                 f"line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8"
             ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _just_past(most: int, file: BinaryIO) -> bytearray:
+    """In blocks, since `read(n)` asks for n bytes of memory however short the file is."""
+    content = bytearray()
+    while len(content) <= most and (block := file.read(_BLOCK_BYTES)):
+        content += block
+    return content
 
 
 def read_json(path: Path) -> Any:
