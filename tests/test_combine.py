@@ -98,7 +98,7 @@ def test_stacks_stand_side_by_side_and_are_compared_each_with_itself(command, tm
     assert "<img src=x" not in page
     assert (tmp_path / "m/stacks/1/index.html").exists()
     status, output = command("diff", pinned, "m")
-    assert (status, "only in the new results" in output) == (0, True)
+    assert (status, "only in the new results" in output) == (1, True)
     command("report", stored(pinned, cell("known"), torch="2.15"), older, "--out", "n")
     assert "REGRESSION: 1 new" in command("diff", "m", "n")[1]
 

@@ -6,6 +6,7 @@ import pytest
 
 from conformance.files.results import read_results
 from reports.compare.diff import diff
+from reports.format.checks import SOUND
 from tests.stored import HOSTILE, cell, entry, finding, real_run, stored
 
 GAP = {"stage": "load", "message": "no kernel"}
@@ -129,11 +130,93 @@ def test_a_cell_of_one_run_is_not_compared_and_nothing_in_common_exits_2(command
     old = stored(tmp_path / "old.json", cell(), cell("fail", op="exp", backend="tvm-te"))
     new = stored(tmp_path / "new.json", cell(), run={"missing": {"tvm-te": ["apache-tvm"]}})
     status, output = command("diff", old, new)
-    assert status == 0
+    assert status == 4
+    assert output.endswith("NOT ALL COMPARED: a regression could hide in 1 cell\n")
     assert "0 fixed" in output
     assert "1 cell: the backend was not installed for the new run" in output
     status, output = command("diff", old, stored(new, cell(op="nms")))
     assert (status, "NOTHING IN COMMON" in output) == (2, True)
+
+
+OTHER = {"op": "exp"}
+ON_CUDA = {"run": {"setups": {"mine": {"device": "cuda"}}}}
+STEADY = cell(backend="torch")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "old_fields", "new_fields", "expected"),
+    [
+        ([], [FAIL], {}, {}, 1),
+        ([], [FAIL], PART, {}, 1),
+        ([cell()], [FAIL], PART, {}, 1),
+        ([cell(programs=1)], [FAIL | {"programs": 2}], PART, {}, 1),
+        ([cell("error")], [FAIL], {}, {}, 1),
+        ([cell("unchecked")], [FAIL], {}, {}, 1),
+        ([cell()], [FAIL], {}, ON_CUDA, 1),
+        ([FAIL], [FAIL], {}, ON_CUDA, 4),
+        ([cell()], [cell()], {}, ON_CUDA, 4),
+        ([cell()], [], {}, {}, 4),
+        ([cell(programs=2)], [cell(programs=1)], {}, PART, 4),
+        ([cell()], [cell("error")], {}, {}, 4),
+        ([cell()], [cell("unchecked")], {}, {}, 4),
+        ([], [cell("unchecked")], {}, {}, 4),
+        ([], [cell("error")], {}, {}, 4),
+        ([], [], {}, {"problems": ["a job raised"]}, 4),
+        ([], [cell(), KNOWN | OTHER], {}, {}, 0),
+    ],
+)
+def test_only_what_was_compared_or_holds_by_itself_is_ok(
+    old, new, old_fields, new_fields, expected, command, tmp_path
+):
+    before = stored(tmp_path / "old.json", STEADY, *old, **old_fields)
+    after = stored(tmp_path / "new.json", STEADY, *new, **new_fields)
+    for _ in range(2):  # The second replaces the files of the first.
+        status, output = command("diff", before, after, "--out", "d")
+        assert status == expected
+    headline = output.splitlines()[-1]
+    assert headline.startswith({0: "OK", 1: "REGRESSION: 1 new", 4: "NOT ALL COMPARED"}[expected])
+    assert (tmp_path / "d/diff.md").read_text("utf-8").startswith(f"## {headline}")
+
+
+def test_cells_that_neither_run_supports_are_nothing_in_common(command, tmp_path):
+    path = stored(tmp_path / "r.json", cell("unsupported"))
+    assert command("diff", path, path)[0] == 2
+
+
+@pytest.mark.parametrize(("status", "expected"), [("pass", 0), ("fail", 1)])
+def test_a_stack_of_one_file_is_not_passed_over(status, expected, command, tmp_path):
+    one = stored(tmp_path / "one.json", cell(), run={"stack": "a"})
+    other = stored(tmp_path / "other.json", cell(status), run={"stack": "b"}, torch="2.15")
+    command("report", one, other, "--out", "both")
+    assert command("diff", one, "both", "--out", "d")[0] == expected
+    lost, output = command("diff", "both", one, "--out", "d")
+    assert (lost, "b: only in the old results" in output) == (4, True)
+
+
+def checked(outcome, *nodes):
+    layers = [{"nodes": [n], "kind": "Add", "symptom": "value", "detail": ""} for n in nodes]
+    found = {"backend": "ort", "opset": 18, "dtype": "float32", "outcome": outcome}
+    found |= {"wrong_layers": layers, "layers": {"judged": 3}}
+    return {"check": {"model": "m.onnx", "configurations": [found]}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (checked(SOUND), checked(SOUND), 0),
+        (checked(SOUND), checked("wrong", "a"), 1),
+        (checked(SOUND), checked("does not load"), 1),
+        (checked("wrong", "a"), checked("wrong", "a"), 0),
+        (checked("wrong", "a"), checked("wrong", "a", "b"), 1),
+        (checked("wrong", "a"), checked(SOUND), 0),
+        (checked(SOUND), {}, 4),
+        ({}, checked("wrong", "a"), 1),
+    ],
+)
+def test_the_verdict_on_a_model_is_compared_beside_its_cells(old, new, expected, command, tmp_path):
+    before = stored(tmp_path / "old.json", cell(), **old)
+    after = stored(tmp_path / "new.json", cell(), **new)
+    assert command("diff", before, after, "--out", "d")[0] == expected
 
 
 def test_cells_with_one_cause_are_listed_together_and_name_it(command, tmp_path):

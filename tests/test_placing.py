@@ -192,7 +192,7 @@ def test_diff_and_report_keep_two_providers_apart(command, tmp_path):
         cells = (cell(status, backend="ort-dynamo"), cell("pass", backend="torch"))
         stored(tmp_path / f"{name}.json", *cells, run=run)
     status, printed = command("diff", "cpu.json", "gpu.json")
-    assert (status, "1 unchanged, 1 not compared" in printed) == (0, True)
+    assert (status, "REGRESSION: 1 new" in printed) == (1, True)
     assert f"the CPU at full precision, and the new one provider {CUDA}" in printed
     assert command("report", "gpu.json", "cpu.json")[0] == 1  # The later does not replace it.
     assert len(strict_json("conformance-report/results.json")["others"]) == 1

@@ -17,7 +17,7 @@ from reports.text import diff_text
 _FILES = {"diff.md": "markdown", "diff.html": "html"}
 _CASES = "diff-cases"
 _STARTS = {
-    "markdown": r"## (OK: no regression|REGRESSION: |NOTHING IN COMMON)",
+    "markdown": r"## (OK: no regression|REGRESSION: |NOT ALL COMPARED|NOTHING IN COMMON)",
     "html": r"(?s).*<title>opconform diff: ",
 }
 

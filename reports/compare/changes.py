@@ -118,9 +118,9 @@ class Pair:
 def verdict(pair: Pair) -> Verdict:
     old, new = pair.old, pair.new
     if "error" in (old.status, new.status):
-        return "not compared", "the suite itself broke here"
+        return without_baseline("the suite itself broke here", old, new)
     if not _whole(pair.reversed()):
-        return "not compared", f"the old run has only part of it: {pair.before.lack}"
+        return without_baseline(f"the old run has only part of it: {pair.before.lack}", old, new)
     if new.status == "fail" and (failure := _new_failure(pair)):
         return "new", failure
     if not _whole(pair):
@@ -130,6 +130,13 @@ def verdict(pair: Pair) -> Verdict:
     if (old.status == "unsupported") != (new.status == "unsupported"):
         return _support(pair)
     return _divergences(pair)
+
+
+def without_baseline(reason: str, old: Cell | None, new: Cell) -> Verdict:
+    """A failure needs nothing to be compared with. It is new unless the old run shows one too."""
+    if new.status == "fail" and not (old and old.status == "fail"):
+        return "new", f"it fails; {reason}"
+    return "not compared", reason
 
 
 def _whole(pair: Pair) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from reports.compare import accuracy
-from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict
+from reports.compare import accuracy, models
+from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict, without_baseline
 from reports.format import runs
 from reports.format.results import Errors, Finding, Results
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 REGRESSIONS = KINDS[:3]
+_SETTLED = ("pass", "known", "unsupported")
 _LEAST_IN_COMMON = 0.75  # Errors are kept for all opsets together, so most must be the same ones.
 
 
@@ -46,6 +47,8 @@ class Comparison:
     @property
     def versions(self) -> list[tuple[str, str, str]]:
         """What differs between the environments, with its old and new value."""
+        if Results() in (self.old, self.new):
+            return []
         old, new = _environment(self.old), _environment(self.new)
         found = [(name, old.get(name) or "none", new.get(name) or "none") for name in old | new]
         return [row for row in found if row[1] != row[2]]
@@ -68,22 +71,54 @@ class Comparison:
     def count(self, kind: Kind) -> int:
         return sum(len(change.opsets) for change in self.of(kind))
 
+    @property
+    def added(self) -> int:
+        """The cells that only the new run has, and that need no baseline to show that they hold."""
+        had = runs.places(self.old)
+        return sum(c.status in _SETTLED and runs.place(c) not in had for c in self.new.cells)
+
+    @property
+    def ran_in_both(self) -> bool:
+        """Whether anything was compared but for cells that neither run supports."""
+        idle = {runs.place(cell) for cell in self.new.cells if cell.status == "unsupported"}
+        return any(
+            (change.op, change.backend, change.dtype, opset) not in idle
+            for change in self.changes
+            if change.kind != "not compared"
+            for opset in change.opsets
+        )
+
 
 @dataclass(frozen=True)
 class Diff:
-    """`unpaired` describes the stacks that only one file has."""
+    """A stack that only one file has is compared with an empty run."""
 
     comparisons: tuple[Comparison, ...]
-    unpaired: tuple[str, ...] = ()
 
     def count(self, *kinds: Kind) -> int:
         return sum(comparison.count(kind) for comparison in self.comparisons for kind in kinds)
 
     @property
+    def added(self) -> int:
+        return sum(comparison.added for comparison in self.comparisons)
+
+    @property
+    def unseen(self) -> int:
+        """The cells in which a regression could hide."""
+        return self.count("not compared") - self.added
+
+    @property
+    def problems(self) -> int:
+        """The suite's own faults in the new runs. Not all of them show in a cell."""
+        return sum(len(comparison.new.problems) for comparison in self.comparisons)
+
+    @property
     def exit_status(self) -> int:
         if self.count(*REGRESSIONS):
             return 1
-        return 0 if self.count("fixed", "support gained", "unchanged") else 2
+        if not any(comparison.ran_in_both for comparison in self.comparisons):
+            return 2
+        return 4 if self.unseen or self.problems else 0
 
 
 def where(text: str, opsets: Iterable[int | None]) -> str:
@@ -97,14 +132,18 @@ def diff(old: Results, new: Results) -> Diff:
     old_names, new_names = runs.stack_names(olds), runs.stack_names(news)
     pairs = _paired(olds, news)
     several = len(olds) + len(news) > 2
-    unpaired = [f"{n}: only in the old results" for i, n in enumerate(old_names) if i not in pairs]
-    unpaired += [
-        f"{n}: only in the new results" for j, n in enumerate(new_names) if j not in pairs.values()
+    found = [compared(olds[i], news[j], new_names[j] * several) for i, j in sorted(pairs.items())]
+    found += [
+        compared(run, Results(), f"{old_names[i]}: only in the old results")
+        for i, run in enumerate(olds)
+        if i not in pairs
     ]
-    return Diff(
-        tuple(compared(olds[i], news[j], new_names[j] * several) for i, j in sorted(pairs.items())),
-        tuple(unpaired),
-    )
+    found += [
+        compared(Results(), run, f"{new_names[j]}: only in the new results")
+        for j, run in enumerate(news)
+        if j not in pairs.values()
+    ]
+    return Diff(tuple(found))
 
 
 def compared(old: Results, new: Results, name: str = "") -> Comparison:
@@ -113,18 +152,20 @@ def compared(old: Results, new: Results, name: str = "") -> Comparison:
     steady = defaultdict(list)
     for place in sorted(before.cells | after.cells, key=lambda place: (*place[:3], place[3] or 0)):
         if place not in before.cells:
-            failing = ", and it fails in the new one" * (after.cells[place].status == "fail")
-            verdicts[place] = "not compared", _absence("old", before, place) + failing
+            reason = _absence("old", before, place)
+            verdicts[place] = without_baseline(reason, None, after.cells[place])
         elif place not in after.cells:
             verdicts[place] = "not compared", _absence("new", after, place)
         elif (was := runs.setup(old, place[1])) != (now := runs.setup(new, place[1])):
-            verdicts[place] = "not compared", f"the old run has {was}, and the new one {now}"
+            reason = f"the old run has {was}, and the new one {now}"
+            verdicts[place] = without_baseline(reason, before.cells[place], after.cells[place])
         else:
             pair = Pair(before, after, before.cells[place], after.cells[place])
             verdicts[place] = verdict(pair)
             if verdicts[place][0] == "unchanged" and tried(pair.old) and tried(pair.new):
                 steady[place[:3]].append(pair)
     verdicts |= dict(_less_accurate(old, new, steady))
+    verdicts |= dict(models.verdicts(old.check, new.check))
     opsets = defaultdict(list)
     for place, (kind, detail) in verdicts.items():
         opsets[kind, *place[:3], detail].append(place[3])

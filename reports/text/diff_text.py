@@ -47,7 +47,20 @@ def headline(diff: Diff) -> str:
     if diff.exit_status == 2:
         return "NOTHING IN COMMON: no cell was checked by both runs"
     counts = [f"{diff.count(kind):,} {kind}" for kind in REGRESSIONS if diff.count(kind)]
-    return f"REGRESSION: {', '.join(counts)}" if counts else "OK: no regression"
+    if counts:
+        return f"REGRESSION: {', '.join(counts)}"
+    if diff.unseen:
+        return (
+            f"NOT ALL COMPARED: a regression could hide in {wording.counted(diff.unseen, 'cell')}"
+        )
+    if diff.problems:
+        return "NOT ALL COMPARED: the suite itself broke in the new run"
+    if diff.added:
+        added = wording.counted(diff.added, "more cell")
+        return (
+            f"OK: no regression in the cells of both runs, and no failure in the new run's {added}"
+        )
+    return "OK: no regression"
 
 
 def described(run: Results) -> str:
@@ -57,6 +70,8 @@ def described(run: Results) -> str:
 
 
 def named(run: Results) -> str:
+    if run == Results():
+        return "none"
     return (f"{run.run.stack} stack, " if run.run.stack else "") + described(run)
 
 
@@ -105,12 +120,12 @@ def terminal(diff: Diff) -> str:
         if reasons := not_compared(comparison):
             lines += ["", "Not compared:", *(f"  {reason}" for reason in reasons)]
         lines += ["", counts(comparison)]
-    lines += [*(f"Not compared: {text}" for text in diff.unpaired), headline(diff)]
+    lines.append(headline(diff))
     return "".join(one_line(line) + "\n" for line in lines)
 
 
 def markdown(diff: Diff) -> str:
-    blocks = [f"## {headline(diff)}", *(f"Not compared: {code(text)}" for text in diff.unpaired)]
+    blocks = [f"## {headline(diff)}"]
     for comparison in diff.comparisons:
         blocks += [f"### {code(comparison.name)}"] if comparison.name else []
         old, new = code(named(comparison.old)), code(named(comparison.new))
