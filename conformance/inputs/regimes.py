@@ -92,6 +92,13 @@ def near_largest(rng: Generator, n: int, form: Format) -> Array:
 
 
 @_kind("every magnitude")
+def squares_near_largest(rng: Generator, n: int, form: Format) -> Array:
+    """A few values whose squares are on either side of overflow, among ordinary ones."""
+    sizes = math.sqrt(form.largest) * rng.uniform(0.45, 1.15, 2) * signs(rng, 2)
+    return planted(rng, rng.standard_normal(n), sizes.tolist(), 0.1 * rng.integers(2))
+
+
+@_kind("every magnitude")
 def near_smallest(rng: Generator, n: int, form: Format) -> Array:
     return signs(rng, n) * form.smallest_normal * 2 ** rng.uniform(-form.digits, 4, n)
 

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from reference.bounds import Precision, domain
 from reference.tracked.arithmetic import add
 from reference.tracked.array import Tracked
 from reference.tracked.functions import FUNCTIONS
-from reference.tracked.named import Values, narrowed, read, wide
+from reference.tracked.named import Values, either, narrowed, or_not_finite, picked, read, wide
 from reference.tracked.normalising import standardised
 
 
@@ -55,5 +57,14 @@ def normalised(
     weight: Tracked | None,
     bias: Tracked | None,
 ) -> Tracked:
+    """A variance that is in range may still overflow on its way. Its inverse root is then 0."""
     variance, mean = statistics
-    return narrowed(standardised(x, mean, inverse_root(variance, eps), weight, bias), p)
+    overflows = np.isinf(variance.likely) & np.isfinite(variance.radius)
+    if not overflows.any():
+        return narrowed(standardised(x, mean, inverse_root(variance, eps), weight, bias), p)
+    in_range = variance.but(likely=np.where(overflows, variance.radius, variance.likely))
+    scale = inverse_root(in_range, eps)
+    found, vanished = (
+        standardised(x, mean, each, weight, bias) for each in (scale, picked(~overflows, scale, 0))
+    )
+    return narrowed(or_not_finite(either(found, vanished), overflows), p)

@@ -29,8 +29,9 @@ def layer_norm(
     negative.
 
     Bound: the steps are in float32 or wider, with the variance of `var`. The last may be folded
-    into one product and one sum, which adds a few roundings of `|x| + |mean|`. Where the squares
-    overflow, any result conforms.
+    into one product and one sum, which adds a few roundings of `|x| + |mean|`. Where the squared
+    deviations add up past the range, any result conforms. Where only the square of the row's span
+    overflows, the variance may be inf: the bias alone conforms too, and so does anything as near.
     """
     x = read(wide(p), "input", input)
     rows, shape = last_axes(x, normalized_shape)

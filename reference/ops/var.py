@@ -26,7 +26,8 @@ def var(
     Domain: any input.
 
     Bound: two passes or Welford's update, in float32 or wider. `E[x²] − E[x]²` cancels, and does
-    not conform.
+    not conform. To merge two parts of a row, the update squares the gap between their means. So inf
+    and NaN conform too where the square of the row's span, its largest less its least, overflows.
     """
     domain.number("correction", correction)
     step = in_float32(lambda rows: _variance(rows, correction), p)

@@ -8,6 +8,7 @@ from reference.bounds.summation import FEW, records, together
 from reference.tracked.arithmetic import add, divide, multiply, subtract
 from reference.tracked.array import NONE, Tracked, finite, hypot, joined, settled
 from reference.tracked.functions import FUNCTIONS, exp
+from reference.tracked.named import or_not_finite
 from reference.tracked.sums import mean, total
 
 _VANISHES = 1500  # A logit this far below the largest has no weight in any format.
@@ -89,7 +90,20 @@ def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
         else min(found.draws, middle.draws)
     )
     middle = middle.but(likely=hypot(middle.likely, drift))
-    return settled(found.but(radius=radius, likely=likely, draws=draws)), settled(middle)
+    found = settled(found.but(radius=radius, likely=likely, draws=draws))
+    return or_not_finite(found, _merging_overflows(x)), settled(middle)
+
+
+def _merging_overflows(x: Tracked) -> Array:
+    """To merge two parts of a row, Welford's update squares the gap between their means. That gap
+    can span the row, so its square can be twice the sum of the squared deviations.
+    """
+    limit = np.sqrt(x.p.accumulator.largest) * (1 - 8 * x.p.u_acc)
+    if 2 * (highest(x.size) + highest(x.radius)) < limit:
+        return np.asarray(False)
+    high = np.max(x.value + x.reach, -1, keepdims=True, initial=-np.inf)
+    low = np.min(x.value - x.reach, -1, keepdims=True, initial=np.inf)
+    return (high - low > limit) & np.isfinite(high) & np.isfinite(low)
 
 
 def _running_drift(x: Tracked) -> Array:

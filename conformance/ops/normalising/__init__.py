@@ -27,7 +27,10 @@ _FAR = Regime(
     "large common offsets",
     lambda rng, n, form: math.sqrt(form.largest) * (2 + rng.standard_normal(n) / 50),
 )
-NORMALISED = (*regimes.EVERYTHING, *[_SMALL] * 3, _SHIFTED, _SHIFTED, _FAR, regimes.constant)
+NORMALISED = (
+    *(*regimes.EVERYTHING, *[_SMALL] * 3, _SHIFTED, _SHIFTED, _FAR),
+    *(regimes.constant, regimes.squares_near_largest),
+)
 CHANNELS = {"input": Input("n c d h w"), "weight": Input("c"), "bias": Input("c")}
 LONGEST = {"n": 301, "d": 4099, "h": 1103, "w": 301, "a": 301, "b": 301}
 
