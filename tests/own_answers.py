@@ -54,6 +54,10 @@ PRODUCES = {
     "tvm-never-writes-an-empty-pool": {"witness": "inf -inf"},
     "tvm-never-writes-a-box-without-samples": {"witness": "inf -inf NaN 1,000"},
     # The answer that the entry's title names.
+    "exported-remainder-rounds-its-product": {"witness": "zeros"},
+    "tvm-remainder-rounds-its-product": {"witness": "zeros"},
+    "inductor-remainder-rounds-its-product": {"witness": "zeros"},
+    "torch-remainder-overflows-its-quotient": {"witness": "NaN"},
     "dynamo-mean-gradient-is-not-divided": {"witness": "doubled"},
     "dynamo-drops-a-small-epsilon": {"witness": "NaN"},
     "torch-func-bce-gradient-is-nan-at-minus-inf": {"witness": "NaN"},

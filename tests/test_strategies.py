@@ -38,9 +38,9 @@ FURTHER = {
     "negative coordinates": "batched_nms",
 }
 
-# A dominant logit's log-probability is below one rounding of the logit, and a remainder by a far
-# smaller divisor is below one rounding of the dividend. One rounding of a huge score decides the weights.
-OFTEN_WEAK = {"log_softmax": 1 / 4, "remainder": 1 / 3, "scaled_dot_product_attention": 1 / 4}
+# A dominant logit's log-probability is below one rounding of the logit. One rounding of a huge score
+# decides the weights.
+OFTEN_WEAK = {"log_softmax": 1 / 4, "scaled_dot_product_attention": 1 / 4}
 
 
 def variants(op):

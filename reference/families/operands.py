@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference.bounds import Array, Precision, domain
-from reference.tracked.arithmetic import add, divide, multiply
+from reference.tracked.arithmetic import add, divide, multiply, subtract
 from reference.tracked.array import Tracked
 from reference.tracked.named import Values, only_step, or_not_finite, picked, read
 from reference.tracked.selections import stepped
@@ -44,3 +44,23 @@ def whole_quotient(a: Tracked, b: Tracked, step: Callable[[Array], Array]) -> Tr
     return replace(
         found, radius=np.where(even, 0, found.radius), likely=np.where(even, 0, found.likely)
     )
+
+
+def left_over(a: Tracked, b: Tracked, floored: bool) -> Tracked:
+    """What a division leaves, with the sign of b if it is `floored`, and else with that of a."""
+    toward_zero = np.asarray(np.fmod(a.value, b.value))
+    value = np.asarray(np.remainder(a.value, b.value)) if floored else toward_zero
+    if not (a.is_exact and b.is_exact):
+        return _left_by_inexact(a, b, np.floor if floored else np.trunc).but(value=value)
+    # Any format that holds the operands holds what `fmod` leaves. Only adding b to that rounds.
+    found, p = Tracked(value, a.p), a.p
+    error = np.where(np.abs(value - toward_zero) > 0, 2 * p.u * found.size, 0)
+    error = error + np.where(found.size < p.flush, found.size, 0)
+    return found.within(error) if error.any() else found
+
+
+def _left_by_inexact(a: Tracked, b: Tracked, step: Callable[[Array], Array]) -> Tracked:
+    """One rounding of an operand moves the result as far as one of the product does."""
+    found = subtract(a, multiply(whole_quotient(a, b, step), b)).but(addends=None)
+    endless = np.isinf(b.value) & np.isfinite(a.value)
+    return or_not_finite(picked(~endless, found, a), endless)
