@@ -41,6 +41,7 @@ class Runtime:
     builds: bool = True  # One that does not is given further variants, and the inputs' layouts.
     baseline: bool = False  # It says what a form in its language means, for blame.
     rewrites: bool = False  # Its `load` optimises the graph, unless the blueprint says not to.
+    any_value: bool = False  # It is handed strings, sequences and 4-bit numbers as well.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     tunes: bool = False  # It builds quickly, unless the blueprint says `tuned`.
     specialises: bool = (

@@ -67,6 +67,7 @@ ORT = Runtime(
     (Library("onnxruntime"),),
     component="onnxruntime",
     rewrites=True,
+    any_value=True,
     probes_opset=True,
     placed_by="--provider",
 )

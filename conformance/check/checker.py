@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from conformance.backends.program import Program
 from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
 from conformance.check.calls import CallJudge
@@ -14,8 +15,11 @@ from conformance.check.meaning import Places
 from conformance.check.records import Eager, Model, Trace
 from conformance.check.room import Room
 from conformance.check.sites import Calls, grouped
+from conformance.check.vouching import with_vouched_nodes
 from conformance.check.whole_model import WholeModel
 from conformance.core.opsets import HOME_OPSET
+from conformance.graphs.model import type_of
+from conformance.graphs.reading import graph_of
 from conformance.layers.inspection import Inspector
 from conformance.layers.simulation import SIMULATED
 from conformance.planning.settings import Settings
@@ -34,6 +38,8 @@ class _Cast:
     runs: dict[float, Eager]
     calls: list[Calls]
     first: int
+    is_narrowed: bool  # From float32 to 16 bits.
+    judged_alone: set[int] = dataclasses.field(default_factory=set)  # In the last configuration.
 
 
 class Checker:
@@ -72,9 +78,10 @@ class Checker:
                     target.backend.name, target.opset, dtype, "does not export", message
                 )
                 found = self._configuration(cast, target) if cast else failed
-                if own.dtype == "float32" and dtype in SIMULATED and target.backend.takes_models:
+                if _narrows(own, dtype) and target.backend.takes_models:
                     found = self._simulated(found, model, own, target)
-                self._configurations.append(found)
+                found = replace(found, runtime=target.backend.runtime.name)
+                self._configurations.append(found.concluded())
 
     def _cast(self, model: Model, own: Trace, dtype: str) -> _Cast:
         model = model if dtype == own.dtype else dataclasses.replace(model, dtype=dtype)
@@ -83,7 +90,8 @@ class Checker:
         self.notes |= dict.fromkeys(trace.notes)
         first, calls = len(self._sites), grouped(trace.calls)
         self._sites += [each.site for each in calls]
-        return _Cast(model, dtype, trace, dict(self._whole.eager_runs(model, trace)), calls, first)
+        runs, is_narrowed = self._whole.eager_runs(model, trace), _narrows(own, dtype)
+        return _Cast(model, dtype, trace, dict(runs), calls, first, is_narrowed)
 
     def _configuration(self, cast: _Cast, target: Target) -> Configuration:
         self._tell(f"{target}, {cast.dtype}: the whole model")
@@ -91,13 +99,27 @@ class Checker:
         exported, places = None, None
         if export and found.outcome == SOUND:
             exported = Exported(self._room, self._inspector, target.backend, export, cast.runs[1])
-            found, places = exported.inspected(found, self._sites[cast.first :])
+            # A model that we have cast is simulated on its float32 export, to tell what to keep.
+            sites, is_own = self._sites[cast.first :], not cast.is_narrowed
+            found, places = exported.inspected(found, sites, is_own)
         self._tell(f"{target}, {cast.dtype}: its calls")
         found = self._with_notes(self._with_calls(found, cast, target, places))
         if exported and places and found.meaning == "differs":
             findings = {each.id: each for part in self.parts for each in part.findings}
             found = exported.mistranslated(found, places, self._sites, findings)
+        if places:
+            found = with_vouched_nodes(found, places, self._own_nodes(found, cast, target))
         return _concluded(found, self._sites)
+
+    def _own_nodes(
+        self, found: Configuration, cast: _Cast, target: Target
+    ) -> Iterator[tuple[Site, list[str]]]:
+        """Each call that is right by itself, with the types of node that it is then exported to."""
+        doubted = {each.site for each in found.problems if each.on == "example"}
+        for index, calls in enumerate(cast.calls, cast.first):
+            if index in cast.judged_alone - doubted and calls.variant:
+                model = self._room.pool.model(Program(calls.variant, target))
+                yield calls.site, [*map(type_of, graph_of(model or b"").nodes)]
 
     def _with_calls(
         self, found: Configuration, cast: _Cast, target: Target, places: Places | None
@@ -108,11 +130,13 @@ class Checker:
         if found.outcome in (SOUND, "wrong") and any(map(_lacks_values, others)):
             cast.calls = grouped(self._room.ask("tracing", "trace", cast.model, True).calls)
             vouched = _vouched(found, cast.calls, places)
+        cast.judged_alone = set()
         judged, unjudged, problems = list[int](), list[int](), list[Problem]()
         for index, (calls, done) in enumerate(zip(cast.calls, vouched, strict=True), cast.first):
             own = [] if done else self._problems(index, calls, target)
             (unjudged if own is None else judged).append(index)
             problems += own or ()
+            cast.judged_alone |= set() if done or own is None else {index}
         return replace(
             found, judged=tuple(judged), unjudged=tuple(unjudged), problems=tuple(problems)
         )
@@ -165,7 +189,7 @@ class Checker:
         export, _ = self._whole.exported(model, target, own)
         _, eager = next(self._whole.eager_runs(model, own), (0, None))
         if not (export.graph and eager):
-            return found
+            return found.lacking(f"{found.dtype} could not be simulated")
         return Exported(self._room, self._inspector, target.backend, export, eager).simulated(found)
 
     def _targets(self, backend: Backend) -> list[Target]:
@@ -178,6 +202,10 @@ class Checker:
         except StageError:  # The model's own export will fail too, and say why.
             opset = HOME_OPSET
         return [Target(backend, opset)]
+
+
+def _narrows(own: Trace, dtype: str) -> bool:
+    return own.dtype == "float32" and dtype in SIMULATED
 
 
 def _vouched(found: Configuration, every: Sequence[Calls], places: Places | None) -> list[bool]:
@@ -206,4 +234,4 @@ def _concluded(found: Configuration, sites: Sequence[Site]) -> Configuration:
     if is_wrong or any(each.verdict == "wrong" for each in found.measurements):
         return replace(found, outcome="wrong")
     has_evidence = found.is_measured or any(sites[index].arithmetic for index in found.judged)
-    return found if has_evidence else replace(found, outcome="not checked")
+    return found if has_evidence else found.lacking("no call and no output gave any evidence")

@@ -9,6 +9,7 @@ from conformance.check.checker import Checker
 from conformance.check.onnx_file import FileChecker
 from conformance.check.records import Model
 from conformance.core.errors import UsageError, located
+from conformance.core.values import as_array
 from conformance.graphs.reading import read_model
 from conformance.layers.grouping import Fed
 from conformance.layers.inputs import generated_inputs, read_inputs, taking
@@ -30,14 +31,21 @@ def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Set
         if inputs
         else generated_inputs(graph, shapes, settings.seed, settings.memory_limit)
     )
-    return Fed(taking(graph, given), given, settings.precision)
+    arrays = {name: as_array(value) for name, value in given.items()}
+    return Fed(taking(graph, given), arrays, settings.precision, is_generated=not inputs)
 
 
 def checked(
-    name: str, subject: Model | Fed, settings: Settings, tell: Callable[[str], None]
+    name: str,
+    subject: Model | Fed,
+    settings: Settings,
+    trusted: Sequence[str],
+    tell: Callable[[str], None],
 ) -> tuple[Results, dict[str, bytes]]:
-    """With the evidence of each wrong layer, by its id. An interrupt gives partial results."""
-    inspector, partial = Inspector(settings.ledger(), tell), False
+    """With the evidence of each wrong layer, by its id. An interrupt gives partial results. The user
+    takes nodes of the `trusted` types on trust.
+    """
+    inspector, partial = Inspector(settings.ledger(), tell, settings.seed, trusted), False
     with settings.pool(inspector.ledger, optimise=True) as pool, located(name):
         search = Search(
             pool, inspector.ledger, shrink_seconds=1, replay_options=settings.replay_options

@@ -34,31 +34,41 @@ class Exported:
     eager: Eager
 
     def inspected(
-        self, found: Configuration, sites: Sequence[Site]
+        self, found: Configuration, sites: Sequence[Site], simulates: bool
     ) -> tuple[Configuration, Places | None]:
+        """If it `simulates`, a graph that computes in 16 bits is asked whether they are enough."""
         with self._inspected(found) as (layered, effects):
             if not (effects and layered.inspection):
-                return found, None
+                return found.lacking(layered.message or "its layers could not be inspected"), None
             verdict = meaning(found, self.eager, self.export.kept, effects)
+            inspection = replace(layered.inspection, meaning=verdict)
+            if simulates:
+                layered = simulated(layered, effects, found.dtype, self.inspector.tell)
             places = Places(
                 effects.survey.fed, sites, "model." * (Change.INPUTS in self.export.changes)
             )
         is_wrong = layered.outcome == "wrong" or verdict.verdict == "differs"
+        if verdict.verdict == "unknown":
+            layered = layered.lacking("the graph is not shown to mean what PyTorch meant")
         return replace(
             layered,
             outcome="wrong" if is_wrong else found.outcome,
             message=found.message,
             wrong_layers=tuple(map(places.placed, layered.wrong_layers)),
             noted_layers=tuple(map(places.placed, layered.noted_layers)),
-            inspection=replace(layered.inspection, meaning=verdict),
+            inspection=inspection,
         ), places
 
     def simulated(self, narrow: Configuration) -> Configuration:
         """`narrow` is the check of the model as cast, and this export is the float32 one."""
-        with self._inspected(replace(narrow, dtype="float32", outcome=SOUND)) as (_, effects):
-            return (
-                simulated(narrow, effects, narrow.dtype, self.inspector.tell) if effects else narrow
-            )
+        start = Configuration(narrow.backend, narrow.opset, "float32", SOUND)
+        with self._inspected(start) as (wide, effects):
+            found = simulated(wide, effects, narrow.dtype, self.inspector.tell)
+        if not (run := found.simulation):
+            return narrow.lacking(f"{narrow.dtype} could not be simulated")
+        is_wrong = run.error > run.limit and not narrow.outcome.startswith("does not")
+        outcome = "wrong" if is_wrong else narrow.outcome
+        return replace(narrow, outcome=outcome, simulation=run, keep_float32=found.keep_float32)
 
     def mistranslated(
         self,

@@ -87,6 +87,12 @@ class Places:
         own = self._nodes(Place(site.module, site.file, site.line), site.op)
         return bool(own) and all(self.fed.graph.nodes[at].name in names for at in own)
 
+    def names_in(self, site: Site) -> set[str]:
+        """Of the nodes that come from the call's module, or from one that is not known."""
+        module = (self.prefix + site.module).removesuffix(".")
+        pairs = zip(self.fed.graph.nodes, self._origins, strict=True)
+        return {node.name for node, each in pairs if each.module is None or each.lies_in(module)}
+
     @functools.cached_property
     def _origins(self) -> list[Origin]:
         return [origin_of(node) for node in self.fed.graph.nodes]

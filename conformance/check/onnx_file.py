@@ -33,11 +33,10 @@ class FileChecker:
                     "float32 one"
                 )
         for backend in self._settings.backends:
-            start = Configuration(backend.runtime.name, fed.graph.opset, own, SOUND)
-            with self._inspector.inspected(Runner(self._pool, backend, fed), start) as (
-                found,
-                effects,
-            ):
-                for dtype in dtypes:
-                    narrow = dtype != own and simulated(found, effects, dtype, self._inspector.tell)
-                    self._configurations.append(narrow or found)
+            name, tell = backend.runtime.name, self._inspector.tell
+            start = Configuration(name, fed.graph.opset, own, SOUND, runtime=name)
+            runner = Runner(self._pool, backend, fed)
+            with self._inspector.inspected(runner, start) as (found, effects):
+                self._configurations += [
+                    simulated(found, effects, dtype, tell).concluded() for dtype in dtypes
+                ]

@@ -61,7 +61,7 @@ class WholeModel:
         found = Configuration(target.backend.name, target.opset, dtype, SOUND)
         if not target.backend.takes_models:
             message = "this backend runs only the calls, not the whole model"
-            return replace(found, message=message), None
+            return replace(found, message=message).lacking(message), None
         export, plain_error = self.exported(model, target, trace)
         start = replace(found, plain_error=plain_error)
         found = self._measured(start, target.backend, export, runs, trace)

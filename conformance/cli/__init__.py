@@ -90,7 +90,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="opconform",
         description="Is this difference rounding or a bug, whose bug, and what shows it?",
         epilog="Exit status: 0 nothing new diverges, 1 a new divergence, "
-        "2 wrong input or nothing checked, 3 the suite itself broke.",
+        "2 wrong input or nothing to check, 3 the suite itself broke, "
+        "4 nothing wrong was seen, but not all could be checked.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -137,6 +138,13 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         help="for generated inputs: an input's shape, or a dynamic axis's size; repeat it",
+    )
+    check.add_argument(
+        "--accept-unjudged",
+        metavar="TYPE[,TYPE]",
+        action="append",
+        default=[],
+        help="types of node, such as a custom op, to take on trust where they cannot be judged",
     )
     add_options(
         check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")

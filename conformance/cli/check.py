@@ -45,9 +45,10 @@ def main(namespace: argparse.Namespace) -> int:
         subject: Any = command.fed_from(file, namespace.inputs, namespace.shape, settings)
     else:
         subject = _model(namespace.model, settings.seed)
+    trusted = [word for kinds in namespace.accept_unjudged for word in kinds.split(",")]
     started, steps = time.monotonic(), ["starting"]
     with heartbeat(lambda: f"[{time.monotonic() - started:3.0f} s] {steps[-1]}"):
-        found, files = command.checked(namespace.model, subject, settings, steps.append)
+        found, files = command.checked(namespace.model, subject, settings, trusted, steps.append)
     results = merged([blank := blank_results(settings), found])
     run = replace(blank.run, seconds=round(time.monotonic() - started, 1), notes=found.run.notes)
     results = replace(results, run=run, partial=found.partial, check=found.check)
@@ -78,6 +79,7 @@ def _model(text: str, seed: int) -> Model:
 def _command(namespace: argparse.Namespace, settings: Settings) -> str:
     own = ["--inputs", namespace.inputs] if namespace.inputs else []
     own += [word for shape in namespace.shape for word in ("--shape", shape)]
+    own += [word for kinds in namespace.accept_unjudged for word in ("--accept-unjudged", kinds)]
     start = shlex.join(["opconform", "check", namespace.model, *own])
     return settings.command.replace("opconform run", start, 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conformance.core.errors import known_name
-from reference.bounds import Array
+from reference.bounds import FORMATS, Array, Precision
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 CODES = ("uint8", "int8")
@@ -30,11 +30,15 @@ def dtype_name(word: str, valid: tuple[str, ...] = FLOATS + CODES + INDICES + BO
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if name in np.sctypeDict:
         return np.dtype(name)
     import ml_dtypes  # It takes over a second, which most commands and workers can save.
 
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def dtype_under(p: Precision) -> np.dtype[Any]:
+    return numpy_dtype(next(name for name, form in FORMATS.items() if form == p.storage))
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:

@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.bounds import Definition, Precision
+from reference.bounds import Definition, Precision, domain
 from reference.bounds.definition import Output
+
+_REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,13 @@ class Node:
     def setting(self, name: str, at: int) -> Any:
         """An attribute, or the input that took its place at a later opset."""
         return self.attrs[name] if name in self.attrs else self.plain(at)
+
+    def precision(self, attribute: str) -> Precision | None:
+        """That which an attribute names by its element type, if it is given."""
+        if not (number := self.attrs.get(attribute)):
+            return None
+        domain.require(number in _REALS, f"its {attribute} is no type of reals that has bounds")
+        return Precision.of(_REALS[number], self.p.operands)
 
 
 # What the node may give. It raises `ValueError` for a node that goes beyond the op.

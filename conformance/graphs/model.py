@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,6 +64,16 @@ class Graph:
                 found[name].append(at)
         return dict(found)
 
+    def before(self, names: Iterable[str], stops: Collection[int] = ()) -> set[int]:
+        """The nodes that these tensors come from, as far back as the `stops`."""
+        found, waiting = set[int](), list(names)
+        while waiting:
+            at = self.writers.get(waiting.pop())
+            if at is not None and at not in found:
+                found.add(at)
+                waiting += self.reads[at] if at not in stops else ()
+        return found
+
     def weight(self, name: str) -> Array:
         if name in self.outside:
             return self.outside[name]()
@@ -109,6 +119,11 @@ class Graph:
         return model
 
 
+def type_of(node: onnx.NodeProto) -> str:
+    """With its domain, unless that is ONNX's own."""
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+
+
 def dtype_of(element_type: int) -> np.dtype[Any]:
     return np.dtype(helper.tensor_dtype_to_np_dtype(element_type))
 
@@ -116,6 +131,11 @@ def dtype_of(element_type: int) -> np.dtype[Any]:
 def declared(name: str, array: Array) -> onnx.ValueInfoProto:
     kind = helper.np_dtype_to_tensor_dtype(array.dtype)
     return helper.make_tensor_value_info(name, kind, array.shape)
+
+
+def is_tensor(value: onnx.ValueInfoProto) -> bool:
+    """Or may be."""
+    return value.type.WhichOneof("value") in (None, "tensor_type")
 
 
 def axes_of(value: onnx.ValueInfoProto) -> list[int | str] | None:
@@ -138,6 +158,13 @@ def fits(axes: Sequence[int | str] | None, shape: Sequence[int]) -> bool:
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    """Those of its subgraphs, at any depth."""
+    for body in subgraphs(node):
+        for inner in body.node:
+            yield from (inner, *inner_nodes(inner))
 
 
 def _read_by(node: onnx.NodeProto) -> Iterator[str]:

@@ -9,8 +9,10 @@ import numpy as np
 import onnx
 
 import reference
-from conformance.core.dtypes import FLOATS
+from conformance.core.dtypes import FLOATS, dtype_under
 from conformance.core.node import Node, Recognition
+from conformance.core.values import ordinary
+from conformance.graphs import integers
 from reference.bounds import Array, Bounded, Precision, domain
 from reference.bounds.definition import Output
 from reference.families.activations import function_of, logistic, or_as_it_is
@@ -30,8 +32,12 @@ def _whole(found: Tracked, dtype: Any) -> Bounded:
     return Bounded(value, np.abs(found.value), np.broadcast_to(found.reach, found.shape))
 
 
+def _exactly(array: Array) -> Tracked:
+    return Tracked.exact(Precision.of("float64"), ordinary(array))
+
+
 def _cast(node: Node, dtype: np.dtype[Any]) -> Output:
-    x = node[0] if isinstance(node[0], Tracked) else Tracked.exact(Precision.of("float64"), node[0])
+    x = node[0] if isinstance(node[0], Tracked) else _exactly(node[0])
     if dtype.kind == "b":
         return _whole(compare(np.not_equal, x, 0), bool)
     if dtype.kind in "iu":
@@ -43,13 +49,27 @@ def _cast(node: Node, dtype: np.dtype[Any]) -> Output:
 
 
 def _cast_like(node: Node) -> Output:
-    if not isinstance(node[1], Tracked):
-        return _cast(node, node[1].dtype)
-    return (
-        cast(node[0], node[1].p)
-        if isinstance(node[0], Tracked)
-        else cast(Tracked.exact(Precision.of("float64"), node[0]), node[1].p)
-    )
+    return _cast(node, dtype_under(node[1].p) if isinstance(node[1], Tracked) else node[1].dtype)
+
+
+def _power(node: Node) -> Output:
+    """It has the base's type, whatever the exponent's is."""
+    base, exponent = node.inputs
+    if isinstance(base, Tracked):
+        return reference.pow.formula(node.p, base, exponent)
+    if exponent.is_exact and np.all(exponent.value % 1 == 0):
+        return Bounded.exact(integers.power(base, exponent.value))
+    found = reference.pow.formula(node.p, cast(_exactly(base), node.p), exponent)
+    return _cast(replace(node, inputs=[found]), base.dtype)
+
+
+def _dropout(node: Node) -> tuple[Output, ...]:
+    """Below opset 12, ONNX does not say what the mask holds. Below 10, it has the input's type."""
+    domain.require(not node.plain(2) or node.plain(1) == 0, "it drops elements at random")
+    dtype = np.dtype(bool) if node.opset >= 10 else node[0].value.dtype
+    ones, zeros = (Bounded.exact(fill(node[0].shape, dtype)) for fill in (np.ones, np.zeros))
+    mask = ones if node.opset >= 12 else replace(ones, alternatives=lambda: [zeros])
+    return node[0], mask
 
 
 def _reduction(step: _Step) -> Recognition:
@@ -155,4 +175,7 @@ STEPS: dict[str, Recognition] = {
     "Range": _range,
     "Cast": lambda node: _cast(node, onnx.helper.tensor_dtype_to_np_dtype(node.attrs["to"])),
     "CastLike": _cast_like,
+    "Dropout": _dropout,
 }
+# ONNX lets the operands of these have types that the catalogue's op does not take together.
+MIXED: dict[str, Recognition] = {"Pow": _power}

@@ -8,14 +8,13 @@ import numpy as np
 import onnx
 
 from conformance.core.case import Case
-from conformance.core.dtypes import FLOATS
+from conformance.core.dtypes import FLOATS, dtype_under
 from conformance.core.op import Input, Op
+from conformance.core.values import is_ordinary, ordinary, outline
 from conformance.graphs.evaluation import Value, evaluated, held
-from reference.bounds import FORMATS, Answer, Array, Bounded, Definition, Discrete, Precision
+from reference.bounds import Answer, Array, Bounded, Definition, Discrete, Precision, domain
 from reference.bounds.definition import REQUIRED, answer_of
 from reference.tracked.array import Tracked
-
-_NAMES = {format: name for name, format in FORMATS.items()}
 
 
 class Subgraph(Definition):
@@ -55,7 +54,10 @@ def _answer(value: Value) -> Answer:
     if isinstance(value, Tracked):
         found = answer_of(value)
         assert isinstance(found, Bounded)
-        return replace(found, dtype=_NAMES[value.p.storage])
-    if isinstance(value, Bounded | Discrete):
+        return replace(found, dtype=dtype_under(value.p).name)
+    if isinstance(value, Discrete):
         return value
-    return Bounded(value, value, np.zeros(value.shape))
+    found = value if isinstance(value, Bounded) else Bounded(value, value, np.zeros(value.shape))
+    found = replace(found, value=ordinary(found.value))
+    domain.require(is_ordinary(found.value.dtype), f"it gives {outline(found.value)}")
+    return found

@@ -16,7 +16,7 @@ from conformance.core.dtypes import rounded
 from conformance.core.errors import UsageError
 from conformance.core.outcome import Outcome
 from conformance.files.cases import attributes
-from conformance.graphs import moves
+from conformance.graphs import exact
 from conformance.graphs.evaluation import BEYOND, evaluated, held
 from conformance.judging.judge import Truth
 from conformance.layers.grouping import Fed, Layer
@@ -74,7 +74,7 @@ def _direct(backend: Backend) -> Backend:
 
 def _kinds(nodes: Sequence[onnx.NodeProto]) -> set[str]:
     """A scale and a bias are optional."""
-    return {node.op_type for node in nodes if not moves.only_moves(node, True)} - {"Mul", "Add"}
+    return {node.op_type for node in nodes if not exact.only_moves(node)} - {"Mul", "Add"}
 
 
 def _cases(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:

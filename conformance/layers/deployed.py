@@ -1,54 +1,80 @@
 """Sets the untouched model against the inspected one, and finds the fusion that parts them."""
 
 import bisect
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 
-from conformance.core.dtypes import is_float
-from conformance.layers.distance import distance
+from conformance.core.values import is_same
+from conformance.layers.distance import distance, gaps, numbers
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Layer, layers_between
-from conformance.layers.running import Runner
+from conformance.layers.spread import unit_roundoff
+from conformance.layers.survey import Tensors
 from reference.bounds import Array
 from reports.format.layers import Comparison
 
-Tensors = Mapping[str, Array]
-
 
 def compared(theirs: Tensors, ours: Tensors, effects: Effects, times: float = 1) -> Comparison:
-    """Of the outputs that both have. Rounding may move `theirs` so many `times` as far as ours."""
-    apart = {name: distance(theirs[name], ours[name]) for name in theirs if name in ours}
-    if not apart:
+    """Of all of `theirs`. Rounding may move them so many `times` as far as ours."""
+    ours = {**effects.survey.outputs, **ours}
+    if not theirs or theirs.keys() - ours.keys():
         return Comparison("unknown", why="the inspection did not reach an output")
+    apart = {name: distance(theirs[name], ours[name]) for name in theirs}
+    beyond = [n for n in apart if apart[n] and not _agree(n, theirs[n], ours[n], effects, times)]
+    if faults := [name for name in beyond if not effects.tie_before(name)]:
+        return Comparison("differs", max(apart[name] for name in faults))
     worst = max(apart.values())
-    beyond = [
-        name for name, far in apart.items() if far and not effects.is_rounding(name, far / times)
-    ]
-    if not beyond:
-        return Comparison("rounding" if worst else "same", worst)
-    if effects.survey.opaque:
-        return Comparison("unknown", worst, "a node that is not judged may explain that")
-    if not any(
-        is_float(ours[name].dtype) and ours[name].shape == theirs[name].shape for name in beyond
-    ):
-        return Comparison("unknown", worst, "a near tie may explain that")
-    return Comparison("differs", worst)
+    for name in beyond or [n for n in apart if apart[n] and _is_unsteady(n, apart[n], effects)]:
+        tie = effects.tie_before(name)
+        why = f"rounding changes the choice of {tie}" if tie else "rounding alone moves it as far"
+        return Comparison("unknown", worst, why)
+    return Comparison("rounding" if worst else "same", worst)
 
 
-def fused_apart(
-    runner: Runner, layers: Sequence[Layer], inspected: Tensors, apart: float
-) -> list[Layer] | None:
-    """The layers with the shortest run of them unseen, at which the model behaves as deployed."""
+def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
+    """A runtime may compute more finely than the model says, unless a tensor is exposed."""
+    survey = effects.survey
+    pairs = ((theirs[name], array) for name, array in survey.outputs.items())
+    if theirs.keys() == survey.outputs.keys() and all(is_same(*pair) for pair in pairs):
+        return Comparison("same", 0)
+    for name in theirs.keys() & survey.outputs.keys():
+        if theirs[name].dtype != (dtype := survey.outputs[name].dtype):
+            return Comparison("differs", why=f"{name} is {theirs[name].dtype} instead of {dtype}")
+    found = compared(theirs, survey.outputs, effects)
+    if found.verdict in ("same", "rounding"):
+        return found
+    finer = compared(theirs, effects.exact, effects)
+    if finer.verdict in ("same", "rounding"):
+        return Comparison("finer", found.distance)
+    return found
+
+
+def _agree(name: str, theirs: Array, ours: Array, effects: Effects, times: float = 1) -> bool:
+    theirs, ours = numbers(theirs), numbers(ours)
+    if theirs.shape != ours.shape:
+        return False
+    apart = gaps(theirs, ours)
+    return not apart.any() or (name in effects.exact and effects.is_rounding(name, apart, times))
+
+
+def _is_unsteady(name: str, apart: float, effects: Effects) -> bool:
+    """Where rounding explains the loss of half the digits, it would explain a fault as well."""
+    is_real = numbers(effects.exact[name]).dtype.kind == "f"
+    return is_real and apart > math.sqrt(unit_roundoff(effects.survey, name))
+
+
+def fused_apart(layers: Sequence[Layer], effects: Effects) -> list[Layer] | None:
+    """The layers with the shortest run of them unseen, at which the model leaves the inspected one."""
+    runner, inspected = effects.survey.runner, effects.survey.outputs
     graph = runner.fed.graph
 
     def hiding(start: int, end: int) -> list[Layer]:
         seen = {name for layer in (*layers[:start], *layers[end:]) for name in layer.outputs}
-        return layers_between(graph, seen | inspected.keys())
+        return layers_between(graph, seen | (inspected.keys() & graph.writers.keys()))
 
     def differs(start: int, end: int) -> bool:
         found = (pair for ran in runner.layers(hiding(start, end)) for pair in ran.outputs.items())
-        return any(
-            distance(a, inspected[name]) > apart / 64 for name, a in found if name in inspected
-        )
+        return not all(_agree(n, a, inspected[n], effects) for n, a in found if n in inspected)
 
     if not differs(0, len(layers)):
         return None

@@ -1,69 +1,98 @@
-"""How far a deviation moves the model's outputs, and how far honest rounding does.
+"""How far a deviation moves each element of the model's result, beside what honest rounding does.
 
 The exact model is evaluated with what a layer got wrong added to that layer's output. With every
-deviation added, what is left between it and the runtime is honest rounding.
+deviation added, what is left between it and the runtime is one sample of honest rounding. That settles
+the plain cases, and the others take the `Spread`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from conformance.core.dtypes import is_float, widened
-from conformance.layers.distance import distance
-from conformance.layers.survey import ACTUAL, EXACT, TRUE, Seen, Survey
+from conformance.layers.distance import channel_sizes, distance, gaps, multiples, numbers, pooled
+from conformance.layers.grouping import PROBABILITIES
+from conformance.layers.spread import MOST_RUNS, Spread, one_rounding, unit_roundoff
+from conformance.layers.survey import ACTUAL, TRUE, Seen, Survey, Tensors
 from reference.bounds import FORMATS, Array
+from reference.bounds.summation import SIGMAS
+from reports.format.layers import NOT_FINITE
 
-Tensors = Mapping[str, Array]
-_TIMES_ROUNDING = 2  # Two draws of the same rounding noise differ by as much.
-_LEAST_ROUNDINGS = 4
+_MOST_RMS = 2  # Two draws of the same rounding noise differ by as much.
 _MOST_ALONE = 16  # Each takes a pass through the model.
-_SHAKES, _TIMES_SHAKEN = 3, 4
+_ROUNDING_OF_ONE = FORMATS["float32"].u
 
 
 @dataclass(frozen=True)
 class Effect:
+    """At the element where it stands out most, as shares of that channel's size."""
+
     moved: float
     rounding: float
+    matters: bool
     together: bool = False
-
-    @property
-    def matters(self) -> bool:
-        return self.moved > _TIMES_ROUNDING * self.rounding
 
 
 @dataclass(frozen=True)
 class Effects:
     survey: Survey
+    _sampled: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def exact(self) -> Tensors:
+        return self.survey.exact
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.survey)
 
     def of_each(self) -> dict[Seen, Effect]:
-        """Of each deviation that has values. Those that matter only all together are each given that."""
-        every = sorted(self._deviating, key=self._own_size, reverse=True)
+        """Of each deviation that has values."""
+        slight = [each for each in self._deviating if self._is_slight(each)]
+        others = [each for each in self._deviating if each not in slight]
+        return self._of_group(slight, True) | self._of_group(others, False)
+
+    def is_rounding(self, name: str, apart: Array, times: float = 1) -> bool:
+        """Whether two honest evaluations may lie so far apart in each element of this watched tensor."""
+        if not _is_beyond(multiples(apart, 2 * times * self._sample(name))):
+            return True
+        for runs in (2, 4, MOST_RUNS):  # Fewer runs make it harder to pass, and take less time.
+            spread = self.spread.of(name, runs)
+            if spread is None or spread.shape != apart.shape:
+                return False
+            if not _is_beyond(multiples(apart, math.sqrt(2) * times * spread)):
+                return True
+        return False
+
+    def tie_before(self, name: str) -> str:
+        """A node on the way to this tensor whose choice rounding is shown to change, if there is one."""
+        self.spread.of(name)
+        graph = self.survey.fed.graph
+        return next(
+            (graph.nodes[at].name for at in sorted(self.spread.ties & graph.before([name]))), ""
+        )
+
+    def _of_group(self, every: Sequence[Seen], is_slight: bool) -> dict[Seen, Effect]:
+        """Those that matter only all together are each given that."""
+
+        def of(some: Sequence[Seen]) -> Effect:
+            changed = self._with_all if len(some) == len(self._deviating) else self._with(some)
+            return replace(self._effect(changed, is_slight), together=len(some) > 1)
+
         if not every:
             return {}
-        joint = self._effect(self._with_all, together=len(every) > 1)
+        joint, every = of(every), sorted(every, key=self._own_size, reverse=True)
         if len(every) == 1 or not joint.matters:
             return dict.fromkeys(every, joint)
-        found = {each: self._effect(self._with([each])) for each in every[:_MOST_ALONE]}
+        found = {each: of([each]) for each in every[:_MOST_ALONE]}
         if rest := every[_MOST_ALONE:]:
-            found |= dict.fromkeys(rest, self._effect(self._with(rest), together=len(rest) > 1))
+            found |= dict.fromkeys(rest, of(rest))
         return (
             found if any(each.matters for each in found.values()) else dict.fromkeys(every, joint)
         )
-
-    def is_rounding(self, name: str, apart: float) -> bool:
-        """Whether two honest evaluations may lie so far apart in this output."""
-        if apart <= _TIMES_SHAKEN * self._rounding.get(name, 0):
-            return True
-        return apart <= _TIMES_SHAKEN * self._shaken.get(name, 0)
-
-    @cached_property
-    def exact(self) -> Tensors:
-        survey = self.survey
-        if all((EXACT, name) in survey.kept for name in survey.watched):
-            return {name: survey.kept[EXACT, name] for name in survey.watched}
-        return self._with([])
 
     @cached_property
     def _deviating(self) -> list[Seen]:
@@ -71,48 +100,26 @@ class Effects:
         return [
             each
             for each in self.survey.deviating
-            if all(
-                kept[ACTUAL, name].shape == kept[TRUE, name].shape for name in each.layer.outputs
-            )
-            and each.judged.symptom != "dtype"
+            if each.judged.symptom not in ("dtype", "shape")
+            and not any(kept[ACTUAL, name].dtype.hasobject for name in each.layer.outputs)
         ]
 
-    @cached_property
-    def _with_all(self) -> Tensors:
-        return self._with(self._deviating) if self._deviating else self.exact
-
-    @cached_property
-    def _rounding(self) -> dict[str, float]:
-        found = {}
-        for name, array in self._with_all.items():
-            actual = self.survey.kept[ACTUAL, name]
-            form = FORMATS.get(actual.dtype.name)
-            found[name] = max(distance(actual, array), _LEAST_ROUNDINGS * form.u) if form else 0
-        return found
-
-    @cached_property
-    def _shaken(self) -> dict[str, float]:
-        """One run's rounding can be small by luck, so this moves each layer as far as it likely may be."""
-        rng, roughness = (
-            np.random.default_rng(0),
-            {s.layer.last: s.judged.roughness for s in self.survey.seen},
+    def _is_slight(self, seen: Seen) -> bool:
+        """Whether probabilities are off by no more than their complements are rounded."""
+        kept, fed = self.survey.kept, self.survey.fed
+        return not PROBABILITIES.isdisjoint(fed.kind(seen.layer).split()) and all(
+            gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0)
+            <= SIGMAS * _ROUNDING_OF_ONE
+            for name in seen.layer.outputs
         )
-
-        def shake(at: int, name: str, array: Array) -> Array:
-            if not (roughness.get(at) and is_float(array.dtype)):
-                return array
-            return array * (1 + roughness[at] * rng.standard_normal(array.shape))
-
-        runs = [evaluated(self.survey, shake) for _ in range(_SHAKES)]
-        reals = [name for name, array in self.exact.items() if is_float(array.dtype)]
-        return {
-            n: max(distance(run.get(n, self.exact[n]), self.exact[n]) for run in runs)
-            for n in reals
-        }
 
     def _own_size(self, seen: Seen) -> float:
         kept = self.survey.kept
         return max(distance(kept[ACTUAL, name], kept[TRUE, name]) for name in seen.layer.outputs)
+
+    @cached_property
+    def _with_all(self) -> Tensors:
+        return self._with(self._deviating) if self._deviating else self.exact
 
     def _with(self, deviating: Sequence[Seen]) -> Tensors:
         kept, names = self.survey.kept, {name for each in deviating for name in each.layer.outputs}
@@ -125,28 +132,67 @@ class Effects:
                 return np.where(actual == true, array, actual)
             return np.where(np.isfinite(actual - true), array + (actual - true), actual)
 
-        return evaluated(self.survey, deviate)
+        return self.survey.evaluated(deviate, as_run=True)
 
-    def _effect(self, changed: Tensors, together: bool = False) -> Effect:
-        """In the output where it stands out most. One that can no longer be worked out has moved."""
-        found = [
-            Effect(
-                distance(changed[name], array) if name in changed else 1,
-                self._rounding.get(name, 0),
-                together,
-            )
-            for name, array in self.exact.items()
-        ]
-        return max(
-            found, key=lambda each: (each.matters, each.moved), default=Effect(1, 0, together)
-        )
+    def _residual(self, name: str) -> Array:
+        """What the runtime's rounding did. An element that it lost is no sample of that."""
+        actual = numbers(self.survey.kept[ACTUAL, name])
+        true = numbers(self._with_all.get(name, self.exact[name]))
+        if actual.shape != true.shape or not is_float(true.dtype):
+            return np.zeros(actual.shape)
+        return np.nan_to_num(gaps(actual, true), posinf=0)
+
+    def _sample(self, name: str) -> Array:
+        """A yardstick from that one sample. It keeps at least half of each channel's digits."""
+        if name not in self._sampled:
+            found, true = self._residual(name), numbers(self.exact[name])
+            if is_float(true.dtype) and true.shape == found.shape:
+                found = pooled(np.maximum(found, one_rounding(self.survey, name, true)))
+                found = np.minimum(found, self._half_the_digits(name) * channel_sizes(true))
+            self._sampled[name] = found
+        return self._sampled[name]
+
+    def _half_the_digits(self, name: str) -> float:
+        return math.sqrt(unit_roundoff(self.survey, name)) / SIGMAS
+
+    def _yardstick(self, name: str, true: Array) -> Array:
+        """The spread tells how rounding falls on the elements, and the sample how much of it this
+        runtime has. A sum is derived for any order, which is far more than most kernels lose.
+        """
+        spread = self.spread.of(name)
+        if spread is None or spread.shape != true.shape:
+            return self._sample(name)
+        shares = multiples(self._residual(name), spread)[spread > 0]
+        level = min(math.sqrt(np.mean(shares**2)), 1) if shares.size else 1
+        found = np.maximum(level * np.nan_to_num(spread), one_rounding(self.survey, name, true))
+        return np.minimum(found, self._half_the_digits(name) * channel_sizes(true).max(initial=0))
+
+    def _effect(self, changed: Tensors, is_slight: bool) -> Effect:
+        found = [self._effect_on(name, changed.get(name), is_slight) for name in self.exact]
+        return max(found, key=lambda each: (each.matters, each.moved), default=Effect(1, 0, True))
+
+    @np.errstate(all="ignore")
+    def _effect_on(self, name: str, changed: Array | None, is_slight: bool) -> Effect:
+        """A tensor that can no longer be worked out has moved."""
+        true = numbers(self.exact[name])
+        if changed is None or (changed := numbers(changed)).shape != true.shape:
+            return Effect(1, 0, True)
+        apart = gaps(changed, true)
+        if not (is_float(true.dtype) and apart.any()):
+            is_tie = apart.any() and self.is_rounding(name, apart)
+            return Effect(float(apart.any()), float(is_tie), bool(apart.any() and not is_tie))
+        yardstick, sizes = self._sample(name), channel_sizes(true)
+        floor = max(yardstick.max(), _ROUNDING_OF_ONE) * is_slight
+        is_gross = apart.max() > SIGMAS * max(self._half_the_digits(name) * sizes.max(), floor)
+        if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
+            yardstick = self._yardstick(name, true)
+        shares = multiples(apart, yardstick := np.maximum(yardstick, floor))
+        at = np.unravel_index(np.argmax(shares), shares.shape)
+        size = float(sizes[at]) or 1
+        moved = min(float(apart[at]) / size, NOT_FINITE)
+        return Effect(moved, float(yardstick[at]) / size, _is_beyond(shares))
 
 
-@np.errstate(all="ignore")
-def evaluated(survey: Survey, change: Callable[[int, str, Array], Array]) -> Tensors:
-    """The watched tensors of the exact model, with a `change` to what each node gives."""
-    found: dict[str, Array] = {}
-    for at, outputs in survey.walk():
-        outputs |= {name: change(at, name, array) for name, array in outputs.items()}
-        found |= {name: array for name, array in outputs.items() if name in survey.watched}
-    return found
+def _is_beyond(shares: Array) -> bool:
+    worst = shares.max(initial=0)
+    return bool(worst > SIGMAS or (shares.size > 16 and np.mean(shares**2) > _MOST_RMS**2))

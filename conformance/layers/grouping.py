@@ -10,10 +10,14 @@ import numpy as np
 import onnx
 
 from conformance.core.dtypes import FLOATS
-from conformance.graphs import moves
-from conformance.graphs.model import Graph, axes_of, declared, dtype_of
+from conformance.core.values import is_ordinary
+from conformance.graphs import exact
+from conformance.graphs.evaluation import holds_reals
+from conformance.graphs.model import Graph, axes_of, declared, dtype_of, is_tensor
 from reference.bounds import Array
 
+PROBABILITIES = {"Sigmoid", "Softmax"}
+PRODUCTS = {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
 _OF_SHAPES = ("Shape", "Size")
 
 
@@ -41,10 +45,19 @@ class Fed:
     graph: Graph
     inputs: Mapping[str, Array]
     precision: str = ""  # Declared for its products.
+    is_generated: bool = False  # The inputs are ours, and not the user's.
 
     @cached_property
     def types(self) -> dict[str, onnx.ValueInfoProto]:
-        return self.graph.types(declared(name, array) for name, array in self.inputs.items())
+        return self.graph.types(self.declared_inputs)
+
+    @cached_property
+    def declared_inputs(self) -> list[onnx.ValueInfoProto]:
+        """With their shapes fixed, if they are tensors."""
+        return [
+            declared(name, array) if is_tensor(self.graph.inputs[name]) else self.graph.inputs[name]
+            for name, array in self.inputs.items()
+        ]
 
     @cached_property
     def open_types(self) -> dict[str, onnx.ValueInfoProto]:
@@ -57,20 +70,28 @@ class Fed:
 
     def is_real(self, name: str) -> bool:
         """Or may be."""
-        return (dtype := self.dtype(name)) is None or dtype.kind not in "iubO"
+        return (dtype := self.dtype(name)) is None or holds_reals(dtype)
 
     @cached_property
     def computes(self) -> list[bool]:
         """For each node, whether it does more than move data or work out shapes."""
-        pairs = zip(self.graph.nodes, self.graph.reads, strict=True)
-        return [not moves.only_moves(node, any(map(self.is_real, names))) for node, names in pairs]
+        return [self._computes(at) for at in range(len(self.graph.nodes))]
+
+    def _computes(self, at: int) -> bool:
+        node, takes_reals = self.graph.nodes[at], any(map(self.is_real, self.graph.reads[at]))
+        is_of_shapes = not (takes_reals or self.varies[at]) and exact.rule_of(node, False)
+        return not (is_of_shapes or exact.only_moves(node, takes_reals))
 
     @cached_property
     def main_dtype(self) -> str:
-        """That in which most of its nodes compute."""
+        """That in which most of its nodes compute: a real one, unless it has none."""
         nodes = itertools.compress(self.graph.nodes, self.computes)
-        outputs = [name for node in nodes for name in node.output] or self.graph.outputs
-        return max(FLOATS, key=[str(self.dtype(name)) for name in outputs].count)
+        computed = [name for node in nodes for name in (*node.output, *node.input[:1])]
+        for names in (computed, [*self.inputs, *self.graph.outputs]):
+            dtypes = [str(dtype) for dtype in map(self.dtype, names) if dtype is not None]
+            if usual := [each for each in dtypes if each in FLOATS] or dtypes[::-1]:
+                return max(usual, key=usual.count).replace("object", "string")
+        return FLOATS[0]
 
     @cached_property
     def varies(self) -> list[bool]:
@@ -93,15 +114,15 @@ class Fed:
                 found[name] = math.prod(map(int, axes or [])) if known else guess
         return found
 
-    def exposed(self, survivors: Collection[str] | None) -> set[str]:
+    def exposed(self, survivors: Collection[str] | None, any_value: bool) -> set[str]:
         """The `survivors` of the runtime's fusions, or all if it cannot tell.
 
         Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
-        What no node takes is always exposed.
+        What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
         """
         graph, found = self.graph, set(self.graph.outputs) & self.graph.writers.keys()
         for at, node in enumerate(graph.nodes):
-            names = {name for name in node.output if name and self._is_tensor(name)}
+            names = {name for name in node.output if name and self.can_pass(name, any_value)}
             if not any(name in graph.readers for name in node.output):
                 found |= names
             elif self.computes[at] and not self.varies[at] and not any(map(self.is_real, names)):
@@ -110,9 +131,11 @@ class Fed:
                 found |= names if survivors is None else names.intersection(survivors)
         return found
 
-    def _is_tensor(self, name: str) -> bool:
-        kind = self.types[name].type.WhichOneof("value") if name in self.types else None
-        return kind in (None, "tensor_type") and self.dtype(name) != np.dtype(object)
+    def can_pass(self, name: str, any_value: bool) -> bool:
+        """Whether it is a tensor that can go to a runtime and back."""
+        if name in self.types and not is_tensor(self.types[name]):
+            return False
+        return any_value or (dtype := self.dtype(name)) is None or is_ordinary(dtype)
 
     def named(self, layer: Layer) -> list[onnx.NodeProto]:
         """The nodes that a user would call the layer: not those that prepare its constants and shapes."""

@@ -3,16 +3,18 @@
 import contextlib
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError
 from conformance.core.outcome import OVERRUNS, Outcome
-from conformance.layers import causes, deployed, evidence
+from conformance.core.values import outline
+from conformance.graphs.evaluation import unknown
+from conformance.layers import causes, coverage, deployed, evidence
 from conformance.layers.distance import distance
+from conformance.layers.draws import with_draws_as_inputs
 from conformance.layers.effects import Effect, Effects
 from conformance.layers.grouping import Layer, layers_between
 from conformance.layers.origins import origin_of
@@ -23,19 +25,24 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.workers.limits import over_limit
 from reference.bounds import Array
-from reports.format.checks import Configuration
-from reports.format.layers import Comparison, Counts, Deviation, Inspection, Row, Status
+from reports.format.checks import NOT_CHECKED, Configuration
+from reports.format.layers import Comparison, Deviation, Inspection, Row, Status
 
+_NO_DIGIT_LEFT = 0.5  # A distance that no kernel's rounding gives, whatever the node is.
 _MOST_REPROS = 8  # For each configuration: each holds the layer's weights and inputs.
 _MOST_EXPLAINED = 32
 
 
 @dataclass(frozen=True)
 class Inspector:
-    """It gathers the ledger's `entries` that it met, and the `files` that show each wrong layer."""
+    """It gathers the ledger's `entries` that it met, and the `files` that show each wrong layer. The user
+    takes nodes of the `trusted` types on trust.
+    """
 
     ledger: Ledger
     tell: Callable[[str], None]
+    seed: int = 0
+    trusted: Collection[str] = ()
     entries: dict[str, Entry] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
@@ -43,97 +50,90 @@ class Inspector:
     def inspected(
         self, runner: Runner, start: Configuration
     ) -> Iterator[tuple[Configuration, Effects | None]]:
-        """`start` with its layers, and while this lasts, what the survey kept. Raises `UsageError` if
-        the inputs are none of the model's.
+        """`start` with its layers and its gaps, and while this lasts, what the survey kept. Raises
+        `UsageError` if the user's inputs are none of the model's.
         """
-        graph = runner.fed.graph
-        start = replace(start, layers=Counts(unjudged=len(graph.nodes)))
+        start = replace(start, layers=coverage.before_any_run(runner.fed))
+        if foreign := runner.foreign_values():
+            why = f"{foreign[0]} is no tensor of ordinary numbers, which is all that it is handed"
+            yield replace(start, outcome=NOT_CHECKED, message=why), None
+            return
         self.tell(f"{start.name}: the model as deployed")
         whole = runner.deployed()
+        if not whole.fault or whole.fault == TOO_LARGE:
+            given, runner = runner, with_draws_as_inputs(runner, self.seed)
+            whole = whole if runner is given else runner.deployed()
         if whole.fault == NOT_LOADED or whole.fault in OVERRUNS:
-            outcome = "does not load" if whole.fault == NOT_LOADED else "not checked"
+            outcome = "does not load" if whole.fault == NOT_LOADED else NOT_CHECKED
             yield replace(start, outcome=outcome, message=over_limit(whole)), None
             return
         with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
-            layers = layers_between(graph, runner.fed.exposed(_survivors(runner)))
-            effects = Effects(self._survey(runner, layers, Spill(first), start))
+            layers = layers_between(runner.fed.graph, runner.exposed())
+            shown = effects = self._surveyed(runner, layers, Spill(first), start)
             comparison = _compared(whole, effects)
-            shown = effects
-            if (
-                comparison.verdict in ("differs", "unknown")
-                and comparison.distance
-                and not effects.survey.opaque
-            ):
+            if comparison.verdict in ("differs", "unknown") and comparison.distance:
                 self.tell(f"{start.name}: looking for the fusion")
-                if fused := deployed.fused_apart(
-                    runner, layers, _outputs(effects.survey), comparison.distance
-                ):
-                    again = Effects(self._survey(runner, fused, Spill(second), start))
-                    shown = (
-                        again
-                        if len(again.survey.deviating) > len(effects.survey.deviating)
-                        else effects
-                    )
-            yield self._concluded(runner, start, shown, whole, comparison), effects
+                if fused := deployed.fused_apart(layers, effects):
+                    again = self._surveyed(runner, fused, Spill(second), start)
+                    if len(again.survey.deviating) > len(effects.survey.deviating):
+                        shown, comparison = again, Comparison("differs", comparison.distance)
+                    else:
+                        comparison = _parted_at(set(fused) - set(layers), runner, comparison)
+            yield self._concluded(start, shown, whole, comparison), effects
 
-    def _survey(
+    def _surveyed(
         self, runner: Runner, layers: Sequence[Layer], kept: Spill, start: Configuration
-    ) -> Survey:
-        return surveyed(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
+    ) -> Effects:
+        return Effects(
+            surveyed(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
+        )
 
     def _concluded(
-        self,
-        runner: Runner,
-        start: Configuration,
-        effects: Effects,
-        whole: Outcome,
-        comparison: Comparison,
+        self, start: Configuration, effects: Effects, whole: Outcome, comparison: Comparison
     ) -> Configuration:
         survey = effects.survey
+        if refusal := _refusal(survey, whole):
+            if not survey.fed.is_generated:
+                raise UsageError(f"the model does not run on these inputs. {refusal}")
+            why = "the model does not run on generated inputs, so give it yours with --inputs"
+            return replace(start, outcome=NOT_CHECKED, message=f"{why}. {refusal}")
         self.tell(f"{start.name}: the effect of each deviation")
         sizes = effects.of_each()
         wrong = [each for each in survey.deviating if each not in sizes or sizes[each].matters]
-        if whole.fault and whole.fault != TOO_LARGE:
-            wrong += _failing(survey, whole)
+        wrong += [each for each in _failing(survey, whole) if _has_answer(survey, each)]
         wrong.sort(key=lambda each: each.layer.last)
         noted = [each for each in survey.deviating if each not in wrong]
         told = {
-            each: self._deviation(runner, survey, each, sizes.get(each), count, each in wrong)
+            each: self._deviation(survey, each, sizes.get(each), count, each in wrong)
             for count, each in enumerate([*wrong, *noted])
         }
-        inputs = {name: f"{a.dtype}{list(a.shape)}" for name, a in runner.fed.inputs.items()}
-        errors = [distance(survey.kept[ACTUAL, name], a) for name, a in effects.exact.items()]
-        rows = tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.seen)
-        found = replace(
+        inspection = Inspection(
+            {name: f"{outline(a):.80}" for name, a in survey.fed.inputs.items()},
+            tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.seen),
+            survey.runner.backend.selector,
+            _error(survey),
+            comparison,
+            coverage=coverage.coverage(survey, self.trusted),
+        )
+        return replace(
             start,
-            layers=_counts(survey),
+            outcome="wrong" if wrong or comparison.verdict == "differs" else start.outcome,
+            layers=coverage.counts(survey),
             wrong_layers=tuple(told[each] for each in wrong),
             noted_layers=tuple(told[each] for each in noted),
-            inspection=Inspection(
-                inputs, rows, runner.backend.selector, max(errors, default=None), comparison
-            ),
-        )
-        if wrong or comparison.verdict == "differs":
-            return replace(found, outcome="wrong")
-        overruns = [s.failure for s in survey.seen if s.failure and s.failure.fault in OVERRUNS]
-        if overruns or not found.layers.judged + (
-            found.layers.moved if not found.layers.unjudged else 0
-        ):
-            return replace(
-                found, outcome="not checked", message="".join(map(over_limit, overruns[:1]))
-            )
-        return found
+            inspection=inspection,
+        ).lacking(*_gaps(survey, comparison))
 
     def _deviation(
         self,
-        runner: Runner,
         survey: Survey,
         seen: Seen,
         effect: Effect | None,
         count: int,
         is_wrong: bool,
     ) -> Deviation:
-        fed, layer, runtime = runner.fed, seen.layer, runner.backend.runtime
+        runner, layer = survey.runner, seen.layer
+        fed, runtime = runner.fed, runner.backend.runtime
         named, failure = fed.named(layer), seen.failure
         origins = [origin_of(node) for node in reversed(named)]
         origin = next((each for each in origins if each.module is not None), origins[0])
@@ -156,7 +156,8 @@ class Inspector:
         inputs = survey.inputs_of(layer)
         outcome = failure or Outcome(tuple(survey.kept[ACTUAL, name] for name in layer.outputs))
         found = self._explained(found, runner, layer, inputs, outcome)
-        if is_wrong and count < _MOST_REPROS:
+        is_storable = all(fed.can_pass(name, False) for name in (*layer.inputs, *layer.outputs))
+        if is_wrong and count < _MOST_REPROS and is_storable:
             content = evidence.archive(runner, layer, inputs)
             name = hashlib.sha256(runner.backend.name.encode() + content).hexdigest()[:8]
             found = replace(found, id=f"layer-{name}")
@@ -180,41 +181,61 @@ class Inspector:
         return replace(found, at_fault=at_fault, entry=entry.id if entry else None, related=ids)
 
 
-def _survivors(runner: Runner) -> set[str] | None:
-    """If it cannot tell, every tensor is exposed, and the deployed model shows what that changes."""
-    try:
-        return runner.survivors()
-    except StageError:
-        return None
-
-
-def _outputs(survey: Survey) -> dict[str, Array]:
-    names = (name for name in survey.fed.graph.outputs if (ACTUAL, name) in survey.kept)
-    return {name: survey.kept[ACTUAL, name] for name in names}
-
-
 def _compared(whole: Outcome, effects: Effects) -> Comparison:
     names = effects.survey.fed.graph.outputs
     if whole.fault:
         return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
     if len(whole.outputs) != len(names):
         return Comparison("differs", why=f"it gives {len(whole.outputs)} outputs for {len(names)}")
-    return deployed.compared(
-        dict(zip(names, whole.outputs, strict=True)), _outputs(effects.survey), effects
-    )
+    return deployed.as_deployed(dict(zip(names, whole.outputs, strict=True)), effects)
+
+
+def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> Comparison:
+    """A node without a reference leaves the verdict open only if the two part at that very node."""
+    graph = runner.fed.graph
+    nodes = [graph.nodes[at] for at in sorted({at for layer in hidden for at in layer.nodes})]
+    names = [node.name for node in nodes if unknown(node, graph.opset)]
+    if not names or (found.distance or 0) >= _NO_DIGIT_LEFT:
+        return found
+    return Comparison("unknown", found.distance, f"they part at {names[0]}, which is not judged")
 
 
 def _failing(survey: Survey, whole: Outcome) -> list[Seen]:
-    """The layers at which the deployed model fails, where the reference has an answer."""
-    failed = [each for each in survey.seen if each.failure and each.failure.fault == whole.fault]
-    is_clean = not survey.deviating and whole.fault == "exception"
-    for each in failed[:1]:
-        if is_clean and not all((TRUE, name) in survey.kept for name in each.layer.outputs):
-            node = survey.fed.graph.nodes[each.layer.last].name
-            raise UsageError(f"the model does not run on these inputs. At {node}: {whole.message}")
-    return [
-        each for each in failed if all((TRUE, name) in survey.kept for name in each.layer.outputs)
-    ]
+    """The layers at which the deployed model fails."""
+    return [each for each in survey.seen if each.failure and each.failure.fault == whole.fault]
+
+
+def _has_answer(survey: Survey, seen: Seen) -> bool:
+    return all((TRUE, name) in survey.kept for name in seen.layer.outputs)
+
+
+def _refusal(survey: Survey, whole: Outcome) -> str:
+    """Where the runtime and the reference both fail, the inputs are at fault."""
+    graph = survey.fed.graph
+    for each in _failing(survey, whole)[:1]:
+        node = graph.nodes[each.layer.last]
+        is_excused = whole.fault == "exception" or not unknown(node, graph.opset)
+        if is_excused and not (survey.deviating or _has_answer(survey, each)):
+            return f"At {node.name}: {whole.message}"
+    return ""
+
+
+def _error(survey: Survey) -> float | None:
+    """The exact graph is not known where the runtime's own values stand in for a part of it."""
+    names = [name for name in survey.fed.graph.outputs if name in survey.fed.graph.writers]
+    if any(name not in survey.watched or survey.rests_on_opaque(name) for name in names):
+        return None
+    return max((distance(survey.outputs[name], survey.exact[name]) for name in names), default=None)
+
+
+def _gaps(survey: Survey, comparison: Comparison) -> Iterator[str]:
+    overruns = [s.failure for s in survey.seen if s.failure and s.failure.fault in OVERRUNS]
+    yield from map(over_limit, overruns[:1])
+    if all(each.judged.why for each in survey.seen):
+        yield "no node was judged"
+    yield from coverage.empty_outputs(survey)
+    if comparison.verdict == "unknown":
+        yield "the deployed model is not shown to agree with the inspected one"
 
 
 def _row(survey: Survey, seen: Seen, status: Status | None) -> Row:
@@ -230,15 +251,3 @@ def _row(survey: Survey, seen: Seen, status: Status | None) -> Row:
 
 def _short(number: float | None) -> float | None:
     return None if number is None else float(f"{min(number, 1e300):.3g}")
-
-
-def _counts(survey: Survey) -> Counts:
-    computes = survey.fed.computes
-    checked = {at for each in survey.seen if not each.judged.why for at in each.layer.nodes}
-    reached = {at for each in survey.seen for at in each.layer.nodes}
-    ends = {each.layer.last for each in survey.seen if each.judged.why}
-    judged, moved = (
-        sum(computes[at] for at in checked),
-        sum(not computes[at] for at in reached - ends),
-    )
-    return Counts(judged, moved, len(computes) - judged - moved)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 
-from conformance.graphs.model import axes_of, declared, fits
+from conformance.graphs.model import axes_of, declared, fits, is_tensor
 from conformance.layers.grouping import Fed, Layer
 from reference.bounds import Array
 
@@ -43,6 +43,8 @@ def model_of(fed: Fed, part: Sequence[Layer], given: Mapping[str, Array], is_ope
     outputs = [name for layer in part for name in layer.outputs]
 
     def as_input(name: str, array: Array) -> onnx.ValueInfoProto:
+        if name in types and not is_tensor(types[name]):
+            return types[name]
         axes = axes_of(types[name]) if is_open and name in types else None
         is_known = axes is not None and fits(axes, array.shape) and fed.dtype(name) == array.dtype
         return types[name] if is_known else declared(name, array)

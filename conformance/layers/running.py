@@ -7,9 +7,9 @@ from typing import Any
 from conformance.backends.program import Blueprint
 from conformance.backends.records import Backend
 from conformance.backends.stages import OURS, StageError
+from conformance.core.dtypes import FLOATS
 from conformance.core.layouts import Operands
 from conformance.core.outcome import OVERRUNS, Outcome
-from conformance.graphs.model import declared
 from conformance.layers import parts
 from conformance.layers.grouping import Fed, Layer
 from conformance.workers.pool import LostBuilding, Pool
@@ -38,7 +38,7 @@ class Runner:
     backend: Backend
     fed: Fed
 
-    def survivors(self) -> set[str] | None:
+    def _survivors(self) -> set[str] | None:
         """The tensors that its fusions leave, if it can tell."""
         runtime = self.backend.runtime
         if not runtime.rewrites:
@@ -46,6 +46,20 @@ class Runner:
         return self.pool.call(
             runtime.room, f"{runtime.code}:survivors", self._untouched(), runtime.setup
         )
+
+    def exposed(self) -> set[str]:
+        """If it cannot tell what survives, all is exposed, and the deployed model shows what that changes."""
+        try:
+            survivors = self._survivors()
+        except StageError:
+            survivors = None
+        return self.fed.exposed(survivors, self.backend.runtime.any_value)
+
+    def foreign_values(self) -> list[str]:
+        """The model's inputs and outputs that cannot be handed to this runtime, or taken from it."""
+        runtime, graph = self.backend.runtime, self.fed.graph
+        ends = () if runtime.any_value or runtime.module else (*graph.inputs, *graph.outputs)
+        return [name for name in ends if not self.fed.can_pass(name, False)]
 
     def deployed(self) -> Outcome:
         model = self._untouched()
@@ -65,8 +79,8 @@ class Runner:
         is_open = runtime.rewrites or runtime.module
         if is_open and not graph.outside:
             return graph.proto.SerializeToString()
-        fixed = (declared(name, array) for name, array in self.fed.inputs.items())
-        body, inputs = graph.proto.graph, graph.inputs.values() if is_open else fixed
+        body = graph.proto.graph
+        inputs = graph.inputs.values() if is_open else self.fed.declared_inputs
         known = body.value_info if is_open else ()
         return graph.model_of(
             graph.nodes, inputs, body.output, graph.weights, known
@@ -123,8 +137,9 @@ class Runner:
 
     def run(self, model: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
         self.pool.release()
+        dtype = self.fed.main_dtype if self.fed.main_dtype in FLOATS else FLOATS[0]
         blueprint = Blueprint(
-            "model", self.fed.main_dtype, module=self.backend.runtime.module, optimised=optimised
+            "model", dtype, module=self.backend.runtime.module, optimised=optimised
         )
         try:
             built = self.pool.load(self.backend, blueprint, model)

@@ -1,12 +1,15 @@
 """One pass through a model: each layer is run and judged, beside the exact model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from conformance.core.dtypes import is_float
 from conformance.core.outcome import OVERRUNS, Outcome
+from conformance.core.values import is_narrow
 from conformance.graphs import plain
 from conformance.layers.distance import distance
 from conformance.layers.grouping import Fed, Layer
@@ -15,12 +18,17 @@ from conformance.layers.spill import Spill
 from conformance.layers.verdicts import Judged, judged
 from reference.bounds import Array
 
-# What a survey keeps of a tensor: the runtime's value, the true one on its inputs, the exact model's.
-ACTUAL, TRUE, EXACT = "actual", "true", "exact"
+Tensors = Mapping[str, Array]
+# From a node's place, and the name and value of one of its outputs, what later nodes are given.
+Change = Callable[[int, str, Array], Array]
+# What a survey keeps of a tensor: the runtime's value, the true one on its inputs, the exact model's,
+# and the likely error of its layer.
+ACTUAL, TRUE, EXACT, LIKELY = "actual", "true", "exact", "likely"
+_STEPS = {"Floor", "Ceil", "Round", "Sign", "Dropout"}
 _TELL_EVERY = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Seen:
     """`gathered` is the layer's distance from the exact model. `failure` is the runtime's."""
 
@@ -32,33 +40,77 @@ class Seen:
 
 @dataclass(frozen=True)
 class Survey:
-    """`watched` are the tensors that stand for the model's result. The runtime's own values are the
-    `stand_ins` for those that the exact model cannot give, which are `opaque` if they depend on the inputs.
+    """The runtime's own values stand in for the `opaque` tensors, which the exact model cannot give, and
+    for its `choices`, where the two went different ways. No change to earlier tensors passes those, so
+    what they are made from is `watched` beside the model's result.
     """
 
-    fed: Fed
+    runner: Runner
     kept: Spill
     seen: list[Seen] = field(default_factory=list)
     watched: dict[str, None] = field(default_factory=dict)
-    stand_ins: set[str] = field(default_factory=set)
-    opaque: set[str] = field(default_factory=set)
+    opaque: dict[str, Layer] = field(default_factory=dict)
+    choices: set[str] = field(default_factory=set)
+    # Of each tensor that the runtime gave, and the shapes also of those between them.
+    dtypes: dict[str, np.dtype[Any]] = field(default_factory=dict)
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    @property
+    def fed(self) -> Fed:
+        return self.runner.fed
 
     @property
     def deviating(self) -> list[Seen]:
         return [each for each in self.seen if each.judged.symptom]
 
+    @cached_property
+    def outputs(self) -> dict[str, Array]:
+        """Those that the inspection reached. One may also be an input or a weight."""
+        graph, inputs = self.fed.graph, self.fed.inputs
+        found = {name: self.kept[ACTUAL, name] for name in graph.outputs if name in self.watched}
+        found |= {name: inputs[name] for name in graph.outputs if name in inputs}
+        return found | {name: graph.weight(name) for name in graph.outputs if name in graph.weights}
+
+    def rests_on_opaque(self, name: str) -> bool:
+        graph = self.fed.graph
+        return not graph.before([name]).isdisjoint(graph.writers[each] for each in self.opaque)
+
     def inputs_of(self, layer: Layer) -> dict[str, Array]:
         return {name: self.kept[ACTUAL, name] for name in layer.inputs}
 
+    def is_choice(self, at: int, array: Array) -> bool:
+        """Whether the least change of this node's input may change that output by a whole step."""
+        is_whole = not is_float(array.dtype) or is_narrow(array.dtype)
+        return (is_whole and self.fed.computes[at]) or self.fed.graph.nodes[at].op_type in _STEPS
+
     def walk(
-        self, reading: plain.Reading = plain.as_it_is
+        self, reading: plain.Reading = plain.as_it_is, as_run: bool = False
     ) -> Iterator[tuple[int, dict[str, Array]]]:
-        """Through the exact model again."""
-        graph = self.fed.graph
+        """Through the exact model again. It makes its own choices, unless `as_run`."""
+        graph, given = self.fed.graph, self.opaque.keys() | (self.choices if as_run else set())
         for at, outputs in plain.walk(graph, self.fed.inputs, reading):
-            own = self.stand_ins.intersection(graph.nodes[at].output)
+            own = given.intersection(graph.nodes[at].output)
             outputs |= {name: self.kept[ACTUAL, name] for name in own}
             yield at, outputs
+
+    @np.errstate(all="ignore")
+    def evaluated(
+        self,
+        change: Change = plain.as_it_is,
+        reading: plain.Reading = plain.as_it_is,
+        as_run: bool = False,
+    ) -> dict[str, Array]:
+        """The watched tensors of such a walk."""
+        found: dict[str, Array] = {}
+        for at, outputs in self.walk(reading, as_run):
+            outputs |= {name: change(at, name, array) for name, array in outputs.items()}
+            found |= {name: array for name, array in outputs.items() if name in self.watched}
+        return found
+
+    @cached_property
+    def exact(self) -> Tensors:
+        """The watched tensors, with the runtime's choices."""
+        return {name: self.kept[EXACT, name] for name in self.watched}
 
     def keep(self, kind: str, name: str, array: Array) -> None:
         if (kind, name) not in self.kept:
@@ -69,35 +121,22 @@ def surveyed(
     runner: Runner, layers: Sequence[Layer], kept: Spill, tell: Callable[[str], None]
 ) -> Survey:
     fed = runner.fed
-    survey, ends = Survey(fed, kept), _ends(fed, layers)
-    exact_nodes = plain.walk(fed.graph, fed.inputs)
+    survey, ends = Survey(runner, kept), _ends(fed, layers)
+    last_use = {name: layer for layer in layers for name in layer.inputs}
+    exact_nodes, live = plain.walk(fed.graph, fed.inputs), dict[str, Array]()
     for count, ran in enumerate(runner.layers(layers)):
         if not count % _TELL_EVERY:
             tell(f"layer {count + 1:,} of {len(layers):,}")
         found = _seen(fed, ran)
-        exact = next(outputs for at, outputs in exact_nodes if at == ran.layer.last)
-        known = {n: a for n, a in ran.outputs.items() if _follows(fed, ran, found, a, exact.get(n))}
-        own = {name: array for name, array in ran.outputs.items() if name not in known}
-        exact |= own
-        survey.stand_ins.update(own)
-        if own and fed.varies[ran.layer.last]:
-            survey.opaque.update(own)
-            survey.watched.update(
-                (n, None)
-                for n, a in ran.inputs.items()
-                if is_float(a.dtype) and n in fed.graph.writers
-            )
-            for name in survey.watched.keys() & ran.inputs.keys():
-                survey.keep(ACTUAL, name, ran.inputs[name])
+        exact = _exact_outputs(survey, exact_nodes, ran.layer)
+        gathered = _followed(survey, ran, found.judged, exact, live)
         _keep(survey, ran, found.judged, exact, ends)
-        gathered = max(
-            (distance(array, exact[name]) for name, array in known.items()), default=None
-        )
-        survey.seen.append(replace(found, judged=replace(found.judged, true=()), gathered=gathered))
+        bare = replace(found.judged, true=(), likely={})
+        survey.seen.append(replace(found, judged=bare, gathered=gathered))
+        live |= {name: exact[name] for name in ran.outputs if name in last_use}
+        live = {name: array for name, array in live.items() if last_use[name] is not ran.layer}
         if ran.outcome.fault in OVERRUNS:
             break
-    for name in [name for name in survey.watched if name in survey.opaque and name not in ends]:
-        del survey.watched[name]
     return survey
 
 
@@ -113,28 +152,63 @@ def _seen(fed: Fed, ran: Ran) -> Seen:
     )
 
 
-def _follows(fed: Fed, ran: Ran, seen: Seen, actual: Array, exact: Array | None) -> bool:
-    """Whether the exact model can go on from its own value. Where rounding decides a choice, it must
-    take the runtime's way, or the two would part for good.
+def _exact_outputs(
+    survey: Survey, nodes: Iterator[tuple[int, dict[str, Array]]], layer: Layer
+) -> dict[str, Array]:
+    for at, outputs in nodes:
+        survey.shapes.update((name, array.shape) for name, array in outputs.items())
+        if at == layer.last:
+            break
+    return outputs
+
+
+def _followed(
+    survey: Survey, ran: Ran, found: Judged, exact: dict[str, Array], live: Tensors
+) -> float | None:
+    """The layer's distance from the exact model. That takes the runtime's value where it has none, and
+    where rounding decided a choice, or the two would part for good.
     """
-    if exact is None or exact.shape != actual.shape:
-        return False
-    is_choice = not is_float(actual.dtype) and any(fed.computes[at] for at in ran.layer.nodes)
-    return not is_choice or bool(seen.judged.symptom) or np.array_equal(exact, actual)
+    distances = []
+    for name, actual in ran.outputs.items():
+        if name not in exact:
+            survey.opaque[name] = ran.layer
+        elif exact[name].shape != actual.shape or (
+            survey.is_choice(ran.layer.last, actual)
+            and not found.symptom
+            and distance(actual, exact[name])
+        ):
+            survey.choices.add(name)
+        else:
+            distances.append(distance(actual, exact[name]))
+            continue
+        exact[name] = actual
+        for taken in live.keys() & ran.inputs.keys():
+            _watch(survey, taken, ran.inputs[taken], live[taken])
+    return max(distances, default=None)
 
 
-def _keep(survey: Survey, ran: Ran, found: Judged, exact: dict[str, Array], ends: set[str]) -> None:
+def _keep(survey: Survey, ran: Ran, found: Judged, exact: Tensors, ends: set[str]) -> None:
     deviates = bool(found.symptom or ran.outcome.fault)
-    for name, array in ran.inputs.items() if deviates else ():
-        survey.keep(ACTUAL, name, array)
+    for name, array in ran.inputs.items():
+        survey.dtypes[name], survey.shapes[name] = array.dtype, array.shape
+        if deviates:
+            survey.keep(ACTUAL, name, array)
     for name, array in ran.outputs.items():
-        if deviates or name in survey.stand_ins or name in ends:
+        survey.dtypes[name], survey.shapes[name] = array.dtype, array.shape
+        if deviates or name in survey.opaque or name in survey.choices:
             survey.keep(ACTUAL, name, array)
         if name in ends:
-            survey.watched[name] = None
-            survey.keep(EXACT, name, exact[name])
+            _watch(survey, name, array, exact[name])
     for name, array in zip(ran.layer.outputs, found.true if deviates else (), strict=False):
         survey.keep(TRUE, name, array)
+    for name, array in found.likely.items():
+        survey.keep(LIKELY, name, array)
+
+
+def _watch(survey: Survey, name: str, actual: Array, exact: Array) -> None:
+    survey.watched[name] = None
+    survey.keep(ACTUAL, name, actual)
+    survey.keep(EXACT, name, exact)
 
 
 def _ends(fed: Fed, layers: Sequence[Layer]) -> set[str]:

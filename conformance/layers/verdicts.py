@@ -1,32 +1,37 @@
 """Judges one layer on the inputs that the runtime gave it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.dtypes import FLOATS, is_float, rounded, widened
 from conformance.core.outcome import Outcome
+from conformance.core.values import is_narrow, is_ordinary, is_same, ordinary, outline
 from conformance.graphs.evaluation import BEYOND, evaluated, unknown
 from conformance.graphs.subgraph import case_of
 from conformance.judging.judge import SYMPTOMS, Divergence, Truth, Verdict, judge
-from conformance.layers.grouping import Fed, Layer
+from conformance.layers.grouping import PRODUCTS, Fed, Layer
+from conformance.layers.parts import varying
 from reference.bounds import Array, Bounded
 
 _TOO_WIDE = "its bound is too wide to tell"
+_FEW = 16  # Of so few, most may be near ties by chance.
+# A mask that hides nothing is all 0 on its way through these.
+_OF_MASKS = {"Add", "Sub", "Mul", "Cast", "CastLike", "Equal", "Less", "Greater", "Min", "Max"}
 
 
 @dataclass(frozen=True)
 class Judged:
-    """`share` is the largest error over its bound, and `roughness` how far honest rounding may move
-    an element, as a share of it. Unless it is empty, `why` says why there is no verdict.
+    """`share` is the largest error over its bound, and `likely` how far honest rounding moves each
+    element of each real output. Unless it is empty, `why` says why there is no verdict.
     """
 
     true: Sequence[Array] = ()
     symptom: str = ""
     detail: str = ""
     share: float | None = None
-    roughness: float = 0.0
+    likely: Mapping[str, Array] = field(default_factory=dict)
     why: str = ""
 
 
@@ -43,21 +48,77 @@ def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequenc
     if why := next(filter(None, (unknown(node, fed.graph.opset) for node in nodes)), ""):
         return Judged(why=why)
     try:
-        if outputs and not any(fed.computes[at] for at in layer.nodes):
-            moved = evaluated(nodes, fed.graph.opset, _with_weights(fed, layer, inputs))
-            if all(map(_is_same, (moved[name] for name in layer.outputs), outputs)):
-                return Judged(outputs)
+        if not any(fed.computes[at] for at in layer.nodes) and (
+            found := _moved(fed, layer, inputs, outputs)
+        ):
+            return found
         truth = truth_of(fed, layer, inputs)
     except BEYOND as error:
         return Judged(why=str(error))
-    true = [rounded(each.value, truth.dtype(at).name) for at, each in enumerate(truth.answers)]
+    dtypes = [fed.dtype(name) for name in layer.outputs]
+    true = [
+        rounded(each.value, (own if own and is_narrow(own) else truth.dtype(at)).name)
+        for at, (each, own) in enumerate(zip(truth.answers, dtypes, strict=True))
+    ]
     if not outputs:
         return Judged(true)
-    verdict = judge(truth, Outcome(tuple(outputs)))
-    found = Judged(true, share=_share(truth, verdict), roughness=_roughness(truth))
+    verdict = judge(truth, Outcome(results := tuple(map(ordinary, outputs))))
+    found = Judged(true, share=_share(truth, verdict), likely=_likely(truth, layer))
     for first in verdict.divergences[:1]:
-        return replace(found, symptom=first.symptom, detail=_detail(first, verdict, outputs))
-    return replace(found, why=_TOO_WIDE) if truth.is_weak and not _is_sharp(truth) else found
+        return replace(found, symptom=first.symptom, detail=_detail(first, verdict, results))
+    is_wide = _is_open(truth) or (truth.is_weak and not _is_sharp(truth))
+    return replace(found, why=_why_void(fed, layer, inputs, true) or _TOO_WIDE * is_wide)
+
+
+def _moved(
+    fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]
+) -> Judged | None:
+    """None if ordinary numbers differ. The judge knows what else they may be, such as a flushed 0."""
+    nodes = [fed.graph.nodes[at] for at in layer.nodes]
+    values = evaluated(nodes, fed.graph.opset, _with_weights(fed, layer, inputs))
+    true = [each for name in layer.outputs if isinstance(each := values[name], np.ndarray)]
+    if len(true) < len(layer.outputs):
+        return None
+    for expected, actual in zip(true, outputs, strict=False):
+        if is_same(expected, actual):
+            continue
+        if is_ordinary(expected.dtype):
+            return None
+        if outline(expected) != outline(actual):
+            return Judged(
+                true, "shape", f"{outline(actual):.200} instead of {outline(expected):.200}"
+            )
+        return Judged(true, "value", "its elements are not those that it was given")
+    return Judged(true)
+
+
+def _why_void(fed: Fed, layer: Layer, inputs: Mapping[str, Array], true: Sequence[Array]) -> str:
+    """On such values, a wrong kernel gives what a right one does."""
+    kinds = {
+        fed.graph.nodes[at].op_type for at in layer.nodes if fed.computes[at] and fed.varies[at]
+    }
+    if not kinds:
+        return ""
+    if not any(each.size for each in true):
+        return "it has no elements on these inputs"
+    if all(is_float(each.dtype) and np.isnan(each).all() for each in true):
+        return "its result is all NaN on these inputs"
+    reals = [
+        each for each in varying(fed, inputs).values() if is_float(each.dtype) and each.size > 1
+    ]
+    zeros = [not each.any() for each in reals]
+    is_dead = any(zeros) and (kinds & PRODUCTS or (all(zeros) and kinds - _OF_MASKS))
+    return "it is given only zeros on these inputs" * bool(is_dead)
+
+
+def _is_open(truth: Truth) -> bool:
+    """Whether rounding leaves the choice of most of its whole numbers open."""
+    return any(
+        isinstance(answer, Bounded)
+        and answer.value.dtype.kind != "f"
+        and 2 * np.count_nonzero(answer.bound >= 1) > max(answer.value.size, _FEW)
+        for answer in truth.answers
+    )
 
 
 def _is_sharp(truth: Truth) -> bool:
@@ -74,14 +135,6 @@ def _with_weights(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> dict[s
     return {**inputs, **{name: fed.graph.weight(name) for name in layer.weights}}
 
 
-def _is_same(true: object, actual: Array) -> bool:
-    is_like = isinstance(true, np.ndarray) and (true.dtype, true.shape) == (
-        actual.dtype,
-        actual.shape,
-    )
-    return is_like and np.asarray(true).tobytes() == actual.tobytes()
-
-
 @np.errstate(all="ignore")
 def _share(truth: Truth, verdict: Verdict) -> float:
     shares = (
@@ -95,15 +148,13 @@ def _share(truth: Truth, verdict: Verdict) -> float:
 
 
 @np.errstate(all="ignore")
-def _roughness(truth: Truth) -> float:
-    answer = truth.answers[0]
-    if not isinstance(answer, Bounded) or answer.likely is None:
-        return 0.0
-    likely, size = np.broadcast_arrays(answer.likely, np.abs(answer.value))
-    usual = np.isfinite(likely + size)
-    return float(
-        np.nan_to_num(likely.sum(where=usual) / size.sum(where=usual), posinf=1).clip(max=1)
-    )
+def _likely(truth: Truth, layer: Layer) -> dict[str, Array]:
+    """An overflow is no rounding."""
+    return {
+        name: np.nan_to_num(np.asarray(answer.likely, np.float32), nan=0, posinf=0)
+        for name, answer in zip(layer.outputs, truth.answers, strict=True)
+        if isinstance(answer, Bounded) and answer.likely is not None
+    }
 
 
 @np.errstate(all="ignore")
@@ -117,4 +168,5 @@ def _detail(divergence: Divergence, verdict: Verdict, outputs: Sequence[Array]) 
     actual, true = widened(outputs[divergence.output])[at], np.asarray(found.value)[at]
     where = "beyond honest rounding" if divergence.symptom == "inaccurate" else "outside the bound"
     count = f"{np.count_nonzero(mask):,} of {mask.size:,} elements"
-    return f"{count} {where}; at {list(map(int, at))}, got {float(actual):.9g}, expected {float(true):.9g}"
+    got, expected = (f"{float(x):.9g}" if x.dtype.kind == "f" else str(x) for x in (actual, true))
+    return f"{count} {where}; at {list(map(int, at))}, got {got}, expected {expected}"

@@ -1,5 +1,6 @@
 """Runs cases on a built program, inside a worker."""
 
+import pickle
 import traceback
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -48,9 +49,14 @@ def packed_outcome(runner: Runner, feed: Feed) -> Packed:
         return (), failed.fault, failed.message, feed.changed()
     finally:
         mallopt(_M_PERTURB, 0)
-    return tuple([(a.dtype, a.shape, a.tobytes()) for a in outputs]), None, "", feed.changed()
+    contents = [pickle.dumps(a) if a.dtype.hasobject else a.tobytes() for a in outputs]
+    packed = [(a.dtype, a.shape, content) for a, content in zip(outputs, contents, strict=True)]
+    return tuple(packed), None, "", feed.changed()
 
 
 def unpacked(packed: Packed) -> Outcome:
-    outputs = [np.ndarray(shape, dtype, content) for dtype, shape, content in packed[0]]
+    outputs = [
+        pickle.loads(content) if dtype.hasobject else np.ndarray(shape, dtype, content)
+        for dtype, shape, content in packed[0]
+    ]
     return Outcome(tuple(outputs), *packed[1:])

@@ -12,6 +12,8 @@ Outcome = Literal[
     "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
 ]
 SOUND: Outcome = "sound as far as checked"
+NOT_CHECKED: Outcome = "not checked"
+NOT_ALL_CHECKED = 4  # The exit status.
 NO_EVIDENCE = "which is no evidence"  # Ends the detail of an output with nothing to compare.
 
 
@@ -78,7 +80,8 @@ class Configuration(msgspec.Struct, frozen=True):
 
     `call` is the code of the export, `changes` says how it departs from the user's plain call, and
     `plain_error` is why that one fails. If nothing exports, they are those of the last attempt.
-    The `noted_layers` deviate, but move the outputs no more than rounding does.
+    The `noted_layers` deviate, but move the outputs no more than rounding does. `gaps` says what
+    was not checked, beside the nodes that its inspection leaves open.
     """
 
     backend: str
@@ -99,12 +102,26 @@ class Configuration(msgspec.Struct, frozen=True):
     keep_float32: tuple[str, ...] = ()
     inspection: Inspection | None = None
     simulation: Simulation | None = None
+    gaps: tuple[str, ...] = ()
+    runtime: str = ""
+
+    @property
+    def open_nodes(self) -> dict[str, tuple[str, ...]]:
+        return self.inspection.coverage.open if self.inspection and self.inspection.coverage else {}
+
+    def lacking(self, *gaps: str) -> "Configuration":
+        return msgspec.structs.replace(self, gaps=tuple(dict.fromkeys((*self.gaps, *gaps))))
+
+    def concluded(self) -> "Configuration":
+        """Nothing is sound that was not checked in full."""
+        is_open = self.outcome == SOUND and (self.gaps or self.open_nodes)
+        return msgspec.structs.replace(self, outcome=NOT_CHECKED) if is_open else self
 
     @property
     def is_measured(self) -> bool:
         """Whether any output of the whole model could be told right from wrong."""
         if not self.measurements:  # An ONNX file has no eager to be set against.
-            return bool(self.layers.judged)
+            return bool(self.layers.judged + self.layers.moved)
         return any(m.verdict != "inconclusive" for m in self.measurements)
 
     @property
@@ -162,8 +179,28 @@ class ModelCheck(msgspec.Struct, frozen=True):
             return f"on {whole} alone: no arithmetic call was judged"
         if is_scaled:
             return f"on its calls and {whole}: your example gave nothing to compare"
-        return f"on {judged:,} of {judged + left:,} nodes: the others were not judged" * bool(left)
+        coverage = found.inspection.coverage if found.inspection else None
+        if coverage and not coverage.trusted:
+            return ""
+        fate = "taken on trust" if coverage else "not judged"
+        return f"on {judged:,} of {judged + left:,} nodes: the others were {fate}" * bool(left)
+
+    @property
+    def unchecked(self) -> list[Configuration]:
+        """Exporters and opsets are ways to one end, so one may fail if another serves. Each runtime and
+        dtype that was asked for must have been checked.
+        """
+        served = {(c.runtime, c.dtype) for c in self.configurations if c.outcome == SOUND}
+        return [
+            c
+            for c in self.configurations
+            if c.outcome == NOT_CHECKED
+            or (c.outcome != "wrong" and (c.runtime, c.dtype) not in served)
+        ]
 
     @property
     def exit_status(self) -> int:
-        return int(any(c.outcome == "wrong" for c in self.configurations) or not self.recommended)
+        outcomes = {each.outcome for each in self.configurations}
+        if "wrong" in outcomes or outcomes.isdisjoint([SOUND, NOT_CHECKED]):
+            return 1
+        return NOT_ALL_CHECKED if self.unchecked else 0

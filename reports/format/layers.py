@@ -1,6 +1,7 @@
 """The part of the results format that says how a model fared layer by layer.
 
-Each distance is the largest difference in a tensor, as a share of its largest value.
+A distance is the largest difference in a tensor, as a share of its largest value. An effect, and the error
+of a simulation, are shares of the size of the element's own channel.
 """
 
 from typing import Annotated, Literal
@@ -21,6 +22,20 @@ class Counts(msgspec.Struct, frozen=True):
     judged: Count = 0
     moved: Count = 0
     unjudged: Count = 0
+
+
+class Coverage(msgspec.Struct, frozen=True):
+    """The model's arithmetic as a count of `operations`, and that of its `judged` nodes.
+
+    The nodes that are not judged are named by type. The user takes the `trusted` ones on trust, and the
+    `vouched` ones come from a PyTorch call that was judged by itself. The `open` ones are the rest.
+    """
+
+    operations: Count = 0
+    judged: Count = 0
+    open: dict[str, tuple[str, ...]] = {}
+    trusted: dict[str, tuple[str, ...]] = {}
+    vouched: dict[str, tuple[str, ...]] = {}
 
 
 class Row(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,16 +77,19 @@ class Deviation(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    """Of two sets of the model's outputs. Where it is `unknown`, `why` says so."""
+    """Of two sets of the model's outputs. Where it is `unknown`, `why` says so. A deployed model is
+    `finer` if it agrees with the exact model where the inspected one does not.
+    """
 
-    verdict: Literal["same", "rounding", "differs", "unknown"]
+    verdict: Literal["same", "rounding", "finer", "differs", "unknown"]
     distance: Amount | None = None
     why: str = ""
 
 
 class Inspection(msgspec.Struct, frozen=True):
-    """`error` is the outputs' distance from the exact model. `deployed` sets the untouched model against
-    the inspected one, and `meaning` the exact model against PyTorch. `selector` is for `--backend`.
+    """`error` is the outputs' distance from the exact model, if that can be evaluated. `deployed` sets the
+    untouched model against the inspected one, and `meaning` the exact model against PyTorch. `selector`
+    is for `--backend`.
     """
 
     inputs: dict[str, str]
@@ -80,20 +98,25 @@ class Inspection(msgspec.Struct, frozen=True):
     error: Amount | None = None
     deployed: Comparison | None = None
     meaning: Comparison | None = None
+    coverage: Coverage | None = None
 
 
 class Loss(msgspec.Struct, frozen=True):
-    """A tensor that leaves a dtype's range, with its node and its largest magnitude."""
+    """A tensor that leaves a dtype's range, with its node and its largest magnitude. In one that
+    `is_mask`, only a mask's constant does.
+    """
 
     tensor: str
     node: str
     kind: Literal["overflows", "vanishes"]
     largest: Amount
+    is_mask: bool = False
 
 
 class Simulation(msgspec.Struct, frozen=True):
     """The outputs' distance from the exact model with every tensor in 16 bits, and with the nodes of
     `keep_float32` kept. Up to `limit`, the dtype is enough. The `clamped` constants pass its range.
+    Of the `chosen` elements that are no reals, such as classes, some are `changed`, and not by a near tie.
     """
 
     error: Amount
@@ -102,3 +125,6 @@ class Simulation(msgspec.Struct, frozen=True):
     losses: tuple[Loss, ...] = ()
     clamped: tuple[str, ...] = ()
     unsimulated: Count = 0
+    chosen: Count = 0
+    changed: Count = 0
+    dtype: str = ""  # The narrow one. Only a part of the model may have it.

@@ -37,7 +37,12 @@ def page(
     """Each of `sections` is a title and a body, which may hold `plots.plot`s. `draft` is the path
     of a ledger, from the page's folder.
     """
-    layers = {"results": results, "layer_text": layer_text, "layer_rows": layer_rows}
+    layers = {
+        "results": results,
+        "layer_text": layer_text,
+        "layer_rows": layer_rows,
+        "check_text": check_text,
+    }
     if results.check and results.check.is_onnx:
         return render("model.html", **layers)
     new, known = new_causes(results), known_causes(results)
@@ -68,7 +73,6 @@ def page(
         allowance=_Allowance(),
         anchor=anchor,
         boxes=boxes,
-        check_text=check_text,
         coverage=coverage,
         scales=scales,
     )

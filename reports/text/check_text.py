@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from reports.format.checks import (
     NO_EVIDENCE,
-    SOUND,
+    NOT_CHECKED,
     Configuration,
     Measurement,
     ModelCheck,
@@ -181,10 +181,6 @@ def calls_summary(check: ModelCheck, found: Configuration) -> str:
     return ", ".join(parts) or ("no arithmetic" if check.sites else "none")
 
 
-def outcome(found: Configuration) -> str:
-    return found.outcome + " (changed)" * (bool(found.changes) and found.outcome == SOUND)
-
-
 def whole_summary(found: Configuration) -> str:
     if not found.measurements:
         return "not run" if found.outcome.startswith("does not") else found.message
@@ -228,13 +224,25 @@ def notes(results: Results) -> list[str]:
         measured = any(each.is_measured for each in check.configurations)
         fate = "only measured" if measured else "not checked"
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
+    found += _gap_notes(check)
     if check.is_onnx:
         return found
     if (best := check.recommended) is None:
-        return [*found, "No configuration is sound."]
+        return [
+            *found,
+            "No configuration is " + ("shown to be sound." if check.exit_status != 1 else "sound."),
+        ]
     changes = f", after {listed(best.changes)}" if best.changes else ""
     grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
     return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
+
+
+def _gap_notes(check: ModelCheck) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for each in check.unchecked:
+        if each.outcome == NOT_CHECKED or check.recommended:
+            groups.setdefault("; ".join(layer_text.gaps(each)), []).append(each.name)
+    return (f"Not checked on {'; '.join(names)}: {why}." for why, names in groups.items() if why)
 
 
 def _rule_notes(check: ModelCheck) -> Iterator[str]:
@@ -258,7 +266,7 @@ def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
         room -= len(each.wrong_layers)
         comparisons = [each.inspection.deployed, each.inspection.meaning] if each.inspection else []
         if check.is_onnx:
-            yield f"{each.name}: {each.outcome}"
+            yield f"{each.name}: {layer_text.outcome(each)}"
             yield from _error_lines(each.message, "  ")
         elif lines or any(c and c.verdict in ("differs", "unknown") for c in comparisons):
             yield f"Layers on {each.name}:"
@@ -302,7 +310,8 @@ def _doubt_lines(found: Configuration, known: Mapping[str, Known]) -> Iterator[s
             f"Not judged: {layer_text.some(nodes) or 'the rest'}, since {why}", "  "
         )
     yield from ["  ... and more that is not judged, in the report"] * (len(reasons) > _MOST_ALIKE)
-    yield from (line for text in layer_text.simulation(found) for line in _wrapped(text))
+    told = (*layer_text.trust(found), *layer_text.simulation(found))
+    yield from (line for text in told for line in _wrapped(text))
     losses = found.simulation.losses if found.simulation else ()
     yield from (
         line for each in losses[:_MOST_ALIKE] for line in _wrapped(layer_text.loss(each), "    ")
@@ -418,7 +427,13 @@ def _table(check: ModelCheck) -> list[str]:
         whole = whole_summary(each)
         whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
         rows.append(
-            [each.name, outcome(each), layer_text.cell(each), calls_summary(check, each), whole]
+            [
+                each.name,
+                layer_text.outcome(each),
+                layer_text.cell(each),
+                calls_summary(check, each),
+                whole,
+            ]
         )
     widths = [max(len(row[i]) for row in rows) for i in range(4)]
     lines = ["  ".join([*map(str.ljust, row, widths), row[4]]).rstrip() for row in rows]

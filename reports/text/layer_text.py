@@ -1,11 +1,12 @@
 """What a check says of a model's layers, in phrases that the terminal and the page share."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
-from reports.format.checks import Configuration, listed
+from reports.format.checks import NOT_CHECKED, SOUND, Configuration, listed
 from reports.format.layers import NOT_FINITE, Comparison, Deviation, Loss
 from reports.format.results import Known
 from reports.text.wording import counted
@@ -44,7 +45,49 @@ def title(found: Deviation) -> str:
 def counts(found: Configuration) -> str:
     layers = found.layers
     rest = f"{layers.moved:,} only move data, {layers.unjudged:,} not judged"
-    return f"{counted(layers.judged, 'node')} judged, {rest}"
+    return f"{counted(layers.judged, 'node')} judged, {rest}" + arithmetic(found)
+
+
+def arithmetic(found: Configuration) -> str:
+    """A share that is not all of it never rounds to 100%."""
+    coverage = found.inspection.coverage if found.inspection else None
+    if not (coverage and coverage.operations):
+        return ""
+    share = math.floor(1000 * coverage.judged / coverage.operations) / 10
+    share = min(share, 99.9) if found.layers.unjudged else share
+    return f". The judged nodes do {share:g}% of the arithmetic"
+
+
+def outcome(found: Configuration) -> str:
+    is_partial = found.outcome == NOT_CHECKED and (found.layers.judged or found.judged)
+    changed = " (changed)" * (bool(found.changes) and found.outcome == SOUND)
+    return "not checked in full" if is_partial else found.outcome + changed
+
+
+def types(nodes: Mapping[str, tuple[str, ...]]) -> str:
+    """As in "36 MatMulInteger, 1 If"."""
+    kinds = sorted(nodes, key=lambda kind: -len(nodes[kind]))
+    return some(tuple(f"{len(nodes[kind]):,} {kind}" for kind in kinds), 6)
+
+
+def gaps(found: Configuration) -> list[str]:
+    """Why it is not checked in full."""
+    nodes = [f"some nodes are not judged ({types(found.open_nodes)})"] * bool(found.open_nodes)
+    fails = [f"it {found.outcome}"] * found.outcome.startswith("does not")
+    return fails or [*nodes, *found.gaps] or found.message.splitlines()[:1]
+
+
+def trust(found: Configuration) -> Iterator[str]:
+    """What becomes of the nodes that are not judged."""
+    if not (coverage := found.inspection.coverage if found.inspection else None):
+        return
+    if coverage.vouched:
+        yield f"Checked as the calls that they come from: {types(coverage.vouched)}."
+    if coverage.trusted:
+        yield f"Taken on trust, as you asked: {types(coverage.trusted)}."
+    if coverage.open and found.outcome == NOT_CHECKED and not found.gaps:
+        option = shlex.join(["--accept-unjudged", ",".join([*coverage.trusted, *coverage.open])])
+        yield f"To take the nodes that are not judged on trust, add: {option}"
 
 
 def cell(found: Configuration) -> str:
@@ -102,6 +145,8 @@ def findings(found: Configuration) -> Iterator[str]:
         return
     if inspection.error is not None:
         yield f"The outputs are {share(inspection.error)} from the exact graph's, relative to their largest."
+    elif found.layers.unjudged:
+        yield "How far the outputs are from the exact graph's is not known: a part of it is not judged."
     if each := inspection.deployed:
         yield _compared(each, "As deployed, with nothing exposed, the model", "the inspected one")
     if each := inspection.meaning:
@@ -113,6 +158,8 @@ def _compared(found: Comparison, first: str, second: str) -> str:
     return {
         "same": f"{first} gives the same bits as {second}.",
         "rounding": f"{first} agrees with {second} but for rounding ({share(found.distance or 0)}).",
+        "finer": f"{first} agrees with the exact graph, and not with {second} ({share(found.distance or 0)} "
+        "apart), which really rounds each tensor to its dtype.",
         "differs": f"{first} DIFFERS from {second}{apart}: {found.why or 'more than rounding explains'}.",
         "unknown": f"{first} differs from {second}{apart}, and {found.why}."
         if found.distance
@@ -128,25 +175,44 @@ def unjudged(found: Configuration) -> list[tuple[str, tuple[str, ...]]]:
         (why, tuple(dict.fromkeys(n for row in rows if row.why == why for n in row.nodes)))
         for why, _ in reasons
     ]
-    is_cut_short = (
-        found.inspection and found.inspection.error is None and found.layers.unjudged > len(rows)
+    reached = {
+        name for row in (found.inspection.rows if found.inspection else ()) for name in row.nodes
+    }
+    never = tuple(
+        name for names in found.open_nodes.values() for name in names if name not in reached
     )
-    return [*named, *[("no input reached the later nodes", ())] * bool(is_cut_short)]
+    return [*named, *[("no input reached them", never)] * bool(never)]
 
 
 def loss(found: Loss) -> str:
-    return f"{found.tensor} {found.kind}: its largest value is {found.largest:.3g}"
+    mask = ", from a mask's constant" * found.is_mask
+    return f"{found.tensor} {found.kind}: its largest value is {found.largest:.3g}{mask}"
 
 
 def simulation(found: Configuration) -> Iterator[str]:
     if not (run := found.simulation):
         return
-    dtype, is_enough = found.dtype, run.error <= run.limit
+    dtype, is_enough = run.dtype or found.dtype, run.error <= run.limit
+    verdict = "is enough" if is_enough else "is NOT enough"
+    verdict = "is not shown to be enough" if is_enough and found.outcome == NOT_CHECKED else verdict
     moved = "hold NaN or inf" if run.error >= NOT_FINITE else f"move by {share(run.error)}"
-    yield (
-        f"{dtype} is {'enough' if is_enough else 'NOT enough'} on these inputs. In a simulation "
-        f"that rounds every tensor to it, the outputs {moved}. The limit is {share(run.limit)}."
+    effect = (
+        f"{run.changed:,} of {run.chosen:,} classes or other whole numbers in the outputs change"
+        if run.changed
+        else f"the outputs {moved}. The limit is {share(run.limit)} of each channel's size"
     )
+    yield (
+        f"{dtype} {verdict} on these inputs. In a simulation that rounds to it after every node, as a "
+        f"device that computes in it does, {effect}."
+    )
+    for first in [
+        x for x in run.losses[:1] if x.kind == "overflows" and not (is_enough or x.is_mask)
+    ]:
+        yield (
+            f"The first tensor to overflow is {first.tensor}"
+            + f", from {first.node}" * bool(first.node)
+            + "."
+        )
     if found.keep_float32:
         yield (
             f"With {counted(len(found.keep_float32), 'node')} kept in float32, the same simulation moves "

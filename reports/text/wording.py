@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
-from reports.format.checks import SOUND, ModelCheck, listed
+from reports.format.checks import NOT_ALL_CHECKED, SOUND, ModelCheck, listed
 from reports.format.results import STATUSES, Evidence, Finding, Results
 from reports.format.runs import setup_text
 from reports.format.setup import CPU_PROVIDER
@@ -82,13 +82,16 @@ def _model_headline(check: ModelCheck) -> str:
             all(c.simulation and c.simulation.error > c.simulation.limit for c in wrong)
             and not firsts
         ):
-            return f"FAIL: {listed(dict.fromkeys(c.dtype for c in wrong))} is not enough, in a simulation"
+            dtypes = dict.fromkeys(c.simulation.dtype or c.dtype for c in wrong if c.simulation)
+            return f"FAIL: {listed(dtypes)} is not enough, in a simulation"
         return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(
             firsts[:1] or rules * differs
         )
+    if check.exit_status == NOT_ALL_CHECKED:
+        count = len(check.unchecked)
+        return f"NOT CHECKED: nothing wrong was seen, but {count} {of} could not be checked in full"
     if (best := check.recommended) is None:
-        unchecked = "not checked" in outcomes
-        return f"FAIL: no configuration {'could be checked' if unchecked else 'runs'}"
+        return "FAIL: no configuration runs"
     needs = [each.changes for each in check.configurations if each.outcome == SOUND]
     every = dict.fromkeys(change for each in needs for change in each)
     always = listed(c for c in every if all(c in each for each in needs))

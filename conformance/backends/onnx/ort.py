@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from typing import Any
@@ -18,25 +19,33 @@ from conformance.backends.program import Blueprint
 from conformance.backends.stages import Described, Runner, Traits
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.outcome import Declined
+from conformance.core.values import as_array, as_value, is_narrow
 from reference.bounds import Array
 from reports.format.setup import CPU_PROVIDER, ON_CPU, Setup
 
 _IN_FLOAT32 = "InsertedPrecisionFreeCast_"  # Before the name of a float16 tensor that it widens.
 _BFLOAT16 = 16  # ONNX's number for the element type.
+# In the names of its types:
+_NARROW = re.compile(r"float[468]e|int[24]\b")
+_BOXED = re.compile("seq|map|optional")
+_MIXED = "its Python API takes no strings, sequences or maps beside types that numpy lacks"
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     session = _session(model, blueprint.setup, blueprint.optimised)
     names = [value.name for value in session.get_inputs()]
-    values = session.get_inputs() + session.get_outputs()
-    plain = all("bfloat16" not in value.type for value in values)
+    types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
+    wraps = "bfloat16" in types or _NARROW.search(types)
+    plain = not (wraps or _BOXED.search(types))
 
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         feed = {name: np.asarray(arrays[name], order="C") for name in names}
         if plain:
             return session.run(None, feed)
-        wrapped = {name: _to_value(array) for name, array in feed.items()}
-        return [_to_array(value) for value in session.run_with_ort_values(None, wrapped)]
+        if not wraps:
+            return [*map(as_array, session.run(None, {n: as_value(a) for n, a in feed.items()}))]
+        wrapped = {name: _handed(array) for name, array in feed.items()}
+        return [_taken(value) for value in session.run_with_ort_values(None, wrapped)]
 
     return run if blueprint.setup.is_cpu else _placed(run, session, blueprint.setup.provider)
 
@@ -136,6 +145,35 @@ def _to_value(array: Array) -> Any:
 def _to_array(value: Any) -> Array:
     if value.element_type() != _BFLOAT16:
         return value.numpy()
+    return np.frombuffer(_bytes(value), ml_dtypes.bfloat16).reshape(value.shape())
+
+
+def _bytes(value: Any) -> bytes:
     size = value.tensor_size_in_bytes()
-    data = ctypes.string_at(value.data_ptr(), size) if size else b""
-    return np.frombuffer(data, ml_dtypes.bfloat16).reshape(value.shape())
+    return ctypes.string_at(value.data_ptr(), size) if size else b""
+
+
+def _handed(array: Array) -> Any:
+    """ONNX's bytes are onnxruntime's too, with elements of less than a byte packed."""
+    if array.dtype.hasobject:
+        raise Declined(_MIXED)
+    if not is_narrow(array.dtype):
+        return _to_value(array)
+    from onnx import numpy_helper
+
+    tensor = numpy_helper.from_array(array)
+    value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(array.shape, tensor.data_type)
+    if tensor.raw_data:
+        ctypes.memmove(value.data_ptr(), tensor.raw_data, value.tensor_size_in_bytes())
+    return value
+
+
+def _taken(value: Any) -> Array:
+    if not value.is_tensor():
+        raise Declined(_MIXED)
+    if not _NARROW.search(value.data_type()):
+        return _to_array(value)
+    from onnx import TensorProto, numpy_helper
+
+    tensor = TensorProto(dims=value.shape(), data_type=value.element_type(), raw_data=_bytes(value))
+    return numpy_helper.to_array(tensor)

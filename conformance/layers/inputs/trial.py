@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from conformance.core.dtypes import is_float
-from conformance.graphs import moves, plain
+from conformance.graphs import exact, plain
 from conformance.graphs.model import Graph
 from conformance.layers.inputs.kinds import is_whole
 from reference.bounds import Array
@@ -95,7 +95,7 @@ def _harm(
     found: Mapping[str, Any],
     varying: set[str],
 ) -> Harm | None:
-    if not found or _divides_by_zero(node, given):
+    if not found:
         return Harm.UNDEFINED
     outputs = _arrays(found)
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
@@ -113,13 +113,7 @@ def _harm(
         return Harm.DEAD
     lively = (each for name, each in given.items() if name in varying and is_float(each.dtype))
     dies = any(map(_is_dead, reals.values())) and not all(map(_is_dead, lively))
-    return Harm.DEAD if dies and not moves.only_moves(node, True) else None
-
-
-def _divides_by_zero(node: onnx.NodeProto, given: Mapping[str, Array]) -> bool:
-    """numpy gives 0 for it, and a runtime fails."""
-    divisor = given.get(node.input[-1]) if node.op_type in ("Div", "Mod") else None
-    return divisor is not None and is_whole(divisor.dtype) and not divisor.all()
+    return Harm.DEAD if dies and not exact.only_moves(node) else None
 
 
 def _stays_within(array: Array, limit: float = _LARGEST) -> bool:

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from conformance.graphs import moves
+from conformance.graphs import exact
 from conformance.graphs.model import Graph, axes_of
 from conformance.layers.inputs.kinds import element_dtype, is_real, is_whole
 from conformance.layers.inputs.shapes import Shape
@@ -110,7 +110,7 @@ def _takers(graph: Graph, name: str) -> Iterator[tuple[onnx.NodeProto, str]]:
         for node in (graph.nodes[at] for at in graph.readers.get(taken, ())):
             yield node, taken
             is_index = node.op_type.startswith("Gather") and taken in node.input[1:]
-            is_moved = moves.only_moves(node, True) and node.op_type != "Shape" and not is_index
+            is_moved = exact.only_moves(node) and node.op_type != "Shape" and not is_index
             if is_moved or node.op_type == "Cast":
                 waiting += [each for each in node.output if each not in seen]
                 seen |= set(node.output)

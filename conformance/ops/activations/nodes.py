@@ -5,6 +5,7 @@ from conformance.core.node import Node
 from reference.bounds.definition import Output
 from reference.families.activations import clipped, gated, logistic, or_as_it_is
 from reference.tracked.arithmetic import add, multiply
+from reference.tracked.named import picked
 from reference.tracked.selections import maximum, minimum
 
 
@@ -22,9 +23,11 @@ def hard_sigmoid(node: Node) -> Output:
 
 
 def clip(node: Node) -> Output:
-    """The limits are attributes below opset 11."""
-    found = node[0]
-    for at, (name, step) in enumerate({"min": maximum, "max": minimum}.items(), 1):
-        limit = node.attrs.get(name, node[at])
-        found = found if limit is None else step(found, limit)
+    """The limits are attributes below opset 11. An absent one is the largest finite number."""
+    found, largest = node[0], node.p.storage.largest
+    for at, (name, step, sign) in enumerate((("min", maximum, -1), ("max", minimum, 1)), 1):
+        if (limit := node.attrs.get(name, node[at])) is not None:
+            found = step(found, limit)
+        else:
+            found = picked(found.value != sign * math.inf, found, sign * largest)
     return or_as_it_is(found, node[0])

@@ -1,10 +1,12 @@
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 import reference
 from conformance.core.node import Node, Recognition
-from reference.bounds import Definition, domain
+from reference.bounds import Definition, Precision, domain
 from reference.bounds.definition import Output
 from reference.families.norms import inverse_root, last_axes
 from reference.tracked.arithmetic import add, cast, multiply
@@ -37,7 +39,7 @@ def layer_normalization(node: Node) -> tuple[Output, ...]:
     found = _scaled(reference.layer_norm, node)
     if node.outputs == 1:
         return (found,)
-    rows, inner = last_axes(cast(x, wide(node.p)), x.shape[node.attrs["axis"] :])
+    rows, inner = last_axes(cast(x, _stash(node)), x.shape[node.attrs["axis"] :])
     variance, mean = moments(rows)
     shape = (*x.shape[: -len(inner)], *[1] * len(inner))
     return found, mean.reshape(*shape), inverse_root(variance, eps).reshape(*shape)
@@ -52,10 +54,31 @@ def _scaled(definition: Definition, node: Node) -> Tracked:
     x, *parameters = node.inputs
     inner = x.shape[node.attrs["axis"] :]
     attrs = {"normalized_shape": inner, "eps": node.attrs["epsilon"]}
-    if all(each is None or each.shape == inner for each in parameters):
+    is_alike = all(each is None or (each.shape, each.p) == (inner, x.p) for each in parameters)
+    if is_alike and not _stashes_less(node):
         return definition.formula(node.p, x, *parameters, **attrs)
-    found = multiply(definition.formula(node.p, x, **attrs), node[1])
-    return found if node[2] is None else add(found, node[2])
+    return _in_two_stages(definition, node, attrs, node[1], node[2])
+
+
+def _stash(node: Node) -> Precision:
+    """That of a norm's first stage. It is float32 by default, in a float64 norm too."""
+    return node.precision("stash_type") or wide(node.p)
+
+
+def _stashes_less(node: Node) -> bool:
+    return _stash(node).storage.digits < wide(node.p).storage.digits
+
+
+def _in_two_stages(
+    definition: Definition, node: Node, attrs: dict[str, Any], scale: Tracked, bias: Tracked | None
+) -> Tracked:
+    """The result has the scale's type."""
+    p = node.p
+    if _stashes_less(node):
+        p = replace(_stash(node), inner=_stash(node).storage)
+    standard = cast(definition.formula(p, cast(node[0], p), **attrs), node.p)
+    found = multiply(cast(standard, scale.p), scale)
+    return found if bias is None else add(found, bias)
 
 
 def group_normalization(node: Node) -> Output:
@@ -63,9 +86,11 @@ def group_normalization(node: Node) -> Output:
     x, groups = node[0], node.attrs["num_groups"]
     repeats = x.shape[1] // groups if node.opset < 21 else 1
     weight, bias = (each.moved(lambda array: np.repeat(array, repeats)) for each in node.inputs[1:])
-    return reference.group_norm.formula(
-        node.p, x, weight, bias, num_groups=groups, eps=node.attrs["epsilon"]
-    )
+    attrs = {"num_groups": groups, "eps": node.attrs["epsilon"]}
+    if not _stashes_less(node):
+        return reference.group_norm.formula(node.p, x, weight, bias, **attrs)
+    weight, bias = (each.reshape(-1, *[1] * (len(x.shape) - 2)) for each in (weight, bias))
+    return _in_two_stages(reference.group_norm, node, attrs, weight, bias)
 
 
 def instance_normalization(node: Node) -> Output:

@@ -7,7 +7,7 @@ from conformance.core.node import Node
 from conformance.ops.windows import geometry
 from reference.bounds import domain
 from reference.bounds.definition import Output
-from reference.tracked.arithmetic import add, multiply
+from reference.tracked.arithmetic import add, cast, multiply
 from reference.tracked.array import Tracked
 from reference.tracked.convolution import convolve, convolve_transposed
 from reference.tracked.named import picked
@@ -74,9 +74,11 @@ def attention(node: Node) -> Output:
             picked(seen, mask, -np.inf) if isinstance(mask, Tracked) else mask & seen,
             False,
         )
+    p = min(node.p, node.precision("softmax_precision") or node.p, key=lambda p: p.storage.digits)
     found = reference.scaled_dot_product_attention.formula(
-        node.p, q, k, v, mask, is_causal=causal, scale=attrs.get("scale"), enable_gqa=True
+        p, q, k, v, mask, is_causal=causal, scale=attrs.get("scale"), enable_gqa=True
     )
+    found = cast(found, node.p)
     return (
         found.moved(lambda array: array.swapaxes(1, 2)).reshape(*node[0].shape[:2], -1)
         if flat
