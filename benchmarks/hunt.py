@@ -11,7 +11,9 @@ from conformance.backends.registry import KERNEL_MODULE
 from conformance.backends.stages import Runner
 from conformance.backends.user.calling import outputs_of
 from conformance.core.case import Case
+from conformance.core.dtypes import INDICES
 from conformance.core.outcome import Outcome
+from conformance.core.variant import Variant
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.planning import items, plan
@@ -77,12 +79,17 @@ def rounds(op: str, seed: int) -> list[Round]:
         backends=tuple(replace(KERNEL_MODULE, name="kernel", module="kernel").backends),
         seed=seed,
     )
-    # The faulty kernels take the ops' first forms alone, and would be caught for that.
-    return [
-        Round(job, seed)
-        for job in plan.jobs(settings)
-        if not Program(job.variant, job.targets[0]).blueprint().twins
-    ]
+    return [Round(job, seed) for job in plan.jobs(settings) if _has_a_plain_target(job.variant)]
+
+
+def _has_a_plain_target(variant: Variant) -> bool:
+    """The faulty kernels take no class probabilities or broadcast target, and would be caught for that."""
+    inputs = {tensor.name: tensor for tensor in variant.inputs}
+    if variant.op.name in ("cross_entropy", "cross_entropy_grad"):
+        return inputs["target"].dtype in INDICES
+    if variant.op.name in ("kl_div", "kl_div_grad"):
+        return inputs["target"].axes == inputs["input"].axes
+    return True
 
 
 def first_catch(kernel: Kernel, every: list[Round], shrink_seconds: float = 3.0) -> Catch | None:

@@ -217,19 +217,66 @@ SHARED = {"op": "kl_div", "inputs": {"input": [[-1, -3], [-2, -1]], "target": [0
     ("module", "case", "status"),
     [
         (ENTROPY.format("pass"), SOFT, "pass"),
-        (ENTROPY.format("raise TypeError"), SOFT, "unsupported"),
-        (ENTROPY.format("target = target[:, 0].astype(int)"), SOFT, "unsupported"),
+        (ENTROPY.format("raise NotImplementedError"), SOFT, "unsupported"),
+        (ENTROPY.format("raise TypeError"), SOFT, "fail"),
+        (ENTROPY.format("target = 2 * target"), SOFT, "fail"),
         (ENTROPY.format("target = target.argmax(1)"), SOFT, "fail"),
         (KL_DIV.format("total / input.size"), SHARED, "pass"),
-        (KL_DIV.format("total / target.size"), SHARED, "unsupported"),
+        (KL_DIV.format("total / target.size"), SHARED, "fail"),
         (KL_DIV.format("total / input.size * 1.01"), SHARED, "fail"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
-def test_a_later_form_of_a_target_goes_only_to_a_kernel_that_takes_it(
-    module, case, status, tmp_path
-):
+def test_a_form_is_judged_unless_the_kernel_declines_it(module, case, status, tmp_path):
     write(tmp_path, {"mine.py": module, "later.json": json.dumps(case | {"dtype": "float32"})})
     done = opconform("replay", "later.json", "--backend", "mine.py", cwd=tmp_path)
     (line,) = (line for line in done.stdout.splitlines() if line.lstrip().startswith("mine"))
     assert status in line.lower(), done.stdout + done.stderr
+
+
+DECLINING = """
+    import numpy as np
+
+    def relu(input):
+        return np.maximum(input, np.zeros_like(input))
+
+    def neg(input):
+        if {}:
+            raise NotImplementedError("not this one")
+        return -input
+"""
+
+
+@pytest.mark.parametrize(
+    ("declines", "status"),
+    [
+        ("input.size", 4),
+        ("input.size > 1", 4),
+        ("input.ndim", 4),
+        ("input.any()", 4),
+        ("True", 4),
+        ("not input.flags.c_contiguous", 0),
+        ("input.ndim != 2", 0),
+    ],
+)
+def test_an_op_that_is_mostly_declined_is_not_checked(declines, status, tmp_path):
+    write(tmp_path, {"k.py": DECLINING.format(declines)})
+    done = opconform("run", "--backend", "k.py", "--dtype", "float32", "-n", "0", cwd=tmp_path)
+    assert done.returncode == status, done.stdout + done.stderr
+    cells = strict_json(tmp_path / "conformance-report/results.json")["cells"]
+    count, headline = sum(cell["declined"] for cell in cells), done.stdout.splitlines()[-1]
+    assert f"{count:,} declined" in done.stdout
+    assert "Declined by neg: not this one" in done.stdout
+    assert ("neg on k" in headline) == bool(status) == headline.startswith("NOT CHECKED")
+    assert headline in (tmp_path / "conformance-report/index.html").read_text("utf-8")
+
+
+def test_shards_leave_that_to_their_report_and_pytest_does_not_pass(command, tmp_path):
+    write(tmp_path, {"k.py": DECLINING.format("input.size")})
+    options = (f"--backend={tmp_path}/k.py", *SMALL[:4])
+    for number in (1, 2):
+        done = opconform("run", *options, f"--shard={number}/2", f"--out={number}", cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert command("report", "1", "2", "--out", "both")[0] == 4
+    done = opconform("--ignore=tests", *options, f"--out={tmp_path}/o", cwd=ROOT, module="pytest")
+    assert (done.returncode, "NOT CHECKED" in done.stdout) == (4, True), done.stdout

@@ -7,7 +7,6 @@ from typing import Any
 
 from conformance.backends.records import Target
 from conformance.backends.stages import NOT_WRITTEN, StageError
-from conformance.core.op import Twins
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
 from reference.bounds import Array
@@ -30,7 +29,6 @@ class Blueprint:
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
     later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
-    twins: Twins | None = field(default=None, repr=False)  # If their kernel may not know the form.
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
     tuned: bool = field(
         default=False, repr=False
@@ -71,6 +69,5 @@ class Program:
             example_case(variant).inputs if source.traces else {},
             module,
             tuple(name for name, each in op.inputs.items() if each.later),
-            op.came_later(example_case(variant)) if op.came_later and module else None,
             tuned=self.target.tuned,
         )

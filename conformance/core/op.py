@@ -11,8 +11,6 @@ from conformance.core.variant import Axis, Tensor, Variant
 from reference.bounds import Answer, Array, Definition
 
 Shapes = Mapping[str, tuple[int, ...]]
-# The arguments of two calls with one answer: the first in a later form, the second in the released one.
-Twins = tuple[Mapping[str, Any], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -118,8 +116,6 @@ class Op:
         str
     ] = ()  # The functions and ATen ops that are this op, under its arguments' names.
     nodes: Mapping[str, Recognition] = field(default_factory=dict)  # By the ONNX node's type.
-    # For an example that the op's first release refused: twins, which tell if a user's kernel takes it.
-    came_later: Callable[[Case], Twins | None] | None = None
     origin: Origin | None = None
 
     @property

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from conformance.core.case import Case
-from conformance.core.op import Shapes, Twins
+from conformance.core.op import Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from reference.bounds import Array
@@ -22,15 +21,6 @@ SHARED_TARGETS: tuple[Shapes, ...] = (
     {"input": (2, 3), "target": (3,)},
     {"input": (2, 3, 4), "target": (2, 1, 4)},
 )
-
-
-def shared_and_written_out(example: Case) -> Twins | None:
-    """For a target that broadcasts."""
-    inputs = example.inputs
-    if inputs["input"].shape == inputs["target"].shape:
-        return None
-    whole = np.broadcast_arrays(inputs["input"], inputs["target"])
-    return inputs, {**inputs, "input": whole[0].copy(), "target": whole[1].copy()}
 
 
 def sizes(draw: Draw, name: str = "input") -> bool:

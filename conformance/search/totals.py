@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from conformance.backends.records import Target
 from conformance.backends.stages import StageError
 from conformance.judging.judge import Divergence
 from conformance.search.judged import JudgedCase
+from conformance.search.uptake import Uptake
 from conformance.workers.pool import Built
 from reports.format.merge import merged_errors
 from reports.format.results import Cell, Diverging, Errors, Gap, Status, overall
@@ -55,11 +57,17 @@ class ProgramTotals:
     errors: Errors | None = None
     problem: str = ""  # The first fault of our own.
 
+    @cached_property
+    def uptake(self) -> Uptake:
+        return Uptake(self.program.variant)
+
     def add(
         self, judged: JudgedCase, others: Mapping[Target, JudgedCase], ran: bool = True
     ) -> None:
         """A program that did not build has `ran` no case."""
         self.statuses[judged.status] += ran
+        if ran and self.program.target.backend.runtime.module:
+            self.uptake.add(judged)
         if judged.status == "error":
             self.problem = self.problem or judged.outcome.message
         if judged.gap and len(self.gaps) < 8:
@@ -82,6 +90,17 @@ class ProgramTotals:
             new = replace(errors, backend=target.backend.name, opsets=opsets)
             self.errors = merged_errors([self.errors, new]) if self.errors else new
 
+    def _status(self) -> Status:
+        status = overall(list(self.statuses) or ["unchecked"])
+        if status == "pass" and self.uptake.is_narrow:
+            return "unchecked" if self.uptake.taken.count else "unsupported"
+        return status
+
+    def _declined(self) -> int:
+        """A runtime that takes no case of a model has declined the model, as it may on loading it."""
+        is_runtime = self.program.target.backend.source.language
+        return 0 if is_runtime and set(self.statuses) == {"unsupported"} else self.uptake.declined
+
     def cell(self) -> Cell:
         variant, target, counts = self.program.variant, self.program.target, self.statuses
         built = self.built if isinstance(self.built, Built) else None
@@ -90,12 +109,14 @@ class ProgramTotals:
             backend=target.backend.name,
             dtype=variant.dtype,
             opset=target.opset,
-            status=overall(list(counts) or ["unchecked"]),
+            status=self._status(),
             cases=counts["pass"] + counts["fail"],
             excused=counts["known"],
             failed=counts["fail"],
             weak=counts["unchecked"],
             programs=1,
+            declined=self._declined(),
+            broad=int(self.uptake.is_broad),
             entries=tuple(sorted(self.entries)),
             gaps=tuple(self.gaps.values()),
             tuned=int(bool(built and built.blueprint.tuned and target.backend.runtime.tunes)),

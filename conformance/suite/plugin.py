@@ -114,7 +114,8 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]
     recorder = session.config.stash.get(RECORDER, None)
     if recorder and (results := recorder.results) and session.exitstatus == 0:
         all_skipped = results.cells and results.exit_status == 2
-        if all_skipped or recorder.saved.failed:  # Neither may read as a pass.
+        # None of these may read as a pass.
+        if all_skipped or results.declined_ops or recorder.saved.failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
 

@@ -35,7 +35,7 @@ def separate_runs(parts: Sequence[Results]) -> tuple[list[Results], list[Results
 
 def lead(runs: Sequence[Results]) -> Results:
     """The gravest current run. It heads the file, so a reader that ignores `others` sees a failure."""
-    return max(current(runs), key=lambda run: (0, 2, 1, 3).index(exit_status(run)))
+    return max(current(runs), key=lambda run: (0, 4, 2, 1, 3).index(exit_status(run)))
 
 
 def exit_status(run: Results) -> int:

@@ -68,7 +68,7 @@ def _summed(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:
 
 
 def _cell(cells: list[Cell]) -> Cell:
-    counts = ("cases", "excused", "failed", "weak", "programs", "tuned")
+    counts = ("cases", "excused", "failed", "weak", "programs", "tuned", "declined", "broad")
     gaps = _grouped((gap for cell in cells for gap in cell.gaps), lambda gap: gap.id or gap.message)
     return replace(
         cells[0],

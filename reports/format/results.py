@@ -29,6 +29,8 @@ class Cell(Record, frozen=True):
     """Each distinct input counts once: in `cases` if it was judged with no help from the ledger
     (`failed` of those diverged), in `excused` if an entry covered it, or else in `weak`.
     Of its `programs`, so many were `tuned`. `on_cpu` are the nodes that its provider did not take.
+    A user's module `declined` so many inputs. So many of its programs were `broad`: they took a fair
+    share of their inputs, with each axis at several lengths.
     """
 
     op: str
@@ -45,6 +47,8 @@ class Cell(Record, frozen=True):
     gaps: tuple[Gap, ...] = ()
     tuned: Count = 0
     on_cpu: tuple[str, ...] = ()
+    declined: Count = 0
+    broad: Count = 0
 
 
 class Reply(Record, frozen=True):
@@ -221,6 +225,17 @@ class Results(Record, frozen=True):
         return telling or any(cell.cases or cell.excused for cell in self.cells)
 
     @property
+    def declined_ops(self) -> list[tuple[str, str]]:
+        """Each op, with its backend, of which a module declined too much for it to count as checked.
+
+        One shard cannot tell, since it may hold only a form that the module declines.
+        """
+        if self.run.shard and self.run.shard[1] > 1:
+            return []
+        declining = {(cell.op, cell.backend) for cell in self.cells if cell.declined}
+        return sorted(declining - {(cell.op, cell.backend) for cell in self.cells if cell.broad})
+
+    @property
     def exit_status(self) -> int:
         if self.problems:
             return 3
@@ -228,7 +243,9 @@ class Results(Record, frozen=True):
             return self.check.exit_status
         if self.new or (self.run.strict_ledger and self.stale):
             return 1
-        return 0 if self.checked_anything else 2
+        if not self.checked_anything:
+            return 2
+        return 4 if self.declined_ops else 0
 
 
 def overall(statuses: "set[Status] | list[Status]") -> Status:

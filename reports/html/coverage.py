@@ -77,8 +77,9 @@ def holes(results: Results) -> dict[str, list[Hole]]:
 
 
 def shortfalls(results: Results) -> Counter[str]:
-    """Cells by status, cells that only partly ran, and cases that could reject little."""
+    """Cells by status, cells that only partly ran, and cases that could reject little or were declined."""
     counts = Counter[str](cell.status for cell in results.cells)
     counts["partly"] = sum(bool(c.gaps) and c.status != "unsupported" for c in results.cells)
     counts["weak"] = sum(cell.weak for cell in results.cells)
+    counts["declined"] = sum(cell.declined for cell in results.cells)
     return counts

@@ -127,4 +127,7 @@ def _notes(results: Results) -> list[str]:
     if not results.checked_anything:
         reasons = dict.fromkeys(gap.message for cell in results.cells for gap in cell.gaps)
         notes += [f"Unsupported: {reason}" for reason in list(reasons)[:2]]
+    elif declined := [cell for cell in results.cells if cell.declined]:
+        reasons = dict.fromkeys(f"{c.op}: {gap.message}" for c in declined for gap in c.gaps)
+        notes += [f"Declined by {reason}" for reason in list(reasons)[:2]]
     return [textwrap.shorten(note, 240, placeholder=" ...") for note in notes]

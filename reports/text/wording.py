@@ -66,7 +66,18 @@ def headline(results: Results) -> str:
         return f"{start}FAIL: {len(results.stale)} stale in the ledger (--strict-ledger)"
     if not results.checked_anything:
         return f"{start}NOTHING WAS CHECKED"
-    return f"{start}Nothing new so far" if results.partial else "OK: nothing new diverges"
+    if results.partial:
+        return f"{start}Nothing new so far"
+    if ops := results.declined_ops:
+        return f"NOT CHECKED: nothing new diverges, but {declined_ops(ops)}"
+    declined = sum(cell.declined for cell in results.cells)
+    return "OK: nothing new diverges" + f"; {counted(declined, 'case')} declined" * bool(declined)
+
+
+def declined_ops(pairs: list[tuple[str, str]]) -> str:
+    names = [f"{op} on {backend}" for op, backend in pairs[:3]]
+    names += [f"{len(pairs) - 3} more"] if pairs[3:] else []
+    return f"nearly every input, or all but one length of an axis, was declined for {listed(names)}"
 
 
 def _model_headline(check: ModelCheck) -> str:
@@ -109,10 +120,12 @@ def cell_counts(results: Results) -> str:
 
 
 def case_counts(results: Results) -> str:
-    judged, excused, weak = (
-        sum(getattr(cell, name) for cell in results.cells) for name in ("cases", "excused", "weak")
+    judged, excused, weak, declined = (
+        sum(getattr(cell, name) for cell in results.cells)
+        for name in ("cases", "excused", "weak", "declined")
     )
-    return f"{counted(judged, 'case')} judged, {excused:,} excused by the ledger, {weak:,} measured only"
+    text = f"{counted(judged, 'case')} judged, {excused:,} excused by the ledger, {weak:,} measured only"
+    return text + f", {declined:,} declined" * bool(declined)
 
 
 def left_to_cpu(nodes: Iterable[str]) -> str:

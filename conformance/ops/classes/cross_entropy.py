@@ -8,7 +8,7 @@ from conformance.inputs.classes import (
     smoothed_axes,
 )
 from conformance.ops import AS_A_LOSS, forms_in
-from conformance.ops.classes import OR_PROBABILITIES, one_hot_and_indices
+from conformance.ops.classes import OR_PROBABILITIES
 
 SHAPES: tuple[Shapes, ...] = (
     {"input": (2, 37), "target": (2,)},
@@ -44,7 +44,6 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
-    came_later=one_hot_and_indices,
     further=[
         Space(
             FURTHER_SHAPES,

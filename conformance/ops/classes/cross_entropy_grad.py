@@ -2,7 +2,7 @@ import reference
 from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs.classes import FURTHER_SHAPES, fewer_classes, indexed_inputs, smoothed_axes
 from conformance.ops import AS_A_LOSS, forms_in
-from conformance.ops.classes import OR_PROBABILITIES, one_hot_and_indices
+from conformance.ops.classes import OR_PROBABILITIES
 
 REDUCED: tuple[Shapes, ...] = (
     {"grad_output": (), "input": (2, 3), "target": (2,)},
@@ -42,7 +42,6 @@ OP = Op(
     continuous={"label_smoothing": (0.0, 1.0)},
     fixed_axes=smoothed_axes,
     smaller=fewer_classes,
-    came_later=one_hot_and_indices,
     further=[
         Space(
             [{"grad_output": (), **shapes} for shapes in FURTHER_SHAPES],

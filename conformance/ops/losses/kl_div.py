@@ -5,7 +5,6 @@ from conformance.inputs.losses import (
     PAIRS,
     SHARED_TARGETS,
     kl_inputs,
-    shared_and_written_out,
 )
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
@@ -19,7 +18,6 @@ OP = Op(
         ),
         Space(SHARED_TARGETS, {"reduction": ("batchmean", "mean")}, dtypes=["float32"]),
     ],
-    came_later=shared_and_written_out,
     draw=kl_inputs,
     forms=forms_in("losses", "te", pytorch="torch.nn.functional"),
     reduction=AS_A_LOSS,

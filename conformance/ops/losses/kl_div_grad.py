@@ -6,7 +6,6 @@ from conformance.inputs.losses import (
     PAIRS,
     SHARED_TARGETS,
     kl_inputs,
-    shared_and_written_out,
 )
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
@@ -22,7 +21,6 @@ OP = Op(
         ),
         Space(scalar(SHARED_TARGETS[:1]), dtypes=["float32"]),
     ],
-    came_later=shared_and_written_out,
     draw=with_grad_output(kl_inputs),
     forms=forms_in("losses", "pytorch", "te"),
     gradient_of="input",
