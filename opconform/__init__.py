@@ -2,13 +2,29 @@
 
 import sys as _sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from opconform._packages import our_packages as _our_packages
 
-__all__ = ["assert_conforms", "check_kernel", "op"]
+if TYPE_CHECKING:
+    from conformance.assertions.kernel_coverage import KernelRecord
+    from conformance.assertions.reply import Reply
+
+__all__ = ["NotJudged", "assert_conforms", "check_kernel", "op"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class NotJudged(ValueError):
+    """Nothing wrong was seen, but not all could be checked."""
+
+
+def _raise_unless_right(reply: "Reply") -> None:
+    __tracebackhide__ = True
+    if reply.wrong:
+        raise AssertionError(reply.wrong)
+    if reply.unchecked:
+        raise NotJudged(reply.unchecked)
 
 
 def assert_conforms(
@@ -21,15 +37,15 @@ def assert_conforms(
     `dtype=` then states the dtype under test. For several outputs, `actual` is a tuple.
     `precision="tf32"` declares that products may round their operands so.
 
-    Raises `AssertionError`, which explains the divergence, or `ValueError` if the call itself is wrong.
+    Raises `AssertionError`, which explains the divergence; `NotJudged` if a plainly wrong result could
+    have passed too; or another `ValueError` if the call itself is wrong.
     """
     __tracebackhide__ = True
     with _our_packages():
-        from conformance.assertions.result import objection
+        from conformance.assertions.result import reply
 
-        found = objection(op, actual, inputs, named)
-    if found:
-        raise AssertionError(found)
+        found = reply(op, actual, inputs, named)
+    _raise_unless_right(found)
 
 
 def check_kernel(
@@ -39,21 +55,26 @@ def check_kernel(
     axes: Sequence[str | None] | str | None = None,
     seed: int = 0,
     precision: str | None = None,
-) -> None:
-    """Holds `kernel` to `formula` on hard inputs that are generated around the examples.
+) -> "KernelRecord":
+    """Holds `kernel` to `formula` on the examples, and on hard inputs that are generated around them.
+
+    Arguments that the formula writes to are compared too. The kernel declines an input by raising
+    `NotImplementedError`.
 
     `axes` names each example's axes, as in `("m k", "k n")`. Named axes vary, and those of one name
     vary together; `_` or a number keeps a size.
 
-    Raises `AssertionError` with the smallest input found, or `ValueError` if the call itself is wrong.
+    Returns the numbers of inputs that were `judged`, `declined` and too `weak` to count. Raises
+    `AssertionError` with the smallest input found; `NotJudged` if too little could be checked; or
+    another `ValueError` if the call itself is wrong.
     """
     __tracebackhide__ = True
     with _our_packages():
-        from conformance.assertions.kernel import objection
+        from conformance.assertions.kernel import reply
 
-        found = objection(kernel, formula, examples, axes, seed, precision)
-    if found:
-        raise AssertionError(found)
+        found, record = reply(kernel, formula, examples, axes, seed, precision)
+    _raise_unless_right(found)
+    return record
 
 
 def op(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import reference
-from opconform import assert_conforms
+from opconform import NotJudged, assert_conforms
 from tests.helpers import ROOT, opconform
 
 X, T = np.float32([-17, 3]), np.float32([0, 1])
@@ -64,9 +64,9 @@ def test_a_wrong_call_is_no_assertion_error(arguments, named, text):
         assert_conforms(*arguments, **named)
 
 
-def test_a_pass_that_says_little_warns():
+def test_a_pass_that_says_little_is_not_judged():
     image = np.random.default_rng(0).standard_normal((1, 1, 2100, 2100)).astype(np.float32)
-    with pytest.warns(UserWarning, match="too wide"):
+    with pytest.raises(NotJudged, match="too wide"):
         assert_conforms("global_avg_pool", image.mean((2, 3), keepdims=True), image)
 
 

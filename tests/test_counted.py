@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -52,12 +51,8 @@ def trained_classifier():
 def test_zero_for_a_small_loss_never_passes_in_silence(example):
     op, dtype, reals, others = example()
     inputs = {name: array.astype(dtype) for name, array in reals.items()} | others
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with pytest.raises(
-            (UserWarning, AssertionError), match=r"0 would pass too|does not conform"
-        ):
-            opconform.assert_conforms(op, dtype(0), **inputs)
+    with pytest.raises((opconform.NotJudged, AssertionError), match=r"0 would pass|not conform"):
+        opconform.assert_conforms(op, dtype(0), **inputs)
     with pytest.raises(AssertionError, match="does not conform"):
         opconform.assert_conforms(op, dtype(50), **inputs)
 

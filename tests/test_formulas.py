@@ -1,7 +1,7 @@
 """`assert_conforms` with a formula: what it accepts, what it catches, and what it refuses."""
 
+import contextlib
 import math
-import warnings
 
 import pytest
 import torch
@@ -12,7 +12,7 @@ from benchmarks.formulas.faulty import FAULTS, in_tf32
 from benchmarks.formulas.honest import FORMULAS as COMMON
 from conformance.formulas import evaluation
 from conformance.formulas.rules import DECOMPOSED, RULES
-from opconform import assert_conforms
+from opconform import NotJudged, assert_conforms
 from tests.formula_table import FORMULAS, inputs_for
 
 pytestmark = pytest.mark.slow
@@ -26,6 +26,8 @@ EAGER_FALLS_SHORT = {
     **dict.fromkeys(("avg_pool gradient", "layer_norm gradient"), HALVES),
     "hardsigmoid gradient": (torch.float64,),
 }
+# Where the bound on the table's inputs may let 0 pass.
+TOO_WIDE = dict.fromkeys(("sort gradient", "attention gradient", "causal gradient"), HALVES)
 
 
 @pytest.fixture(autouse=True)
@@ -33,13 +35,14 @@ def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.filterwarnings("ignore:.*too wide")
 @pytest.mark.parametrize("name", FORMULAS)
 def test_eager_conforms(name):
     formula, shapes = FORMULAS[name]
     for dtype in (each for each in DTYPES if each not in EAGER_FALLS_SHORT.get(name, ())):
         inputs = inputs_for(shapes, dtype)
-        assert_conforms(formula, formula(*inputs), *inputs)
+        too_wide = dtype in TOO_WIDE.get(name, ())
+        with contextlib.suppress(*[NotJudged] * too_wide):
+            assert_conforms(formula, formula(*inputs), *inputs)
 
 
 @pytest.mark.parametrize("name", FORMULAS)
@@ -227,10 +230,29 @@ def test_special_values_must_match():
             assert_conforms(torch.exp, x.exp().index_fill(0, torch.tensor(at), 1), x)
 
 
-def test_a_bound_that_could_reject_little_warns():
+def test_a_bound_that_could_reject_little_is_not_judged():
     x = torch.full([4], 1e20)
-    with pytest.warns(UserWarning, match="too wide"):
+    with pytest.raises(NotJudged, match="too wide"):
         assert_conforms(lambda x: x * x / x, x, x)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert_conforms(lambda x: x * x / x, x / 1e10, x / 1e10)
+    assert_conforms(lambda x: x * x / x, x / 1e10, x / 1e10)
+
+
+@pytest.mark.parametrize(("count", "text"), [(2**24, "0 would pass"), (2**23, "half the true")])
+def test_nor_is_a_halved_mean_of_very_many_values(count, text):
+    x = torch.rand(count) + 1
+    with pytest.raises(NotJudged, match=text):
+        assert_conforms(torch.mean, x.mean() / 2, x)
+
+
+def test_nor_are_whole_numbers_that_rounding_leaves_open():
+    x = torch.ones(4)
+    with pytest.raises(NotJudged, match="depend on rounding"):
+        assert_conforms(lambda x: x.exp().log() > 1, x > 0, x)
+
+
+def test_long_whole_numbers_never_pass_through_reals_in_silence():
+    n, x = torch.tensor([2**60 + 1, 2**53 + 1, 5]), torch.tensor([0.5, 1, 2])
+    for dtype in (torch.float32, torch.float64):
+        assert_conforms(lambda n, dtype=dtype: n.to(dtype), n.to(dtype), n)
+    with pytest.raises(NotJudged, match="past 2⁵³"):
+        assert_conforms(lambda n, x: n * (x.exp().log() > 1), n * (x > 1), n, x)

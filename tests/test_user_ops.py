@@ -257,3 +257,51 @@ def test_a_finding_from_the_run_to_its_script(command, tmp_path):
         [sys.executable, "out/repro.py"], cwd=tmp_path, env=clean_environment(), capture_output=True
     )
     assert (script.returncode, b"DIVERGES" in script.stdout) == (1, True)
+
+
+WRITING = """
+@opconform.op(examples=(R(2, 3), R(2, 3)), axes=("a b", "a b"))
+def residual(r, x):
+    r.add_(x)
+    return {"twice": r * 2, "nothing": None, "half": r / 2}
+
+@opconform.op(examples=(R(2, 3), R(2, 3)), axes=("a b", "a b"))
+def accumulate(r, x): r.add_(x)
+"""
+WRITERS = """
+def residual(r, x):
+    r += x
+    found = {{"half": r / 2, "twice": r * 2, "nothing": None}}
+    {}
+    return found
+
+def accumulate(r, x):
+    {}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [(("pass", "r += x"), "pass"), (("r[...] = 777", "r = r + x"), "fail")],
+    ids=["right", "wrong"],
+)
+def test_what_a_formula_writes_is_an_output_of_its_op(lines, status, command, tmp_path):
+    written(tmp_path, WRITING)
+    (tmp_path / "k.py").write_text(WRITERS.format(*lines))
+    options = ("--op=ops.py", "--dtype=float32", "--examples=40", "--opset=18", "-n0")
+    done = opconform("run", "--backend=k.py,torch,ort-dynamo", *options, cwd=tmp_path)
+    results = read_results(tmp_path / "conformance-report")
+    assert {(cell.backend, cell.status) for cell in results.cells} == {
+        ("k", status),
+        ("torch", "pass"),
+        ("ort-dynamo", "pass"),
+    }, done.stdout
+    for finding in results.new:
+        case = f"conformance-report/{finding.smallest.file}"
+        assert (
+            "\nCONFIRMED" in command("repro", case, "--op=ops.py", "--backend=k.py", "--out=o")[1]
+        )
+        (tmp_path / "k.py").write_text(WRITERS.format("pass", "r += x"))
+        assert subprocess.run([sys.executable, "-B", "o/repro.py"]).returncode == 0
+        (tmp_path / "k.py").write_text(WRITERS.format(*lines))

@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.formulas.honest import FORMULAS, KERNELS, Tensor
 from conformance.assertions.calls import outcome_of
-from conformance.assertions.formulas import truth_of
+from conformance.assertions.formulas import expected_of
 from conformance.assertions.wording import explanation
 from conformance.formulas.domain import are_defined
 from conformance.ledger.matching import Ledger
@@ -79,8 +79,7 @@ def results(
     rng = np.random.default_rng(seed)
     for name, length, dtype, kind in itertools.product(names, lengths, dtypes, DATA):
         inputs = inputs_of(name, DATA[kind], rng, length, elements, getattr(torch, dtype))
-        eager = outcome_of(FORMULAS[name](*inputs))
-        truth = truth_of(FORMULAS[name], inputs, {}, eager, None)
+        truth = expected_of(FORMULAS[name], inputs, {}, FORMULAS[name](*inputs), None).truth
         if not are_defined(truth.answers, ()):
             continue
         for label, kernel in {"PyTorch": FORMULAS[name], **KERNELS[name]}.items():

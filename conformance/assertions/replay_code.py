@@ -13,7 +13,7 @@ from conformance.formulas.tensors import Tensor, array_of
 _MOST_LISTED = 64
 
 
-def replay_lines(trials: Trials, case: Case) -> list[str]:
+def replay_lines(trials: Trials, case: Case, by_result: bool) -> list[str]:
     arguments = trials.formula.apply(lambda *given: given, trials.tensors(case))
     plain = (
         all(_is_plain(each) for each in arguments)
@@ -26,6 +26,8 @@ def replay_lines(trials: Trials, case: Case) -> list[str]:
         return [f"The input could not be saved ({error}). The same call finds it again."]
     declared = ', precision="tf32"' if trials.precision.operands else ""
     call = f"opconform.assert_conforms(formula, kernel(*inputs), *inputs{declared})"
+    if not by_result:
+        call = f"opconform.check_kernel(kernel, formula, *inputs{declared})"
     return ["To replay it:", f"  inputs = {inputs}", f"  {call}"]
 
 

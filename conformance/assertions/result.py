@@ -1,6 +1,5 @@
 """Judges one result that the caller already has."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from conformance.assertions.calls import operand_format, outcome_of
-from conformance.assertions.wording import explanation
+from conformance.assertions.reply import Reply, reply_on
 from conformance.backends.stages import describe
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name, is_float, rounded
@@ -20,32 +19,26 @@ from conformance.files.cases import attributes, checked, named_values
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
-from conformance.search.describing import weakness
 from conformance.search.judged import JudgedCase
 from reference.bounds import FORMATS, Array, Bounded, Definition, Format, Precision
 
 _HALVES = ("float16", "bfloat16")
 
 
-def objection(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> str:
-    """Why the result does not conform; empty if it does."""
-    named, outcome = dict(named), outcome_of(actual)
+def reply(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> Reply:
+    named = dict(named)
     operands = operand_format(named.pop("precision", None))
     if callable(op) and not isinstance(op, Definition):
-        from conformance.assertions.formulas import truth_of  # Only a formula needs PyTorch.
+        # Only a formula needs PyTorch.
+        from conformance.assertions.formulas import reply_on_result
 
-        judged = JudgedCase.of(truth_of(op, inputs, named, outcome, operands), outcome, Ledger())
-    else:
-        try:
-            judged = _judged(
-                CATALOGUE.named(str(getattr(op, "name", op))), outcome, inputs, named, operands
-            )
-        except UsageError as error:
-            raise ValueError(str(error)) from None
-    case = judged.truth.case
-    if judged.status == "unchecked":
-        warnings.warn(f"{case.op.name} in {case.dtype}: {weakness(judged.truth)}", stacklevel=3)
-    return "\n  ".join(explanation(judged)) if judged.parts else ""
+        return reply_on_result(op, inputs, named, actual, operands)
+    try:
+        known = CATALOGUE.named(str(getattr(op, "name", op)))
+        judged = _judged(known, outcome_of(actual), inputs, named, operands)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    return reply_on(judged)
 
 
 def _judged(

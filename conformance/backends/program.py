@@ -7,6 +7,7 @@ from typing import Any
 
 from conformance.backends.records import Target
 from conformance.backends.stages import NOT_WRITTEN, StageError
+from conformance.backends.user.results import Place
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
 from reference.bounds import Array
@@ -29,6 +30,9 @@ class Blueprint:
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
     later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
+    # For a user's formula: how its result is built, and the inputs that it writes to.
+    returned: tuple[Place, ...] | None = field(default=None, repr=False)
+    written: tuple[str, ...] = field(default=(), repr=False)
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
     tuned: bool = field(
         default=False, repr=False
@@ -69,5 +73,7 @@ class Program:
             example_case(variant).inputs if source.traces else {},
             module,
             tuple(name for name, each in op.inputs.items() if each.later),
+            op.origin.returned if op.origin else None,
+            op.origin.written if op.origin else (),
             tuned=self.target.tuned,
         )

@@ -48,6 +48,17 @@ def laid_out(array: Array, layout: str | None) -> Array:
     return view
 
 
+def laid_like(array: Array) -> Array:
+    """A copy with the same strides. None of them may be negative."""
+    span = sum(
+        max(size - 1, 0) * step for size, step in zip(array.shape, array.strides, strict=True)
+    )
+    memory = np.full(span // array.itemsize + 1, 77, array.dtype)
+    copy = np.ndarray(array.shape, array.dtype, memory.view(np.uint8), strides=array.strides)
+    copy[...] = array
+    return copy
+
+
 def _first(array: Array) -> Array:
     first = array[:1].copy()
     return np.lib.stride_tricks.as_strided(first, array.shape, (0, *first.strides[1:]))

@@ -79,7 +79,8 @@ class Origin:
     )
     module: str  # The one of `sources` that declares it.
     sources: Mapping[str, str]  # The text of its file and of that file's helpers, by relative path.
-    written: tuple[str, ...]  # The inputs that the formula writes to.
+    returned: tuple[tuple[tuple[str, ...], str], ...]  # The place of each leaf of its result.
+    written: tuple[str, ...]  # The inputs that it writes to. They are its last outputs.
     cases: Callable[[Variant, int, bool], Iterator[Case]]  # Given a seed, and whether to stretch.
     with_coarse_step: Callable[..., tuple[Answer, ...]]  # For the ledger, which has no PyTorch.
 

@@ -45,12 +45,19 @@ class Call:
     def tracked(self, value: Tensor | float, p: Precision | None = None) -> Tracked:
         """In the result's precision, or in `p`."""
         if isinstance(value, torch.Tensor):
-            return cast(self.shadows.read(value), p or self.p)
+            return cast(self._read(value), p or self.p)
         return Tracked.constant(p or self.p, value)
 
     def own(self, name: str) -> Tracked:
         """In its own precision."""
-        return self.shadows.read(self[name])
+        return self._read(self[name])
+
+    def _read(self, tensor: Tensor) -> Tracked:
+        """Whole numbers are held as if in float64, which rounds those past 2⁵³."""
+        found = self.shadows.read(tensor)
+        if tensor.is_floating_point() or not (long := found.size >= 2**53).any():
+            return found
+        return found.within(long * found.p.u * found.size)
 
 
 Rule: TypeAlias = Callable[[Call], Tracked | Sequence[Tracked | None]]

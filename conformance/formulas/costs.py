@@ -52,20 +52,25 @@ class Costs:
         return Costs(dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
 
     def largest(self, sizes: Sizes) -> float:
+        """Of the steps that grow with an axis: no choice of sizes makes the others cheaper."""
         growth = (
             (max(sizes[a], 1) / max(size, 1)) ** self.powers[a] for a, size in self.own.items()
         )
-        return float(np.max(math.prod(growth, start=self.steps)))
+        grows = np.any([*self.powers.values()], axis=0)
+        return float(np.max(math.prod(growth, start=self.steps), where=grows, initial=0))
 
-    def within(self, sizes: Sizes, most: float) -> dict[str, int]:
-        """With the longest axes halved until no step has more elements than that, or none is long."""
+    def within(self, sizes: Sizes, most: float, aligned: bool = False) -> dict[str, int]:
+        """With the longest axes halved until no step has more elements than that, or none is long.
+
+        An even length is halved exactly if it is to stay `aligned`, and else just misses a tile.
+        """
         found = dict(sizes)
         while (
             found
             and self.largest(found) > most
             and found[longest := max(found, key=found.__getitem__)] > 2
         ):
-            found[longest] = found[longest] // 2 + 1
+            found[longest] = (found[longest] + 1) // 2 if aligned else found[longest] // 2 + 1
         return found
 
 

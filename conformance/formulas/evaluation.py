@@ -1,8 +1,8 @@
 """Runs a formula with each ATen op answered by its rule."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from conformance.formulas import composites
 from conformance.formulas.call import Call, arguments_of
-from conformance.formulas.rules import DECOMPOSED, IN_DTYPE, RULES, products
+from conformance.formulas.rules import DECOMPOSED, IN_DTYPE, RULES, norms, products
 from conformance.formulas.shadows import Shadows
-from conformance.formulas.tensors import NoRule, Tensor, Undecided, dtype_of
+from conformance.formulas.tensors import NoRule, Tensor, Undecided, array_of, dtype_of
 from reference.bounds import Bounded
 from reference.tracked.array import Tracked, rounded
 from reference.tracked.named import narrowed
@@ -38,22 +38,41 @@ _PLAIN |= {
 }
 _PLAIN |= {"new_empty_strided", "empty_permuted", "_efficientzerotensor", "unsafe_split"}
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_WORK_OF_A_STEP = 1000  # A step takes about as long as this many elements do.
 _LEAVING = {torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.data_ptr}
 
 
-def answers(formula: Callable[[], Any], shadows: Shadows) -> tuple[Bounded, ...]:
-    """What an honest evaluation may give for each tensor that the formula returns."""
+@dataclass(frozen=True)
+class Evaluation:
+    """`answers` says what an honest evaluation may give for each tensor in the formula's `result`,
+    and then for each argument that it has `written` to. `work` grows as the time that this took.
+    """
+
+    result: Any
+    written: tuple[str, ...]
+    answers: tuple[Bounded, ...]
+    work: int
+
+
+def evaluated(
+    formula: Callable[[], Any],
+    arguments: Mapping[str, Tensor],
+    is_written: Callable[[str], bool],
+    shadows: Shadows,
+) -> Evaluation:
+    """`is_written` is asked about each argument once the formula has run."""
     with (
         np.errstate(all="ignore"),
         torch.inference_mode(False),
         torch.enable_grad(),
         sdpa_kernel(SDPBackend.MATH),  # For attention inside PyTorch's own functions.
     ):
-        with _Functions(), _Ops(shadows):
-            results = tensors_in(formula())
-        if not results:
-            raise ValueError("the formula must return a tensor, or a tuple of them")
-        return tuple(_answer(shadows.read(result), result) for result in results)
+        with _Functions(), _Ops(shadows) as ops:
+            result = formula()
+        written = tuple(filter(is_written, arguments))
+        outputs = [*tensors_in(result), *(arguments[name] for name in written)]
+        answers = tuple(_answer(shadows.read(each), each) for each in outputs)
+    return Evaluation(result, written, answers, ops.work)
 
 
 def tensors_in(value: Any) -> list[Tensor]:
@@ -67,7 +86,23 @@ def _answer(found: Tracked, result: Tensor) -> Bounded:
         if np.min(found.radius, initial=np.inf) < found.p.storage.smallest_normal:
             found = found.within(np.where(found.radius > 0, spacing, 0), 1)
     answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
-    return answer if result.dtype.is_floating_point else replace(answer, likely=None)
+    if result.dtype.is_floating_point:
+        return answer
+    # The tensor itself holds whole numbers with all their digits, which its shadow may lack.
+    whole = array_of(result).astype(np.uint64 if result.dtype == torch.uint64 else np.int64)
+    return replace(answer, value=whole, likely=None)
+
+
+def _refuse_long_numbers(result: Any, *operands: Any) -> None:
+    """A rule works on reals. It may turn long whole numbers into reals or back, but not pass them on."""
+    results = tensors_in(result)
+    whole = [t for t in tensors_in(operands) if not t.is_floating_point()]
+    if not whole or any(t.is_floating_point() for t in results):
+        return
+    if any(t.element_size() == 8 and (t.double().abs() >= 2**53).any() for t in whole + results):
+        raise Undecided(
+            "the formula mixes whole numbers past 2⁵³ with ones that depend on rounding"
+        )
 
 
 class _Functions(TorchFunctionMode):  # type: ignore[misc]
@@ -91,10 +126,14 @@ class _Ops(LightDispatchMode):
     def __init__(self, shadows: Shadows) -> None:
         super().__init__()
         self._shadows = shadows
+        self.work = 0
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
-            return self._step(op, given, named or {})
+            result = self._step(op, given, named or {})
+            touched = () if op.is_view else (*given, result)
+            self.work += _WORK_OF_A_STEP + sum(t.numel() for t in touched if torch.is_tensor(t))
+            return result
 
     def _step(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__
@@ -140,12 +179,13 @@ class _Ops(LightDispatchMode):
     def _in_place(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Tensor:
         target = named["out"] if "out" in named else given[0]
         name = op.overloadpacket.__name__.removesuffix("_")
-        if name not in RULES and name not in DECOMPOSED:
-            if self._takes_rounding(given, named):
-                raise NoRule(f"the formula uses {op}, which has no rule")
+        if not self._takes_rounding(given, named):
             return op(*given, **named)
+        if name not in RULES and name not in DECOMPOSED:
+            raise NoRule(f"the formula uses {op}, which has no rule")
         if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
             call = Call(op, arguments_of(op, given, named), self._shadows, target.dtype)
+            _refuse_long_numbers(target, given[1:])
             found = RULES[name](call)
         else:
             with self:
@@ -154,6 +194,7 @@ class _Ops(LightDispatchMode):
                 )
             if "out" in named:
                 target.resize_(result.shape)
+            _refuse_long_numbers(target, result)
             found = RULES["copy"](Call(op, {"src": result}, self._shadows, target.dtype))
         assert isinstance(found, Tracked)
         self._shadows.write(target, found)
@@ -169,7 +210,9 @@ class _Ops(LightDispatchMode):
             assert isinstance(found, Tracked)
             result = first.new_zeros(found.shape, dtype=arguments.get("out_dtype"))
         else:
-            result = op(*given, **named)  # For its shapes and dtypes, and for what it refuses.
+            # For its shapes and dtypes, and for what it refuses.
+            result = op(*norms.with_spare_statistics(name, given), **named)
+            _refuse_long_numbers(result, given, named)
             found = RULES[name](Call(op, arguments, self._shadows, tensors_in(result)[0].dtype))
         every = [found] if isinstance(found, Tracked) else found
         for tensor, each in zip(tensors_in(result), every, strict=False):

@@ -2,23 +2,37 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils import _pytree
 
-from conformance.core.dtypes import FLOATS, is_float, rounded
-from conformance.formulas import evaluation
+from conformance.core.dtypes import FLOATS, is_float
+from conformance.formulas.evaluation import Evaluation, evaluated, tensors_in
 from conformance.formulas.shadows import Shadows
-from conformance.formulas.tensors import NoRule, Tensor, Undecided, array_of, tensor_of
-from reference.bounds import FORMATS, Answer, Array, Bounded, Definition, Precision
+from conformance.formulas.tensors import (
+    NoRule,
+    Tensor,
+    Undecided,
+    array_of,
+    differ,
+    tensor_laid_as,
+    tensor_of,
+)
+from reference.bounds import FORMATS, Answer, Array, Definition, Precision
 from reference.bounds.definition import REQUIRED
+
+_SLIPS = (NameError, AttributeError, KeyError)  # In the formula's text, so no input is to blame.
 
 
 class Formula(Definition):
-    """Its inputs are the tensors among the arguments, each named for its parameter."""
+    """Its inputs are the tensors among the arguments, each named for its parameter.
+
+    Its outputs are the tensors that it returns, and then the inputs that it writes to.
+    """
+
+    written: tuple[str, ...] = ()  # Inputs that count as written to, whatever one evaluation does.
 
     def __init__(
         self, function: Callable[..., Any], given: Sequence[Any], named: Mapping[str, Any]
@@ -58,8 +72,9 @@ class Formula(Definition):
         return found
 
     def tensors_like(self, arrays: Mapping[str, Array]) -> dict[str, Tensor]:
-        """New ones, on the devices of the first."""
-        return {name: tensor_of(arrays[name], first.device) for name, first in self.tensors.items()}
+        """New ones, on the devices of the first. Outside inference mode, they count their writes."""
+        with torch.inference_mode(False):
+            return {k: tensor_laid_as(arrays[k], first.device) for k, first in self.tensors.items()}
 
     def apply(self, function: Callable[..., Any], tensors: Mapping[str, Tensor]) -> Any:
         """Calls the formula, or a kernel that takes the same, with these in place of the first tensors."""
@@ -70,35 +85,53 @@ class Formula(Definition):
         return function(*given, **named)
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
-        arrays = dict(zip(self.inputs, inputs, strict=False)) | named
-        with torch.inference_mode(False):
-            tensors = self.tensors_like(arrays)
-        shadows = Shadows(precision.work, precision.operands)
+        return self.evaluated(
+            precision, dict(zip(self.inputs, inputs, strict=False)) | named
+        ).answers
+
+    def evaluated(self, precision: Precision, arrays: Mapping[str, Array]) -> Evaluation:
+        """The formula gets the arrays in their own layouts."""
+        tensors, shadows = self.tensors_like(arrays), Shadows(precision.work, precision.operands)
+
+        def is_written(name: str) -> bool:
+            tensor = tensors[name]
+            return name in self.written or shadows.has(tensor) or was_written(tensor, arrays[name])
+
         try:
-            found = evaluation.answers(lambda: self.apply(self.function, tensors), shadows)
-        except (
-            NoRule,
-            Undecided,
-            NameError,
-            AttributeError,
-            KeyError,
-        ):  # The last three are slips.
+            found = evaluated(
+                lambda: self.apply(self.function, tensors), tensors, is_written, shadows
+            )
+        except (NoRule, Undecided, *_SLIPS):
             raise
         except Exception as error:
             raise ValueError(f"the formula fails: {type(error).__name__}: {error}") from error
-        return tuple(map(_typed, found))
+        self._refuse_hidden_writes(shadows)
+        if not found.answers:
+            raise ValueError("the formula must return a tensor, or write to one of its arguments")
+        return found
+
+    def _refuse_hidden_writes(self, shadows: Shadows) -> None:
+        for leaf in self._leaves:
+            if not torch.is_tensor(leaf) and any(map(shadows.has, _tensors_inside(leaf))):
+                raise NoRule(
+                    f"the formula writes to a tensor inside a {type(leaf).__name__}, which cannot be "
+                    "copied and compared; pass that tensor by itself, or in a list or a dict"
+                )
+
+
+def was_written(tensor: Tensor, before: Array) -> bool:
+    """A write may leave the values as they were, and PyTorch does not count one through `.data`."""
+    return bool(tensor._version) or differ(before, tensor)
+
+
+def _tensors_inside(holder: Any) -> list[Tensor]:
+    return tensors_in(dict(vars(holder))) if hasattr(holder, "__dict__") else []
 
 
 def dtype_under_test(arrays: Sequence[Array]) -> str:
     """The narrowest, which names a case. Each step of a formula has a dtype of its own."""
     reals = {array.dtype.name for array in arrays if is_float(array.dtype)} & set(FLOATS)
     return min(reals, key=lambda name: FORMATS[name].digits, default="float32")
-
-
-def _typed(answer: Bounded) -> Bounded:
-    return (
-        answer if answer.dtype in FLOATS else replace(answer, value=rounded(answer.value, "int64"))
-    )
 
 
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:

@@ -42,7 +42,11 @@ class Source:
 
 
 def _like_the_example(s: Source) -> Array:
-    return s.rng.choice(widened(s.example).ravel(), s.shape) if s.example.size else s.normal()
+    return (
+        widened(np.asarray(s.rng.choice(s.example.ravel(), s.shape)))
+        if s.example.size
+        else s.normal()
+    )
 
 
 def _scaled(wide: float, half: float) -> Callable[[Source], Array]:
@@ -106,7 +110,7 @@ def _masked(s: Source) -> Array:
     return np.where(inner & s.some(0.3), -np.inf, s.normal())
 
 
-# The kinds that find the most come first, since a dear formula may not get through them all.
+# The kinds that find the most come first.
 KINDS: dict[str, Callable[[Source], Array]] = {
     "small values": _scaled(-3, -2),
     "an offset of 100": _offset(100),
@@ -198,11 +202,15 @@ def repairs(
         if wrapped:
             found = dict(inputs) | {k: np.asarray(v, inputs[k].dtype) for k, v in wrapped.items()}
             yield found
+    reals = {
+        name: widened(example) for name, example in examples.items() if is_float(example.dtype)
+    }
+    numbers = {name: values[~np.isnan(values)] for name, values in reals.items()}
     for fold in (_with_its_sign, _in_its_range):
         folded = {
-            k: rounded(fold(widened(v), widened(examples[k])), v.dtype.name)
+            k: rounded(fold(widened(v), numbers[k]), v.dtype.name)
             for k, v in found.items()
-            if is_float(v.dtype) and examples[k].size
+            if k in numbers and numbers[k].size
         }
         if any(folded[name].tobytes() != found[name].tobytes() for name in folded):
             found = found | folded

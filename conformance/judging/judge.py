@@ -1,6 +1,6 @@
 """Judges what a backend did with a case against what the reference accepts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -74,6 +74,8 @@ class Truth:
     answers: tuple[Answer, ...]
     # The ledger keeps here what its models of faulty kernels make of the case.
     modelled: dict[tuple[str, ...], "Truth | None"] = field(default_factory=dict)
+    # What to call the outputs for which a number would say too little.
+    names: Mapping[int, str] = field(default_factory=dict)
 
     @staticmethod
     def of(case: Case, precision: Precision | None = None) -> "Truth":
@@ -87,14 +89,18 @@ class Truth:
         return Truth(case, precision, case.answers(precision))
 
     @cached_property
-    @np.errstate(invalid="ignore")  # An exact op may pass a signalling NaN on.
     def is_weak(self) -> bool:
         """Whether an output's bound is mostly too wide to reject much, so that a pass says little."""
+        return self.admits(1)
+
+    @np.errstate(invalid="ignore", over="ignore")  # An exact op may pass a signalling NaN on.
+    def admits(self, share: float) -> bool:
+        """Whether most elements of an output may be off by this share of their true values."""
         floor = 4 * self.precision.tiny  # Below it, a true value is as good as 0.
         return any(
             isinstance(answer, Bounded)
-            and is_weak(answer, self.limits[output], floor)
-            and is_weak(answer, self.likely_limit(output), floor)
+            and is_weak(answer, self.limits[output], floor, share)
+            and is_weak(answer, self.likely_limit(output), floor, share)
             for output, answer in enumerate(self.answers)
         )
 

@@ -39,12 +39,14 @@ def could_be_inaccurate(error: Array, bound: Array, long_sums: Sequence[int]) ->
     return bool(long_sums) and some(error > bound * (2 / math.sqrt(max(long_sums))))
 
 
-def is_weak(answer: Bounded, limit: Any, floor: float) -> bool:
-    """A bound is too wide if it lets 0 pass for a true value that is not 0. Where that value is 0,
-    the size of the terms that cancelled stands in for it.
+def is_weak(answer: Bounded, limit: Any, floor: float, share: float = 1) -> bool:
+    """A bound is too wide if it reaches this `share` of a true value that is not 0: at 1, it lets 0 pass.
+    Where that value is 0, the size of the terms that cancelled stands in for it.
     """
     size = np.abs(answer.value)
-    if answer.value.dtype.kind != "f" or not some(wide := limit >= size):
+    if answer.value.dtype.kind != "f" or not some(
+        wide := limit >= (size if share == 1 else share * size)
+    ):
         return False
     nonzero = (size > floor) & (limit >= 0)
     cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))

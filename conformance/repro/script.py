@@ -97,6 +97,8 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": case.layouts if runtime.takes_layouts else {},
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),
+        "laid_like": lambda: inliner.take("conformance.core.layouts", "laid_like"),
+        "origin": case.op.origin,
         "tensors": variant.inputs,
         "axes": {tensor.name: tensor.axes for tensor in blueprint.inputs},
         "sizes": {} if blueprint.is_static else case.sizes(variant),

@@ -59,7 +59,7 @@ def reply(
 
 def detail(judged: JudgedCase, divergence: Divergence) -> str:
     """One sentence on what is wrong."""
-    where = f"output {divergence.output}: " if len(judged.truth.answers) > 1 else ""
+    where = _output_name(judged.truth, divergence.output)
     if divergence.mask is None:
         return (where if not judged.outcome.fault else "") + divergence.detail
     at, share = judged.worst_element(divergence)
@@ -90,6 +90,12 @@ def values(arrays: Sequence[Array]) -> Any:
     with np.errstate(all="ignore"):
         found = [listed(array) for array in arrays]
     return found[0] if len(found) == 1 else found or None
+
+
+def _output_name(truth: Truth, output: int) -> str:
+    if output in truth.names:
+        return f"{truth.names[output]}: "
+    return f"output {output}: " if len(truth.answers) > 1 else ""
 
 
 def _number(value: Any, digits: int) -> str:
@@ -136,5 +142,6 @@ def weakness(truth: Truth) -> str:
             true, bound = (
                 np.broadcast_to(a, wide.shape).flat[wide.argmax()] for a in (answer.value, limit)
             )
-            return f"{text}: it is {_number(bound, 3)} for a true {_number(true, 3)}, so 0 would pass too"
+            sizes = f"it is {_number(bound, 3)} for a true {_number(true, 3)}"
+            return f"{text}: {_output_name(truth, output)}{sizes}, so 0 would pass too"
     return text

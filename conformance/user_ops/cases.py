@@ -112,10 +112,11 @@ class Cases:
         """Only one that the formula itself takes: `view` refuses some."""
         name, layout = str(rng.choice(list(case.inputs))), str(rng.choice(LAYOUTS))
         laid = replace(case, layouts={name: layout}, kinds=case.kinds | {"strided operands"})
-        fine = fits(layout, case.inputs[name]) and probing.runs(
-            self.formula, laid.operands.arrays()
-        )
-        return laid if fine else case
+        if not fits(layout, case.inputs[name]) or (
+            layout == "broadcast" and name in self.formula.written
+        ):
+            return case
+        return laid if probing.runs(self.formula, laid.operands.arrays()) else case
 
 
 def in_dtype(examples: Arrays, dtype: str) -> Arrays:

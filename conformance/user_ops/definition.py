@@ -26,10 +26,12 @@ class OpFormula(Formula):
                 raise ValueError(f"{name} is fixed at {value!r} by the examples")
         arrays = dict(zip(self.inputs, inputs, strict=False)) | named
         self.sizes(arrays)
-        found = super().answers(precision, **arrays)
-        if not are_defined(found, arrays.values()):
+        found = self.evaluated(precision, arrays)
+        if not are_defined(found.answers, arrays.values()):
             raise ValueError("the formula overflows or is undefined on this input")
-        return found
+        if found.written != self.written:
+            raise ValueError("the formula writes to other arguments here than on its examples")
+        return found.answers
 
     def sizes(self, arrays: Mapping[str, Array]) -> dict[str, int]:
         """Of the named axes. Raises `ValueError` for shapes that `axes` does not allow."""

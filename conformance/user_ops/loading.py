@@ -16,6 +16,7 @@ from conformance.backends.user import formula_files
 from conformance.backends.user.calling import located as with_its_line
 from conformance.backends.user.formula_files import Declared
 from conformance.backends.user.importing import whereabouts
+from conformance.backends.user.results import Place
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.errors import UsageError, folded
 from conformance.core.op import Op, Origin, Space
@@ -56,6 +57,7 @@ def ops_in(file: str) -> dict[str, Op | UsageError]:
 def _op(file: str, declared: Declared) -> Op:
     formula = OpFormula(*declared)
     _check(formula)
+    returned, formula.written = probing.effects(formula)
     arrays = formula.arrays()
     own = dtype_under_test([*arrays.values()])
     reals = [name for name, array in arrays.items() if is_float(array.dtype)]
@@ -73,7 +75,7 @@ def _op(file: str, declared: Declared) -> Op:
         {"pytorch": formula_files.__name__},
         dtypes=tuple(cases.examples),
         gradient_of=reals[0] if reals and probing.differentiates(formula) else "",
-        origin=_origin(file, formula, cases),
+        origin=_origin(file, formula, cases, returned),
     )
 
 
@@ -108,15 +110,15 @@ def _in_working_dtypes(cases: Cases) -> Cases:
     return replace(cases, examples=working)
 
 
-def _origin(file: str, formula: OpFormula, cases: Cases) -> Origin:
-    written, (module, sources) = probing.written(formula), _sources(file)
+def _origin(file: str, formula: OpFormula, cases: Cases, returned: tuple[Place, ...]) -> Origin:
+    written, (module, sources) = formula.written, _sources(file)
     # The result stands for what no source shows, such as weights that the file loads.
     digest = hashlib.sha256(repr(sources).encode() + probing.result_bytes(formula)).hexdigest()
     arguments = (file, formula.name, tuple(formula.inputs), written)
     snippet = (
         f"from {formula_files.__name__} import form\n{formula.name} = form{arguments!r}  # {digest}"
     )
-    return Origin(snippet, module, sources, written, cases.stream, with_coarse_step)
+    return Origin(snippet, module, sources, returned, written, cases.stream, with_coarse_step)
 
 
 def _sources(file: str) -> tuple[str, Mapping[str, str]]:

@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from conformance.backends.user.results import Place, places_in
 from conformance.formulas.evaluation import tensors_in
+from conformance.formulas.formula import was_written
 from conformance.formulas.tensors import Tensor, array_of, sharing
 from conformance.user_ops.definition import OpFormula
 from reference.bounds import Array
@@ -17,7 +19,8 @@ _AUTOGRAD = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward
 def results(formula: OpFormula, arrays: Mapping[str, Array]) -> list[Tensor]:
     """It runs on the arrays' own memory, and may write to it."""
     tensors = {name: sharing(array) for name, array in arrays.items()}
-    return tensors_in(formula.apply(formula.function, tensors))
+    returned = tensors_in(formula.apply(formula.function, tensors))
+    return [*returned, *(tensors[name] for name in formula.written)]
 
 
 def copies(arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -32,11 +35,12 @@ def runs(formula: OpFormula, arrays: Mapping[str, Array]) -> bool:
     return True
 
 
-def written(formula: OpFormula) -> tuple[str, ...]:
-    """Told by PyTorch's count of writes, since one may leave the examples' values as they were."""
-    tensors = formula.tensors_like(formula.arrays())
-    formula.apply(formula.function, tensors)
-    return tuple(name for name, tensor in tensors.items() if tensor._version)
+def effects(formula: OpFormula) -> tuple[tuple[Place, ...], tuple[str, ...]]:
+    """How its result on the examples is built, and which of them it writes to."""
+    arrays = formula.arrays()
+    tensors = formula.tensors_like(arrays)
+    returned = places_in(formula.apply(formula.function, tensors))
+    return returned, tuple(name for name in tensors if was_written(tensors[name], arrays[name]))
 
 
 def result_bytes(formula: OpFormula) -> bytes:

@@ -4,13 +4,14 @@ import contextlib
 import inspect
 import numbers
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from conformance.backends.stages import describe
+from conformance.backends.user.results import Place, matched, places_in, tensors_among
 from conformance.core.dtypes import is_float
 from conformance.core.outcome import Declined, Fault
 from conformance.files.arrays import from_tensor
@@ -36,6 +37,18 @@ def outputs_of(result: Any) -> list[Array]:
     if isinstance(result, list) and all(type(item) in (int, float) for item in result):
         result = np.array(result, None if result else np.int64)
     return [_array(item) for item in (result if isinstance(result, tuple | list) else [result])]
+
+
+def outputs_like(result: Any, places: Sequence[Place]) -> list[Array]:
+    """The arrays of a result that should be built as a formula's is."""
+    if (found := matched(result, places)) is None:
+        raise Fault("shape", f"{_outline(places_in(result))} instead of {_outline(places)}")
+    return [array for leaf in tensors_among(found, places) for array in outputs_of(leaf)]
+
+
+def _outline(places: Sequence[Place]) -> str:
+    words = [": ".join([*keys, kind if kind == "None" else "output"]) for keys, kind in places]
+    return f"({', '.join(words)})"
 
 
 def located(error: BaseException) -> str:

@@ -25,7 +25,10 @@ def reseed() -> None:
 def form_of(
     function: Callable[..., Any], examples: Any, inputs: Sequence[str], written: Sequence[str]
 ) -> Callable[..., Any]:
-    """Takes `inputs` by keyword, in place of the examples' tensors. Those `written` to are copied."""
+    """Takes `inputs` by keyword, in place of the examples' tensors.
+
+    Those `written` to are copied, and the copies are the last outputs.
+    """
     leaves, structure = _pytree.tree_flatten(examples)
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor | np.ndarray)]
 
@@ -37,6 +40,7 @@ def form_of(
                 given[place] = given[place].detach().requires_grad_()
         results = _pytree.tree_leaves(function(*_pytree.tree_unflatten(given, structure)))
         tensors = [each for each in results if isinstance(each, torch.Tensor)]
+        tensors += [given[places[inputs.index(name)]].clone() for name in written]
         return tuple(each.detach() if each.requires_grad else each for each in tensors)
 
     return form

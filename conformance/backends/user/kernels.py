@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
-from conformance.backends.user.calling import calling, outputs_of
+from conformance.backends.user.calling import calling, outputs_like, outputs_of
 from conformance.backends.user.functions import signature
 from conformance.backends.user.importing import imported
+from conformance.core.layouts import laid_like
 from conformance.core.outcome import Declined
 from reference.bounds import Array
 
@@ -20,7 +21,12 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     def run(arrays: Mapping[str, Array]) -> list[Array]:
         if lacking := unknown.intersection(arrays):
             raise Declined(f"{blueprint.op} has no parameter {', '.join(sorted(lacking))}")
+        # These are outputs. The case's own arrays must stay as they are, or that is a mutation.
+        written = {name: laid_like(arrays[name]) for name in blueprint.written}
         with calling():
-            return outputs_of(kernel(**{**keywords, **arrays}))
+            result = kernel(**{**keywords, **arrays, **written})
+            if blueprint.returned is None:
+                return outputs_of(result)
+            return [*outputs_like(result, blueprint.returned), *written.values()]
 
     return run
