@@ -66,3 +66,11 @@ def test_eager_shows_nothing_new_on_either_side_of_the_edge(op, dtype, pool, led
         subject = Subject.of(program, pool, ledger)
         statuses = [subject.judged(given).status for given in cases]
         assert (statuses[0], "fail" in statuses) == ("pass", False)
+
+
+def test_a_float16_mean_on_tvm_is_known_also_where_float16_squares_would_overflow(pool, ledger):
+    row = [-20, *[0] * 11, 240, 0.92, 1.3, 0, -200]
+    given = case("layer_norm", "float16", {"normalized_shape": [17]}, input=[row])
+    program = Program(given.variant(), REGISTRY.backends["tvm-torchscript"].at(9))
+    judged = Subject.of(program, pool, ledger).judged(given)
+    assert {entry and entry.id for _, entry in judged.parts} == {"tvm-norms-work-in-16-bits"}

@@ -11,11 +11,11 @@ from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
-from conformance.ledger.summation import in_dtype
+from conformance.ledger.summation import in_dtype, running_sums
 from reference.bounds import FORMATS, Array, Bounded, Precision, domain
 from reference.families import norms
 from reference.tracked import sums
-from reference.tracked.arithmetic import multiply, subtract
+from reference.tracked.arithmetic import add, cast, multiply, subtract
 from reference.tracked.array import Tracked, finite
 from reference.tracked.named import wide
 
@@ -57,6 +57,25 @@ def _as_groups(case: Case) -> Case:
     rows = x.reshape(math.prod(x.shape[:-inner]), math.prod(x.shape[-inner:]))
     inputs = {name: values.ravel() for name, values in case.inputs.items()} | {"input": rows}
     return replace(case, inputs=inputs, attrs={**case.attrs, "num_groups": 1})
+
+
+def centres_in_dtype(model: Model) -> Model:
+    """Adds up a layer norm's mean in turn and takes it off, both in the dtype. The variance and the
+    quotient are in float32.
+    """
+
+    def formula(case: Case, p: Precision) -> Tracked:
+        shape, case = case.inputs["input"].shape, _as_groups(case)
+        x = tracked(case, p)
+        mean = running_sums(case.dtype, x, np.asarray(x.shape[-1]))[..., -1:]
+        centred = cast(subtract(x, mean), wide(p))
+        variance = sums.mean(multiply(centred, centred))[..., None]
+        found = cast(multiply(centred, norms.inverse_root(variance, case.attrs["eps"])), p)
+        for name, step in (("weight", multiply), ("bias", add)):
+            found = step(found, tracked(case, p, name)) if name in case.inputs else found
+        return found.reshape(*shape)
+
+    return model.computing(formula)
 
 
 def weights_a_float32_norm(model: Model) -> Model:
