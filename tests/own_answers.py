@@ -179,7 +179,11 @@ WIDER = {
             "ort-layer-norm-is-one-pass",
         )
     },
-    "tvm-norms-work-in-16-bits": {"witness": _ANY_VALUE, "plain float16": "high low"},
+    "tvm-norms-work-in-16-bits": {
+        "witness": _ANY_VALUE,
+        "plain float16": "high low",
+        "single bfloat16": "high low",
+    },
     # The point may be on another pixel.
     **{
         name: {

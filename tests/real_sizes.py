@@ -225,6 +225,7 @@ TABLE = [
     ),
     ("grid_sample", "far", given(one_far_point, at=6e4), BICUBIC, ("float16",)),
     ("conv_transpose2d", "inf", one_infinite_pixel, {"dilation": 2}, ("float16", "float32")),
+    ("var", "single", given(tensor, shape=(1, 96), one=NAN), {"dim": 0, "correction": 0}),
     ("var", "few", given(tensor, shape=(64, 2)), {"dim": 1, "correction": 3}),
 ]
 
