@@ -297,6 +297,35 @@ def test_running_statistics_are_written_too(dtype):
     assert "mean, written" in failure(lambda *given: norm(*given, 0.2), norm, *examples)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        store,
+        lambda cache, at, new: cache.index_copy_(0, at, new),
+        lambda cache, at, new: cache.scatter_(0, at[:, None].expand_as(new), new),
+    ],
+    ids=range(3),
+)
+def test_either_of_two_writes_to_one_place_may_stay(formula):
+    def backwards(cache, at, new):
+        return formula(cache, at.flip(0), new.flip(0))
+
+    def stops_early(cache, at, new):
+        return formula(cache, at[:40], new[:40])
+
+    examples = torch.randn(64, 4), torch.randperm(64)[:32], torch.randn(32, 4)
+    check_kernel(backwards, formula, *examples, axes=("t d", "n", "n d"))
+    assert "value" in failure(stops_early, formula, *examples, axes=("t d", "n", "n d"))
+
+
+def test_a_real_that_does_not_fit_its_integer_dtype_is_not_generated():
+    def saturating(x):
+        return x.clamp(-128, 127).to(torch.int8)
+
+    check_kernel(saturating, lambda x: x.to(torch.int8), torch.randn(4, 8) * 20)
+    assert "value" in failure(lambda x: x.to(torch.int8), saturating, torch.randn(4, 8))
+
+
 def test_where_the_formula_returns_none_the_kernel_may_return_anything():
     def add(r, x):
         r.add_(x)

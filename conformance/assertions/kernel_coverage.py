@@ -30,6 +30,7 @@ class Coverage:
     example_gap: str = ""
     offered_kinds: set[str] = field(default_factory=set)
     judged_kinds: set[str] = field(default_factory=set)
+    layouts: defaultdict[str, set[Status]] = field(default_factory=lambda: defaultdict(set))
     lengths: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     def add_example(self, trial: Trial) -> None:
@@ -45,6 +46,8 @@ class Coverage:
             return
         self.reasons.setdefault(trial.status, trial.why)
         self.offered_kinds.add(recipe.kind)
+        for layout in trial.case.layouts.values():
+            self.layouts[layout].add(trial.status)
         if trial.status == "judged":
             self.judged_kinds.add(recipe.kind)
             for axis, size in recipe.sizes.items():
@@ -64,6 +67,8 @@ class Coverage:
             yield f"only {judged} of {offered} kinds of values were judged"
         if weak > 3 * self.counts["judged"]:
             yield "the bound is too wide on more than three inputs in four"
+        if unjudged := [k for k, v in self.layouts.items() if "weak" in v and "judged" not in v]:
+            yield f"the bound is too wide on every input in these layouts: {', '.join(unjudged)}"
         example = self.trials.example
         for axis in example.sizes(example.variant()) if judged else ():
             if len(self.lengths[axis]) < 2:

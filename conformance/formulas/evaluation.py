@@ -38,7 +38,7 @@ _PLAIN |= {
 }
 _PLAIN |= {"new_empty_strided", "empty_permuted", "_efficientzerotensor", "unsafe_split"}
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_WORK_OF_A_STEP = 1000  # A step takes about as long as this many elements do.
+_WORK_OF_A_STEP = 2500  # A step takes about as long as this many elements do.
 _LEAVING = {torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.data_ptr}
 
 

@@ -103,7 +103,14 @@ def _converted(call: Call, name: str = "self") -> Tracked:
     x = call.own(name) if isinstance(call[name], torch.Tensor) else call.operand(name)
     if call.dtype == torch.bool:
         return truth(x)
-    return cast(x, call.p) if call.dtype.is_floating_point else stepped(np.trunc, x)
+    if call.dtype.is_floating_point:
+        return cast(x, call.p)
+    found, limits = stepped(np.trunc, x), torch.iinfo(call.dtype)
+    beyond = ~((limits.min <= found.value) & (found.value < limits.max + 1))
+    if isinstance(call[name], torch.Tensor) and call[name].is_floating_point() and beyond.any():
+        # A real that does not fit may wrap, saturate or give anything.
+        return found.within(np.where(beyond, np.inf, 0))
+    return found
 
 
 def _range(call: Call) -> Tracked:

@@ -30,7 +30,7 @@ _OTHERS = """
     reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d
     reflection_pad3d replication_pad3d
     select_backward slice_backward diagonal_backward select_scatter slice_scatter
-    index_copy index_fill masked_scatter
+    index_fill masked_scatter
 """.split()  # noqa: SIM905 (a list would take a line for each)
 
 
@@ -122,11 +122,28 @@ def _index_add(call: Call) -> Tracked:
     return _added_at(call, terms if call["alpha"] == 1 else multiply(terms, call["alpha"]), places)
 
 
+def _written_at(call: Call, terms: Tracked, places: Tensor) -> Tracked:
+    """Where several terms go to one place, PyTorch does not say which of them stays."""
+    found, at = _move(call), array_of(places).astype(np.int64)
+    if terms.value.size < 2 or np.unique(at).size == at.size:
+        return found
+    stayed = found.value.ravel()[at]
+    distance = np.where(terms.value == stayed, 0, np.abs(terms.value - stayed))
+    repeated = np.bincount(at.ravel())[at] > 1
+    slack = np.zeros(found.value.size, found.p.work)
+    np.fmax.at(slack, at, np.where(repeated, distance + terms.radius, 0).reshape(at.shape))
+    return found.within(slack.reshape(found.shape), 1)
+
+
 def _scatter_add(call: Call) -> Tracked:
+    return _added_at(call, *_scattered(call))
+
+
+def _scattered(call: Call) -> tuple[Tracked, Tensor]:
     name = "value" if call["src"] is None else "src"
     terms = call.operand(name)
     terms = terms[tuple(map(slice, call["index"].shape))] if terms.shape else terms
-    return _added_at(call, terms, _numbers(call["self"]).gather(call["dim"], call["index"]))
+    return terms, _numbers(call["self"]).gather(call["dim"], call["index"])
 
 
 def _scatter(call: Call) -> Tracked:
@@ -134,22 +151,29 @@ def _scatter(call: Call) -> Tracked:
         raise NoRule(
             f"the formula uses {call.op} with reduce={call['reduce']!r}, which has no rule"
         )
-    return _scatter_add(call) if call["reduce"] else _move(call)
+    if call["reduce"]:
+        return _scatter_add(call)
+    return _written_at(call, *_scattered(call))
 
 
 def _index_put(call: Call) -> Tracked:
-    if not call["accumulate"]:
-        return _move(call)
     places = torch.ops.aten.index(_numbers(call["self"]), call["indices"])
     terms = call.operand("values")
     fits = terms.value.size == math.prod(places.shape)
-    return _added_at(call, terms.reshape(*places.shape) if fits else terms, places)
+    combine = _added_at if call["accumulate"] else _written_at
+    return combine(call, terms.reshape(*places.shape) if fits else terms, places)
+
+
+def _index_copy(call: Call) -> Tracked:
+    places = _numbers(call["self"]).index_select(call["dim"], call["index"])
+    return _written_at(call, call.operand("source").reshape(*places.shape), places)
 
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys((*_GATHERS, *_OTHERS), _move),
     **dict.fromkeys(("scatter", "scatter_reduce"), _scatter),
     **dict.fromkeys(("index_put", "_unsafe_index_put", "_index_put_impl"), _index_put),
+    "index_copy": _index_copy,
     "index_add": _index_add,
     "scatter_add": _scatter_add,
 }
