@@ -5,7 +5,6 @@ python -m benchmarks.formulas.detection [--formula NAME]
 
 import argparse
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +63,6 @@ RULES: dict[str, Rule] = {
 class Verdict:
     flagged: bool
     refused: bool
-    warned: bool
     message: str
     seconds: float
 
@@ -85,15 +83,13 @@ def examples_of(case: Case) -> tuple[Tensor, ...]:
 def judge(rule: Rule, case: Case, kernel: Kernel) -> Verdict:
     examples, start = examples_of(case), time.perf_counter()
     flagged, refused, message = False, False, ""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            rule(case, kernel, examples)
-        except AssertionError as error:
-            flagged, message = True, str(error)
-        except ValueError as error:
-            refused, message = True, str(error)
-    return Verdict(flagged, refused, bool(caught), message, time.perf_counter() - start)
+    try:
+        rule(case, kernel, examples)
+    except AssertionError as error:
+        flagged, message = True, str(error)
+    except opconform.NotJudged as error:
+        refused, message = True, str(error)
+    return Verdict(flagged, refused, message, time.perf_counter() - start)
 
 
 def trials_of(case: Case) -> list[Trial]:
@@ -126,8 +122,7 @@ def report(trials: list[Trial]) -> None:
     passed = [t for t, v in ours if not v.flagged and not v.refused]
     _list("check_kernel's misses", [f"{t.name} ({t.reason})" for t in passed if t.reason])
     _list("False alarms", [f"{t.name}\n{v.message}" for t, v in ours if v.flagged and not t.reason])
-    _list("ValueErrors", [f"{t.name}\n{v.message}" for t, v in ours if v.refused])
-    _list("Warnings", [t.name for t, v in ours if v.warned])
+    _list("Not judged", [f"{t.name}\n{v.message}" for t, v in ours if v.refused])
     slowest, verdict = max(ours, key=lambda pair: pair[1].seconds)
     print(f"\nLongest time: {verdict.seconds:.1f} s ({slowest.name})")
 

@@ -52,5 +52,6 @@ class Uptake:
     @property
     def is_broad(self) -> bool:
         """A program for scalars, or for one shape, is not, unless a user's op has no other."""
-        has_one_shape = bool(self.variant.op.origin) and not self.offered.lengths
-        return not self.is_narrow and (bool(self.taken.varied) or has_one_shape)
+        if self.is_narrow or not self.taken.count:
+            return False
+        return bool(self.taken.varied or (self.variant.op.origin and not self.taken.lengths))
