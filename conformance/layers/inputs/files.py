@@ -97,7 +97,8 @@ def _from_numpy(path: Path, graph: Graph) -> dict[str, Array]:
         with path.open("rb") as file:
             found = np.load(file, allow_pickle=False)
             members = {"arr_0": found} if isinstance(found, np.ndarray) else dict(found)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    # Its size fits in memory, so an array that does not is one that its header only claims.
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(other or _why_numpy_refuses(error)) from None
     if any(name.endswith("data.pkl") for name in members):
         raise UsageError(_PICKLED)

@@ -15,7 +15,7 @@ from conformance.layers.inputs.kinds import innermost, kind_of
 from conformance.layers.inputs.shapes import Shape
 from conformance.workers.limits import GIGABYTE
 
-# The least that judging takes for an element of a node's result: its value in float64, with its bounds.
+# The least that judging takes for an element of a tensor: its value in float64, with its bounds.
 _BYTES_TO_JUDGE = 32
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -35,10 +35,13 @@ def types_that_fit(
         inputs.get(name, value) if kind_of(value.type) == "tensor" else value
         for name, value in graph.inputs.items()
     )
+    varying = set(graph.inputs)
     for node, reads in zip(graph.nodes, graph.reads, strict=True):
-        results = [types[name] for name in node.output if name in types]
-        taken = [types[name] for name in reads if name in types and name not in graph.weights]
-        _check([*taken, *results], sum(map(_elements, results)), memory_limit)
+        varying |= set() if varying.isdisjoint(reads) else set(node.output)
+        names = (name for name in (*reads, *node.output) if name not in graph.weights)
+        tensors = [types[name] for name in names if name in types]
+        judged = max((_elements(each) for each in tensors if each.name in varying), default=0)
+        _check(tensors, judged, memory_limit)
     return types
 
 
