@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from conformance.backends.records import Backend
+from conformance.check.culprits import Culprits
 from conformance.check.exporting import Export
 from conformance.check.meaning import Places, meaning
 from conformance.check.records import Eager, Place
@@ -92,7 +93,8 @@ class Exported:
             )
             if taken.isdisjoint(layer.nodes):
                 layers.append(replace(layer, entry=problem.entry, finding=problem.finding))
-        if not layers:
+        culprits = Culprits(self.room, self.backend, self.export.script.model, places)
+        if not (layers := culprits.among(layers, found, sites)):
             passages = self.room.ask("passages", "passages", self.export.script.model)
             detail = "the graph has this module's input, but not the output that PyTorch gives"
             place = places.parting(passages, found.dtype)

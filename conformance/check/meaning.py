@@ -2,21 +2,23 @@
 
 import functools
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.check.marks import is_among, mark_of
-from conformance.check.records import Eager, Passage, Place
+from conformance.check.marks import Mark, is_among
+from conformance.check.records import Eager, Place
+from conformance.check.steps import Alone, Course, Step, first_lacking, mark_of_any
 from conformance.graphs import plain
 from conformance.layers.deployed import compared
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Fed
 from conformance.layers.origins import Origin, origin_of
 from conformance.ops import CATALOGUE
-from reference.bounds import FORMATS
+from reference.bounds import FORMATS, Array
 from reports.format.checks import Configuration, Site
 from reports.format.layers import Comparison, Deviation
 
@@ -51,6 +53,14 @@ def meaning(
 
 
 @dataclass(frozen=True)
+class Parting(Place):
+    """A module at which the graph parts from PyTorch, with those of its `nodes` that nothing clears."""
+
+    nodes: tuple[int, ...]
+    hint: str
+
+
+@dataclass(frozen=True)
 class Places:
     """Sets an export's nodes beside the model's modules. A wrapper adds a `prefix` to their paths."""
 
@@ -74,9 +84,40 @@ class Places:
         return replace(found, module=own[0].module, file=own[0].file, line=own[0].line)
 
     def deviation(self, place: Place, op: str, detail: str, at_fault: str) -> Deviation:
-        """Of the nodes that a call of `op` was exported to, or without an op, a module."""
-        nodes = [self.fed.graph.nodes[at] for at in self._nodes(place, op)]
-        kind = " + ".join(dict.fromkeys(node.op_type for node in nodes)) or op or "a module"
+        """Of the nodes that a call of `op` was exported to, or of a `Parting`."""
+        if isinstance(place, Parting):
+            return self._deviation(place, place.nodes, "a module", detail + place.hint, at_fault)
+        return self._deviation(place, self._nodes(place, op), op, detail, at_fault)
+
+    def of_call(self, step: Step, alone: Alone, at_fault: str, dtype: str) -> Deviation:
+        """Of the nodes that do here what those of the call's own export do. Where an earlier fault has
+        changed their values, only a node that has no like in its module or line is known by its type.
+        """
+        nodes, origins = self.fed.graph.nodes, self._origins
+        near = [
+            at
+            for at in self._of_module(step.place.module)
+            if self.fed.varies[at] and origins[at].line in (0, step.place.line)
+        ]
+        found: set[int] = set()
+        for kind, mark in alone.nodes:
+            alike = [at for at in near if nodes[at].op_type == kind]
+            same = [at for at in alike if self._gives_only(at, _rows([mark]), dtype)]
+            found.update(same or (alike if len(alike) == 1 else ()))
+        own = sorted(found)
+        name = step.name.partition(".")[0]
+        detail = f"{name}, exported by itself, does not mean what PyTorch meant: {alone.detail}"
+        return self._deviation(step.place, own, name, detail, at_fault)
+
+    def has(self, mark: Mark, dtype: str) -> bool:
+        """Whether the exact graph has such a tensor."""
+        return is_among(mark, self._known, _share(dtype))
+
+    def _deviation(
+        self, place: Place, own: Sequence[int], name: str, detail: str, at_fault: str
+    ) -> Deviation:
+        nodes = [self.fed.graph.nodes[at] for at in own]
+        kind = " + ".join(dict.fromkeys(node.op_type for node in nodes)) or name
         names = tuple(node.name for node in nodes)
         return Deviation(
             names, kind, "meaning", detail, at_fault, place.module, place.file, place.line
@@ -97,47 +138,94 @@ class Places:
     def _origins(self) -> list[Origin]:
         return [origin_of(node) for node in self.fed.graph.nodes]
 
-    def _nodes(self, place: Place, op: str) -> list[int]:
-        """Each test narrows them, unless it would leave none."""
-        fed, origins = self.fed, self._origins
-        module = (self.prefix + place.module).removesuffix(".")
-        own = [
+    def _of_module(self, module: str) -> list[int]:
+        module = (self.prefix + module).removesuffix(".")
+        return [
             at
-            for at, each in enumerate(origins)
+            for at, each in enumerate(self._origins)
             if each.lies_in(module) or (not module and each.module is None)
         ]
-        for test in (
+
+    def _nodes(self, place: Place, op: str) -> list[int]:
+        fed = self.fed
+        tests = (
             lambda at: fed.varies[at],
-            lambda at: bool(op) and origins[at].line == place.line,
+            lambda at: self._origins[at].line == place.line,
             lambda at: fed.graph.nodes[at].op_type in _kinds(op),
             lambda at: fed.computes[at],
-        ):
-            own = list(filter(test, own)) or own
-        return own
+        )
+        return _narrowed(self._of_module(place.module), tests)
 
-    def parting(self, passages: Sequence[Passage], dtype: str) -> Place | None:
+    def parting(self, course: Course, dtype: str) -> Parting | None:
         """The innermost module whose input the exact graph has, and whose output it has not. One that
-        was folded into the next, as a convolution into its batch norm, does not count.
+        was folded into the next, as a convolution into its batch norm, does not count. Nor does one of
+        PyTorch's own that is a single call, since a call is blamed only for its own export.
         """
-        known, share = np.reshape([m for m in self._marks() if m], (-1, 4)), 2 * FORMATS[dtype].u
-        share = max(share, 2 * FORMATS["float32"].u)
-        folded = {each.taken for each in passages if is_among(each.given, known, share)}
-        for each in passages:
-            if (
-                each.given not in folded
-                and not is_among(each.given, known, share)
-                and is_among(each.taken, known, share)
-            ):
-                return each.place
+        calls = Counter(step.place.module for step in course.steps)
+        has = functools.partial(self.has, dtype=dtype)
+        folded = {each.taken for each in course.modules if has(each.given)}
+        for each in course.modules:
+            if not each.place.file and calls[each.place.module] == 1:
+                continue
+            if each.given not in folded and not has(each.given) and has(each.taken):
+                place, nodes = each.place, self._uncleared(each.place.module, course, dtype)
+                hint = _hint(first_lacking(course, has), place.module)
+                return Parting(place.module, place.file, place.line, nodes, hint)
         return None
 
-    def _marks(self) -> Iterator[tuple[float, ...]]:
-        yield from map(mark_of, self.fed.inputs.values())
-        for _, outputs in plain.walk(self.fed.graph, self.fed.inputs):
-            yield from map(mark_of, outputs.values())
+    def _uncleared(self, module: str, course: Course, dtype: str) -> tuple[int, ...]:
+        """A node that computes a result of PyTorch's is cleared. A mark cannot clear one that moves."""
+        fed, theirs = self.fed, _rows(mark for step in course.steps for mark in step.given)
+        return tuple(
+            at
+            for at in self._of_module(module)
+            if fed.varies[at]
+            and any(map(fed.is_real, fed.graph.nodes[at].output))
+            and not (fed.computes[at] and self._gives_only(at, theirs, dtype))
+        )
+
+    def _gives_only(self, at: int, marks: Array, dtype: str) -> bool:
+        own = self._marks[at]
+        return bool(own) and all(is_among(mark, marks, _share(dtype)) for mark in own)
+
+    @functools.cached_property
+    def _marks(self) -> list[list[Mark]]:
+        """Of each node's outputs in the exact graph."""
+        walk = plain.walk(self.fed.graph, self.fed.inputs)
+        return [[*map(mark_of_any, outputs.values())] for _, outputs in walk]
+
+    @functools.cached_property
+    def _known(self) -> Array:
+        """With the weights, since an exporter folds what it can compute from those alone."""
+        graph = self.fed.graph
+        given = itertools.chain(self.fed.inputs.values(), map(graph.weight, graph.weights))
+        return _rows(itertools.chain(map(mark_of_any, given), *self._marks))
+
+
+def _rows(marks: Iterable[Mark]) -> Array:
+    return np.reshape([mark for mark in marks if mark], (-1, 4))
+
+
+def _share(dtype: str) -> float:
+    return 2 * max(FORMATS[dtype].u, FORMATS["float32"].u)
+
+
+def _narrowed(nodes: list[int], tests: Iterable[Callable[[int], bool]]) -> list[int]:
+    """Each test narrows them, unless it would leave none."""
+    for test in tests:
+        nodes = list(filter(test, nodes)) or nodes
+    return nodes
+
+
+def _hint(first: Sequence[Step], module: str) -> str:
+    for step in first:
+        if step.place.file and (not module or f"{step.place.module}.".startswith(f"{module}.")):
+            call = f"{step.name} at {step.place.file}:{step.place.line}"
+            return f". The first result that it lacks is that of {call}"
+    return ""
 
 
 def _kinds(op: str) -> set[str]:
     """The nodes that an op is exported to, where it has its own."""
-    own = set(CATALOGUE.ops[op].nodes) if op else set()
+    own = set(CATALOGUE.ops[op].nodes)
     return own | {op.capitalize()} | ({"MatMul", "Gemm"} if op in ("linear", "matmul") else set())

@@ -31,7 +31,7 @@ def reruns(model: Model, scale: float, labels: Collection[str]) -> Reruns:
     inputs, eager = whole.scaled(model, scale, labels), whole.eager(model, scale, labels)
     assert eager
     flat = fresh(model)  # One copy, so that a generator that it holds moves on.
-    with _Watcher() as seen:
+    with Watcher() as seen:
         first = whole.run(flat, inputs)
     draws = (whole.run(flat, inputs) for _ in range(_DRAWS))
     rounded = [eager.outputs, eager.nudged, eager.exact or {}]
@@ -44,7 +44,7 @@ def _jittered(model: Model, inputs: whole.Tensors) -> Iterator[dict[str, Array]]
         for sign in (1, -1):  # So a tie of two goes both ways.
             flat = fresh(model)
             with contextlib.suppress(Exception):  # A run that fails is no evidence.
-                with _Jitter(pattern, sign):
+                with Jitter(pattern, sign):
                     outputs = whole.run(flat, inputs)
                 yield outputs
 
@@ -70,7 +70,7 @@ def _choice(function: Any, args: Any, kwargs: Mapping[str, Any]) -> str:
     return name if has_reals and name in _ORDERINGS | _STEPS and kwargs.get("out") is None else ""
 
 
-class _Watcher(TorchFunctionMode):  # type: ignore[misc]
+class Watcher(TorchFunctionMode):  # type: ignore[misc]
     drew = chose = False
 
     def __enter__(self) -> Any:
@@ -90,7 +90,7 @@ class _Watcher(TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
 
-class _Jitter(TorchFunctionMode):  # type: ignore[misc]
+class Jitter(TorchFunctionMode):  # type: ignore[misc]
     """Moves what reaches each discrete choice by a few roundings, in float64, where all differ."""
 
     def __init__(self, pattern: int, sign: int) -> None:

@@ -1,6 +1,5 @@
 """Runs the model on its example, and records each call of a catalogue op with the values it gets."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -15,14 +14,18 @@ from conformance.check.errors import with_place
 from conformance.check.model import readers
 from conformance.check.model.loading import Flat, base, fresh, tensors_in
 from conformance.check.model.signature import signature
-from conformance.check.records import Call, Model, Place, Signature, Trace
+from conformance.check.model.watching import (
+    NO_ARITHMETIC,
+    VISION_OPS,
+    Whereabouts,
+    is_library,
+    name_of,
+    result_of,
+)
+from conformance.check.records import Call, Model, Signature, Trace
 from conformance.files.arrays import from_tensor
-from conformance.layers.origins import shown
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
 _MOST_NAMED = 5
-_NO_ARITHMETIC = {"__get__", "__len__", "detach", "contiguous", "clone"}
 
 
 def make(model: Model) -> None:
@@ -62,12 +65,8 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         self.calls: list[Call] = []
         self.others: Counter[str] = Counter()
         self._labels: list[torch.Tensor] = []
-        self._modules = [""]
+        self._where = Whereabouts(flat)
         self._batched: FrameType | None = None
-        for name, module in flat.model.named_modules():
-            if not isinstance(module, torch.jit.ScriptModule):
-                module.register_forward_pre_hook(lambda *_, name=name: self._modules.append(name))
-                module.register_forward_hook(self._leave, always_call=True)
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -76,14 +75,14 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         self._notice_batched_nms(caller)
         found = readers.read(function, args, kwargs)
         # The libraries ask for sizes to check their arguments, which no export keeps.
-        if found and not (found[0] == "size" and _is_library(caller.f_code.co_filename)):
+        if found and not (found[0] == "size" and is_library(caller.f_code.co_filename)):
             self._record(*found, caller)  # First, since the call may work in place.
-        name = getattr(function, "__name__", str(function))
+        name = name_of(function)
         if name == "binary_cross_entropy":  # It refuses a target that has been scaled.
             self._labels += [target.clone() for target in args[1:2]]
         result = function(*args, **kwargs)
-        outputs = tensors_in(args[0] if name == "__setitem__" else result).values()
-        if outputs and not found and name not in _NO_ARITHMETIC:
+        outputs = tensors_in(result_of(function, args, result)).values()
+        if outputs and not found and name not in NO_ARITHMETIC:
             self.others[readers.uncovered(function, name, tensors_in([args, kwargs]))] += 1
         return result
 
@@ -92,13 +91,10 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         same_size = (label.flatten() for label in self._labels if label.numel() == values.numel())
         return any(torch.equal(values.to(label.dtype), label) for label in same_size)
 
-    def _leave(self, *hook_arguments: Any) -> None:
-        self._modules.pop()
-
     def _notice_batched_nms(self, frame: FrameType) -> None:
         """It is plain Python, so it shows only as the caller of other functions."""
         code = frame.f_code
-        if code.co_name == "batched_nms" and _VISION_OPS in code.co_filename:
+        if code.co_name == "batched_nms" and VISION_OPS in code.co_filename:
             if frame is not self._batched:
                 names = ("boxes", "scores", "idxs", "iou_threshold")
                 self._record("batched_nms", {name: frame.f_locals[name] for name in names}, frame)
@@ -116,23 +112,10 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
         if readers.OPS[op].is_layer and not self._in_full:
             outlines = {name: (array.shape, array.dtype) for name, array in inputs.items()}
-            self.calls.append(Call(op, self._place(frame), {}, attrs, beyond, outlines))
+            self.calls.append(Call(op, self._where.place(frame), {}, attrs, beyond, outlines))
         else:
             copies = {name: array.copy() for name, array in inputs.items()}
-            self.calls.append(Call(op, self._place(frame), copies, attrs, beyond))
-
-    def _place(self, frame: FrameType) -> Place:
-        """The innermost line outside PyTorch and torchvision's ops."""
-        while frame.f_back and _is_library(frame.f_code.co_filename):
-            frame = frame.f_back
-        file = frame.f_code.co_filename
-        if os.path.dirname(file) == os.path.dirname(__file__):  # The model is PyTorch's own code.
-            return Place(self._modules[-1], "", 0)
-        return Place(self._modules[-1], shown(file), frame.f_lineno)
-
-
-def _is_library(file: str) -> bool:
-    return file.startswith(_TORCH) or _VISION_OPS in file
+            self.calls.append(Call(op, self._where.place(frame), copies, attrs, beyond))
 
 
 def _notes(flat: Flat, found: Signature) -> Iterator[str]:

@@ -4,8 +4,8 @@ import contextlib
 import copy
 import functools
 import importlib
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 import onnx
 import torch
@@ -21,6 +21,7 @@ from conformance.check.records import Eager, Graph, Model
 from conformance.files.arrays import from_tensor
 from reference.bounds import Array
 
+T = TypeVar("T")
 Tensors = Mapping[str, torch.Tensor]
 
 
@@ -35,7 +36,8 @@ def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
         outputs, again = run(fresh(model), inputs), run(fresh(model), nudged)
     except Exception as error:
         raise StageError("run", with_place(error)) from None
-    return Eager(_arrays(inputs), outputs, again, _in_float64(model, inputs))
+    wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
+    return Eager(_arrays(inputs), outputs, again, in_float64(model, lambda flat: run(flat, wide)))
 
 
 def scaled(model: Model, scale: float, labels: Collection[str]) -> Tensors:
@@ -73,16 +75,15 @@ def default_opset(exporter: str) -> int:
         return opset_of(onnx_model(torch.nn.ReLU().eval(), (torch.ones(1),)))
 
 
-def _in_float64(model: Model, inputs: Tensors) -> dict[str, Array] | None:
-    """From the weights and inputs as rounded. A model that makes tensors may need the default changed."""
-    wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
+def in_float64(model: Model, use: Callable[[Flat], T]) -> T | None:
+    """From the weights as rounded. A model that makes tensors may need the default dtype changed."""
     before = torch.get_default_dtype()
     for default in (torch.float64, before):
         flat = fresh(model, "float64")
         torch.set_default_dtype(default)
         try:
             with contextlib.suppress(Exception):
-                return run(flat, wide)
+                return use(flat)
         finally:
             torch.set_default_dtype(before)
     return None
