@@ -222,7 +222,7 @@ def test_a_text_model_with_external_data_runs_on_onnxruntime(command, tmp_path):
         ("m.safetensors", safetensors.numpy.save({"w": X}), "a file of weights"),
         ("m.json", b'{"hidden_size": 8}', "in the json format.*hidden_size"),
         ("m.textproto", b"ir_version: 9\ngraph {{", "in the textproto format: 2:"),
-        ("m.onnxtxt", b"<ir_version: 9>\ng (float x) => (", "in the onnxtxt format.*line: 2"),
+        ("m.onnxtxt", b"<ir_version: 9>\ng (float x) => (", r"onnxtxt format: \[Parse.*line: 2"),
     ],
     ids=range(6),
 )

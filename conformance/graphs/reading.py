@@ -53,7 +53,9 @@ def _parsed(parse: Callable[[], onnx.ModelProto], path: Path | None) -> onnx.Mod
     try:
         proto = parse()
     except formats.NOT_PARSED as error:
-        detail = " ".join(str(error).split())[:_MOST_DETAIL]
+        said = next(iter(error.args), None)  # The parser of ONNX's own syntax gives bytes.
+        text = said.decode(errors="replace") if isinstance(said, bytes) else str(error)
+        detail = " ".join(text.split())[:_MOST_DETAIL]
         raise UsageError(formats.why_no_model(path, detail)) from None
     if not (proto.graph.output and proto.opset_import):
         raise UsageError(formats.why_no_model(path, "it has no outputs or no opset"))
