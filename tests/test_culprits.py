@@ -31,6 +31,7 @@ def bare(): return Part(), example()
 """
 FIRST_LINE = 8
 SCATTER = "Reshape + ScatterND + Add"
+TWO_FACED = "out = {} - (2 if torch.onnx.is_in_onnx_export() else 7)"
 PUT = "out = out.index_put((i,), y, accumulate=True)"
 
 
@@ -77,15 +78,26 @@ def test_two_culprits_are_two_findings_and_a_tie_is_none(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_call_that_only_the_runtime_gets_wrong_changes_no_meaning(tmp_path):
-    lines = ["y = y + torch.sigmoid(y - 15)", PUT]
-    assert places(blamed(tmp_path, lines)) == [(SCATTER, "part", 1)]
+def test_a_call_that_only_loses_digits_changes_no_meaning(tmp_path):
+    lines = [
+        "loss = nn.functional.binary_cross_entropy_with_logits(y / 9 + 11, y.sigmoid())",
+        "y = y + loss.clamp(max=1)",
+        PUT,
+    ]
+    assert places(blamed(tmp_path, lines)) == [(SCATTER, "part", 2)]
+
+
+@pytest.mark.slow
+def test_a_write_whose_node_has_no_exact_result_is_not_taken_for_lost(tmp_path):
+    lines = ["out.scatter_add_(0, i[:, None].expand(5, 3), y)", TWO_FACED.format("out")]
+    (layer,) = blamed(tmp_path, lines)
+    assert layer["detail"].endswith(f"sub at net.py:{FIRST_LINE + 1}")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["ort-torchscript", "ort-dynamo"])
 def test_without_a_culprit_the_module_is_named_but_not_its_right_nodes(backend, tmp_path):
-    lines = ["out = y[:4] - (2 if torch.onnx.is_in_onnx_export() else 7)"]
+    lines = [TWO_FACED.format("y[:4]")]
     (layer,) = blamed(tmp_path, lines, backend=backend)
     assert (layer["module"], "Sub" in layer["kind"], "Mul" in layer["kind"]) == (
         "part",

@@ -4,12 +4,15 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from conformance.backends.records import Backend
 from conformance.backends.stages import StageError
+from conformance.check.alone import Alone, judged
 from conformance.check.meaning import Places
 from conformance.check.records import Model, Place
 from conformance.check.room import Room
-from conformance.check.steps import Alone, Course, Step, by_suspicion, first_lacking
+from conformance.check.steps import Course, Step, by_suspicion, first_lacking
 from reports.format.checks import Configuration, Site
 from reports.format.layers import Deviation
 
@@ -37,11 +40,12 @@ class Culprits:
         others = [step for step in by_suspicion(course.steps, first) if step not in told]
         verdicts = self._alone([*first[:1], *told, *others], found.opset)
 
-        def is_cleared(own: Sequence[Step]) -> bool:
-            return {verdicts.get(step, Alone("unknown")).verdict for step in own} == {"same"}
-
-        kept = [each for each, own in zip(accused, calls, strict=True) if not is_cleared(own)]
         exporter = self.backend.source.component
+        kept = [
+            self._narrowed(layer, {s: verdicts[s] for s in own if s in verdicts}, found.dtype)
+            for layer, own in zip(accused, calls, strict=True)
+            if {verdicts.get(step, Alone()).verdict for step in own} != {"same"}
+        ]
         guilty = [
             self.places.of_call(step, verdicts[step], exporter, found.dtype)
             for step in others
@@ -53,8 +57,16 @@ class Culprits:
         chosen = list(dict.fromkeys(steps))[:_MOST_EXPORTS]
         with contextlib.suppress(StageError):  # An exporter may crash or hang, which shows nothing.
             exporter = self.backend.source.exporter
-            return self.room.ask("alone", "exported", self.model, chosen, exporter, opset)
+            found = self.room.ask("single_calls", "exported", self.model, chosen, exporter, opset)
+            return {step: judged(each, self.places.runner) for step, each in found.items()}
         return {}
+
+    def _narrowed(self, layer: Deviation, verdicts: Mapping[Step, Alone], dtype: str) -> Deviation:
+        """To the call's own nodes, where its module or its line has others too."""
+        for step, alone in verdicts.items():
+            if (own := self.places.of_call(step, alone, "", dtype)).nodes:
+                return replace(layer, nodes=own.nodes, kind=own.kind)
+        return layer
 
     def _is_guilty(self, step: Step, alone: Alone, dtype: str) -> bool:
         """An exporter may get a call right in its place that it gets wrong by itself."""

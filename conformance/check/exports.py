@@ -46,7 +46,9 @@ class Exported:
             if simulates:
                 layered = simulated(layered, effects, found.dtype, self.inspector.tell)
             places = Places(
-                effects.survey.fed, sites, "model." * (Change.INPUTS in self.export.changes)
+                Runner(self.room.pool, self.backend, effects.survey.fed),
+                sites,
+                "model." * (Change.INPUTS in self.export.changes),
             )
         is_wrong = layered.outcome == "wrong" or verdict.verdict == "differs"
         if verdict.verdict == "unknown":

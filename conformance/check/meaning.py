@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from conformance.check.alone import Alone
+from conformance.check.evaluating import evaluated
 from conformance.check.marks import Mark, is_among
 from conformance.check.records import Eager, Place
-from conformance.check.steps import Alone, Course, Step, first_lacking, mark_of_any
-from conformance.graphs import plain
+from conformance.check.steps import Course, Step, first_lacking, mark_of_any
 from conformance.layers.deployed import compared
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Fed
 from conformance.layers.origins import Origin, origin_of
+from conformance.layers.running import Runner
 from conformance.ops import CATALOGUE
 from reference.bounds import FORMATS, Array
 from reports.format.checks import Configuration, Site
@@ -64,9 +66,13 @@ class Parting(Place):
 class Places:
     """Sets an export's nodes beside the model's modules. A wrapper adds a `prefix` to their paths."""
 
-    fed: Fed
+    runner: Runner
     sites: Sequence[Site]
     prefix: str = ""
+
+    @property
+    def fed(self) -> Fed:
+        return self.runner.fed
 
     def placed(self, found: Deviation) -> Deviation:
         """The TorchScript exporter notes no line, so that comes from the calls of the node's module."""
@@ -107,6 +113,7 @@ class Places:
         own = sorted(found)
         name = step.name.partition(".")[0]
         detail = f"{name}, exported by itself, does not mean what PyTorch meant: {alone.detail}"
+        at_fault += ", or the runtime" * (not alone.is_exact)
         return self._deviation(step.place, own, name, detail, at_fault)
 
     def has(self, mark: Mark, dtype: str) -> bool:
@@ -191,8 +198,7 @@ class Places:
     @functools.cached_property
     def _marks(self) -> list[list[Mark]]:
         """Of each node's outputs in the exact graph."""
-        walk = plain.walk(self.fed.graph, self.fed.inputs)
-        return [[*map(mark_of_any, outputs.values())] for _, outputs in walk]
+        return [[*map(mark_of_any, outputs.values())] for _, outputs, _ in evaluated(self.runner)]
 
     @functools.cached_property
     def _known(self) -> Array:

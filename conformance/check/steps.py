@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -35,20 +34,6 @@ class Course:
     modules: tuple[Passage, ...]
     steps: tuple[Step, ...]
     outputs: tuple[Mark, ...]
-
-
-@dataclass(frozen=True)
-class Alone:
-    """A call that was exported by itself and evaluated exactly, beside PyTorch's result.
-
-    `results` are the marks of that graph's outputs, and `nodes` has the type of each of its nodes that
-    works on them, with the mark of what it gives.
-    """
-
-    verdict: Literal["same", "differs", "unknown"]
-    detail: str = ""
-    results: tuple[Mark, ...] = ()
-    nodes: tuple[tuple[str, Mark], ...] = ()
 
 
 def mark_of_any(array: object) -> Mark:
