@@ -175,6 +175,14 @@ SMOOTH = {
         lambda x, y, i: x.index_add(0, i, y) + x.scatter_add(0, i[:, None].expand(7, 40), y),
         f"{PAIR} 7<7",
     ),
+    "writing at": (
+        lambda x, y, i: (
+            x.index_copy(0, i[:4], y[:4] * 3),
+            x.index_put((i[:4],), y[:4] * 3),
+            x.scatter(0, i[:4, None].expand(4, 40), y * 3),
+        ),
+        f"{PAIR} 7<7",
+    ),
     "views": (
         lambda x: (x * 3).t().reshape(8, 35).flip(0).roll(1, 1).repeat(2, 1)[1:, None].tril(),
         ROWS,
