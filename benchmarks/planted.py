@@ -22,21 +22,28 @@ def _with(node: onnx.NodeProto, name: str, value: Any) -> Nodes:
     return [node]
 
 
-def _scaled(node: onnx.NodeProto, by: float) -> Nodes:
-    result, right, factor = (node.output[0] + suffix for suffix in ("", "_right", "_factor"))
+def _followed(node: onnx.NodeProto, kind: str, by: float) -> Nodes:
+    """By a node of that kind, with a constant."""
+    ends = ("", "_right", "_number", "_typed")
+    result, right, number, typed = (node.output[0] + suffix for suffix in ends)
     node.output[0] = right
-    constant = helper.make_node(
-        "Constant", [], [factor], value=numpy_helper.from_array(np.float32(by))
-    )
-    return [node, constant, helper.make_node("Mul", [right, factor], [result])]
+    return [
+        node,
+        helper.make_node("Constant", [], [number], value=numpy_helper.from_array(np.float32(by))),
+        helper.make_node("CastLike", [number, right], [typed]),
+        helper.make_node(kind, [right, typed], [result]),
+    ]
 
 
 FAULTS: dict[str, Callable[[onnx.NodeProto], Nodes]] = {
     "epsilon": lambda node: _with(node, "epsilon", 1e-3),
     "small epsilon": lambda node: _with(node, "epsilon", 1e-5),
     "approximated": lambda node: _with(node, "approximate", "tanh"),
-    "0.1% off": lambda node: _scaled(node, 1.001),
-    "NaN": lambda node: _scaled(node, np.nan),
+    "0.1% off": lambda node: _followed(node, "Mul", 1.001),
+    "zero": lambda node: _followed(node, "Mul", 0),
+    "negated": lambda node: _followed(node, "Mul", -1),
+    "one less": lambda node: _followed(node, "Sub", 1),
+    "NaN": lambda node: _followed(node, "Mul", np.nan),
 }
 
 

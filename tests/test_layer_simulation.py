@@ -77,3 +77,92 @@ def test_a_plain_model_and_a_masks_constant_need_nothing_kept(check):
     assert (status, found["keep_float32"], found["simulation"]["clamped"]) == (0, [], ["lowest"]), (
         output
     )
+
+
+DETECTOR = """
+    b = Sigmoid(x) a = Mul(b, side) [up] p = Add(x, gain) [down] q = Sub(p, gain) s = Sigmoid(q)
+    y = Concat<axis = 1>(a, s)
+"""
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_score_must_keep_its_own_digits_beside_a_box(rows, check):
+    signature = f"(float[{rows}, 16] x) => (float[{rows}, 32] y)"
+    proto = model(signature, DETECTOR, side=640.0, gain=30000.0)
+    status, output, found = check(proto, "--dtype=float16", x=ROWS[:rows])
+    assert (status, found["keep_float32"]) == (1, ["up", "down"]), output
+    assert check(model(signature, DETECTOR, side=640.0, gain=1.0), "--dtype=float16")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "y = Identity(a)",
+        "y = Relu(a)",
+        "y = LpNormalization(a)",
+        "b = Mul(a, eight) y = Softmax(b)",
+        "b = Sub(a, twenty) y = Sigmoid(b)",
+        "y = Mul(a, dead)",
+        "y = Add(a, hidden)",
+        "y = Where(shown, a, lowest)",
+    ],
+)
+def test_what_is_small_by_chance_or_masked_or_improbable_raises_no_alarm(head, check):
+    shown = np.arange(512) % 4 == 0
+    proto = model(
+        "(float[1, 16] x) => (float[1, 512] y)",
+        f"a = MatMul(x, w) {head}",
+        w=np.random.default_rng(1).normal(0, 0.25, (16, 512)),
+        eight=8.0,
+        twenty=20.0,
+        dead=np.where(shown, 1e-30, 1),
+        shown=shown,
+        hidden=np.where(shown, 0, -1e9),
+        lowest=np.finfo(np.float32).min,
+    )
+    status, output, _ = check(proto, "--dtype=float16", x=ROWS[:1])
+    assert status == 0, output
+
+
+def test_a_large_negative_result_is_no_mask(check):
+    proto = model(SIGNATURE, "y = Mul(x, gain)", gain=np.where(np.arange(16), -1.0, -1000))
+    status, output, _ = check(proto, "--dtype=float16", x=100 + ROWS)
+    assert (status, "The first tensor to overflow is y" in output) == (1, True), output
+
+
+def test_classes_that_change_are_counted_unless_they_are_near_ties(check):
+    signature, body = (
+        "(float[4, 16] x) => (int64[4, 1] y)",
+        "a = Add(x, gain) y = ArgMax<axis = 1>(a)",
+    )
+    status, output, found = check(model(signature, body, gain=30000.0), "--dtype=float16", x=ROWS)
+    changed = np.count_nonzero(ROWS.argmax(1))
+    assert (status, f"{changed} of 4 classes" in output) == (1, True), output
+    tied = ROWS.copy()
+    tied[0, :2] = 5, 5.0001
+    status, output, found = check(model(signature, body, gain=1.0), "--dtype=float16", x=tied)
+    assert (status, found["simulation"]["changed"]) == (0, 0), output
+
+
+def test_a_file_in_float16_is_asked_whether_that_is_enough_and_its_masks_come_last(check):
+    body = "m = Mul(hidden, lowest) n = Add(m, m) o = Add(x, n) w = Softmax(o)" + RMS_NORM.replace(
+        "y = Tanh(e)", "y = Mul(e, w)"
+    )
+    weights = {"hidden": np.float16(np.arange(16) // 12), "lowest": np.float16(-65504)}
+    signature, x = SIGNATURE.replace("float", "float16"), np.float16(ROWS)
+    status, output, found = check(model(signature, body, 17, gain=np.float16(500), **weights), x=x)
+    assert (status, found["keep_float32"]) == (1, ["square", "mean", "root"]), output
+    assert "The first tensor to overflow is b, from square" in output
+    assert "but for rounding" not in output
+    assert [each["tensor"] for each in found["simulation"]["losses"] if each["is_mask"]] == [
+        "n",
+        "o",
+    ]
+    status, output, _ = check(model(signature, body, 17, gain=np.float16(5), **weights), x=x)
+    assert (status, "float16 is enough" in output) == (0, True), output
+
+
+def test_a_dtype_is_not_called_enough_for_what_was_not_simulated(check):
+    proto = model(SIGNATURE, "a = Tanh(x) y = com.microsoft.FastGelu(a)")
+    status, output, _ = check(proto, "--dtype=float16", x=ROWS)
+    assert (status, "float16 is enough" in output) == (4, False), output

@@ -157,12 +157,12 @@ BRANCHES = """
 @pytest.mark.parametrize(
     ("middle", "why", "count"),
     [
-        ("total = ReduceSum<keepdims = 0>(a)" + BRANCHES, "If is control flow", 1),
+        ("total = ReduceSum<keepdims = 0>(a)" + BRANCHES, "If is control flow", 3),
         ("[odd] b = com.microsoft.FastGelu(a)", "com.microsoft.FastGelu is a custom op", 1),
         (
-            "[odd] q = QuantizeLinear(a, step) b = DequantizeLinear(q, step)",
-            "QuantizeLinear is quantized",
-            2,
+            "[odd] q, s, z = DynamicQuantizeLinear(a) b = DequantizeLinear(q, s, z)",
+            "DynamicQuantizeLinear is quantized",
+            1,
         ),
         ("[odd] b = Hardmax(a)", "no op of the catalogue is Hardmax", 1),
     ],
@@ -171,20 +171,24 @@ BRANCHES = """
 def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(
     middle, why, count, check, plant
 ):
-    proto = model(
-        SAME_SHAPE, f"[before] a = Tanh(x) {middle} [after] y = Cos(b)", zero=0.0, step=0.01
-    )
+    proto = model(SAME_SHAPE, f"[before] a = Tanh(x) {middle} [after] y = Cos(b)", zero=0.0)
     status, output, found = check(proto, x=ROWS)
-    assert (status, found["layers"]["unjudged"]) == (0, count)
+    assert (status, found["layers"]["unjudged"]) == (4, count)
     assert f"Not judged: odd, since {why}" in output
-    assert "the others were not judged" in output
+    assert (found["outcome"], found["inspection"]["error"]) == ("not checked", None)
+    assert "NOT CHECKED: nothing wrong was seen" in output
+    status, output, _ = check(
+        proto, "--accept-unjudged", f"LSTM,{why.split()[-1 if 'no op' in why else 0]}", x=ROWS
+    )
+    assert (status, "the others were taken on trust" in output) == (0, True), output
     plant(before="0.1% off", after="0.1% off")
     assert wrong(check(proto, PLANTED, x=ROWS)[2]) == [["before"], ["after"]]
 
 
 def test_a_model_with_nothing_to_judge_is_not_sound(check):
     status, output, found = check(model(SAME_SHAPE, "y = com.microsoft.FastGelu(x)"))
-    assert (status, found["outcome"], found["layers"]["judged"]) == (1, "not checked", 0), output
+    assert (status, found["outcome"], found["layers"]["judged"]) == (4, "not checked", 0), output
+    assert check(None, "--accept-unjudged=FastGelu")[0] == 4
 
 
 def test_an_op_that_the_runtime_lacks_does_not_load(check):
@@ -237,7 +241,7 @@ def test_an_einsum_is_judged(equation, check, plant):
 def test_a_bound_is_too_wide_only_beside_the_layers_largest_value(check):
     proto, tail = model(SAME_SHAPE, "[gelu] y = Gelu(x)"), np.full_like(ROWS, -6)
     status, output, found = check(proto, x=tail)
-    assert (status, found["layers"]["unjudged"]) == (1, 1), output
+    assert (status, found["layers"]["unjudged"]) == (4, 1), output
     assert "its bound is too wide to tell" in output
     tail[0, 0] = 2
     assert check(proto, x=tail)[2]["layers"] == {"judged": 1, "moved": 0, "unjudged": 0}

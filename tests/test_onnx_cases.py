@@ -1,12 +1,12 @@
 """ONNX's own node cases for our ops, generated from the installed onnx package, against our judge."""
 
 import functools
-import warnings
 
 import numpy as np
 import onnx
 import pytest
 
+from benchmarks import onnx_cases
 from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS
 from conformance.core.outcome import Outcome
@@ -93,15 +93,7 @@ NODES = {
 
 @functools.cache
 def node_cases():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return [
-            case
-            for case in collect_testcases(None)
-            if case.model and len(case.model.graph.node) == 1
-        ]
+    return [case for case in onnx_cases.node_cases() if len(case.model.graph.node) == 1]
 
 
 def objections(theirs):

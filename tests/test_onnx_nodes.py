@@ -10,6 +10,7 @@ from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
+from conformance.core.values import ordinary
 from conformance.graphs.evaluation import constants, recognitions
 from conformance.graphs.subgraph import case_of
 from conformance.inputs.build import example_case
@@ -44,7 +45,7 @@ def verdict_on(theirs):
         truth = Truth.of(case_of(model.graph.node, model.opset_import[0].version, given, names))
     except ValueError as error:
         return str(error)
-    verdict = judge(truth, Outcome(tuple(map(array_of, outputs))))
+    verdict = judge(truth, Outcome(tuple(ordinary(array_of(each)) for each in outputs)))
     rounded_off = TYPED_IN.get(model.graph.node[0].op_type)
     close = rounded_off and verdict.measured and verdict.measured[0].error.max() < rounded_off
     return "differs" if verdict.divergences and not close else "conforms"

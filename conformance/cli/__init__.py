@@ -40,6 +40,12 @@ def main(arguments: Sequence[str], **registries: object) -> int:
     except UsageError as error:
         print(f"opconform: {error}", file=sys.stderr)
         return 2
+    except MemoryError as error:
+        detail = f": {error}" * bool(str(error))
+        print(
+            f"opconform: out of memory{detail}. Use smaller inputs, or allow more", file=sys.stderr
+        )
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.

@@ -14,6 +14,7 @@ from conformance.backends.registry import GRAPH, ONNX, ORT, TORCH
 from conformance.backends.user.importing import is_path
 from conformance.check.records import Model
 from conformance.cli.progress import heartbeat
+from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
@@ -40,6 +41,7 @@ def main(namespace: argparse.Namespace) -> int:
         raise UsageError("check needs onnx. Install it with: pip install onnx onnxruntime")
     from conformance.check import command  # It imports onnx.
 
+    tune_allocator()
     if is_onnx:
         file = options.PATH(namespace.model)
         subject: Any = command.fed_from(file, namespace.inputs, namespace.shape, settings)

@@ -116,14 +116,19 @@ def _top_k(node: Node) -> tuple[Array, Array]:
 
 
 def _pad(node: Node) -> Array:
-    """It cuts before it pads."""
+    """It cuts before it pads. With a constant, it may also cut into the other side's padding."""
     x, sizes, mode = node[0], node.setting("pads", 1), node.attrs["mode"]
     widths = np.zeros((x.ndim, 2), np.int64)
     widths[node.plain(3) or slice(None)] = np.reshape(sizes, (2, -1)).T
-    cuts = zip(np.minimum(widths, 0), x.shape, strict=True)
-    x = x[tuple(slice(-low, size + high) for (low, high), size in cuts)]
-    fill = {"constant_values": 0 if node[2] is None else node[2].item()}
-    return np.pad(x, np.maximum(widths, 0), mode, **fill if mode == "constant" else {})
+
+    def cut(array: Array) -> Array:
+        cuts = zip(np.minimum(widths, 0), array.shape, strict=True)
+        return array[tuple(slice(-low, size + high) for (low, high), size in cuts)]
+
+    if mode != "constant":
+        return np.pad(cut(x), np.maximum(widths, 0), mode)
+    fill = np.zeros((), x.dtype) if node[2] is None else node[2].reshape(())
+    return cut(np.pad(x, np.maximum(widths, 0), constant_values=fill))
 
 
 def _scattered(node: Node, index: tuple[Array, ...]) -> Array:

@@ -46,6 +46,15 @@ def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
     finer = compared(theirs, effects.exact, effects)
     if finer.verdict in ("same", "rounding"):
         return Comparison("finer", found.distance)
+    errors = {
+        name: distance(survey.outputs[name], a)
+        for name, a in effects.exact.items()
+        if name in theirs
+    }
+    if not survey.deviating and any(_is_unsteady(*each, effects) for each in errors.items()):
+        return Comparison(
+            "unknown", why="rounding or overflow has cost that one half of its digits"
+        )
     return found
 
 

@@ -28,7 +28,7 @@ _ROUNDING_OF_ONE = FORMATS["float32"].u
 
 @dataclass(frozen=True)
 class Effect:
-    """At the element where it stands out most, as shares of that channel's size."""
+    """At the element that it moves most, of those where it stands out, as shares of that channel's size."""
 
     moved: float
     rounding: float
@@ -187,10 +187,10 @@ class Effects:
         if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
             yardstick = self._yardstick(name, true)
         shares = multiples(apart, yardstick := np.maximum(yardstick, floor))
-        at = np.unravel_index(np.argmax(shares), shares.shape)
-        size = float(sizes[at]) or 1
-        moved = min(float(apart[at]) / size, NOT_FINITE)
-        return Effect(moved, float(yardstick[at]) / size, _is_beyond(shares))
+        sizes, stands_out = np.where(sizes > 0, sizes, 1), shares >= min(shares.max(), SIGMAS)
+        at = np.unravel_index(np.argmax(np.where(stands_out, apart / sizes, -1)), shares.shape)
+        moved = min(float(apart[at] / sizes[at]), NOT_FINITE)
+        return Effect(moved, float(yardstick[at] / sizes[at]), _is_beyond(shares))
 
 
 def _is_beyond(shares: Array) -> bool:

@@ -12,7 +12,7 @@ import onnx
 from conformance.core.dtypes import FLOATS
 from conformance.core.values import is_ordinary
 from conformance.graphs import exact
-from conformance.graphs.evaluation import holds_reals
+from conformance.graphs.evaluation import holds_reals, unknown
 from conformance.graphs.model import Graph, axes_of, declared, dtype_of, is_tensor
 from reference.bounds import Array
 
@@ -117,16 +117,23 @@ class Fed:
     def exposed(self, survivors: Collection[str] | None, any_value: bool) -> set[str]:
         """The `survivors` of the runtime's fusions, or all if it cannot tell.
 
+        A node that has no reference stands alone, so that its neighbours are judged.
         Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
         What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
         """
         graph, found = self.graph, set(self.graph.outputs) & self.graph.writers.keys()
+        if survivors is not None:
+            alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
+            ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
+            survivors = {*survivors, *ends}
         for at, node in enumerate(graph.nodes):
             names = {name for name in node.output if name and self.can_pass(name, any_value)}
             if not any(name in graph.readers for name in node.output):
                 found |= names
             elif self.computes[at] and not self.varies[at] and not any(map(self.is_real, names)):
                 found |= names  # A rounding may decide it, so no bound could be carried past it.
+            elif node.op_type == "DequantizeLinear" and not self.varies[at]:
+                continue  # Handed such a weight as reals, an optimiser would quantize it anew.
             elif self.varies[at] or self.computes[at]:
                 found |= names if survivors is None else names.intersection(survivors)
         return found

@@ -223,7 +223,7 @@ def _refusal(survey: Survey, whole: Outcome) -> str:
 def _error(survey: Survey) -> float | None:
     """The exact graph is not known where the runtime's own values stand in for a part of it."""
     names = [name for name in survey.fed.graph.outputs if name in survey.fed.graph.writers]
-    if any(name not in survey.watched or survey.rests_on_opaque(name) for name in names):
+    if any(name not in survey.watched or survey.rests_on_the_runtime(name) for name in names):
         return None
     return max((distance(survey.outputs[name], survey.exact[name]) for name in names), default=None)
 

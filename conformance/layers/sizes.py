@@ -17,7 +17,7 @@ from conformance.graphs import plain
 from conformance.layers.distance import channel_sizes, gaps, numbers, pooled
 from conformance.layers.grouping import PROBABILITIES, PRODUCTS
 from conformance.layers.survey import Survey, Tensors
-from reference.bounds import Array
+from reference.bounds import FORMATS, Array
 
 _LEAST_PROBABILITY = 1e-3  # A smaller one need not keep its own digits.
 _VARIATION = 0.5
@@ -71,6 +71,10 @@ class Sizes:
             lively = np.where(is_steady, 0, own)
             size = np.maximum(pooled(varies), channel_sizes(lively))
             size = np.minimum(size, max(lively.max(initial=0), self._least(name, varies)))
+            # Training leaves channels that no later step could tell from 0, even in float32.
+            size = np.where(
+                size < FORMATS["float32"].u * size.max(initial=0), size.max(initial=0), size
+            )
             is_mask = is_steady & (true < self.lowest / 2) & (true > self.lowest / 2).any()
             found[name] = np.maximum(own, size), is_mask
         return found

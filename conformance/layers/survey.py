@@ -71,9 +71,9 @@ class Survey:
         found |= {name: inputs[name] for name in graph.outputs if name in inputs}
         return found | {name: graph.weight(name) for name in graph.outputs if name in graph.weights}
 
-    def rests_on_opaque(self, name: str) -> bool:
-        graph = self.fed.graph
-        return not graph.before([name]).isdisjoint(graph.writers[each] for each in self.opaque)
+    def rests_on_the_runtime(self, name: str) -> bool:
+        graph, given = self.fed.graph, (*self.opaque, *self.choices)
+        return not graph.before([name]).isdisjoint(graph.writers[each] for each in given)
 
     def inputs_of(self, layer: Layer) -> dict[str, Array]:
         return {name: self.kept[ACTUAL, name] for name in layer.inputs}

@@ -108,7 +108,19 @@ def _why_void(fed: Fed, layer: Layer, inputs: Mapping[str, Array], true: Sequenc
     ]
     zeros = [not each.any() for each in reals]
     is_dead = any(zeros) and (kinds & PRODUCTS or (all(zeros) and kinds - _OF_MASKS))
-    return "it is given only zeros on these inputs" * bool(is_dead)
+    return "it is given only zeros on these inputs" * bool(is_dead and not _takes_masks(fed, layer))
+
+
+def _takes_masks(fed: Fed, layer: Layer) -> bool:
+    """Whether its reals are made of truth values or whole numbers alone, with no table or product."""
+    graph = fed.graph
+    nodes = graph.before(layer.outputs)
+    inputs = {name for at in nodes for name in graph.reads[at]} & fed.inputs.keys()
+    weights = {
+        name for at in nodes if fed.varies[at] for name in graph.reads[at]
+    } & graph.weights.keys()
+    tables = (name for name in weights if len(graph.weights[name].dims) > 1)
+    return not any(map(fed.is_real, (*inputs, *tables)))
 
 
 def _is_open(truth: Truth) -> bool:

@@ -109,6 +109,16 @@ class Configuration(msgspec.Struct, frozen=True):
     def open_nodes(self) -> dict[str, tuple[str, ...]]:
         return self.inspection.coverage.open if self.inspection and self.inspection.coverage else {}
 
+    @property
+    def share_of_nodes(self) -> str:
+        """What a sound verdict rests on, if that is not all of the nodes."""
+        judged, left = self.layers.judged, self.layers.unjudged
+        coverage = self.inspection.coverage if self.inspection else None
+        if not (coverage.trusted if coverage else left):
+            return ""
+        fate = "taken on trust" if coverage else "not judged"
+        return f"on {judged:,} of {judged + left:,} nodes: the others were {fate}"
+
     def lacking(self, *gaps: str) -> "Configuration":
         return msgspec.structs.replace(self, gaps=tuple(dict.fromkeys((*self.gaps, *gaps))))
 
@@ -121,7 +131,7 @@ class Configuration(msgspec.Struct, frozen=True):
     def is_measured(self) -> bool:
         """Whether any output of the whole model could be told right from wrong."""
         if not self.measurements:  # An ONNX file has no eager to be set against.
-            return bool(self.layers.judged + self.layers.moved)
+            return bool(self.layers.judged)
         return any(m.verdict != "inconclusive" for m in self.measurements)
 
     @property
@@ -169,21 +179,18 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     def grounds(self, found: Configuration) -> str:
         """What a sound verdict rests on, if that is less than both the calls and the whole model."""
+        if self.is_onnx:
+            return found.share_of_nodes
         if not found.is_measured:
             return "on its calls alone: nothing is known of the model as a whole"
         close = [m for m in found.measurements if m.verdict == "close"]
         is_scaled = bool(close) and all(m.scale != 1 for m in close)
         whole = "a measurement of the whole model" + " on scaled inputs" * is_scaled
-        judged, left = found.layers.judged, found.layers.unjudged
-        if not (judged or self.arithmetic(found.judged)):
+        if not (found.layers.judged or self.arithmetic(found.judged)):
             return f"on {whole} alone: no arithmetic call was judged"
         if is_scaled:
             return f"on its calls and {whole}: your example gave nothing to compare"
-        coverage = found.inspection.coverage if found.inspection else None
-        if coverage and not coverage.trusted:
-            return ""
-        fate = "taken on trust" if coverage else "not judged"
-        return f"on {judged:,} of {judged + left:,} nodes: the others were {fate}" * bool(left)
+        return found.share_of_nodes
 
     @property
     def unchecked(self) -> list[Configuration]:

@@ -41,7 +41,7 @@ def grid_sample(node: Node) -> Output:
 
 
 def pad(node: Node) -> Output:
-    """It cuts before it pads."""
+    """It cuts before it pads. With a constant, it may also cut into the other side's padding."""
     x, sizes, mode = node[0], node.setting("pads", 1), node.attrs["mode"]
     axes = node.plain(3) or range(len(x.shape))
     fill = (
@@ -51,13 +51,8 @@ def pad(node: Node) -> Output:
     )
     for at, axis in enumerate(axes):
         low, high = sizes[at], sizes[at + len(axes)]
-        x = padded(x, axis % len(x.shape), (min(low, 0), min(high, 0)), "constant", fill)
-        if max(low, high) > 0:
-            x = padded(
-                x,
-                axis % len(x.shape),
-                (max(low, 0), max(high, 0)),
-                _PAD_MODES.get(mode, mode),
-                fill,
-            )
+        cut = (min(low, 0), min(high, 0)), "constant"
+        longer = [((max(low, 0), max(high, 0)), _PAD_MODES.get(mode, mode))] * (max(low, high) > 0)
+        for sides, kind in [*longer, cut] if mode == "constant" else [cut, *longer]:
+            x = padded(x, axis % len(x.shape), sides, kind, fill)
     return x

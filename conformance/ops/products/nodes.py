@@ -5,7 +5,7 @@ import numpy as np
 import reference
 from conformance.core.node import Node
 from conformance.ops.windows import geometry
-from reference.bounds import domain
+from reference.bounds import FORMATS, domain
 from reference.bounds.definition import Output
 from reference.tracked.arithmetic import add, cast, multiply
 from reference.tracked.array import Tracked
@@ -67,6 +67,8 @@ def attention(node: Node) -> Output:
             _heads(x, attrs[name])
             for x, name in ((q, "q_num_heads"), (k, "kv_num_heads"), (v, "kv_num_heads"))
         )
+    if node.p.storage.digits > 24:  # ONNX's own steps take the scale's root in float32.
+        q = q.within(4 * FORMATS["float32"].u * q.size)
     causal = bool(attrs["is_causal"])
     if causal and mask is not None:
         seen = np.tri(q.shape[2], k.shape[2], dtype=bool)

@@ -1,0 +1,127 @@
+"""`python -m benchmarks.onnx_cases [PATTERN]`: `check` on each of the installed onnx's own node cases."""
+
+import argparse
+import functools
+import re
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from conformance.backends.registry import GRAPH, ORT
+from conformance.check.command import fed_from
+from conformance.check.onnx_file import FileChecker
+from conformance.core.errors import UsageError
+from conformance.core.values import as_array, flattened
+from conformance.layers.distance import numbers
+from conformance.layers.grouping import Fed
+from conformance.layers.inspection import Inspector
+from conformance.layers.running import Runner
+from conformance.planning.settings import Settings, settings_from
+from conformance.workers.pool import Pool
+from reports.format.results import Results
+from reports.html.report import page
+from reports.text import check_text
+from reports.text.saved import Saved
+
+_BACKEND = next(each for each in ORT.backends if each.source == GRAPH)
+_WRITERS = {
+    "tensor_type": numpy_helper.from_array,
+    "sequence_type": numpy_helper.from_list,
+    "optional_type": numpy_helper.from_optional,
+    "map_type": numpy_helper.from_dict,
+}
+
+
+@dataclass(frozen=True)
+class Checked:
+    """It `is_right` if onnxruntime gives the case's own answer, within the case's own tolerance."""
+
+    name: str
+    is_right: bool
+    outcome: str
+    text: str
+
+
+@functools.cache
+def node_cases() -> list[Any]:
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        return collect_testcases(None)
+
+
+def checked(cases: Sequence[Any]) -> Iterator[Checked]:
+    """As the command does it, from the files to the page, but with one process for the runtime."""
+    settings = settings_from({"--backend": [_BACKEND.name]})
+    ledger = settings.ledger()
+    with settings.pool(ledger, optimise=True) as pool:
+        for case in cases:
+            with tempfile.TemporaryDirectory() as folder:
+                checker = FileChecker(settings, pool, Inspector(ledger, lambda step: None))
+                yield _checked(case, Path(folder), checker, settings, pool)
+
+
+def _checked(
+    case: Any, folder: Path, checker: FileChecker, settings: Settings, pool: Pool
+) -> Checked:
+    onnx.save(case.model, file := folder / "model.onnx")
+    inputs, outputs = case.data_sets[0]
+    for at, (declared, value) in enumerate(zip(case.model.graph.input, inputs, strict=True)):
+        if not isinstance(value, onnx.TensorProto):
+            value = _WRITERS[declared.type.WhichOneof("value")](value, declared.name)
+        (folder / f"input_{at}.pb").write_bytes(value.SerializeToString())
+    is_right = False
+    try:
+        fed = fed_from(str(file), str(folder) if inputs else None, (), settings)
+        is_right = _is_right(fed, pool, outputs, case)
+        checker.check(fed)
+    except UsageError as error:
+        return Checked(case.name, is_right, "refused", str(error))
+    results = Results(check=checker.result(case.name))
+    page(results)
+    outcome = checker.result(case.name).configurations[0].outcome
+    return Checked(case.name, is_right, outcome, check_text.verdict(results, Saved(str(folder))))
+
+
+def _is_right(fed: Fed, pool: Pool, expected: Sequence[Any], case: Any) -> bool:
+    outputs = Runner(pool, _BACKEND, fed).deployed().outputs
+    if len(outputs) != len(expected):
+        return False
+    for actual, value in zip(outputs, expected, strict=True):
+        true = as_array(
+            numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+        )
+        if flattened(actual).shape != flattened(true).shape:
+            return False
+        actual, true = numbers(actual), numbers(true)
+        is_real = true.dtype.kind == "f"
+        close = np.isclose(actual, true, case.rtol, case.atol, True) if is_real else actual == true
+        if not np.all(close):
+            return False
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.onnx_cases", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="of the names of the cases")
+    pattern, counts = parser.parse_args().pattern, Counter[tuple[bool, str]]()
+    for each in checked([case for case in node_cases() if re.search(pattern, case.name)]):
+        counts[each.is_right, each.outcome] += 1
+        if each.outcome in ("wrong", "refused"):
+            print(f"{each.name}, which onnxruntime gets {'right' if each.is_right else 'wrong'}:")
+            print(each.text, flush=True)
+    for (is_right, outcome), count in sorted(counts.items()):
+        print(f"onnxruntime {'right' if is_right else 'wrong or failing'}, {outcome}: {count:,}")
+
+
+if __name__ == "__main__":
+    main()
