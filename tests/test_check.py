@@ -292,6 +292,7 @@ def test_the_recommender_is_flagged_and_then_clean_with_the_workaround(tmp_path)
     done, found = check(f"{ROOT}/examples/recommender.py:build_safe", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "Recommended: ort-dynamo" in done.stdout
+    assert "Checked as the calls that they come from: 1 Loop." in done.stdout
     assert "softplus" in {site["op"] for site in found["sites"]}
 
 

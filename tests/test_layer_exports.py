@@ -25,6 +25,10 @@ class Norm(nn.Module):
     def forward(self, x):
         return x / (x * x).mean(-1, keepdim=True).sqrt()
 
+class Recurrent(nn.LSTM):
+    def forward(self, x):
+        return super().forward(x.flatten(2))[0]
+
 def around(middle, gain=1):
     stem = [nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Sigmoid()]
     nn.init.normal_(stem[1].weight)
@@ -35,6 +39,10 @@ def plain(): return around(nn.GELU())
 def shrunk(): return around(Shrink())
 def two_faced(): return around(TwoFaced())
 def loud(): return around(Norm(), 2000)
+def recurrent(): return around(Recurrent(16, 4))
+def half():
+    model, x = loud()
+    return model.half(), x.half()
 """
 
 
@@ -105,3 +113,24 @@ def test_float16_is_simulated_on_the_float32_export(tmp_path):
     )
     (each,) = found["configurations"]
     assert (status, each["keep_float32"]) == (1, ["/1/Mul", "/1/ReduceMean", "/1/Sqrt"]), output
+
+
+def test_a_model_that_is_float16_already_is_simulated_too(tmp_path):
+    status, output, found = check(tmp_path, "half", "--backend", "ort-torchscript")
+    assert (status, found["configurations"][0]["simulation"]["dtype"]) == (1, "float16"), output
+    assert "The first tensor to overflow is /1/Mul_output_0" in output
+
+
+def test_an_export_with_a_node_that_is_not_judged_is_not_recommended(tmp_path):
+    options = ("recurrent", "--backend", "ort-torchscript")
+    status, output, _ = check(tmp_path, *options)
+    assert (status, "Recommended" in output) == (4, False), output
+    assert "--accept-unjudged LSTM" in output
+    assert check(tmp_path, *options, "--accept-unjudged", "LSTM")[0] == 0
+
+
+@pytest.mark.parametrize("backend", ["torch", pytest.param("inductor", marks=pytest.mark.nightly)])
+def test_a_backend_that_runs_only_the_calls_has_not_checked_the_model(backend, tmp_path):
+    status, output, _ = check(tmp_path, "plain", "--backend", backend)
+    assert (status, "Recommended" in output) == (4, False), output
+    assert "runs only the calls" in output

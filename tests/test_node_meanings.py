@@ -109,6 +109,14 @@ SOUND = {
         ROWS,
         {"labels": np.array(["ant", "bee", "cat", "dög"], object)},
     ),
+    "a branch that only moves data": (
+        "float[3, 4]",
+        """a = Tanh(x) y = If<then_branch = t () => (float[4, 3] r) { r = Transpose(a) },
+            else_branch = e () => (float[3, 4] s) { s = Identity(a) }>(holds)""",
+        18,
+        ROWS,
+        {"holds": True},
+    ),
     "a sequence": ("float[3, 4]", "a = Tanh(x) y = SplitToSequence(a)", 18, ROWS, {}),
     "through a sequence": (
         "float[3, 4]",

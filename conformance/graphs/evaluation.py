@@ -57,9 +57,19 @@ def evaluated(
     values = dict(given)
     for node in nodes:
         inputs = [values[name] if name else None for name in node.input]
-        found = outputs_of(node, opset, inputs, operands)
+        if type_of(node) == "If" and not unknown(node, opset):
+            found = _branch_taken(node, opset, values)
+        else:
+            found = outputs_of(node, opset, inputs, operands)
         values |= {name: value for name, value in zip(node.output, found, strict=False) if name}
     return values
+
+
+def _branch_taken(node: onnx.NodeProto, opset: int, outer: Mapping[str, Value]) -> Sequence[Value]:
+    holds = _settled(outer[node.input[0]]).item()
+    body = attributes(node, opset)["then_branch" if holds else "else_branch"]
+    values = evaluated(body.node, opset, {**outer, **constants(body)})
+    return [values[each.name] for each in body.output]
 
 
 @np.errstate(all="ignore")
@@ -105,7 +115,7 @@ def unknown(node: onnx.NodeProto, opset: int) -> str:
     kind = type_of(node)
     if kind == node.op_type and not onnx.defs.has(kind, opset):
         return f"opset {opset} has no {kind}"
-    if kind in recognitions() or exact.rule_of(node, False):
+    if kind in recognitions() or exact.rule_of(node, False) or exact.only_moves(node):
         return ""
     if kind != node.op_type:
         return f"{kind} is a custom op"

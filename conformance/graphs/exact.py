@@ -11,7 +11,7 @@ from conformance.core.node import Node
 from conformance.core.values import as_array
 from conformance.graphs import integers, moves
 from conformance.graphs.containers import CONTAINERS
-from conformance.graphs.model import dtype_of, type_of
+from conformance.graphs.model import dtype_of, inner_nodes, type_of
 from conformance.graphs.moves import Rule
 from reference.bounds import Array, domain
 from reference.tracked.array import Tracked, joined
@@ -35,6 +35,8 @@ def only_moves(node: onnx.NodeProto, takes_reals: bool = True) -> bool:
     """Whether it does no arithmetic. Dropout does none unless its third input turns training on."""
     if type_of(node) == "Dropout":
         return True
+    if type_of(node) == "If":
+        return all(each.op_type != "Dropout" and only_moves(each) for each in inner_nodes(node))
     return type_of(node) not in integers.ARITHMETIC and bool(rule_of(node, takes_reals))
 
 

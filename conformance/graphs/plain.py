@@ -9,7 +9,7 @@ from conformance.core.dtypes import widened
 from conformance.core.node import Node
 from conformance.core.values import as_array, is_narrow
 from conformance.graphs import exact
-from conformance.graphs.evaluation import BEYOND, holds_reals, node_of, outputs_of
+from conformance.graphs.evaluation import BEYOND, evaluated, holds_reals, node_of, outputs_of
 from conformance.graphs.model import Graph, type_of
 from reference.bounds import Array, Precision
 from reference.tracked.array import Tracked
@@ -81,6 +81,9 @@ def outputs(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> dic
     arrays = [given[name] if name else None for name in node.input]
     try:
         with np.errstate(all="ignore"):
+            if type_of(node) == "If":  # One that is known only moves data.
+                values = evaluated([node], opset, given)
+                return {name: np.asarray(values[name]) for name in node.output if name}
             found = _values(node, opset, arrays)
     except BEYOND:
         return {}

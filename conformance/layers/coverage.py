@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -22,15 +22,21 @@ _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
 
 
 def before_any_run(fed: Fed) -> Counts:
-    return Counts(unjudged=sum(1 + len([*inner_nodes(node)]) for node in fed.graph.nodes))
+    return Counts(unjudged=sum(map(_count, fed.graph.nodes)))
 
 
 def counts(survey: Survey) -> Counts:
     """The nodes inside a subgraph count as their node does."""
-    computes, left = survey.fed.computes, _unjudged(survey)
-    judged = sum(computes[at] for at in range(len(computes)) if at not in left)
-    inner = sum(len([*inner_nodes(node)]) for node in survey.fed.graph.nodes)
-    return Counts(judged, len(computes) - judged - len(left), len(left) + inner)
+    fed, left, found = survey.fed, _unjudged(survey), Counter[str]()
+    for at, node in enumerate(fed.graph.nodes):
+        found["unjudged" if at in left else "judged" if fed.computes[at] else "moved"] += _count(
+            node
+        )
+    return Counts(**found)
+
+
+def _count(node: onnx.NodeProto) -> int:
+    return 1 + len([*inner_nodes(node)])
 
 
 def coverage(survey: Survey, trusted: Collection[str]) -> Coverage:
