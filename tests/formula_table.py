@@ -176,12 +176,14 @@ SMOOTH = {
         f"{PAIR} 7<7",
     ),
     "writing at": (
-        lambda x, y, i: (
-            x.index_copy(0, i[:4], y[:4] * 3),
-            x.index_put((i[:4],), y[:4] * 3),
-            x.scatter(0, i[:4, None].expand(4, 40), y * 3),
+        lambda x, y: torch.stack(
+            [
+                x.index_copy(0, torch.tensor([5, 0]), y[:2] * 3),
+                x.index_put((torch.tensor([1, 4]),), y[:2] * 3),
+                x.scatter(0, torch.tensor([[6], [2]]).expand(2, 40), y[:2] * 3),
+            ]
         ),
-        f"{PAIR} 7<7",
+        PAIR,
     ),
     "views": (
         lambda x: (x * 3).t().reshape(8, 35).flip(0).roll(1, 1).repeat(2, 1)[1:, None].tril(),

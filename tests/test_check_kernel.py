@@ -464,6 +464,13 @@ def test_a_bound_that_lets_zero_pass_is_not_judged():
     check_kernel(*[honest.FORMULAS["layer_norm"]] * 2, torch.ones(4, 8))
 
 
+def test_nor_is_a_layout_in_which_every_bound_does():
+    def formula(x):
+        return -x if x.stride(-1) != 2 else x * 1e-30 + 1e12 - 1e12
+
+    assert "these layouts: strided" in not_judged(formula, formula, torch.randn(4, 8))
+
+
 def writes_to_an_object(x, cache):
     return cache.keys.copy_(x) * 2
 

@@ -46,7 +46,8 @@ class Coverage:
             return
         self.reasons.setdefault(trial.status, trial.why)
         self.offered_kinds.add(recipe.kind)
-        for layout in trial.case.layouts.values():
+        # Broadcast rows are all alike, which leaves nothing but cancellation of a norm across them.
+        for layout in set(trial.case.layouts.values()) - {"broadcast"}:
             self.layouts[layout].add(trial.status)
         if trial.status == "judged":
             self.judged_kinds.add(recipe.kind)

@@ -15,7 +15,7 @@ _ROUNDS = 8  # Through the kinds of values. The first is always finished.
 _FURTHER_WORK = 60_000_000  # For the others together: a few seconds.
 _SMALL = around.MOST_ELEMENTS // 32  # In one step of the formula.
 _MULTIPLES = (2, 3, 8, 32)
-_NORMAL, _EXAMPLES = "normal values", "the examples' values"
+_NORMAL, _EXAMPLES, _POSITIVE = "normal values", "the examples' values", "positive values"
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Search:
             names = [name for name in self._axes if self._may_have(name, layout)]
             for group in [*([name] for name in names), *([names] if names[1:] else [])]:
                 layouts = dict.fromkeys(group, layout)
-                yield [Recipe(kind, base, layouts) for kind in (_NORMAL, _EXAMPLES)]
+                yield [Recipe(kind, base, layouts) for kind in (_NORMAL, _EXAMPLES, _POSITIVE)]
 
     def _may_have(self, name: str, layout: str) -> bool:
         example = self._trials.example.inputs[name]
