@@ -167,9 +167,10 @@ def test_dropout_in_training_is_neither_sound_nor_accused(check):
         ("a = Relu(x) y = Sigmoid(a)", -np.abs(IMAGE), "only zeros"),
         ("y = Relu(x)", -np.abs(IMAGE), "the output y is all 0"),
         ("y = Tanh(x)", IMAGE[:0], "no elements"),
-        ("a = Mul(x, x) y = Sub(a, a)", 1e19 * (1 + IMAGE), "NaN where the exact graph has none"),
+        ("a = Mul(x, x) y = Sub(a, a)", 1e19 * (1 + IMAGE), "all of its digits"),
+        ("a = Mul(x, x) b = Sqrt(a) y = Div(x, b)", 1e19 * (1 + IMAGE), "all of its digits"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_inputs_that_leave_nothing_to_see_are_no_evidence(body, x, why, check):
     proto = model("(float[n, 4, 2, 2] x) => (float[n, 4, 2, 2] y)", body, w=np.eye(2))

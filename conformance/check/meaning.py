@@ -50,7 +50,7 @@ def meaning(
         and found.dtype == "float64"
         and (verdict.distance or 0) <= _ATTRIBUTE
     ):
-        return replace(verdict, verdict="unknown", why="ONNX holds an attribute in float32")
+        return replace(verdict, verdict="rounding")  # ONNX holds an attribute in float32.
     return verdict
 
 

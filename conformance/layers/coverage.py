@@ -8,16 +8,19 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 import onnx
 
-from conformance.core.dtypes import is_float
+from conformance.core.dtypes import is_float, rounded
 from conformance.core.errors import folded
+from conformance.core.values import flattened
 from conformance.graphs import exact
 from conformance.graphs.model import axes_of, inner_nodes, subgraphs, type_of
-from conformance.layers.distance import numbers
+from conformance.layers.distance import distance, numbers
 from conformance.layers.grouping import Fed
 from conformance.layers.survey import Survey
+from reference.bounds import Array
 from reports.format.layers import Counts, Coverage
 
 Shapes = Mapping[str, tuple[int, ...]]
+_LOST = 0.25
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
 
 
@@ -124,5 +127,10 @@ def empty_outputs(survey: Survey) -> Iterator[str]:
             yield f"the output {name} has no finite value"
         elif (is_dead or fed.is_generated) and not each.any():
             yield f"the output {name} is all 0"
-        elif np.isnan(each).sum() > np.isnan(numbers(survey.exact[name])).sum():
-            yield f"the output {name} has NaN where the exact graph has none"
+        elif not survey.deviating and _is_lost(flattened(survey.outputs[name]), survey.exact[name]):
+            yield f"rounding or overflow has cost the output {name} all of its digits"
+
+
+def _is_lost(actual: Array, true: Array) -> bool:
+    """Each layer may be right, and the graph still too much for its dtype."""
+    return distance(actual, rounded(flattened(true), actual.dtype.name)) > _LOST

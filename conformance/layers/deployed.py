@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Sequence
 
-from conformance.core.values import is_same
+from conformance.core.values import is_same, outline
 from conformance.layers.distance import distance, gaps, numbers
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Layer, layers_between
@@ -38,8 +38,9 @@ def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
     if theirs.keys() == survey.outputs.keys() and all(is_same(*pair) for pair in pairs):
         return Comparison("same", 0)
     for name in theirs.keys() & survey.outputs.keys():
-        if theirs[name].dtype != (dtype := survey.outputs[name].dtype):
-            return Comparison("differs", why=f"{name} is {theirs[name].dtype} instead of {dtype}")
+        kinds = [_kind(each[name]) for each in (theirs, survey.outputs)]
+        if kinds[0] != kinds[1]:
+            return Comparison("differs", why=f"{name} is {kinds[0]:.80} instead of {kinds[1]:.80}")
     found = compared(theirs, survey.outputs, effects)
     if found.verdict in ("same", "rounding"):
         return found
@@ -56,6 +57,11 @@ def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
             "unknown", why="rounding or overflow has cost that one half of its digits"
         )
     return found
+
+
+def _kind(value: Array) -> str:
+    """What a comparison of its elements would not show."""
+    return outline(value) if value.dtype.hasobject else value.dtype.name
 
 
 def _agree(name: str, theirs: Array, ours: Array, effects: Effects, times: float = 1) -> bool:

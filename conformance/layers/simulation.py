@@ -48,11 +48,15 @@ def simulated(
 
 
 def _own_narrow_dtype(survey: Survey) -> str:
-    """A cast alone computes nothing in it."""
+    """One that only the outputs are cast to costs nothing but their own rounding."""
     fed = survey.fed
     nodes = (node for node, computes in zip(fed.graph.nodes, fed.computes, strict=True) if computes)
-    names = [name for node in nodes if "Cast" not in node.op_type for name in node.output]
-    dtypes = {str(survey.dtypes.get(name, fed.dtype(name))) for name in names}
+    dtypes = {
+        survey.dtype(name)
+        for node in nodes
+        for name in node.output
+        if "Cast" not in node.op_type or name in fed.graph.readers
+    }
     return next((each for each in reversed(SIMULATED) if each in dtypes), "")
 
 
@@ -205,12 +209,12 @@ class Simulator:
 
     def _narrow_dtype(self, name: str, array: Array) -> str:
         """Empty if the tensor stays as it is."""
-        own = self.survey.dtypes.get(name, self.survey.fed.dtype(name))
         if not is_float(array.dtype) or is_narrow(array.dtype):
             return ""
-        if own is None or (self.converts and own == np.float32):
+        own = self.survey.dtype(name)
+        if self.converts and own == "float32":
             return self.dtype
-        return own.name if own.name in SIMULATED else ""
+        return own if own in SIMULATED else ""
 
     @cached_property
     @np.errstate(all="ignore")

@@ -75,6 +75,15 @@ class Survey:
         graph, given = self.fed.graph, (*self.opaque, *self.choices)
         return not graph.before([name]).isdisjoint(graph.writers[each] for each in given)
 
+    def dtype(self, name: str) -> str:
+        """Where neither the run nor ONNX tells, it is that of the first real that its node takes."""
+        graph = self.fed.graph
+        while (dtype := self.dtypes.get(name, self.fed.dtype(name))) is None:
+            taken = graph.reads[graph.writers[name]] if name in graph.writers else ()
+            if not (name := next(filter(self.fed.is_real, taken), "")):
+                return self.fed.main_dtype
+        return dtype.name
+
     def inputs_of(self, layer: Layer) -> dict[str, Array]:
         return {name: self.kept[ACTUAL, name] for name in layer.inputs}
 

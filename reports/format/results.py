@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from reports.format.blame import Blame
-from reports.format.checks import ModelCheck
+from reports.format.checks import NOT_ALL_CHECKED, ModelCheck
 from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNumber, UlpKey
 from reports.format.setup import Setup
 
@@ -245,7 +245,7 @@ class Results(Record, frozen=True):
             return 1
         if not self.checked_anything:
             return 2
-        return 4 if self.declined_ops else 0
+        return NOT_ALL_CHECKED if self.declined_ops else 0
 
 
 def overall(statuses: "set[Status] | list[Status]") -> Status:

@@ -150,7 +150,8 @@ def findings(found: Configuration) -> Iterator[str]:
     if each := inspection.deployed:
         yield _compared(each, "As deployed, with nothing exposed, the model", "the inspected one")
     if each := inspection.meaning:
-        yield _compared(each, "Evaluated exactly, the graph", "PyTorch")
+        but = " but for the nodes that are not judged" * bool(found.layers.unjudged)
+        yield _compared(each, f"Evaluated exactly{but}, the graph", "PyTorch")
 
 
 def _compared(found: Comparison, first: str, second: str) -> str:
