@@ -11,6 +11,7 @@ import pytest
 
 import opconform
 import reference
+from conformance.ledger.matching import Ledger
 from tests import helpers
 from tests.helpers import ROOT, strict_json
 
@@ -18,7 +19,9 @@ pytestmark = pytest.mark.slow
 
 RELEASED = ROOT / "tests/released/format-1"
 SURFACE = strict_json(RELEASED / "surface.json")
-RESULTS = sorted((RELEASED / "results").glob("*.json"))
+WITH_LAYERS = ROOT / "tests/released/format-1-layers"
+RESULTS = sorted(ROOT.glob("tests/released/*/results/*.json"))
+STATUSES = {"merged": 0, "shard": 2, "run": 0, "partly_judged": 0}  # The others hold a failure.
 CASES = {
     "typed": [pytest.approx(4.139937633089748e-08)],
     "layouts": [[1, "inf"], [0.2001953125, -4]],
@@ -94,7 +97,7 @@ def test_a_ledger_may_use_the_conditions_that_it_could():
 def test_results_are_rendered_and_stored_again_whole(file, command, tmp_path):
     stored = strict_json(file)
     status, output = command("report", file, "--out", "out")
-    assert status == {"merged": 0, "shard": 2}.get(file.stem, 1), output
+    assert status == STATUSES.get(file.stem, 1), output
     again, page = strict_json(tmp_path / "out/results.json"), (tmp_path / "out/index.html")
     for field in ("cells", "findings", "ledger", "errors", "kinds", "check", "environment"):
         assert holds(again[field], stored[field]), field
@@ -103,6 +106,19 @@ def test_results_are_rendered_and_stored_again_whole(file, command, tmp_path):
         assert strict_json(tmp_path / "out" / finding["smallest"]["file"])["op"] == finding["op"]
         assert finding["blame"].partition(",")[0].partition(":")[0] in page.read_text("utf-8")
     assert command("diff", file, "out")[0] == 0
+
+
+def test_a_ledger_that_names_every_documented_condition_opens():
+    text = (WITH_LAYERS / "ledger.toml").read_text("utf-8")
+    (entry,) = Ledger.load([("ledger.toml", text)], divergences=False).entries
+    assert len(entry.also) == 174
+
+
+def test_a_stored_wrong_layer_is_reproduced(command):
+    results = WITH_LAYERS / "results/wrong_layer.json"
+    (layer,) = strict_json(results)["check"]["configurations"][0]["wrong_layers"]
+    status, output = command("repro", layer["id"], "--results", results, "--out", "alone")
+    assert (status, "CONFIRMED: the script shows" in output) == (0, True), output
 
 
 def test_stored_blame_keeps_its_sentence_and_still_groups_the_findings(command, tmp_path):
