@@ -320,7 +320,7 @@ def test_a_model_that_overruns_is_neither_wrong_nor_sound(tmp_path):
     )
     options = ("--backend", "slow.py:torchscript", "--opset", "17", "--case-timeout", "2")
     done, found = check("m.py:build", *options, cwd=tmp_path)
-    assert (done.returncode, found["configurations"][0]["outcome"]) == (1, "not checked")
+    assert (done.returncode, found["configurations"][0]["outcome"]) == (4, "not checked")
     assert "needs a higher --case-timeout" in done.stdout
 
 

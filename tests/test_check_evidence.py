@@ -78,7 +78,7 @@ def test_reversed_boxes_fail_with_the_rule_that_they_break(tmp_path):
 def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
     body = "x[x > 999], torch.rand(9).reciprocal().long().expand(x.size(0), 9)"
     status, outcome, text = checked(body, "torch.rand(9)", tmp_path)
-    assert (status, outcome) == (1, "not checked")
+    assert (status, outcome) == (4, "not checked")
     assert "from one random draw to the next" in text
     assert text.endswith("FAIL: no configuration could be checked")
 

@@ -115,7 +115,7 @@ def test_what_is_small_by_chance_or_masked_or_improbable_raises_no_alarm(head, c
         w=np.random.default_rng(1).normal(0, 0.25, (16, 512)),
         eight=8.0,
         twenty=20.0,
-        dead=np.where(shown, 1e-30, 1),
+        dead=np.where(shown, np.geomspace(1e-30, 1e-5, 512), 1),
         shown=shown,
         hidden=np.where(shown, 0, -1e9),
         lowest=np.finfo(np.float32).min,
@@ -166,3 +166,12 @@ def test_a_dtype_is_not_called_enough_for_what_was_not_simulated(check):
     proto = model(SIGNATURE, "a = Tanh(x) y = com.microsoft.FastGelu(a)")
     status, output, _ = check(proto, "--dtype=float16", x=ROWS)
     assert (status, "float16 is enough" in output) == (4, False), output
+
+
+def test_a_float16_file_with_float32_ends_is_held_to_the_digits_of_float16(check):
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    converted = OnnxModel(encoder())
+    converted.convert_float_to_float16(use_symbolic_shape_infer=False)
+    status, output, found = check(converted.model)
+    assert (status, found["inspection"]["deployed"]["verdict"]) == (0, "rounding"), output

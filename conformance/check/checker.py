@@ -104,7 +104,8 @@ class Checker:
             found, places = exported.inspected(found, sites, is_own)
         self._tell(f"{target}, {cast.dtype}: its calls")
         found = self._with_notes(self._with_calls(found, cast, target, places))
-        if exported and places and found.meaning == "differs":
+        is_valid = not any(site.outside_domain for site in self._sites[cast.first :])
+        if exported and places and found.meaning == "differs" and is_valid:
             findings = {each.id: each for part in self.parts for each in part.findings}
             found = exported.mistranslated(found, places, self._sites, findings)
         if places:

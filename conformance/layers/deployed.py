@@ -1,17 +1,17 @@
 """Sets the untouched model against the inspected one, and finds the fusion that parts them."""
 
 import bisect
-import math
 from collections.abc import Sequence
 
 from conformance.core.values import is_same, outline
 from conformance.layers.distance import distance, gaps, numbers
 from conformance.layers.effects import Effects
 from conformance.layers.grouping import Layer, layers_between
-from conformance.layers.spread import unit_roundoff
 from conformance.layers.survey import Tensors
 from reference.bounds import Array
 from reports.format.layers import Comparison
+
+_UNSTEADY = 0.01
 
 
 def compared(theirs: Tensors, ours: Tensors, effects: Effects, times: float = 1) -> Comparison:
@@ -53,9 +53,7 @@ def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
         if name in theirs
     }
     if not survey.deviating and any(_is_unsteady(*each, effects) for each in errors.items()):
-        return Comparison(
-            "unknown", why="rounding or overflow has cost that one half of its digits"
-        )
+        return Comparison("unknown", why="rounding or overflow has cost that one too many digits")
     return found
 
 
@@ -73,9 +71,9 @@ def _agree(name: str, theirs: Array, ours: Array, effects: Effects, times: float
 
 
 def _is_unsteady(name: str, apart: float, effects: Effects) -> bool:
-    """Where rounding explains the loss of half the digits, it would explain a fault as well."""
+    """Where rounding explains a hundredth, and half of the digits, it would explain a fault as well."""
     is_real = numbers(effects.exact[name]).dtype.kind == "f"
-    return is_real and apart > math.sqrt(unit_roundoff(effects.survey, name))
+    return is_real and apart > max(effects.survey.half_the_digits, _UNSTEADY)
 
 
 def fused_apart(layers: Sequence[Layer], effects: Effects) -> list[Layer] | None:

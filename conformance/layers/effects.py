@@ -15,7 +15,7 @@ import numpy as np
 from conformance.core.dtypes import is_float, widened
 from conformance.layers.distance import channel_sizes, distance, gaps, multiples, numbers, pooled
 from conformance.layers.grouping import PROBABILITIES
-from conformance.layers.spread import MOST_RUNS, Spread, one_rounding, unit_roundoff
+from conformance.layers.spread import MOST_RUNS, Spread, one_rounding
 from conformance.layers.survey import ACTUAL, TRUE, Seen, Survey, Tensors
 from reference.bounds import FORMATS, Array
 from reference.bounds.summation import SIGMAS
@@ -148,12 +148,14 @@ class Effects:
             found, true = self._residual(name), numbers(self.exact[name])
             if is_float(true.dtype) and true.shape == found.shape:
                 found = pooled(np.maximum(found, one_rounding(self.survey, name, true)))
-                found = np.minimum(found, self._half_the_digits(name) * channel_sizes(true))
+                found = np.minimum(found, self._coarsest * channel_sizes(true))
             self._sampled[name] = found
         return self._sampled[name]
 
-    def _half_the_digits(self, name: str) -> float:
-        return math.sqrt(unit_roundoff(self.survey, name)) / SIGMAS
+    @property
+    def _coarsest(self) -> float:
+        """No yardstick is a larger share of a value: rounding that costs more shows no fault harmless."""
+        return self.survey.half_the_digits / SIGMAS
 
     def _yardstick(self, name: str, true: Array) -> Array:
         """The spread tells how rounding falls on the elements, and the sample how much of it this
@@ -165,7 +167,7 @@ class Effects:
         shares = multiples(self._residual(name), spread)[spread > 0]
         level = min(math.sqrt(np.mean(shares**2)), 1) if shares.size else 1
         found = np.maximum(level * np.nan_to_num(spread), one_rounding(self.survey, name, true))
-        return np.minimum(found, self._half_the_digits(name) * channel_sizes(true).max(initial=0))
+        return np.minimum(found, self._coarsest * channel_sizes(true).max(initial=0))
 
     def _effect(self, changed: Tensors, is_slight: bool) -> Effect:
         found = [self._effect_on(name, changed.get(name), is_slight) for name in self.exact]
@@ -183,7 +185,7 @@ class Effects:
             return Effect(float(apart.any()), float(is_tie), bool(apart.any() and not is_tie))
         yardstick, sizes = self._sample(name), channel_sizes(true)
         floor = max(yardstick.max(), _ROUNDING_OF_ONE) * is_slight
-        is_gross = apart.max() > SIGMAS * max(self._half_the_digits(name) * sizes.max(), floor)
+        is_gross = apart.max() > SIGMAS * max(self._coarsest * sizes.max(), floor)
         if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
             yardstick = self._yardstick(name, true)
         shares = multiples(apart, yardstick := np.maximum(yardstick, floor))

@@ -5,7 +5,6 @@ converted. A node that is kept takes and gives float32. Any other rounds its inp
 exact in between. A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,8 +70,7 @@ class Simulator:
 
     @property
     def limit(self) -> float:
-        """The outputs must keep half of the dtype's digits."""
-        return math.sqrt(FORMATS[self.dtype].u)
+        return self._sizes.limit
 
     def result(self) -> tuple[Simulation, tuple[str, ...]]:
         """With the names of the nodes to keep."""
@@ -142,7 +140,7 @@ class Simulator:
 
     @cached_property
     def _sizes(self) -> Sizes:
-        return Sizes(self.survey, self._exact, -FORMATS[self.dtype].largest, self.limit)
+        return Sizes(self.survey, self._exact, FORMATS[self.dtype])
 
     def _is_real(self, name: str) -> bool:
         return is_float(numbers(self._exact[name]).dtype)
@@ -168,7 +166,7 @@ class Simulator:
         true = numbers(self._exact[name])
         if name not in narrow or (found := numbers(narrow[name])).shape != true.shape:
             return NOT_FINITE
-        still_hides = self._sizes.masks(name) & (found < self._sizes.lowest / 2)
+        still_hides = self._sizes.masks(name) & (found < self._sizes.masked)
         shares = multiples(np.where(still_hides, 0, gaps(found, true)), self._sizes.of(name))
         return min(float(shares.max(initial=0)), NOT_FINITE)
 
@@ -222,24 +220,24 @@ class Simulator:
         """What leaves the range, the constants that are cut, and how much each node enlarges the error."""
         fed = self.survey.fed
         graph, errors, gains = fed.graph, dict[str, float](), list[float]()
-        masks = {name for name, array in fed.inputs.items() if self._holds_lowest(array)}
+        masks = {name for name, array in fed.inputs.items() if self._holds_mask(array)}
         losses = [x for n, a in fed.inputs.items() for x in self._loss(n, "", a, n in masks)]
         clamped = []
         for name in graph.weights:
             clamped += [name] * self._is_cut(name, weight := graph.weight(name))
-            masks |= {name} if self._holds_lowest(weight) else set()
+            masks |= {name} if self._holds_mask(weight) else set()
         for (at, true), (_, narrow) in zip(self.survey.walk(), self._walk(()), strict=True):
             node = graph.nodes[at]
             for name, array in true.items():
                 is_masked = node.op_type in _CONSTANTS or not masks.isdisjoint(graph.reads[at])
-                masks |= {name} if is_masked and self._holds_lowest(array) else set()
+                masks |= {name} if is_masked and self._holds_mask(array) else set()
                 if node.op_type in _CONSTANTS:
                     clamped += [name] * self._is_cut(name, array)
                 else:
                     losses += self._loss(name, node.name, array, name in masks)
                 # A mask's size is not its error.
                 ends = (
-                    np.maximum(a, self._sizes.lowest) if name in masks else a
+                    np.maximum(a, self._sizes.masked) if name in masks else a
                     for a in (narrow.get(name, array), array)
                 )
                 errors[name] = min(distance(*ends), 1e3) if name in narrow else 1e3
@@ -247,9 +245,8 @@ class Simulator:
             gains.append(max((errors[name] for name in true), default=0) - before)
         return losses, clamped, gains
 
-    def _holds_lowest(self, array: Array) -> bool:
-        """As a mask's constant is, whether it has been cut to the range or not."""
-        return is_float(array.dtype) and bool((array < self._sizes.lowest / 2).any())
+    def _holds_mask(self, array: Array) -> bool:
+        return is_float(array.dtype) and bool((array < self._sizes.masked).any())
 
     def _is_cut(self, name: str, array: Array) -> bool:
         return any(loss.kind == "overflows" for loss in self._loss(name, "", array))

@@ -17,9 +17,10 @@ from conformance.graphs import plain
 from conformance.layers.distance import channel_sizes, gaps, numbers, pooled
 from conformance.layers.grouping import PROBABILITIES, PRODUCTS
 from conformance.layers.survey import Survey, Tensors
-from reference.bounds import FORMATS, Array
+from reference.bounds import Array, Format
 
 _LEAST_PROBABILITY = 1e-3  # A smaller one need not keep its own digits.
+_DEAD = 1e-4  # Training leaves subnormal channels, smaller than this share of the others.
 _VARIATION = 0.5
 _STEADY = (
     0.01  # An element that varies by less than this share of itself is a constant, as a mask is.
@@ -30,12 +31,21 @@ _MANY = 16
 
 @dataclass(frozen=True)
 class Sizes:
-    """`exact` has the watched tensors. A value below `lowest` is past the narrow dtype's range."""
+    """`exact` has the watched tensors. `form` is the narrow dtype's."""
 
     survey: Survey
     exact: Tensors
-    lowest: float
-    limit: float
+    form: Format
+
+    @property
+    def limit(self) -> float:
+        """The outputs must keep half of the dtype's digits."""
+        return math.sqrt(self.form.u)
+
+    @property
+    def masked(self) -> float:
+        """A mask's constant is below this, whether it has been cut to the dtype's range or not."""
+        return -self.form.largest / 2
 
     def of(self, name: str) -> Array:
         return self._sizes[name][0]
@@ -71,11 +81,8 @@ class Sizes:
             lively = np.where(is_steady, 0, own)
             size = np.maximum(pooled(varies), channel_sizes(lively))
             size = np.minimum(size, max(lively.max(initial=0), self._least(name, varies)))
-            # Training leaves channels that no later step could tell from 0, even in float32.
-            size = np.where(
-                size < FORMATS["float32"].u * size.max(initial=0), size.max(initial=0), size
-            )
-            is_mask = is_steady & (true < self.lowest / 2) & (true > self.lowest / 2).any()
+            size = np.maximum(size, min(self.form.smallest_normal, _DEAD * size.max(initial=0)))
+            is_mask = is_steady & (true < self.masked) & (true > self.masked).any()
             found[name] = np.maximum(own, size), is_mask
         return found
 
@@ -126,7 +133,7 @@ class Sizes:
         if not is_float(array.dtype) or np.isin(values := widened(array), (0, 1)).all():
             return array
         factors = np.exp(share * _noise(rng, values.shape))
-        return np.asarray(np.where(values < self.lowest / 2, values, values * factors))
+        return np.asarray(np.where(values < self.masked, values, values * factors))
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

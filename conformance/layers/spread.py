@@ -73,13 +73,10 @@ class Spread:
         self.runs, self._pooled = self.runs + 1, {}
 
 
-def unit_roundoff(survey: Survey, name: str) -> float:
-    """That of a watched tensor, in the dtype that the runtime gave it."""
-    return FORMATS.get(flattened(survey.kept[ACTUAL, name]).dtype.name, FORMATS["float32"]).u
-
-
 def one_rounding(survey: Survey, name: str, values: Array) -> Array:
-    return unit_roundoff(survey, name) * np.nan_to_num(np.abs(values), nan=0, posinf=0)
+    """Of a watched tensor, in the dtype that the runtime gave it."""
+    form = FORMATS.get(flattened(survey.kept[ACTUAL, name]).dtype.name, FORMATS["float32"])
+    return form.u * np.nan_to_num(np.abs(values), nan=0, posinf=0)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """One pass through a model: each layer is run and judged, beside the exact model."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,8 @@ from conformance.layers.grouping import Fed, Layer
 from conformance.layers.running import NOT_LOADED, Ran, Runner
 from conformance.layers.spill import Spill
 from conformance.layers.verdicts import Judged, judged
-from reference.bounds import Array
+from reference.bounds import FORMATS, Array
+from reference.bounds.precision import OPERAND_FORMATS
 
 Tensors = Mapping[str, Array]
 # From a node's place, and the name and value of one of its outputs, what later nodes are given.
@@ -70,6 +72,13 @@ class Survey:
         found = {name: self.kept[ACTUAL, name] for name in graph.outputs if name in self.watched}
         found |= {name: inputs[name] for name in graph.outputs if name in inputs}
         return found | {name: graph.weight(name) for name in graph.outputs if name in graph.weights}
+
+    @cached_property
+    def half_the_digits(self) -> float:
+        """The relative error that leaves half of the digits of the coarsest reals in the model."""
+        forms = [FORMATS[each.name] for each in self.dtypes.values() if each.name in FORMATS]
+        forms += filter(None, [OPERAND_FORMATS.get(self.fed.precision)])
+        return math.sqrt(max((each.u for each in forms), default=FORMATS["float32"].u))
 
     def rests_on_the_runtime(self, name: str) -> bool:
         graph, given = self.fed.graph, (*self.opaque, *self.choices)
