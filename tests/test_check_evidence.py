@@ -80,7 +80,7 @@ def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
     status, outcome, text = checked(body, "torch.rand(9)", tmp_path)
     assert (status, outcome) == (4, "not checked")
     assert "from one random draw to the next" in text
-    assert text.endswith("FAIL: no configuration could be checked")
+    assert text.endswith("1 of 1 configuration could not be checked in full")
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,21 @@ def test_a_score_is_held_to_its_own_rounding_beside_a_box(kind, rows, fault, che
     assert (status, wrong(found)) == (1, [["score"]]), output
 
 
+def test_a_score_is_held_to_its_own_rounding_in_no_channel_of_its_own(check, plant):
+    body = "b = Sigmoid(x) a = Mul(b, side) [score] s = Sigmoid(x) y = Where(is_score, s, a)"
+    weights = {"side": np.float16(640), "is_score": np.eye(16, dtype=bool)}
+    plant(score="zero")
+    proto = model("(float16[16, 16] x) => (float16[16, 16] y)", body, **weights)
+    assert wrong(check(proto, PLANTED)[2]) == [["score"]]
+
+
+@pytest.mark.parametrize("body", ["s = Sigmoid(x) y = Mul(x, s)", "y = Elu(x)", "y = Sigmoid(x)"])
+def test_an_activation_that_loses_only_its_tail_raises_no_alarm(body, check):
+    x = np.float32(RNG.normal(size=(64, 4)) * [1e-3, 1, 1, 9] - [0, 0, 14, 0])
+    status, output, found = check(model("(float[64, 4] x) => (float[64, 4] y)", body), x=x)
+    assert (status, len(found["noted_layers"])) == (0, 1), output
+
+
 def test_a_mask_in_the_output_hides_no_fault_beside_it(check, plant):
     hidden = np.triu(np.full((8, 8), np.finfo(np.float32).min), 1)
     proto = model(

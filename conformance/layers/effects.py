@@ -23,6 +23,8 @@ from reports.format.layers import NOT_FINITE
 
 _MOST_RMS = 2  # Two draws of the same rounding noise differ by as much.
 _MOST_ALONE = 16  # Each takes a pass through the model.
+_WITH_TAILS = PROBABILITIES | {"Elu", "Selu", "Celu", "Softplus", "Mish", "Swish"}
+_LONGEST_TAIL = 16  # A gate multiplies its error by its input, and is shut past this.
 _ROUNDING_OF_ONE = FORMATS["float32"].u
 
 
@@ -105,11 +107,11 @@ class Effects:
         ]
 
     def _is_slight(self, seen: Seen) -> bool:
-        """Whether probabilities are off by no more than their complements are rounded."""
-        kept, fed = self.survey.kept, self.survey.fed
-        return not PROBABILITIES.isdisjoint(fed.kind(seen.layer).split()) and all(
-            gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0)
-            <= SIGMAS * _ROUNDING_OF_ONE
+        """Whether an activation has only lost the digits of its tail, by rounding beside 1 in float32."""
+        kept, kinds = self.survey.kept, set(self.survey.fed.kind(seen.layer).split(" + "))
+        most = SIGMAS * _ROUNDING_OF_ONE * (1 if kinds <= PROBABILITIES else _LONGEST_TAIL)
+        return not _WITH_TAILS.isdisjoint(kinds) and all(
+            gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0) <= most
             for name in seen.layer.outputs
         )
 
@@ -175,7 +177,9 @@ class Effects:
 
     @np.errstate(all="ignore")
     def _effect_on(self, name: str, changed: Array | None, is_slight: bool) -> Effect:
-        """A tensor that can no longer be worked out has moved."""
+        """A tensor that can no longer be worked out has moved. A few of float32's roundings of the
+        element's channel do not count, nor for a slight deviation those of the whole tensor.
+        """
         true = numbers(self.exact[name])
         if changed is None or (changed := numbers(changed)).shape != true.shape:
             return Effect(1, 0, True)
@@ -184,8 +188,10 @@ class Effects:
             is_tie = apart.any() and self.is_rounding(name, apart)
             return Effect(float(apart.any()), float(is_tie), bool(apart.any() and not is_tie))
         yardstick, sizes = self._sample(name), channel_sizes(true)
-        floor = max(yardstick.max(), _ROUNDING_OF_ONE) * is_slight
-        is_gross = apart.max() > SIGMAS * max(self._coarsest * sizes.max(), floor)
+        floor = _MOST_RMS * min(_ROUNDING_OF_ONE, (self._coarsest * SIGMAS) ** 2) * sizes
+        if is_slight:
+            floor = np.full(true.shape, max(yardstick.max(), floor.max(), _ROUNDING_OF_ONE))
+        is_gross = apart.max() > SIGMAS * max(self._coarsest * sizes.max(), floor.max())
         if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
             yardstick = self._yardstick(name, true)
         shares = multiples(apart, yardstick := np.maximum(yardstick, floor))
