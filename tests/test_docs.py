@@ -7,7 +7,7 @@ from conformance.ledger.matching import Ledger
 from tests.helpers import ROOT
 from tools.generate_docs import DOCS, regenerated
 
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -215,3 +215,9 @@ def test_a_runtime_that_refuses_the_model_leaves_it_unchecked_there(command, tmp
     found = strict_json(tmp_path / "conformance-report/results.json")["check"]["configurations"]
     assert [each["outcome"] for each in found] == ["sound as far as checked", "does not load"]
     assert (status, output.splitlines()[-1][:11]) == (4, "NOT CHECKED"), output
+
+
+def test_memory_that_runs_out_on_the_way_is_an_error_and_no_traceback(check, monkeypatch):
+    monkeypatch.setattr("conformance.layers.survey.judged", lambda *_: np.empty(1 << 60, np.uint8))
+    status, output, _ = check(model(SAME_SHAPE, "y = Tanh(x)"))
+    assert (status, "opconform: out of memory" in output) == (2, True), output
