@@ -1,6 +1,7 @@
 """A remainder is exact, however large the quotient."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,9 +11,11 @@ from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.node import Node
+from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
 from conformance.ops import CATALOGUE
 from conformance.search.judged import Subject
+from conformance.search.search import Search
 from reference.bounds import FORMATS, Precision
 from reference.tracked.array import Tracked
 from tests.helpers import case, symptoms
@@ -86,3 +89,13 @@ def test_the_backends_that_lose_every_digit_diverge(backend, opset, entries, poo
     judged = Subject.of(program, pool, ledger).judged(given)
     assert judged.status == ("known" if entries else "pass")
     assert [entry.id for _, entry in judged.parts] == entries
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_tvm_as_users_build_it_is_known_whether_or_not_it_fuses_the_product(dtype, pool, ledger):
+    variant = case("remainder", dtype, input=[[1, 2]] * 2, other=[[3], [4]]).variant()
+    targets = [REGISTRY.backends["tvm-te"].at(), REGISTRY.backends["tvm-torchscript"].at(18)]
+    tuned = [replace(target, tuned=True) for target in targets]
+    found = Search(pool, ledger, shrink_seconds=0).run(variant, tuned, stream(variant, 200, 0))
+    assert [finding.smallest.detail for finding in found.new] == []
+    assert {cell.status for cell in found.cells} == {"known"}
