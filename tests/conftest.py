@@ -1,3 +1,4 @@
+import json
 import zlib
 
 import pytest
@@ -32,6 +33,12 @@ def ledger():
 def pool(ledger):
     with Pool(is_recorded=lambda *failure: bool(ledger.build_gap(*failure))) as shared:
         yield shared
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Tells `benchmarks/planted.py` which fault each node is to have."""
+    return lambda **faults: monkeypatch.setenv("OPCONFORM_FAULTS", json.dumps(faults))
 
 
 @pytest.fixture

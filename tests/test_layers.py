@@ -1,6 +1,5 @@
 """`opconform check model.onnx`: the verdict on each layer."""
 
-import json
 import subprocess
 import sys
 
@@ -21,11 +20,6 @@ SAME_SHAPE = "(float[2, 3, 8] x) => (float[2, 3, 8] y)"
 @pytest.fixture
 def check(command, tmp_path):
     return checker(command, tmp_path)
-
-
-@pytest.fixture
-def plant(monkeypatch):
-    return lambda **faults: monkeypatch.setenv("OPCONFORM_FAULTS", json.dumps(faults))
 
 
 @pytest.mark.parametrize("backend", ["--backend=ort", "--backend=tvm", PLANTED])

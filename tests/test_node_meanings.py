@@ -1,6 +1,5 @@
 """A node means what ONNX's text says, for values of every type, and a correct runtime is not accused."""
 
-import json
 from collections import Counter
 
 import numpy as np
@@ -171,8 +170,8 @@ def test_a_runtime_module_gives_such_values_too_and_their_faults_show(name, chec
 
 
 @pytest.mark.parametrize(("faults", "expected"), [({}, 0), ({"norm": "0.1% off"}, 1)])
-def test_a_float64_norm_has_its_first_stage_in_float32(faults, expected, check, monkeypatch):
-    monkeypatch.setenv("OPCONFORM_FAULTS", json.dumps(faults))
+def test_a_float64_norm_has_its_first_stage_in_float32(faults, expected, check, plant):
+    plant(**faults)
     body = "[norm] y = GroupNormalization<num_groups = 2>(x, scale, scale)"
     proto = model("(double[2, 4, 9] x) => (double[2, 4, 9] y)", body, 21)
     proto.graph.initializer.append(onnx.numpy_helper.from_array(RNG.normal(size=4), "scale"))
@@ -193,7 +192,7 @@ def test_whole_numbers_are_computed_exactly_and_headed_by_their_dtype(check):
 
 @pytest.mark.parametrize("backend", ["--backend=ort", PLANTED])
 @pytest.mark.parametrize("code", ["INT4", "UINT4", "INT8"])
-def test_quantized_tensors_are_judged(code, backend, check, monkeypatch):
+def test_quantized_tensors_are_judged(code, backend, check, plant):
     body = """
         a = Tanh(x) q = QuantizeLinear(a, step, zero)
         [back] d = DequantizeLinear(q, step, zero) y = Cos(d)
@@ -206,11 +205,11 @@ def test_quantized_tensors_are_judged(code, backend, check, monkeypatch):
     status, output, found = check(proto, backend, x=ROWS)
     assert (status, found["layers"]) == (0, {"judged": 4, "moved": 0, "unjudged": 0}), output
     if backend == PLANTED:
-        monkeypatch.setenv("OPCONFORM_FAULTS", json.dumps({"back": "0.1% off"}))
+        plant(back="0.1% off")
         assert [nodes[-1] for nodes in wrong(check(proto, backend, x=ROWS)[2])] == ["back"]
 
 
-def test_exposing_tensors_does_not_make_the_optimiser_quantize_a_weight_anew(check, monkeypatch):
+def test_exposing_tensors_does_not_make_the_optimiser_quantize_a_weight_anew(check):
     body = """
         w = DequantizeLinear<axis = 0>(codes, steps) q = QuantizeLinear(x, step, zero)
         a = DequantizeLinear(q, step, zero) b = Conv(a, w) r = QuantizeLinear(b, step, zero)

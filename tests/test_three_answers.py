@@ -1,6 +1,5 @@
 """`opconform check` says OK only of what it checked, and wrong only of what is."""
 
-import json
 
 import numpy as np
 import onnx
@@ -34,11 +33,6 @@ def load_onnx(model):
 @pytest.fixture
 def check(command, tmp_path):
     return checker(command, tmp_path)
-
-
-@pytest.fixture
-def plant(monkeypatch):
-    return lambda **faults: monkeypatch.setenv("OPCONFORM_FAULTS", json.dumps(faults))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from conformance.core.opsets import HOME_OPSET
 from conformance.graphs.model import type_of
 from conformance.graphs.reading import graph_of
 from conformance.layers.inspection import Inspector
-from conformance.layers.simulation import SIMULATED
+from conformance.layers.narrowing import SIMULATED
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from reports.format.checks import SOUND, Configuration, ModelCheck, Problem, Site

@@ -35,9 +35,14 @@ def meaning(
     theirs = list((eager.exact or eager.outputs).values())
     if len(names) != len(theirs):
         return Comparison("unknown", why="they have other outputs")
-    verdict = compared(
-        dict(zip(names, theirs, strict=True)), effects.exact, effects, 1 if eager.exact else 2
-    )
+    outputs, survey = dict(zip(names, theirs, strict=True)), effects.survey
+    verdict = compared(outputs, effects.exact, effects, times := 1 if eager.exact else 2)
+    if verdict.verdict == "differs" and (verdict.distance or 0) < survey.half_the_digits:
+        # PyTorch has in float64 what the graph has only from the runtime.
+        exact = {n: a for n, a in outputs.items() if not survey.rests_on_the_runtime(n)}
+        if compared(exact, effects.exact, effects, times).verdict != "differs":
+            why = "the runtime's rounding in a node that is not judged is part of that"
+            return replace(verdict, verdict="unknown", why=why)
     doubts = [
         m.detail
         for m in found.measurements

@@ -3,8 +3,9 @@
 from conformance.core.errors import UsageError
 from conformance.layers.grouping import Fed
 from conformance.layers.inspection import Inspector
+from conformance.layers.narrowing import SIMULATED
 from conformance.layers.running import Runner
-from conformance.layers.simulation import SIMULATED, simulated
+from conformance.layers.simulation import simulated
 from conformance.planning.settings import Settings
 from conformance.workers.pool import Pool
 from reports.format.checks import SOUND, Configuration, ModelCheck

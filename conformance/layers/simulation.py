@@ -1,31 +1,23 @@
-"""Is a 16-bit dtype enough? The exact model, with each tensor rounded as a device would hold it.
+"""Is a 16-bit dtype enough? And if not, which nodes must be kept in float32?"""
 
-A tensor that the file has in 16 bits is rounded to them, and so is one in float32 if the model is to be
-converted. A node that is kept takes and gives float32. Any other rounds its inputs and its outputs, and is
-exact in between. A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
-"""
-
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.core.dtypes import is_float, rounded, widened
-from conformance.core.values import is_narrow
-from conformance.layers.distance import distance, gaps, multiples, numbers
+from conformance.core.dtypes import is_float
+from conformance.layers.distance import gaps, multiples, numbers
 from conformance.layers.effects import Effects
-from conformance.layers.sizes import Sizes
+from conformance.layers.narrowing import SIMULATED, Narrowing
+from conformance.layers.sizes import Sizes, masked
 from conformance.layers.survey import Survey, Tensors
-from reference.bounds import FORMATS, Array
+from reference.bounds import FORMATS
 from reports.format.checks import Configuration
 from reports.format.layers import NOT_FINITE, Loss, Simulation
 
-SIMULATED = ("float16", "bfloat16")
 _MOST_TRIALS = 40  # To shorten the list. Each is a pass through the model.
-_CONSTANTS = ("Constant", "ConstantOfShape")
-Walk = Iterator[tuple[int, dict[str, Array]]]
 
 
 def simulated(
@@ -60,12 +52,7 @@ def _own_narrow_dtype(survey: Survey) -> str:
 
 
 @dataclass(frozen=True)
-class Simulator:
-    """If it `converts`, float32 tensors become `dtype` too."""
-
-    survey: Survey
-    dtype: str
-    converts: bool
+class Simulator(Narrowing):
     tell: Callable[[str], None]
 
     @property
@@ -75,7 +62,7 @@ class Simulator:
     def result(self) -> tuple[Simulation, tuple[str, ...]]:
         """With the names of the nodes to keep."""
         graph = self.survey.fed.graph
-        losses, clamped, gains = self._compared
+        losses, clamped, gains = self.traced()
         narrow = self._evaluated(())
         error = error_kept = self._error_of(narrow)
         kept: Sequence[int] = ()
@@ -146,7 +133,7 @@ class Simulator:
         return is_float(numbers(self._exact[name]).dtype)
 
     def _evaluated(self, kept: Collection[int]) -> Tensors:
-        walk = self._walk(set(kept))
+        walk = self.walk(set(kept))
         return {name: a for _, each in walk for name, a in each.items() if name in self._exact}
 
     def _error(self, kept: Collection[int]) -> float:
@@ -166,7 +153,7 @@ class Simulator:
         true = numbers(self._exact[name])
         if name not in narrow or (found := numbers(narrow[name])).shape != true.shape:
             return NOT_FINITE
-        still_hides = self._sizes.masks(name) & (found < self._sizes.masked)
+        still_hides = self._sizes.masks(name) & (found < masked(FORMATS[self.dtype]))
         shares = multiples(np.where(still_hides, 0, gaps(found, true)), self._sizes.of(name))
         return min(float(shares.max(initial=0)), NOT_FINITE)
 
@@ -176,89 +163,3 @@ class Simulator:
             return max(true.size, 1)
         differs = found != true
         return int(np.count_nonzero(differs & ~self._sizes.ties(name))) if differs.any() else 0
-
-    def _walk(self, kept: Collection[int]) -> Walk:
-        graph = self.survey.fed.graph
-
-        def reading(at: int, name: str, array: Array) -> Array:
-            if name in graph.weights:
-                # The converter leaves one alone only if no node needs it converted.
-                is_wide = not self.converts or all(each in kept for each in graph.readers[name])
-                return array if is_wide else self._narrow(name, array, is_constant=True)
-            is_rounded = name in graph.writers and graph.writers[name] not in kept
-            return array if at in kept or is_rounded else self._narrow(name, array)
-
-        for at, outputs in self.survey.walk(reading):
-            if at not in kept:
-                is_constant = graph.nodes[at].op_type in _CONSTANTS
-                outputs |= {n: self._narrow(n, a, is_constant) for n, a in outputs.items()}
-            yield at, outputs
-
-    def _narrow(self, name: str, array: Array, is_constant: bool = False) -> Array:
-        if not (dtype := self._narrow_dtype(name, array)):
-            return array
-        form = FORMATS[dtype]
-        if is_constant and array.size and not np.abs(array).max() <= form.largest:
-            array = np.where(np.isinf(array), array, array.clip(-form.largest, form.largest))
-        found = rounded(array, dtype)
-        if is_constant and (lost := (found == 0) & (array != 0)).any():
-            found = np.where(lost, rounded(np.sign(array) * form.tiny, dtype), found)
-        return found
-
-    def _narrow_dtype(self, name: str, array: Array) -> str:
-        """Empty if the tensor stays as it is."""
-        if not is_float(array.dtype) or is_narrow(array.dtype):
-            return ""
-        own = self.survey.dtype(name)
-        if self.converts and own == "float32":
-            return self.dtype
-        return own if own in SIMULATED else ""
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _compared(self) -> tuple[list[Loss], list[str], list[float]]:
-        """What leaves the range, the constants that are cut, and how much each node enlarges the error."""
-        fed = self.survey.fed
-        graph, errors, gains = fed.graph, dict[str, float](), list[float]()
-        masks = {name for name, array in fed.inputs.items() if self._holds_mask(array)}
-        losses = [x for n, a in fed.inputs.items() for x in self._loss(n, "", a, n in masks)]
-        clamped = []
-        for name in graph.weights:
-            clamped += [name] * self._is_cut(name, weight := graph.weight(name))
-            masks |= {name} if self._holds_mask(weight) else set()
-        for (at, true), (_, narrow) in zip(self.survey.walk(), self._walk(()), strict=True):
-            node = graph.nodes[at]
-            for name, array in true.items():
-                is_masked = node.op_type in _CONSTANTS or not masks.isdisjoint(graph.reads[at])
-                masks |= {name} if is_masked and self._holds_mask(array) else set()
-                if node.op_type in _CONSTANTS:
-                    clamped += [name] * self._is_cut(name, array)
-                else:
-                    losses += self._loss(name, node.name, array, name in masks)
-                # A mask's size is not its error.
-                ends = (
-                    np.maximum(a, self._sizes.masked) if name in masks else a
-                    for a in (narrow.get(name, array), array)
-                )
-                errors[name] = min(distance(*ends), 1e3) if name in narrow else 1e3
-            before = max((errors.get(name, 0) for name in graph.reads[at]), default=0)
-            gains.append(max((errors[name] for name in true), default=0) - before)
-        return losses, clamped, gains
-
-    def _holds_mask(self, array: Array) -> bool:
-        return is_float(array.dtype) and bool((array < self._sizes.masked).any())
-
-    def _is_cut(self, name: str, array: Array) -> bool:
-        return any(loss.kind == "overflows" for loss in self._loss(name, "", array))
-
-    def _loss(self, name: str, node: str, array: Array, has_mask: bool = False) -> list[Loss]:
-        """It vanishes if even its largest value is subnormal."""
-        if not (dtype := self._narrow_dtype(name, array)):
-            return []
-        form, values = FORMATS[dtype], widened(array)
-        finite = np.isfinite(values)
-        largest = float(np.abs(values).max(where=finite, initial=0))
-        if largest > form.largest:
-            is_mask = has_mask and bool(values.max(where=finite, initial=0) <= form.largest)
-            return [Loss(name, node, "overflows", largest, is_mask)]
-        return [Loss(name, node, "vanishes", largest)] if 0 < largest < form.smallest_normal else []

@@ -29,6 +29,11 @@ _PAIRS = 4  # Of runs. One is enough where each channel has `_MANY` elements to 
 _MANY = 16
 
 
+def masked(form: Format) -> float:
+    """A mask's constant is below this, whether it has been cut to the dtype's range or not."""
+    return -form.largest / 2
+
+
 @dataclass(frozen=True)
 class Sizes:
     """`exact` has the watched tensors. `form` is the narrow dtype's."""
@@ -41,11 +46,6 @@ class Sizes:
     def limit(self) -> float:
         """The outputs must keep half of the dtype's digits."""
         return math.sqrt(self.form.u)
-
-    @property
-    def masked(self) -> float:
-        """A mask's constant is below this, whether it has been cut to the dtype's range or not."""
-        return -self.form.largest / 2
 
     def of(self, name: str) -> Array:
         return self._sizes[name][0]
@@ -82,7 +82,7 @@ class Sizes:
             size = np.maximum(pooled(varies), channel_sizes(lively))
             size = np.minimum(size, max(lively.max(initial=0), self._least(name, varies)))
             size = np.maximum(size, min(self.form.smallest_normal, _DEAD * size.max(initial=0)))
-            is_mask = is_steady & (true < self.masked) & (true > self.masked).any()
+            is_mask = is_steady & (true < masked(self.form)) & (true > masked(self.form)).any()
             found[name] = np.maximum(own, size), is_mask
         return found
 
@@ -133,7 +133,7 @@ class Sizes:
         if not is_float(array.dtype) or np.isin(values := widened(array), (0, 1)).all():
             return array
         factors = np.exp(share * _noise(rng, values.shape))
-        return np.asarray(np.where(values < self.masked, values, values * factors))
+        return np.asarray(np.where(values < masked(self.form), values, values * factors))
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

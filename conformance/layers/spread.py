@@ -19,7 +19,7 @@ from reference.bounds import FORMATS, Array
 
 MOST_RUNS = 8
 _STRENGTH = 4  # Shaken harder than rounding does, a run crosses the ties and corners that are near.
-_OPAQUE_ROUNDINGS = 16  # Allowed to a node whose error nobody has derived.
+_OPAQUE_ROUNDINGS = 16  # Of its largest value: allowed to a node whose error nobody has derived.
 _FOLDED = {"Add", "Sub", "Mul", "Div"}  # A constant of these may have been worked out from others.
 
 
@@ -101,7 +101,11 @@ class _Run:
         survey = self.survey
         if name in survey.opaque:
             array = self._on_the_runtime(name, array)
-            array = self._roughened(array, array.dtype.name, _OPAQUE_ROUNDINGS)
+            if array.dtype.name in FORMATS:
+                array = numbers(array)
+                largest = np.abs(array).max(where=np.isfinite(array), initial=0)
+                u = FORMATS[survey.dtypes[name].name].u
+                array = self._roughened(array, _OPAQUE_ROUNDINGS * u * largest)
         elif (LIKELY, name) in survey.kept and is_float(array.dtype):
             array = self._shaken(array, survey.kept[LIKELY, name])
         if name in self._needed:
@@ -114,17 +118,14 @@ class _Run:
         fed = self.survey.fed
         writer = fed.graph.writers.get(name)
         is_constant = name in fed.graph.weights if writer is None else not fed.varies[writer]
-        if not (is_constant and fed.varies[at] and fed.graph.nodes[at].op_type in _FOLDED):
+        is_folded = is_constant and fed.varies[at] and fed.graph.nodes[at].op_type in _FOLDED
+        if not (is_folded and (form := FORMATS.get(str(fed.dtype(name))))):
             return array
-        return self._roughened(array, str(fed.dtype(name)), 1)
+        return self._roughened(array := numbers(array), form.u * np.abs(array))
 
-    def _roughened(self, array: Array, dtype: str, roundings: int) -> Array:
+    def _roughened(self, array: Array, by: Array) -> Array:
         """A whole number has not been rounded."""
-        if not (dtype in FORMATS and is_float(array.dtype)):
-            return array
-        array = numbers(array)
-        size = np.where(np.isfinite(array) & (array != np.rint(array)), np.abs(array), 0)
-        return self._shaken(array, roundings * FORMATS[dtype].u * size)
+        return self._shaken(array, np.where(np.isfinite(array) & (array != np.rint(array)), by, 0))
 
     def _shaken(self, array: Array, likely: Array) -> Array:
         if self.rng is None or likely.shape != array.shape:
