@@ -47,7 +47,7 @@ def faults(folder: Path) -> Iterator[str]:
 
 
 def float16(folder: Path) -> Iterator[str]:
-    for name in ("minilm", "t5_small"):
+    for name in MODELS:
         yield f"{name}: {_told(_checked(*exported(name, folder), '--dtype', 'float16'))}"
 
 
@@ -124,6 +124,7 @@ def _told(timing: Timing) -> str:
         ]
         lines += [f"notes: {len(each.noted_layers)}"] * bool(each.noted_layers)
         lines += [f"not judged: {len(nodes)}, {why}" for why, nodes in layer_text.unjudged(each)]
+        lines += [f"not checked: {why}" for why in each.gaps]
         lines += [*layer_text.findings(each), *layer_text.simulation(each)]
     return "\n  ".join(lines)
 

@@ -125,7 +125,7 @@ def test_an_export_with_a_node_that_is_not_judged_is_not_recommended(tmp_path):
     options = ("recurrent", "--backend", "ort-torchscript")
     status, output, _ = check(tmp_path, *options)
     assert (status, "Recommended" in output) == (4, False), output
-    assert "--accept-unjudged LSTM" in output
+    assert "--accept-unjudged=LSTM" in output
     assert check(tmp_path, *options, "--accept-unjudged", "LSTM")[0] == 0
 
 

@@ -1,6 +1,5 @@
 """`opconform check` says OK only of what it checked, and wrong only of what is."""
 
-
 import numpy as np
 import onnx
 import pytest
@@ -146,6 +145,7 @@ def test_coverage_is_told_in_arithmetic(check):
     assert (coverage["operations"], coverage["judged"]) == (4 * 512 * 9 + 128, 128)
     assert "do 0.6% of the arithmetic" in output
     assert "from the exact graph's is not known" in output
+    assert not any("gathered" in row for row in found["inspection"]["rows"])
     assert check(None, "--accept-unjudged=MatMulInteger")[0] == 4
     assert check(None, "--accept-unjudged", "matmulinteger, DynamicQuantizeLinear")[0] == 0
 

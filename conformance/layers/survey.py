@@ -32,7 +32,7 @@ _TELL_EVERY = 16
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """`gathered` is the layer's distance from the exact model. `failure` is the runtime's."""
+    """`gathered` is the layer's distance from the exact model, if that is known. `failure` is the runtime's."""
 
     layer: Layer
     judged: Judged
@@ -142,12 +142,18 @@ def surveyed(
     survey, ends = Survey(runner, kept), _ends(fed, layers)
     last_use = {name: layer for layer in layers for name in layer.inputs}
     exact_nodes, live = plain.walk(fed.graph, fed.inputs), dict[str, Array]()
+    after_opaque = set[str]()
     for count, ran in enumerate(runner.layers(layers)):
         if not count % _TELL_EVERY:
             tell(f"layer {count + 1:,} of {len(layers):,}")
         found = _seen(fed, ran)
         exact = _exact_outputs(survey, exact_nodes, ran.layer)
         gathered = _followed(survey, ran, found.judged, exact, live)
+        if not (
+            after_opaque.isdisjoint(ran.inputs) and survey.opaque.keys().isdisjoint(ran.outputs)
+        ):
+            after_opaque.update(ran.outputs)
+            gathered = None
         _keep(survey, ran, found.judged, exact, ends)
         bare = replace(found.judged, true=(), likely={})
         survey.seen.append(replace(found, judged=bare, gathered=gathered))

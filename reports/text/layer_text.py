@@ -86,7 +86,7 @@ def trust(found: Configuration) -> Iterator[str]:
     if coverage.trusted:
         yield f"Taken on trust, as you asked: {types(coverage.trusted)}."
     if coverage.open and found.outcome == NOT_CHECKED and not found.gaps:
-        option = shlex.join(["--accept-unjudged", ",".join([*coverage.trusted, *coverage.open])])
+        option = shlex.quote("--accept-unjudged=" + ",".join([*coverage.trusted, *coverage.open]))
         yield f"To take the nodes that are not judged on trust, add: {option}"
 
 
