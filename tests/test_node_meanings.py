@@ -101,6 +101,13 @@ SOUND = {
         np.int64([-7, 2**62 + 3]),
         {"two": 2},
     ),
+    "a cast that is mostly undefined, and then hidden": (
+        "float[40]",
+        "a = Log(x) i = Cast<to = 7>(a) c = Greater(x, half) y = Where(c, i, none)",
+        18,
+        np.float32(np.maximum(np.arange(40) - 30, 0)),
+        {"half": 0.5, "none": 0},
+    ),
     "a label": (
         "float[3, 4]",
         "i = ArgMax<axis = 1>(x) y = Gather(labels, i)",

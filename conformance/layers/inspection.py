@@ -244,8 +244,9 @@ def _row(survey: Survey, seen: Seen, status: Status | None) -> Row:
     status = status or (
         "note" if found.symptom else "not judged" if found.why else "pass" if computes else "moved"
     )
-    names = tuple(node.name for node in fed.named(seen.layer))
     why = found.why if status == "not judged" else ""
+    left = [fed.graph.nodes[at] for at in seen.layer.nodes if why and fed.computes[at]]
+    names = tuple(dict.fromkeys(node.name for node in (*left, *fed.named(seen.layer))))
     return Row(names, fed.kind(seen.layer), status, _short(found.share), _short(seen.gathered), why)
 
 

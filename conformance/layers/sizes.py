@@ -20,7 +20,7 @@ from conformance.layers.survey import Survey, Tensors
 from reference.bounds import Array, Format
 
 _LEAST_PROBABILITY = 1e-3  # A smaller one need not keep its own digits.
-_DEAD = 1e-4  # Training leaves subnormal channels, smaller than this share of the others.
+_FAINT = 1e-4  # A subnormal channel below this share of the largest need not keep its own digits.
 _VARIATION = 0.5
 _STEADY = (
     0.01  # An element that varies by less than this share of itself is a constant, as a mask is.
@@ -81,10 +81,17 @@ class Sizes:
             lively = np.where(is_steady, 0, own)
             size = np.maximum(pooled(varies), channel_sizes(lively))
             size = np.minimum(size, max(lively.max(initial=0), self._least(name, varies)))
-            size = np.maximum(size, min(self.form.smallest_normal, _DEAD * size.max(initial=0)))
+            size = self._with_dead_channels(size)
             is_mask = is_steady & (true < masked(self.form)) & (true > masked(self.form)).any()
             found[name] = np.maximum(own, size), is_mask
         return found
+
+    def _with_dead_channels(self, size: Array) -> Array:
+        """Training leaves channels next to 0. The converter raises their weights to the least
+        subnormal, and large activations multiply that.
+        """
+        floor = min(self.form.smallest_normal, _FAINT * size.max(initial=0))
+        return np.where(size < floor / 64, 16 * floor, np.maximum(size, floor))
 
     def _least(self, name: str, varies: Array) -> float:
         """A tensor of tiny probabilities is not held to its own largest."""

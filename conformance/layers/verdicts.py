@@ -13,7 +13,7 @@ from conformance.graphs.subgraph import case_of
 from conformance.judging.judge import SYMPTOMS, Divergence, Truth, Verdict, judge
 from conformance.layers.grouping import PRODUCTS, Fed, Layer
 from conformance.layers.parts import varying
-from reference.bounds import Array, Bounded
+from reference.bounds import Answer, Array, Bounded
 
 _TOO_WIDE = "its bound is too wide to tell"
 _FEW = 16  # Of so few, most may be near ties by chance.
@@ -66,7 +66,7 @@ def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequenc
     found = Judged(true, share=_share(truth, verdict), likely=_likely(truth, layer))
     for first in verdict.divergences[:1]:
         return replace(found, symptom=first.symptom, detail=_detail(first, verdict, results))
-    is_wide = _is_open(truth) or (truth.is_weak and not _is_sharp(truth))
+    is_wide = any(map(_is_open, truth.answers)) or (truth.is_weak and not _is_sharp(truth))
     return replace(found, why=_why_void(fed, layer, inputs, true) or _TOO_WIDE * is_wide)
 
 
@@ -123,14 +123,13 @@ def _takes_masks(fed: Fed, layer: Layer) -> bool:
     return not any(map(fed.is_real, (*inputs, *tables)))
 
 
-def _is_open(truth: Truth) -> bool:
-    """Whether rounding leaves the choice of most of its whole numbers open."""
-    return any(
-        isinstance(answer, Bounded)
-        and answer.value.dtype.kind != "f"
-        and 2 * np.count_nonzero(answer.bound >= 1) > max(answer.value.size, _FEW)
-        for answer in truth.answers
-    )
+def _is_open(answer: Answer) -> bool:
+    """Whether rounding leaves most of its whole numbers open, of those that ONNX defines."""
+    if not isinstance(answer, Bounded) or answer.value.dtype.kind == "f":
+        return False
+    bounds = np.asarray(answer.bound)[np.isfinite(answer.bound)]
+    is_undefined = bool(answer.value.size) and not bounds.size
+    return is_undefined or 2 * np.count_nonzero(bounds >= 1) > max(bounds.size, _FEW)
 
 
 def _is_sharp(truth: Truth) -> bool:
