@@ -175,3 +175,21 @@ def test_a_float16_file_with_float32_ends_is_held_to_the_digits_of_float16(check
     converted.convert_float_to_float16(use_symbolic_shape_infer=False)
     status, output, found = check(converted.model)
     assert (status, found["inspection"]["deployed"]["verdict"]) == (0, "rounding"), output
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "a = Gather(table, ids)",
+        "b = Gather(table, ids) a = com.microsoft.FastGelu(b)",
+        "b = Cast<to = 1>(ids) c = Sin(b) a = Mul(c, row)",
+        "a = Tanh(row)",
+    ],
+)
+def test_what_cancels_by_chance_raises_no_alarm_without_a_real_input(start, check):
+    table, row, bias = np.split(np.random.default_rng(2).normal(size=(6, 2048)), [4, 5])
+    body = f"{start} y = Add(a, bias)"
+    proto = model("(int64[1] ids) => (float[1, 2048] y)", body, table=table, row=row, bias=bias)
+    options = ("--dtype=float16", "--accept-unjudged=FastGelu")
+    status, output, _ = check(proto, *options, ids=np.int64([2]))
+    assert status == 0, output

@@ -19,10 +19,8 @@ Reading = Callable[[int, str, Array], Array]
 
 
 def _gemm(node: Node) -> Array:
-    a, b = (
-        x.mT if node.attrs[f"trans{name}"] else x
-        for x, name in zip(node.inputs, "AB", strict=False)
-    )
+    a = node[0].mT if node.attrs["transA"] else node[0]
+    b = node[1].mT if node.attrs["transB"] else node[1]
     adds = node[2] is not None and node.attrs["beta"]
     return node.attrs["alpha"] * (a @ b) + (node.attrs["beta"] * node[2] if adds else 0)
 

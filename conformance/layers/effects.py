@@ -195,9 +195,8 @@ class Effects:
         if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
             yardstick = self._yardstick(name, true)
         shares = multiples(apart, yardstick := np.maximum(yardstick, floor))
-        if true.size == max(
-            true.shape, default=1
-        ):  # In one row, an element may be small by chance.
+        # In one row, an element may be small by chance.
+        if true.size == max(true.shape, default=1):
             sizes = np.full(true.shape, sizes.max())
         sizes, stands_out = np.where(sizes > 0, sizes, 1), shares >= min(shares.max(), SIGMAS)
         at = np.unravel_index(np.argmax(np.where(stands_out, apart / sizes, -1)), shares.shape)

@@ -2,7 +2,8 @@
 
 A score is small beside a box, and must keep its own digits. An embedding's element is small by chance, and
 need not. Values alone do not tell the two apart, so the exact model is evaluated a few times with its real
-inputs and its last products varied. An element is as large as it then varies, or as its channel is.
+inputs, the rows that it looks up and its last products varied. An element is as large as it then varies,
+or as its channel is.
 """
 
 import math
@@ -15,16 +16,15 @@ import onnx
 from conformance.core.dtypes import is_float, widened
 from conformance.graphs import plain
 from conformance.layers.distance import channel_sizes, gaps, numbers, pooled
-from conformance.layers.grouping import PROBABILITIES, PRODUCTS
+from conformance.layers.grouping import PROBABILITIES, PRODUCTS, Fed
 from conformance.layers.survey import Survey, Tensors
 from reference.bounds import Array, Format
 
 _LEAST_PROBABILITY = 1e-3  # A smaller one need not keep its own digits.
 _FAINT = 1e-4  # A subnormal channel below this share of the largest need not keep its own digits.
 _VARIATION = 0.5
-_STEADY = (
-    0.01  # An element that varies by less than this share of itself is a constant, as a mask is.
-)
+# An element that varies by less than this share of itself is a constant, as a mask is.
+_STEADY = 0.01
 _PAIRS = 4  # Of runs. One is enough where each channel has `_MANY` elements to tell its size.
 _MANY = 16
 
@@ -82,6 +82,8 @@ class Sizes:
             size = np.maximum(pooled(varies), channel_sizes(lively))
             size = np.minimum(size, max(lively.max(initial=0), self._least(name, varies)))
             size = self._with_dead_channels(size)
+            if not varies.any():  # Nothing tells its channels from chance.
+                size = np.full(true.shape, own.max(where=true > masked(self.form), initial=0))
             is_mask = is_steady & (true < masked(self.form)) & (true > masked(self.form)).any()
             found[name] = np.maximum(own, size), is_mask
         return found
@@ -121,16 +123,17 @@ class Sizes:
             return array
 
         def change(at: int, name: str, array: Array) -> Array:
-            if not is_float(array.dtype) or name in self.survey.opaque:
+            node = graph.nodes[at]
+            if name in self.survey.opaque or _looks_up(fed, at):
+                return self._varied(array, share, rng)
+            if not is_float(array.dtype):
                 return array
             if at in self._last_products:  # By the size of its terms.
-                terms = plain.outputs(graph.nodes[at], graph.opset, squares).get(name, 0)
+                terms = plain.outputs(node, graph.opset, squares).get(name, 0)
                 squares.clear()
-                noise = _noise(rng, array.shape) / 2 + _noise(
-                    rng, _channels(graph.nodes[at], array)
-                )
+                noise = _noise(rng, array.shape) / 2 + _noise(rng, _channels(node, array))
                 return array + share * noise * np.sqrt(np.abs(terms))
-            is_probability = graph.nodes[at].op_type in PROBABILITIES
+            is_probability = node.op_type in PROBABILITIES
             return array + 2 * share * _LEAST_PROBABILITY if is_probability and share > 0 else array
 
         return self.survey.evaluated(change, read)
@@ -141,6 +144,14 @@ class Sizes:
             return array
         factors = np.exp(share * _noise(rng, values.shape))
         return np.asarray(np.where(values < masked(self.form), values, values * factors))
+
+
+def _looks_up(fed: Fed, at: int) -> bool:
+    """Whether the node turns whole numbers into reals, which are then as good as inputs."""
+    node = fed.graph.nodes[at]
+    is_table = node.op_type == "Gather" and node.input[0] in fed.graph.weights
+    is_cast = node.op_type in ("Cast", "DequantizeLinear") and not fed.is_real(node.input[0])
+    return fed.varies[at] and (is_table or is_cast)
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

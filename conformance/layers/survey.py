@@ -32,7 +32,7 @@ _TELL_EVERY = 16
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """`gathered` is the layer's distance from the exact model, if that is known. `failure` is the runtime's."""
+    """`gathered` is its distance from the exact model, if that is known. `failure` is the runtime's."""
 
     layer: Layer
     judged: Judged

@@ -129,7 +129,7 @@ def _is_open(answer: Answer) -> bool:
         return False
     bounds = np.asarray(answer.bound)[np.isfinite(answer.bound)]
     is_undefined = bool(answer.value.size) and not bounds.size
-    return is_undefined or 2 * np.count_nonzero(bounds >= 1) > max(bounds.size, _FEW)
+    return is_undefined or 2 * int(np.count_nonzero(bounds >= 1)) > max(bounds.size, _FEW)
 
 
 def _is_sharp(truth: Truth) -> bool:
