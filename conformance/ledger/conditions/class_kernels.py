@@ -94,10 +94,12 @@ def takes_a_nan_sum_for_tiny(model: Model) -> Model:
         plain, x = _plain(case, p, batch), batch.x
         finite = np.where(np.isfinite(x), x, np.nan)
         ends = [end.reduce(v, -1, keepdims=True) for v in (x, finite) for end in (np.fmin, np.fmax)]
-        hidden = (Span.around(x) - Span.around(*ends) - np.log(_LEAST_SUM)).rounded(p, 2)
         lost = ~np.isfinite(x.max(-1, keepdims=True))
-        pairs = itertools.product(hidden.corners, plain.log_p.corners)
-        yield replace(plain, log_p=Span.around(*(np.where(lost, *pair) for pair in pairs)))
+        # The largest also goes alone, since a span whose far end overflows keeps only its near one.
+        for shift in (Span.around(*ends), Span.around(ends[-1])):
+            hidden = (Span.around(x) - shift - np.log(_LEAST_SUM)).rounded(p, 2)
+            pairs = itertools.product(hidden.corners, plain.log_p.corners)
+            yield replace(plain, log_p=Span.around(*(np.where(lost, *pair) for pair in pairs)))
 
     # The 1e-20 is a float32 number, as an exported smoothing's factors are.
     return _following(keeps_float32_digits(model), kernels)

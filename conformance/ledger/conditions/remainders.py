@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,11 +16,7 @@ from conformance.ledger.summation import in_dtype
 from reference.bounds import Array, Bounded, Precision
 
 Quotient = Literal["a/b", "a*(1/b)", "a//b"]
-_QUOTIENTS: dict[Quotient, Callable[[Array, Array], Array]] = {
-    "a/b": np.divide,
-    "a*(1/b)": lambda a, b: a * np.reciprocal(b),
-    "a//b": np.floor_divide,
-}
+_Step = Callable[[Array], Array]
 
 
 def quotient_overflows(seen: Observed) -> Array:
@@ -29,24 +26,41 @@ def quotient_overflows(seen: Observed) -> Array:
     return a / b >= p.accumulator.largest * (1 - 4 * p.u_acc)
 
 
-def rounds_quotient_and_product(model: Model, quotient: Quotient = "a/b") -> Model:
+def rounds_quotient_and_product(
+    model: Model, quotient: Quotient = "a/b", may_cut: bool = False
+) -> Model:
     """Takes a remainder as `a − q·b`, where q is the floor of the `quotient`: `a/b`, `a*(1/b)` or
     Python's `a//b`. Each step is rounded to the dtype or the accumulator, or the last two are fused.
+    With `may_cut`, a bfloat16 step may be cut off instead.
     """
 
     def formula(case: Case, p: Precision) -> Bounded:
         accumulator = "float64" if case.dtype == "float64" else "float32"
         a, b = (rounded(case.inputs[name], accumulator) for name in ("input", "other"))
-        dtypes = [*dict.fromkeys((case.dtype, accumulator))]
-        floors = [np.floor(in_dtype(dtype, _QUOTIENTS[quotient](a, b))) for dtype in dtypes]
-        wholes = [in_dtype(dtype, each) for each in floors for dtype in dtypes]
-        results = [a - in_dtype(dtype, whole * b) for whole in wholes for dtype in dtypes]
+        stores: list[_Step] = [partial(in_dtype, case.dtype)]
+        stores += [_cut_to_bfloat16] * (may_cut and case.dtype == "bfloat16")
+        steps = stores + [partial(in_dtype, accumulator)] * (accumulator != case.dtype)
+        floors = [np.floor(step(q)) for q in _quotients(quotient, a, b, steps) for step in steps]
+        wholes = [step(each) for each in floors for step in steps]
+        results = [a - step(whole * b) for whole in wholes for step in steps]
         results += [_fused(p, a, whole, b) for whole in wholes]
-        stored = (in_dtype(case.dtype, in_dtype(accumulator, each)) for each in results)
+        stored = (store(in_dtype(accumulator, each)) for each in results for store in stores)
         first, *others = (Bounded.exact(np.asarray(each, p.work)) for each in stored)
         return replace(first, alternatives=lambda: others)
 
     return model.computing(formula)
+
+
+def _quotients(kind: Quotient, a: Array, b: Array, steps: list[_Step]) -> list[Array]:
+    if kind == "a*(1/b)":
+        flushed = np.where(np.abs(1 / b) < np.finfo(b.dtype).smallest_normal, 0, 1 / b)
+        return [a * step(each).astype(a.dtype) for each in (1 / b, flushed) for step in steps]
+    return [a / b if kind == "a/b" else a // b]
+
+
+def _cut_to_bfloat16(values: Array) -> Array:
+    bits = rounded(values, "float32").view(np.uint32) & np.uint32(0xFFFF0000)
+    return widened(np.asarray(bits).view(np.float32))
 
 
 def _fused(p: Precision, a: Array, q: Array, b: Array) -> Array:

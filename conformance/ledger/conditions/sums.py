@@ -1,6 +1,7 @@
 """Models for sums and means that are kept in a 16-bit dtype."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -64,8 +65,13 @@ def rounds_sums_before_weighted_mean(model: Model, to: Float | None = None) -> M
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         rows = (flat(_terms(model, case, p)), _weights(case, p))
-        narrow = replace(Precision.of(to or case.dtype), work=p.work)
-        return (_quotient(narrow, *(in_any_order(p, each).rounded(narrow) for each in rows)),)
+        dtype, sums = to or case.dtype, [in_any_order(p, each) for each in rows]
+        narrow = replace(Precision.of(dtype), work=p.work)
+        found = _quotient(narrow, *(each.rounded(narrow) for each in sums))
+        # The span of a sum that may be flushed reaches past 0, and hides the subnormal that it may stay.
+        kept = _quotient(narrow, *(each.map(partial(in_dtype, dtype)) for each in sums))
+        others = [*found.alternatives(), kept]
+        return (replace(found, alternatives=lambda: others),)
 
     return replace(model, derive=derive)
 
