@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from conformance.backends.program import Program
 from conformance.backends.records import Target
 from conformance.backends.registry import EAGER, ORT
 from conformance.core.case import Case
 from conformance.core.outcome import FATAL, OVERRUNS
+from conformance.core.variant import Variant
 from conformance.ledger.matching import Ledger
 from conformance.search.blame import second_opinions, traced_blame
 from conformance.search.describing import evidence, reply
 from conformance.search.judged import JudgedCase, Subject
-from conformance.search.shrink import shrunk
+from conformance.search.shrink import shrunk_across_variants
 from conformance.search.totals import ProgramTotals, Sighting, Symptom
 from conformance.workers.pool import Built
 from reports.format.blame import Blame
@@ -99,7 +101,11 @@ def _known(subject: Subject, symptom: Symptom, before: Finding | None) -> tuple[
 def _new(
     subject: Subject, subjects: Sequence[Subject], symptom: Symptom, seconds: float, ledger: Ledger
 ) -> tuple[Evidence, Evidence, Blame]:
-    least = _shrunk(subject, symptom.smallest, seconds)
+    first = subject
+    subject, least = _shrunk(first, symptom.smallest, seconds, ledger)
+    if subject is not first:  # The others need new programs for this input too.
+        variant = subject.program.variant
+        subjects = [subject if s is first else _rebuilt(s, variant, ledger) for s in subjects]
     judged_cases = {
         other.program.target: least.judged if other is subject else other.judged(least.judged.truth)
         for other in subjects
@@ -110,10 +116,12 @@ def _new(
     if runtime.on_request or not runtime.setup.is_cpu:  # Such a run often has no other backend.
         quick = (*EAGER.backends, *ORT.backends)
         statuses |= second_opinions(subject, least.judged.truth, ledger, quick)
-    most = symptom.worst if symptom.worst.share >= least.share else least
+    shown_by, most = (
+        (first, symptom.worst) if symptom.worst.share >= least.share else (subject, least)
+    )
     return (
         _with_replies(subject, least, judged_cases),
-        evidence(subject.program, most.judged, most.divergence),
+        evidence(shown_by.program, most.judged, most.divergence),
         traced_blame(subject, least.judged.truth, least.divergence, statuses),
     )
 
@@ -135,24 +143,36 @@ def _nearest(judged_cases: Mapping[Target, JudgedCase], own: Target) -> dict[Tar
     return {target: judged for target, judged in judged_cases.items() if target in chosen.values()}
 
 
-def _shrunk(subject: Subject, sighting: Sighting, seconds: float) -> Sighting:
-    """A smaller case with the same symptom, which the ledger does not explain either."""
-    symptom, best = sighting.divergence.symptom, sighting
-    if symptom in OVERRUNS or not isinstance(subject.built, Built):
-        return sighting
+def _rebuilt(subject: Subject, variant: Variant, ledger: Ledger) -> Subject:
+    return Subject.of(Program(variant, subject.program.target), subject.pool, ledger)
 
-    def still_fails(case: Case) -> bool:
+
+def _shrunk(
+    subject: Subject, sighting: Sighting, seconds: float, ledger: Ledger
+) -> tuple[Subject, Sighting]:
+    """A smaller case with the same symptom, which the ledger does not explain either, and the
+    program that shows it.
+    """
+    symptom, best = sighting.divergence.symptom, (subject, sighting)
+    if symptom in OVERRUNS or not isinstance(subject.built, Built):
+        return best
+    subjects = {subject.program.variant.id: subject}
+
+    def fails_as(variant: Variant, case: Case) -> bool:
         nonlocal best
         try:
             truth = subject.truth(case)
         except ValueError:  # The cut left the op's domain.
             return False
-        if subject.ledger.foreseen_crash(case):
+        if variant.id not in subjects:
+            subjects[variant.id] = _rebuilt(subject, variant, ledger)
+        tried = subjects[variant.id]
+        if not isinstance(tried.built, Built) or tried.ledger.foreseen_crash(case):
             return False
-        judged = subject.judged(truth)
+        judged = tried.judged(truth)
         if divergence := judged.new(symptom):
-            best = Sighting(judged, divergence, judged.share(divergence))
+            best = tried, Sighting(judged, divergence, judged.share(divergence))
         return divergence is not None
 
-    shrunk(sighting.judged.truth.case, subject.program.variant, still_fails, seconds)
+    shrunk_across_variants(sighting.judged.truth.case, subject.program.variant, fails_as, seconds)
     return best

@@ -4,6 +4,7 @@ It works on the arrays themselves. Hypothesis could only shrink the recipe that 
 from, and a case that a user brings has no recipe.
 """
 
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -46,6 +47,27 @@ def shrunk(
     return case
 
 
+def shrunk_across_variants(
+    case: Case, variant: Variant, fails_as: Callable[[Variant, Case], bool], seconds: float
+) -> Case:
+    """Also tries the op's cuts that need another program, such as one group of a norm.
+
+    The clock does not stop these, since a build may take longer than all the rest.
+    """
+    case = shrunk(case, variant, functools.partial(fails_as, variant), seconds)
+    for cut in case.op.smaller(case) if seconds and not case.static else ():
+        if _fits(cut, variant):
+            continue
+        other = replace(cut.variant(), snippet=variant.snippet)
+        if fails_as(other, cut):
+            return shrunk(cut, other, functools.partial(fails_as, other), seconds)
+    return case
+
+
+def _fits(case: Case, variant: Variant) -> bool:
+    return variant.accepts({name: array.shape for name, array in case.inputs.items()})
+
+
 def complexity(case: Case) -> tuple[int, int, int, float]:
     """Fewer elements first, then a plain layout, then fewer digits."""
     values = [x for array in case.inputs.values() for x in widened(array).ravel()[:256].tolist()]
@@ -67,9 +89,7 @@ def _smaller(case: Case, variant: Variant) -> Iterator[Case]:
         yield replace(case, layouts={k: v for k, v in case.layouts.items() if k != name})
     if case.static:
         return
-    for cut in case.op.smaller(case):
-        if variant.accepts({name: array.shape for name, array in cut.inputs.items()}):
-            yield cut
+    yield from (cut for cut in case.op.smaller(case) if _fits(cut, variant))
     for axis, size in sorted(case.sizes(variant).items(), key=lambda item: -item[1]):
         for keep in _subsets(size):
             yield case.with_inputs(

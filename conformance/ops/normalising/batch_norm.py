@@ -1,7 +1,14 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.ops import forms_in
-from conformance.ops.normalising import CHANNELS, LONGEST, nodes, over_pixels, with_parameters
+from conformance.ops.normalising import (
+    CHANNELS,
+    LONGEST,
+    fewer_groups,
+    nodes,
+    over_pixels,
+    with_parameters,
+)
 
 _STATISTICS = "running_mean running_var"
 
@@ -22,6 +29,7 @@ OP = Op(
     opsets=(9, 14, 15),
     continuous={"eps": (1e-12, 1e-2)},
     fixed_axes=lambda attrs: ("c",),
+    smaller=fewer_groups,
     further=[
         Space(
             [

@@ -1,7 +1,14 @@
 import reference
 from conformance.core.op import Op, Space
 from conformance.ops import forms_in
-from conformance.ops.normalising import CHANNELS, LONGEST, nodes, over_pixels, with_parameters
+from conformance.ops.normalising import (
+    CHANNELS,
+    LONGEST,
+    fewer_groups,
+    nodes,
+    over_pixels,
+    with_parameters,
+)
 
 OP = Op(
     reference.group_norm,
@@ -16,6 +23,7 @@ OP = Op(
     opsets=(9, 21),
     continuous={"eps": (1e-12, 1e-2)},
     fixed_axes=lambda attrs: ("c",),
+    smaller=fewer_groups,
     further=[
         Space(
             [with_parameters((2, 64, 3, 4), "weight bias")], {"num_groups": (32,), "eps": (1e-6,)}

@@ -1,7 +1,14 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.ops import forms_in
-from conformance.ops.normalising import CHANNELS, LONGEST, nodes, over_pixels, with_parameters
+from conformance.ops.normalising import (
+    CHANNELS,
+    LONGEST,
+    fewer_groups,
+    nodes,
+    over_pixels,
+    with_parameters,
+)
 
 OP = Op(
     reference.instance_norm,
@@ -24,6 +31,7 @@ OP = Op(
     opsets=(9,),
     continuous={"eps": (1e-12, 1e-2)},
     fixed_axes=lambda attrs: ("c",),
+    smaller=fewer_groups,
     further=[
         Space([with_parameters((2, 17, 3, 4, 5), "bias"), with_parameters((2, 1, 3), "weight")])
     ],
