@@ -256,3 +256,11 @@ def test_long_whole_numbers_never_pass_through_reals_in_silence():
         assert_conforms(lambda n, dtype=dtype: n.to(dtype), n.to(dtype), n)
     with pytest.raises(NotJudged, match="past 2⁵³"):
         assert_conforms(lambda n, x: n * (x.exp().log() > 1), n * (x > 1), n, x)
+
+
+@pytest.mark.parametrize("formula", [torch.remainder, torch.fmod])
+def test_a_remainder_in_a_formula_is_exact(formula):
+    a, b = torch.tensor([1e9, 1e5 + 0.5, 7.25]), torch.tensor([3, 0.7, 2])
+    assert_conforms(formula, formula(a, b), a, b)
+    with pytest.raises(AssertionError, match="does not conform"):
+        assert_conforms(formula, a - (a / b).floor() * b, a, b)

@@ -162,7 +162,11 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--keep", metavar="N", help="keep only the errors of the last N nights")
     add_options(report.add_argument, ("--out",))
 
-    diff = command("diff", "diff", "what changed between two results; exits 1 on a regression")
+    diff = command(
+        "diff",
+        "diff",
+        "what changed between two results; exits 1 on a regression, 4 if not all was compared",
+    )
     diff.add_argument("old", metavar="OLD", type=PATH, help="a results file or an output folder")
     diff.add_argument("new", metavar="NEW", type=PATH)
     diff.add_argument("--format", default="text", metavar="NAME", help="text, markdown or html")

@@ -11,6 +11,7 @@ import reference
 from conformance.formulas.call import Call, Rule
 from conformance.formulas.tensors import NoRule
 from reference.bounds import Array
+from reference.families.operands import left_over
 from reference.tracked.arithmetic import add, cast, divide, multiply, subtract
 from reference.tracked.array import Tracked
 from reference.tracked.functions import FUNCTIONS, power
@@ -52,6 +53,8 @@ def _divide(call: Call, mode: str | None = None) -> Tracked:
 
 def _remainder(call: Call, mode: str) -> Tracked:
     a, b = call.operand("self"), call.operand("other")
+    if call.dtype.is_floating_point:
+        return left_over(a, b, floored=mode == "floor")
     return subtract(a, multiply(_quotient(a, b, call, mode), b))
 
 
