@@ -45,11 +45,8 @@ class Exported:
             inspection = replace(layered.inspection, meaning=verdict)
             if simulates:
                 layered = simulated(layered, effects, found.dtype, self.inspector.tell)
-            places = Places(
-                Runner(self.room.pool, self.backend, effects.survey.fed),
-                sites,
-                "model." * (Change.INPUTS in self.export.changes),
-            )
+            prefix = "model." * (Change.INPUTS in self.export.changes)
+            places = Places(effects.survey.runner, sites, prefix)
         is_wrong = layered.outcome == "wrong" or verdict.verdict == "differs"
         if verdict.verdict == "unknown":
             layered = layered.lacking("the graph is not shown to mean what PyTorch meant")

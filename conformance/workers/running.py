@@ -49,8 +49,9 @@ def packed_outcome(runner: Runner, feed: Feed) -> Packed:
         return (), failed.fault, failed.message, feed.changed()
     finally:
         mallopt(_M_PERTURB, 0)
-    contents = [pickle.dumps(a) if a.dtype.hasobject else a.tobytes() for a in outputs]
-    packed = [(a.dtype, a.shape, content) for a, content in zip(outputs, contents, strict=True)]
+    packed = [
+        (a.dtype, a.shape, pickle.dumps(a) if a.dtype.hasobject else a.tobytes()) for a in outputs
+    ]
     return tuple(packed), None, "", feed.changed()
 
 

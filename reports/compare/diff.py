@@ -9,6 +9,7 @@ from typing import get_args
 from reports.compare import accuracy, models
 from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict, without_baseline
 from reports.format import runs
+from reports.format.checks import NOT_ALL_CHECKED
 from reports.format.results import Errors, Finding, Results
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -118,7 +119,7 @@ class Diff:
             return 1
         if not any(comparison.ran_in_both for comparison in self.comparisons):
             return 2
-        return 4 if self.unseen or self.problems else 0
+        return NOT_ALL_CHECKED if self.unseen or self.problems else 0
 
 
 def where(text: str, opsets: Iterable[int | None]) -> str:
