@@ -16,7 +16,7 @@ from conformance.core.dtypes import rounded
 from conformance.core.seeds import seed_for
 from conformance.core.variant import Variant
 from conformance.judging.judge import Truth
-from reference.bounds import Array
+from reference.numerics import Array
 
 _LONGEST_AXIS = 64
 _MOST_ELEMENTS = 4096

@@ -22,7 +22,7 @@ from conformance.search.judged import Subject
 from conformance.search.search import Search
 from conformance.workers.pool import Batch, Built, Pool
 from conformance.workers.running import Feed, packed_outcome, unpacked
-from reference.bounds import Array
+from reference.numerics import Array
 from reports.format.results import Finding
 
 

@@ -16,14 +16,14 @@ import onnx
 from onnx import numpy_helper
 
 from conformance.backends.registry import GRAPH, ORT
-from conformance.check.command import fed_from
-from conformance.check.onnx_file import FileChecker
 from conformance.core.errors import UsageError
 from conformance.core.values import as_array, flattened
-from conformance.layers.distance import numbers
-from conformance.layers.grouping import Fed
-from conformance.layers.inspection import Inspector
-from conformance.layers.running import Runner
+from conformance.model.command import fed_from
+from conformance.model.layers.distance import numbers
+from conformance.model.layers.grouping import Fed
+from conformance.model.layers.inspection import Inspector
+from conformance.model.layers.running import Runner
+from conformance.model.onnx_file import FileChecker
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
 from reports.format.results import Results

@@ -24,7 +24,7 @@ from conformance.core.variant import Variant
 from conformance.inputs.strategies import stream
 from conformance.ops import CATALOGUE
 from conformance.search.search import Search
-from reference.bounds import Array
+from reference.numerics import Array
 from reports.format.results import Cell
 
 TARGET = Target(REGISTRY.backends["ort-dynamo"], 18)

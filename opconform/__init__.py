@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from opconform._packages import our_packages as _our_packages
 
 if TYPE_CHECKING:
-    from conformance.assertions.kernel_coverage import KernelRecord
-    from conformance.assertions.reply import Reply
+    from conformance.kernels.coverage import KernelRecord
+    from conformance.kernels.reply import Reply
 
 __all__ = ["NotJudged", "assert_conforms", "check_kernel", "op"]
 
@@ -42,7 +42,7 @@ def assert_conforms(
     """
     __tracebackhide__ = True
     with _our_packages():
-        from conformance.assertions.result import reply
+        from conformance.kernels.assert_conforms import reply
 
         found = reply(op, actual, inputs, named)
     _raise_unless_right(found)
@@ -70,7 +70,7 @@ def check_kernel(
     """
     __tracebackhide__ = True
     with _our_packages():
-        from conformance.assertions.kernel import reply
+        from conformance.kernels.check_kernel import reply
 
         found, record = reply(kernel, formula, examples, axes, seed, precision)
     _raise_unless_right(found)

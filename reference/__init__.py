@@ -8,15 +8,20 @@ import importlib
 import pkgutil
 
 from reference import ops as _ops
-from reference.bounds import Definition as _Definition
+from reference.numerics import Definition as _Definition
 
-__all__ = sorted(module.name for module in pkgutil.iter_modules(_ops.__path__))
+_MODULES = {
+    module.name.rpartition(".")[2]: module.name
+    for module in pkgutil.walk_packages(_ops.__path__, "reference.ops.")
+    if not module.ispkg
+}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> _Definition:
     if name not in __all__:
         raise AttributeError(f"module 'reference' has no op {name!r}")
-    definition: _Definition = getattr(importlib.import_module(f"reference.ops.{name}"), name)
+    definition: _Definition = getattr(importlib.import_module(_MODULES[name]), name)
     globals()[name] = definition
     return definition
 

@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from conformance.check.records import Model
+from conformance.model.exports.records import Model
 
 
 def model_writer(tmp_path, monkeypatch):

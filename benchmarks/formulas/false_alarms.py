@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from benchmarks.formulas.honest import FORMULAS, KERNELS, Tensor
-from conformance.assertions.calls import outcome_of
-from conformance.assertions.formulas import expected_of
-from conformance.assertions.wording import explanation
-from conformance.formulas.domain import are_defined
+from conformance.kernels.arguments import outcome_of
+from conformance.kernels.domain import are_defined
+from conformance.kernels.expectation import expected_of
+from conformance.kernels.wording import explanation
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
 

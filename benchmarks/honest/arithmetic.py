@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.honest import orders
 from benchmarks.kernel import Kernel
 from conformance.core.dtypes import is_float
-from reference.bounds import Array
+from reference.numerics import Array
 
 Formula = Callable[..., Any]  # Takes an `Arithmetic`, then the op's inputs and attributes.
 

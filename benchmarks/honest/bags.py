@@ -15,7 +15,7 @@ from benchmarks.honest.arithmetic import (
     at_least,
     kernels,
 )
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _embedding_bag(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, PLAIN, WIDE, Arithmetic, kernels
-from reference.bounds import Array
+from reference.numerics import Array
 
 _PI = 4 * np.arctan(np.longdouble(1))
 _SERIES_SPLIT = 20  # From here the asymptotic terms fall below 2⁻⁵³ before they rise.

@@ -21,7 +21,7 @@ from benchmarks.honest.arithmetic import (
     kernels,
 )
 from benchmarks.kernel import Kernel
-from reference.bounds import Array
+from reference.numerics import Array
 
 # Gives the softmax of the last axis, and its logarithm.
 Softmax = Callable[[Arithmetic, Array], tuple[Array, Array]]

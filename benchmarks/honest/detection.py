@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _first_tie_first(scores: Array) -> Array:

@@ -23,7 +23,7 @@ from benchmarks.honest.arithmetic import (
     kernels,
 )
 from benchmarks.honest.unary import logistic, logistic_by_branches
-from reference.bounds import Array
+from reference.numerics import Array
 
 Terms = Callable[[Array, Array, Any], Array]
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _lamb_update(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.bounds import Array
+from reference.numerics import Array
 
 _KAHAN_STEPS = 16
 

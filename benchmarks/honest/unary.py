@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.honest.arithmetic import FLUSHED, NATIVE, PLAIN, ROUNDED, WIDE, Arithmetic, kernels
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def logistic(x: Array) -> Array:

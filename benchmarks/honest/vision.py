@@ -18,7 +18,7 @@ from benchmarks.honest.arithmetic import (
     Arithmetic,
     kernels,
 )
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _pool(arithmetic: Arithmetic, input: Array) -> Array:

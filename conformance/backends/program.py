@@ -10,7 +10,7 @@ from conformance.backends.stages import NOT_WRITTEN, StageError
 from conformance.backends.user.results import Place
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
-from reference.bounds import Array
+from reference.numerics import Array
 from reports.format.setup import ON_CPU, Setup
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
-from reference.bounds import Array
+from reference.numerics import Array
 
 Runner: TypeAlias = Callable[[Mapping[str, Array]], Sequence[Array]]
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from conformance.backends import cache
 from conformance.backends.registry import GRAPH, ONNX, ORT, TORCH
 from conformance.backends.user.importing import is_path
-from conformance.check.records import Model
 from conformance.cli.progress import heartbeat
 from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
+from conformance.model.exports.records import Model
 from conformance.planning import options
 from conformance.planning.options import words
 from conformance.planning.settings import Settings, settings_from
@@ -39,7 +39,7 @@ def main(namespace: argparse.Namespace) -> int:
     check_report_folder(Path(settings.out))
     if ONNX.version is None:
         raise UsageError("check needs onnx. Install it with: pip install onnx onnxruntime")
-    from conformance.check import command  # It imports onnx.
+    from conformance.model import command
 
     tune_allocator()
     if is_onnx:

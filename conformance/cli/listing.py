@@ -15,7 +15,7 @@ from conformance.planning import options
 from conformance.planning.op_files import named_ops, with_files
 from conformance.planning.options import words
 from conformance.planning.settings import own_ledgers
-from reference.bounds.definition import REQUIRED
+from reference.numerics.definition import REQUIRED
 from reports.text.wording import printable
 
 _SECTIONS = ("ops", "backends", "divergences", "gaps")

@@ -27,8 +27,8 @@ from conformance.planning.settings import Settings, settings_from
 from conformance.repro.accepted import selections
 from conformance.search.describing import detail, values, weakness
 from conformance.search.judged import JudgedCase, Subject
-from reference.bounds import Array, Bounded
-from reference.families.suppression import Kept
+from reference.numerics import Array, Bounded
+from reference.shared.suppression import Kept
 from reports.text import wording
 
 _MOST_WITH_EVERY_ANSWER = 1 << 16

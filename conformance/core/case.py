@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from conformance.core.layouts import Operands
 from conformance.core.variant import Variant
-from reference.bounds import Answer, Array, Precision
+from reference.numerics import Answer, Array, Precision
 
 if TYPE_CHECKING:
     from conformance.core.op import Op

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conformance.core.errors import known_name
-from reference.bounds import FORMATS, Array, Precision
+from reference.numerics import FORMATS, Array, Precision
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 CODES = ("uint8", "int8")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.bounds import Array
+from reference.numerics import Array
 
 LAYOUTS = ("strided", "transposed", "channels_last", "offset", "broadcast")
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.bounds import Definition, Precision, domain
-from reference.bounds.definition import Output
+from reference.numerics import Definition, Precision, domain
+from reference.numerics.definition import Output
 
 _REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
 

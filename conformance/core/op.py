@@ -8,7 +8,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS
 from conformance.core.node import Recognition
 from conformance.core.variant import Axis, Tensor, Variant
-from reference.bounds import Answer, Array, Definition
+from reference.numerics import Answer, Array, Definition
 
 Shapes = Mapping[str, tuple[int, ...]]
 

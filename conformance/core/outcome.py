@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reference.bounds import Array
+from reference.numerics import Array
 
 FATAL = ("crash", "timeout", "memory")  # Faults that cost the worker its life.
 OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from conformance.core.dtypes import is_float
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def as_array(value: Any) -> Array:

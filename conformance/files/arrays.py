@@ -13,7 +13,7 @@ from msgspec import Meta
 from conformance.core.dtypes import dtype_name, is_float, numpy_dtype, rounded, widened
 from conformance.core.errors import UsageError
 from conformance.files.reading import converted, lowered
-from reference.bounds import Array
+from reference.numerics import Array
 
 MOST_ELEMENTS = 1 << 26
 MOST_AXES = 16

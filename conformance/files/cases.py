@@ -15,8 +15,8 @@ from conformance.core.op import Op
 from conformance.files import arrays
 from conformance.files.reading import FORMAT, check_format, converted, lowered, read_json
 from conformance.ops import CATALOGUE, Catalogue
-from reference.bounds import Array
-from reference.bounds.definition import REQUIRED
+from reference.numerics import Array
+from reference.numerics.definition import REQUIRED
 
 
 class _CaseFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.core.dtypes import is_float, rounded, widened
-from reference.bounds import FORMATS, Array, Format
+from reference.numerics import FORMATS, Array, Format
 
 Shape = tuple[int, ...]
 _SMALL = (1, 1, 2, 3, 4, 5, 7, 8, 9)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from conformance.core.op import Shapes
 from conformance.inputs.draw import Draw
-from reference.bounds import Array
+from reference.numerics import Array
 
 Strategy = Callable[[Draw], Mapping[str, Array]]
 

@@ -7,7 +7,7 @@ import numpy as np
 from conformance.core.dtypes import rounded, widened
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from reference.bounds import Array
+from reference.numerics import Array
 
 _COUNTS = (4, 2, 3, 6, 2, 5, 1, 9, 3, 17, 0, 8, 2, 33, 12, 65, 4, 130)
 _TAME_SCENES = ("clusters", "grid", "on the threshold", "chain", "clusters", "near the threshold")

@@ -10,7 +10,7 @@ from conformance.core.dtypes import rounded
 from conformance.core.layouts import LAYOUTS, fits
 from conformance.core.variant import Variant
 from conformance.inputs.draw import Draw, PlainDraw
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def drawn_case(draw: Draw) -> Case:

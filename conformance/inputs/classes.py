@@ -11,7 +11,7 @@ from conformance.core.op import Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
-from reference.bounds import Array
+from reference.numerics import Array
 
 _LOGITS = (*regimes.EVERYTHING, regimes.offset, regimes.offset)
 _TAME_WEIGHTS = (regimes.unit, regimes.wide, regimes.sparse_unit, regimes.grid, regimes.constant)

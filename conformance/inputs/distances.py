@@ -6,7 +6,7 @@ from conformance.core.dtypes import rounded, widened
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters, sizes
-from reference.bounds import Array
+from reference.numerics import Array
 
 _POSITIVE = (*regimes.PROBABILITIES, *regimes.PROBABILITIES, *regimes.EVERYTHING)
 

@@ -10,7 +10,7 @@ import numpy as np
 from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array, Precision
+from reference.numerics import Array, Precision
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.variant import Variant
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def every_value(variant: Variant) -> list[dict[str, Array]]:

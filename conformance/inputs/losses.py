@@ -5,7 +5,7 @@ import numpy as np
 from conformance.core.op import Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from reference.bounds import Array
+from reference.numerics import Array
 
 PAIRS: tuple[Shapes, ...] = tuple(
     {"input": shape, "target": shape} for shape in [(2, 3), (2,), (2, 3, 4, 5), ()]

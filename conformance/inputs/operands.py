@@ -8,7 +8,7 @@ from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array
+from reference.numerics import Array
 
 SUMMED = (*regimes.EVERYTHING, regimes.offset, regimes.constant)
 TIED = (regimes.ordinary, regimes.grid, regimes.grid, regimes.binary, regimes.constant)

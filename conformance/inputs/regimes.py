@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from reference.bounds import Array, Format
+from reference.numerics import Array, Format
 
 
 @dataclass(frozen=True)

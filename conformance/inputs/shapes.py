@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from conformance.core.variant import Axis
 from conformance.inputs.draw import SMALL, Draw
-from reference.bounds import domain
+from reference.numerics import domain
 
 HIDDEN = (768, 4096, 384)  # The widths of transformers.
 VOCABULARY = (32_000, 4096, 1000)

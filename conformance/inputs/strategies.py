@@ -19,7 +19,7 @@ from conformance.inputs import regimes
 from conformance.inputs.build import drawn_case, exhaustive_cases
 from conformance.inputs.draw import Dealer, DealtDraw, Draw, HugeDraw
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array
+from reference.numerics import Array
 
 T = TypeVar("T")
 

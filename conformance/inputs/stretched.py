@@ -13,7 +13,7 @@ from conformance.inputs import regimes
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import Dealer, DealtDraw
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array, Format
+from reference.numerics import Array, Format
 
 # Whole blocks, blocks with a tail, and lengths past what 8 bits, float16 and 16 bits can count.
 _LENGTHS = (64, 128, 131, 256, 301, 1024, 1103, 4099, 70_001)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array, Format
+from reference.numerics import Array, Format
 
 
 def around(rng: Generator, n: int, form: Format, points: list[float]) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.core.dtypes import is_float, widened
 from conformance.judging.judge import Divergence, Truth
-from reference.bounds import Array
+from reference.numerics import Array
 
 _FEW = 16  # So few elements show no pattern.
 _FORMATS = {10: "TF32 or float16", 7: "bfloat16"}

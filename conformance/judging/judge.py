@@ -11,10 +11,10 @@ from conformance.core.case import Case
 from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
-from reference.bounds import Answer, Array, Bounded, Discrete, Precision
-from reference.bounds.precision import OPERAND_FORMATS
-from reference.bounds.quick import every, highest, some
-from reference.bounds.summation import SIGMAS
+from reference.numerics import Answer, Array, Bounded, Discrete, Precision
+from reference.numerics.precision import OPERAND_FORMATS
+from reference.numerics.quick import every, highest, some
+from reference.numerics.summation import SIGMAS
 
 SYMPTOMS = {
     "value": "a value is outside its bound",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.judging.judge import Truth
-from reference.bounds import Array, Bounded
+from reference.numerics import Array, Bounded
 
 _FLUSHED = "a kernel may read a subnormal input as 0"
 

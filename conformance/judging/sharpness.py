@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from reference.bounds import Array, Bounded
-from reference.bounds.quick import highest, some
-from reference.bounds.summation import SIGMAS
+from reference.numerics import Array, Bounded
+from reference.numerics.quick import highest, some
+from reference.numerics.summation import SIGMAS
 
 _LEAST_RMS = 1.5
 

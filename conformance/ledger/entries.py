@@ -25,7 +25,7 @@ from conformance.ledger.conditions import registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE, Catalogue
-from reference.bounds.precision import OPERAND_FORMATS
+from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
 KNOWN = Path(__file__).parent / "known"

@@ -24,8 +24,8 @@ from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ledger.sightings import unseen
 from conformance.ops import CATALOGUE, Catalogue
-from reference.bounds import Array
-from reference.bounds.quick import in_shape, some
+from reference.numerics import Array
+from reference.numerics.quick import in_shape, some
 
 _NOT_RUN = Outcome()
 

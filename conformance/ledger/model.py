@@ -6,10 +6,10 @@ from typing import Any
 
 from conformance.core.case import Case
 from conformance.judging.judge import Truth
-from reference.bounds import Answer, Array, Bounded, Precision
-from reference.bounds.definition import answer_of, each_of
-from reference.tracked.array import Tracked
-from reference.tracked.named import read
+from reference.numerics import Answer, Array, Bounded, Precision
+from reference.numerics.definition import answer_of, each_of
+from reference.numerics.named import read
+from reference.numerics.tracked import Tracked
 
 
 @dataclass(frozen=True)

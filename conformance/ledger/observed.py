@@ -6,7 +6,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Measured
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.bounds import Answer, Array, Bounded, Precision, quick
+from reference.numerics import Answer, Array, Bounded, Precision, quick
 
 SPECIALS = (np.nan, np.inf, -np.inf)
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.spans import SPECIALS, Span
-from reference.bounds import FORMATS, Array, Bounded, Precision
-from reference.bounds.reductions import total
-from reference.tracked.array import Tracked
+from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics.terms import total
+from reference.numerics.tracked import Tracked
 
 Add = Callable[[Span], Span]
 

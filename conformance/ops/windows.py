@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from conformance.core.node import Node
-from reference.tracked.convolution import Geometry
+from reference.numerics.convolution import Geometry
 
 
 def geometry(node: Node, sizes: Sequence[int], kernel: Sequence[int]) -> Geometry:

@@ -98,6 +98,6 @@ def _names(word: str) -> list[str]:
 def _ops_in(file: str) -> Mapping[str, Op | UsageError]:
     if not importlib.util.find_spec("torch"):
         raise UsageError("a formula needs PyTorch. Install it with: pip install torch")
-    from conformance.user_ops.loading import ops_in
+    from conformance.kernels.ops.loading import ops_in
 
     return ops_in(file)

@@ -11,7 +11,7 @@ from conformance.backends.registry import ORT
 from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError, folded, known_name
 from conformance.workers.pool import Pool
-from reference.bounds.precision import OPERAND_FORMATS
+from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, ON_CPU, Setup
 
 _SUFFIX = "ExecutionProvider"

@@ -9,8 +9,8 @@ import numpy as np
 from conformance.core.dtypes import rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, Verdict, judge
-from reference.bounds import Array, Bounded
-from reference.families.suppression import Kept
+from reference.numerics import Array, Bounded
+from reference.shared.suppression import Kept
 
 _MOST_CANDIDATES = 4096
 _LARGEST = np.finfo(np.float64).max

@@ -12,8 +12,8 @@ from conformance.judging.sharpness import most_rms
 from conformance.repro import accepted
 from conformance.repro.diagnosis import Diagnosis
 from conformance.repro.literals import Literals
-from reference.bounds import Array, Bounded
-from reference.bounds.summation import SIGMAS
+from reference.numerics import Array, Bounded
+from reference.numerics.summation import SIGMAS
 
 Check = tuple[str, dict[str, Any]]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from conformance.files.arrays import number_from, shortest
-from reference.bounds import Array
+from reference.numerics import Array
 
 _MOST_LISTED = 64
 

@@ -16,8 +16,8 @@ from conformance.files.cases import case_table
 from conformance.judging.causes import likely_cause
 from conformance.judging.judge import Divergence, Truth
 from conformance.search.judged import JudgedCase
-from reference.bounds import Array, Bounded
-from reference.bounds.summation import SIGMAS
+from reference.numerics import Array, Bounded
+from reference.numerics.summation import SIGMAS
 from reports.format.results import Evidence, Reply
 
 _MOST_SHOWN = 64

@@ -12,8 +12,8 @@ from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.op import Op
 from conformance.judging.judge import Truth
 from conformance.search.judged import JudgedCase
-from reference.bounds import FORMATS, Array, Format
-from reference.bounds.quick import highest, some
+from reference.numerics import FORMATS, Array, Format
+from reference.numerics.quick import highest, some
 from reports.format.results import Errors
 from reports.format.scales import EDGES, EMPTY, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 

@@ -12,7 +12,7 @@ from conformance.judging.judge import Divergence, Measured, Truth, Verdict, judg
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Built, LostBuilding, Pool
-from reference.bounds.summation import SIGMAS
+from reference.numerics.summation import SIGMAS
 from reports.format.results import Gap, Status
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.variant import Variant
-from reference.bounds import Array
+from reference.numerics import Array
 
 _BY_ELEMENT = 48
 

@@ -11,7 +11,7 @@ from conformance.backends.stages import OURS, Runner, describe, is_ours
 from conformance.core.allocator import mallopt
 from conformance.core.layouts import Operands
 from conformance.core.outcome import POISON, Declined, Outcome
-from reference.bounds import Array
+from reference.numerics import Array
 
 # An outcome as plain values: quick to pickle, and equal exactly when every bit is.
 Packed: TypeAlias = tuple[

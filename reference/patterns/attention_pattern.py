@@ -1,15 +1,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.bounds import Array, Definition, Precision, domain
-from reference.ops.linear import linear
-from reference.ops.softmax import softmax
+from reference.numerics import Array, Definition, Precision, domain, products
+from reference.numerics.arithmetic import add, divide
+from reference.numerics.named import Values, read
+from reference.numerics.tracked import Tracked
+from reference.ops.normalising.softmax import softmax
+from reference.ops.products.linear import linear
 from reference.patterns.constants import table
 from reference.patterns.layer_norm_pattern import normalised
-from reference.tracked import products
-from reference.tracked.arithmetic import add, divide
-from reference.tracked.array import Tracked
-from reference.tracked.named import Values, read
 
 MISSES = ("none", "scale", "axis", "mask value", "used twice")
 HEADS, DEPTH = 2, 4

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def table(*shape: int, start: int = 0) -> Array:

@@ -1,16 +1,16 @@
 import numpy as np
 
-from reference.bounds import Array, Definition, Precision, domain
-from reference.families.activations import clipped
-from reference.families.pooling import sliding
-from reference.ops.batch_norm import batch_norm
-from reference.ops.conv2d import conv2d
-from reference.ops.pad import pad
+from reference.numerics import Array, Definition, Precision, domain
+from reference.numerics.arithmetic import add, multiply
+from reference.numerics.named import Values, read, unknown
+from reference.numerics.selections import maximum
+from reference.numerics.tracked import Tracked
+from reference.ops.images.pad import pad
+from reference.ops.normalising.batch_norm import batch_norm
+from reference.ops.products.conv2d import conv2d
 from reference.patterns.constants import table
-from reference.tracked.arithmetic import add, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.named import Values, read, unknown
-from reference.tracked.selections import maximum
+from reference.shared.activations import clipped
+from reference.shared.pooling import sliding
 
 THEN = (
     "batch norm",

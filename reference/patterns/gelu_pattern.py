@@ -1,18 +1,12 @@
 import math
 
-from reference.bounds import Definition, Precision, domain
-from reference.families.activations import (
-    gated,
-    logistic,
-)
+from reference.numerics import Definition, Precision, domain
+from reference.numerics.arithmetic import add, divide, multiply
+from reference.numerics.functions import FUNCTIONS, power
+from reference.numerics.named import Values, read
+from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
-from reference.tracked.arithmetic import add, divide, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.functions import FUNCTIONS, power
-from reference.tracked.named import (
-    Values,
-    read,
-)
+from reference.shared.activations import gated, logistic
 
 MISSES = ("none", "bias", "close constant", "constant", "half", "used twice")
 WIDTH = 8

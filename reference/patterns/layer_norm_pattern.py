@@ -1,13 +1,12 @@
 import numpy as np
 
-from reference.bounds import Definition, Precision, domain
-from reference.families.rows import reduced
+from reference.numerics import Definition, Precision, domain, sums
+from reference.numerics.arithmetic import add, divide, multiply, subtract
+from reference.numerics.functions import FUNCTIONS, power
+from reference.numerics.named import Values, read
+from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
-from reference.tracked import sums
-from reference.tracked.arithmetic import add, divide, multiply, subtract
-from reference.tracked.array import Tracked
-from reference.tracked.functions import FUNCTIONS, power
-from reference.tracked.named import Values, read
+from reference.shared.rows import reduced
 
 MISSES = (
     "none",

@@ -1,11 +1,10 @@
 import numpy as np
 
-from reference.bounds import Array, Definition, Precision, domain
+from reference.numerics import Array, Definition, Precision, domain, products
+from reference.numerics.arithmetic import divide, multiply
+from reference.numerics.named import Values, read, unknown
+from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
-from reference.tracked import products
-from reference.tracked.arithmetic import divide, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.named import Values, read, unknown
 
 MISSES = (
     "none",

@@ -1,11 +1,11 @@
 import numpy as np
 
-from reference.bounds import Definition, Precision, domain
-from reference.ops.layer_norm import layer_norm
+from reference.numerics import Definition, Precision, domain
+from reference.numerics.arithmetic import add
+from reference.numerics.named import Values, read
+from reference.numerics.tracked import Tracked
+from reference.ops.normalising.layer_norm import layer_norm
 from reference.patterns.constants import table
-from reference.tracked.arithmetic import add
-from reference.tracked.array import Tracked
-from reference.tracked.named import Values, read
 
 MISSES = ("none", "bias", "axis", "shared skip", "one scale", "used twice")
 WIDTH, ROWS = 8, 3

@@ -4,7 +4,7 @@ import numpy as np
 
 from conformance.core.dtypes import BOOLEAN, INDICES
 from conformance.core.op import Input, Op, Space
-from reference.bounds import Bounded, Definition
+from reference.numerics import Bounded, Definition
 
 
 @Definition

@@ -11,7 +11,7 @@ from onnx import helper, inliner, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from conformance.backends.program import Blueprint
-from reference.bounds import Array
+from reference.numerics import Array
 
 _MOST_NODES = 200
 

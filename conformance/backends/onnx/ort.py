@@ -20,7 +20,7 @@ from conformance.backends.stages import Described, Runner, Traits
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.outcome import Declined
 from conformance.core.values import as_array, as_value, is_narrow
-from reference.bounds import Array
+from reference.numerics import Array
 from reports.format.setup import CPU_PROVIDER, ON_CPU, Setup
 
 _IN_FLOAT32 = "InsertedPrecisionFreeCast_"  # Before the name of a float16 tensor that it widens.

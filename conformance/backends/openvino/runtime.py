@@ -15,7 +15,7 @@ import openvino
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, stage
-from reference.bounds import Array
+from reference.numerics import Array
 
 _HINTS = {"float16": "f16", "bfloat16": "bf16", "float64": "f64"}
 _core = functools.cache(openvino.Core)

@@ -10,7 +10,7 @@ import torch
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
 from conformance.backends.torch import devices
-from reference.bounds import Array
+from reference.numerics import Array
 from reports.format.setup import Setup
 
 

@@ -23,7 +23,7 @@ from conformance.backends.stages import Runner, describe, stage
 from conformance.backends.torch import eager
 from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
-from reference.bounds import Array
+from reference.numerics import Array
 
 if hasattr(torch._dynamo.config, "trace_autograd_ops"):
     torch._dynamo.config.trace_autograd_ops = True  # Some gradients call `torch.autograd.grad`.

@@ -14,7 +14,7 @@ import numpy as np
 
 from conformance.backends import cache
 from conformance.backends.stages import stage
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _import_tvm() -> Any:

@@ -18,7 +18,7 @@ from conformance.backends.tvm.compiled import (
     to_tensor,
     tvm,
 )
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:

@@ -14,7 +14,7 @@ from conformance.backends.tvm.compiled import compiled, stored, target_of, to_te
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.outcome import POISON
 from conformance.ops.forms.te_expressions import Prefix
-from reference.bounds import Array
+from reference.numerics import Array
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "Add": operator.add,

@@ -15,7 +15,7 @@ from conformance.backends.user.results import Place, matched, places_in, tensors
 from conformance.core.dtypes import is_float
 from conformance.core.outcome import Declined, Fault
 from conformance.files.arrays import from_tensor
-from reference.bounds import Array
+from reference.numerics import Array
 
 _MOST_ELEMENTS = 1 << 26
 

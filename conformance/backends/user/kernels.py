@@ -9,7 +9,7 @@ from conformance.backends.user.functions import signature
 from conformance.backends.user.importing import imported
 from conformance.core.layouts import laid_like
 from conformance.core.outcome import Declined
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:

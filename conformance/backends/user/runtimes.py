@@ -12,7 +12,7 @@ from conformance.backends.user.calling import calling, outputs_of
 from conformance.backends.user.importing import imported
 from conformance.core.outcome import Fault
 from conformance.core.values import as_array, as_value, is_ordinary
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def newest_opset() -> int:

@@ -11,10 +11,10 @@ from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.ledger.model import Model, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Array, Bounded, Precision
-from reference.tracked.arithmetic import divide, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.named import or_not_finite, picked
+from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics.arithmetic import divide, multiply
+from reference.numerics.named import or_not_finite, picked
+from reference.numerics.tracked import Tracked
 
 _FAR = 40  # Past it, a sigmoid or a softplus that lost its digits is exactly 0.
 

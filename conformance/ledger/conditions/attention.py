@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from conformance.core.case import Case
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Precision
-from reference.tracked.array import Tracked
-from reference.tracked.named import picked
+from reference.numerics import FORMATS, Precision
+from reference.numerics.named import picked
+from reference.numerics.tracked import Tracked
 
 
 def sees_no_key(seen: Observed) -> ArrayLike:

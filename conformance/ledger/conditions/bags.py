@@ -9,8 +9,8 @@ from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import in_dtype
-from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
-from reference.ops.embedding_bag import bag_slots
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
+from reference.ops.embeddings.embedding_bag import bag_slots
 
 
 def empty_bag(seen: Observed) -> Array:

@@ -13,9 +13,9 @@ from conformance.ledger.conditions.optimizers import keeps_float32_digits
 from conformance.ledger.model import Model
 from conformance.ledger.spans import Span, any_of
 from conformance.ledger.summation import Add, flat, in_any_order, in_cascade, in_dtype, in_turn
-from reference.bounds import Answer, Array, Precision
-from reference.families.classes import Batch
-from reference.families.softmax import log_softmax, rows_of
+from reference.numerics import Answer, Array, Precision
+from reference.shared.classes import Batch
+from reference.shared.softmax import log_softmax, rows_of
 
 _LEAST_SUM = 1e-20  # onnxruntime takes the logarithm of max(this, sum), which drops a NaN.
 

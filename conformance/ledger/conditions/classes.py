@@ -7,8 +7,8 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
-from reference.bounds.products import times
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
+from reference.numerics.factors import times
 
 UNDIVIDED = "target term undivided"
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.bounds import Answer, Precision
+from reference.numerics import Answer, Precision
 
 
 def coarse_step(model: Model, step: str, roundings: int, below: float) -> Model:

@@ -6,15 +6,15 @@ import reference
 from conformance.core.case import Case
 from conformance.ledger.conditions.norms import one_pass_moments
 from conformance.ledger.model import Model, formula_of, tracked
-from reference.bounds import Precision
-from reference.families import norms
-from reference.families.pooling import sliding
+from reference.numerics import Precision
+from reference.numerics.arithmetic import cast
+from reference.numerics.named import unknown, wide
+from reference.numerics.tracked import Tracked
 from reference.patterns.attention_pattern import attended
 from reference.patterns.constants import table
 from reference.patterns.skip_layer_norm_pattern import WIDTH, summed
-from reference.tracked.arithmetic import cast
-from reference.tracked.array import Tracked
-from reference.tracked.named import unknown, wide
+from reference.shared import norms
+from reference.shared.pooling import sliding
 
 
 def fused_as_a_match(model: Model) -> Model:

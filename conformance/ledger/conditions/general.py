@@ -10,7 +10,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
 
 Special = Literal["nan", "inf", "-inf", "infinite", "non-finite", "zero", "subnormal"]
 Float = Literal["float16", "bfloat16", "float32", "float64"]

@@ -6,8 +6,8 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.bounds import Answer, Array, Bounded, Precision, domain
-from reference.ops.roi_align import output_bins
+from reference.numerics import Answer, Array, Bounded, Precision, domain
+from reference.ops.detection.roi_align import output_bins
 
 _HALF = np.float16
 

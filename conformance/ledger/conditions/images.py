@@ -12,13 +12,13 @@ from conformance.inputs.build import example_case
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ops.forms.arguments import each
-from reference.bounds import Answer, Array, Precision, domain
-from reference.families.filters import LINEAR, cubic
-from reference.families.pooling import Windows
-from reference.families.resizing import filtered, nearest
-from reference.tracked.arithmetic import multiply
-from reference.tracked.array import Tracked
-from reference.tracked.named import either, narrowed, picked, read, unknown, wide
+from reference.numerics import Answer, Array, Precision, domain
+from reference.numerics.arithmetic import multiply
+from reference.numerics.named import either, narrowed, picked, read, unknown, wide
+from reference.numerics.tracked import Tracked
+from reference.shared.interpolation import LINEAR, cubic
+from reference.shared.pooling import Windows
+from reference.shared.resizing import filtered, nearest
 
 
 def keeps_the_size_of_an_axis(seen: Observed) -> bool:

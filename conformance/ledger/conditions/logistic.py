@@ -9,9 +9,9 @@ from conformance.core.case import Case
 from conformance.ledger.model import Model
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import flat, in_any_order
-from reference.bounds import Answer, Array, Bounded, Precision
-from reference.bounds.reductions import reduced
-from reference.families.logistic import bce_operands
+from reference.numerics import Answer, Array, Bounded, Precision
+from reference.numerics.terms import reduced
+from reference.shared.logistic import bce_operands
 
 Loses = Literal["log near 1", "underflow", "complement", "small sigmoids"]
 Fault = Literal["log1p", "underflows", "complement", "coarse"]

@@ -12,12 +12,11 @@ from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import in_dtype, running_sums
-from reference.bounds import FORMATS, Array, Bounded, Precision, domain
-from reference.families import norms
-from reference.tracked import sums
-from reference.tracked.arithmetic import add, cast, multiply, subtract
-from reference.tracked.array import Tracked, finite
-from reference.tracked.named import wide
+from reference.numerics import FORMATS, Array, Bounded, Precision, domain, sums
+from reference.numerics.arithmetic import add, cast, multiply, subtract
+from reference.numerics.named import wide
+from reference.numerics.tracked import Tracked, finite
+from reference.shared import norms
 
 
 def variance_in_one_pass(model: Model) -> Model:

@@ -7,11 +7,11 @@ from conformance.core.dtypes import widened
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ops.forms.arguments import each
-from reference.bounds import FORMATS, Precision, domain
-from reference.families.filters import LINEAR, cubic
-from reference.families.resizing import filtered
-from reference.tracked.array import Tracked
-from reference.tracked.named import either, narrowed, picked, wide
+from reference.numerics import FORMATS, Precision, domain
+from reference.numerics.named import either, narrowed, picked, wide
+from reference.numerics.tracked import Tracked
+from reference.shared.interpolation import LINEAR, cubic
+from reference.shared.resizing import filtered
 
 
 def resizes_with_onnx_defaults(model: Model, widens: bool) -> Model:

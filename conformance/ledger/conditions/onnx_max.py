@@ -8,9 +8,9 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.bounds import Answer, Array, Bounded, Precision
-from reference.families.regions import Regions
-from reference.families.sampling import Samples
+from reference.numerics import Answer, Array, Bounded, Precision
+from reference.shared.regions import Regions
+from reference.shared.sampling import Samples
 
 
 def max_of_weighted_pixels(model: Model) -> Model:

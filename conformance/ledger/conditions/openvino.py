@@ -10,14 +10,14 @@ from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Answer, Array, Bounded, Precision
-from reference.families.rows import reduced
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
+from reference.numerics.arithmetic import add, divide, multiply, subtract
+from reference.numerics.functions import FUNCTIONS
+from reference.numerics.named import narrowed, unknown, wide
+from reference.numerics.sums import total
+from reference.numerics.tracked import Tracked
 from reference.patterns.layer_norm_pattern import ROWS, WIDTH
-from reference.tracked.arithmetic import add, divide, multiply, subtract
-from reference.tracked.array import Tracked
-from reference.tracked.functions import FUNCTIONS
-from reference.tracked.named import narrowed, unknown, wide
-from reference.tracked.sums import total
+from reference.shared.rows import reduced
 
 _FIRST_OVERFLOW = 127.5 * np.log(2)  # From here the power of two that it splits off is 2¹²⁸.
 

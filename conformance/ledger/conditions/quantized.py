@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model
-from reference.bounds import Answer, Array, Bounded, Precision
+from reference.numerics import Answer, Array, Bounded, Precision
 
 
 def quantizes_a_coarse_sigmoid(model: Model) -> Model:

@@ -13,7 +13,7 @@ from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ledger.summation import in_dtype
-from reference.bounds import Array, Bounded, Precision
+from reference.numerics import Array, Bounded, Precision
 
 Quotient = Literal["a/b", "a*(1/b)", "a//b"]
 _Step = Callable[[Array], Array]

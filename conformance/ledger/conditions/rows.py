@@ -11,9 +11,9 @@ from conformance.core.dtypes import widened
 from conformance.ledger.model import Model, formula_of
 from conformance.ledger.observed import Observed
 from conformance.ledger.spans import Span
-from reference.bounds import FORMATS, Array, Bounded, Precision, domain
-from reference.tracked.arithmetic import divide, multiply
-from reference.tracked.array import Tracked
+from reference.numerics import FORMATS, Array, Bounded, Precision, domain
+from reference.numerics.arithmetic import divide, multiply
+from reference.numerics.tracked import Tracked
 
 _LEAST_SUM = 1e-20
 

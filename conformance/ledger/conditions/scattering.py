@@ -7,9 +7,9 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
-from reference.bounds import Precision
-from reference.tracked.array import Tracked
-from reference.tracked.named import picked
+from reference.numerics import Precision
+from reference.numerics.named import picked
+from reference.numerics.tracked import Tracked
 
 
 def source_is_larger(seen: Observed) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.ledger.model import Model
-from reference.bounds import Array, domain
+from reference.numerics import Array, domain
 
 
 def gains_leading_axes(model: Model) -> Model:

@@ -12,10 +12,10 @@ from conformance.ledger.model import Model, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ledger.summation import running_sums
 from conformance.ops.forms.arguments import each
-from reference.bounds import Array, Precision
-from reference.tracked.arithmetic import add, divide
-from reference.tracked.array import Tracked, joined
-from reference.tracked.named import either, unknown
+from reference.numerics import Array, Precision
+from reference.numerics.arithmetic import add, divide
+from reference.numerics.named import either, unknown
+from reference.numerics.tracked import Tracked, joined
 
 
 def steps_in_dtype(model: Model) -> Model:

@@ -11,7 +11,7 @@ from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.spans import Span
 from conformance.ledger.summation import flat, in_any_order, in_dtype, in_turn
-from reference.bounds import Answer, Bounded, Precision
+from reference.numerics import Answer, Bounded, Precision
 
 
 def adds_terms_in_turn(model: Model) -> Model:

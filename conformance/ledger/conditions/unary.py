@@ -8,7 +8,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.bounds import Answer, Array, Bounded, Precision
+from reference.numerics import Answer, Array, Bounded, Precision
 
 
 def actual_is_a_difference(seen: Observed) -> Array | bool:

@@ -10,9 +10,9 @@ from conformance.core.dtypes import is_float, rounded, widened
 from conformance.ledger.conditions.general import Float
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
-from reference.bounds import FORMATS, Answer, Array, Precision
-from reference.families.suppression import Kept, Suppression
-from reference.ops.roi_align import output_bins
+from reference.numerics import FORMATS, Answer, Array, Precision
+from reference.ops.detection.roi_align import output_bins
+from reference.shared.suppression import Kept, Suppression
 
 
 def box_without_samples(seen: Observed) -> Array | bool:

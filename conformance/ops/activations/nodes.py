@@ -2,11 +2,11 @@ import math
 
 import reference
 from conformance.core.node import Node
-from reference.bounds.definition import Output
-from reference.families.activations import clipped, gated, logistic, or_as_it_is
-from reference.tracked.arithmetic import add, multiply
-from reference.tracked.named import picked
-from reference.tracked.selections import maximum, minimum
+from reference.numerics.arithmetic import add, multiply
+from reference.numerics.definition import Output
+from reference.numerics.named import picked
+from reference.numerics.selections import maximum, minimum
+from reference.shared.activations import clipped, gated, logistic, or_as_it_is
 
 
 def swish(node: Node) -> Output:

@@ -9,7 +9,7 @@ from conformance.core.node import Recognition
 from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs import regimes, shapes
 from conformance.inputs.draw import Draw
-from reference.bounds import Array, Definition
+from reference.numerics import Array, Definition
 
 _SAME: Shapes = {"input": (2, 3), "other": (2, 3)}
 _BROADCAST: list[Shapes] = [{"input": (2, 1, 4), "other": (3, 1)}, {"input": (2, 3), "other": ()}]

@@ -5,7 +5,7 @@ from conformance.core.node import same_as
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
-from reference.bounds import Array
+from reference.numerics import Array
 
 # Kernels have a path of their own for most of these.
 _USUAL = (2.0, 3.0, 0.5, -0.5, -1.0, -2.0, 0.0, 1.0, 1.5, 7.0, -3.0)

@@ -2,9 +2,9 @@ import reference
 from conformance.core.node import Node
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
-from reference.bounds import domain
-from reference.bounds.definition import Output
-from reference.families.operands import left_over
+from reference.numerics import domain
+from reference.numerics.definition import Output
+from reference.shared.operands import left_over
 
 
 def _mod(node: Node) -> Output:

@@ -5,7 +5,7 @@ from conformance.core.op import Input, Op, Space
 from conformance.inputs import classes, regimes
 from conformance.inputs.draw import Draw
 from conformance.ops import AS_A_LOSS, forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 _LABELS = (*regimes.PROBABILITIES, regimes.any_magnitude, regimes.special, regimes.not_a_number)
 

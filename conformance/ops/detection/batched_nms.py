@@ -7,7 +7,7 @@ from conformance.inputs import boxes, regimes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.detection import SCORED
-from reference.bounds import Array
+from reference.numerics import Array
 
 _CLASSES = (
     *((0, 1), (0, 1, 2), (0,), (3, 79, 90), (-1, 0, 1), (0, 1203, 21_841)),

@@ -4,7 +4,7 @@ from conformance.inputs import boxes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.detection import SCORED
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -7,7 +7,7 @@ from conformance.core.op import Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import SMALL, Draw
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 _TAME_SCENES = ("inside", "grid", "inside", "across the edge", "whole bins")
 _SCENES = (*_TAME_SCENES, "small", "no area", "on the edge", "on the edge", "outside", "far away")

@@ -12,7 +12,7 @@ from conformance.inputs.exhaustive import every_value
 from conformance.inputs.regimes import Regime
 from conformance.inputs.unary import settle
 from conformance.ops import forms_in
-from reference.bounds import Array, Definition
+from reference.numerics import Array, Definition
 
 FORMS = forms_in("elementwise", "graph", "te", pytorch="torch")
 _SHAPE = (2, 3)

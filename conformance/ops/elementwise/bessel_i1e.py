@@ -6,7 +6,7 @@ from conformance.inputs.regimes import Regime
 from conformance.inputs.unary import around
 from conformance.ops import forms_in
 from conformance.ops.elementwise import unary_op
-from reference.bounds import Array, Format
+from reference.numerics import Array, Format
 
 
 def _seams(rng: Generator, n: int, form: Format) -> Array:

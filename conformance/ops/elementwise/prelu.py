@@ -4,7 +4,7 @@ from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.unary import settle
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 SHAPES = (
     {"input": (2, 17), "weight": (17,)},

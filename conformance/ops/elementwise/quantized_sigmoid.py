@@ -7,7 +7,7 @@ from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.exhaustive import every_value
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

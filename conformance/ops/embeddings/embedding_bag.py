@@ -10,7 +10,7 @@ from conformance.inputs import regimes
 from conformance.inputs.draw import SMALL, Draw
 from conformance.inputs.losses import quarters
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -5,7 +5,7 @@ from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops import forms_in
 from conformance.ops.images import BATCH, IMAGE, LONGEST, SINGLE, choice
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from conformance.inputs import regimes, shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.images import LONGEST, choice, nodes
-from reference.bounds import Array
+from reference.numerics import Array
 
 _PLANE: Shapes = {"input": (2, 3, 4, 5), "grid": (2, 6, 7, 2)}
 _VOLUME: Shapes = {"input": (2, 3, 4, 5, 6), "grid": (2, 7, 8, 9, 3)}

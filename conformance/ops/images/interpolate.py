@@ -9,7 +9,7 @@ from conformance.ops import forms_in
 from conformance.ops.forms.arguments import each
 from conformance.ops.images import BATCH, LONGEST, choice
 from conformance.ops.images.resize import resize
-from reference.bounds import Array
+from reference.numerics import Array
 
 _LINE: Shapes = {"input": (2, 3, 8)}
 _VOLUME: Shapes = {"input": (2, 3, 4, 5, 6)}

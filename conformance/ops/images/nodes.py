@@ -3,12 +3,12 @@ from collections.abc import Sequence
 import reference
 from conformance.core.node import Node
 from conformance.ops.windows import geometry
-from reference.bounds import domain
-from reference.bounds.definition import Output
-from reference.families.activations import or_as_it_is
-from reference.families.pooling import Windows
-from reference.ops.pad import padded
-from reference.tracked.array import Tracked
+from reference.numerics import domain
+from reference.numerics.definition import Output
+from reference.numerics.tracked import Tracked
+from reference.ops.images.pad import padded
+from reference.shared.activations import or_as_it_is
+from reference.shared.pooling import Windows
 
 _GRID_MODES = {"linear": "bilinear", "cubic": "bicubic"}
 _PAD_MODES = {"edge": "replicate", "wrap": "circular"}

@@ -8,7 +8,7 @@ from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.images import BATCH, LONGEST, choice, nodes
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from conformance.core.node import Node
-from reference.bounds import Array, domain
-from reference.bounds.definition import Output
-from reference.families.filters import LINEAR, cubic
-from reference.families.resizing import filtered, nearest
-from reference.tracked.arithmetic import cast
-from reference.tracked.named import narrowed, wide
+from reference.numerics import Array, domain
+from reference.numerics.arithmetic import cast
+from reference.numerics.definition import Output
+from reference.numerics.named import narrowed, wide
+from reference.shared.interpolation import LINEAR, cubic
+from reference.shared.resizing import filtered, nearest
 
 _STEPS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,

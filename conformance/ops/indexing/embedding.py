@@ -8,8 +8,8 @@ from conformance.core.op import Input, Op, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
-from reference.bounds import Array
-from reference.bounds.definition import Output
+from reference.numerics import Array
+from reference.numerics.definition import Output
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -7,8 +7,8 @@ from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import candidates, terms
 from conformance.ops import forms_in
-from reference.bounds import Array, domain
-from reference.bounds.definition import Output
+from reference.numerics import Array, domain
+from reference.numerics.definition import Output
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
 _ONNX = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}

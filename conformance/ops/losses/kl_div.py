@@ -1,11 +1,6 @@
 import reference
 from conformance.core.op import Op, Space
-from conformance.inputs.losses import (
-    FURTHER_PAIRS,
-    PAIRS,
-    SHARED_TARGETS,
-    kl_inputs,
-)
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, SHARED_TARGETS, kl_inputs
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
 

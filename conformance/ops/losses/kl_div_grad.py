@@ -1,12 +1,7 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.inputs.backward import scalar, unreduced, with_grad_output
-from conformance.inputs.losses import (
-    FURTHER_PAIRS,
-    PAIRS,
-    SHARED_TARGETS,
-    kl_inputs,
-)
+from conformance.inputs.losses import FURTHER_PAIRS, PAIRS, SHARED_TARGETS, kl_inputs
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
 

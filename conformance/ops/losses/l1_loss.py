@@ -6,7 +6,7 @@ from conformance.inputs.draw import Draw
 from conformance.inputs.losses import FURTHER_PAIRS, PAIRS
 from conformance.ops import AS_A_LOSS, forms_in
 from conformance.ops.losses import PAIR
-from reference.bounds import Array
+from reference.numerics import Array
 
 _REDUCTIONS = {"reduction": ("mean", "none", "sum")}
 

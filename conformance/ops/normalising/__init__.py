@@ -14,7 +14,7 @@ from conformance.inputs.classes import logits
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.inputs.regimes import Regime
-from reference.bounds import Array, domain
+from reference.numerics import Array, domain
 
 # Variances around the usual values of eps, and offsets such as images and activations have.
 _SMALL = Regime(

@@ -6,13 +6,13 @@ import numpy as np
 
 import reference
 from conformance.core.node import Node, Recognition
-from reference.bounds import Definition, Precision, domain
-from reference.bounds.definition import Output
-from reference.families.norms import inverse_root, last_axes
-from reference.tracked.arithmetic import add, cast, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.named import picked, wide
-from reference.tracked.normalising import moments
+from reference.numerics import Definition, Precision, domain
+from reference.numerics.arithmetic import add, cast, multiply
+from reference.numerics.definition import Output
+from reference.numerics.named import picked, wide
+from reference.numerics.normalising import moments
+from reference.numerics.tracked import Tracked
+from reference.shared.norms import inverse_root, last_axes
 
 
 def over_classes(definition: Definition) -> Recognition:

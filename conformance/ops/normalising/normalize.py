@@ -7,17 +7,9 @@ from conformance.core.op import Space
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops import forms_in
-from conformance.ops.normalising import (
-    NORMALISED,
-    nodes,
-)
-from conformance.ops.reductions import (
-    CUBE,
-    IMAGES,
-    MATRIX,
-    rows_op,
-)
-from reference.bounds import Array
+from conformance.ops.normalising import NORMALISED, nodes
+from conformance.ops.reductions import CUBE, IMAGES, MATRIX, rows_op
+from reference.numerics import Array
 
 
 def _values(draw: Draw) -> Array:

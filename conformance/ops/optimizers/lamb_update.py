@@ -4,7 +4,7 @@ import reference
 from conformance.core.op import Input, Op, Space
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 _NAMES = ("grad", "v", "m", "param")
 

@@ -8,7 +8,7 @@ from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import all_terms
 from conformance.ops import forms_in
-from reference.bounds import Array, Definition
+from reference.numerics import Array, Definition
 
 
 def pattern_op(

@@ -3,7 +3,7 @@ from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops.patterns import pattern_op
-from reference.bounds import Array
+from reference.numerics import Array
 from reference.patterns import attention_pattern as attention
 from reference.patterns import conv_pattern as conv
 from reference.patterns import matmul_pattern as matmul

@@ -5,7 +5,7 @@ from conformance.core.op import Input, Op, Space
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

@@ -10,7 +10,7 @@ from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import all_terms
 from conformance.ops.forms.arguments import each
-from reference.bounds import Array
+from reference.numerics import Array
 
 CONVOLVED = ("C", "O", "G", "kh", "kw")  # A model's weights fix these.
 

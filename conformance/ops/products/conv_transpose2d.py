@@ -8,7 +8,7 @@ from conformance.inputs.operands import all_terms
 from conformance.ops import forms_in
 from conformance.ops.forms.arguments import each
 from conformance.ops.products import CONVOLVED, convolution_space, nodes
-from reference.bounds import Array
+from reference.numerics import Array
 
 
 def _draw(draw: Draw) -> dict[str, Array]:

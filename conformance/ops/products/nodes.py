@@ -5,12 +5,12 @@ import numpy as np
 import reference
 from conformance.core.node import Node
 from conformance.ops.windows import geometry
-from reference.bounds import FORMATS, domain
-from reference.bounds.definition import Output
-from reference.tracked.arithmetic import add, cast, multiply
-from reference.tracked.array import Tracked
-from reference.tracked.convolution import convolve, convolve_transposed
-from reference.tracked.named import picked
+from reference.numerics import FORMATS, domain
+from reference.numerics.arithmetic import add, cast, multiply
+from reference.numerics.convolution import convolve, convolve_transposed
+from reference.numerics.definition import Output
+from reference.numerics.named import picked
+from reference.numerics.tracked import Tracked
 
 
 def gemm(node: Node) -> Output:

@@ -7,7 +7,7 @@ from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
-from reference.bounds import Array, Definition
+from reference.numerics import Array, Definition
 
 MATRIX: Shapes = {"input": (2, 3)}
 CUBE: Shapes = {"input": (2, 3, 4)}

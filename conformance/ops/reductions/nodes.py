@@ -4,11 +4,11 @@ import numpy as np
 
 import reference
 from conformance.core.node import Node, Recognition
-from reference.bounds import Bounded, Definition, domain
-from reference.bounds.definition import Output
-from reference.families.rows import scanned
-from reference.tracked.array import Tracked, joined
-from reference.tracked.sums import running_total
+from reference.numerics import Bounded, Definition, domain
+from reference.numerics.definition import Output
+from reference.numerics.sums import running_total
+from reference.numerics.tracked import Tracked, joined
+from reference.shared.rows import scanned
 
 
 def reducing(definition: Definition) -> Recognition:

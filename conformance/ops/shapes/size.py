@@ -2,7 +2,7 @@ import reference
 from conformance.core.op import Input, Op, Space
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
-from reference.bounds import Array
+from reference.numerics import Array
 
 # Lengths that float16 and float32 cannot hold.
 _LONG = (2049, 2**24 + 1)

@@ -1,1 +1,0 @@
-"""Verdicts on a result that the caller already has."""

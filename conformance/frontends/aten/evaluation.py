@@ -1,0 +1,251 @@
+"""Runs a formula with each ATen op answered by its rule."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch._decomp import decomposition_table
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from conformance.frontends.aten import composites
+from conformance.frontends.aten.call import Call, arguments_of
+from conformance.frontends.aten.rules import DECOMPOSED, IN_DTYPE, RULES, norms, products
+from conformance.frontends.aten.shadows import Shadows
+from conformance.frontends.aten.tensors import NoRule, Tensor, Undecided, array_of, dtype_of
+from reference.numerics import Bounded
+from reference.numerics.named import narrowed
+from reference.numerics.tracked import Tracked, rounded
+
+# Their results are exact, or they read no values.
+_PLAIN = {
+    "_unsafe_view",
+    "is_same_size",
+    "_assert_async",
+    "_assert_tensor_metadata",
+    "eye",
+    "empty_strided",
+}
+_PLAIN |= {
+    f"{a}{kind}{b}"
+    for kind in ("zeros", "ones", "empty")
+    for a, b in (("", ""), ("new_", ""), ("", "_like"))
+}
+_PLAIN |= {"new_empty_strided", "empty_permuted", "_efficientzerotensor", "unsafe_split"}
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_WORK_OF_A_STEP = 2500  # A step takes about as long as this many elements do.
+_LEAVING = {torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.data_ptr}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`answers` says what an honest evaluation may give for each tensor in the formula's `result`,
+    and then for each argument that it has `written` to. `work` grows as the time that this took.
+    """
+
+    result: Any
+    written: tuple[str, ...]
+    answers: tuple[Bounded, ...]
+    work: int
+
+
+def evaluated(
+    formula: Callable[[], Any],
+    arguments: Mapping[str, Tensor],
+    is_written: Callable[[str], bool],
+    shadows: Shadows,
+) -> Evaluation:
+    """`is_written` is asked about each argument once the formula has run."""
+    with (
+        np.errstate(all="ignore"),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        sdpa_kernel(SDPBackend.MATH),  # For attention inside PyTorch's own functions.
+    ):
+        with _Functions(), _Ops(shadows) as ops:
+            result = formula()
+        written = tuple(filter(is_written, arguments))
+        outputs = [*tensors_in(result), *(arguments[name] for name in written)]
+        answers = tuple(_answer(shadows.read(each), each) for each in outputs)
+    return Evaluation(result, written, answers, ops.work)
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def _answer(found: Tracked, result: Tensor) -> Bounded:
+    if result.dtype.is_floating_point and not found.is_exact:
+        # Steps in another order round elsewhere, which among subnormals costs a whole spacing.
+        spacing = found.p.work(found.p.storage.smallest_normal) * 2 * found.p.storage.u
+        if np.min(found.radius, initial=np.inf) < found.p.storage.smallest_normal:
+            found = found.within(np.where(found.radius > 0, spacing, 0), 1)
+    answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
+    if result.dtype.is_floating_point:
+        return answer
+    # The tensor itself holds whole numbers with all their digits, which its shadow may lack.
+    whole = array_of(result).astype(np.uint64 if result.dtype == torch.uint64 else np.int64)
+    return replace(answer, value=whole, likely=None)
+
+
+def _refuse_long_numbers(result: Any, *operands: Any) -> None:
+    """A rule works on reals. It may turn long whole numbers into reals or back, but not pass them on."""
+    results = tensors_in(result)
+    whole = [t for t in tensors_in(operands) if not t.is_floating_point()]
+    if not whole or any(t.is_floating_point() for t in results):
+        return
+    if any(t.element_size() == 8 and (t.double().abs() >= 2**53).any() for t in whole + results):
+        raise Undecided(
+            "the formula mixes whole numbers past 2⁵³ with ones that depend on rounding"
+        )
+
+
+class _Functions(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, function: Any, types: Any, given: Any = (), named: Any = None
+    ) -> Any:
+        if function in _LEAVING and given[0].is_floating_point():
+            raise NoRule(
+                f"the formula leaves PyTorch through {function.__name__}, where no error can be tracked"
+            )
+        return composites.FUNCTIONS.get(function, function)(*given, **(named or {}))
+
+
+class LightDispatchMode(TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Or PyTorch imports its compiler, which takes seconds.
+
+
+class _Ops(LightDispatchMode):
+    def __init__(self, shadows: Shadows) -> None:
+        super().__init__()
+        self._shadows = shadows
+        self.work = 0
+
+    def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            result = self._step(op, given, named or {})
+            touched = () if op.is_view else (*given, result)
+            self.work += _WORK_OF_A_STEP + sum(t.numel() for t in touched if torch.is_tensor(t))
+            return result
+
+    def _step(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name = op.overloadpacket.__name__
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise NoRule(f"the formula uses {op}, which is random")
+        if op.namespace == "prims":
+            with self:
+                return op.prim_impl(*given, **named)
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE):
+            with self:
+                return op._op_dk(_COMPOSITE, *given, **named)
+        is_view = op.is_view or torch.Tag.inplace_view in op.tags
+        if name in _PLAIN or (is_view and op is not torch.ops.aten.view.dtype):
+            return op(*given, **named)
+        if name == "_local_scalar_dense":
+            return self._number(given[0])
+        if op._schema.is_mutable and (name.endswith("_") or "out" in named):
+            return self._in_place(op, given, named)
+        if not self._takes_rounding(given, named):
+            result = op(*given, **named)
+            if not any(t.is_floating_point() for t in tensors_in(result)):
+                return result  # Whole numbers in, and whole numbers out.
+        if op.namespace == "aten" and name in RULES:
+            return self._by_rule(op, given, named)
+        return self._by_steps(op, given, named)
+
+    def _takes_rounding(self, *arguments: Any) -> bool:
+        """Whether a tensor among them is real, or holds whole numbers that depend on rounding."""
+        return any(t.is_floating_point() or self._shadows.has(t) for t in tensors_in(arguments))
+
+    def _number(self, tensor: Tensor) -> Any:
+        found = self._shadows.read(tensor)
+        if not tensor.is_floating_point():
+            if np.any(found.likely):
+                raise Undecided("the formula branches on a value that depends on rounding here")
+            return tensor.item()
+        if np.any(found.radius):
+            raise NoRule(
+                "the formula takes .item() of a rounded value, whose error would be lost; keep it a tensor"
+            )
+        return float(found.value.item())
+
+    def _in_place(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Tensor:
+        target = named["out"] if "out" in named else given[0]
+        name = op.overloadpacket.__name__.removesuffix("_")
+        if not self._takes_rounding(given, named):
+            return op(*given, **named)
+        if name not in RULES and name not in DECOMPOSED:
+            raise NoRule(f"the formula uses {op}, which has no rule")
+        if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
+            call = Call(op, arguments_of(op, given, named), self._shadows, target.dtype)
+            _refuse_long_numbers(target, given[1:])
+            found = RULES[name](call)
+        else:
+            with self:
+                result = getattr(torch.ops.aten, name)(
+                    *given, **{k: v for k, v in named.items() if k != "out"}
+                )
+            if "out" in named:
+                target.resize_(result.shape)
+            _refuse_long_numbers(target, result)
+            found = RULES["copy"](Call(op, {"src": result}, self._shadows, target.dtype))
+        assert isinstance(found, Tracked)
+        self._shadows.write(target, found)
+        return target
+
+    def _by_rule(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name, arguments = op.overloadpacket.__name__, arguments_of(op, given, named)
+        if name in products.RULES:
+            first = tensors_in(given)[0]
+            found = RULES[name](
+                Call(op, arguments, self._shadows, arguments.get("out_dtype") or first.dtype)
+            )
+            assert isinstance(found, Tracked)
+            result = first.new_zeros(found.shape, dtype=arguments.get("out_dtype"))
+        else:
+            # For its shapes and dtypes, and for what it refuses.
+            result = op(*norms.with_spare_statistics(name, given), **named)
+            _refuse_long_numbers(result, given, named)
+            found = RULES[name](Call(op, arguments, self._shadows, tensors_in(result)[0].dtype))
+        every = [found] if isinstance(found, Tracked) else found
+        for tensor, each in zip(tensors_in(result), every, strict=False):
+            if each and tensor.numel():
+                each = each.reshape(*tensor.shape) if each.value.size == tensor.numel() else each
+                self._shadows.write(
+                    tensor,
+                    narrowed(each, self._shadows.precision(tensor.dtype))
+                    if tensor.is_floating_point()
+                    else each,
+                )
+        return result
+
+    def _by_steps(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        name = op.overloadpacket.__name__
+        if name in composites.OPS:
+            with self:
+                return composites.OPS[name](*given, **named)
+        if name not in DECOMPOSED or op not in decomposition_table:
+            raise NoRule(
+                f"the formula uses {op}, which has no rule; write that step with simpler ops"
+            )
+        steps = decomposition_table[op]
+        with self:
+            result = (inspect.unwrap(steps) if name in IN_DTYPE else steps)(*given, **named)
+        for tensor in tensors_in(result):
+            if (
+                tensor.is_floating_point()
+                and tensor.element_size() == 2
+                and self._shadows.has(tensor)
+            ):
+                found = self._shadows.read(tensor)  # The second half of a named op's one ULP.
+                self._shadows.write(
+                    tensor, found if found.is_exact else rounded(found, found.p.u, found.p.u / 2)
+                )
+        return result

@@ -1,0 +1,59 @@
+"""Matrix products and convolutions. They are dear, so PyTorch does not run them for their shapes."""
+
+import numpy as np
+
+from conformance.frontends.aten.call import Call, Rule
+from reference.numerics.arithmetic import add, multiply
+from reference.numerics.convolution import Geometry, convolve, convolve_transposed
+from reference.numerics.products import matmul
+from reference.numerics.tracked import Tracked
+
+
+def _product(call: Call, first: str, second: str) -> Tracked:
+    if call[first].dtype != call[second].dtype:
+        raise ValueError(
+            f"the formula multiplies {call[first].dtype} by {call[second].dtype} in {call.op}"
+        )
+    a, b = call.operand(first), call.operand(second)
+    a = a if call["alpha"] in (None, 1) else multiply(a, call["alpha"])
+    rows, columns = a.shape[:-1], b.shape[1:][-1:]
+    found = matmul(a if rows else a[None], b if columns else b[:, None])
+    return found.reshape(*rows, *columns)
+
+
+def _plain(second: str) -> Rule:
+    return lambda call: _product(call, "self", second)
+
+
+def _with_term(first: str, second: str) -> Rule:
+    def rule(call: Call) -> Tracked:
+        found, term = _product(call, first, second), call.operand("self")
+        term = term if call["beta"] == 1 else multiply(term, call["beta"])
+        return add(found, term) if call["beta"] else found
+
+    return rule
+
+
+def _convolution(call: Call) -> Tracked:
+    def each(name: str) -> list[int]:
+        return np.broadcast_to(call[name], call["input"].ndim - 2).tolist()
+
+    at = Geometry(
+        each("stride"), [(side, side) for side in each("padding")], each("dilation"), call["groups"]
+    )
+    x, weight, bias = call.operand("input"), call.operand("weight"), call.optional("bias")
+    if call["transposed"]:
+        return convolve_transposed(x, weight, bias, at, each("output_padding"))
+    return convolve(x, weight, bias, at)
+
+
+RULES: dict[str, Rule] = {
+    "mm": _plain("mat2"),
+    "bmm": _plain("mat2"),
+    "mv": _plain("vec"),
+    "dot": _plain("tensor"),
+    "addmm": _with_term("mat1", "mat2"),
+    "baddbmm": _with_term("batch1", "batch2"),
+    "addmv": _with_term("mat", "vec"),
+    "convolution": _convolution,
+}

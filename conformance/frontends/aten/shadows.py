@@ -1,0 +1,112 @@
+"""The tracked array behind each tensor. It is kept by storage, so views and writes in place need no rule."""
+
+import math
+import weakref
+from collections.abc import MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of
+from reference.numerics import FORMATS, Array, Format, Precision
+from reference.numerics.tracked import NONE, Tracked, unrounded
+
+
+@dataclass(frozen=True)
+class Shadows:
+    """A tensor with no shadow holds its true values itself. One with a shadow may hold anything."""
+
+    work: type[np.floating[Any]]
+    operands: Format | None = None
+    flat: MutableMapping[Any, Tracked] = field(default_factory=weakref.WeakKeyDictionary)
+
+    def precision(self, dtype: Any) -> Precision:
+        """Whole numbers are held as if in float64."""
+        name = dtype_of(dtype)
+        if dtype.is_complex or (dtype.is_floating_point and name not in FORMATS):
+            raise NoRule(f"the formula uses {name}, which is not one of {', '.join(FORMATS)}")
+        return replace(
+            Precision.of(name if name in FORMATS else "float64"),
+            work=self.work,
+            operands=self.operands,
+        )
+
+    def has(self, tensor: Tensor) -> bool:
+        return tensor.untyped_storage() in self.flat
+
+    def read(self, tensor: Tensor) -> Tracked:
+        if not self.has(tensor):
+            return self._own_values(tensor)
+        flat = self.flat[tensor.untyped_storage()]
+        if _is_whole(tensor):
+            return flat.reshape(*tensor.shape)
+        return flat.moved(lambda array: _view(array, tensor))
+
+    def write(self, tensor: Tensor, found: Tracked) -> None:
+        p, storage = self.precision(tensor.dtype), tensor.untyped_storage()
+        if found.shape != tuple(tensor.shape):
+            found = found.moved(lambda array: np.broadcast_to(array, tensor.shape))
+        if not tensor.dtype.is_floating_point:
+            found = _whole_numbers(found)
+            tensor.copy_(torch.from_numpy(np.array(found.value, np.int64)))
+            if found.is_exact and not self.has(tensor):
+                return
+        if _is_whole(tensor):
+            self.flat[storage] = replace(found, p=p).reshape(tensor.numel())
+        else:
+            self.flat[storage] = _overwritten(self.read(_everything(tensor)), tensor, found)
+
+    def _own_values(self, tensor: Tensor) -> Tracked:
+        p = self.precision(tensor.dtype)
+        plain = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+        array = array_of(plain)
+        found = Tracked.exact(p, array)
+        if tensor.dtype.is_floating_point and p.flush:
+            sizes = np.abs(array)
+            if (subnormal := (sizes < p.flush) & (sizes > 0)).any():  # It may be read as 0.
+                return found.within(np.where(subnormal, found.size, 0), 1)
+        return found
+
+
+def _is_whole(tensor: Tensor) -> bool:
+    size = tensor.untyped_storage().nbytes()
+    return bool(tensor.is_contiguous() and tensor.numel() * tensor.element_size() == size)
+
+
+def _everything(tensor: Tensor) -> Tensor:
+    return tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.element_size()], [1], 0)
+
+
+def _view(flat: Array, tensor: Tensor) -> Array:
+    if not math.prod(tensor.shape):
+        return np.zeros(tensor.shape, flat.dtype)
+    strides = [step * flat.strides[0] for step in tensor.stride()]
+    return np.lib.stride_tricks.as_strided(flat[tensor.storage_offset() :], tensor.shape, strides)
+
+
+def _overwritten(old: Tracked, tensor: Tensor, new: Tracked) -> Tracked:
+    """Copies, since other shadows may share these arrays."""
+
+    def written(before: Array, after: Array) -> Array:
+        flat = np.array(np.broadcast_to(before, old.shape), old.p.work)
+        _view(flat, tensor)[...] = after
+        return flat
+
+    value = written(old.value, new.value)
+    if old.is_exact and new.is_exact:
+        return Tracked(value, old.p)
+    return unrounded(
+        value, written(old.radius, new.radius), written(old.likely, new.likely), (old, new)
+    )
+
+
+def _whole_numbers(found: Tracked) -> Tracked:
+    """Arithmetic on them is exact, so only what was open before is left."""
+    radius = np.floor(found.radius)
+    if not radius.any():
+        return Tracked(found.value, found.p, NONE, NONE)
+    return replace(
+        found, radius=radius, likely=np.where(found.likely > 0.25, radius, 0), addends=None
+    )

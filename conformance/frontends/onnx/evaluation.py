@@ -1,0 +1,165 @@
+"""Carries true values and bounds through ONNX nodes."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from conformance.core.dtypes import FLOATS
+from conformance.core.node import Node, Recognition
+from conformance.core.values import is_narrow, ordinary
+from conformance.frontends.onnx import composed, exact, moves, steps
+from conformance.frontends.onnx.protos import subgraphs, type_of
+from conformance.frontends.onnx.quantization import QUANTIZATION
+from conformance.ops import CATALOGUE
+from reference.numerics import Array, Bounded, Discrete, Format, Precision, domain
+from reference.numerics.definition import each_of
+from reference.numerics.tracked import Tracked
+
+Value = Tracked | Array | Bounded | Discrete
+# A node beyond its op raises `ValueError`. A user's file may also hold one that is not valid.
+BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+_QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
+_OF_WHOLE_NUMBERS_TOO = ("Cast", *QUANTIZATION)
+
+
+@functools.cache
+def recognitions() -> dict[str, Recognition]:
+    own = {kind: rule for op in CATALOGUE.ops.values() for kind, rule in op.nodes.items()}
+    return steps.STEPS | composed.COMPOSED | QUANTIZATION | own | steps.MIXED
+
+
+def holds_reals(dtype: np.dtype[Any]) -> bool:
+    return "float" in dtype.name or dtype.kind == "c"
+
+
+def held(array: Array) -> Tracked | Array:
+    """A tensor as a node that computes takes it. Raises `ValueError` for a dtype that has no bounds."""
+    if not holds_reals(array.dtype) or is_narrow(array.dtype):
+        return array
+    domain.require(array.dtype.name in FLOATS, f"it takes {array.dtype}")
+    p = Precision.of(array.dtype.name)
+    return Tracked(p.real("input", array), p)
+
+
+def evaluated(
+    nodes: Iterable[onnx.NodeProto],
+    opset: int,
+    given: Mapping[str, Value],
+    operands: Format | None = None,
+) -> dict[str, Value]:
+    """With each node's outputs. Raises `ValueError`, which says why a node has no verdict."""
+    values = dict(given)
+    for node in nodes:
+        inputs = [values[name] if name else None for name in node.input]
+        if type_of(node) == "If" and not unknown(node, opset):
+            found = _branch_taken(node, opset, values)
+        else:
+            found = outputs_of(node, opset, inputs, operands)
+        values |= {name: value for name, value in zip(node.output, found, strict=False) if name}
+    return values
+
+
+def _branch_taken(node: onnx.NodeProto, opset: int, outer: Mapping[str, Value]) -> Sequence[Value]:
+    holds = _settled(outer[node.input[0]]).item()
+    body = attributes(node, opset)["then_branch" if holds else "else_branch"]
+    values = evaluated(body.node, opset, {**outer, **constants(body)})
+    return [values[each.name] for each in body.output]
+
+
+@np.errstate(all="ignore")
+def outputs_of(
+    proto: onnx.NodeProto, opset: int, given: Sequence[Value | None], operands: Format | None = None
+) -> Sequence[Value]:
+    if why := unknown(proto, opset):
+        raise ValueError(why)
+    kind, node = type_of(proto), node_of(proto, opset, given)
+    if kind in moves.PICKS and isinstance(codes := node[0], Bounded) and np.any(codes.bound):
+        return _picked_codes(moves.PICKS[kind], node)
+    inputs = [_settled(each, kind == "DequantizeLinear") for each in given]
+    is_plain = not any(isinstance(each, Tracked) for each in inputs)
+    dtypes = [each.dtype for each in inputs if isinstance(each, np.ndarray)]
+    rule = exact.rule_of(proto, not is_plain or any(map(holds_reals, dtypes)))
+    if rule and is_plain:  # A table need not be widened to be picked from.
+        return exact.applied(rule, replace(node, inputs=inputs))
+    inputs = [held(each) if isinstance(each, np.ndarray) else each for each in inputs]
+    if rule:
+        return exact.carried(rule, replace(node, inputs=inputs), kind)
+    if operands:
+        inputs = [
+            replace(x, p=replace(x.p, operands=operands)) if isinstance(x, Tracked) else x
+            for x in inputs
+        ]
+    reals = [each for each in inputs if isinstance(each, Tracked)]
+    domain.require(kind in recognitions(), f"no op of the catalogue is {kind} of reals")
+    domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
+    if not (reals or kind in _OF_WHOLE_NUMBERS_TOO):
+        raise ValueError(f"it is a {kind} of {dtypes[0]}")
+    node = replace(node, inputs=inputs, p=reals[0].p if reals else node.p)
+    return each_of(recognitions()[kind](node))  # type: ignore[return-value]
+
+
+def node_of(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any]) -> Node:
+    outputs = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)
+    outputs = len(proto.output) if proto.op_type == "Split" else outputs
+    return Node(opset, Precision.of("float32"), inputs, attributes(proto, opset), outputs)
+
+
+def unknown(node: onnx.NodeProto, opset: int) -> str:
+    """Why no input could give this node a verdict, if that is so."""
+    kind = type_of(node)
+    if kind == node.op_type and not onnx.defs.has(kind, opset):
+        return f"opset {opset} has no {kind}"
+    if kind in recognitions() or exact.rule_of(node, False) or exact.only_moves(node):
+        return ""
+    if kind != node.op_type:
+        return f"{kind} is a custom op"
+    if any(True for _ in subgraphs(node)):
+        return f"{kind} is control flow"
+    return (
+        f"{kind} is quantized" if _QUANTIZED.search(kind) else f"no op of the catalogue is {kind}"
+    )
+
+
+def attributes(proto: onnx.NodeProto, opset: int) -> dict[str, Any]:
+    given = {each.name: _plain(each) for each in proto.attribute}
+    return _defaults(proto.op_type, opset) | given if type_of(proto) == proto.op_type else given
+
+
+@functools.cache
+def _defaults(kind: str, opset: int) -> dict[str, Any]:
+    declared = onnx.defs.get_schema(kind, opset).attributes.items()
+    return {name: _plain(each.default_value) for name, each in declared if each.default_value.type}
+
+
+def _plain(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _picked_codes(rule: moves.Rule, node: Node) -> list[Bounded]:
+    """Whole numbers that rounding leaves open stay so."""
+    codes, others = node[0], [*map(_settled, node.inputs[1:])]
+    values, bounds = (
+        exact.applied(rule, replace(node, inputs=[each, *others]))
+        for each in (codes.value, np.broadcast_to(codes.bound, codes.value.shape))
+    )
+    return [Bounded(a, np.abs(ordinary(a)), b) for a, b in zip(values, bounds, strict=True)]
+
+
+def _settled(value: Value | None, may_be_open: bool = False) -> Any:
+    """Whole numbers and truth values go on only if rounding leaves no choice."""
+    if isinstance(value, Bounded) and not np.any(value.bound):
+        return np.asarray(value.value)
+    is_open = isinstance(value, Discrete) or (isinstance(value, Bounded) and not may_be_open)
+    domain.require(not is_open, "it takes a result that has several right answers")
+    return value
+
+
+def constants(graph: onnx.GraphProto) -> dict[str, Array]:
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}

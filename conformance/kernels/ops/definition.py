@@ -1,0 +1,70 @@
+"""A decorated formula as a definition: its domain is where it is defined and does not overflow."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from conformance.core.variant import Axis
+from conformance.kernels.domain import are_defined
+from conformance.kernels.formula import Formula
+from conformance.kernels.spec import spec_of
+from reference.numerics import Answer, Array, Precision
+
+
+class OpFormula(Formula):
+    """Its attributes are the plain values among the examples. They are fixed, but a kernel is told them."""
+
+    def __init__(self, function: Callable[..., Any], examples: Sequence[Any], axes: Any) -> None:
+        super().__init__(function, examples, {})
+        self.attributes = _plain_arguments(function, examples)
+        self.declared = spec_of(self, axes).inputs
+        self.axes = {name: self.declared[name].names(t.ndim) for name, t in self.tensors.items()}
+
+    def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+        for name, value in self.attributes.items():
+            if repr(named.pop(name, value)) != repr(value):
+                raise ValueError(f"{name} is fixed at {value!r} by the examples")
+        arrays = dict(zip(self.inputs, inputs, strict=False)) | named
+        self.sizes(arrays)
+        found = self.evaluated(precision, arrays)
+        if not are_defined(found.answers, arrays.values()):
+            raise ValueError("the formula overflows or is undefined on this input")
+        if found.written != self.written:
+            raise ValueError("the formula writes to other arguments here than on its examples")
+        return found.answers
+
+    def sizes(self, arrays: Mapping[str, Array]) -> dict[str, int]:
+        """Of the named axes. Raises `ValueError` for shapes that `axes` does not allow."""
+        sizes: dict[str, int] = {}
+        for name, axes in self.axes.items():
+            shape = arrays[name].shape
+            sizes = {a: n for a, n in zip(axes, shape, strict=False) if isinstance(a, str)} | sizes
+            if shape != _shape(axes, sizes):
+                raise ValueError(f"{name} has shape {list(shape)}, not {list(_shape(axes, sizes))}")
+        return {axis: sizes[axis] for axis in sorted(sizes)}
+
+    def shapes(self, sizes: Mapping[str, int]) -> dict[str, tuple[Any, ...]]:
+        return {name: _shape(axes, sizes) for name, axes in self.axes.items()}
+
+
+def _shape(axes: Sequence[Axis], sizes: Mapping[str, int]) -> tuple[Axis, ...]:
+    return tuple(sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in axes)
+
+
+def _plain_arguments(function: Callable[..., Any], examples: Sequence[Any]) -> dict[str, Any]:
+    try:
+        given = inspect.signature(function).bind(*examples).arguments
+    except TypeError as error:
+        raise ValueError(f"the examples do not fit its parameters: {error}") from None
+    except ValueError:  # PyTorch's own functions do not tell.
+        return {}
+    return {name: value for name, value in given.items() if _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a case file gives it back unchanged."""
+    if type(value) is tuple:
+        return bool(value) and all(type(item) is int for item in value)
+    if type(value) is str:
+        return value.isidentifier() and value.islower() and value not in ("nan", "inf", "infinity")
+    return value is None or type(value) in (bool, int, float)

@@ -1,0 +1,1 @@
+"""`opconform check`: reading, running and judging a user's model."""

@@ -1,0 +1,66 @@
+"""One model check, of a PyTorch model or an ONNX file, from its start to its results."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from conformance.core.errors import UsageError, located
+from conformance.core.values import as_array
+from conformance.ledger.sightings import known
+from conformance.model.exports.checker import Checker
+from conformance.model.exports.records import Model
+from conformance.model.graph.reading import read_model
+from conformance.model.inputs import generated_inputs, read_inputs, taking
+from conformance.model.layers.grouping import Fed
+from conformance.model.layers.inspection import Inspector
+from conformance.model.onnx_file import FileChecker
+from conformance.planning.settings import Settings
+from conformance.search.search import Search
+from reports.format.merge import merged
+from reports.format.results import Results, Run
+from reports.text.wording import left_to_cpu
+
+
+def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Settings) -> Fed:
+    if inputs and shapes:
+        raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
+    graph = read_model(Path(file))
+    given = (
+        read_inputs(Path(inputs), graph, settings.memory_limit)
+        if inputs
+        else generated_inputs(graph, shapes, settings.seed, settings.memory_limit)
+    )
+    arrays = {name: as_array(value) for name, value in given.items()}
+    return Fed(taking(graph, given), arrays, settings.precision, is_generated=not inputs)
+
+
+def checked(
+    name: str,
+    subject: Model | Fed,
+    settings: Settings,
+    trusted: Sequence[str],
+    tell: Callable[[str], None],
+) -> tuple[Results, dict[str, bytes]]:
+    """With the evidence of each wrong layer, by its id. An interrupt gives partial results. The user
+    takes nodes of the `trusted` types on trust.
+    """
+    inspector, partial = Inspector(settings.ledger(), tell, settings.seed, trusted), False
+    with settings.pool(inspector.ledger, optimise=True) as pool, located(name):
+        search = Search(
+            pool, inspector.ledger, shrink_seconds=1, replay_options=settings.replay_options
+        )
+        checker = (
+            FileChecker(settings, pool, inspector)
+            if isinstance(subject, Fed)
+            else Checker(settings, search, inspector)
+        )
+        try:
+            checker.check(subject)  # type: ignore[arg-type]
+        except KeyboardInterrupt:
+            partial = True
+    found = merged([Results(ledger=tuple(map(known, inspector.entries.values()))), *checker.parts])
+    is_told = pool.on_cpu <= {node for cell in found.cells for node in cell.on_cpu}
+    left = [] if is_told else [left_to_cpu(pool.on_cpu)]
+    run = Run(notes=(*settings.notes, *checker.notes, *left))
+    return replace(found, run=run, partial=partial, check=checker.result(name)), inspector.files

@@ -1,0 +1,1 @@
+"""Checks a PyTorch model's exports: its calls, its layers, and the model as a whole."""

@@ -1,0 +1,107 @@
+"""Whether the export of one call, by itself, means what PyTorch meant."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from conformance.core.dtypes import is_float, widened
+from conformance.core.errors import UsageError
+from conformance.model.exports.evaluating import evaluated
+from conformance.model.exports.marks import Mark
+from conformance.model.exports.steps import mark_of_any
+from conformance.model.graph.reading import graph_of
+from conformance.model.layers.grouping import Fed
+from conformance.model.layers.running import Runner
+from reference.numerics import Array
+
+_MARGIN = 32  # Times eager's own error, as for the whole model.
+_VERDICTS = ("same", "unknown", "differs")
+
+
+@dataclass(frozen=True)
+class CallExport:
+    """With PyTorch's `exact` results in float64, and its `runs` at the model's dtype, whose unit
+    roundoff is `u`. Those break ties in different ways.
+    """
+
+    content: bytes
+    inputs: Mapping[str, Array]
+    exact: Sequence[Array]
+    runs: Sequence[Sequence[Array]]
+    u: float
+
+
+@dataclass(frozen=True)
+class Alone:
+    """`results` are the marks of the export's outputs, and `nodes` has the type of each node that works
+    on those, with the mark of what it gives. Unless it `is_exact`, the runtime did some arithmetic.
+    """
+
+    verdict: Literal["same", "differs", "unknown"] = "unknown"
+    detail: str = ""
+    results: tuple[Mark, ...] = ()
+    nodes: tuple[tuple[str, Mark], ...] = ()
+    is_exact: bool = True
+
+
+def judged(export: CallExport, runner: Runner) -> Alone:
+    try:
+        graph = graph_of(export.content)
+    except UsageError:
+        return Alone()
+    fed = Fed(graph, {name: export.inputs[name] for name in graph.inputs})
+    found = {**{name: graph.weight(name) for name in graph.weights}, **fed.inputs}
+    nodes, is_exact = [], True
+    for at, outputs, is_own in evaluated(replace(runner, fed=fed)):
+        found |= outputs
+        is_exact &= is_own or not fed.computes[at]
+        nodes += [
+            (graph.nodes[at].op_type, mark_of_any(array))
+            for name, array in outputs.items()
+            if fed.varies[at] and (is_float(array.dtype) or name in graph.outputs)
+        ]
+    if len(graph.outputs) != len(export.exact) or not found.keys() >= set(graph.outputs):
+        return Alone()
+    results = [found[name] for name in graph.outputs]
+    # A runtime's kernel has no bound here, so it need only keep half of the digits.
+    u = export.u if is_exact else max(export.u, math.sqrt(export.u) / _MARGIN)
+    verdicts = (
+        _compared(got, true, own, u)
+        for got, true, *own in zip(results, export.exact, *export.runs, strict=True)
+    )
+    worst = max(verdicts, key=lambda each: _VERDICTS.index(each.verdict))
+    if worst.verdict == "same" and not is_exact:
+        return Alone()
+    marks = tuple(map(mark_of_any, results))
+    return replace(worst, results=marks, nodes=tuple(nodes), is_exact=is_exact)
+
+
+def _compared(got: Array, true: Array, own: Sequence[Array], u: float) -> Alone:
+    """`own` are eager's results at the model's dtype. Their errors are what rounding and ties explain."""
+    if any(each.shape != true.shape for each in own):
+        return Alone()
+    if got.shape != true.shape:
+        return Alone("differs", f"it has the shape {list(got.shape)} for {list(true.shape)}")
+    errors, honest = _errors(got, true), max(_errors(each, true).max(initial=0) for each in own)
+    if true.dtype.kind not in "iub":
+        wide = widened(true)
+        honest = max(honest, u * np.abs(wide[np.isfinite(wide)]).max(initial=0))
+    if errors.max(initial=0) <= _MARGIN * honest:
+        return Alone("same" if errors.max(initial=0) <= honest < np.inf else "unknown")
+    if honest and true.dtype.kind in "iub":
+        return Alone()
+    at = np.unravel_index(errors.argmax(), errors.shape)
+    return Alone(
+        "differs",
+        f"at {[*map(int, at)]} it gives {float(got[at]):.9g}, and PyTorch {float(true[at]):.9g}",
+    )
+
+
+@np.errstate(all="ignore")
+def _errors(got: Array, true: Array) -> Array:
+    got, true = (np.asarray(each, np.float64) for each in (got, true))
+    is_same = (got == true) | (np.isnan(got) & np.isnan(true))
+    return np.where(is_same, 0, np.nan_to_num(np.abs(got - true), nan=np.inf, posinf=np.inf))

@@ -1,0 +1,78 @@
+"""Exports a model as its user would, and if that fails, finds the changes that it needs."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from conformance.backends.stages import StageError
+from conformance.model.exports.records import Graph
+from conformance.model.exports.script import Change, Script
+from conformance.workers.pool import LostBuilding
+from reference.numerics import Array
+
+Run = Callable[[str, str], Graph]  # Runs the lines that export, and reads the file that they write.
+
+
+@dataclass(frozen=True)
+class Export:
+    """One attempt, which gave a `graph` or an `error`. `kept` marks the outputs that eager has."""
+
+    script: Script
+    changes: Sequence[Change]
+    graph: Graph | None = None
+    kept: Sequence[bool] = ()
+    error: str = ""
+    timed_out: bool = False
+
+    @property
+    def traces_numbers(self) -> bool:
+        """Whether the exporter made tensors of arguments that are numbers, which a model may notice."""
+        return not all(isinstance(each, str) for each in self.script.inputs(self.changes).values())
+
+    def feed(self, example: Mapping[str, Array]) -> dict[str, Array]:
+        types = self.graph.inputs if self.graph else {}
+        return {
+            name: example[each] if isinstance(each, str) else np.array(each, types[name])
+            for name, each in self.script.inputs(self.changes).items()
+            if name in types
+        }
+
+
+def exported(script: Script, run: Run) -> tuple[Export, str]:
+    """The export with the fewest changes, or the last that failed; and the plain call's error."""
+    plain = found = attempt(script, script.required, run)
+    added: list[Change] = []
+    for change in script.remedies:
+        if found.graph or found.timed_out:
+            break
+        added.append(change)
+        found = attempt(script, [*script.required, *added], run)
+    # It failed without the last one, but may not need those that were added before.
+    for change in added[:-1] if found.graph else ():
+        fewer = attempt(script, [each for each in found.changes if each is not change], run)
+        found = fewer if fewer.graph else found
+    return found, plain.error
+
+
+def attempt(script: Script, changes: Sequence[Change], run: Run) -> Export:
+    with tempfile.TemporaryDirectory(prefix="opconform-") as folder:
+        file = str(Path(folder, "model.onnx"))
+        try:
+            graph = run(script.export(changes, file), file)
+        except StageError as error:
+            timed_out = isinstance(error, LostBuilding) and error.fault == "timeout"
+            return Export(script, changes, error=error.message, timed_out=timed_out)
+    if unknown := [name for name in graph.inputs if name not in script.inputs(changes)]:
+        return Export(script, changes, error=f"its input {unknown[0]} is none of the example's")
+    signature, kept = script.signature, [True] * graph.outputs
+    if Change.OUTPUTS in changes or graph.outputs == len(signature.outputs):
+        return Export(script, changes, graph, kept)
+    if graph.outputs == len(signature.numbers):  # An exporter makes a tensor of a number.
+        kept = [name in signature.outputs for name in signature.numbers]
+    elif Change.OUTPUTS in script.remedies:
+        message = f"it has {graph.outputs} outputs for the model's {len(signature.outputs)} tensors"
+        return Export(script, changes, error=message)
+    return Export(script, changes, graph, kept)

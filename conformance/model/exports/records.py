@@ -1,0 +1,104 @@
+"""What passes between the suite and the worker that holds a user's model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from reference.numerics import Array
+
+
+@dataclass(frozen=True)
+class Model:
+    """`function` of `module` makes the model. An empty `dtype` leaves it as it is."""
+
+    module: str
+    function: str
+    seed: int
+    dtype: str = ""
+
+
+@dataclass(frozen=True)
+class Place:
+    """`module` is the path of the innermost `torch.nn.Module`, and is empty for the model itself."""
+
+    module: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a catalogue op. `beyond` says how it goes beyond the catalogue's op, if it does.
+
+    Where its values were not kept, it has `outlines` in place of `inputs`: each one's shape and dtype.
+    """
+
+    op: str
+    place: Place
+    inputs: Mapping[str, Array]
+    attrs: Mapping[str, Any]
+    beyond: str = ""
+    outlines: Mapping[str, tuple[tuple[int, ...], Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model takes and returns. A tensor is named by the code that reaches it."""
+
+    spread: str  # What stands before `example` in the model's call: *, ** or nothing.
+    inputs: tuple[str, ...]
+    reals: tuple[str, ...]
+    by_position: tuple[str | float, ...]  # The inputs and numbers, in the order of `forward`.
+    has_flat_inputs: bool
+    outputs: tuple[str, ...]
+    numbers: tuple[str, ...]  # The outputs, with those that are Python's numbers.
+    dropped: tuple[str, ...]  # What it returns beside tensors, each with its type.
+    has_flat_outputs: bool
+    is_training: bool
+    mode_matters: bool
+    was_lazy: bool
+    generators: tuple[str, ...]  # The modules beside PyTorch from which its making drew.
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`others` counts the calls that the catalogue does not cover. `labels` are the inputs that reach
+    an op as its target or its boxes.
+    """
+
+    dtype: str
+    signature: Signature
+    calls: tuple[Call, ...]
+    others: Mapping[str, int]
+    labels: frozenset[str]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An exported model, with the dtype of each input and the number of outputs."""
+
+    content: bytes
+    inputs: Mapping[str, Any]
+    outputs: int
+
+
+@dataclass(frozen=True)
+class Eager:
+    """The model's outputs by name: at its dtype, there again on inputs one rounding away, and in
+    float64, which is None if the model does not run in it.
+    """
+
+    inputs: Mapping[str, Array]
+    outputs: Mapping[str, Array]
+    nudged: Mapping[str, Array]
+    exact: Mapping[str, Array] | None
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One call of a module, with the marks of its first real input and output, if it has such."""
+
+    place: Place
+    taken: tuple[float, ...]
+    given: tuple[float, ...]

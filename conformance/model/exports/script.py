@@ -1,0 +1,152 @@
+"""Writes the code that exports a model. The check runs the very lines that it prints."""
+
+import enum
+import keyword
+import os
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.backends.registry import DYNAMO, TORCHSCRIPT
+from conformance.backends.user.importing import whereabouts
+from conformance.model.exports.records import Model, Signature
+
+_KEYWORDS = {DYNAMO.exporter: "dynamo=True, verbose=False", TORCHSCRIPT.exporter: "dynamo=False"}
+_MOST_NAMED = 3
+_FLATTENED = """\
+class Flattened(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+    def forward(self, *given):
+        return self.model({spread}copy.deepcopy(example, dict(zip(map(id, tensors), given))))
+model, tensors = Flattened(model), {tensors}"""
+
+
+class Change(enum.Enum):
+    """A way in which an export departs from the user's plain call."""
+
+    EVAL = enum.auto()
+    FIRST_RUN = enum.auto()
+    CAST = enum.auto()
+    INPUTS = enum.auto()
+    OUTPUTS = enum.auto()
+    NO_GRAD = enum.auto()
+
+
+@dataclass(frozen=True)
+class Script:
+    model: Model
+    signature: Signature
+    exporter: str
+    opset: int
+
+    @property
+    def required(self) -> list[Change]:
+        """Without these, the export would not be of the model that is checked."""
+        holds = {
+            Change.EVAL: self.signature.mode_matters or self.signature.was_lazy,
+            Change.FIRST_RUN: self.signature.was_lazy,
+            Change.CAST: bool(self.model.dtype),
+            Change.INPUTS: self.exporter not in _KEYWORDS,  # `onnx_model` takes only tensors.
+        }
+        return [change for change in holds if holds[change]]
+
+    @property
+    def remedies(self) -> list[Change]:
+        """What may help if the plain call fails, in the order in which to try it."""
+        holds = {
+            Change.OUTPUTS: not self.signature.has_flat_outputs,
+            Change.INPUTS: not self.signature.has_flat_inputs,
+            Change.EVAL: self.signature.is_training,
+            Change.NO_GRAD: True,  # Last: under it, attention takes a path that does not export.
+        }
+        return [change for change in holds if holds[change] and change not in self.required]
+
+    def phrases(self, changes: Collection[Change]) -> tuple[str, ...]:
+        dropped = self.signature.dropped
+        named = ", ".join(dropped[:_MOST_NAMED]) + " and more" * (len(dropped) > _MOST_NAMED)
+        outputs = f"leaving out {named}" if dropped else "returning its outputs as a flat tuple"
+        phrases = {
+            Change.EVAL: "calling model.eval()",
+            Change.FIRST_RUN: "running it once to make its lazy weights",
+            Change.CAST: f"casting it to {self.model.dtype}",
+            Change.INPUTS: "passing its inputs as a flat tuple of tensors",
+            Change.OUTPUTS: outputs,
+            Change.NO_GRAD: "entering torch.no_grad()",
+        }
+        return tuple(phrases[change] for change in Change if change in changes)
+
+    def inputs(self, changes: Collection[Change]) -> dict[str, str | float]:
+        """For each input of the graph, the tensor of the example or the number that it stands for."""
+        traced = self.exporter == TORCHSCRIPT.exporter and Change.INPUTS not in changes
+        order = self.signature.by_position if traced else self.signature.inputs
+        return {f"input_{i}": each for i, each in enumerate(order)}
+
+    def whole(self, changes: Collection[Change]) -> str:
+        """A program that writes model.onnx, when run from the folder that the check was run from."""
+        copies = Change.CAST in changes or Change.INPUTS in changes
+        imports = [*["copy"] * copies, *self.signature.generators, "torch"]
+        seed = self.model.seed % 2**32
+        seeds = [f"torch.manual_seed({seed})"]
+        seeds += [f"{module}.seed({seed})" for module in self.signature.generators]
+        lines = [f"import {', '.join(imports)}", "; ".join(seeds), *_making(self.model)]
+        return "\n".join([*lines, self.export(changes, "model.onnx")])
+
+    def export(self, changes: Collection[Change], file: str) -> str:
+        """The lines that follow the making of `model` and `example`."""
+        call = self._call(changes, file)
+        if Change.NO_GRAD in changes:
+            call = "with torch.no_grad():\n    " + call.replace("\n", "\n    ")
+        return "\n".join([*self._preparation(changes), call])
+
+    def _preparation(self, changes: Collection[Change]) -> Iterator[str]:
+        signature, dtype = self.signature, f"torch.{self.model.dtype}"
+        if Change.EVAL in changes:
+            yield "model.eval()"
+        if Change.FIRST_RUN in changes:
+            yield f"model({signature.spread}example)"
+        if Change.CAST in changes:
+            yield f"model.to({dtype})"
+        if Change.CAST in changes and signature.reals:
+            cast = f"{{id(t): t.to({dtype}) for t in {_tuple(signature.reals)}}}"
+            yield f"example = copy.deepcopy(example, {cast})"
+        if Change.INPUTS in changes:
+            yield _FLATTENED.format(spread=signature.spread, tensors=_tuple(signature.inputs))
+        if Change.OUTPUTS in changes:
+            kept = _tuple(signature.outputs)
+            yield f"model.register_forward_hook(lambda module, args, output: {kept})"
+
+    def _call(self, changes: Collection[Change], file: str) -> str:
+        options = f"input_names={list(self.inputs(changes))}, opset_version={self.opset}"
+        if self.exporter not in _KEYWORDS:
+            imports = f"import onnx; from {self.exporter} import onnx_model"
+            return f"{imports}\nonnx.save(onnx_model(model, tensors, {options}), {file!r})"
+        given = {
+            "": f"(example,), {file!r}",
+            "*": f"tuple(example), {file!r}",
+            "**": f"(), {file!r}, kwargs=dict(example)",
+        }[self.signature.spread]
+        arguments = f"tensors, {file!r}" if Change.INPUTS in changes else given
+        return f"torch.onnx.export(model, {arguments},\n    {options}, {_KEYWORDS[self.exporter]})"
+
+
+def _tuple(items: Collection[str]) -> str:
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+
+
+def _making(model: Model) -> Iterator[str]:
+    folder, name, file = whereabouts(model.module)
+    yield f"import sys; sys.path.insert(0, {_shown(folder)!r})"
+    words = name.split(".")
+    is_name = all(word.isidentifier() and not keyword.iskeyword(word) for word in words)
+    if file and not (is_name and file.suffix == ".py" and name not in sys.stdlib_module_names):
+        yield f"import runpy; model, example = runpy.run_path({_shown(file)!r})[{model.function!r}]()"
+    else:
+        alias = " as build" * (model.function != "build")  # Its own name may be `model`.
+        yield f"from {name} import {model.function}{alias}; model, example = build()"
+
+
+def _shown(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

@@ -1,0 +1,73 @@
+"""A model's run in float64, call by call, and the calls at which an exported graph may part from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.model.exports.marks import Mark, mark_of
+from conformance.model.exports.records import Passage, Place
+from reference.numerics import Array
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of any PyTorch function, after `earlier` calls of that `name` at its place.
+
+    `op` is the catalogue's, if it has one. A call that `writes` in place takes and gives the whole of
+    the tensor that it changes, even through a view.
+    """
+
+    place: Place
+    name: str
+    earlier: int
+    op: str
+    taken: tuple[Mark, ...]
+    given: tuple[Mark, ...]
+    writes: bool = False
+
+
+@dataclass(frozen=True)
+class Course:
+    """Both are in the order in which they return, so the innermost modules come first."""
+
+    modules: tuple[Passage, ...]
+    steps: tuple[Step, ...]
+    outputs: tuple[Mark, ...]
+
+
+def mark_of_any(array: object) -> Mark:
+    """Whole numbers and truth values have one too. Empty for what is no tensor of numbers."""
+    if not isinstance(array, np.ndarray):
+        return ()
+    wide: Array = array.astype(np.float64) if array.dtype.kind in "iub" else array
+    return mark_of(wide)
+
+
+def first_lacking(course: Course, graph_has: Callable[[Mark], bool]) -> list[Step]:
+    """The calls whose inputs the graph has, and whose result it lacks all the way to an output.
+
+    A result that was only folded into the next, as a convolution's into its batch norm, does not count.
+    """
+    made = {mark for step in course.steps for mark in step.given if mark not in step.taken}
+    lost, found = {mark for mark in course.outputs if not graph_has(mark)}, []
+    for step in reversed(course.steps):
+        if not lost.isdisjoint(step.given):
+            earlier = {mark for mark in step.taken if mark in made and not graph_has(mark)}
+            found += [] if earlier else [step]
+            lost |= earlier
+    return found[::-1]
+
+
+def by_suspicion(steps: Sequence[Step], first: Sequence[Step]) -> list[Step]:
+    """One call for each place: the `first` ones, and then the nearest to them.
+
+    A mark does not see elements change places, and the graph may lack an innocent result that it fused
+    with the culprit's. So the culprit may come a little earlier or later.
+    """
+    order = {step: at for at, step in enumerate(steps)}
+    start = order[first[0]] if first else len(steps)
+    found: dict[tuple[Place, str], Step] = {}
+    for step in (*first, *sorted(steps, key=lambda each: abs(order[each] - start))):
+        found.setdefault((step.place, step.name), step)
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""An ONNX model: reading it, and walking through it."""

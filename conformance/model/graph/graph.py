@@ -1,0 +1,155 @@
+"""An ONNX model, whose weights are read one at a time."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from conformance.frontends.onnx.protos import dtype_of, subgraphs
+from reference.numerics import Array
+
+_MOST_FOR_INFERENCE = 1024  # Elements. A larger weight is no shape.
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Every node has a name. `outside` gives the weights that other files hold, and `path` is the
+    model's own file, if it has one.
+    """
+
+    proto: onnx.ModelProto
+    outside: Mapping[str, Callable[[], Array]]
+    path: str = ""
+
+    @cached_property
+    def nodes(self) -> list[onnx.NodeProto]:
+        return list(self.proto.graph.node)
+
+    @cached_property
+    def opset(self) -> int:
+        ours = (each.version for each in self.proto.opset_import if each.domain in ("", "ai.onnx"))
+        return next(ours, 1)
+
+    @cached_property
+    def weights(self) -> dict[str, onnx.TensorProto]:
+        return {tensor.name: tensor for tensor in self.proto.graph.initializer}
+
+    @cached_property
+    def inputs(self) -> dict[str, onnx.ValueInfoProto]:
+        return {each.name: each for each in self.proto.graph.input if each.name not in self.weights}
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return [each.name for each in self.proto.graph.output]
+
+    @cached_property
+    def reads(self) -> list[list[str]]:
+        """For each node, the tensors that it or its subgraphs take."""
+        return [list(dict.fromkeys(_read_by(node))) for node in self.nodes]
+
+    @cached_property
+    def writers(self) -> dict[str, int]:
+        return {name: at for at, node in enumerate(self.nodes) for name in node.output if name}
+
+    @cached_property
+    def readers(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for at, names in enumerate(self.reads):
+            for name in names:
+                found[name].append(at)
+        return dict(found)
+
+    def before(self, names: Iterable[str], stops: Collection[int] = ()) -> set[int]:
+        """The nodes that these tensors come from, as far back as the `stops`."""
+        found, waiting = set[int](), list(names)
+        while waiting:
+            at = self.writers.get(waiting.pop())
+            if at is not None and at not in found:
+                found.add(at)
+                waiting += self.reads[at] if at not in stops else ()
+        return found
+
+    def weight(self, name: str) -> Array:
+        if name in self.outside:
+            return self.outside[name]()
+        return numpy_helper.to_array(self.weights[name])
+
+    def stored(self, name: str) -> onnx.TensorProto:
+        """A weight, with its data inside it."""
+        if name in self.outside:
+            return numpy_helper.from_array(self.weight(name), name)
+        return self.weights[name]
+
+    def weight_bytes(self, name: str) -> int:
+        tensor = self.weights[name]
+        return int(np.prod(tensor.dims)) * dtype_of(tensor.data_type).itemsize
+
+    def types(self, inputs: Iterable[onnx.ValueInfoProto]) -> dict[str, onnx.ValueInfoProto]:
+        """What ONNX can tell of each tensor, where the inputs are declared so."""
+        small = [n for n, t in self.weights.items() if np.prod(t.dims) <= _MOST_FOR_INFERENCE]
+        weights = [
+            helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
+            for name, tensor in self.weights.items()
+        ]
+        given, body = [*inputs, *weights], self.proto.graph
+        model = self.model_of(self.nodes, given, body.output, small, body.value_info)
+        with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+            model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        found = model.graph
+        return {each.name: each for each in (*found.value_info, *found.output, *found.input)}
+
+    def model_of(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        inputs: Iterable[onnx.ValueInfoProto],
+        outputs: Iterable[onnx.ValueInfoProto],
+        weights: Iterable[str],
+        known: Iterable[onnx.ValueInfoProto] = (),
+    ) -> onnx.ModelProto:
+        """Some of its nodes, as a model of their own."""
+        body = helper.make_graph(nodes, "part", [*inputs], [*outputs], value_info=[*known])
+        version = max(self.proto.ir_version, 4)  # From which a weight need not be an input too.
+        model = helper.make_model(body, opset_imports=self.proto.opset_import, ir_version=version)
+        model.graph.initializer.extend(map(self.stored, weights))
+        return model
+
+
+def declared(name: str, array: Array) -> onnx.ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, kind, array.shape)
+
+
+def is_tensor(value: onnx.ValueInfoProto) -> bool:
+    """Or may be."""
+    return value.type.WhichOneof("value") in (None, "tensor_type")
+
+
+def axes_of(value: onnx.ValueInfoProto) -> list[int | str] | None:
+    """A dynamic axis is its name, which may be empty. None if not even the rank is known."""
+    if not value.type.tensor_type.HasField("shape"):
+        return None
+    return [
+        axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= 0 else axis.dim_param
+        for axis in value.type.tensor_type.shape.dim
+    ]
+
+
+def fits(axes: Sequence[int | str] | None, shape: Sequence[int]) -> bool:
+    if axes is None:
+        return True
+    pairs = zip(axes, shape, strict=False)
+    return len(axes) == len(shape) and all(isinstance(a, str) or a == size for a, size in pairs)
+
+
+def _read_by(node: onnx.NodeProto) -> Iterator[str]:
+    yield from filter(None, node.input)
+    for body in subgraphs(node):
+        own = {each.name for each in (*body.input, *body.initializer)}
+        own |= {name for inner in body.node for name in inner.output}
+        names = [name for inner in body.node for name in _read_by(inner)]
+        yield from (name for name in (*names, *(o.name for o in body.output)) if name not in own)

@@ -1,0 +1,130 @@
+"""Evaluates a graph on a draw of its inputs, to see whether they give a check something to judge."""
+
+import enum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from conformance.core.dtypes import is_float
+from conformance.frontends.onnx import exact
+from conformance.model.graph import plain
+from conformance.model.graph.graph import Graph
+from conformance.model.inputs.kinds import is_whole
+from reference.numerics import Array
+
+_LARGEST = np.float64(np.finfo(np.float32).max)  # Overflow in 16 bits is for the check to find.
+_WORK_OF_A_NODE = 2000  # In elements, beside its own.
+
+
+class Harm(enum.IntEnum):
+    """The worst first."""
+
+    UNDEFINED = 0  # A runtime may fail.
+    VOID = 1  # No element is a number.
+    NOT_FINITE = 2
+    DEAD = 3  # All elements are the same.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`harms` counts the nodes with each `Harm`, so the smaller tuple is the better draw.
+
+    `suspects` has, for each node at which a harm begins, the inputs that reach it. `work` is in elements.
+    """
+
+    harms: tuple[int, ...]
+    suspects: tuple[frozenset[str], ...]
+    work: int
+
+
+def tried(graph: Graph, inputs: Mapping[str, Any], rival: Trial | None = None) -> Trial:
+    """It stops as soon as it cannot be better than the `rival`."""
+    harms, work = [0] * len(Harm), 0
+    sources, harmed = {name: frozenset([name]) for name in inputs}, set[str]()
+    suspects: list[frozenset[str]] = []
+    for at, given, found in _steps(graph, inputs):
+        node, reads = graph.nodes[at], graph.reads[at]
+        work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
+        varying = {name: sources[name] for name in reads if name in sources}
+        if not varying or node.op_type in ("Shape", "Size"):
+            continue
+        own = frozenset[str]().union(*varying.values())
+        sources |= dict.fromkeys(node.output, own)
+        harm = _harm(graph, node, _arrays(given), found, set(varying))
+        if harm is None:
+            continue
+        harms[harm] += 1
+        if rival and tuple(harms) >= rival.harms:
+            break
+        if harmed.isdisjoint(reads) and (found or _takes_counts(given, set(varying))):
+            suspects.append(own)
+        harmed |= set(node.output)
+    return Trial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
+
+
+def _steps(
+    graph: Graph, inputs: Mapping[str, Any]
+) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
+    """Each node's place, with what it took and what it gave."""
+    given: dict[str, Any] = {}
+
+    def noted(at: int, name: str, array: Array) -> Array:
+        given[name] = array
+        return array
+
+    for at, found in plain.walk(graph, inputs, noted):
+        yield at, given, found
+        given.clear()
+
+
+def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:
+    return {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
+
+
+def _takes_counts(given: Mapping[str, Any], varying: set[str]) -> bool:
+    """A node without a result that takes no drawn index or size is one that no draw would help."""
+    return any(is_whole(each.dtype) for name, each in _arrays(given).items() if name in varying)
+
+
+def _harm(
+    graph: Graph,
+    node: onnx.NodeProto,
+    given: Mapping[str, Array],
+    found: Mapping[str, Any],
+    varying: set[str],
+) -> Harm | None:
+    if not found:
+        return Harm.UNDEFINED
+    outputs = _arrays(found)
+    reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
+    if any(not each.size for each in outputs.values()):
+        return Harm.VOID
+    with np.errstate(all="ignore"):
+        for each in reals.values():
+            if not _stays_within(each, np.inf) and np.isnan(each).any():
+                return Harm.NOT_FINITE if np.isfinite(each).any() else Harm.VOID
+            # A mask brings its own infinities, or the largest number.
+            if not _stays_within(each) and all(map(_stays_within, given.values())):
+                return Harm.NOT_FINITE
+    ends = [each for name, each in outputs.items() if name in graph.outputs]
+    if any(map(_is_dead, ends)):
+        return Harm.DEAD
+    lively = (each for name, each in given.items() if name in varying and is_float(each.dtype))
+    dies = any(map(_is_dead, reals.values())) and not all(map(_is_dead, lively))
+    return Harm.DEAD if dies and not exact.only_moves(node) else None
+
+
+def _stays_within(array: Array, limit: float = _LARGEST) -> bool:
+    if not (is_float(array.dtype) and array.size):
+        return True
+    return bool(-limit < float(array.min()) and float(array.max()) < limit)
+
+
+def _is_dead(array: Array) -> bool:
+    """A single index or truth value says something whatever it is."""
+    if array.size <= 1:
+        return is_float(array.dtype) and not array.any()
+    return bool((array == array.flat[0]).all())

@@ -1,0 +1,216 @@
+"""How far a deviation moves each element of the model's result, beside what honest rounding does.
+
+The exact model is evaluated with what a layer got wrong added to that layer's output. With every
+deviation added, what is left between it and the runtime is one sample of honest rounding. That settles
+the plain cases, and the others take the `Spread`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from conformance.core.dtypes import is_float, widened
+from conformance.model.layers.distance import (
+    channel_sizes,
+    distance,
+    gaps,
+    multiples,
+    numbers,
+    pooled,
+)
+from conformance.model.layers.grouping import PROBABILITIES
+from conformance.model.layers.spread import MOST_RUNS, Spread, one_rounding
+from conformance.model.layers.survey import ACTUAL, TRUE, Seen, Survey, Tensors
+from reference.numerics import FORMATS, Array
+from reference.numerics.summation import SIGMAS
+from reports.format.layers import NOT_FINITE
+
+_MOST_RMS = 2  # Two draws of the same rounding noise differ by as much.
+_MOST_ALONE = 16  # Each takes a pass through the model.
+_WITH_TAILS = PROBABILITIES | {"Elu", "Selu", "Celu", "Softplus", "Mish", "Swish"}
+_LONGEST_TAIL = 16  # A gate multiplies its error by its input, and is shut past this.
+_ROUNDING_OF_ONE = FORMATS["float32"].u
+
+
+@dataclass(frozen=True)
+class Effect:
+    """At the element that it moves most, of those where it stands out, as shares of that channel's size."""
+
+    moved: float
+    rounding: float
+    matters: bool
+    together: bool = False
+
+
+@dataclass(frozen=True)
+class Effects:
+    survey: Survey
+    _sampled: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def exact(self) -> Tensors:
+        return self.survey.exact
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.survey)
+
+    def of_each(self) -> dict[Seen, Effect]:
+        """Of each deviation that has values."""
+        slight = [each for each in self._deviating if self._is_slight(each)]
+        others = [each for each in self._deviating if each not in slight]
+        return self._of_group(slight, True) | self._of_group(others, False)
+
+    def is_rounding(self, name: str, apart: Array, times: float = 1) -> bool:
+        """Whether two honest evaluations may lie so far apart in each element of this watched tensor."""
+        if not _is_beyond(multiples(apart, 2 * times * self._sample(name))):
+            return True
+        for runs in (2, 4, MOST_RUNS):  # Fewer runs make it harder to pass, and take less time.
+            spread = self.spread.of(name, runs)
+            if spread is None or spread.shape != apart.shape:
+                return False
+            if not _is_beyond(multiples(apart, math.sqrt(2) * times * spread)):
+                return True
+        return False
+
+    def tie_before(self, name: str) -> str:
+        """A node on the way to this tensor whose choice rounding is shown to change, if there is one."""
+        self.spread.of(name)
+        graph = self.survey.fed.graph
+        return next(
+            (graph.nodes[at].name for at in sorted(self.spread.ties & graph.before([name]))), ""
+        )
+
+    def _of_group(self, every: Sequence[Seen], is_slight: bool) -> dict[Seen, Effect]:
+        """Those that matter only all together are each given that."""
+
+        def of(some: Sequence[Seen]) -> Effect:
+            changed = self._with_all if len(some) == len(self._deviating) else self._with(some)
+            return replace(self._effect(changed, is_slight), together=len(some) > 1)
+
+        if not every:
+            return {}
+        joint, every = of(every), sorted(every, key=self._own_size, reverse=True)
+        if len(every) == 1 or not joint.matters:
+            return dict.fromkeys(every, joint)
+        found = {each: of([each]) for each in every[:_MOST_ALONE]}
+        if rest := every[_MOST_ALONE:]:
+            found |= dict.fromkeys(rest, of(rest))
+        return (
+            found if any(each.matters for each in found.values()) else dict.fromkeys(every, joint)
+        )
+
+    @cached_property
+    def _deviating(self) -> list[Seen]:
+        kept = self.survey.kept
+        return [
+            each
+            for each in self.survey.deviating
+            if each.judged.symptom not in ("dtype", "shape")
+            and not any(kept[ACTUAL, name].dtype.hasobject for name in each.layer.outputs)
+        ]
+
+    def _is_slight(self, seen: Seen) -> bool:
+        """Whether an activation has only lost the digits of its tail, by rounding beside 1 in float32."""
+        kept, kinds = self.survey.kept, set(self.survey.fed.kind(seen.layer).split(" + "))
+        most = SIGMAS * _ROUNDING_OF_ONE * (1 if kinds <= PROBABILITIES else _LONGEST_TAIL)
+        return not _WITH_TAILS.isdisjoint(kinds) and all(
+            gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0) <= most
+            for name in seen.layer.outputs
+        )
+
+    def _own_size(self, seen: Seen) -> float:
+        kept = self.survey.kept
+        return max(distance(kept[ACTUAL, name], kept[TRUE, name]) for name in seen.layer.outputs)
+
+    @cached_property
+    def _with_all(self) -> Tensors:
+        return self._with(self._deviating) if self._deviating else self.exact
+
+    def _with(self, deviating: Sequence[Seen]) -> Tensors:
+        kept, names = self.survey.kept, {name for each in deviating for name in each.layer.outputs}
+
+        def deviate(at: int, name: str, array: Array) -> Array:
+            if name not in names or array.shape != (actual := widened(kept[ACTUAL, name])).shape:
+                return array
+            true = widened(kept[TRUE, name])
+            if not is_float(array.dtype):
+                return np.where(actual == true, array, actual)
+            return np.where(np.isfinite(actual - true), array + (actual - true), actual)
+
+        return self.survey.evaluated(deviate, as_run=True)
+
+    def _residual(self, name: str) -> Array:
+        """What the runtime's rounding did. An element that it lost is no sample of that."""
+        actual = numbers(self.survey.kept[ACTUAL, name])
+        true = numbers(self._with_all.get(name, self.exact[name]))
+        if actual.shape != true.shape or not is_float(true.dtype):
+            return np.zeros(actual.shape)
+        return np.nan_to_num(gaps(actual, true), posinf=0)
+
+    def _sample(self, name: str) -> Array:
+        """A yardstick from that one sample. It keeps at least half of each channel's digits."""
+        if name not in self._sampled:
+            found, true = self._residual(name), numbers(self.exact[name])
+            if is_float(true.dtype) and true.shape == found.shape:
+                found = pooled(np.maximum(found, one_rounding(self.survey, name, true)))
+                found = np.minimum(found, self._coarsest * channel_sizes(true))
+            self._sampled[name] = found
+        return self._sampled[name]
+
+    @property
+    def _coarsest(self) -> float:
+        """No yardstick is a larger share of a value: rounding that costs more shows no fault harmless."""
+        return self.survey.half_the_digits / SIGMAS
+
+    def _yardstick(self, name: str, true: Array) -> Array:
+        """The spread tells how rounding falls on the elements, and the sample how much of it this
+        runtime has. A sum is derived for any order, which is far more than most kernels lose.
+        """
+        spread = self.spread.of(name)
+        if spread is None or spread.shape != true.shape:
+            return self._sample(name)
+        shares = multiples(self._residual(name), spread)[spread > 0]
+        level = min(math.sqrt(np.mean(shares**2)), 1) if shares.size else 1
+        found = np.maximum(level * np.nan_to_num(spread), one_rounding(self.survey, name, true))
+        return np.minimum(found, self._coarsest * channel_sizes(true).max(initial=0))
+
+    def _effect(self, changed: Tensors, is_slight: bool) -> Effect:
+        found = [self._effect_on(name, changed.get(name), is_slight) for name in self.exact]
+        return max(found, key=lambda each: (each.matters, each.moved), default=Effect(1, 0, True))
+
+    @np.errstate(all="ignore")
+    def _effect_on(self, name: str, changed: Array | None, is_slight: bool) -> Effect:
+        """A tensor that can no longer be worked out has moved. A few of float32's roundings of the
+        element's channel do not count, nor for a slight deviation those of the whole tensor.
+        """
+        true = numbers(self.exact[name])
+        if changed is None or (changed := numbers(changed)).shape != true.shape:
+            return Effect(1, 0, True)
+        apart = gaps(changed, true)
+        if not (is_float(true.dtype) and apart.any()):
+            is_tie = apart.any() and self.is_rounding(name, apart)
+            return Effect(float(apart.any()), float(is_tie), bool(apart.any() and not is_tie))
+        yardstick, sizes = self._sample(name), channel_sizes(true)
+        floor = _MOST_RMS * min(_ROUNDING_OF_ONE, (self._coarsest * SIGMAS) ** 2) * sizes
+        if is_slight:
+            floor = np.full(true.shape, max(yardstick.max(), floor.max(), _ROUNDING_OF_ONE))
+        is_gross = apart.max() > SIGMAS * max(self._coarsest * sizes.max(), floor.max())
+        if not is_gross and multiples(apart, np.maximum(yardstick, floor)).max() > _MOST_RMS:
+            yardstick = self._yardstick(name, true)
+        shares = multiples(apart, yardstick := np.maximum(yardstick, floor))
+        # In one row, an element may be small by chance.
+        if true.size == max(true.shape, default=1):
+            sizes = np.full(true.shape, sizes.max())
+        sizes, stands_out = np.where(sizes > 0, sizes, 1), shares >= min(shares.max(), SIGMAS)
+        at = np.unravel_index(np.argmax(np.where(stands_out, apart / sizes, -1)), shares.shape)
+        moved = min(float(apart[at] / sizes[at]), NOT_FINITE)
+        return Effect(moved, float(yardstick[at] / sizes[at]), _is_beyond(shares))
+
+
+def _is_beyond(shares: Array) -> bool:
+    worst = shares.max(initial=0)
+    return bool(worst > SIGMAS or (shares.size > 16 and np.mean(shares**2) > _MOST_RMS**2))

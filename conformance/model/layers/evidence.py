@@ -1,0 +1,43 @@
+"""What shows one wrong layer by itself: its model, its inputs and what it may give, as an .npz."""
+
+import io
+from collections.abc import Mapping
+
+import numpy as np
+
+from conformance.core.dtypes import widened
+from conformance.judging.sharpness import most_rms
+from conformance.model.layers.grouping import Layer
+from conformance.model.layers.parts import varying
+from conformance.model.layers.running import Runner
+from conformance.model.layers.verdicts import truth_of
+from reference.numerics import Array, Bounded
+from reference.numerics.summation import SIGMAS
+
+
+def archive(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> bytes:
+    """The arrays are numbered, since a tensor's name need not be a file's. numpy stores no bfloat16."""
+    truth, model = truth_of(runner.fed, layer, inputs), runner.model_of([layer], inputs)
+    inputs = varying(runner.fed, inputs)
+    arrays = {
+        "model": np.frombuffer(model, np.uint8),
+        "names": np.array(list(inputs), str),
+        "dtypes": np.array([truth.dtype(at).name for at in range(len(layer.outputs))], str),
+        "input_dtypes": np.array([array.dtype.name for array in inputs.values()], str),
+        "most_rms": np.array(
+            [most_rms(getattr(a, "draws", np.inf), a.value.size) for a in truth.answers]
+        )
+        / SIGMAS,
+    }
+    for at, array in enumerate(inputs.values()):
+        arrays[f"input_{at}"] = (
+            array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+        )
+    for at, answer in enumerate(truth.answers):
+        arrays[f"expected_{at}"] = widened(np.asarray(answer.value))
+        limit = truth.likely_limit(at) if isinstance(answer, Bounded) else 0
+        arrays[f"bound_{at}"] = np.broadcast_to(np.maximum(limit, 0), answer.value.shape).astype(
+            np.float64
+        )
+    np.savez(content := io.BytesIO(), **arrays)
+    return content.getvalue()

@@ -1,0 +1,254 @@
+"""Whether a runtime computes a graph: the verdict on each layer, and on the model as deployed."""
+
+import contextlib
+import hashlib
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from conformance.core.errors import UsageError
+from conformance.core.outcome import OVERRUNS, Outcome
+from conformance.core.values import outline
+from conformance.frontends.onnx.evaluation import unknown
+from conformance.ledger.entries import Entry
+from conformance.ledger.matching import Ledger
+from conformance.model.layers import causes, coverage, deployed, evidence
+from conformance.model.layers.distance import distance
+from conformance.model.layers.draws import with_draws_as_inputs
+from conformance.model.layers.effects import Effect, Effects
+from conformance.model.layers.grouping import Layer, layers_between
+from conformance.model.layers.origins import origin_of
+from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
+from conformance.model.layers.spill import Spill
+from conformance.model.layers.survey import ACTUAL, TRUE, Seen, Survey, surveyed
+from conformance.workers.limits import over_limit
+from reference.numerics import Array
+from reports.format.checks import NOT_CHECKED, Configuration
+from reports.format.layers import Comparison, Deviation, Inspection, Row, Status
+
+_NO_DIGIT_LEFT = 0.5  # A distance that no kernel's rounding gives, whatever the node is.
+_MOST_REPROS = 8  # For each configuration: each holds the layer's weights and inputs.
+_MOST_EXPLAINED = 32
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """It gathers the ledger's `entries` that it met, and the `files` that show each wrong layer. The user
+    takes nodes of the `trusted` types on trust.
+    """
+
+    ledger: Ledger
+    tell: Callable[[str], None]
+    seed: int = 0
+    trusted: Collection[str] = ()
+    entries: dict[str, Entry] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @contextlib.contextmanager
+    def inspected(
+        self, runner: Runner, start: Configuration
+    ) -> Iterator[tuple[Configuration, Effects | None]]:
+        """`start` with its layers and its gaps, and while this lasts, what the survey kept. Raises
+        `UsageError` if the user's inputs are none of the model's.
+        """
+        start = replace(start, layers=coverage.before_any_run(runner.fed))
+        if foreign := runner.foreign_values():
+            why = f"{foreign[0]} is no tensor of ordinary numbers, which is all that it is handed"
+            yield replace(start, outcome=NOT_CHECKED, message=why), None
+            return
+        self.tell(f"{start.name}: the model as deployed")
+        whole = runner.deployed()
+        if not whole.fault or whole.fault == TOO_LARGE:
+            given, runner = runner, with_draws_as_inputs(runner, self.seed)
+            whole = whole if runner is given else runner.deployed()
+        if whole.fault == NOT_LOADED or whole.fault in OVERRUNS:
+            outcome = "does not load" if whole.fault == NOT_LOADED else NOT_CHECKED
+            yield replace(start, outcome=outcome, message=over_limit(whole)), None
+            return
+        with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
+            layers = layers_between(runner.fed.graph, runner.exposed())
+            shown = effects = self._surveyed(runner, layers, Spill(first), start)
+            comparison = _compared(whole, effects)
+            if comparison.verdict in ("differs", "unknown") and comparison.distance:
+                self.tell(f"{start.name}: looking for the fusion")
+                if fused := deployed.fused_apart(layers, effects):
+                    again = self._surveyed(runner, fused, Spill(second), start)
+                    if len(again.survey.deviating) > len(effects.survey.deviating):
+                        shown, comparison = again, Comparison("differs", comparison.distance)
+                    else:
+                        comparison = _parted_at(set(fused) - set(layers), runner, comparison)
+            yield self._concluded(start, shown, whole, comparison), effects
+
+    def _surveyed(
+        self, runner: Runner, layers: Sequence[Layer], kept: Spill, start: Configuration
+    ) -> Effects:
+        return Effects(
+            surveyed(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
+        )
+
+    def _concluded(
+        self, start: Configuration, effects: Effects, whole: Outcome, comparison: Comparison
+    ) -> Configuration:
+        survey = effects.survey
+        if refusal := _refusal(survey, whole):
+            if not survey.fed.is_generated:
+                raise UsageError(f"the model does not run on these inputs. {refusal}")
+            why = "the model does not run on generated inputs, so give it yours with --inputs"
+            return replace(start, outcome=NOT_CHECKED, message=f"{why}. {refusal}")
+        self.tell(f"{start.name}: the effect of each deviation")
+        sizes = effects.of_each()
+        wrong = [each for each in survey.deviating if each not in sizes or sizes[each].matters]
+        wrong += [each for each in _failing(survey, whole) if _has_answer(survey, each)]
+        wrong.sort(key=lambda each: each.layer.last)
+        noted = [each for each in survey.deviating if each not in wrong]
+        told = {
+            each: self._deviation(survey, each, sizes.get(each), count, each in wrong)
+            for count, each in enumerate([*wrong, *noted])
+        }
+        inspection = Inspection(
+            {name: f"{outline(a):.80}" for name, a in survey.fed.inputs.items()},
+            tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.seen),
+            survey.runner.backend.selector,
+            _error(survey),
+            comparison,
+            coverage=coverage.coverage(survey, self.trusted),
+        )
+        return replace(
+            start,
+            outcome="wrong" if wrong or comparison.verdict == "differs" else start.outcome,
+            layers=coverage.counts(survey),
+            wrong_layers=tuple(told[each] for each in wrong),
+            noted_layers=tuple(told[each] for each in noted),
+            inspection=inspection,
+        ).lacking(*_gaps(survey, comparison))
+
+    def _deviation(
+        self,
+        survey: Survey,
+        seen: Seen,
+        effect: Effect | None,
+        count: int,
+        is_wrong: bool,
+    ) -> Deviation:
+        runner, layer = survey.runner, seen.layer
+        fed, runtime = runner.fed, runner.backend.runtime
+        named, failure = fed.named(layer), seen.failure
+        origins = [origin_of(node) for node in reversed(named)]
+        origin = next((each for each in origins if each.module is not None), origins[0])
+        found = Deviation(
+            nodes=tuple(node.name for node in named),
+            kind=fed.kind(layer),
+            symptom=str(failure.fault) if failure else seen.judged.symptom,
+            detail=f"the runtime fails: {failure.message}" if failure else seen.judged.detail,
+            at_fault=runtime.component or runtime.name,
+            module=origin.module or "",
+            file=origin.file,
+            line=origin.line,
+        )
+        if effect:
+            found = replace(
+                found, effect=effect.moved, rounding=effect.rounding, together=effect.together
+            )
+        if count >= _MOST_EXPLAINED:
+            return found
+        inputs = survey.inputs_of(layer)
+        outcome = failure or Outcome(tuple(survey.kept[ACTUAL, name] for name in layer.outputs))
+        found = self._explained(found, runner, layer, inputs, outcome)
+        is_storable = all(fed.can_pass(name, False) for name in (*layer.inputs, *layer.outputs))
+        if is_wrong and count < _MOST_REPROS and is_storable:
+            content = evidence.archive(runner, layer, inputs)
+            name = hashlib.sha256(runner.backend.name.encode() + content).hexdigest()[:8]
+            found = replace(found, id=f"layer-{name}")
+            self.files[found.id] = content
+        return found
+
+    def _explained(
+        self,
+        found: Deviation,
+        runner: Runner,
+        layer: Layer,
+        inputs: Mapping[str, Array],
+        outcome: Outcome,
+    ) -> Deviation:
+        at_fault = causes.at_fault(runner, layer, inputs)
+        entry = causes.entry_for(runner, layer, inputs, outcome, self.ledger)
+        is_fusion = not entry and at_fault.endswith(causes.OPTIMISER)
+        related = causes.fusions_like(runner, layer, self.ledger) if is_fusion else []
+        self.entries.update((each.id, each) for each in filter(None, [entry, *related]))
+        ids = tuple(each.id for each in related)
+        return replace(found, at_fault=at_fault, entry=entry.id if entry else None, related=ids)
+
+
+def _compared(whole: Outcome, effects: Effects) -> Comparison:
+    names = effects.survey.fed.graph.outputs
+    if whole.fault:
+        return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
+    if len(whole.outputs) != len(names):
+        return Comparison("differs", why=f"it gives {len(whole.outputs)} outputs for {len(names)}")
+    return deployed.as_deployed(dict(zip(names, whole.outputs, strict=True)), effects)
+
+
+def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> Comparison:
+    """A node without a reference leaves the verdict open only if the two part at that very node."""
+    graph = runner.fed.graph
+    nodes = [graph.nodes[at] for at in sorted({at for layer in hidden for at in layer.nodes})]
+    names = [node.name for node in nodes if unknown(node, graph.opset)]
+    if not names or (found.distance or 0) >= _NO_DIGIT_LEFT:
+        return found
+    return Comparison("unknown", found.distance, f"they part at {names[0]}, which is not judged")
+
+
+def _failing(survey: Survey, whole: Outcome) -> list[Seen]:
+    """The layers at which the deployed model fails."""
+    return [each for each in survey.seen if each.failure and each.failure.fault == whole.fault]
+
+
+def _has_answer(survey: Survey, seen: Seen) -> bool:
+    return all((TRUE, name) in survey.kept for name in seen.layer.outputs)
+
+
+def _refusal(survey: Survey, whole: Outcome) -> str:
+    """Where the runtime and the reference both fail, the inputs are at fault."""
+    graph = survey.fed.graph
+    for each in _failing(survey, whole)[:1]:
+        node = graph.nodes[each.layer.last]
+        is_excused = whole.fault == "exception" or not unknown(node, graph.opset)
+        if is_excused and not (survey.deviating or _has_answer(survey, each)):
+            return f"At {node.name}: {whole.message}"
+    return ""
+
+
+def _error(survey: Survey) -> float | None:
+    """The exact graph is not known where the runtime's own values stand in for a part of it."""
+    names = [name for name in survey.fed.graph.outputs if name in survey.fed.graph.writers]
+    if any(name not in survey.watched or survey.rests_on_the_runtime(name) for name in names):
+        return None
+    return max((distance(survey.outputs[name], survey.exact[name]) for name in names), default=None)
+
+
+def _gaps(survey: Survey, comparison: Comparison) -> Iterator[str]:
+    overruns = [s.failure for s in survey.seen if s.failure and s.failure.fault in OVERRUNS]
+    yield from map(over_limit, overruns[:1])
+    if all(each.judged.why for each in survey.seen):
+        yield "no node was judged"
+    yield from coverage.empty_outputs(survey)
+    if comparison.verdict == "unknown":
+        yield "the deployed model is not shown to agree with the inspected one"
+
+
+def _row(survey: Survey, seen: Seen, status: Status | None) -> Row:
+    fed, found = survey.fed, seen.judged
+    computes = any(fed.computes[at] for at in seen.layer.nodes)
+    status = status or (
+        "note" if found.symptom else "not judged" if found.why else "pass" if computes else "moved"
+    )
+    why = found.why if status == "not judged" else ""
+    left = [fed.graph.nodes[at] for at in seen.layer.nodes if why and fed.computes[at]]
+    names = tuple(dict.fromkeys(node.name for node in (*left, *fed.named(seen.layer))))
+    return Row(names, fed.kind(seen.layer), status, _short(found.share), _short(seen.gathered), why)
+
+
+def _short(number: float | None) -> float | None:
+    return None if number is None else float(f"{min(number, 1e300):.3g}")

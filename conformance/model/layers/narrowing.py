@@ -1,0 +1,117 @@
+"""The exact model, with each tensor rounded as a device would hold it, and what leaves the range.
+
+A tensor that the file has in 16 bits is rounded to them, and so is one in float32 if the model is to be
+converted. A node that is kept takes and gives float32. Any other rounds its inputs and its outputs, and is
+exact in between. A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.core.dtypes import is_float, rounded, widened
+from conformance.core.values import is_narrow
+from conformance.model.layers.distance import distance
+from conformance.model.layers.sizes import masked
+from conformance.model.layers.survey import Survey
+from reference.numerics import FORMATS, Array
+from reports.format.layers import Loss
+
+SIMULATED = ("float16", "bfloat16")
+_CONSTANTS = ("Constant", "ConstantOfShape")
+Walk = Iterator[tuple[int, dict[str, Array]]]
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """If it `converts`, float32 tensors become `dtype` too."""
+
+    survey: Survey
+    dtype: str
+    converts: bool
+
+    def walk(self, kept: Collection[int]) -> Walk:
+        graph = self.survey.fed.graph
+
+        def reading(at: int, name: str, array: Array) -> Array:
+            if name in graph.weights:
+                # The converter leaves one alone only if no node needs it converted.
+                is_wide = not self.converts or all(each in kept for each in graph.readers[name])
+                return array if is_wide else self._narrow(name, array, is_constant=True)
+            is_rounded = name in graph.writers and graph.writers[name] not in kept
+            return array if at in kept or is_rounded else self._narrow(name, array)
+
+        for at, outputs in self.survey.walk(reading):
+            if at not in kept:
+                is_constant = graph.nodes[at].op_type in _CONSTANTS
+                outputs |= {n: self._narrow(n, a, is_constant) for n, a in outputs.items()}
+            yield at, outputs
+
+    def _narrow(self, name: str, array: Array, is_constant: bool = False) -> Array:
+        if not (dtype := self._narrow_dtype(name, array)):
+            return array
+        form = FORMATS[dtype]
+        if is_constant and array.size and not np.abs(array).max() <= form.largest:
+            array = np.where(np.isinf(array), array, array.clip(-form.largest, form.largest))
+        found = rounded(array, dtype)
+        if is_constant and (lost := (found == 0) & (array != 0)).any():
+            found = np.where(lost, rounded(np.sign(array) * form.tiny, dtype), found)
+        return found
+
+    def _narrow_dtype(self, name: str, array: Array) -> str:
+        """Empty if the tensor stays as it is."""
+        if not is_float(array.dtype) or is_narrow(array.dtype):
+            return ""
+        own = self.survey.dtype(name)
+        if self.converts and own == "float32":
+            return self.dtype
+        return own if own in SIMULATED else ""
+
+    @np.errstate(all="ignore")
+    def traced(self) -> tuple[list[Loss], list[str], list[float]]:
+        """What leaves the range, the constants that are cut, and how much each node enlarges the error."""
+        fed = self.survey.fed
+        graph, errors, gains = fed.graph, dict[str, float](), list[float]()
+        masks = {name for name, array in fed.inputs.items() if self._holds_mask(array)}
+        losses = [x for n, a in fed.inputs.items() for x in self._loss(n, "", a, n in masks)]
+        clamped = []
+        for name in graph.weights:
+            clamped += [name] * self._is_cut(name, weight := graph.weight(name))
+            masks |= {name} if self._holds_mask(weight) else set()
+        for (at, true), (_, narrow) in zip(self.survey.walk(), self.walk(()), strict=True):
+            node = graph.nodes[at]
+            for name, array in true.items():
+                is_masked = node.op_type in _CONSTANTS or not masks.isdisjoint(graph.reads[at])
+                masks |= {name} if is_masked and self._holds_mask(array) else set()
+                if node.op_type in _CONSTANTS:
+                    clamped += [name] * self._is_cut(name, array)
+                else:
+                    losses += self._loss(name, node.name, array, name in masks)
+                # A mask's size is not its error.
+                ends = (
+                    np.maximum(a, masked(FORMATS[self.dtype])) if name in masks else a
+                    for a in (narrow.get(name, array), array)
+                )
+                errors[name] = min(distance(*ends), 1e3) if name in narrow else 1e3
+            before = max((errors.get(name, 0) for name in graph.reads[at]), default=0)
+            gains.append(max((errors[name] for name in true), default=0) - before)
+        return losses, clamped, gains
+
+    def _holds_mask(self, array: Array) -> bool:
+        return is_float(array.dtype) and bool((array < masked(FORMATS[self.dtype])).any())
+
+    def _is_cut(self, name: str, array: Array) -> bool:
+        return any(loss.kind == "overflows" for loss in self._loss(name, "", array))
+
+    def _loss(self, name: str, node: str, array: Array, has_mask: bool = False) -> list[Loss]:
+        """It vanishes if even its largest value is subnormal."""
+        if not (dtype := self._narrow_dtype(name, array)):
+            return []
+        form, values = FORMATS[dtype], widened(array)
+        finite = np.isfinite(values)
+        largest = float(np.abs(values).max(where=finite, initial=0))
+        if largest > form.largest:
+            is_mask = has_mask and bool(values.max(where=finite, initial=0) <= form.largest)
+            return [Loss(name, node, "overflows", largest, is_mask)]
+        return [Loss(name, node, "vanishes", largest)] if 0 < largest < form.smallest_normal else []

@@ -1,0 +1,160 @@
+"""Runs a model on a runtime: untouched, or a part at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.backends.program import Blueprint
+from conformance.backends.records import Backend
+from conformance.backends.stages import OURS, StageError
+from conformance.core.dtypes import FLOATS
+from conformance.core.layouts import Operands
+from conformance.core.outcome import OVERRUNS, Outcome
+from conformance.model.layers import parts
+from conformance.model.layers.grouping import Fed, Layer
+from conformance.workers.pool import LostBuilding, Pool
+from reference.numerics import Array
+
+NOT_LOADED = "not loaded"
+TOO_LARGE = "too large"
+_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A layer with the runtime's own inputs to it. `outputs` is empty if the `outcome` is a fault,
+    and what it holds when the run goes on is what later layers get.
+    """
+
+    layer: Layer
+    inputs: Mapping[str, Array]
+    outcome: Outcome
+    outputs: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Runner:
+    pool: Pool
+    backend: Backend
+    fed: Fed
+
+    def _survivors(self) -> set[str] | None:
+        """The tensors that its fusions leave, if it can tell."""
+        runtime = self.backend.runtime
+        if not runtime.rewrites:
+            return None
+        return self.pool.call(
+            runtime.room, f"{runtime.code}:survivors", self._untouched(), runtime.setup
+        )
+
+    def exposed(self) -> set[str]:
+        """If it cannot tell what survives, all is exposed, and the deployed model shows what that changes."""
+        try:
+            survivors = self._survivors()
+        except StageError:
+            survivors = None
+        return self.fed.exposed(survivors, self.backend.runtime.any_value)
+
+    def foreign_values(self) -> list[str]:
+        """The model's inputs and outputs that cannot be handed to this runtime, or taken from it."""
+        runtime, graph = self.backend.runtime, self.fed.graph
+        ends = () if runtime.any_value or runtime.module else (*graph.inputs, *graph.outputs)
+        return [name for name in ends if not self.fed.can_pass(name, False)]
+
+    def deployed(self) -> Outcome:
+        model = self._untouched()
+        if model is None:
+            return Outcome(
+                fault=TOO_LARGE, message="it is handed a model as bytes, which hold 2 GB"
+            )
+        return self.run(model, self.fed.inputs)
+
+    def _untouched(self) -> str | bytes | None:
+        """An importer that compiles is told the shapes, as its users tell it."""
+        graph, runtime = self.fed.graph, self.backend.runtime
+        if runtime.rewrites and graph.path:
+            return graph.path
+        if sum(map(graph.weight_bytes, graph.weights)) > _MOST_BYTES:
+            return None
+        is_open = runtime.rewrites or runtime.module
+        if is_open and not graph.outside:
+            return graph.proto.SerializeToString()
+        body = graph.proto.graph
+        inputs = graph.inputs.values() if is_open else self.fed.declared_inputs
+        known = body.value_info if is_open else ()
+        return graph.model_of(
+            graph.nodes, inputs, body.output, graph.weights, known
+        ).SerializeToString()
+
+    def layers(self, layers: Sequence[Layer]) -> Iterator[Ran]:
+        """Ends early where a layer's input is missing."""
+        live, last_use = dict(self.fed.inputs), {n: each for each in layers for n in each.inputs}
+        for part in parts.parts_of(self.fed, layers):
+            for layer, outcome in self._outcomes(part, live):
+                if not live.keys() >= set(layer.inputs):
+                    return
+                outputs = dict(zip(layer.outputs, outcome.outputs, strict=False))
+                yield Ran(layer, {name: live[name] for name in layer.inputs}, outcome, outputs)
+                live |= {name: array for name, array in outputs.items() if name in last_use}
+                for name in (name for name in layer.inputs if last_use[name] is layer):
+                    del live[name]
+
+    def _outcomes(
+        self, part: Sequence[Layer], live: Mapping[str, Array]
+    ) -> Iterator[tuple[Layer, Outcome]]:
+        """A part that fails is halved, until the layer that fails is alone."""
+        outcome = self.part(part, live)
+        if outcome.fault and outcome.fault not in OVERRUNS and len(part) > 1:
+            yield from self._outcomes(part[: len(part) // 2], live)
+            yield from self._outcomes(part[len(part) // 2 :], live)
+            return
+        outputs = list(reversed(outcome.outputs))
+        outcome = Outcome(fault=outcome.fault, message=outcome.message)
+        for layer in part:
+            yield (
+                layer,
+                outcome if outcome.fault else Outcome(tuple(outputs.pop() for _ in layer.outputs)),
+            )
+
+    def part(
+        self, part: Sequence[Layer], live: Mapping[str, Array], optimised: bool = True
+    ) -> Outcome:
+        names = parts.inputs_of(self.fed, part)
+        if not live.keys() >= set(names):
+            return Outcome(fault=NOT_LOADED, message="an earlier layer gave no result")
+        given = {name: live[name] for name in names}
+        outcome = self.run(self.model_of(part, given), parts.varying(self.fed, given), optimised)
+        if not outcome.fault and len(outcome.outputs) != (
+            count := sum(len(x.outputs) for x in part)
+        ):
+            return Outcome(
+                fault=NOT_LOADED, message=f"it gave {len(outcome.outputs)} outputs for {count}"
+            )
+        return outcome
+
+    def model_of(self, part: Sequence[Layer], given: Mapping[str, Array]) -> bytes:
+        return parts.model_of(self.fed, part, given, self.backend.runtime.rewrites)
+
+    def run(self, model: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
+        self.pool.release()
+        dtype = self.fed.main_dtype if self.fed.main_dtype in FLOATS else FLOATS[0]
+        blueprint = Blueprint(
+            "model", dtype, module=self.backend.runtime.module, optimised=optimised
+        )
+        try:
+            built = self.pool.load(self.backend, blueprint, model)
+        except StageError as error:
+            if error.stage == OURS:
+                raise
+            overran = isinstance(error, LostBuilding) and error.fault in OVERRUNS
+            return Outcome(
+                fault=getattr(error, "fault", "") if overran else NOT_LOADED, message=error.message
+            )
+        outcome = self.pool.run_one(built, Operands(dict(given), {}))
+        if outcome.fault == OURS:
+            raise StageError(OURS, outcome.message)
+        return (
+            Outcome(fault=NOT_LOADED, message=outcome.message)
+            if outcome.fault == "declined"
+            else outcome
+        )

@@ -1,0 +1,33 @@
+"""Arrays that wait on disk, so that memory does not grow with a model's depth."""
+
+from collections.abc import Hashable
+from typing import IO, Any
+
+import numpy as np
+
+from reference.numerics import Array
+
+
+class Spill:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._places: dict[Hashable, tuple[int, np.dtype[Any], tuple[int, ...]]] = {}
+        self._objects: dict[Hashable, Array] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._places or key in self._objects
+
+    def __setitem__(self, key: Hashable, array: Array) -> None:
+        if array.dtype.hasobject:
+            self._objects[key] = array
+            return
+        self._places[key] = self._file.seek(0, 2), array.dtype, array.shape
+        self._file.write(array.tobytes())
+
+    def __getitem__(self, key: Hashable) -> Array:
+        if key in self._objects:
+            return self._objects[key]
+        start, dtype, shape = self._places[key]
+        self._file.seek(start)
+        content = self._file.read(int(np.prod(shape)) * dtype.itemsize)
+        return np.frombuffer(content, dtype).reshape(shape)

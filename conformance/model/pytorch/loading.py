@@ -1,0 +1,201 @@
+"""Calls the user's function, and gives its model a flat signature: tensors in, tensors out."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import inspect
+import keyword
+import operator
+import os
+import pickle
+import random
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from conformance.backends.stages import StageError
+from conformance.backends.user.importing import imported
+from conformance.core.errors import nearest
+from conformance.model.exports.errors import in_full, with_place
+from conformance.model.exports.records import Model
+
+_WANTED = "it must return (module, example_inputs)"
+
+
+class Flat(torch.nn.Module):  # type: ignore[misc]
+    """Holds the model and its example. `spread` is the * or ** with which the one takes the other."""
+
+    def __init__(self, module: Any, given: Any, spread: str) -> None:
+        super().__init__()
+        self.model, self.given, self.spread = module, given, spread
+        self.example = tensors_in(given, "example")
+        self.was_lazy = any(map(torch.nn.parameter.is_lazy, (*self.parameters(), *self.buffers())))
+        self.generators: tuple[str, ...] = ()
+
+    def arguments(self, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        if self.spread == "**":
+            return (), example
+        return (example if self.spread else (example,)), {}
+
+    def result(self, *tensors: torch.Tensor) -> Any:
+        given = iter(tensors)
+        args, kwargs = self.arguments(mapped(self.given, lambda _: next(given)))
+        return self.model(*args, **kwargs)
+
+    def inputs(self) -> tuple[torch.Tensor, ...]:
+        """Fresh each time, since a model may write to them."""
+        return tuple(tensor.detach().clone() for tensor in self.example.values())
+
+
+def fresh(model: Model, *dtypes: str) -> Flat:
+    """A copy in eval mode, cast to the model's dtype and then to each of `dtypes`."""
+    flat = as_given(model)
+    flat.eval()
+    for name in filter(None, (model.dtype, *dtypes)):
+        dtype = getattr(torch, name)
+        flat.to(dtype)
+        flat.example = {
+            name: tensor.to(dtype) if tensor.is_floating_point() else tensor
+            for name, tensor in flat.example.items()
+        }
+    return flat
+
+
+def as_given(model: Model) -> Flat:
+    """A copy that nothing has run."""
+    original = base(model.module, model.function, model.seed)
+    # deepcopy refuses a tensor that autograd made, as weight_norm's is.
+    held = tensors_in([vars(part) for part in original.modules()]).values()
+    try:
+        return copy.deepcopy(original, {id(t): t.detach().clone() for t in held if not t.is_leaf})
+    except Exception as error:  # Such as a model that holds a lock.
+        again = base.__wrapped__(model.module, model.function, model.seed)
+        if again.model is original.model:
+            advice = f"so {model.function}() must make a new one at each call"
+            raise StageError(
+                "load", f"the model cannot be copied, {advice}: {in_full(error)}"
+            ) from None
+        return again
+
+
+def tensors_in(value: Any, name: str = "") -> dict[str, torch.Tensor]:
+    return {path: leaf for path, leaf in leaves(value, name) if isinstance(leaf, torch.Tensor)}
+
+
+def leaves(value: Any, name: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """What a nested value holds, each named by the code that reaches it."""
+    if (items := _items(value)) is None:
+        yield name, value
+    elif id(value) not in above:
+        for index, (key, item) in enumerate(items.items()):
+            yield from leaves(item, _step(name, value, key, index), (*above, id(value)))
+
+
+def _step(name: str, value: Any, key: Any, index: int) -> str:
+    if _is_record(value):
+        is_name = key.isidentifier() and not keyword.iskeyword(key)
+        return f"{name}.{key}" if is_name else f"getattr({name}, {key!r})"
+    return f"{name}[{key!r}]" if type(key) in (str, int) else f"list({name}.values())[{index}]"
+
+
+def mapped(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
+    """The nested value with each tensor changed, in the order of `tensors_in`. Types are kept."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if not tensors_in(value):
+        return value
+    items = {key: mapped(item, change) for key, item in (_items(value) or {}).items()}
+    if isinstance(value, list | tuple):
+        return getattr(type(value), "_make", type(value))(list(items.values()))
+    if not (_is_record(value) or isinstance(value, MutableMapping)):
+        return items
+    changed = copy.copy(value)
+    for key, item in items.items():
+        (object.__setattr__ if _is_record(value) else operator.setitem)(changed, key, item)
+    return changed
+
+
+def _items(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if _is_record(value):
+        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    return None
+
+
+def _is_record(value: Any) -> bool:
+    named = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
+    return named and not isinstance(value, Mapping | type)
+
+
+@functools.cache
+def base(module: str, function: str, seed: int) -> Flat:
+    torch.set_num_threads(min(os.cpu_count() or 1, 8))
+    for seeder in (torch.manual_seed, random.seed, np.random.seed):
+        seeder(seed % 2**32)
+    before, found = _generator_states(), _called(module, function)
+    if not isinstance(found, tuple | list) or len(found) != 2:
+        size = f" of length {len(found)}" if isinstance(found, tuple | list) else ""
+        raise StageError("load", f"{function}() returned a {type(found).__name__}{size}; {_WANTED}")
+    model, example = found
+    if not isinstance(model, torch.nn.Module):
+        kind = type(model).__name__
+        raise StageError(
+            "load", f"{function}() returned a {kind}, not a torch.nn.Module; {_WANTED}"
+        )
+    if not tensors_in(example):
+        kind = type(example).__name__
+        raise StageError("load", f"its example_inputs, a {kind}, must be or hold a torch.Tensor")
+    flat = Flat(model, example, _spread(model, example))
+    flat.generators = tuple(k for k, state in _generator_states().items() if state != before[k])
+    if flat.was_lazy:
+        # Or each copy would draw weights of its own. The trace reports a failure.
+        with torch.no_grad(), contextlib.suppress(Exception):
+            flat.eval().result(*flat.inputs())
+    return flat
+
+
+def _generator_states() -> dict[str, Any]:
+    return {"random": random.getstate(), "numpy.random": pickle.dumps(np.random.get_state())}
+
+
+def _called(module: str, function: str) -> Any:
+    try:
+        names = vars(imported(module))
+    except BaseException as error:
+        raise StageError("load", f"cannot be imported: {with_place(error)}") from None
+    if not callable(names.get(function)):
+        own = [name for name, value in names.items() if inspect.isfunction(value)]
+        hint = nearest(function, own) if own else ""
+        raise StageError("load", f"there is no function {function!r}. {hint}".strip())
+    try:
+        return names[function]()
+    except BaseException as error:
+        raise StageError("load", f"{function}() raised {with_place(error)}") from None
+
+
+def _spread(model: Any, example: Any) -> str:
+    """A tuple is the arguments. A list, dict or named tuple is too, unless it is the one argument."""
+    if type(example) is tuple:
+        return "*"
+    try:
+        signature = inspect.signature(model.forward)
+        if isinstance(example, Mapping):
+            signature.bind(**example)
+            return "**"
+        listed = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        needed = [p for p in listed if p.default is p.empty]
+        spread = len(needed) > 1 or any(p.kind is p.VAR_POSITIONAL for p in needed)
+        if isinstance(example, list | tuple) and spread:
+            return "*"
+    except (TypeError, ValueError):
+        pass
+    return ""

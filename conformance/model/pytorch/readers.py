@@ -1,0 +1,227 @@
+"""Reads a call of a PyTorch function as a call of one of the catalogue's ops.
+
+Each reader takes the function's own arguments, and gives the op's inputs and attributes.
+"""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from conformance.model.pytorch import binding
+from conformance.ops import CATALOGUE
+
+Arguments = dict[str, Any]
+OPS = CATALOGUE.ops  # Loaded before a user's module can take the name `reference`.
+_REDUCTIONS = ("none", "mean", "sum")
+BEYOND = "beyond"  # A reader's key for how the call goes beyond the catalogue's op.
+
+
+def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
+    op, reader = _READERS.get(_key(function), ("", None))
+    try:
+        found = reader(*args, **kwargs) if reader else None
+    except TypeError:  # A signature that we do not know, so the call is listed as not covered.
+        found = None
+    if found is None and (op := _BOUND.get(_key(function), "")):
+        found = binding.bound(OPS[op], function, args, kwargs)
+    return None if found is None else (op, found)
+
+
+def uncovered(function: Any, name: str, tensors: Arguments) -> str:
+    """What to call a call that was not read. If the catalogue has its op, this says what it lacks."""
+    name = name.partition(".")[0].strip("_")
+    if _key(function) not in _READERS | _BOUND and name not in OPS:
+        return name
+    first = next(iter(tensors.values()), None)
+    if first is not None and not first.is_floating_point():
+        return f"{name} of {str(first.dtype).removeprefix('torch.')}"
+    return f"{name} as it is called here"
+
+
+def whole_keywords(function: Any, kwargs: Arguments | None) -> Arguments:
+    """PyTorch leaves out l1_loss's `weight` when it hands the call to a `TorchFunctionMode`."""
+    if function is functional.l1_loss:
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if frame.f_code is function.__code__ and frame.f_locals.get("weight") is not None:
+                return (kwargs or {}) | {"weight": frame.f_locals["weight"]}
+    return kwargs or {}
+
+
+def _key(function: Any) -> Any:
+    """`torch.ops` go by name, so that torchvision need not be imported."""
+    packet = getattr(function, "overloadpacket", function)
+    return getattr(packet, "_qualified_op_name", function)
+
+
+def _reduction(reduction: Any, size_average: Any = None, reduce: Any = None) -> str:
+    if size_average is None and reduce is None:
+        return _REDUCTIONS[reduction] if isinstance(reduction, int) else reduction
+    return "none" if reduce is False else "sum" if size_average is False else "mean"
+
+
+def _unary(input: Any, inplace: bool = False, out: Any = None, **options: Any) -> Arguments | None:
+    return {"input": input} if input.is_floating_point() and not options else None
+
+
+def _bce(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    pos_weight: Any = None,
+) -> Arguments:
+    tensors = {"input": input, "target": target, "weight": weight, "pos_weight": pos_weight}
+    return tensors | {"reduction": _reduction(reduction, size_average, reduce)}
+
+
+def _native_bce(
+    input: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1
+) -> Arguments:
+    return _bce(input, target, weight, reduction=_reduction(reduction), pos_weight=pos_weight)
+
+
+def _pair(
+    input: Any,
+    target: Any,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    **more: Any,
+) -> Arguments:
+    """`more` is kl_div's `log_target`, or l1_loss's `weight`."""
+    reduction = _reduction(reduction, size_average, reduce)
+    if "log_target" not in more:
+        with contextlib.suppress(RuntimeError):  # The catalogue's l1_loss does not broadcast.
+            target = target.expand_as(input)
+    return {"input": input, "target": target, "reduction": reduction, **more}
+
+
+def _native_pair(input: Any, target: Any, reduction: int = 1, **more: Any) -> Arguments:
+    return _pair(input, target, reduction=_reduction(reduction), **more)
+
+
+def _classes(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    size_average: Any = None,
+    ignore_index: int = -100,
+    reduce: Any = None,
+    reduction: str = "mean",
+    **smoothing: float,
+) -> Arguments:
+    attrs = {"ignore_index": ignore_index, "reduction": _reduction(reduction, size_average, reduce)}
+    return {"input": input, "target": target, "weight": weight, **attrs, **smoothing}
+
+
+def _bag(
+    input: Any,
+    weight: Any,
+    offsets: Any = None,
+    max_norm: Any = None,
+    norm_type: float = 2,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Any = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Arguments:
+    return {
+        "weight": weight,
+        "indices": input,
+        "offsets": offsets,
+        "per_sample_weights": per_sample_weights,
+        "mode": mode,
+        "padding_idx": padding_idx,
+        "include_last_offset": include_last_offset,
+        BEYOND: "" if max_norm is None else "it has a max_norm",
+    }
+
+
+def _native_bag(
+    weight: Any,
+    indices: Any,
+    offsets: Any,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    *rest: Any,
+    **named: Any,
+) -> Arguments:
+    word = ("sum", "mean", "max")[mode]
+    return _bag(indices, weight, offsets, None, 2, False, word, sparse, *rest, **named)
+
+
+def _roi_align(
+    input: Any, rois: Any, scale: float, height: int, width: int, ratio: int, aligned: bool
+) -> Arguments:
+    attrs = {"output_size": (int(height), int(width)), "spatial_scale": float(scale)}
+    return {"input": input, "rois": rois, **attrs, "sampling_ratio": ratio, "aligned": aligned}
+
+
+def _nms(boxes: Any, scores: Any, iou_threshold: float) -> Arguments:
+    return {"boxes": boxes, "scores": scores, "iou_threshold": float(iou_threshold)}
+
+
+def _pool(input: Any, output_size: Any) -> Arguments | None:
+    sizes = output_size if isinstance(output_size, list | tuple) else [output_size]
+    return {"input": input} if all(size == 1 for size in sizes) else None
+
+
+def _prelu(input: Any, weight: Any) -> Arguments:
+    return {"input": input, "weight": weight}
+
+
+def _size(input: Any, dim: int | None = None) -> Arguments | None:
+    return None if dim is None or not input.is_floating_point() else {"input": input, "dim": dim}
+
+
+def _spellings(*names: str) -> list[Any]:
+    """A function, a method, an ATen op, and each in place."""
+    places = (torch, torch.Tensor, functional, torch.special)
+    words = [name + suffix for name in names for suffix in ("", "_")]
+    found = [getattr(place, word) for place in places for word in words if hasattr(place, word)]
+    return [*found, *(f"aten::{word}" for word in words)]
+
+
+def _native(name: str) -> list[Any]:
+    return [getattr(torch, name), f"aten::{name}"]
+
+
+_OPS: list[tuple[str, Callable[..., Arguments | None], list[Any]]] = [
+    ("bce_with_logits", _bce, [functional.binary_cross_entropy_with_logits]),
+    ("bce_with_logits", _native_bce, _native("binary_cross_entropy_with_logits")),
+    ("kl_div", _pair, [functional.kl_div]),
+    ("kl_div", _native_pair, _native("kl_div")),
+    ("l1_loss", _pair, [functional.l1_loss]),
+    ("l1_loss", _native_pair, ["aten::l1_loss"]),
+    ("cross_entropy", _classes, [functional.cross_entropy]),
+    ("nll_loss", _classes, [functional.nll_loss]),
+    ("embedding_bag", _bag, [functional.embedding_bag]),
+    ("embedding_bag", _native_bag, _native("embedding_bag")),
+    ("roi_align", _roi_align, ["torchvision::roi_align"]),
+    ("nms", _nms, ["torchvision::nms"]),
+    ("global_avg_pool", _pool, [functional.adaptive_avg_pool2d, "aten::adaptive_avg_pool2d"]),
+    ("prelu", _prelu, _spellings("prelu")),
+    ("size", _size, [torch.Tensor.size]),
+    ("sigmoid", _unary, _spellings("sigmoid", "expit")),
+    ("exp", _unary, _spellings("exp")),
+    ("neg", _unary, _spellings("neg", "negative", "__neg__")),
+    ("relu", _unary, _spellings("relu")),
+    ("ones_like", _unary, [torch.ones_like]),
+    ("bessel_i1e", _unary, [torch.special.i1e]),
+]
+_READERS = {function: (op, reader) for op, reader, functions in _OPS for function in functions}
+_BOUND = {
+    function: op.name
+    for op in OPS.values()
+    for function in _spellings(*op.aten, *(f"__{name}_" for name in op.aten))
+}

@@ -1,0 +1,128 @@
+"""Runs the model on its example, and records each call of a catalogue op with the values it gets."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from conformance.backends.stages import StageError
+from conformance.files.arrays import from_tensor
+from conformance.model.exports.errors import with_place
+from conformance.model.exports.records import Call, Model, Signature, Trace
+from conformance.model.pytorch import readers
+from conformance.model.pytorch.loading import Flat, base, fresh, tensors_in
+from conformance.model.pytorch.signature import signature
+from conformance.model.pytorch.watching import (
+    NO_ARITHMETIC,
+    VISION_OPS,
+    Whereabouts,
+    is_library,
+    name_of,
+    result_of,
+)
+
+_MOST_NAMED = 5
+
+
+def make(model: Model) -> None:
+    base(model.module, model.function, model.seed)
+
+
+def trace(model: Model, in_full: bool = False) -> Trace:
+    """A model has thousands of calls of its layers' ops, so their values are kept only `in_full`."""
+    flat = fresh(model)
+    recorder, inputs = _Recorder(flat, in_full), flat.inputs()
+    try:
+        with torch.no_grad(), recorder:
+            result = flat.result(*inputs)
+    except BaseException as error:
+        raise StageError("run", f"the model fails on its example: {with_place(error)}") from None
+    if not tensors_in(result):
+        kind = type(result).__name__
+        raise StageError("run", f"the model returns a {kind}, in which no tensor was found")
+    reals = [t for t in (*flat.parameters(), *inputs, *flat.buffers()) if t.is_floating_point()]
+    found = signature(model, flat, result)
+    return Trace(
+        dtype=str(reals[0].dtype).removeprefix("torch.") if reals else "float32",
+        signature=found,
+        calls=tuple(recorder.calls),
+        others=dict(recorder.others),
+        labels=frozenset(name for name, t in flat.example.items() if recorder.is_label(t)),
+        notes=tuple(_notes(flat, found)),
+    )
+
+
+class _Recorder(TorchFunctionMode):  # type: ignore[misc]
+    """Sees each PyTorch function that the model's Python code calls, but not what those call."""
+
+    def __init__(self, flat: Flat, in_full: bool) -> None:
+        super().__init__()
+        self._in_full = in_full
+        self.calls: list[Call] = []
+        self.others: Counter[str] = Counter()
+        self._labels: list[torch.Tensor] = []
+        self._where = Whereabouts(flat)
+        self._batched: FrameType | None = None
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, caller = readers.whole_keywords(function, kwargs), sys._getframe(1)
+        self._notice_batched_nms(caller)
+        found = readers.read(function, args, kwargs)
+        # The libraries ask for sizes to check their arguments, which no export keeps.
+        if found and not (found[0] == "size" and is_library(caller.f_code.co_filename)):
+            self._record(*found, caller)  # First, since the call may work in place.
+        name = name_of(function)
+        if name == "binary_cross_entropy":  # It refuses a target that has been scaled.
+            self._labels += [target.clone() for target in args[1:2]]
+        result = function(*args, **kwargs)
+        outputs = tensors_in(result_of(function, args, result)).values()
+        if outputs and not found and name not in NO_ARITHMETIC:
+            self.others[readers.uncovered(function, name, tensors_in([args, kwargs]))] += 1
+        return result
+
+    def is_label(self, tensor: torch.Tensor) -> bool:
+        values = tensor.flatten()
+        same_size = (label.flatten() for label in self._labels if label.numel() == values.numel())
+        return any(torch.equal(values.to(label.dtype), label) for label in same_size)
+
+    def _notice_batched_nms(self, frame: FrameType) -> None:
+        """It is plain Python, so it shows only as the caller of other functions."""
+        code = frame.f_code
+        if code.co_name == "batched_nms" and VISION_OPS in code.co_filename:
+            if frame is not self._batched:
+                names = ("boxes", "scores", "idxs", "iou_threshold")
+                self._record("batched_nms", {name: frame.f_locals[name] for name in names}, frame)
+            self._batched = frame
+
+    def _record(self, op: str, arguments: dict[str, Any], frame: FrameType) -> None:
+        beyond, declared = arguments.pop(readers.BEYOND, ""), readers.OPS[op].inputs
+        tensors = {k: arguments[k] for k in declared if arguments.get(k) is not None}
+        attrs = {name: value for name, value in arguments.items() if name not in declared}
+        self._labels += [tensor.clone() for name, tensor in tensors.items() if declared[name].label]
+        try:
+            inputs = {name: from_tensor(tensor) for name, tensor in tensors.items()}
+        except (TypeError, RuntimeError):
+            inputs, beyond = {}, "its tensors are not plain and dense"
+        attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
+        if readers.OPS[op].is_layer and not self._in_full:
+            outlines = {name: (array.shape, array.dtype) for name, array in inputs.items()}
+            self.calls.append(Call(op, self._where.place(frame), {}, attrs, beyond, outlines))
+        else:
+            copies = {name: array.copy() for name, array in inputs.items()}
+            self.calls.append(Call(op, self._where.place(frame), copies, attrs, beyond))
+
+
+def _notes(flat: Flat, found: Signature) -> Iterator[str]:
+    if others := found.dropped:
+        more = " and more" * (len(others) > _MOST_NAMED)
+        yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."
+    if found.is_training:
+        yield "The model was checked in eval mode."
+    if any(isinstance(module, torch.jit.ScriptModule) for module in flat.modules()):
+        yield "Calls inside TorchScript modules cannot be seen, and were not judged."

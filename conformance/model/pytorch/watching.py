@@ -1,0 +1,82 @@
+"""Sees each PyTorch function that a model's Python code calls, and where it calls it."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from conformance.model.exports.records import Place
+from conformance.model.layers.origins import shown
+from conformance.model.pytorch import readers
+from conformance.model.pytorch.loading import Flat
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
+NO_ARITHMETIC = {"__get__", "__len__", "detach", "contiguous", "clone"}
+
+Key = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
+Handler = Callable[[Key, Any, Any, Mapping[str, Any]], Any]
+
+
+class Whereabouts:
+    """Follows a model's run from module to module."""
+
+    def __init__(self, flat: Flat) -> None:
+        self._modules = [""]
+        for name, module in flat.model.named_modules():
+            if not isinstance(module, torch.jit.ScriptModule):
+                module.register_forward_pre_hook(lambda *_, name=name: self._modules.append(name))
+                module.register_forward_hook(self._leave, always_call=True)
+
+    @property
+    def is_inside(self) -> bool:
+        return len(self._modules) > 1
+
+    def place(self, frame: FrameType) -> Place:
+        """The innermost line outside PyTorch and torchvision's ops."""
+        while frame.f_back and is_library(frame.f_code.co_filename):
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if os.path.dirname(file) == os.path.dirname(__file__):  # The model is PyTorch's own code.
+            return Place(self._modules[-1], "", 0)
+        return Place(self._modules[-1], shown(file), frame.f_lineno)
+
+    def _leave(self, *hook_arguments: Any) -> None:
+        self._modules.pop()
+
+
+class EachCall(TorchFunctionMode):  # type: ignore[misc]
+    """The `handler` makes each of the model's calls, from its key, function and arguments."""
+
+    def __init__(self, flat: Flat, handler: Handler) -> None:
+        super().__init__()
+        self._where, self._handler = Whereabouts(flat), handler
+        self._counts: Counter[tuple[Place, str]] = Counter()
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, name = readers.whole_keywords(function, kwargs), name_of(function)
+        if name in NO_ARITHMETIC or not self._where.is_inside:
+            return function(*args, **kwargs)
+        place = self._where.place(sys._getframe(1))
+        self._counts[place, name] += 1
+        return self._handler((place, name, self._counts[place, name] - 1), function, args, kwargs)
+
+
+def name_of(function: Any) -> str:
+    return getattr(function, "__name__", str(function))
+
+
+def result_of(function: Any, args: Any, result: Any) -> Any:
+    """An assignment to elements gives the tensor that it wrote to."""
+    return args[0] if name_of(function) == "__setitem__" else result
+
+
+def is_library(file: str) -> bool:
+    return file.startswith(_TORCH) or VISION_OPS in file

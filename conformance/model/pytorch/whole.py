@@ -1,0 +1,123 @@
+"""The model as a whole: run eagerly, and exported."""
+
+import contextlib
+import copy
+import functools
+import importlib
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+import onnx
+import torch
+from torch.overrides import TorchFunctionMode
+
+from conformance.backends.stages import StageError, stage
+from conformance.backends.torch import table_reuse
+from conformance.backends.torch.tracing import at_opset, opset_of
+from conformance.files.arrays import from_tensor
+from conformance.model.exports.errors import in_full, with_place
+from conformance.model.exports.records import Eager, Graph, Model
+from conformance.model.pytorch import readers
+from conformance.model.pytorch.loading import Flat, as_given, fresh, tensors_in
+from reference.numerics import Array
+
+T = TypeVar("T")
+Tensors = Mapping[str, torch.Tensor]
+
+
+def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
+    """On the example with its real inputs scaled, but for `labels`. None if that changes nothing."""
+    inputs = scaled(model, scale, labels)
+    reals = _scalable(inputs, labels)
+    if scale != 1 and not reals:
+        return None
+    nudged = {name: _nudged(t) if name in reals else t for name, t in inputs.items()}
+    try:
+        outputs, again = run(fresh(model), inputs), run(fresh(model), nudged)
+    except Exception as error:
+        raise StageError("run", with_place(error)) from None
+    wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
+    return Eager(_arrays(inputs), outputs, again, in_float64(model, lambda flat: run(flat, wide)))
+
+
+def scaled(model: Model, scale: float, labels: Collection[str]) -> Tensors:
+    example = fresh(model).example
+    reals = _scalable(example, labels)
+    return {name: t.detach() * scale if name in reals else t for name, t in example.items()}
+
+
+def _scalable(inputs: Tensors, labels: Collection[str]) -> list[str]:
+    return [name for name, t in inputs.items() if t.is_floating_point() and name not in labels]
+
+
+def export(model: Model, opset: int, code: str, file: str) -> Graph:
+    """Runs a script's lines on the model as it was given. They write `file`."""
+    flat = as_given(model)
+    table_reuse.reuse_composite_ops()
+    try:
+        exec(code, {"copy": copy, "torch": torch, "model": flat.model, "example": flat.given})
+        content = at_opset(exported := onnx.load(file), opset)
+    except Exception as error:
+        raise StageError("export", in_full(error)) from error
+    constants = {tensor.name for tensor in exported.graph.initializer}
+    inputs = {
+        value.name: onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        for value in exported.graph.input
+        if value.name not in constants
+    }
+    return Graph(content, inputs, len(exported.graph.output))
+
+
+@functools.cache
+def default_opset(exporter: str) -> int:
+    with stage("export"):
+        onnx_model = importlib.import_module(exporter).onnx_model
+        return opset_of(onnx_model(torch.nn.ReLU().eval(), (torch.ones(1),)))
+
+
+def in_float64(model: Model, use: Callable[[Flat], T]) -> T | None:
+    """From the weights as rounded. A model that makes tensors may need the default dtype changed."""
+    before = torch.get_default_dtype()
+    for default in (torch.float64, before):
+        flat = fresh(model, "float64")
+        torch.set_default_dtype(default)
+        try:
+            with contextlib.suppress(Exception):
+                return use(flat)
+        finally:
+            torch.set_default_dtype(before)
+    return None
+
+
+def run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
+    copies = [tensor.detach().clone() for tensor in inputs.values()]
+    with torch.no_grad(), _Guard():
+        return _arrays(tensors_in(flat.result(*copies), "output"))
+
+
+def _arrays(tensors: Tensors) -> dict[str, Array]:
+    return {name: from_tensor(tensor).copy() for name, tensor in tensors.items()}
+
+
+def _nudged(tensor: torch.Tensor) -> torch.Tensor:
+    """Whole numbers stay, since they may be indices."""
+    signs = torch.randint(2, tensor.shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    moved = (tensor.double() * (1 + signs.double() * torch.finfo(tensor.dtype).eps)).to(
+        tensor.dtype
+    )
+    return torch.where(tensor == tensor.round(), tensor, moved)
+
+
+class _Guard(TorchFunctionMode):  # type: ignore[misc]
+    """A rescaled input may hold RoiAlign's batch indices, which torchvision reads unchecked."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = readers.whole_keywords(function, kwargs)
+        op, found = readers.read(function, args, kwargs) or ("", {})
+        if op == "roi_align":
+            batch = found["rois"][:, 0]
+            if not ((batch >= 0) & (batch < len(found["input"])) & (batch == batch.round())).all():
+                raise ValueError("a box names no image of the batch")
+        return function(*args, **kwargs)

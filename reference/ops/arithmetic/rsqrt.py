@@ -1,0 +1,15 @@
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values
+from reference.numerics.tracked import Tracked
+from reference.shared.activations import function_of
+
+
+@Definition
+def rsqrt(p: Precision, input: Values) -> Tracked:
+    """`1/√x`.
+
+    Domain: any input. A negative one gives NaN, and a zero the infinity of its sign.
+
+    Bound: relative: one function.
+    """
+    return function_of(p, "rsqrt", input)

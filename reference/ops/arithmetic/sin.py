@@ -1,0 +1,16 @@
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values
+from reference.numerics.tracked import Tracked
+from reference.shared.activations import function_of
+
+
+@Definition
+def sin(p: Precision, input: Values) -> Tracked:
+    """The sine.
+
+    Domain: any input. An infinity gives NaN.
+
+    Bound: one function, and for reducing the argument an absolute `u_acc·min(|x|, 1)`, however
+    large x is.
+    """
+    return function_of(p, "sin", input)

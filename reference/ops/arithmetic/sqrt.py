@@ -1,0 +1,15 @@
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values
+from reference.numerics.tracked import Tracked
+from reference.shared.activations import function_of
+
+
+@Definition
+def sqrt(p: Precision, input: Values) -> Tracked:
+    """`√x`.
+
+    Domain: any input. A negative one gives NaN.
+
+    Bound: relative: one function.
+    """
+    return function_of(p, "sqrt", input)

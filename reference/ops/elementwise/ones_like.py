@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.numerics import Definition, Precision
+from reference.numerics.tracked import Tracked
+
+
+@Definition
+def ones_like(p: Precision, input: ArrayLike) -> Tracked:
+    """Ones in the input's shape and dtype, whatever its values.
+
+    Domain: any input.
+
+    Bound: exact.
+    """
+    return Tracked.exact(p, np.ones_like(p.real("input", input)))

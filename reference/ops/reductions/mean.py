@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+
+from reference.numerics import Definition, Precision, sums
+from reference.numerics.named import Values, read
+from reference.numerics.tracked import Tracked
+from reference.shared.rows import reduced
+
+
+@Definition
+def mean(
+    p: Precision, input: Values, *, dim: int | Sequence[int] | None = None, keepdim: bool = False
+) -> Tracked:
+    """The mean over the axes `dim`, or over all. The mean of nothing is NaN.
+
+    Domain: any input.
+
+    Bound: that of `sum`, and three roundings for dividing the sum or each term.
+    """
+    return reduced(sums.mean, read(p, "input", input), dim, keepdim)

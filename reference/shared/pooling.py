@@ -1,0 +1,118 @@
+"""The windows of a pool, over any number of last axes."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.numerics import Array, domain
+from reference.numerics.convolution import Geometry
+from reference.numerics.named import picked
+from reference.numerics.selections import largest
+from reference.numerics.sums import total
+from reference.numerics.tracked import Tracked
+from reference.shared.convolutions import Sizes
+
+
+@dataclass(frozen=True)
+class Windows:
+    """For each axis, the `places` of each window as `(windows, taps)`. They may lie outside `sizes`."""
+
+    sizes: Sequence[int]
+    places: Sequence[Array]
+
+    @staticmethod
+    def sliding(
+        sizes: Sequence[int], kernel: Sequence[int], at: Geometry, ceil_mode: bool
+    ) -> "Windows":
+        """`ceil_mode` adds a window that reaches past the padding, if it starts before the input ends."""
+        places = []
+        for size, taps, step, (low, high), gap in zip(
+            sizes, kernel, at.stride, at.padding, at.dilation, strict=True
+        ):
+            room = size + low + high - gap * (taps - 1) - 1
+            count = (room + (step - 1) * ceil_mode) // step + 1
+            count -= ceil_mode and (count - 1) * step >= size + low
+            domain.require(count > 0, "input must be as large as the kernel, once it is padded")
+            places.append(np.arange(count)[:, None] * step - low + np.arange(taps) * gap)
+        return Windows(sizes, places)
+
+    @staticmethod
+    def adaptive(sizes: Sequence[int], counts: Sequence[int]) -> "Windows":
+        places = []
+        for size, count in zip(sizes, counts, strict=True):
+            each = np.arange(count)[:, None]
+            first, end = each * size // count, -(-(each + 1) * size // count)
+            taps = first + np.arange((end - first).max(initial=0))
+            places.append(np.where(taps < end, taps, -1))
+        return Windows(sizes, places)
+
+    @functools.cached_property
+    def inside(self) -> Array:
+        return self.within([(0, 0)] * len(self.sizes))
+
+    @functools.cached_property
+    def flat(self) -> Array:
+        """Each tap's place among the flattened pixels."""
+        strides = [math.prod(self.sizes[at + 1 :]) for at in range(len(self.sizes))]
+        found = self._crossed(np.add, [a * b for a, b in zip(self.places, strides, strict=True)])
+        return np.where(self.inside, found, 0)
+
+    def within(self, padding: Sequence[tuple[int, int]]) -> Array:
+        axes = zip(self.places, self.sizes, padding, strict=True)
+        return self._crossed(
+            np.logical_and, [(at >= -low) & (at < n + high) for at, n, (low, high) in axes]
+        )
+
+    def of(self, x: Tracked, fill: float) -> Tracked:
+        """Each window along a last axis."""
+        pixels = x.reshape(*x.shape[: -len(self.sizes)], math.prod(self.sizes))
+        return picked(self.inside, pixels[..., self.flat], fill)
+
+    def means(self, x: Tracked, divisor: Array | int | None = None) -> Tracked:
+        return total(self.of(x, 0), self.inside.sum(-1) if divisor is None else divisor)
+
+    def maxima(self, x: Tracked) -> Tracked:
+        return largest(self.of(x, -np.inf), -1)
+
+    def _crossed(self, join: np.ufunc, parts: Sequence[Array]) -> Array:
+        """As `(windows of each axis…, all taps)`."""
+        rank = len(parts)
+        spread = [
+            np.expand_dims(part, [at for at in range(2 * rank) if at % rank != axis])
+            for axis, part in enumerate(parts)
+        ]
+        found = functools.reduce(join, spread)
+        return found.reshape(*found.shape[:rank], math.prod(found.shape[rank:]))
+
+
+def image_sizes(x: Tracked) -> tuple[int, ...]:
+    domain.has_rank("input", x, 3, 4)
+    domain.require(all(x.shape[-3:]), "input must have channels and pixels")
+    return x.shape[-2:]
+
+
+def sliding(
+    x: Tracked,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+) -> Windows:
+    """From the arguments of PyTorch's 2-D pools."""
+    kernel, sides = (
+        domain.sizes("kernel_size", kernel_size, 2),
+        domain.sizes("padding", padding, 2, 0),
+    )
+    fits = all(2 * side <= size for side, size in zip(sides, kernel, strict=True))
+    domain.require(fits, "padding must be at most half of kernel_size")
+    steps = (
+        domain.sizes("stride", stride, 2)
+        if stride is not None and domain.listed(stride)
+        else kernel
+    )
+    at = Geometry(steps, [(side, side) for side in sides], domain.sizes("dilation", dilation, 2))
+    return Windows.sliding(image_sizes(x), kernel, at, domain.flag("ceil_mode", ceil_mode))

@@ -1,0 +1,123 @@
+"""What `opconform check` takes for evidence, and what for an explanation."""
+
+import numpy as np
+import pytest
+
+from conformance.core.outcome import Outcome
+from conformance.model.exports.measuring import measured
+from conformance.model.pytorch import rerunning, whole
+from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck, Site
+from reports.format.results import Results
+from reports.text import check_text, wording
+from reports.text.saved import Saved
+from tests.checking import model_writer
+from tests.helpers import opconform, strict_json
+
+NET = """
+import torchvision
+import torch.nn.functional as F
+class Net(torch.nn.Module):
+    def forward(self, x): return {}
+def build(): return Net().eval(), {}
+"""
+TIED, APART = "torch.tensor([1.0, 5, 5, 5, 0, 2, -1])", "torch.tensor([1.0, 5, 4, 3, 0, 2, -1])"
+NMS = "torchvision.ops.nms(x[:, :4], x[:, 4], 0.45)"
+CHAIN = "torch.tensor([[0.0, 0, 4, 1, 1], [1, 0, 5, 1, 1], [2, 0, 6, 1, 1]])"
+AT_THRESHOLD = "torch.tensor([[0, 0, 1, 1, 2], [0, 0, 1, 0.45, 1]])"
+TIE, DRAW = "a tie", "random draw"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "example", "actual", "reason"),
+    [
+        ("x.argmax()", TIED, 3, TIE),
+        ("x.argmax()", TIED, 6, ""),
+        ("x.argmax()", APART, 2, ""),
+        ("x.argsort(descending=True)", TIED, [3, 1, 2, 5, 0, 4, 6], TIE),
+        ("x.argsort(descending=True)", TIED, [3, 1, 2, 0, 5, 4, 6], ""),
+        ("x.relu().topk(7).indices", APART, [1, 2, 3, 5, 0, 6, 4], TIE),
+        ("x > 0.1", "torch.tensor([0.1, 0.5])", [True, True], TIE),
+        ("x > 0", "torch.tensor([0.0, 0.5])", [True, True], ""),
+        (NMS, CHAIN, [1], TIE),
+        (NMS, AT_THRESHOLD, [0], TIE),
+        (NMS, "torch.rand(50, 5)", range(39), ""),
+        (NMS, "torch.rand(50, 5).index_fill(1, torch.tensor(4), 1)", range(39), ""),
+        ("torch.randint(9, (3,)) + x.long()", "torch.zeros(3)", [8, 8, 8], DRAW),
+        ("F.dropout(x, 0.1)", "torch.ones(99)", [0] * 9 + [1 / 0.9] * 90, DRAW),
+        ("x + torch.rand(2)", "torch.ones(2)", [1.5, 1.5], DRAW),
+        ("x + 1e-6 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
+        ("x + 0 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
+    ],
+    ids=range(17),
+)
+def test_only_evidence_explains_a_difference(body, example, actual, reason, tmp_path, monkeypatch):
+    made = model_writer(tmp_path, monkeypatch)(NET.format(body, example))
+    eager = whole.eager(made, 1.0, ())
+    outcome = Outcome((np.array(actual, eager.outputs["output"].dtype),))
+    (found,) = measured(eager, outcome, 1, "float32", lambda: rerunning.reruns(made, 1.0, ()))
+    assert (found.verdict == "wrong") == (not reason), found.detail
+    assert found.verdict == "close" or reason in found.detail
+
+
+def checked(body, example, tmp_path):
+    (tmp_path / "m.py").write_text("import torch" + NET.format(body, example))
+    done = opconform("check", "m.py:build", "--backend", "ort-torchscript", cwd=tmp_path)
+    (found,) = strict_json(tmp_path / "conformance-report/results.json")["check"]["configurations"]
+    return done.returncode, found["outcome"], " ".join(done.stdout.split())
+
+
+@pytest.mark.slow
+def test_reversed_boxes_fail_with_the_rule_that_they_break(tmp_path):
+    status, outcome, text = checked(NMS, "torch.rand(50, 5)", tmp_path)
+    assert (status, outcome, "Recommended" in text) == (1, "wrong", False)
+    assert "breaks a rule of nms: boxes must not have reversed corners" in text.partition("FAIL")[2]
+
+
+@pytest.mark.slow
+def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
+    body = "x[x > 999], torch.rand(9).reciprocal().long().expand(x.size(0), 9)"
+    status, outcome, text = checked(body, "torch.rand(9)", tmp_path)
+    assert (status, outcome) == (4, "not checked")
+    assert "from one random draw to the next" in text
+    assert text.endswith("1 of 1 configuration could not be checked in full")
+
+
+@pytest.mark.parametrize(
+    ("arithmetic", "scale", "verdict", "end"),
+    [
+        (True, 1, "close", "1 of 1 configuration"),
+        (False, 1, "close", "no arithmetic call was judged"),
+        (True, 1, "inconclusive", "nothing is known of the model as a whole"),
+        (True, 8, "close", "your example gave nothing to compare"),
+    ],
+)
+def test_the_headline_says_what_sound_rests_on(arithmetic, scale, verdict, end):
+    site = Site("relu", "", "", 0, "float32", arithmetic=arithmetic)
+    measurements = (Measurement(scale, "output", verdict),)
+    found = Configuration("ort", 20, "float32", SOUND, judged=(0,), measurements=measurements)
+    assert wording.headline(Results(check=ModelCheck("", (site,), (found,)))).endswith(end)
+
+
+@pytest.mark.parametrize(
+    ("module", "file", "words"),
+    [
+        ("1", "", "in model[1]"),
+        ("", "", "in the model itself"),
+        ("blocks.0.act", "m.py", "at m.py:3 in model.blocks[0].act"),
+    ],
+)
+def test_a_place_reads_well(module, file, words):
+    check = ModelCheck("", (Site("relu", module, file, 3, "float32"),))
+    assert f"  relu {words}: float32\n" in check_text.verdict(Results(check=check), Saved(""))
+
+
+def test_the_headline_names_a_change_that_only_some_configurations_need():
+    close = (Measurement(1, "output", "close"),)
+    first, second = (
+        Configuration("ort", 20, "float32", SOUND, measurements=close, changes=changes)
+        for changes in (("a", "b"), ("a",))
+    )
+    check = ModelCheck("", (), (first, second))
+    assert check.recommended is second
+    assert "but only after a, and in some only after b" in wording.headline(Results(check=check))
