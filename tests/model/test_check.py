@@ -11,7 +11,6 @@ from conformance.model.exports.calls import CallJudge, _span
 from conformance.model.exports.measuring import measured
 from conformance.model.exports.records import Call, Eager, Place
 from conformance.model.exports.sites import grouped
-from conformance.model.exports.spread import Reruns
 from conformance.model.pytorch import tracing, whole
 from conformance.model.pytorch.loading import base
 from conformance.search.search import Search
@@ -226,7 +225,7 @@ def test_bad_input_exits_2(arguments, message, command, tmp_path):
 def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
     own = {"out": np.float32([1, 2])}
     eager = Eager({}, own, own, {"out": np.float64([1, 2])})
-    (found,) = measured(eager, Outcome((actual,)), 1, "float32", lambda: Reruns({}, {}))
+    (found,) = measured(eager, Outcome((actual,)), 1, "float32", dict)
     assert found.verdict == verdict
     assert detail in found.detail
 
@@ -251,7 +250,7 @@ def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
 def test_a_measurement_claims_no_more_than_it_shows(own, nudged, outcome, verdict):
     own, nudged = ({"out": np.float64(values)} for values in (own, nudged))
     ran = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
-    (found,) = measured(Eager({}, own, nudged, own), ran, 1, "float64", lambda: Reruns({}, {}))
+    (found,) = measured(Eager({}, own, nudged, own), ran, 1, "float64", dict)
     assert found.verdict == verdict
 
 

@@ -1,17 +1,22 @@
 """What `opconform check` takes for evidence, and what for an explanation."""
 
+import functools
+
 import numpy as np
 import pytest
 
+from conformance.backends.registry import TORCHSCRIPT
 from conformance.core.outcome import Outcome
+from conformance.model.exports.exporting import exported
 from conformance.model.exports.measuring import measured
-from conformance.model.pytorch import rerunning, whole
+from conformance.model.exports.script import Script
+from conformance.model.pytorch import rerunning, tracing, whole
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck, Site
 from reports.format.results import Results
 from reports.text import check_text, wording
 from reports.text.saved import Saved
 from tests.checking import model_writer
-from tests.helpers import opconform, strict_json
+from tests.helpers import ROOT, opconform, strict_json
 
 NET = """
 import torchvision
@@ -46,8 +51,8 @@ TIE, DRAW = "a tie", "random draw"
         ("torch.randint(9, (3,)) + x.long()", "torch.zeros(3)", [8, 8, 8], DRAW),
         ("F.dropout(x, 0.1)", "torch.ones(99)", [0] * 9 + [1 / 0.9] * 90, DRAW),
         ("x + torch.rand(2)", "torch.ones(2)", [1.5, 1.5], DRAW),
-        ("x + 1e-6 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
-        ("x + 0 * torch.rand(2)", "torch.ones(2)", [1, 2], ""),
+        ("x + torch.rand(2).reciprocal()", "torch.ones(2)", [2, 1e6], DRAW),
+        ("[torch.rand(2), x + 0][1]", "torch.ones(2)", [1, 2], ""),
     ],
     ids=range(17),
 )
@@ -55,14 +60,39 @@ def test_only_evidence_explains_a_difference(body, example, actual, reason, tmp_
     made = model_writer(tmp_path, monkeypatch)(NET.format(body, example))
     eager = whole.eager(made, 1.0, ())
     outcome = Outcome((np.array(actual, eager.outputs["output"].dtype),))
-    (found,) = measured(eager, outcome, 1, "float32", lambda: rerunning.reruns(made, 1.0, ()))
+    (found,) = measured(eager, outcome, 1, "float32", lambda: rerunning.tie_ranges(made, 1.0, ()))
     assert (found.verdict == "wrong") == (not reason), found.detail
     assert found.verdict == "close" or reason in found.detail
 
 
-def checked(body, example, tmp_path):
+RARE = "torch.rand(2) > 0.999999"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "actual"),
+    [
+        (RARE, np.array([False, False])),
+        (RARE, np.array([False, True])),
+        (f"x[{RARE}]", np.float32([1])),
+        (f"x * x[{RARE}].size(0) + 1", np.float32([2, 2])),
+    ],
+    ids=range(4),
+)
+def test_a_rare_draw_is_no_evidence_and_excuses_no_other_output(
+    body, actual, tmp_path, monkeypatch
+):
+    made = model_writer(tmp_path, monkeypatch)(NET.format(f"{body}, x + 1", "torch.ones(2)"))
+    script = Script(made, tracing.trace(made).signature, TORCHSCRIPT.exporter, 18)
+    export, _ = exported(script, functools.partial(whole.export, made, 18))
+    eager = export.with_drawn(whole.eager(made, 1.0, ()))
+    found = measured(eager, Outcome((actual, np.float32([2, 3]))), 1, "float32", dict)
+    assert [each.verdict for each in found] == ["inconclusive", "wrong"]
+
+
+def checked(body, example, tmp_path, backend="ort-torchscript"):
     (tmp_path / "m.py").write_text("import torch" + NET.format(body, example))
-    done = opconform("check", "m.py:build", "--backend", "ort-torchscript", cwd=tmp_path)
+    done = opconform("check", "m.py:build", "--backend", backend, cwd=tmp_path)
     (found,) = strict_json(tmp_path / "conformance-report/results.json")["check"]["configurations"]
     return done.returncode, found["outcome"], " ".join(done.stdout.split())
 
@@ -81,6 +111,16 @@ def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
     assert (status, outcome) == (4, "not checked")
     assert "from one random draw to the next" in text
     assert text.endswith("1 of 1 configuration could not be checked in full")
+
+
+@pytest.mark.slow
+def test_a_wrong_layer_after_a_draw_and_a_changed_meaning_beside_it_are_found(tmp_path, plant):
+    plant(**{"/Tanh": "0.1% off"})
+    body = "(torch.rand(9) + x).tanh(), x * (1.0001 if torch.onnx.is_in_onnx_export() else 1) + 1"
+    backend = f"{ROOT}/benchmarks/planted.py:torchscript"
+    status, _, text = checked(body, "torch.rand(9)", tmp_path, backend)
+    assert (status, text.endswith("first at /Tanh")) == (1, True), text
+    assert "DIFFERS from PyTorch" in text
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
 """Exports a model as its user would, and if that fails, finds the changes that it needs."""
 
+import itertools
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from conformance.backends.stages import StageError
-from conformance.model.exports.records import Graph
+from conformance.model.exports.records import Eager, Graph
 from conformance.model.exports.script import Change, Script
+from conformance.model.graph.reading import graph_of
+from conformance.model.layers.draws import reached_by_draws
 from conformance.workers.pool import LostBuilding
 from reference.numerics import Array
 
@@ -39,6 +42,13 @@ class Export:
             for name, each in self.script.inputs(self.changes).items()
             if name in types
         }
+
+    def with_drawn(self, eager: Eager) -> Eager:
+        """Eager's runs miss a rare event, but the graph shows each output that a draw can reach."""
+        if not (eager.draws and self.graph):
+            return eager
+        reached = itertools.compress(reached_by_draws(graph_of(self.graph.content)), self.kept)
+        return replace(eager, drawn=eager.drawn.union(itertools.compress(eager.outputs, reached)))
 
 
 def exported(script: Script, run: Run) -> tuple[Export, str]:

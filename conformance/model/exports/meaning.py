@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from conformance.model.exports.alone import Alone
 from conformance.model.exports.evaluating import evaluated
 from conformance.model.exports.marks import Mark, is_among
+from conformance.model.exports.measuring import DRAWN
 from conformance.model.exports.records import Eager, Place
 from conformance.model.exports.steps import Course, Step, first_lacking, mark_of_any
 from conformance.model.layers.deployed import compared
@@ -19,6 +20,7 @@ from conformance.model.layers.effects import Effects
 from conformance.model.layers.grouping import Fed
 from conformance.model.layers.origins import Origin, origin_of
 from conformance.model.layers.running import Runner
+from conformance.model.layers.survey import Tensors
 from conformance.ops import CATALOGUE
 from reference.numerics import FORMATS, Array
 from reports.format.checks import Configuration, Site
@@ -32,10 +34,19 @@ def meaning(
 ) -> Comparison:
     """`kept` marks the graph's outputs that eager has too."""
     names = list(itertools.compress(effects.survey.fed.graph.outputs, kept))
-    theirs = list((eager.exact or eager.outputs).values())
+    theirs = eager.exact or eager.outputs
     if len(names) != len(theirs):
         return Comparison("unknown", why="they have other outputs")
-    outputs, survey = dict(zip(names, theirs, strict=True)), effects.survey
+    drawn = {each.output for each in found.measurements if each.detail == DRAWN}
+    outputs = {ours: theirs[n] for ours, n in zip(names, theirs, strict=True) if n not in drawn}
+    verdict = _compared(found, eager, outputs, effects)
+    if drawn and verdict.verdict != "differs":
+        return Comparison("unknown", why="an output depends on a random draw")
+    return verdict
+
+
+def _compared(found: Configuration, eager: Eager, outputs: Tensors, effects: Effects) -> Comparison:
+    survey = effects.survey
     verdict = compared(outputs, effects.exact, effects, times := 1 if eager.exact else 2)
     if verdict.verdict == "differs" and (verdict.distance or 0) < survey.half_the_digits:
         # PyTorch has in float64 what the graph has only from the runtime.
@@ -49,7 +60,7 @@ def meaning(
         if m.scale == 1 and m.verdict == "inconclusive" and m.error
     ]
     if verdict.verdict == "differs" and doubts:
-        return replace(verdict, verdict="unknown", why="a tie or a random draw may explain that")
+        return replace(verdict, verdict="unknown", why="a tie may explain that")
     if (
         verdict.verdict == "differs"
         and found.dtype == "float64"

@@ -1,7 +1,7 @@
 """Compares a whole model's outputs with eager's. No bound is derived for that: it is a measurement."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,19 +9,25 @@ from msgspec.structs import replace
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import Outcome
 from conformance.model.exports.records import Eager
-from conformance.model.exports.spread import Reruns
+from conformance.model.exports.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reference.numerics import FORMATS, Array
 from reports.format.checks import NO_EVIDENCE, Measurement
 
+DRAWN = "may change from one random draw to the next, and no two runtimes draw alike"
 _TIMES_EAGER = 32
+_TIE = "eager differs as much when a tie, or a near tie, goes the other way"
 _UNSTEADY = "eager's own runs lie too far apart here to tell"
 
 
 def measured(
-    eager: Eager, outcome: Outcome, scale: float, dtype: str, reruns: Callable[[], Reruns]
+    eager: Eager,
+    outcome: Outcome,
+    scale: float,
+    dtype: str,
+    ties: Callable[[], Mapping[str, TieRange]],
 ) -> Iterator[Measurement]:
-    """`reruns` is dear, and is called only if a difference needs explaining."""
+    """`ties` is dear, and is called only if a difference needs explaining."""
     if outcome.fault == "declined":
         yield Measurement(scale, "", "inconclusive", f"declined: {outcome.message}")
     elif outcome.fault in LIMITS:
@@ -38,8 +44,8 @@ def measured(
             is_open = found.verdict == "wrong" or detail != found.detail
             if is_open and actual.dtype == eager.outputs[name].dtype:
                 tolerance = _half_the_digits(actual, dtype) * (found.size or 0)
-                if cause := reruns().explanation(name, actual, tolerance):
-                    found = _differs(found, detail, cause)
+                if (tie := ties().get(name)) and tie.reaches(actual, tolerance):
+                    found = _differs(found, detail, _TIE)
             yield found
 
 
@@ -47,6 +53,10 @@ def _output(eager: Eager, actual: Array, found: Measurement, dtype: str) -> Meas
     own = eager.outputs[found.output]
     if actual.dtype != own.dtype:
         return _differs(found, f"{actual.dtype} instead of {own.dtype}")
+    if (
+        found.output in eager.drawn
+    ):  # No number of runs bounds a rare event, in values or in shapes.
+        return replace(found, verdict="inconclusive", detail=DRAWN)
     if actual.shape != own.shape:
         return _differs(found, f"shape {actual.shape} instead of {own.shape}")
     # A whole number has no rounding error: where it changes, a choice went another way.

@@ -87,12 +87,16 @@ class Graph:
 class Eager:
     """The model's outputs by name: at its dtype, there again on inputs one rounding away, and in
     float64, which is None if the model does not run in it.
+
+    If the model `draws` random numbers, `drawn` are the outputs that those are known to reach.
     """
 
     inputs: Mapping[str, Array]
     outputs: Mapping[str, Array]
     nudged: Mapping[str, Array]
     exact: Mapping[str, Array] | None
+    draws: bool = False
+    drawn: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from conformance.model.exports.measuring import measured
 from conformance.model.exports.records import Eager, Model, Trace
 from conformance.model.exports.room import Room
 from conformance.model.exports.script import Change, Script
-from conformance.model.exports.spread import Reruns
+from conformance.model.exports.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reports.format.checks import SOUND, Configuration, listed
 
@@ -30,7 +30,7 @@ _MAYBE_CUT = 300  # The least length at which a backend cuts a message.
 class WholeModel:
     def __init__(self, room: Room, notes: dict[str, None]) -> None:
         self._room, self._pool, self.notes = room, room.pool, notes
-        self._reruns: dict[tuple[Model, float], Reruns] = {}
+        self._ties: dict[tuple[Model, float], dict[str, TieRange]] = {}
 
     def eager_runs(self, model: Model, trace: Trace) -> Iterator[tuple[float, Eager]]:
         for scale in SCALES:
@@ -119,20 +119,20 @@ class WholeModel:
             if len(outcome.outputs) == len(export.kept):
                 tensors = tuple(itertools.compress(outcome.outputs, export.kept))
                 outcome = dataclasses.replace(outcome, outputs=tensors)
-            reruns = functools.partial(self._rerun, script.model, scale, trace)
-            new = measured(eager, outcome, scale, digits_of, reruns)
+            ties = functools.partial(self._tie_ranges, script.model, scale, trace)
+            new = measured(export.with_drawn(eager), outcome, scale, digits_of, ties)
             found = replace(found, measurements=(*found.measurements, *new))
         return found
 
-    def _rerun(self, model: Model, scale: float, trace: Trace) -> Reruns:
-        if (model, scale) not in self._reruns:
+    def _tie_ranges(self, model: Model, scale: float, trace: Trace) -> dict[str, TieRange]:
+        if (model, scale) not in self._ties:
             try:
-                found = self._room.ask("rerunning", "reruns", model, scale, trace.labels)
+                found = self._room.ask("rerunning", "tie_ranges", model, scale, trace.labels)
             except StageError as error:
-                self.notes[f"Ties and random draws could not be tried: {error.message}"] = None
-                found = Reruns({}, {})
-            self._reruns[model, scale] = found
-        return self._reruns[model, scale]
+                self.notes[f"Ties could not be tried: {error.message}"] = None
+                found = {}
+            self._ties[model, scale] = found
+        return self._ties[model, scale]
 
     def _uncut(self, message: str, *arguments: Any) -> str:
         if len(message) < _MAYBE_CUT:

@@ -1,5 +1,6 @@
 """A model's random draws, as further inputs. No two runs could be compared otherwise."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,11 +27,11 @@ def with_draws_as_inputs(runner: Runner, seed: int) -> Runner:
     cannot be an input, as inside a loop, keeps its node and gets a seed.
     """
     fed = runner.fed
-    if not _random_nodes(fed.graph.proto.graph):
+    if not _random_nodes(fed.graph.nodes):
         return runner
     proto = onnx.ModelProto()
     proto.CopyFrom(fed.graph.proto)
-    for at, node in enumerate(_random_nodes(proto.graph)):
+    for at, node in enumerate(_random_nodes(proto.graph.node)):
         if all(each.name != "seed" for each in node.attribute):
             number = (seed + at + 1) % 2**24
             kind = int if node.op_type == "Dropout" else float
@@ -47,13 +48,16 @@ def with_draws_as_inputs(runner: Runner, seed: int) -> Runner:
     return replace(runner, fed=replace(fed, graph=graph, inputs={**fed.inputs, **drawn}))
 
 
-def _random_nodes(body: onnx.GraphProto) -> list[onnx.NodeProto]:
-    own = [
-        n for n in body.node if type_of(n) in _DRAWS or (type_of(n) == "Dropout" and n.input[2:])
-    ]
-    return own + [
-        n for node in body.node for inner in subgraphs(node) for n in _random_nodes(inner)
-    ]
+def reached_by_draws(graph: Graph) -> list[bool]:
+    """For each output, whether a random node comes before it."""
+    drawing = {at for at, node in enumerate(graph.nodes) if _random_nodes([node])}
+    return [not drawing.isdisjoint(graph.before([name])) for name in graph.outputs]
+
+
+def _random_nodes(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    own = [n for n in nodes if type_of(n) in _DRAWS or (type_of(n) == "Dropout" and n.input[2:])]
+    bodies = (body for node in nodes for body in subgraphs(node))
+    return own + [node for body in bodies for node in _random_nodes(body.node)]
 
 
 def _drawn(runner: Runner) -> dict[str, Array]:

@@ -12,8 +12,8 @@ from conformance.model.exports.alone import CallExport
 from conformance.model.exports.records import Model
 from conformance.model.exports.steps import Step
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
-from conformance.model.pytorch.rerunning import Jitter, Watcher
-from conformance.model.pytorch.watching import EachCall, Key, name_of, result_of
+from conformance.model.pytorch.rerunning import Jitter
+from conformance.model.pytorch.watching import EachCall, Key, Watcher, name_of, result_of
 
 
 class _Call(torch.nn.Module):  # type: ignore[misc]

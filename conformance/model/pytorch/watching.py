@@ -13,11 +13,21 @@ from torch.overrides import TorchFunctionMode
 from conformance.model.exports.records import Place
 from conformance.model.layers.origins import shown
 from conformance.model.pytorch import readers
-from conformance.model.pytorch.loading import Flat
+from conformance.model.pytorch.loading import Flat, tensors_in
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
 NO_ARITHMETIC = {"__get__", "__len__", "detach", "contiguous", "clone"}
+ORDERINGS = {
+    *("argmax", "argmin", "max", "min", "cummax", "cummin", "topk", "sort", "argsort"),
+    *("kthvalue", "median", "nanmedian", "nms"),
+    *(f"{kind}max_pool{rank}d_with_indices" for kind in ("", "adaptive_") for rank in "123"),
+}
+_STEPS = {
+    *("gt", "ge", "lt", "le", "greater", "greater_equal", "less", "less_equal", "sign"),
+    *("round", "floor", "ceil", "trunc", "floordiv", "floor_divide", "remainder", "mod", "fmod"),
+    *("bucketize", "searchsorted", "long", "int"),
+}
 
 Key = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
 Handler = Callable[[Key, Any, Any, Mapping[str, Any]], Any]
@@ -67,6 +77,38 @@ class EachCall(TorchFunctionMode):  # type: ignore[misc]
         place = self._where.place(sys._getframe(1))
         self._counts[place, name] += 1
         return self._handler((place, name, self._counts[place, name] - 1), function, args, kwargs)
+
+
+def choice_of(function: Any, args: Any, kwargs: Mapping[str, Any]) -> str:
+    """The function's name, if the call makes a discrete choice from real numbers."""
+    name = getattr(function, "__name__", "").partition(".")[0].removeprefix("__").removesuffix("__")
+    given = [*args, *kwargs.values()]
+    if name == "to" and any(each is torch.int32 or each is torch.int64 for each in given):
+        name = "long"
+    has_reals = any(tensor.is_floating_point() for tensor in tensors_in(given).values())
+    return name if has_reals and name in ORDERINGS | _STEPS and kwargs.get("out") is None else ""
+
+
+class Watcher(TorchFunctionMode):  # type: ignore[misc]
+    """Notes whether the code inside it `drew` random numbers, and whether it `chose` by real ones."""
+
+    drew = chose = False
+
+    def __enter__(self) -> Any:
+        self._state = torch.get_rng_state()
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__(*exception)
+        self.drew |= not self._state.equal(torch.get_rng_state())
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = readers.whole_keywords(function, kwargs)
+        self.drew |= kwargs.get("generator") is not None
+        self.chose |= bool(choice_of(function, args, kwargs))
+        return function(*args, **kwargs)
 
 
 def name_of(function: Any) -> str:

@@ -14,13 +14,16 @@ from torch.overrides import TorchFunctionMode
 from conformance.backends.stages import StageError, stage
 from conformance.backends.torch import table_reuse
 from conformance.backends.torch.tracing import at_opset, opset_of
+from conformance.core.values import is_same
 from conformance.files.arrays import from_tensor
 from conformance.model.exports.errors import in_full, with_place
 from conformance.model.exports.records import Eager, Graph, Model
 from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import Flat, as_given, fresh, tensors_in
+from conformance.model.pytorch.watching import Watcher
 from reference.numerics import Array
 
+_DRAWS = 16
 T = TypeVar("T")
 Tensors = Mapping[str, torch.Tensor]
 
@@ -33,11 +36,27 @@ def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
         return None
     nudged = {name: _nudged(t) if name in reals else t for name, t in inputs.items()}
     try:
-        outputs, again = run(fresh(model), inputs), run(fresh(model), nudged)
+        flat = fresh(model)
+        with Watcher() as seen:
+            outputs = run(flat, inputs)
+        drawn = _changing(flat, inputs, outputs) if seen.drew else frozenset()
+        again = run(fresh(model), nudged)
     except Exception as error:
         raise StageError("run", with_place(error)) from None
     wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
-    return Eager(_arrays(inputs), outputs, again, in_float64(model, lambda flat: run(flat, wide)))
+    exact = in_float64(model, lambda flat: run(flat, wide))
+    return Eager(_arrays(inputs), outputs, again, exact, seen.drew, drawn)
+
+
+def _changing(flat: Flat, inputs: Tensors, first: Mapping[str, Array]) -> frozenset[str]:
+    """The outputs that change from run to run. On one copy, so that a generator that it holds moves on."""
+    runs = (run(flat, inputs) for _ in range(_DRAWS))
+    return frozenset(
+        name
+        for each in runs
+        for name in first
+        if not (name in each and is_same(each[name], first[name]))
+    )
 
 
 def scaled(model: Model, scale: float, labels: Collection[str]) -> Tensors:
