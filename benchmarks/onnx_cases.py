@@ -18,9 +18,9 @@ from onnx import numpy_helper
 from conformance.backends.registry import GRAPH, ORT
 from conformance.core.errors import UsageError
 from conformance.core.values import as_array, flattened
-from conformance.model.command import fed_from
+from conformance.model.command import model_with_inputs
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import numbers
-from conformance.model.layers.grouping import Fed
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
 from conformance.model.onnx_file import FileChecker
@@ -81,9 +81,9 @@ def _checked(
         (folder / f"input_{at}.pb").write_bytes(value.SerializeToString())
     is_right = False
     try:
-        fed = fed_from(str(file), str(folder) if inputs else None, (), settings)
-        is_right = _is_right(fed, pool, outputs, case)
-        checker.check(fed)
+        model = model_with_inputs(str(file), str(folder) if inputs else None, (), settings)
+        is_right = _is_right(model, pool, outputs, case)
+        checker.check(model)
     except UsageError as error:
         return Checked(case.name, is_right, "refused", str(error))
     results = Results(check=checker.result(case.name))
@@ -92,8 +92,8 @@ def _checked(
     return Checked(case.name, is_right, outcome, check_text.verdict(results, Saved(str(folder))))
 
 
-def _is_right(fed: Fed, pool: Pool, expected: Sequence[Any], case: Any) -> bool:
-    outputs = Runner(pool, _BACKEND, fed).deployed().outputs
+def _is_right(model: ModelWithInputs, pool: Pool, expected: Sequence[Any], case: Any) -> bool:
+    outputs = Runner(pool, _BACKEND, model).deployed().outputs
     if len(outputs) != len(expected):
         return False
     for actual, value in zip(outputs, expected, strict=True):

@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from conformance.model.exports.records import Model
+from conformance.model.recording.records import TorchModel
 
 
 def model_writer(tmp_path, monkeypatch):
@@ -15,6 +15,6 @@ def model_writer(tmp_path, monkeypatch):
 
     def written(source):
         (file := tmp_path / f"{tmp_path.name}.py").write_text(f"import torch\n{source}")
-        return Model(str(file), "build", 0)
+        return TorchModel(str(file), "build", 0)
 
     return written

@@ -17,7 +17,7 @@ from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
-from conformance.model.exports.records import Model
+from conformance.model.recording.records import TorchModel
 from conformance.planning import options
 from conformance.planning.options import words
 from conformance.planning.settings import Settings, settings_from
@@ -44,7 +44,7 @@ def main(namespace: argparse.Namespace) -> int:
     tune_allocator()
     if is_onnx:
         file = options.PATH(namespace.model)
-        subject: Any = command.fed_from(file, namespace.inputs, namespace.shape, settings)
+        subject: Any = command.model_with_inputs(file, namespace.inputs, namespace.shape, settings)
     else:
         subject = _model(namespace.model, settings.seed)
     trusted = [word for kinds in namespace.accept_unjudged for word in kinds.split(",")]
@@ -67,7 +67,7 @@ def _is_onnx(text: str) -> bool:
     return is_file or text.lower().endswith(".onnx")
 
 
-def _model(text: str, seed: int) -> Model:
+def _model(text: str, seed: int) -> TorchModel:
     module, _, function = text.rpartition(":")
     if not (module and function.isidentifier()):
         raise UsageError(
@@ -75,7 +75,7 @@ def _model(text: str, seed: int) -> Model:
         )
     if is_path(module):
         existing(module)
-    return Model(module, function, seed)
+    return TorchModel(module, function, seed)
 
 
 def _command(namespace: argparse.Namespace, settings: Settings) -> str:

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from conformance.core.errors import UsageError, located
 from conformance.core.values import as_array
 from conformance.ledger.sightings import known
-from conformance.model.exports.checker import Checker
-from conformance.model.exports.records import Model
+from conformance.model.exports.checker import ExportChecker
 from conformance.model.graph.reading import read_model
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.inputs import generated_inputs, read_inputs, taking
-from conformance.model.layers.grouping import Fed
 from conformance.model.layers.inspection import Inspector
 from conformance.model.onnx_file import FileChecker
+from conformance.model.recording.records import TorchModel
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from reports.format.merge import merged
@@ -22,7 +22,9 @@ from reports.format.results import Results, Run
 from reports.text.wording import left_to_cpu
 
 
-def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Settings) -> Fed:
+def model_with_inputs(
+    file: str, inputs: str | None, shapes: Sequence[str], settings: Settings
+) -> ModelWithInputs:
     if inputs and shapes:
         raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
     graph = read_model(Path(file))
@@ -32,12 +34,14 @@ def fed_from(file: str, inputs: str | None, shapes: Sequence[str], settings: Set
         else generated_inputs(graph, shapes, settings.seed, settings.memory_limit)
     )
     arrays = {name: as_array(value) for name, value in given.items()}
-    return Fed(taking(graph, given), arrays, settings.precision, is_generated=not inputs)
+    return ModelWithInputs(
+        taking(graph, given), arrays, settings.precision, is_generated=not inputs
+    )
 
 
 def checked(
     name: str,
-    subject: Model | Fed,
+    subject: TorchModel | ModelWithInputs,
     settings: Settings,
     trusted: Sequence[str],
     tell: Callable[[str], None],
@@ -52,8 +56,8 @@ def checked(
         )
         checker = (
             FileChecker(settings, pool, inspector)
-            if isinstance(subject, Fed)
-            else Checker(settings, search, inspector)
+            if isinstance(subject, ModelWithInputs)
+            else ExportChecker(settings, search, inspector)
         )
         try:
             checker.check(subject)  # type: ignore[arg-type]

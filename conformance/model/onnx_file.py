@@ -1,11 +1,11 @@
 """Checks a user's ONNX file on each runtime. This needs no PyTorch."""
 
 from conformance.core.errors import UsageError
-from conformance.model.layers.grouping import Fed
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.inspection import Inspector
-from conformance.model.layers.narrowing import SIMULATED
 from conformance.model.layers.running import Runner
-from conformance.model.layers.simulation import simulated
+from conformance.model.simulation.narrowing import SIMULATED
+from conformance.model.simulation.simulator import simulated
 from conformance.planning.settings import Settings
 from conformance.workers.pool import Pool
 from reports.format.checks import SOUND, Configuration, ModelCheck
@@ -24,8 +24,8 @@ class FileChecker:
     def result(self, name: str) -> ModelCheck:
         return ModelCheck(name, configurations=tuple(self._configurations), is_onnx=True)
 
-    def check(self, fed: Fed) -> None:
-        own = fed.main_dtype
+    def check(self, model: ModelWithInputs) -> None:
+        own = model.main_dtype
         dtypes = self._settings.dtypes or [own]
         for dtype in dtypes:
             if dtype != own and (own != "float32" or dtype not in SIMULATED):
@@ -35,8 +35,8 @@ class FileChecker:
                 )
         for backend in self._settings.backends:
             name, tell = backend.runtime.name, self._inspector.tell
-            start = Configuration(name, fed.graph.opset, own, SOUND, runtime=name)
-            runner = Runner(self._pool, backend, fed)
+            start = Configuration(name, model.graph.opset, own, SOUND, runtime=name)
+            runner = Runner(self._pool, backend, model)
             with self._inspector.inspected(runner, start) as (found, effects):
                 self._configurations += [
                     simulated(found, effects, dtype, tell).concluded() for dtype in dtypes

@@ -17,7 +17,7 @@ _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
 
 
 @dataclass(frozen=True)
-class Row:
+class CaseOutcomes:
     """One case, and what each program made of it."""
 
     truth: Truth
@@ -29,7 +29,7 @@ class BatchRun:
 
     def __init__(self, cases: Sequence[Case], foresee: bool, precision: str) -> None:
         self._batch, self._foresee = Batch([case.operands for case in cases]), foresee
-        self._rows = [Row(Truth.under(precision, case), {}) for case in cases]
+        self._rows = [CaseOutcomes(Truth.under(precision, case), {}) for case in cases]
         self._passes: dict[tuple[int, Outcome], JudgedCase] = {}
         self._others: dict[tuple[int, Outcome, str], JudgedCase] = {}
         self._summaries = Summaries(cases[0].op, cases[0].dtype)
@@ -58,7 +58,7 @@ class BatchRun:
                 return False
         return True
 
-    def _survivable(self, ledger: Ledger, totals: ProgramTotals) -> Sequence[Row]:
+    def _survivable(self, ledger: Ledger, totals: ProgramTotals) -> Sequence[CaseOutcomes]:
         if not (self._foresee and ledger.fatal):
             return self._rows
         entries = [ledger.foreseen_crash(row.truth.case) for row in self._rows]

@@ -43,7 +43,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Row:
+class ToleranceRow:
     """`diverged` says that other cases missed their bound: no pair is meant to pass those."""
 
     errors: Errors
@@ -55,10 +55,10 @@ class Row:
     diverged: bool
 
 
-def rows(results: Results) -> list[Row]:
+def rows(results: Results) -> list[ToleranceRow]:
     diverged = {(c.op, c.backend, c.dtype) for c in results.cells if c.failed or c.excused}
     return [
-        Row(
+        ToleranceRow(
             errors,
             elements=sum(errors.ulps.values()),
             median=percentile(errors, 0.5),
@@ -101,7 +101,7 @@ def pair(needs: Mapping[int, tuple[int, int]]) -> Pair | None:
     return Pair(_rounded_up(rtol), _rounded_up(least))
 
 
-def as_csv(table: Sequence[Row]) -> str:
+def as_csv(table: Sequence[ToleranceRow]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)

@@ -38,7 +38,7 @@ class Coverage(msgspec.Struct, frozen=True):
     vouched: dict[str, tuple[str, ...]] = {}
 
 
-class Row(msgspec.Struct, frozen=True, omit_defaults=True):
+class LayerRow(msgspec.Struct, frozen=True, omit_defaults=True):
     """One layer: a node, or the group that the runtime fuses. `share` is its largest error over the
     bound, `gathered` its distance from the exact model, and `why` says why it is not judged.
     """
@@ -93,7 +93,7 @@ class Inspection(msgspec.Struct, frozen=True):
     """
 
     inputs: dict[str, str]
-    rows: tuple[Row, ...]
+    rows: tuple[LayerRow, ...]
     selector: str = ""
     error: Amount | None = None
     deployed: Comparison | None = None

@@ -9,10 +9,10 @@ from conformance.backends.stages import StageError
 from conformance.core.outcome import Outcome
 from conformance.model.exports.calls import CallJudge, _span
 from conformance.model.exports.measuring import measured
-from conformance.model.exports.records import Call, Eager, Place
 from conformance.model.exports.sites import grouped
 from conformance.model.pytorch import tracing, whole
 from conformance.model.pytorch.loading import base
+from conformance.model.recording.records import Eager, Place, TracedCall
 from conformance.search.search import Search
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck
 from reports.format.results import Results
@@ -249,8 +249,8 @@ def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
 )
 def test_a_measurement_claims_no_more_than_it_shows(own, nudged, outcome, verdict):
     own, nudged = ({"out": np.float64(values)} for values in (own, nudged))
-    ran = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
-    (found,) = measured(Eager({}, own, nudged, own), ran, 1, "float64", dict)
+    result = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
+    (found,) = measured(Eager({}, own, nudged, own), result, 1, "float64", dict)
     assert found.verdict == verdict
 
 
@@ -334,7 +334,9 @@ def test_resnet_raises_no_alarm(tmp_path):
 
 @pytest.mark.parametrize(("value", "symptoms"), [(1.0, []), (np.inf, ["finite"])])
 def test_nan_is_generated_only_where_the_example_is_not_finite(value, symptoms, pool, ledger):
-    (calls,) = grouped([Call("relu", Place("", "m.py", 1), {"input": np.float32([value])}, {})])
+    (calls,) = grouped(
+        [TracedCall("relu", Place("", "m.py", 1), {"input": np.float32([value])}, {})]
+    )
     judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(REGISTRY.backends["tvm-te"])
     found = judge.judge(0, calls, calls.variant, target)
     assert [problem.symptom for problem in found.problems] == symptoms
@@ -346,6 +348,6 @@ def test_each_call_that_meets_one_entry_quotes_its_own_values(pool, ledger):
         Target(REGISTRY.backends["ort-graph"], 18),
     )
     for logit, true in ((-18, "expected 1.52"), (-20, "expected 2.06")):
-        call = Call("sigmoid", Place("", "m.py", 1), {"input": np.float32([logit])}, {})
+        call = TracedCall("sigmoid", Place("", "m.py", 1), {"input": np.float32([logit])}, {})
         (calls,) = grouped([call])
         assert true in judge.judge(0, calls, calls.variant, target).problems[0].text

@@ -10,7 +10,7 @@ from conformance.core.outcome import Outcome
 from conformance.model.exports.exporting import exported
 from conformance.model.exports.measuring import measured
 from conformance.model.exports.script import Script
-from conformance.model.pytorch import rerunning, tracing, whole
+from conformance.model.pytorch import tie_breaking, tracing, whole
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck, Site
 from reports.format.results import Results
 from reports.text import check_text, wording
@@ -60,7 +60,9 @@ def test_only_evidence_explains_a_difference(body, example, actual, reason, tmp_
     made = model_writer(tmp_path, monkeypatch)(NET.format(body, example))
     eager = whole.eager(made, 1.0, ())
     outcome = Outcome((np.array(actual, eager.outputs["output"].dtype),))
-    (found,) = measured(eager, outcome, 1, "float32", lambda: rerunning.tie_ranges(made, 1.0, ()))
+    (found,) = measured(
+        eager, outcome, 1, "float32", lambda: tie_breaking.tie_ranges(made, 1.0, ())
+    )
     assert (found.verdict == "wrong") == (not reason), found.detail
     assert found.verdict == "close" or reason in found.detail
 

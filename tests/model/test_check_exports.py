@@ -12,7 +12,7 @@ import pytest
 from conformance.backends.onnx import ort
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import DYNAMO, TORCHSCRIPT
-from conformance.model.exports import errors
+from conformance.model import errors
 from conformance.model.exports.exporting import exported
 from conformance.model.exports.script import Script
 from conformance.model.pytorch import tracing, whole

@@ -2,8 +2,8 @@
 
 import pytest
 
-from conformance.model.exports.records import Place
-from conformance.model.exports.steps import Course, Step, first_lacking
+from conformance.model.recording.records import Place
+from conformance.model.recording.steps import RecordedRun, Step, first_lacking
 from tests.helpers import opconform, strict_json
 
 MODEL = """\
@@ -119,5 +119,5 @@ def test_a_result_that_was_folded_away_is_no_parting():
         ("conv", "norm", "put", "add"), (x, conv, norm, put), (conv, norm, put, end), strict=True
     )
     steps = tuple(Step(Place("", "", 0), name, 0, "", (a,), (b,)) for name, a, b in chain)
-    found = first_lacking(Course((), steps, (end,)), {x, norm}.__contains__)
+    found = first_lacking(RecordedRun((), steps, (end,)), {x, norm}.__contains__)
     assert [step.name for step in found] == ["put"]

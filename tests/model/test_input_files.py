@@ -54,8 +54,8 @@ def test_an_input_with_a_default_may_be_given_or_left_out(tmp_path):
     save_set(tmp_path, numpy_helper.from_array(X), numpy_helper.from_array(np.array(heat)))
     for name in ("named.npz", "unnamed.npz", "."):
         inputs = read_inputs(tmp_path / name, whole)
-        fed = taking(whole, inputs)
-        assert (inputs["heat"], [*fed.inputs], fed.weights) == (3, ["x", "heat"], {})
+        model = taking(whole, inputs)
+        assert (inputs["heat"], [*model.inputs], model.weights) == (3, ["x", "heat"], {})
     np.savez(tmp_path / "less.npz", x=X)
     assert taking(whole, read_inputs(tmp_path / "less.npz", whole)).weight("heat") == 2
 

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from reports.format.checks import Configuration, ModelCheck
-from reports.format.layers import Counts, Deviation, Inspection, Row
+from reports.format.layers import Counts, Deviation, Inspection, LayerRow
 from reports.format.results import Results
 from reports.html.plots import plot
 from tests.browsing import expect
@@ -188,8 +188,8 @@ def test_the_download_is_the_folders_csv_and_a_phone_needs_no_sideways_scroll(op
 
 
 def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tmp_path):
-    rows = [Row((f"node_{at}",), "Tanh", "pass", 0.1, 1e-7) for at in range(5000)]
-    rows[4321] = Row((HOSTILE,), "Gelu", "wrong", 80.0, 1e-3)
+    rows = [LayerRow((f"node_{at}",), "Tanh", "pass", 0.1, 1e-7) for at in range(5000)]
+    rows[4321] = LayerRow((HOSTILE,), "Gelu", "wrong", 80.0, 1e-3)
     found = Configuration(
         "ort",
         20,

@@ -5,7 +5,7 @@ from onnx import helper
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import OURS, stage
-from conformance.ops.forms.onnx_builder import Graph, Value, element_type
+from conformance.ops.forms.onnx_builder import GraphBuilder, Value, element_type
 
 
 def export(blueprint: Blueprint) -> bytes:
@@ -17,7 +17,7 @@ def export(blueprint: Blueprint) -> bytes:
 
 
 def _built(blueprint: Blueprint) -> onnx.ModelProto:
-    builder = Graph(blueprint.opset or 0)
+    builder = GraphBuilder(blueprint.opset or 0)
     inputs = {t.name: Value(builder, t.name, t.dtype, t.axes) for t in blueprint.inputs}
     result = blueprint.form()(**inputs)
     results = [result] if isinstance(result, Value) else result

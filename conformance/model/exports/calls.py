@@ -17,8 +17,8 @@ from conformance.core.outcome import FATAL
 from conformance.core.variant import Variant
 from conformance.files.cases import case_from
 from conformance.inputs.strategies import stream
-from conformance.model.exports.onset import Onset
-from conformance.model.exports.sites import Calls
+from conformance.model.exports.failing_inputs import FailingInputSearch
+from conformance.model.exports.sites import SiteCases
 from conformance.search.judged import Subject
 from conformance.search.search import Search
 from reports.format.checks import Problem
@@ -26,7 +26,7 @@ from reports.format.results import Finding, Results
 
 
 @dataclass(frozen=True)
-class Judged:
+class SiteVerdict:
     """`problems` is None if the call could not be built on its own."""
 
     results: list[Results]
@@ -40,20 +40,20 @@ class CallJudge:
     seed: int
     _generated: dict[tuple[str, Target, bool], Results] = field(default_factory=dict)
 
-    def judge(self, index: int, calls: Calls, variant: Variant, target: Target) -> Judged:
+    def judge(self, index: int, calls: SiteCases, variant: Variant, target: Target) -> SiteVerdict:
         """Raises `ValueError` if the model's values lie outside the op's domain."""
         real = self._afresh().run(variant, [target], calls.cases, foresee=False)
         cell = real.cells[0]
         if not (cell.cases or cell.excused or cell.weak):
             gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
-            return Judged([gaps], None)
+            return SiteVerdict([gaps], None)
         span, main = _span(calls.cases), variant.op.main_input
         problems = [
             _problem(index, "example", f, f"{f.smallest.detail} ({main} {span})")
             for f in real.findings
         ]
         if variant.op.is_layer:  # Other inputs are for `opconform run`.
-            return Judged([real], problems)
+            return SiteVerdict([real], problems)
         finite = all(map(_is_finite, calls.cases))
         results, key = [real], (variant.id, target, finite)
         if key not in self._generated:  # Other sites may share it.
@@ -64,7 +64,7 @@ class CallJudge:
         for finding in self._generated[key].findings:
             phrase, onset = self._phrase(finding, Program(variant, target), span)
             problems.append(replace(_problem(index, "generated", finding, phrase), onset=onset))
-        return Judged(results, problems)
+        return SiteVerdict(results, problems)
 
     def _afresh(self) -> Search:
         """A search reuses a known finding's earlier evidence, but each call must show its own."""
@@ -87,7 +87,7 @@ class CallJudge:
         if finding.symptom in FATAL:
             return f"on a generated input: {finding.smallest.detail}", None
         subject = Subject.of(program, self.search.pool, self.search.ledger)
-        onset = Onset(subject, finding.symptom, finding.entry)
+        onset = FailingInputSearch(subject, finding.symptom, finding.entry)
         return onset.phrase(case_from(finding.smallest.case), span)
 
 

@@ -20,9 +20,9 @@ def evaluated(runner: Runner) -> Iterator[tuple[int, Mapping[str, Array], bool]]
         given[name] = array
         return array
 
-    for at, outputs in plain.walk(runner.fed.graph, runner.fed.inputs, noted):
+    for at, outputs in plain.walk(runner.model.graph, runner.model.inputs, noted):
         is_exact = bool(outputs)
-        if not is_exact and len(given) == len(runner.fed.graph.reads[at]):
+        if not is_exact and len(given) == len(runner.model.graph.reads[at]):
             outputs |= _on_runtime(runner, at, given)
         yield at, outputs, is_exact
         given.clear()
@@ -30,19 +30,19 @@ def evaluated(runner: Runner) -> Iterator[tuple[int, Mapping[str, Array], bool]]
 
 def _on_runtime(runner: Runner, at: int, given: Mapping[str, Array]) -> dict[str, Array]:
     """Empty if the runtime cannot run the node by itself."""
-    fed, node = runner.fed, runner.fed.graph.nodes[at]
+    model, node = runner.model, runner.model.graph.nodes[at]
     with np.errstate(all="ignore"):
         inputs = {
-            name: np.asarray(array, fed.dtype(name) or fed.main_dtype, order="C")
+            name: np.asarray(array, model.dtype(name) or model.main_dtype, order="C")
             if is_float(array.dtype)
             else array
             for name, array in given.items()
         }
     names = [name for name in node.output if name]
-    model = fed.graph.model_of(
+    proto = model.graph.model_of(
         [node],
         [declared(name, array) for name, array in inputs.items()],
-        [fed.types.get(name, onnx.ValueInfoProto(name=name)) for name in names],
+        [model.types.get(name, onnx.ValueInfoProto(name=name)) for name in names],
         (),
     )
-    return dict(zip(names, runner.run(model.SerializeToString(), inputs).outputs, strict=False))
+    return dict(zip(names, runner.run(proto.SerializeToString(), inputs).outputs, strict=False))

@@ -9,14 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from conformance.backends.stages import StageError
-from conformance.model.exports.records import Eager, Graph
 from conformance.model.exports.script import Change, Script
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.draws import reached_by_draws
+from conformance.model.recording.records import Eager, ExportedFile
 from conformance.workers.pool import LostBuilding
 from reference.numerics import Array
 
-Run = Callable[[str, str], Graph]  # Runs the lines that export, and reads the file that they write.
+Run = Callable[
+    [str, str], ExportedFile
+]  # Runs the lines that export, and reads the file that they write.
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Export:
 
     script: Script
     changes: Sequence[Change]
-    graph: Graph | None = None
+    graph: ExportedFile | None = None
     kept: Sequence[bool] = ()
     error: str = ""
     timed_out: bool = False

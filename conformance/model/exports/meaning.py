@@ -9,18 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.model.exports.alone import Alone
+from conformance.model.exports.call_meaning import CallMeaning
 from conformance.model.exports.evaluating import evaluated
-from conformance.model.exports.marks import Mark, is_among
 from conformance.model.exports.measuring import DRAWN
-from conformance.model.exports.records import Eager, Place
-from conformance.model.exports.steps import Course, Step, first_lacking, mark_of_any
+from conformance.model.graph.origins import Origin, origin_of
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.deployed import compared
 from conformance.model.layers.effects import Effects
-from conformance.model.layers.grouping import Fed
-from conformance.model.layers.origins import Origin, origin_of
 from conformance.model.layers.running import Runner
 from conformance.model.layers.survey import Tensors
+from conformance.model.recording.fingerprints import Fingerprint, is_among
+from conformance.model.recording.records import Eager, Place
+from conformance.model.recording.steps import RecordedRun, Step, fingerprint_of, first_lacking
 from conformance.ops import CATALOGUE
 from reference.numerics import FORMATS, Array
 from reports.format.checks import Configuration, Site
@@ -33,7 +33,7 @@ def meaning(
     found: Configuration, eager: Eager, kept: Sequence[bool], effects: Effects
 ) -> Comparison:
     """`kept` marks the graph's outputs that eager has too."""
-    names = list(itertools.compress(effects.survey.fed.graph.outputs, kept))
+    names = list(itertools.compress(effects.survey.model.graph.outputs, kept))
     theirs = eager.exact or eager.outputs
     if len(names) != len(theirs):
         return Comparison("unknown", why="they have other outputs")
@@ -71,7 +71,7 @@ def _compared(found: Configuration, eager: Eager, outputs: Tensors, effects: Eff
 
 
 @dataclass(frozen=True)
-class Parting(Place):
+class DivergingModule(Place):
     """A module at which the graph parts from PyTorch, with those of its `nodes` that nothing clears."""
 
     nodes: tuple[int, ...]
@@ -79,7 +79,7 @@ class Parting(Place):
 
 
 @dataclass(frozen=True)
-class Places:
+class NodeLocator:
     """Sets an export's nodes beside the model's modules. A wrapper adds a `prefix` to their paths."""
 
     runner: Runner
@@ -87,8 +87,8 @@ class Places:
     prefix: str = ""
 
     @property
-    def fed(self) -> Fed:
-        return self.runner.fed
+    def model(self) -> ModelWithInputs:
+        return self.runner.model
 
     def placed(self, found: Deviation) -> Deviation:
         """The TorchScript exporter notes no line, so that comes from the calls of the node's module."""
@@ -106,40 +106,42 @@ class Places:
         return replace(found, module=own[0].module, file=own[0].file, line=own[0].line)
 
     def deviation(self, place: Place, op: str, detail: str, at_fault: str) -> Deviation:
-        """Of the nodes that a call of `op` was exported to, or of a `Parting`."""
-        if isinstance(place, Parting):
+        """Of the nodes that a call of `op` was exported to, or of a `DivergingModule`."""
+        if isinstance(place, DivergingModule):
             return self._deviation(place, place.nodes, "a module", detail + place.hint, at_fault)
         return self._deviation(place, self._nodes(place, op), op, detail, at_fault)
 
-    def of_call(self, step: Step, alone: Alone, at_fault: str, dtype: str) -> Deviation:
+    def of_call(self, step: Step, own_meaning: CallMeaning, at_fault: str, dtype: str) -> Deviation:
         """Of the nodes that do here what those of the call's own export do. Where an earlier fault has
         changed their values, only a node that has no like in its module or line is known by its type.
         """
-        nodes, origins = self.fed.graph.nodes, self._origins
+        nodes, origins = self.model.graph.nodes, self._origins
         near = [
             at
             for at in self._of_module(step.place.module)
-            if self.fed.varies[at] and origins[at].line in (0, step.place.line)
+            if self.model.varies[at] and origins[at].line in (0, step.place.line)
         ]
         found: set[int] = set()
-        for kind, mark in alone.nodes:
+        for kind, fingerprint in own_meaning.nodes:
             alike = [at for at in near if nodes[at].op_type == kind]
-            same = [at for at in alike if self._gives_only(at, _rows([mark]), dtype)]
+            same = [at for at in alike if self._gives_only(at, _rows([fingerprint]), dtype)]
             found.update(same or (alike if len(alike) == 1 else ()))
         own = sorted(found)
         name = step.name.partition(".")[0]
-        detail = f"{name}, exported by itself, does not mean what PyTorch meant: {alone.detail}"
-        at_fault += ", or the runtime" * (not alone.is_exact)
+        detail = (
+            f"{name}, exported by itself, does not mean what PyTorch meant: {own_meaning.detail}"
+        )
+        at_fault += ", or the runtime" * (not own_meaning.is_exact)
         return self._deviation(step.place, own, name, detail, at_fault)
 
-    def has(self, mark: Mark, dtype: str) -> bool:
+    def has(self, fingerprint: Fingerprint, dtype: str) -> bool:
         """Whether the exact graph has such a tensor."""
-        return is_among(mark, self._known, _share(dtype))
+        return is_among(fingerprint, self._known, _share(dtype))
 
     def _deviation(
         self, place: Place, own: Sequence[int], name: str, detail: str, at_fault: str
     ) -> Deviation:
-        nodes = [self.fed.graph.nodes[at] for at in own]
+        nodes = [self.model.graph.nodes[at] for at in own]
         kind = " + ".join(dict.fromkeys(node.op_type for node in nodes)) or name
         names = tuple(node.name for node in nodes)
         return Deviation(
@@ -149,17 +151,17 @@ class Places:
     def lies_among(self, site: Site, names: Collection[str]) -> bool:
         """Whether the call was exported to nodes of these names, and to no others."""
         own = self._nodes(Place(site.module, site.file, site.line), site.op)
-        return bool(own) and all(self.fed.graph.nodes[at].name in names for at in own)
+        return bool(own) and all(self.model.graph.nodes[at].name in names for at in own)
 
     def names_in(self, site: Site) -> set[str]:
         """Of the nodes that come from the call's module, or from one that is not known."""
         module = (self.prefix + site.module).removesuffix(".")
-        pairs = zip(self.fed.graph.nodes, self._origins, strict=True)
+        pairs = zip(self.model.graph.nodes, self._origins, strict=True)
         return {node.name for node, each in pairs if each.module is None or each.lies_in(module)}
 
     @functools.cached_property
     def _origins(self) -> list[Origin]:
-        return [origin_of(node) for node in self.fed.graph.nodes]
+        return [origin_of(node) for node in self.model.graph.nodes]
 
     def _of_module(self, module: str) -> list[int]:
         module = (self.prefix + module).removesuffix(".")
@@ -170,62 +172,64 @@ class Places:
         ]
 
     def _nodes(self, place: Place, op: str) -> list[int]:
-        fed = self.fed
+        model = self.model
         tests = (
-            lambda at: fed.varies[at],
+            lambda at: model.varies[at],
             lambda at: self._origins[at].line == place.line,
-            lambda at: fed.graph.nodes[at].op_type in _kinds(op),
-            lambda at: fed.computes[at],
+            lambda at: model.graph.nodes[at].op_type in _kinds(op),
+            lambda at: model.computes[at],
         )
         return _narrowed(self._of_module(place.module), tests)
 
-    def parting(self, course: Course, dtype: str) -> Parting | None:
+    def diverging_module(self, run: RecordedRun, dtype: str) -> DivergingModule | None:
         """The innermost module whose input the exact graph has, and whose output it has not. One that
         was folded into the next, as a convolution into its batch norm, does not count. Nor does one of
         PyTorch's own that is a single call, since a call is blamed only for its own export.
         """
-        calls = Counter(step.place.module for step in course.steps)
+        calls = Counter(step.place.module for step in run.steps)
         has = functools.partial(self.has, dtype=dtype)
-        folded = {each.taken for each in course.modules if has(each.given)}
-        for each in course.modules:
+        folded = {each.taken for each in run.modules if has(each.given)}
+        for each in run.modules:
             if not each.place.file and calls[each.place.module] == 1:
                 continue
             if each.given not in folded and not has(each.given) and has(each.taken):
-                place, nodes = each.place, self._uncleared(each.place.module, course, dtype)
-                hint = _hint(first_lacking(course, has), place.module)
-                return Parting(place.module, place.file, place.line, nodes, hint)
+                place, nodes = each.place, self._uncleared(each.place.module, run, dtype)
+                hint = _hint(first_lacking(run, has), place.module)
+                return DivergingModule(place.module, place.file, place.line, nodes, hint)
         return None
 
-    def _uncleared(self, module: str, course: Course, dtype: str) -> tuple[int, ...]:
-        """A node that computes a result of PyTorch's is cleared. A mark cannot clear one that moves."""
-        fed, theirs = self.fed, _rows(mark for step in course.steps for mark in step.given)
+    def _uncleared(self, module: str, run: RecordedRun, dtype: str) -> tuple[int, ...]:
+        """A node that computes a result of PyTorch's is cleared. No fingerprint clears one that moves."""
+        model, theirs = self.model, _rows(each for step in run.steps for each in step.given)
         return tuple(
             at
             for at in self._of_module(module)
-            if fed.varies[at]
-            and any(map(fed.is_real, fed.graph.nodes[at].output))
-            and not (fed.computes[at] and self._gives_only(at, theirs, dtype))
+            if model.varies[at]
+            and any(map(model.is_real, model.graph.nodes[at].output))
+            and not (model.computes[at] and self._gives_only(at, theirs, dtype))
         )
 
-    def _gives_only(self, at: int, marks: Array, dtype: str) -> bool:
-        own = self._marks[at]
-        return bool(own) and all(is_among(mark, marks, _share(dtype)) for mark in own)
+    def _gives_only(self, at: int, fingerprints: Array, dtype: str) -> bool:
+        own = self._fingerprints[at]
+        return bool(own) and all(is_among(each, fingerprints, _share(dtype)) for each in own)
 
     @functools.cached_property
-    def _marks(self) -> list[list[Mark]]:
+    def _fingerprints(self) -> list[list[Fingerprint]]:
         """Of each node's outputs in the exact graph."""
-        return [[*map(mark_of_any, outputs.values())] for _, outputs, _ in evaluated(self.runner)]
+        return [
+            [*map(fingerprint_of, outputs.values())] for _, outputs, _ in evaluated(self.runner)
+        ]
 
     @functools.cached_property
     def _known(self) -> Array:
         """With the weights, since an exporter folds what it can compute from those alone."""
-        graph = self.fed.graph
-        given = itertools.chain(self.fed.inputs.values(), map(graph.weight, graph.weights))
-        return _rows(itertools.chain(map(mark_of_any, given), *self._marks))
+        graph = self.model.graph
+        given = itertools.chain(self.model.inputs.values(), map(graph.weight, graph.weights))
+        return _rows(itertools.chain(map(fingerprint_of, given), *self._fingerprints))
 
 
-def _rows(marks: Iterable[Mark]) -> Array:
-    return np.reshape([mark for mark in marks if mark], (-1, 4))
+def _rows(fingerprints: Iterable[Fingerprint]) -> Array:
+    return np.reshape([each for each in fingerprints if each], (-1, 4))
 
 
 def _share(dtype: str) -> float:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import Outcome
-from conformance.model.exports.records import Eager
-from conformance.model.exports.ties import TieRange
+from conformance.model.recording.records import Eager
+from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reference.numerics import FORMATS, Array
 from reports.format.checks import NO_EVIDENCE, Measurement

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from conformance.backends.registry import DYNAMO, TORCHSCRIPT
 from conformance.backends.user.importing import whereabouts
-from conformance.model.exports.records import Model, Signature
+from conformance.model.recording.records import Signature, TorchModel
 
 _KEYWORDS = {DYNAMO.exporter: "dynamo=True, verbose=False", TORCHSCRIPT.exporter: "dynamo=False"}
 _MOST_NAMED = 3
@@ -20,7 +20,7 @@ class Flattened(torch.nn.Module):
         super().__init__()
         self.model = model
     def forward(self, *given):
-        return self.model({spread}copy.deepcopy(example, dict(zip(map(id, tensors), given))))
+        return self.model({unpacking}copy.deepcopy(example, dict(zip(map(id, tensors), given))))
 model, tensors = Flattened(model), {tensors}"""
 
 
@@ -37,7 +37,7 @@ class Change(enum.Enum):
 
 @dataclass(frozen=True)
 class Script:
-    model: Model
+    model: TorchModel
     signature: Signature
     exporter: str
     opset: int
@@ -106,14 +106,14 @@ class Script:
         if Change.EVAL in changes:
             yield "model.eval()"
         if Change.FIRST_RUN in changes:
-            yield f"model({signature.spread}example)"
+            yield f"model({signature.unpacking}example)"
         if Change.CAST in changes:
             yield f"model.to({dtype})"
         if Change.CAST in changes and signature.reals:
             cast = f"{{id(t): t.to({dtype}) for t in {_tuple(signature.reals)}}}"
             yield f"example = copy.deepcopy(example, {cast})"
         if Change.INPUTS in changes:
-            yield _FLATTENED.format(spread=signature.spread, tensors=_tuple(signature.inputs))
+            yield _FLATTENED.format(unpacking=signature.unpacking, tensors=_tuple(signature.inputs))
         if Change.OUTPUTS in changes:
             kept = _tuple(signature.outputs)
             yield f"model.register_forward_hook(lambda module, args, output: {kept})"
@@ -127,7 +127,7 @@ class Script:
             "": f"(example,), {file!r}",
             "*": f"tuple(example), {file!r}",
             "**": f"(), {file!r}, kwargs=dict(example)",
-        }[self.signature.spread]
+        }[self.signature.unpacking]
         arguments = f"tensors, {file!r}" if Change.INPUTS in changes else given
         return f"torch.onnx.export(model, {arguments},\n    {options}, {_KEYWORDS[self.exporter]})"
 
@@ -136,7 +136,7 @@ def _tuple(items: Collection[str]) -> str:
     return f"({', '.join(items)}{',' * (len(items) == 1)})"
 
 
-def _making(model: Model) -> Iterator[str]:
+def _making(model: TorchModel) -> Iterator[str]:
     folder, name, file = whereabouts(model.module)
     yield f"import sys; sys.path.insert(0, {_shown(folder)!r})"
     words = name.split(".")

@@ -10,13 +10,13 @@ from conformance.core.dtypes import numpy_dtype, rounded
 from conformance.core.errors import UsageError
 from conformance.core.variant import Variant
 from conformance.files.cases import attributes
-from conformance.model.exports.records import Call, Place
+from conformance.model.recording.records import Place, TracedCall
 from conformance.ops import CATALOGUE
 from reports.format.checks import Site
 
 
 @dataclass(frozen=True)
-class Calls:
+class SiteCases:
     """A site, with the distinct cases that reach it. It has no `variant` if it is skipped, and no
     cases if their values were not kept.
     """
@@ -26,8 +26,8 @@ class Calls:
     cases: tuple[Case, ...]
 
 
-def grouped(calls: Sequence[Call]) -> list[Calls]:
-    groups: dict[tuple[str, Place, str, str], list[tuple[Call, Case | None]]] = {}
+def grouped(calls: Sequence[TracedCall]) -> list[SiteCases]:
+    groups: dict[tuple[str, Place, str, str], list[tuple[TracedCall, Case | None]]] = {}
     for call in map(_filled, calls):
         try:
             case, kind = _case(call), ""
@@ -38,7 +38,7 @@ def grouped(calls: Sequence[Call]) -> list[Calls]:
     return [_calls(group, key[-1]) for key, group in groups.items()]
 
 
-def _filled(call: Call) -> Call:
+def _filled(call: TracedCall) -> TracedCall:
     """Zeros that take no memory stand for values that were not kept."""
     zeros = {
         k: np.broadcast_to(np.zeros((), dtype), shape)
@@ -47,7 +47,7 @@ def _filled(call: Call) -> Call:
     return replace(call, inputs=zeros) if zeros else call
 
 
-def _calls(group: Sequence[tuple[Call, Case | None]], skipped: str) -> Calls:
+def _calls(group: Sequence[tuple[TracedCall, Case | None]], skipped: str) -> SiteCases:
     (first, case), op = group[0], CATALOGUE.ops[group[0][0].op]
     main = first.inputs.get(op.main_input)
     site = Site(
@@ -63,10 +63,10 @@ def _calls(group: Sequence[tuple[Call, Case | None]], skipped: str) -> Calls:
         arithmetic=op.arithmetic,
     )
     cases = {each.digest(): each for call, each in group if each and not call.outlines}
-    return Calls(site, case.variant() if case else None, tuple(cases.values()))
+    return SiteCases(site, case.variant() if case else None, tuple(cases.values()))
 
 
-def _case(call: Call) -> Case:
+def _case(call: TracedCall) -> Case:
     if call.beyond:
         raise ValueError(call.beyond)
     op = CATALOGUE.ops[call.op]

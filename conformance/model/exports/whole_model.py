@@ -15,10 +15,10 @@ from conformance.core.layouts import Operands
 from conformance.core.outcome import FATAL
 from conformance.model.exports.exporting import Export, Run, attempt, exported
 from conformance.model.exports.measuring import measured
-from conformance.model.exports.records import Eager, Model, Trace
-from conformance.model.exports.room import Room
+from conformance.model.exports.model_worker import ModelWorker
 from conformance.model.exports.script import Change, Script
-from conformance.model.exports.ties import TieRange
+from conformance.model.recording.records import Eager, TorchModel, Trace
+from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reports.format.checks import SOUND, Configuration, listed
 
@@ -28,14 +28,14 @@ _MAYBE_CUT = 300  # The least length at which a backend cuts a message.
 
 
 class WholeModel:
-    def __init__(self, room: Room, notes: dict[str, None]) -> None:
-        self._room, self._pool, self.notes = room, room.pool, notes
-        self._ties: dict[tuple[Model, float], dict[str, TieRange]] = {}
+    def __init__(self, worker: ModelWorker, notes: dict[str, None]) -> None:
+        self._worker, self._pool, self.notes = worker, worker.pool, notes
+        self._ties: dict[tuple[TorchModel, float], dict[str, TieRange]] = {}
 
-    def eager_runs(self, model: Model, trace: Trace) -> Iterator[tuple[float, Eager]]:
+    def eager_runs(self, model: TorchModel, trace: Trace) -> Iterator[tuple[float, Eager]]:
         for scale in SCALES:
             try:
-                eager: Eager | None = self._room.ask("whole", "eager", model, scale, trace.labels)
+                eager: Eager | None = self._worker.ask("whole", "eager", model, scale, trace.labels)
             except StageError as error:
                 self.notes[
                     f"Eager fails on inputs ×{scale:g}, so those were left out: {error.message}"
@@ -48,14 +48,14 @@ class WholeModel:
             if eager:
                 yield scale, eager
 
-    def exported(self, model: Model, target: Target, trace: Trace) -> tuple[Export, str]:
+    def exported(self, model: TorchModel, target: Target, trace: Trace) -> tuple[Export, str]:
         """With the plain call's error."""
         assert target.opset
         script = Script(model, trace.signature, target.backend.source.exporter, target.opset)
         return exported(script, self._exporting(script))
 
     def measured(
-        self, model: Model, dtype: str, target: Target, runs: dict[float, Eager], trace: Trace
+        self, model: TorchModel, dtype: str, target: Target, runs: dict[float, Eager], trace: Trace
     ) -> tuple[Configuration, Export | None]:
         """With the export that its verdict is about."""
         found = Configuration(target.backend.name, target.opset, dtype, SOUND)
@@ -80,7 +80,7 @@ class WholeModel:
         return found, export
 
     def _exporting(self, script: Script) -> Run:
-        return functools.partial(self._room.ask, "whole", "export", script.model, script.opset)
+        return functools.partial(self._worker.ask, "whole", "export", script.model, script.opset)
 
     def _measured(
         self,
@@ -124,10 +124,10 @@ class WholeModel:
             found = replace(found, measurements=(*found.measurements, *new))
         return found
 
-    def _tie_ranges(self, model: Model, scale: float, trace: Trace) -> dict[str, TieRange]:
+    def _tie_ranges(self, model: TorchModel, scale: float, trace: Trace) -> dict[str, TieRange]:
         if (model, scale) not in self._ties:
             try:
-                found = self._room.ask("rerunning", "tie_ranges", model, scale, trace.labels)
+                found = self._worker.ask("tie_breaking", "tie_ranges", model, scale, trace.labels)
             except StageError as error:
                 self.notes[f"Ties could not be tried: {error.message}"] = None
                 found = {}
@@ -137,7 +137,7 @@ class WholeModel:
     def _uncut(self, message: str, *arguments: Any) -> str:
         if len(message) < _MAYBE_CUT:
             return message
-        function, seconds = f"{__package__}.errors:of_runtime", self._room.case_timeout + 60
+        function, seconds = "conformance.model.errors:of_runtime", self._worker.case_timeout + 60
         try:
             return self._pool.call("errors", function, *arguments, seconds=seconds) or message
         except StageError:

@@ -15,7 +15,7 @@ from conformance.core.errors import UsageError
 from conformance.model.graph.formats import NOT_PARSED, is_text, parsed_file, refuse_pointer
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs.kinds import kind_of
-from conformance.model.inputs.memory import check_room
+from conformance.model.inputs.memory import check_fits
 from reference.numerics import Array
 
 _SAVE = "np.savez('inputs.npz', name=array)"
@@ -68,7 +68,7 @@ def values_in(path: Path, graph: Graph) -> dict[str, Any]:
             return _from_folder(path, graph)
         with path.open("rb") as file:
             refuse_pointer(file.read(100))
-        check_room("it", _bytes_in(path))
+        check_fits("it", _bytes_in(path))
         if (suffix := path.suffix.lower()) == ".safetensors":
             return _from_safetensors(path)
         if suffix == ".pb" or is_text(path):
@@ -156,7 +156,7 @@ def _from_folder(folder: Path, graph: Graph) -> dict[str, Any]:
     files = sorted((first if first.is_dir() else folder).glob("input_*.pb"))
     if not files:
         raise UsageError("holds no input_0.pb, and no test_data_set_0")
-    check_room("it", sum(file.stat().st_size for file in files))
+    check_fits("it", sum(file.stat().st_size for file in files))
     inputs = {f"input_{at}": each for at, each in enumerate(_in_order(graph, len(files)))}
     return dict(_from_proto(file, graph, inputs.get(file.stem)) for file in files)
 

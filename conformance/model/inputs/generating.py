@@ -11,13 +11,13 @@ import onnx
 
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs import memory
+from conformance.model.inputs.distributions import Distribution, distributions_for, vocabulary
 from conformance.model.inputs.kinds import element_dtype, element_of, is_real, kind_of
 from conformance.model.inputs.shapes import Shape, shapes_of
-from conformance.model.inputs.trial import Trial, tried
-from conformance.model.inputs.ways import Way, vocabulary, ways_for
+from conformance.model.inputs.trial import InputTrial, tried
 from reference.numerics import Array
 
-Choice = dict[str, int]  # For each input, the number of its way.
+Choice = dict[str, int]  # For each input, the number of its distribution.
 _SEQUENCE_LENGTH = 3
 _MOST_KEYS = 64
 # The search may take this many elements, or so many times the first trial's if that is more.
@@ -30,8 +30,8 @@ def generated_inputs(
     """The best draw that was found. `options` are those of `--shape`, and the limit is in GB."""
     shapes = shapes_of(graph, options)
     types = memory.types_that_fit(graph, shapes, memory_limit)
-    ways = {name: ways_for(graph, name, types) for name in shapes}
-    draws = _Draws(graph, shapes, ways, seed)
+    distributions = {name: distributions_for(graph, name, types) for name in shapes}
+    draws = _Draws(graph, shapes, distributions, seed)
     return draws.inputs(_best_choice(draws))
 
 
@@ -39,7 +39,7 @@ def generated_inputs(
 class _Draws:
     graph: Graph
     shapes: Mapping[str, Shape]
-    ways: Mapping[str, Sequence[Way]]
+    distributions: Mapping[str, Sequence[Distribution]]
     seed: int
 
     def inputs(self, choice: Choice) -> dict[str, Any]:
@@ -52,15 +52,15 @@ class _Draws:
         }
 
     def _value(
-        self, name: str, declared: onnx.TypeProto, way: int, rng: np.random.Generator
+        self, name: str, declared: onnx.TypeProto, number: int, rng: np.random.Generator
     ) -> Any:
         kind = kind_of(declared)
         if kind == "tensor":
-            drawn = self.ways[name][way](rng, self.shapes[name])
+            drawn = self.distributions[name][number](rng, self.shapes[name])
             return _cast(drawn, element_dtype(self.graph.inputs[name]))
 
         def element() -> Any:
-            return self._value(name, element_of(declared), way, rng)
+            return self._value(name, element_of(declared), number, rng)
 
         if kind == "map":
             return {key: element().item() for key in self._keys(name, declared)}
@@ -82,7 +82,7 @@ def _cast(drawn: Array, dtype: np.dtype[Any]) -> Array:
 
 def _best_choice(draws: _Draws) -> Choice:
     """Takes any change that does less harm, until none is left. Only the seed decides, never a clock."""
-    choice = dict.fromkeys(draws.ways, 0)
+    choice = dict.fromkeys(draws.distributions, 0)
     best, seen = tried(draws.graph, draws.inputs(choice)), [choice]
     work_left = max(_LEAST_WORK, _TRIALS * best.work)
     while work_left > 0:
@@ -97,11 +97,11 @@ def _best_choice(draws: _Draws) -> Choice:
     return choice
 
 
-def _changes(draws: _Draws, choice: Choice, trial: Trial) -> Iterator[Choice]:
+def _changes(draws: _Draws, choice: Choice, trial: InputTrial) -> Iterator[Choice]:
     """Each suspect by itself, and then all together, as the root of a product needs."""
     for suspects in trial.suspects:
-        counts = {name: len(ways) for name, ways in draws.ways.items() if name in suspects}
-        for way in range(max(counts.values())):
-            names = [name for name, count in counts.items() if way < count]
-            yield from (choice | {name: way} for name in names)
-            yield choice | dict.fromkeys(names, way)
+        counts = {name: len(each) for name, each in draws.distributions.items() if name in suspects}
+        for number in range(max(counts.values())):
+            names = [name for name, count in counts.items() if number < count]
+            yield from (choice | {name: number} for name in names)
+            yield choice | dict.fromkeys(names, number)

@@ -46,13 +46,13 @@ def types_that_fit(
     return types
 
 
-def check_room(subject: str, needed: int) -> None:
+def check_fits(subject: str, needed: int) -> None:
     """`needed` is in bytes."""
-    room, whose = min(_rooms())
-    if needed > room:
+    left, whose = min(_bytes_left())
+    if needed > left:
         raise UsageError(
             f"{subject} is too large: it needs at least {needed / GIGABYTE:.3g} GB, "
-            f"and {whose} leaves {max(room, 0) / GIGABYTE:.3g} GB"
+            f"and {whose} leaves {max(left, 0) / GIGABYTE:.3g} GB"
         )
 
 
@@ -63,7 +63,7 @@ def _check(tensors: Sequence[onnx.ValueInfoProto], judged: int, memory_limit: fl
         return
     largest = max(tensors, key=_bytes)
     subject = f"{largest.name!r}, of the shape {axes_of(largest)},"
-    check_room(subject, held + judged * _BYTES_TO_JUDGE)
+    check_fits(subject, held + judged * _BYTES_TO_JUDGE)
     if held > memory_limit * GIGABYTE:
         raise UsageError(
             f"{subject} is too large: the runtime needs at least {held / GIGABYTE:.3g} GB, "
@@ -82,7 +82,7 @@ def _bytes(tensor: onnx.ValueInfoProto) -> int:
     return _elements(tensor) * dtype_of(element).itemsize if element else 0
 
 
-def _rooms() -> list[tuple[int, str]]:
+def _bytes_left() -> list[tuple[int, str]]:
     """The bytes that this process may still take, by each limit on it."""
     used = psutil.Process().memory_info()
     found = [(psutil.virtual_memory().total - used.rss, "this machine's memory")]

@@ -29,7 +29,7 @@ class Harm(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Trial:
+class InputTrial:
     """`harms` counts the nodes with each `Harm`, so the smaller tuple is the better draw.
 
     `suspects` has, for each node at which a harm begins, the inputs that reach it. `work` is in elements.
@@ -40,7 +40,7 @@ class Trial:
     work: int
 
 
-def tried(graph: Graph, inputs: Mapping[str, Any], rival: Trial | None = None) -> Trial:
+def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = None) -> InputTrial:
     """It stops as soon as it cannot be better than the `rival`."""
     harms, work = [0] * len(Harm), 0
     sources, harmed = {name: frozenset([name]) for name in inputs}, set[str]()
@@ -62,7 +62,7 @@ def tried(graph: Graph, inputs: Mapping[str, Any], rival: Trial | None = None) -
         if harmed.isdisjoint(reads) and (found or _takes_counts(given, set(varying))):
             suspects.append(own)
         harmed |= set(node.output)
-    return Trial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
+    return InputTrial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
 
 
 def _steps(

@@ -12,19 +12,20 @@ from conformance.core.errors import UsageError
 from conformance.files.cases import attributes
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated, held
 from conformance.judging.judge import Truth
-from conformance.model.layers.grouping import Fed, Layer
+from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.grouping import Layer
 from conformance.ops import CATALOGUE
 from reference.numerics import Array
 from reference.numerics.tracked import Tracked
 
 
-def cases_of(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:
+def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:
     """From the references that its last node calls, and from an op of the node's own name."""
-    *before, last = (fed.graph.nodes[at] for at in layer.nodes)
+    *before, last = (model.graph.nodes[at] for at in layer.nodes)
     calls: list[Any] = []
     try:
-        given = {**inputs, **{name: fed.graph.weight(name) for name in layer.weights}}
-        values = evaluated(before, fed.graph.opset, given)
+        given = {**inputs, **{name: model.graph.weight(name) for name in layer.weights}}
+        values = evaluated(before, model.graph.opset, given)
         if not all(isinstance(values[name], np.ndarray) for name in last.input if name):
             return
         taken = {name: held(values[name]) for name in last.input if name}  # type: ignore[arg-type]
@@ -33,10 +34,10 @@ def cases_of(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Ca
             for n, x in taken.items()
             if isinstance(x, Tracked)
         }
-        evaluated([last], fed.graph.opset, taken | noting)
+        evaluated([last], model.graph.opset, taken | noting)
     except BEYOND:
         return
-    dtype = str(fed.dtype(layer.outputs[0]))
+    dtype = str(model.dtype(layer.outputs[0]))
     for name, args, named in [*calls[:1], (last.op_type.lower(), [*taken.values()], {})]:
         if (op := CATALOGUE.ops.get(name)) and dtype in op.dtypes:
             bound = dict(zip(op.inputs, args, strict=False)) | named

@@ -29,7 +29,7 @@ def at_fault(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> str:
     if not runtime.rewrites:
         return name
     plain = runner.part([layer], inputs, optimised=False)
-    is_cured = not plain.fault and not judged(runner.fed, layer, inputs, plain.outputs).symptom
+    is_cured = not plain.fault and not judged(runner.model, layer, inputs, plain.outputs).symptom
     return name + OPTIMISER * is_cured
 
 
@@ -37,10 +37,10 @@ def entry_for(
     runner: Runner, layer: Layer, inputs: Mapping[str, Array], outcome: Outcome, ledger: Ledger
 ) -> Entry | None:
     """The entry that explains it, where the layer is one op of the catalogue."""
-    target = _direct(runner.backend).at(runner.fed.graph.opset)
-    for case in cases_of(runner.fed, layer, inputs):
+    target = _direct(runner.backend).at(runner.model.graph.opset)
+    for case in cases_of(runner.model, layer, inputs):
         scoped = ledger.scoped(Program(case.variant(), target))
-        found = JudgedCase.of(Truth.under(runner.fed.precision, case), outcome, scoped)
+        found = JudgedCase.of(Truth.under(runner.model.precision, case), outcome, scoped)
         if found.status == "known":
             return found.parts[0][1]
     return None
@@ -48,7 +48,7 @@ def entry_for(
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:
     """The entries of this runtime's fusions whose witness is made of such nodes."""
-    backend, own = _direct(runner.backend), _kinds(runner.fed.named(layer))
+    backend, own = _direct(runner.backend), _kinds(layer.named(runner.model))
 
     def nodes_of(entry: Entry) -> Sequence[onnx.NodeProto]:
         program = Program(entry.witness_case().variant(), backend.at(entry.witness.opset))

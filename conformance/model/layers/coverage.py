@@ -14,8 +14,8 @@ from conformance.core.values import flattened
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.protos import inner_nodes, subgraphs, type_of
 from conformance.model.graph.graph import axes_of
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import distance, numbers
-from conformance.model.layers.grouping import Fed
 from conformance.model.layers.survey import Survey
 from reference.numerics import Array
 from reports.format.layers import Counts, Coverage
@@ -25,15 +25,15 @@ _LOST = 0.25
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
 
 
-def before_any_run(fed: Fed) -> Counts:
-    return Counts(unjudged=sum(map(_count, fed.graph.nodes)))
+def before_any_run(model: ModelWithInputs) -> Counts:
+    return Counts(unjudged=sum(map(_count, model.graph.nodes)))
 
 
 def counts(survey: Survey) -> Counts:
     """The nodes inside a subgraph count as their node does."""
-    fed, left, found = survey.fed, _unjudged(survey), Counter[str]()
-    for at, node in enumerate(fed.graph.nodes):
-        found["unjudged" if at in left else "judged" if fed.computes[at] else "moved"] += _count(
+    model, left, found = survey.model, _unjudged(survey), Counter[str]()
+    for at, node in enumerate(model.graph.nodes):
+        found["unjudged" if at in left else "judged" if model.computes[at] else "moved"] += _count(
             node
         )
     return Counts(**found)
@@ -45,18 +45,18 @@ def _count(node: onnx.NodeProto) -> int:
 
 def coverage(survey: Survey, trusted: Collection[str]) -> Coverage:
     """`trusted` are the types of node that the user takes on trust, with or without their domains."""
-    fed, left, words = survey.fed, _unjudged(survey), set(map(folded, trusted))
+    model, left, words = survey.model, _unjudged(survey), set(map(folded, trusted))
     names: dict[bool, dict[str, tuple[str, ...]]] = {
         True: defaultdict(tuple),
         False: defaultdict(tuple),
     }
-    for node in (fed.graph.nodes[at] for at in sorted(left)):
+    for node in (model.graph.nodes[at] for at in sorted(left)):
         is_trusted = not words.isdisjoint(map(folded, (type_of(node), node.op_type)))
         names[is_trusted][type_of(node)] += (node.name,)
-    shapes = _shapes(fed.graph.proto.graph, fed.types, survey.shapes)
+    shapes = _shapes(model.graph.proto.graph, model.types, survey.shapes)
     work = [
         _operations(node, shapes) * own
-        for node, own in zip(fed.graph.nodes, fed.computes, strict=True)
+        for node, own in zip(model.graph.nodes, model.computes, strict=True)
     ]
     judged = sum(each for at, each in enumerate(work) if at not in left)
     return Coverage(sum(work), judged, dict(names[False]), dict(names[True]))
@@ -64,11 +64,11 @@ def coverage(survey: Survey, trusted: Collection[str]) -> Coverage:
 
 def _unjudged(survey: Survey) -> set[int]:
     """A node that only moves data shares its layer's fate if nothing there computes."""
-    computes, found = survey.fed.computes, set(range(len(survey.fed.computes)))
-    for each in survey.seen:
+    computes, found = survey.model.computes, set(range(len(survey.model.computes)))
+    for each in survey.layers:
         nodes = each.layer.nodes
         left = {at for at in nodes if computes[at]} or {each.layer.last}
-        found -= set(nodes) - left if each.judged.why else set(nodes)
+        found -= set(nodes) - left if each.verdict.why else set(nodes)
     return found
 
 
@@ -112,9 +112,11 @@ def _inside(body: onnx.GraphProto, outer: Shapes) -> int:
 
 def empty_outputs(survey: Survey) -> Iterator[str]:
     """A phrase for each output that is no evidence, or that rounding has lost."""
-    fed = survey.fed
+    model = survey.model
     names = [
-        n for n in fed.graph.outputs if n in survey.watched and fed.varies[fed.graph.writers[n]]
+        n
+        for n in model.graph.outputs
+        if n in survey.watched and model.varies[model.graph.writers[n]]
     ]
     outputs = {name: numbers(survey.outputs[name]) for name in names}
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
@@ -126,7 +128,7 @@ def empty_outputs(survey: Survey) -> Iterator[str]:
             continue
         elif not np.isfinite(each).any():
             yield f"the output {name} has no finite value"
-        elif (is_dead or fed.is_generated) and not each.any():
+        elif (is_dead or model.is_generated) and not each.any():
             yield f"the output {name} is all 0"
         elif not survey.deviating and _is_lost(flattened(survey.outputs[name]), survey.exact[name]):
             yield f"rounding or overflow has cost the output {name} all of its digits"

@@ -79,14 +79,14 @@ def _is_unsteady(name: str, apart: float, effects: Effects) -> bool:
 def fused_apart(layers: Sequence[Layer], effects: Effects) -> list[Layer] | None:
     """The layers with the shortest run of them unseen, at which the model leaves the inspected one."""
     runner, inspected = effects.survey.runner, effects.survey.outputs
-    graph = runner.fed.graph
+    graph = runner.model.graph
 
     def hiding(start: int, end: int) -> list[Layer]:
         seen = {name for layer in (*layers[:start], *layers[end:]) for name in layer.outputs}
         return layers_between(graph, seen | (inspected.keys() & graph.writers.keys()))
 
     def differs(start: int, end: int) -> bool:
-        found = (pair for ran in runner.layers(hiding(start, end)) for pair in ran.outputs.items())
+        found = (pair for run in runner.layers(hiding(start, end)) for pair in run.outputs.items())
         return not all(_agree(n, a, inspected[n], effects) for n, a in found if n in inspected)
 
     if not differs(0, len(layers)):

@@ -26,26 +26,26 @@ def with_draws_as_inputs(runner: Runner, seed: int) -> Runner:
     """The runtime draws once, since a draw's shape may depend on all that comes before it. A draw that
     cannot be an input, as inside a loop, keeps its node and gets a seed.
     """
-    fed = runner.fed
-    if not _random_nodes(fed.graph.nodes):
+    model = runner.model
+    if not _random_nodes(model.graph.nodes):
         return runner
     proto = onnx.ModelProto()
-    proto.CopyFrom(fed.graph.proto)
+    proto.CopyFrom(model.graph.proto)
     for at, node in enumerate(_random_nodes(proto.graph.node)):
         if all(each.name != "seed" for each in node.attribute):
             number = (seed + at + 1) % 2**24
             kind = int if node.op_type == "Dropout" else float
             node.attribute.append(onnx.helper.make_attribute("seed", kind(number)))
-    seeded = replace(fed, graph=Graph(proto, fed.graph.outside))
-    drawn = _drawn(replace(runner, fed=seeded))
+    seeded = replace(model, graph=Graph(proto, model.graph.outside))
+    drawn = _drawn(replace(runner, model=seeded))
     others = onnx.GraphProto(
         node=[n for n in proto.graph.node if drawn.keys().isdisjoint(n.output)]
     )
     proto.graph.ClearField("node")
     proto.graph.node.extend(others.node)
     proto.graph.input.extend(declared(name, array) for name, array in drawn.items())
-    graph = Graph(proto, fed.graph.outside)
-    return replace(runner, fed=replace(fed, graph=graph, inputs={**fed.inputs, **drawn}))
+    graph = Graph(proto, model.graph.outside)
+    return replace(runner, model=replace(model, graph=graph, inputs={**model.inputs, **drawn}))
 
 
 def reached_by_draws(graph: Graph) -> list[bool]:
@@ -62,10 +62,10 @@ def _random_nodes(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
 
 def _drawn(runner: Runner) -> dict[str, Array]:
     """A runtime that draws NaN, or one real again and again, would leave nothing to check."""
-    graph = runner.fed.graph
+    graph = runner.model.graph
     kinds = {node.output[0]: node.op_type for node in graph.nodes if type_of(node) in _DRAWS}
     layers = layers_between(graph, kinds)
-    outputs = runner.part(layers, runner.fed.inputs).outputs if layers else ()
+    outputs = runner.part(layers, runner.model.inputs).outputs if layers else ()
     found = zip((layer.outputs[0] for layer in layers), outputs, strict=False)
     return {
         name: array

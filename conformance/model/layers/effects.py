@@ -2,7 +2,7 @@
 
 The exact model is evaluated with what a layer got wrong added to that layer's output. With every
 deviation added, what is left between it and the runtime is one sample of honest rounding. That settles
-the plain cases, and the others take the `Spread`.
+the plain cases, and the others take the `RoundingSpread`.
 """
 
 import math
@@ -22,8 +22,8 @@ from conformance.model.layers.distance import (
     pooled,
 )
 from conformance.model.layers.grouping import PROBABILITIES
-from conformance.model.layers.spread import MOST_RUNS, Spread, one_rounding
-from conformance.model.layers.survey import ACTUAL, TRUE, Seen, Survey, Tensors
+from conformance.model.layers.rounding_spread import MOST_RUNS, RoundingSpread, one_rounding
+from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, Tensors
 from reference.numerics import FORMATS, Array
 from reference.numerics.summation import SIGMAS
 from reports.format.layers import NOT_FINITE
@@ -55,10 +55,10 @@ class Effects:
         return self.survey.exact
 
     @cached_property
-    def spread(self) -> Spread:
-        return Spread(self.survey)
+    def spread(self) -> RoundingSpread:
+        return RoundingSpread(self.survey)
 
-    def of_each(self) -> dict[Seen, Effect]:
+    def of_each(self) -> dict[SurveyedLayer, Effect]:
         """Of each deviation that has values."""
         slight = [each for each in self._deviating if self._is_slight(each)]
         others = [each for each in self._deviating if each not in slight]
@@ -79,15 +79,17 @@ class Effects:
     def tie_before(self, name: str) -> str:
         """A node on the way to this tensor whose choice rounding is shown to change, if there is one."""
         self.spread.of(name)
-        graph = self.survey.fed.graph
+        graph = self.survey.model.graph
         return next(
             (graph.nodes[at].name for at in sorted(self.spread.ties & graph.before([name]))), ""
         )
 
-    def _of_group(self, every: Sequence[Seen], is_slight: bool) -> dict[Seen, Effect]:
+    def _of_group(
+        self, every: Sequence[SurveyedLayer], is_slight: bool
+    ) -> dict[SurveyedLayer, Effect]:
         """Those that matter only all together are each given that."""
 
-        def of(some: Sequence[Seen]) -> Effect:
+        def of(some: Sequence[SurveyedLayer]) -> Effect:
             changed = self._with_all if len(some) == len(self._deviating) else self._with(some)
             return replace(self._effect(changed, is_slight), together=len(some) > 1)
 
@@ -104,33 +106,35 @@ class Effects:
         )
 
     @cached_property
-    def _deviating(self) -> list[Seen]:
+    def _deviating(self) -> list[SurveyedLayer]:
         kept = self.survey.kept
         return [
             each
             for each in self.survey.deviating
-            if each.judged.symptom not in ("dtype", "shape")
+            if each.verdict.symptom not in ("dtype", "shape")
             and not any(kept[ACTUAL, name].dtype.hasobject for name in each.layer.outputs)
         ]
 
-    def _is_slight(self, seen: Seen) -> bool:
+    def _is_slight(self, surveyed: SurveyedLayer) -> bool:
         """Whether an activation has only lost the digits of its tail, by rounding beside 1 in float32."""
-        kept, kinds = self.survey.kept, set(self.survey.fed.kind(seen.layer).split(" + "))
+        kept, kinds = self.survey.kept, set(surveyed.layer.kind(self.survey.model).split(" + "))
         most = SIGMAS * _ROUNDING_OF_ONE * (1 if kinds <= PROBABILITIES else _LONGEST_TAIL)
         return not _WITH_TAILS.isdisjoint(kinds) and all(
             gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0) <= most
-            for name in seen.layer.outputs
+            for name in surveyed.layer.outputs
         )
 
-    def _own_size(self, seen: Seen) -> float:
+    def _own_size(self, surveyed: SurveyedLayer) -> float:
         kept = self.survey.kept
-        return max(distance(kept[ACTUAL, name], kept[TRUE, name]) for name in seen.layer.outputs)
+        return max(
+            distance(kept[ACTUAL, name], kept[TRUE, name]) for name in surveyed.layer.outputs
+        )
 
     @cached_property
     def _with_all(self) -> Tensors:
         return self._with(self._deviating) if self._deviating else self.exact
 
-    def _with(self, deviating: Sequence[Seen]) -> Tensors:
+    def _with(self, deviating: Sequence[SurveyedLayer]) -> Tensors:
         kept, names = self.survey.kept, {name for each in deviating for name in each.layer.outputs}
 
         def deviate(at: int, name: str, array: Array) -> Array:

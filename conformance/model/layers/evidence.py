@@ -17,10 +17,10 @@ from reference.numerics.summation import SIGMAS
 
 def archive(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> bytes:
     """The arrays are numbered, since a tensor's name need not be a file's. numpy stores no bfloat16."""
-    truth, model = truth_of(runner.fed, layer, inputs), runner.model_of([layer], inputs)
-    inputs = varying(runner.fed, inputs)
+    truth, content = truth_of(runner.model, layer, inputs), runner.model_of([layer], inputs)
+    inputs = varying(runner.model, inputs)
     arrays = {
-        "model": np.frombuffer(model, np.uint8),
+        "model": np.frombuffer(content, np.uint8),
         "names": np.array(list(inputs), str),
         "dtypes": np.array([truth.dtype(at).name for at in range(len(layer.outputs))], str),
         "input_dtypes": np.array([array.dtype.name for array in inputs.values()], str),
@@ -39,5 +39,5 @@ def archive(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> bytes:
         arrays[f"bound_{at}"] = np.broadcast_to(np.maximum(limit, 0), answer.value.shape).astype(
             np.float64
         )
-    np.savez(content := io.BytesIO(), **arrays)
-    return content.getvalue()
+    np.savez(file := io.BytesIO(), **arrays)
+    return file.getvalue()

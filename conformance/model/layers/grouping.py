@@ -1,25 +1,16 @@
 """Which tensors are looked at, and the layers that lie between them."""
 
-import itertools
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
 import onnx
 
-from conformance.core.dtypes import FLOATS
-from conformance.core.values import is_ordinary
-from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.evaluation import holds_reals, unknown
-from conformance.frontends.onnx.protos import dtype_of
-from conformance.model.graph.graph import Graph, axes_of, declared, is_tensor
-from reference.numerics import Array
+from conformance.frontends.onnx.evaluation import unknown
+from conformance.model.graph.graph import Graph
+from conformance.model.graph.with_inputs import ModelWithInputs
 
 PROBABILITIES = {"Sigmoid", "Softmax"}
 PRODUCTS = {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
-_OF_SHAPES = ("Shape", "Size")
 
 
 @dataclass(frozen=True)
@@ -38,121 +29,39 @@ class Layer:
     def last(self) -> int:
         return self.nodes[-1]
 
-
-@dataclass(frozen=True, eq=False)
-class Fed:
-    """A graph with its inputs, and what follows from their shapes."""
-
-    graph: Graph
-    inputs: Mapping[str, Array]
-    precision: str = ""  # Declared for its products.
-    is_generated: bool = False  # The inputs are ours, and not the user's.
-
-    @cached_property
-    def types(self) -> dict[str, onnx.ValueInfoProto]:
-        return self.graph.types(self.declared_inputs)
-
-    @cached_property
-    def declared_inputs(self) -> list[onnx.ValueInfoProto]:
-        """With their shapes fixed, if they are tensors."""
-        return [
-            declared(name, array) if is_tensor(self.graph.inputs[name]) else self.graph.inputs[name]
-            for name, array in self.inputs.items()
-        ]
-
-    @cached_property
-    def open_types(self) -> dict[str, onnx.ValueInfoProto]:
-        """With the dynamic axes that the model declares."""
-        return self.graph.types(self.graph.inputs.values())
-
-    def dtype(self, name: str) -> np.dtype[np.generic] | None:
-        kind = self.types[name].type.tensor_type.elem_type if name in self.types else 0
-        return dtype_of(kind) if kind else None
-
-    def is_real(self, name: str) -> bool:
-        """Or may be."""
-        return (dtype := self.dtype(name)) is None or holds_reals(dtype)
-
-    @cached_property
-    def computes(self) -> list[bool]:
-        """For each node, whether it does more than move data or work out shapes."""
-        return [self._computes(at) for at in range(len(self.graph.nodes))]
-
-    def _computes(self, at: int) -> bool:
-        node, takes_reals = self.graph.nodes[at], any(map(self.is_real, self.graph.reads[at]))
-        is_of_shapes = not (takes_reals or self.varies[at]) and exact.rule_of(node, False)
-        return not (is_of_shapes or exact.only_moves(node, takes_reals))
-
-    @cached_property
-    def main_dtype(self) -> str:
-        """That in which most of its nodes compute: a real one, unless it has none."""
-        nodes = itertools.compress(self.graph.nodes, self.computes)
-        computed = [name for node in nodes for name in (*node.output, *node.input[:1])]
-        for names in (computed, [*self.inputs, *self.graph.outputs]):
-            dtypes = [str(dtype) for dtype in map(self.dtype, names) if dtype is not None]
-            if usual := [each for each in dtypes if each in FLOATS] or dtypes[::-1]:
-                return max(usual, key=usual.count).replace("object", "string")
-        return FLOATS[0]
-
-    @cached_property
-    def varies(self) -> list[bool]:
-        """For each node, whether it depends on the inputs' values."""
-        found, varying = [], set(self.inputs)
-        for node, names in zip(self.graph.nodes, self.graph.reads, strict=True):
-            found.append(node.op_type not in _OF_SHAPES and not varying.isdisjoint(names))
-            varying |= set(node.output) if found[-1] else set()
-        return found
-
-    @cached_property
-    def sizes(self) -> dict[str, int]:
-        """Each tensor's elements. Where ONNX cannot tell, as many as its node's largest input has."""
-        found = {name: array.size for name, array in self.inputs.items()}
-        for node, names in zip(self.graph.nodes, self.graph.reads, strict=True):
-            for name in node.output:
-                axes = axes_of(self.types[name]) if name in self.types else None
-                known = axes is not None and not any(isinstance(axis, str) for axis in axes)
-                guess = max((found.get(each, 0) for each in names), default=0)
-                found[name] = math.prod(map(int, axes or [])) if known else guess
-        return found
-
-    def exposed(self, survivors: Collection[str] | None, any_value: bool) -> set[str]:
-        """The `survivors` of the runtime's fusions, or all if it cannot tell.
-
-        A node that has no reference stands alone, so that its neighbours are judged.
-        Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
-        What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
-        """
-        graph, found = self.graph, set(self.graph.outputs) & self.graph.writers.keys()
-        if survivors is not None:
-            alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
-            ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
-            survivors = {*survivors, *ends}
-        for at, node in enumerate(graph.nodes):
-            names = {name for name in node.output if name and self.can_pass(name, any_value)}
-            if not any(name in graph.readers for name in node.output):
-                found |= names
-            elif self.computes[at] and not self.varies[at] and not any(map(self.is_real, names)):
-                found |= names  # A rounding may decide it, so no bound could be carried past it.
-            elif node.op_type == "DequantizeLinear" and not self.varies[at]:
-                continue  # Handed such a weight as reals, an optimiser would quantize it anew.
-            elif self.varies[at] or self.computes[at]:
-                found |= names if survivors is None else names.intersection(survivors)
-        return found
-
-    def can_pass(self, name: str, any_value: bool) -> bool:
-        """Whether it is a tensor that can go to a runtime and back."""
-        if name in self.types and not is_tensor(self.types[name]):
-            return False
-        return any_value or (dtype := self.dtype(name)) is None or is_ordinary(dtype)
-
-    def named(self, layer: Layer) -> list[onnx.NodeProto]:
+    def named(self, model: ModelWithInputs) -> list[onnx.NodeProto]:
         """The nodes that a user would call the layer: not those that prepare its constants and shapes."""
-        return [self.graph.nodes[at] for at in layer.nodes if self.varies[at] or at == layer.last]
+        return [model.graph.nodes[at] for at in self.nodes if model.varies[at] or at == self.last]
 
-    def kind(self, layer: Layer) -> str:
+    def kind(self, model: ModelWithInputs) -> str:
         """The types of the nodes that compute, as in "Conv + Relu"."""
-        own = [at for at in layer.nodes if self.computes[at] and self.varies[at]] or [layer.last]
-        return " + ".join(self.graph.nodes[at].op_type for at in own)
+        own = [at for at in self.nodes if model.computes[at] and model.varies[at]] or [self.last]
+        return " + ".join(model.graph.nodes[at].op_type for at in own)
+
+
+def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value: bool) -> set[str]:
+    """The `survivors` of the runtime's fusions, or all if it cannot tell.
+
+    A node that has no reference stands alone, so that its neighbours are judged.
+    Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
+    What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
+    """
+    graph, found = model.graph, set(model.graph.outputs) & model.graph.writers.keys()
+    if survivors is not None:
+        alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
+        ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
+        survivors = {*survivors, *ends}
+    for at, node in enumerate(graph.nodes):
+        names = {name for name in node.output if name and model.can_pass(name, any_value)}
+        if not any(name in graph.readers for name in node.output):
+            found |= names
+        elif model.computes[at] and not model.varies[at] and not any(map(model.is_real, names)):
+            found |= names  # A rounding may decide it, so no bound could be carried past it.
+        elif node.op_type == "DequantizeLinear" and not model.varies[at]:
+            continue  # Handed such a weight as reals, an optimiser would quantize it anew.
+        elif model.varies[at] or model.computes[at]:
+            found |= names if survivors is None else names.intersection(survivors)
+    return found
 
 
 def layers_between(graph: Graph, exposed: Collection[str]) -> list[Layer]:

@@ -14,19 +14,19 @@ from conformance.core.values import outline
 from conformance.frontends.onnx.evaluation import unknown
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
+from conformance.model.graph.origins import origin_of
 from conformance.model.layers import causes, coverage, deployed, evidence
+from conformance.model.layers.disk_arrays import DiskArrays
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
 from conformance.model.layers.grouping import Layer, layers_between
-from conformance.model.layers.origins import origin_of
 from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
-from conformance.model.layers.spill import Spill
-from conformance.model.layers.survey import ACTUAL, TRUE, Seen, Survey, surveyed
+from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, survey_of
 from conformance.workers.limits import over_limit
 from reference.numerics import Array
 from reports.format.checks import NOT_CHECKED, Configuration
-from reports.format.layers import Comparison, Deviation, Inspection, Row, Status
+from reports.format.layers import Comparison, Deviation, Inspection, LayerRow, Status
 
 _NO_DIGIT_LEFT = 0.5  # A distance that no kernel's rounding gives, whatever the node is.
 _MOST_REPROS = 8  # For each configuration: each holds the layer's weights and inputs.
@@ -53,7 +53,7 @@ class Inspector:
         """`start` with its layers and its gaps, and while this lasts, what the survey kept. Raises
         `UsageError` if the user's inputs are none of the model's.
         """
-        start = replace(start, layers=coverage.before_any_run(runner.fed))
+        start = replace(start, layers=coverage.before_any_run(runner.model))
         if foreign := runner.foreign_values():
             why = f"{foreign[0]} is no tensor of ordinary numbers, which is all that it is handed"
             yield replace(start, outcome=NOT_CHECKED, message=why), None
@@ -68,13 +68,13 @@ class Inspector:
             yield replace(start, outcome=outcome, message=over_limit(whole)), None
             return
         with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
-            layers = layers_between(runner.fed.graph, runner.exposed())
-            shown = effects = self._surveyed(runner, layers, Spill(first), start)
+            layers = layers_between(runner.model.graph, runner.exposed())
+            shown = effects = self._surveyed(runner, layers, DiskArrays(first), start)
             comparison = _compared(whole, effects)
             if comparison.verdict in ("differs", "unknown") and comparison.distance:
                 self.tell(f"{start.name}: looking for the fusion")
                 if fused := deployed.fused_apart(layers, effects):
-                    again = self._surveyed(runner, fused, Spill(second), start)
+                    again = self._surveyed(runner, fused, DiskArrays(second), start)
                     if len(again.survey.deviating) > len(effects.survey.deviating):
                         shown, comparison = again, Comparison("differs", comparison.distance)
                     else:
@@ -82,10 +82,10 @@ class Inspector:
             yield self._concluded(start, shown, whole, comparison), effects
 
     def _surveyed(
-        self, runner: Runner, layers: Sequence[Layer], kept: Spill, start: Configuration
+        self, runner: Runner, layers: Sequence[Layer], kept: DiskArrays, start: Configuration
     ) -> Effects:
         return Effects(
-            surveyed(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
+            survey_of(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
         )
 
     def _concluded(
@@ -93,7 +93,7 @@ class Inspector:
     ) -> Configuration:
         survey = effects.survey
         if refusal := _refusal(survey, whole):
-            if not survey.fed.is_generated:
+            if not survey.model.is_generated:
                 raise UsageError(f"the model does not run on these inputs. {refusal}")
             why = "the model does not run on generated inputs, so give it yours with --inputs"
             return replace(start, outcome=NOT_CHECKED, message=f"{why}. {refusal}")
@@ -108,8 +108,8 @@ class Inspector:
             for count, each in enumerate([*wrong, *noted])
         }
         inspection = Inspection(
-            {name: f"{outline(a):.80}" for name, a in survey.fed.inputs.items()},
-            tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.seen),
+            {name: f"{outline(a):.80}" for name, a in survey.model.inputs.items()},
+            tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.layers),
             survey.runner.backend.selector,
             _error(survey),
             comparison,
@@ -127,21 +127,21 @@ class Inspector:
     def _deviation(
         self,
         survey: Survey,
-        seen: Seen,
+        surveyed: SurveyedLayer,
         effect: Effect | None,
         count: int,
         is_wrong: bool,
     ) -> Deviation:
-        runner, layer = survey.runner, seen.layer
-        fed, runtime = runner.fed, runner.backend.runtime
-        named, failure = fed.named(layer), seen.failure
+        runner, layer = survey.runner, surveyed.layer
+        model, runtime = runner.model, runner.backend.runtime
+        named, failure = layer.named(model), surveyed.failure
         origins = [origin_of(node) for node in reversed(named)]
         origin = next((each for each in origins if each.module is not None), origins[0])
         found = Deviation(
             nodes=tuple(node.name for node in named),
-            kind=fed.kind(layer),
-            symptom=str(failure.fault) if failure else seen.judged.symptom,
-            detail=f"the runtime fails: {failure.message}" if failure else seen.judged.detail,
+            kind=layer.kind(model),
+            symptom=str(failure.fault) if failure else surveyed.verdict.symptom,
+            detail=f"the runtime fails: {failure.message}" if failure else surveyed.verdict.detail,
             at_fault=runtime.component or runtime.name,
             module=origin.module or "",
             file=origin.file,
@@ -156,7 +156,7 @@ class Inspector:
         inputs = survey.inputs_of(layer)
         outcome = failure or Outcome(tuple(survey.kept[ACTUAL, name] for name in layer.outputs))
         found = self._explained(found, runner, layer, inputs, outcome)
-        is_storable = all(fed.can_pass(name, False) for name in (*layer.inputs, *layer.outputs))
+        is_storable = all(model.can_pass(name, False) for name in (*layer.inputs, *layer.outputs))
         if is_wrong and count < _MOST_REPROS and is_storable:
             content = evidence.archive(runner, layer, inputs)
             name = hashlib.sha256(runner.backend.name.encode() + content).hexdigest()[:8]
@@ -182,7 +182,7 @@ class Inspector:
 
 
 def _compared(whole: Outcome, effects: Effects) -> Comparison:
-    names = effects.survey.fed.graph.outputs
+    names = effects.survey.model.graph.outputs
     if whole.fault:
         return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
     if len(whole.outputs) != len(names):
@@ -192,7 +192,7 @@ def _compared(whole: Outcome, effects: Effects) -> Comparison:
 
 def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> Comparison:
     """A node without a reference leaves the verdict open only if the two part at that very node."""
-    graph = runner.fed.graph
+    graph = runner.model.graph
     nodes = [graph.nodes[at] for at in sorted({at for layer in hidden for at in layer.nodes})]
     names = [node.name for node in nodes if unknown(node, graph.opset)]
     if not names or (found.distance or 0) >= _NO_DIGIT_LEFT:
@@ -200,18 +200,18 @@ def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> 
     return Comparison("unknown", found.distance, f"they part at {names[0]}, which is not judged")
 
 
-def _failing(survey: Survey, whole: Outcome) -> list[Seen]:
+def _failing(survey: Survey, whole: Outcome) -> list[SurveyedLayer]:
     """The layers at which the deployed model fails."""
-    return [each for each in survey.seen if each.failure and each.failure.fault == whole.fault]
+    return [each for each in survey.layers if each.failure and each.failure.fault == whole.fault]
 
 
-def _has_answer(survey: Survey, seen: Seen) -> bool:
-    return all((TRUE, name) in survey.kept for name in seen.layer.outputs)
+def _has_answer(survey: Survey, surveyed: SurveyedLayer) -> bool:
+    return all((TRUE, name) in survey.kept for name in surveyed.layer.outputs)
 
 
 def _refusal(survey: Survey, whole: Outcome) -> str:
     """Where the runtime and the reference both fail, the inputs are at fault."""
-    graph = survey.fed.graph
+    graph = survey.model.graph
     for each in _failing(survey, whole)[:1]:
         node = graph.nodes[each.layer.last]
         is_excused = whole.fault == "exception" or not unknown(node, graph.opset)
@@ -222,32 +222,39 @@ def _refusal(survey: Survey, whole: Outcome) -> str:
 
 def _error(survey: Survey) -> float | None:
     """The exact graph is not known where the runtime's own values stand in for a part of it."""
-    names = [name for name in survey.fed.graph.outputs if name in survey.fed.graph.writers]
+    names = [name for name in survey.model.graph.outputs if name in survey.model.graph.writers]
     if any(name not in survey.watched or survey.rests_on_the_runtime(name) for name in names):
         return None
     return max((distance(survey.outputs[name], survey.exact[name]) for name in names), default=None)
 
 
 def _gaps(survey: Survey, comparison: Comparison) -> Iterator[str]:
-    overruns = [s.failure for s in survey.seen if s.failure and s.failure.fault in OVERRUNS]
+    overruns = [s.failure for s in survey.layers if s.failure and s.failure.fault in OVERRUNS]
     yield from map(over_limit, overruns[:1])
-    if all(each.judged.why for each in survey.seen):
+    if all(each.verdict.why for each in survey.layers):
         yield "no node was judged"
     yield from coverage.empty_outputs(survey)
     if comparison.verdict == "unknown":
         yield "the deployed model is not shown to agree with the inspected one"
 
 
-def _row(survey: Survey, seen: Seen, status: Status | None) -> Row:
-    fed, found = survey.fed, seen.judged
-    computes = any(fed.computes[at] for at in seen.layer.nodes)
+def _row(survey: Survey, surveyed: SurveyedLayer, status: Status | None) -> LayerRow:
+    model, found = survey.model, surveyed.verdict
+    computes = any(model.computes[at] for at in surveyed.layer.nodes)
     status = status or (
         "note" if found.symptom else "not judged" if found.why else "pass" if computes else "moved"
     )
     why = found.why if status == "not judged" else ""
-    left = [fed.graph.nodes[at] for at in seen.layer.nodes if why and fed.computes[at]]
-    names = tuple(dict.fromkeys(node.name for node in (*left, *fed.named(seen.layer))))
-    return Row(names, fed.kind(seen.layer), status, _short(found.share), _short(seen.gathered), why)
+    left = [model.graph.nodes[at] for at in surveyed.layer.nodes if why and model.computes[at]]
+    names = tuple(dict.fromkeys(node.name for node in (*left, *surveyed.layer.named(model))))
+    return LayerRow(
+        names,
+        surveyed.layer.kind(model),
+        status,
+        _short(found.share),
+        _short(surveyed.gathered),
+        why,
+    )
 
 
 def _short(number: float | None) -> float | None:

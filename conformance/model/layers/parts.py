@@ -5,40 +5,43 @@ from collections.abc import Iterator, Mapping, Sequence
 import onnx
 
 from conformance.model.graph.graph import axes_of, declared, fits, is_tensor
-from conformance.model.layers.grouping import Fed, Layer
+from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.grouping import Layer
 from reference.numerics import Array
 
 _MOST_ELEMENTS = 6_000_000
 _MOST_WEIGHT_BYTES = 32 << 20
 
 
-def parts_of(fed: Fed, layers: Sequence[Layer]) -> Iterator[list[Layer]]:
+def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[Layer]]:
     """A runtime may hold a 16-bit tensor in float32, and round only the copy that it hands out. So
     whatever takes one is in a later part, and really gets that copy.
     """
     part, narrow, elements, weights = list[Layer](), set[str](), 0, 0
     for layer in layers:
-        own = sum(fed.sizes[name] for name in layer.outputs)
-        stored = sum(map(fed.graph.weight_bytes, layer.weights))
+        own = sum(model.sizes[name] for name in layer.outputs)
+        stored = sum(map(model.graph.weight_bytes, layer.weights))
         is_full = elements + own > _MOST_ELEMENTS or weights + stored > _MOST_WEIGHT_BYTES
         if part and (is_full or not narrow.isdisjoint(layer.inputs)):
             yield part
             part, narrow, elements, weights = [], set(), 0, 0
         part.append(layer)
-        narrow |= {name for name in layer.outputs if "float16" in str(fed.dtype(name))}
+        narrow |= {name for name in layer.outputs if "float16" in str(model.dtype(name))}
         elements, weights = elements + own, weights + stored
     yield from [part] if part else []
 
 
-def inputs_of(fed: Fed, part: Sequence[Layer]) -> list[str]:
+def inputs_of(model: ModelWithInputs, part: Sequence[Layer]) -> list[str]:
     own = {at for layer in part for at in layer.nodes}
     taken = dict.fromkeys(name for layer in part for name in layer.inputs)
-    return [name for name in taken if fed.graph.writers.get(name) not in own]
+    return [name for name in taken if model.graph.writers.get(name) not in own]
 
 
-def model_of(fed: Fed, part: Sequence[Layer], given: Mapping[str, Array], is_open: bool) -> bytes:
+def model_of(
+    model: ModelWithInputs, part: Sequence[Layer], given: Mapping[str, Array], is_open: bool
+) -> bytes:
     """If it `is_open`, the dynamic axes stay so, since fusions depend on what is known of shapes."""
-    graph, types = fed.graph, fed.open_types if is_open else fed.types
+    graph, types = model.graph, model.open_types if is_open else model.types
     nodes = [graph.nodes[at] for at in sorted({at for layer in part for at in layer.nodes})]
     outputs = [name for layer in part for name in layer.outputs]
 
@@ -46,28 +49,28 @@ def model_of(fed: Fed, part: Sequence[Layer], given: Mapping[str, Array], is_ope
         if name in types and not is_tensor(types[name]):
             return types[name]
         axes = axes_of(types[name]) if is_open and name in types else None
-        is_known = axes is not None and fits(axes, array.shape) and fed.dtype(name) == array.dtype
+        is_known = axes is not None and fits(axes, array.shape) and model.dtype(name) == array.dtype
         return types[name] if is_known else declared(name, array)
 
     inner = {name for node in nodes for name in node.output}.difference(outputs)
-    fed_in = varying(fed, given)
-    model = graph.model_of(
+    variable = varying(model, given)
+    proto = graph.model_of(
         nodes,
-        [as_input(name, array) for name, array in fed_in.items()],
+        [as_input(name, array) for name, array in variable.items()],
         [types.get(name, onnx.ValueInfoProto(name=name)) for name in outputs],
         dict.fromkeys(name for layer in part for name in layer.weights),
         [each for each in graph.proto.graph.value_info if is_open and each.name in inner],
     )
     constants = (
-        onnx.numpy_helper.from_array(a, name) for name, a in given.items() if name not in fed_in
+        onnx.numpy_helper.from_array(a, name) for name, a in given.items() if name not in variable
     )
-    model.graph.initializer.extend(constants)
-    return model.SerializeToString()
+    proto.graph.initializer.extend(constants)
+    return proto.SerializeToString()
 
 
-def varying(fed: Fed, given: Mapping[str, Array]) -> dict[str, Array]:
+def varying(model: ModelWithInputs, given: Mapping[str, Array]) -> dict[str, Array]:
     """The others go into a part as constants, which they are to the runtime in the whole model."""
-    writers = fed.graph.writers
+    writers = model.graph.writers
     return {
-        name: a for name, a in given.items() if name not in writers or fed.varies[writers[name]]
+        name: a for name, a in given.items() if name not in writers or model.varies[writers[name]]
     }

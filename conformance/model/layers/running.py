@@ -10,8 +10,9 @@ from conformance.backends.stages import OURS, StageError
 from conformance.core.dtypes import FLOATS
 from conformance.core.layouts import Operands
 from conformance.core.outcome import OVERRUNS, Outcome
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers import parts
-from conformance.model.layers.grouping import Fed, Layer
+from conformance.model.layers.grouping import Layer, exposed
 from conformance.workers.pool import LostBuilding, Pool
 from reference.numerics import Array
 
@@ -21,7 +22,7 @@ _MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 
 
 @dataclass(frozen=True)
-class Ran:
+class LayerRun:
     """A layer with the runtime's own inputs to it. `outputs` is empty if the `outcome` is a fault,
     and what it holds when the run goes on is what later layers get.
     """
@@ -36,7 +37,7 @@ class Ran:
 class Runner:
     pool: Pool
     backend: Backend
-    fed: Fed
+    model: ModelWithInputs
 
     def _survivors(self) -> set[str] | None:
         """The tensors that its fusions leave, if it can tell."""
@@ -53,25 +54,25 @@ class Runner:
             survivors = self._survivors()
         except StageError:
             survivors = None
-        return self.fed.exposed(survivors, self.backend.runtime.any_value)
+        return exposed(self.model, survivors, self.backend.runtime.any_value)
 
     def foreign_values(self) -> list[str]:
         """The model's inputs and outputs that cannot be handed to this runtime, or taken from it."""
-        runtime, graph = self.backend.runtime, self.fed.graph
+        runtime, graph = self.backend.runtime, self.model.graph
         ends = () if runtime.any_value or runtime.module else (*graph.inputs, *graph.outputs)
-        return [name for name in ends if not self.fed.can_pass(name, False)]
+        return [name for name in ends if not self.model.can_pass(name, False)]
 
     def deployed(self) -> Outcome:
-        model = self._untouched()
-        if model is None:
+        untouched = self._untouched()
+        if untouched is None:
             return Outcome(
                 fault=TOO_LARGE, message="it is handed a model as bytes, which hold 2 GB"
             )
-        return self.run(model, self.fed.inputs)
+        return self.run(untouched, self.model.inputs)
 
     def _untouched(self) -> str | bytes | None:
         """An importer that compiles is told the shapes, as its users tell it."""
-        graph, runtime = self.fed.graph, self.backend.runtime
+        graph, runtime = self.model.graph, self.backend.runtime
         if runtime.rewrites and graph.path:
             return graph.path
         if sum(map(graph.weight_bytes, graph.weights)) > _MOST_BYTES:
@@ -80,21 +81,21 @@ class Runner:
         if is_open and not graph.outside:
             return graph.proto.SerializeToString()
         body = graph.proto.graph
-        inputs = graph.inputs.values() if is_open else self.fed.declared_inputs
+        inputs = graph.inputs.values() if is_open else self.model.declared_inputs
         known = body.value_info if is_open else ()
         return graph.model_of(
             graph.nodes, inputs, body.output, graph.weights, known
         ).SerializeToString()
 
-    def layers(self, layers: Sequence[Layer]) -> Iterator[Ran]:
+    def layers(self, layers: Sequence[Layer]) -> Iterator[LayerRun]:
         """Ends early where a layer's input is missing."""
-        live, last_use = dict(self.fed.inputs), {n: each for each in layers for n in each.inputs}
-        for part in parts.parts_of(self.fed, layers):
+        live, last_use = dict(self.model.inputs), {n: each for each in layers for n in each.inputs}
+        for part in parts.parts_of(self.model, layers):
             for layer, outcome in self._outcomes(part, live):
                 if not live.keys() >= set(layer.inputs):
                     return
                 outputs = dict(zip(layer.outputs, outcome.outputs, strict=False))
-                yield Ran(layer, {name: live[name] for name in layer.inputs}, outcome, outputs)
+                yield LayerRun(layer, {name: live[name] for name in layer.inputs}, outcome, outputs)
                 live |= {name: array for name, array in outputs.items() if name in last_use}
                 for name in (name for name in layer.inputs if last_use[name] is layer):
                     del live[name]
@@ -119,11 +120,11 @@ class Runner:
     def part(
         self, part: Sequence[Layer], live: Mapping[str, Array], optimised: bool = True
     ) -> Outcome:
-        names = parts.inputs_of(self.fed, part)
+        names = parts.inputs_of(self.model, part)
         if not live.keys() >= set(names):
             return Outcome(fault=NOT_LOADED, message="an earlier layer gave no result")
         given = {name: live[name] for name in names}
-        outcome = self.run(self.model_of(part, given), parts.varying(self.fed, given), optimised)
+        outcome = self.run(self.model_of(part, given), parts.varying(self.model, given), optimised)
         if not outcome.fault and len(outcome.outputs) != (
             count := sum(len(x.outputs) for x in part)
         ):
@@ -133,16 +134,16 @@ class Runner:
         return outcome
 
     def model_of(self, part: Sequence[Layer], given: Mapping[str, Array]) -> bytes:
-        return parts.model_of(self.fed, part, given, self.backend.runtime.rewrites)
+        return parts.model_of(self.model, part, given, self.backend.runtime.rewrites)
 
-    def run(self, model: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
+    def run(self, content: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
         self.pool.release()
-        dtype = self.fed.main_dtype if self.fed.main_dtype in FLOATS else FLOATS[0]
+        dtype = self.model.main_dtype if self.model.main_dtype in FLOATS else FLOATS[0]
         blueprint = Blueprint(
             "model", dtype, module=self.backend.runtime.module, optimised=optimised
         )
         try:
-            built = self.pool.load(self.backend, blueprint, model)
+            built = self.pool.load(self.backend, blueprint, content)
         except StageError as error:
             if error.stage == OURS:
                 raise

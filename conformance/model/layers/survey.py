@@ -12,11 +12,12 @@ from conformance.core.dtypes import is_float
 from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.core.values import is_narrow
 from conformance.model.graph import plain
+from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.disk_arrays import DiskArrays
 from conformance.model.layers.distance import distance
-from conformance.model.layers.grouping import Fed, Layer
-from conformance.model.layers.running import NOT_LOADED, Ran, Runner
-from conformance.model.layers.spill import Spill
-from conformance.model.layers.verdicts import Judged, judged
+from conformance.model.layers.grouping import Layer
+from conformance.model.layers.running import NOT_LOADED, LayerRun, Runner
+from conformance.model.layers.verdicts import LayerVerdict, judged
 from reference.numerics import FORMATS, Array
 from reference.numerics.precision import OPERAND_FORMATS
 
@@ -31,11 +32,11 @@ _TELL_EVERY = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class SurveyedLayer:
     """`gathered` is its distance from the exact model, if that is known. `failure` is the runtime's."""
 
     layer: Layer
-    judged: Judged
+    verdict: LayerVerdict
     gathered: float | None = None
     failure: Outcome | None = None
 
@@ -48,8 +49,8 @@ class Survey:
     """
 
     runner: Runner
-    kept: Spill
-    seen: list[Seen] = field(default_factory=list)
+    kept: DiskArrays
+    layers: list[SurveyedLayer] = field(default_factory=list)
     watched: dict[str, None] = field(default_factory=dict)
     opaque: dict[str, Layer] = field(default_factory=dict)
     choices: set[str] = field(default_factory=set)
@@ -58,17 +59,17 @@ class Survey:
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     @property
-    def fed(self) -> Fed:
-        return self.runner.fed
+    def model(self) -> ModelWithInputs:
+        return self.runner.model
 
     @property
-    def deviating(self) -> list[Seen]:
-        return [each for each in self.seen if each.judged.symptom]
+    def deviating(self) -> list[SurveyedLayer]:
+        return [each for each in self.layers if each.verdict.symptom]
 
     @cached_property
     def outputs(self) -> dict[str, Array]:
         """Those that the inspection reached. One may also be an input or a weight."""
-        graph, inputs = self.fed.graph, self.fed.inputs
+        graph, inputs = self.model.graph, self.model.inputs
         found = {name: self.kept[ACTUAL, name] for name in graph.outputs if name in self.watched}
         found |= {name: inputs[name] for name in graph.outputs if name in inputs}
         return found | {name: graph.weight(name) for name in graph.outputs if name in graph.weights}
@@ -77,20 +78,20 @@ class Survey:
     def half_the_digits(self) -> float:
         """The relative error that leaves half of the digits of the coarsest reals in the model."""
         forms = [FORMATS[each.name] for each in self.dtypes.values() if each.name in FORMATS]
-        forms += filter(None, [OPERAND_FORMATS.get(self.fed.precision)])
+        forms += filter(None, [OPERAND_FORMATS.get(self.model.precision)])
         return math.sqrt(max((each.u for each in forms), default=FORMATS["float32"].u))
 
     def rests_on_the_runtime(self, name: str) -> bool:
-        graph, given = self.fed.graph, (*self.opaque, *self.choices)
+        graph, given = self.model.graph, (*self.opaque, *self.choices)
         return not graph.before([name]).isdisjoint(graph.writers[each] for each in given)
 
     def dtype(self, name: str) -> str:
         """Where neither the run nor ONNX tells, it is that of the first real that its node takes."""
-        graph = self.fed.graph
-        while (dtype := self.dtypes.get(name, self.fed.dtype(name))) is None:
+        graph = self.model.graph
+        while (dtype := self.dtypes.get(name, self.model.dtype(name))) is None:
             taken = graph.reads[graph.writers[name]] if name in graph.writers else ()
-            if not (name := next(filter(self.fed.is_real, taken), "")):
-                return self.fed.main_dtype
+            if not (name := next(filter(self.model.is_real, taken), "")):
+                return self.model.main_dtype
         return dtype.name
 
     def inputs_of(self, layer: Layer) -> dict[str, Array]:
@@ -99,14 +100,16 @@ class Survey:
     def is_choice(self, at: int, array: Array) -> bool:
         """Whether the least change of this node's input may change that output by a whole step."""
         is_whole = not is_float(array.dtype) or is_narrow(array.dtype)
-        return (is_whole and self.fed.computes[at]) or self.fed.graph.nodes[at].op_type in _STEPS
+        return (is_whole and self.model.computes[at]) or self.model.graph.nodes[
+            at
+        ].op_type in _STEPS
 
     def walk(
         self, reading: plain.Reading = plain.as_it_is, as_run: bool = False
     ) -> Iterator[tuple[int, dict[str, Array]]]:
         """Through the exact model again. It makes its own choices, unless `as_run`."""
-        graph, given = self.fed.graph, self.opaque.keys() | (self.choices if as_run else set())
-        for at, outputs in plain.walk(graph, self.fed.inputs, reading):
+        graph, given = self.model.graph, self.opaque.keys() | (self.choices if as_run else set())
+        for at, outputs in plain.walk(graph, self.model.inputs, reading):
             own = given.intersection(graph.nodes[at].output)
             outputs |= {name: self.kept[ACTUAL, name] for name in own}
             yield at, outputs
@@ -135,44 +138,44 @@ class Survey:
             self.kept[kind, name] = array
 
 
-def surveyed(
-    runner: Runner, layers: Sequence[Layer], kept: Spill, tell: Callable[[str], None]
+def survey_of(
+    runner: Runner, layers: Sequence[Layer], kept: DiskArrays, tell: Callable[[str], None]
 ) -> Survey:
-    fed = runner.fed
-    survey, ends = Survey(runner, kept), _ends(fed, layers)
+    model = runner.model
+    survey, ends = Survey(runner, kept), _ends(model, layers)
     last_use = {name: layer for layer in layers for name in layer.inputs}
-    exact_nodes, live = plain.walk(fed.graph, fed.inputs), dict[str, Array]()
+    exact_nodes, live = plain.walk(model.graph, model.inputs), dict[str, Array]()
     after_opaque = set[str]()
-    for count, ran in enumerate(runner.layers(layers)):
+    for count, run in enumerate(runner.layers(layers)):
         if not count % _TELL_EVERY:
             tell(f"layer {count + 1:,} of {len(layers):,}")
-        found = _seen(fed, ran)
-        exact = _exact_outputs(survey, exact_nodes, ran.layer)
-        gathered = _followed(survey, ran, found.judged, exact, live)
+        found = _judged_layer(model, run)
+        exact = _exact_outputs(survey, exact_nodes, run.layer)
+        gathered = _followed(survey, run, found.verdict, exact, live)
         if not (
-            after_opaque.isdisjoint(ran.inputs) and survey.opaque.keys().isdisjoint(ran.outputs)
+            after_opaque.isdisjoint(run.inputs) and survey.opaque.keys().isdisjoint(run.outputs)
         ):
-            after_opaque.update(ran.outputs)
+            after_opaque.update(run.outputs)
             gathered = None
-        _keep(survey, ran, found.judged, exact, ends)
-        bare = replace(found.judged, true=(), likely={})
-        survey.seen.append(replace(found, judged=bare, gathered=gathered))
-        live |= {name: exact[name] for name in ran.outputs if name in last_use}
-        live = {name: array for name, array in live.items() if last_use[name] is not ran.layer}
-        if ran.outcome.fault in OVERRUNS:
+        _keep(survey, run, found.verdict, exact, ends)
+        bare = replace(found.verdict, true=(), likely={})
+        survey.layers.append(replace(found, verdict=bare, gathered=gathered))
+        live |= {name: exact[name] for name in run.outputs if name in last_use}
+        live = {name: array for name, array in live.items() if last_use[name] is not run.layer}
+        if run.outcome.fault in OVERRUNS:
             break
     return survey
 
 
-def _seen(fed: Fed, ran: Ran) -> Seen:
+def _judged_layer(model: ModelWithInputs, run: LayerRun) -> SurveyedLayer:
     """Where the runtime fails, the true outputs stand in, so that later layers are still judged."""
-    outcome, found = ran.outcome, judged(fed, ran.layer, ran.inputs, ran.outcome.outputs)
+    outcome, found = run.outcome, judged(model, run.layer, run.inputs, run.outcome.outputs)
     if not outcome.fault:
-        return Seen(ran.layer, found)
-    ran.outputs.update(zip(ran.layer.outputs, found.true, strict=False))
+        return SurveyedLayer(run.layer, found)
+    run.outputs.update(zip(run.layer.outputs, found.true, strict=False))
     why = f"the runtime does not {'load' if outcome.fault == NOT_LOADED else 'run'} it by itself"
-    return Seen(
-        ran.layer, replace(found, why=found.why or f"{why}: {outcome.message}"), None, outcome
+    return SurveyedLayer(
+        run.layer, replace(found, why=found.why or f"{why}: {outcome.message}"), None, outcome
     )
 
 
@@ -187,17 +190,17 @@ def _exact_outputs(
 
 
 def _followed(
-    survey: Survey, ran: Ran, found: Judged, exact: dict[str, Array], live: Tensors
+    survey: Survey, run: LayerRun, found: LayerVerdict, exact: dict[str, Array], live: Tensors
 ) -> float | None:
     """The layer's distance from the exact model. That takes the runtime's value where it has none, and
     where rounding decided a choice, or the two would part for good.
     """
     distances = []
-    for name, actual in ran.outputs.items():
+    for name, actual in run.outputs.items():
         if name not in exact:
-            survey.opaque[name] = ran.layer
+            survey.opaque[name] = run.layer
         elif exact[name].shape != actual.shape or (
-            survey.is_choice(ran.layer.last, actual)
+            survey.is_choice(run.layer.last, actual)
             and not found.symptom
             and distance(actual, exact[name])
         ):
@@ -206,24 +209,26 @@ def _followed(
             distances.append(distance(actual, exact[name]))
             continue
         exact[name] = actual
-        for taken in live.keys() & ran.inputs.keys():
-            _watch(survey, taken, ran.inputs[taken], live[taken])
+        for taken in live.keys() & run.inputs.keys():
+            _watch(survey, taken, run.inputs[taken], live[taken])
     return max(distances, default=None)
 
 
-def _keep(survey: Survey, ran: Ran, found: Judged, exact: Tensors, ends: set[str]) -> None:
-    deviates = bool(found.symptom or ran.outcome.fault)
-    for name, array in ran.inputs.items():
+def _keep(
+    survey: Survey, run: LayerRun, found: LayerVerdict, exact: Tensors, ends: set[str]
+) -> None:
+    deviates = bool(found.symptom or run.outcome.fault)
+    for name, array in run.inputs.items():
         survey.dtypes[name], survey.shapes[name] = array.dtype, array.shape
         if deviates:
             survey.keep(ACTUAL, name, array)
-    for name, array in ran.outputs.items():
+    for name, array in run.outputs.items():
         survey.dtypes[name], survey.shapes[name] = array.dtype, array.shape
         if deviates or name in survey.opaque or name in survey.choices:
             survey.keep(ACTUAL, name, array)
         if name in ends:
             _watch(survey, name, array, exact[name])
-    for name, array in zip(ran.layer.outputs, found.true if deviates else (), strict=False):
+    for name, array in zip(run.layer.outputs, found.true if deviates else (), strict=False):
         survey.keep(TRUE, name, array)
     for name, array in found.likely.items():
         survey.keep(LIKELY, name, array)
@@ -235,10 +240,10 @@ def _watch(survey: Survey, name: str, actual: Array, exact: Array) -> None:
     survey.keep(EXACT, name, exact)
 
 
-def _ends(fed: Fed, layers: Sequence[Layer]) -> set[str]:
+def _ends(model: ModelWithInputs, layers: Sequence[Layer]) -> set[str]:
     """The outputs, and the reals from which those that are whole numbers are chosen."""
-    found = set(fed.graph.outputs)
+    found = set(model.graph.outputs)
     for layer in reversed(layers):
-        if any(name in found and not fed.is_real(name) for name in layer.outputs):
+        if any(name in found and not model.is_real(name) for name in layer.outputs):
             found |= set(layer.inputs)
     return found

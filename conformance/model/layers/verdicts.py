@@ -11,7 +11,8 @@ from conformance.core.values import is_narrow, is_ordinary, is_same, ordinary, o
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated, unknown
 from conformance.judging.judge import SYMPTOMS, Divergence, Truth, Verdict, judge
 from conformance.model.graph.subgraph import case_of
-from conformance.model.layers.grouping import PRODUCTS, Fed, Layer
+from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.grouping import PRODUCTS, Layer
 from conformance.model.layers.parts import varying
 from reference.numerics import Answer, Array, Bounded
 
@@ -22,7 +23,7 @@ _OF_MASKS = {"Add", "Sub", "Mul", "Cast", "CastLike", "Equal", "Less", "Greater"
 
 
 @dataclass(frozen=True)
-class Judged:
+class LayerVerdict:
     """`share` is the largest error over its bound, and `likely` how far honest rounding moves each
     element of each real output. Unless it is empty, `why` says why there is no verdict.
     """
@@ -35,47 +36,49 @@ class Judged:
     why: str = ""
 
 
-def truth_of(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> Truth:
-    nodes = [fed.graph.nodes[at] for at in layer.nodes]
-    case = case_of(nodes, fed.graph.opset, _with_weights(fed, layer, inputs), layer.outputs)
-    own = str(fed.dtype(layer.outputs[0]))
-    return Truth.under(fed.precision, replace(case, dtype=own) if own in FLOATS else case)
+def truth_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> Truth:
+    nodes = [model.graph.nodes[at] for at in layer.nodes]
+    case = case_of(nodes, model.graph.opset, _with_weights(model, layer, inputs), layer.outputs)
+    own = str(model.dtype(layer.outputs[0]))
+    return Truth.under(model.precision, replace(case, dtype=own) if own in FLOATS else case)
 
 
-def judged(fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]) -> Judged:
+def judged(
+    model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]
+) -> LayerVerdict:
     """Without `outputs`, it gives only the true ones."""
-    nodes = [fed.graph.nodes[at] for at in layer.nodes]
-    if why := next(filter(None, (unknown(node, fed.graph.opset) for node in nodes)), ""):
-        return Judged(why=why)
+    nodes = [model.graph.nodes[at] for at in layer.nodes]
+    if why := next(filter(None, (unknown(node, model.graph.opset) for node in nodes)), ""):
+        return LayerVerdict(why=why)
     try:
-        if not any(fed.computes[at] for at in layer.nodes) and (
-            found := _moved(fed, layer, inputs, outputs)
+        if not any(model.computes[at] for at in layer.nodes) and (
+            found := _moved(model, layer, inputs, outputs)
         ):
             return found
-        truth = truth_of(fed, layer, inputs)
+        truth = truth_of(model, layer, inputs)
     except BEYOND as error:
-        return Judged(why=str(error))
-    dtypes = [fed.dtype(name) for name in layer.outputs]
+        return LayerVerdict(why=str(error))
+    dtypes = [model.dtype(name) for name in layer.outputs]
     true = [
         rounded(each.value, (own if own and is_narrow(own) else truth.dtype(at)).name)
         for at, (each, own) in enumerate(zip(truth.answers, dtypes, strict=True))
     ]
     if not outputs:
-        return Judged(true)
+        return LayerVerdict(true)
     verdict = judge(truth, Outcome(results := tuple(map(ordinary, outputs))))
-    found = Judged(true, share=_share(truth, verdict), likely=_likely(truth, layer))
+    found = LayerVerdict(true, share=_share(truth, verdict), likely=_likely(truth, layer))
     for first in verdict.divergences[:1]:
         return replace(found, symptom=first.symptom, detail=_detail(first, verdict, results))
     is_wide = any(map(_is_open, truth.answers)) or (truth.is_weak and not _is_sharp(truth))
-    return replace(found, why=_why_void(fed, layer, inputs, true) or _TOO_WIDE * is_wide)
+    return replace(found, why=_why_void(model, layer, inputs, true) or _TOO_WIDE * is_wide)
 
 
 def _moved(
-    fed: Fed, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]
-) -> Judged | None:
+    model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array], outputs: Sequence[Array]
+) -> LayerVerdict | None:
     """None if ordinary numbers differ. The judge knows what else they may be, such as a flushed 0."""
-    nodes = [fed.graph.nodes[at] for at in layer.nodes]
-    values = evaluated(nodes, fed.graph.opset, _with_weights(fed, layer, inputs))
+    nodes = [model.graph.nodes[at] for at in layer.nodes]
+    values = evaluated(nodes, model.graph.opset, _with_weights(model, layer, inputs))
     true = [each for name in layer.outputs if isinstance(each := values[name], np.ndarray)]
     if len(true) < len(layer.outputs):
         return None
@@ -85,17 +88,21 @@ def _moved(
         if is_ordinary(expected.dtype):
             return None
         if outline(expected) != outline(actual):
-            return Judged(
+            return LayerVerdict(
                 true, "shape", f"{outline(actual):.200} instead of {outline(expected):.200}"
             )
-        return Judged(true, "value", "its elements are not those that it was given")
-    return Judged(true)
+        return LayerVerdict(true, "value", "its elements are not those that it was given")
+    return LayerVerdict(true)
 
 
-def _why_void(fed: Fed, layer: Layer, inputs: Mapping[str, Array], true: Sequence[Array]) -> str:
+def _why_void(
+    model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array], true: Sequence[Array]
+) -> str:
     """On such values, a wrong kernel gives what a right one does."""
     kinds = {
-        fed.graph.nodes[at].op_type for at in layer.nodes if fed.computes[at] and fed.varies[at]
+        model.graph.nodes[at].op_type
+        for at in layer.nodes
+        if model.computes[at] and model.varies[at]
     }
     if not kinds:
         return ""
@@ -104,23 +111,25 @@ def _why_void(fed: Fed, layer: Layer, inputs: Mapping[str, Array], true: Sequenc
     if all(is_float(each.dtype) and np.isnan(each).all() for each in true):
         return "its result is all NaN on these inputs"
     reals = [
-        each for each in varying(fed, inputs).values() if is_float(each.dtype) and each.size > 1
+        each for each in varying(model, inputs).values() if is_float(each.dtype) and each.size > 1
     ]
     zeros = [not each.any() for each in reals]
     is_dead = any(zeros) and (kinds & PRODUCTS or (all(zeros) and kinds - _OF_MASKS))
-    return "it is given only zeros on these inputs" * bool(is_dead and not _takes_masks(fed, layer))
+    return "it is given only zeros on these inputs" * bool(
+        is_dead and not _takes_masks(model, layer)
+    )
 
 
-def _takes_masks(fed: Fed, layer: Layer) -> bool:
+def _takes_masks(model: ModelWithInputs, layer: Layer) -> bool:
     """Whether its reals are made of truth values or whole numbers alone, with no table or product."""
-    graph = fed.graph
+    graph = model.graph
     nodes = graph.before(layer.outputs)
-    inputs = {name for at in nodes for name in graph.reads[at]} & fed.inputs.keys()
+    inputs = {name for at in nodes for name in graph.reads[at]} & model.inputs.keys()
     weights = {
-        name for at in nodes if fed.varies[at] for name in graph.reads[at]
+        name for at in nodes if model.varies[at] for name in graph.reads[at]
     } & graph.weights.keys()
     tables = (name for name in weights if len(graph.weights[name].dims) > 1)
-    return not any(map(fed.is_real, (*inputs, *tables)))
+    return not any(map(model.is_real, (*inputs, *tables)))
 
 
 def _is_open(answer: Answer) -> bool:
@@ -142,8 +151,10 @@ def _is_sharp(truth: Truth) -> bool:
     )
 
 
-def _with_weights(fed: Fed, layer: Layer, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    return {**inputs, **{name: fed.graph.weight(name) for name in layer.weights}}
+def _with_weights(
+    model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]
+) -> dict[str, Array]:
+    return {**inputs, **{name: model.graph.weight(name) for name in layer.weights}}
 
 
 @np.errstate(all="ignore")

@@ -20,26 +20,26 @@ import torch
 from conformance.backends.stages import StageError
 from conformance.backends.user.importing import imported
 from conformance.core.errors import nearest
-from conformance.model.exports.errors import in_full, with_place
-from conformance.model.exports.records import Model
+from conformance.model.errors import in_full, with_place
+from conformance.model.recording.records import TorchModel
 
 _WANTED = "it must return (module, example_inputs)"
 
 
-class Flat(torch.nn.Module):  # type: ignore[misc]
-    """Holds the model and its example. `spread` is the * or ** with which the one takes the other."""
+class FlatModel(torch.nn.Module):  # type: ignore[misc]
+    """Holds the model and its example. `unpacking` is the * or ** with which the one takes the other."""
 
-    def __init__(self, module: Any, given: Any, spread: str) -> None:
+    def __init__(self, module: Any, given: Any, unpacking: str) -> None:
         super().__init__()
-        self.model, self.given, self.spread = module, given, spread
+        self.model, self.given, self.unpacking = module, given, unpacking
         self.example = tensors_in(given, "example")
         self.was_lazy = any(map(torch.nn.parameter.is_lazy, (*self.parameters(), *self.buffers())))
         self.generators: tuple[str, ...] = ()
 
     def arguments(self, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
-        if self.spread == "**":
+        if self.unpacking == "**":
             return (), example
-        return (example if self.spread else (example,)), {}
+        return (example if self.unpacking else (example,)), {}
 
     def result(self, *tensors: torch.Tensor) -> Any:
         given = iter(tensors)
@@ -51,7 +51,7 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return tuple(tensor.detach().clone() for tensor in self.example.values())
 
 
-def fresh(model: Model, *dtypes: str) -> Flat:
+def fresh(model: TorchModel, *dtypes: str) -> FlatModel:
     """A copy in eval mode, cast to the model's dtype and then to each of `dtypes`."""
     flat = as_given(model)
     flat.eval()
@@ -65,7 +65,7 @@ def fresh(model: Model, *dtypes: str) -> Flat:
     return flat
 
 
-def as_given(model: Model) -> Flat:
+def as_given(model: TorchModel) -> FlatModel:
     """A copy that nothing has run."""
     original = base(model.module, model.function, model.seed)
     # deepcopy refuses a tensor that autograd made, as weight_norm's is.
@@ -137,7 +137,7 @@ def _is_record(value: Any) -> bool:
 
 
 @functools.cache
-def base(module: str, function: str, seed: int) -> Flat:
+def base(module: str, function: str, seed: int) -> FlatModel:
     torch.set_num_threads(min(os.cpu_count() or 1, 8))
     for seeder in (torch.manual_seed, random.seed, np.random.seed):
         seeder(seed % 2**32)
@@ -154,7 +154,7 @@ def base(module: str, function: str, seed: int) -> Flat:
     if not tensors_in(example):
         kind = type(example).__name__
         raise StageError("load", f"its example_inputs, a {kind}, must be or hold a torch.Tensor")
-    flat = Flat(model, example, _spread(model, example))
+    flat = FlatModel(model, example, _unpacking(model, example))
     flat.generators = tuple(k for k, state in _generator_states().items() if state != before[k])
     if flat.was_lazy:
         # Or each copy would draw weights of its own. The trace reports a failure.
@@ -182,7 +182,7 @@ def _called(module: str, function: str) -> Any:
         raise StageError("load", f"{function}() raised {with_place(error)}") from None
 
 
-def _spread(model: Any, example: Any) -> str:
+def _unpacking(model: Any, example: Any) -> str:
     """A tuple is the arguments. A list, dict or named tuple is too, unless it is the one argument."""
     if type(example) is tuple:
         return "*"
@@ -193,8 +193,8 @@ def _spread(model: Any, example: Any) -> str:
             return "**"
         listed = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         needed = [p for p in listed if p.default is p.empty]
-        spread = len(needed) > 1 or any(p.kind is p.VAR_POSITIONAL for p in needed)
-        if isinstance(example, list | tuple) and spread:
+        unpacking = len(needed) > 1 or any(p.kind is p.VAR_POSITIONAL for p in needed)
+        if isinstance(example, list | tuple) and unpacking:
             return "*"
     except (TypeError, ValueError):
         pass

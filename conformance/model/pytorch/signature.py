@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 
-from conformance.model.exports.records import Model, Signature
-from conformance.model.pytorch.loading import Flat, as_given, base, leaves, tensors_in
+from conformance.model.pytorch.loading import FlatModel, as_given, base, leaves, tensors_in
+from conformance.model.recording.records import Signature, TorchModel
 
 
-def signature(model: Model, flat: Flat, result: Any) -> Signature:
+def signature(model: TorchModel, flat: FlatModel, result: Any) -> Signature:
     inputs, found = tensors_in(flat.given, "example"), dict(leaves(result, "output"))
     by_position, is_training = tuple(_by_position(flat)), _is_training(model)
-    arguments = flat.given if flat.spread == "*" else [flat.given]
+    arguments = flat.given if flat.unpacking == "*" else [flat.given]
     is_script = isinstance(flat.model, torch.jit.ScriptModule)  # It takes no hook.
     return Signature(
-        spread=flat.spread,
+        unpacking=flat.unpacking,
         inputs=tuple(inputs),
         reals=tuple(name for name, tensor in inputs.items() if tensor.is_floating_point()),
         by_position=by_position,
@@ -42,7 +42,7 @@ def _is_flat(values: Any) -> bool:
     return all(isinstance(value, torch.Tensor) for value in values)
 
 
-def _by_position(flat: Flat) -> Iterator[str | float]:
+def _by_position(flat: FlatModel) -> Iterator[str | float]:
     """TorchScript's tracer takes arguments in the order of `forward`, defaults and numbers too."""
     names = {id(tensor): name for name, tensor in tensors_in(flat.given, "example").items()}
     args, kwargs = flat.arguments(flat.given)
@@ -57,12 +57,12 @@ def _by_position(flat: Flat) -> Iterator[str | float]:
             yield next(kind(leaf) for kind in (bool, int, float) if isinstance(leaf, kind))
 
 
-def _is_training(model: Model) -> bool:
+def _is_training(model: TorchModel) -> bool:
     given = base(model.module, model.function, model.seed).model
     return any(part.training for part in given.modules())
 
 
-def _mode_matters(model: Model) -> bool:
+def _mode_matters(model: TorchModel) -> bool:
     """Whether the model, in the mode in which it came, computes or draws anything else than in eval."""
     try:
         given, evaluated = _outputs(as_given(model)), _outputs(as_given(model).eval())
@@ -72,6 +72,6 @@ def _mode_matters(model: Model) -> bool:
     return False
 
 
-def _outputs(flat: Flat) -> list[Any]:
+def _outputs(flat: FlatModel) -> list[Any]:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         return [tensors_in(flat.result(*flat.inputs())), torch.get_rng_state()]

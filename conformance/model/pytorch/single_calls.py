@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from conformance.files.arrays import from_tensor
-from conformance.model.exports.alone import CallExport
-from conformance.model.exports.records import Model
-from conformance.model.exports.steps import Step
+from conformance.model.exports.call_meaning import CallExport
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
-from conformance.model.pytorch.rerunning import Jitter
-from conformance.model.pytorch.watching import EachCall, Key, Watcher, name_of, result_of
+from conformance.model.pytorch.tie_breaking import Jitter
+from conformance.model.pytorch.watching import ChanceWatcher, EachCall, Key, name_of, result_of
+from conformance.model.recording.records import TorchModel
+from conformance.model.recording.steps import Step
 
 
 class _Call(torch.nn.Module):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class _Call(torch.nn.Module):  # type: ignore[misc]
 
 
 def exported(
-    model: Model, steps: Sequence[Step], exporter: str, opset: int | None
+    model: TorchModel, steps: Sequence[Step], exporter: str, opset: int | None
 ) -> dict[Step, CallExport]:
     """A call is missing if it cannot be exported by itself."""
     wanted, calls = {(s.place, s.name, s.earlier): s for s in steps}, dict[Step, _Call]()
@@ -59,11 +59,11 @@ def exported(
 
 def _exported(call: _Call, exporter: str, opset: int | None) -> CallExport | None:
     """None if its result is left to chance."""
-    with Watcher() as seen:
+    with ChanceWatcher() as watcher:
         runs = [call(*call.example())]
-    if seen.drew or "empty" in name_of(call.function):
+    if watcher.drew or "empty" in name_of(call.function):
         return None
-    for sign in (1, -1) if seen.chose else ():  # So a tie goes both ways.
+    for sign in (1, -1) if watcher.chose else ():  # So a tie goes both ways.
         with Jitter(0, sign):
             runs.append(call(*call.example()))
     exact = call(*(t.double() if t.is_floating_point() else t for t in call.example()))

@@ -11,28 +11,28 @@ from torch.overrides import TorchFunctionMode
 
 from conformance.backends.stages import StageError
 from conformance.files.arrays import from_tensor
-from conformance.model.exports.errors import with_place
-from conformance.model.exports.records import Call, Model, Signature, Trace
+from conformance.model.errors import with_place
 from conformance.model.pytorch import readers
-from conformance.model.pytorch.loading import Flat, base, fresh, tensors_in
+from conformance.model.pytorch.loading import FlatModel, base, fresh, tensors_in
 from conformance.model.pytorch.signature import signature
 from conformance.model.pytorch.watching import (
     NO_ARITHMETIC,
     VISION_OPS,
-    Whereabouts,
+    ModuleTracker,
     is_library,
     name_of,
     result_of,
 )
+from conformance.model.recording.records import Signature, TorchModel, Trace, TracedCall
 
 _MOST_NAMED = 5
 
 
-def make(model: Model) -> None:
+def make(model: TorchModel) -> None:
     base(model.module, model.function, model.seed)
 
 
-def trace(model: Model, in_full: bool = False) -> Trace:
+def trace(model: TorchModel, in_full: bool = False) -> Trace:
     """A model has thousands of calls of its layers' ops, so their values are kept only `in_full`."""
     flat = fresh(model)
     recorder, inputs = _Recorder(flat, in_full), flat.inputs()
@@ -59,13 +59,13 @@ def trace(model: Model, in_full: bool = False) -> Trace:
 class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     """Sees each PyTorch function that the model's Python code calls, but not what those call."""
 
-    def __init__(self, flat: Flat, in_full: bool) -> None:
+    def __init__(self, flat: FlatModel, in_full: bool) -> None:
         super().__init__()
         self._in_full = in_full
-        self.calls: list[Call] = []
+        self.calls: list[TracedCall] = []
         self.others: Counter[str] = Counter()
         self._labels: list[torch.Tensor] = []
-        self._where = Whereabouts(flat)
+        self._where = ModuleTracker(flat)
         self._batched: FrameType | None = None
 
     def __torch_function__(
@@ -112,13 +112,13 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
         if readers.OPS[op].is_layer and not self._in_full:
             outlines = {name: (array.shape, array.dtype) for name, array in inputs.items()}
-            self.calls.append(Call(op, self._where.place(frame), {}, attrs, beyond, outlines))
+            self.calls.append(TracedCall(op, self._where.place(frame), {}, attrs, beyond, outlines))
         else:
             copies = {name: array.copy() for name, array in inputs.items()}
-            self.calls.append(Call(op, self._where.place(frame), copies, attrs, beyond))
+            self.calls.append(TracedCall(op, self._where.place(frame), copies, attrs, beyond))
 
 
-def _notes(flat: Flat, found: Signature) -> Iterator[str]:
+def _notes(flat: FlatModel, found: Signature) -> Iterator[str]:
     if others := found.dropped:
         more = " and more" * (len(others) > _MOST_NAMED)
         yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."

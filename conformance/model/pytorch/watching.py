@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from conformance.model.exports.records import Place
-from conformance.model.layers.origins import shown
+from conformance.model.graph.origins import shown
 from conformance.model.pytorch import readers
-from conformance.model.pytorch.loading import Flat, tensors_in
+from conformance.model.pytorch.loading import FlatModel, tensors_in
+from conformance.model.recording.records import Place
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
@@ -33,10 +33,10 @@ Key = tuple[Place, str, int]  # With the function's name, and its earlier calls 
 Handler = Callable[[Key, Any, Any, Mapping[str, Any]], Any]
 
 
-class Whereabouts:
+class ModuleTracker:
     """Follows a model's run from module to module."""
 
-    def __init__(self, flat: Flat) -> None:
+    def __init__(self, flat: FlatModel) -> None:
         self._modules = [""]
         for name, module in flat.model.named_modules():
             if not isinstance(module, torch.jit.ScriptModule):
@@ -63,9 +63,9 @@ class Whereabouts:
 class EachCall(TorchFunctionMode):  # type: ignore[misc]
     """The `handler` makes each of the model's calls, from its key, function and arguments."""
 
-    def __init__(self, flat: Flat, handler: Handler) -> None:
+    def __init__(self, flat: FlatModel, handler: Handler) -> None:
         super().__init__()
-        self._where, self._handler = Whereabouts(flat), handler
+        self._where, self._handler = ModuleTracker(flat), handler
         self._counts: Counter[tuple[Place, str]] = Counter()
 
     def __torch_function__(
@@ -89,7 +89,7 @@ def choice_of(function: Any, args: Any, kwargs: Mapping[str, Any]) -> str:
     return name if has_reals and name in ORDERINGS | _STEPS and kwargs.get("out") is None else ""
 
 
-class Watcher(TorchFunctionMode):  # type: ignore[misc]
+class ChanceWatcher(TorchFunctionMode):  # type: ignore[misc]
     """Notes whether the code inside it `drew` random numbers, and whether it `chose` by real ones."""
 
     drew = chose = False

@@ -16,11 +16,11 @@ from conformance.backends.torch import table_reuse
 from conformance.backends.torch.tracing import at_opset, opset_of
 from conformance.core.values import is_same
 from conformance.files.arrays import from_tensor
-from conformance.model.exports.errors import in_full, with_place
-from conformance.model.exports.records import Eager, Graph, Model
+from conformance.model.errors import in_full, with_place
 from conformance.model.pytorch import readers
-from conformance.model.pytorch.loading import Flat, as_given, fresh, tensors_in
-from conformance.model.pytorch.watching import Watcher
+from conformance.model.pytorch.loading import FlatModel, as_given, fresh, tensors_in
+from conformance.model.pytorch.watching import ChanceWatcher
+from conformance.model.recording.records import Eager, ExportedFile, TorchModel
 from reference.numerics import Array
 
 _DRAWS = 16
@@ -28,7 +28,7 @@ T = TypeVar("T")
 Tensors = Mapping[str, torch.Tensor]
 
 
-def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
+def eager(model: TorchModel, scale: float, labels: Collection[str]) -> Eager | None:
     """On the example with its real inputs scaled, but for `labels`. None if that changes nothing."""
     inputs = scaled(model, scale, labels)
     reals = _scalable(inputs, labels)
@@ -37,18 +37,18 @@ def eager(model: Model, scale: float, labels: Collection[str]) -> Eager | None:
     nudged = {name: _nudged(t) if name in reals else t for name, t in inputs.items()}
     try:
         flat = fresh(model)
-        with Watcher() as seen:
+        with ChanceWatcher() as watcher:
             outputs = run(flat, inputs)
-        drawn = _changing(flat, inputs, outputs) if seen.drew else frozenset()
+        drawn = _changing(flat, inputs, outputs) if watcher.drew else frozenset()
         again = run(fresh(model), nudged)
     except Exception as error:
         raise StageError("run", with_place(error)) from None
     wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
     exact = in_float64(model, lambda flat: run(flat, wide))
-    return Eager(_arrays(inputs), outputs, again, exact, seen.drew, drawn)
+    return Eager(_arrays(inputs), outputs, again, exact, watcher.drew, drawn)
 
 
-def _changing(flat: Flat, inputs: Tensors, first: Mapping[str, Array]) -> frozenset[str]:
+def _changing(flat: FlatModel, inputs: Tensors, first: Mapping[str, Array]) -> frozenset[str]:
     """The outputs that change from run to run. On one copy, so that a generator that it holds moves on."""
     runs = (run(flat, inputs) for _ in range(_DRAWS))
     return frozenset(
@@ -59,7 +59,7 @@ def _changing(flat: Flat, inputs: Tensors, first: Mapping[str, Array]) -> frozen
     )
 
 
-def scaled(model: Model, scale: float, labels: Collection[str]) -> Tensors:
+def scaled(model: TorchModel, scale: float, labels: Collection[str]) -> Tensors:
     example = fresh(model).example
     reals = _scalable(example, labels)
     return {name: t.detach() * scale if name in reals else t for name, t in example.items()}
@@ -69,7 +69,7 @@ def _scalable(inputs: Tensors, labels: Collection[str]) -> list[str]:
     return [name for name, t in inputs.items() if t.is_floating_point() and name not in labels]
 
 
-def export(model: Model, opset: int, code: str, file: str) -> Graph:
+def export(model: TorchModel, opset: int, code: str, file: str) -> ExportedFile:
     """Runs a script's lines on the model as it was given. They write `file`."""
     flat = as_given(model)
     table_reuse.reuse_composite_ops()
@@ -84,7 +84,7 @@ def export(model: Model, opset: int, code: str, file: str) -> Graph:
         for value in exported.graph.input
         if value.name not in constants
     }
-    return Graph(content, inputs, len(exported.graph.output))
+    return ExportedFile(content, inputs, len(exported.graph.output))
 
 
 @functools.cache
@@ -94,7 +94,7 @@ def default_opset(exporter: str) -> int:
         return opset_of(onnx_model(torch.nn.ReLU().eval(), (torch.ones(1),)))
 
 
-def in_float64(model: Model, use: Callable[[Flat], T]) -> T | None:
+def in_float64(model: TorchModel, use: Callable[[FlatModel], T]) -> T | None:
     """From the weights as rounded. A model that makes tensors may need the default dtype changed."""
     before = torch.get_default_dtype()
     for default in (torch.float64, before):
@@ -108,7 +108,7 @@ def in_float64(model: Model, use: Callable[[Flat], T]) -> T | None:
     return None
 
 
-def run(flat: Flat, inputs: Tensors) -> dict[str, Array]:
+def run(flat: FlatModel, inputs: Tensors) -> dict[str, Array]:
     copies = [tensor.detach().clone() for tensor in inputs.values()]
     with torch.no_grad(), _Guard():
         return _arrays(tensors_in(flat.result(*copies), "output"))

@@ -14,7 +14,7 @@ from conformance.core.outcome import Declined
 class Value:
     """A tensor in a graph. `dtype` and `axes` are known for the graph's inputs only."""
 
-    graph: "Graph"
+    graph: "GraphBuilder"
     name: str
     dtype: str = ""
     axes: tuple[str | int, ...] = ()
@@ -25,7 +25,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Graph:
+class GraphBuilder:
     opset: int
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     constants: list[onnx.TensorProto] = field(default_factory=list)

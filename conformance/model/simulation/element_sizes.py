@@ -15,8 +15,9 @@ import onnx
 
 from conformance.core.dtypes import is_float, widened
 from conformance.model.graph import plain
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import channel_sizes, gaps, numbers, pooled
-from conformance.model.layers.grouping import PROBABILITIES, PRODUCTS, Fed
+from conformance.model.layers.grouping import PROBABILITIES, PRODUCTS
 from conformance.model.layers.survey import Survey, Tensors
 from reference.numerics import Array, Format
 
@@ -35,7 +36,7 @@ def masked(form: Format) -> float:
 
 
 @dataclass(frozen=True)
-class Sizes:
+class ElementSizes:
     """`exact` has the watched tensors. `form` is the narrow dtype's."""
 
     survey: Survey
@@ -97,24 +98,26 @@ class Sizes:
 
     def _least(self, name: str, varies: Array) -> float:
         """A tensor of tiny probabilities is not held to its own largest."""
-        graph = self.survey.fed.graph
+        graph = self.survey.model.graph
         kinds = {graph.nodes[at].op_type for at in graph.before([name], self._last_products)}
         return min(varies.max(initial=0), _LEAST_PROBABILITY) if kinds & PROBABILITIES else 0
 
     @cached_property
     def _last_products(self) -> set[int]:
-        fed = self.survey.fed
-        products = {at for at, node in enumerate(fed.graph.nodes) if node.op_type in PRODUCTS}
-        return {at for at in fed.graph.before(self.exact, products) & products if fed.varies[at]}
+        model = self.survey.model
+        products = {at for at, node in enumerate(model.graph.nodes) if node.op_type in PRODUCTS}
+        return {
+            at for at in model.graph.before(self.exact, products) & products if model.varies[at]
+        }
 
     def _runs(self, share: float, pairs: int) -> list[Tensors]:
         """Each is also taken in the opposite direction, so that one of them passes a corner that is near."""
         return [self._run(sign * share, seed) for seed in range(pairs) for sign in (1, -1)]
 
     def _run(self, share: float, seed: int) -> Tensors:
-        fed, rng = self.survey.fed, np.random.default_rng(seed)
-        graph, squares = fed.graph, dict[str, Array]()
-        inputs = {name: self._varied(a, share, rng) for name, a in fed.inputs.items()}
+        model, rng = self.survey.model, np.random.default_rng(seed)
+        graph, squares = model.graph, dict[str, Array]()
+        inputs = {name: self._varied(a, share, rng) for name, a in model.inputs.items()}
 
         def read(at: int, name: str, array: Array) -> Array:
             array = inputs.get(name, array)
@@ -124,7 +127,7 @@ class Sizes:
 
         def change(at: int, name: str, array: Array) -> Array:
             node = graph.nodes[at]
-            if name in self.survey.opaque or _looks_up(fed, at):
+            if name in self.survey.opaque or _looks_up(model, at):
                 return self._varied(array, share, rng)
             if not is_float(array.dtype):
                 return array
@@ -146,12 +149,12 @@ class Sizes:
         return np.asarray(np.where(values < masked(self.form), values, values * factors))
 
 
-def _looks_up(fed: Fed, at: int) -> bool:
+def _looks_up(model: ModelWithInputs, at: int) -> bool:
     """Whether the node turns whole numbers into reals, which are then as good as inputs."""
-    node = fed.graph.nodes[at]
-    is_table = node.op_type == "Gather" and node.input[0] in fed.graph.weights
-    is_cast = node.op_type in ("Cast", "DequantizeLinear") and not fed.is_real(node.input[0])
-    return fed.varies[at] and (is_table or is_cast)
+    node = model.graph.nodes[at]
+    is_table = node.op_type == "Gather" and node.input[0] in model.graph.weights
+    is_cast = node.op_type in ("Cast", "DequantizeLinear") and not model.is_real(node.input[0])
+    return model.varies[at] and (is_table or is_cast)
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

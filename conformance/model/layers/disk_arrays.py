@@ -8,7 +8,7 @@ import numpy as np
 from reference.numerics import Array
 
 
-class Spill:
+class DiskArrays:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._places: dict[Hashable, tuple[int, np.dtype[Any], tuple[int, ...]]] = {}

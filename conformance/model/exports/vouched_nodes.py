@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from conformance.model.exports.meaning import Places
+from conformance.model.exports.meaning import NodeLocator
 from reports.format.checks import Configuration, Site
 
 
 def with_vouched_nodes(
-    found: Configuration, places: Places, calls: Iterable[tuple[Site, list[str]]]
+    found: Configuration, locator: NodeLocator, calls: Iterable[tuple[Site, list[str]]]
 ) -> Configuration:
     """`calls` are the right ones, each with the types of its nodes when it is exported alone. They were
     judged apart from the graph, so the graph must also be shown to give what PyTorch gives.
@@ -22,7 +22,7 @@ def with_vouched_nodes(
     right, left, vouched = list(calls), dict[str, Any](), dict[str, Any]()
     for kind, names in found.open_nodes.items():
         sites = [(site, kinds.count(kind)) for site, kinds in right if kind in kinds]
-        near = {name for site, _ in sites for name in places.names_in(site)}
+        near = {name for site, _ in sites for name in locator.names_in(site)}
         # Any more than the calls are made of would come from another call.
         is_own = near.issuperset(names) and len(names) <= sum(s.calls * n for s, n in sites)
         (vouched if is_own else left)[kind] = names

@@ -5,11 +5,11 @@ import numpy as np
 from conformance.core.dtypes import is_float, widened
 from reference.numerics import Array
 
-Mark = tuple[float, ...]
+Fingerprint = tuple[float, ...]
 
 
 @np.errstate(all="ignore")
-def mark_of(array: Array) -> Mark:
+def _of_reals(array: Array) -> Fingerprint:
     """Empty for a tensor of whole numbers."""
     if not is_float(array.dtype):
         return ()
@@ -22,10 +22,15 @@ def mark_of(array: Array) -> Mark:
     )
 
 
-def is_among(mark: Mark, known: Array, share: float) -> bool:
-    """`known` has a mark in each row. The plain sum may cancel, so it is held to the first."""
-    if not mark:
+def is_among(fingerprint: Fingerprint, known: Array, share: float) -> bool:
+    """`known` has a fingerprint in each row. The plain sum may cancel, so it is held to the first."""
+    if not fingerprint:
         return True
     return bool(
-        (np.abs(known - mark) <= share * np.array([0, mark[1], mark[2], mark[1]])).all(1).any()
+        (
+            np.abs(known - fingerprint)
+            <= share * np.array([0, fingerprint[1], fingerprint[2], fingerprint[1]])
+        )
+        .all(1)
+        .any()
     )

@@ -8,7 +8,7 @@ from reference.numerics import Array
 
 
 @dataclass(frozen=True)
-class Model:
+class TorchModel:
     """`function` of `module` makes the model. An empty `dtype` leaves it as it is."""
 
     module: str
@@ -27,7 +27,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Call:
+class TracedCall:
     """One call of a catalogue op. `beyond` says how it goes beyond the catalogue's op, if it does.
 
     Where its values were not kept, it has `outlines` in place of `inputs`: each one's shape and dtype.
@@ -45,7 +45,7 @@ class Call:
 class Signature:
     """What a model takes and returns. A tensor is named by the code that reaches it."""
 
-    spread: str  # What stands before `example` in the model's call: *, ** or nothing.
+    unpacking: str  # What stands before `example` in the model's call: *, ** or nothing.
     inputs: tuple[str, ...]
     reals: tuple[str, ...]
     by_position: tuple[str | float, ...]  # The inputs and numbers, in the order of `forward`.
@@ -68,14 +68,14 @@ class Trace:
 
     dtype: str
     signature: Signature
-    calls: tuple[Call, ...]
+    calls: tuple[TracedCall, ...]
     others: Mapping[str, int]
     labels: frozenset[str]
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Graph:
+class ExportedFile:
     """An exported model, with the dtype of each input and the number of outputs."""
 
     content: bytes
@@ -100,8 +100,8 @@ class Eager:
 
 
 @dataclass(frozen=True)
-class Passage:
-    """One call of a module, with the marks of its first real input and output, if it has such."""
+class ModuleCall:
+    """One call of a module, with the fingerprints of its first real input and output, if it has such."""
 
     place: Place
     taken: tuple[float, ...]

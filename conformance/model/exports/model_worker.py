@@ -5,12 +5,12 @@ from typing import Any
 
 from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError
-from conformance.model.exports.records import Model
+from conformance.model.recording.records import TorchModel
 from conformance.workers.pool import LostBuilding, Pool
 
 
 @dataclass(frozen=True)
-class Room:
+class ModelWorker:
     pool: Pool
     case_timeout: float
 
@@ -21,7 +21,7 @@ class Room:
         )
         return self.pool.call("the model", name, *arguments, seconds=seconds)
 
-    def needed(self, if_lost: str, module: str, function: str, model: Model) -> Any:
+    def needed(self, if_lost: str, module: str, function: str, model: TorchModel) -> Any:
         """Raises `UsageError` if it fails."""
         try:
             return self.ask(module, function, model)

@@ -10,11 +10,11 @@ import numpy as np
 from conformance.core.dtypes import is_float, widened
 from conformance.core.errors import UsageError
 from conformance.model.exports.evaluating import evaluated
-from conformance.model.exports.marks import Mark
-from conformance.model.exports.steps import mark_of_any
 from conformance.model.graph.reading import graph_of
-from conformance.model.layers.grouping import Fed
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.running import Runner
+from conformance.model.recording.fingerprints import Fingerprint
+from conformance.model.recording.steps import fingerprint_of
 from reference.numerics import Array
 
 _MARGIN = 32  # Times eager's own error, as for the whole model.
@@ -35,36 +35,36 @@ class CallExport:
 
 
 @dataclass(frozen=True)
-class Alone:
-    """`results` are the marks of the export's outputs, and `nodes` has the type of each node that works
-    on those, with the mark of what it gives. Unless it `is_exact`, the runtime did some arithmetic.
+class CallMeaning:
+    """`results` are the fingerprints of the export's outputs, and `nodes` has the type of each node that
+    works on those, with that of what it gives. Unless it `is_exact`, the runtime did some arithmetic.
     """
 
     verdict: Literal["same", "differs", "unknown"] = "unknown"
     detail: str = ""
-    results: tuple[Mark, ...] = ()
-    nodes: tuple[tuple[str, Mark], ...] = ()
+    results: tuple[Fingerprint, ...] = ()
+    nodes: tuple[tuple[str, Fingerprint], ...] = ()
     is_exact: bool = True
 
 
-def judged(export: CallExport, runner: Runner) -> Alone:
+def judged(export: CallExport, runner: Runner) -> CallMeaning:
     try:
         graph = graph_of(export.content)
     except UsageError:
-        return Alone()
-    fed = Fed(graph, {name: export.inputs[name] for name in graph.inputs})
-    found = {**{name: graph.weight(name) for name in graph.weights}, **fed.inputs}
+        return CallMeaning()
+    model = ModelWithInputs(graph, {name: export.inputs[name] for name in graph.inputs})
+    found = {**{name: graph.weight(name) for name in graph.weights}, **model.inputs}
     nodes, is_exact = [], True
-    for at, outputs, is_own in evaluated(replace(runner, fed=fed)):
+    for at, outputs, is_own in evaluated(replace(runner, model=model)):
         found |= outputs
-        is_exact &= is_own or not fed.computes[at]
+        is_exact &= is_own or not model.computes[at]
         nodes += [
-            (graph.nodes[at].op_type, mark_of_any(array))
+            (graph.nodes[at].op_type, fingerprint_of(array))
             for name, array in outputs.items()
-            if fed.varies[at] and (is_float(array.dtype) or name in graph.outputs)
+            if model.varies[at] and (is_float(array.dtype) or name in graph.outputs)
         ]
     if len(graph.outputs) != len(export.exact) or not found.keys() >= set(graph.outputs):
-        return Alone()
+        return CallMeaning()
     results = [found[name] for name in graph.outputs]
     # A runtime's kernel has no bound here, so it need only keep half of the digits.
     u = export.u if is_exact else max(export.u, math.sqrt(export.u) / _MARGIN)
@@ -74,27 +74,27 @@ def judged(export: CallExport, runner: Runner) -> Alone:
     )
     worst = max(verdicts, key=lambda each: _VERDICTS.index(each.verdict))
     if worst.verdict == "same" and not is_exact:
-        return Alone()
-    marks = tuple(map(mark_of_any, results))
-    return replace(worst, results=marks, nodes=tuple(nodes), is_exact=is_exact)
+        return CallMeaning()
+    fingerprints = tuple(map(fingerprint_of, results))
+    return replace(worst, results=fingerprints, nodes=tuple(nodes), is_exact=is_exact)
 
 
-def _compared(got: Array, true: Array, own: Sequence[Array], u: float) -> Alone:
+def _compared(got: Array, true: Array, own: Sequence[Array], u: float) -> CallMeaning:
     """`own` are eager's results at the model's dtype. Their errors are what rounding and ties explain."""
     if any(each.shape != true.shape for each in own):
-        return Alone()
+        return CallMeaning()
     if got.shape != true.shape:
-        return Alone("differs", f"it has the shape {list(got.shape)} for {list(true.shape)}")
+        return CallMeaning("differs", f"it has the shape {list(got.shape)} for {list(true.shape)}")
     errors, honest = _errors(got, true), max(_errors(each, true).max(initial=0) for each in own)
     if true.dtype.kind not in "iub":
         wide = widened(true)
         honest = max(honest, u * np.abs(wide[np.isfinite(wide)]).max(initial=0))
     if errors.max(initial=0) <= _MARGIN * honest:
-        return Alone("same" if errors.max(initial=0) <= honest < np.inf else "unknown")
+        return CallMeaning("same" if errors.max(initial=0) <= honest < np.inf else "unknown")
     if honest and true.dtype.kind in "iub":
-        return Alone()
+        return CallMeaning()
     at = np.unravel_index(errors.argmax(), errors.shape)
-    return Alone(
+    return CallMeaning(
         "differs",
         f"at {[*map(int, at)]} it gives {float(got[at]):.9g}, and PyTorch {float(true[at]):.9g}",
     )

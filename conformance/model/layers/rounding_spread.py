@@ -24,7 +24,7 @@ _FOLDED = {"Add", "Sub", "Mul", "Div"}  # A constant of these may have been work
 
 
 @dataclass
-class Spread:
+class RoundingSpread:
     """`ties` are the nodes that chose differently in some run."""
 
     survey: Survey
@@ -54,7 +54,7 @@ class Spread:
 
     @property
     def _has_choices(self) -> bool:
-        writers, dtypes = self.survey.fed.graph.writers, self.survey.dtypes
+        writers, dtypes = self.survey.model.graph.writers, self.survey.dtypes
         return any(
             self.survey.is_choice(writers[name], np.empty(0, dtypes[name]))
             for name in dtypes.keys() & writers.keys()
@@ -90,7 +90,7 @@ class _Run:
 
     def result(self) -> tuple[Tensors, dict[int, int]]:
         """With a digest of what each node chose."""
-        self._live |= self.survey.fed.inputs
+        self._live |= self.survey.model.inputs
         return self.survey.evaluated(self._changed, self._read), self._choices
 
     @cached_property
@@ -115,11 +115,11 @@ class _Run:
         return array
 
     def _read(self, at: int, name: str, array: Array) -> Array:
-        fed = self.survey.fed
-        writer = fed.graph.writers.get(name)
-        is_constant = name in fed.graph.weights if writer is None else not fed.varies[writer]
-        is_folded = is_constant and fed.varies[at] and fed.graph.nodes[at].op_type in _FOLDED
-        if not (is_folded and (form := FORMATS.get(str(fed.dtype(name))))):
+        model = self.survey.model
+        writer = model.graph.writers.get(name)
+        is_constant = name in model.graph.weights if writer is None else not model.varies[writer]
+        is_folded = is_constant and model.varies[at] and model.graph.nodes[at].op_type in _FOLDED
+        if not (is_folded and (form := FORMATS.get(str(model.dtype(name))))):
             return array
         return self._roughened(array := numbers(array), form.u * np.abs(array))
 

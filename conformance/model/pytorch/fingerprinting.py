@@ -1,4 +1,4 @@
-"""Marks what each module and each call takes and gives, in float64."""
+"""Takes fingerprints of what each module and each call takes and gives, in float64."""
 
 import functools
 from collections.abc import Mapping
@@ -7,23 +7,23 @@ from typing import Any
 import torch
 
 from conformance.files.arrays import from_tensor
-from conformance.model.exports.marks import Mark
-from conformance.model.exports.records import Model, Passage, Place
-from conformance.model.exports.steps import Course, Step, mark_of_any
-from conformance.model.layers.origins import is_library, shown
+from conformance.model.graph.origins import is_library, shown
 from conformance.model.pytorch import readers
-from conformance.model.pytorch.loading import Flat, tensors_in
+from conformance.model.pytorch.loading import FlatModel, tensors_in
 from conformance.model.pytorch.watching import EachCall, Key, name_of
 from conformance.model.pytorch.whole import in_float64
+from conformance.model.recording.fingerprints import Fingerprint
+from conformance.model.recording.records import ModuleCall, Place, TorchModel
+from conformance.model.recording.steps import RecordedRun, Step, fingerprint_of
 
 
 @functools.cache
-def passages(model: Model) -> Course:
+def recorded_run(model: TorchModel) -> RecordedRun:
     """Empty if the model does not run in float64."""
-    return in_float64(model, _course) or Course((), (), ())
+    return in_float64(model, _recorded) or RecordedRun((), (), ())
 
 
-def _course(flat: Flat) -> Course:
+def _recorded(flat: FlatModel) -> RecordedRun:
     steps: list[Step] = []
 
     def noted(key: Key, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
@@ -31,16 +31,16 @@ def _course(flat: Flat) -> Course:
             return function(*args, **kwargs)
         op, _ = readers.read(function, args, kwargs) or ("", None)
         whole = _written(function, args)
-        taken = _marks([whole, args[len(whole) :], kwargs])
+        taken = _fingerprints([whole, args[len(whole) :], kwargs])
         result = function(*args, **kwargs)
-        if given := _marks([result, whole]):
+        if given := _fingerprints([result, whole]):
             steps.append(Step(*key, op, taken, given, bool(whole)))
         return result
 
     modules, inputs = _hooked(flat), flat.inputs()
     with torch.no_grad(), EachCall(flat, noted):
         outputs = flat.result(*inputs)
-    return Course(tuple(modules), tuple(steps), _marks(outputs))
+    return RecordedRun(tuple(modules), tuple(steps), _fingerprints(outputs))
 
 
 def _written(function: Any, args: Any) -> list[torch.Tensor]:
@@ -52,13 +52,13 @@ def _written(function: Any, args: Any) -> list[torch.Tensor]:
 
 
 def _is_question(function: Any) -> bool:
-    """Models ask these often, and marking their tensors would only take time."""
+    """Models ask these often, and fingerprinting their tensors would only take time."""
     return function in (torch.Tensor.size, torch.Tensor.dim, torch.Tensor.is_floating_point)
 
 
-def _hooked(flat: Flat) -> list[Passage]:
+def _hooked(flat: FlatModel) -> list[ModuleCall]:
     """The list fills as the model runs."""
-    found, entered = list[Passage](), list[Mark]()
+    found, entered = list[ModuleCall](), list[Fingerprint]()
 
     def enter(module: Any, args: Any, kwargs: Any) -> None:
         entered.append(_first_real([args, kwargs]))
@@ -67,7 +67,7 @@ def _hooked(flat: Flat) -> list[Passage]:
         code = getattr(module.forward, "__code__", None)
         is_own = code is not None and not is_library(code.co_filename)
         line = (shown(code.co_filename), code.co_firstlineno) if code and is_own else ("", 0)
-        found.append(Passage(Place(name, *line), entered.pop(), _first_real(output)))
+        found.append(ModuleCall(Place(name, *line), entered.pop(), _first_real(output)))
 
     for name, module in flat.model.named_modules():
         if not isinstance(module, torch.jit.ScriptModule):
@@ -76,12 +76,12 @@ def _hooked(flat: Flat) -> list[Passage]:
     return found
 
 
-def _first_real(value: Any) -> Mark:
+def _first_real(value: Any) -> Fingerprint:
     reals = [t for t in tensors_in(value).values() if t.is_floating_point()]
-    return next(iter(_marks(reals[:1])), ())
+    return next(iter(_fingerprints(reals[:1])), ())
 
 
-def _marks(value: Any) -> tuple[Mark, ...]:
+def _fingerprints(value: Any) -> tuple[Fingerprint, ...]:
     tensors = tensors_in(value).values()
     dense = (t for t in tensors if t.layout == torch.strided and not t.is_quantized)
-    return tuple(mark_of_any(from_tensor(t)) for t in dense if not t.is_complex())
+    return tuple(fingerprint_of(from_tensor(t)) for t in dense if not t.is_complex())

@@ -13,8 +13,8 @@ import numpy as np
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.values import is_narrow
 from conformance.model.layers.distance import distance
-from conformance.model.layers.sizes import masked
 from conformance.model.layers.survey import Survey
+from conformance.model.simulation.element_sizes import masked
 from reference.numerics import FORMATS, Array
 from reports.format.layers import Loss
 
@@ -32,7 +32,7 @@ class Narrowing:
     converts: bool
 
     def walk(self, kept: Collection[int]) -> Walk:
-        graph = self.survey.fed.graph
+        graph = self.survey.model.graph
 
         def reading(at: int, name: str, array: Array) -> Array:
             if name in graph.weights:
@@ -71,10 +71,10 @@ class Narrowing:
     @np.errstate(all="ignore")
     def traced(self) -> tuple[list[Loss], list[str], list[float]]:
         """What leaves the range, the constants that are cut, and how much each node enlarges the error."""
-        fed = self.survey.fed
-        graph, errors, gains = fed.graph, dict[str, float](), list[float]()
-        masks = {name for name, array in fed.inputs.items() if self._holds_mask(array)}
-        losses = [x for n, a in fed.inputs.items() for x in self._loss(n, "", a, n in masks)]
+        model = self.survey.model
+        graph, errors, gains = model.graph, dict[str, float](), list[float]()
+        masks = {name for name, array in model.inputs.items() if self._holds_mask(array)}
+        losses = [x for n, a in model.inputs.items() for x in self._loss(n, "", a, n in masks)]
         clamped = []
         for name in graph.weights:
             clamped += [name] * self._is_cut(name, weight := graph.weight(name))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.model.exports.marks import Mark, mark_of
-from conformance.model.exports.records import Passage, Place
+from conformance.model.recording.fingerprints import Fingerprint, _of_reals
+from conformance.model.recording.records import ModuleCall, Place
 from reference.numerics import Array
 
 
@@ -22,38 +22,38 @@ class Step:
     name: str
     earlier: int
     op: str
-    taken: tuple[Mark, ...]
-    given: tuple[Mark, ...]
+    taken: tuple[Fingerprint, ...]
+    given: tuple[Fingerprint, ...]
     writes: bool = False
 
 
 @dataclass(frozen=True)
-class Course:
+class RecordedRun:
     """Both are in the order in which they return, so the innermost modules come first."""
 
-    modules: tuple[Passage, ...]
+    modules: tuple[ModuleCall, ...]
     steps: tuple[Step, ...]
-    outputs: tuple[Mark, ...]
+    outputs: tuple[Fingerprint, ...]
 
 
-def mark_of_any(array: object) -> Mark:
+def fingerprint_of(array: object) -> Fingerprint:
     """Whole numbers and truth values have one too. Empty for what is no tensor of numbers."""
     if not isinstance(array, np.ndarray):
         return ()
     wide: Array = array.astype(np.float64) if array.dtype.kind in "iub" else array
-    return mark_of(wide)
+    return _of_reals(wide)
 
 
-def first_lacking(course: Course, graph_has: Callable[[Mark], bool]) -> list[Step]:
+def first_lacking(run: RecordedRun, graph_has: Callable[[Fingerprint], bool]) -> list[Step]:
     """The calls whose inputs the graph has, and whose result it lacks all the way to an output.
 
     A result that was only folded into the next, as a convolution's into its batch norm, does not count.
     """
-    made = {mark for step in course.steps for mark in step.given if mark not in step.taken}
-    lost, found = {mark for mark in course.outputs if not graph_has(mark)}, []
-    for step in reversed(course.steps):
+    made = {each for step in run.steps for each in step.given if each not in step.taken}
+    lost, found = {each for each in run.outputs if not graph_has(each)}, []
+    for step in reversed(run.steps):
         if not lost.isdisjoint(step.given):
-            earlier = {mark for mark in step.taken if mark in made and not graph_has(mark)}
+            earlier = {each for each in step.taken if each in made and not graph_has(each)}
             found += [] if earlier else [step]
             lost |= earlier
     return found[::-1]
@@ -62,7 +62,7 @@ def first_lacking(course: Course, graph_has: Callable[[Mark], bool]) -> list[Ste
 def by_suspicion(steps: Sequence[Step], first: Sequence[Step]) -> list[Step]:
     """One call for each place: the `first` ones, and then the nearest to them.
 
-    A mark does not see elements change places, and the graph may lack an innocent result that it fused
+    A fingerprint does not see elements change places, and the graph may lack an innocent result that it fused
     with the culprit's. So the culprit may come a little earlier or later.
     """
     order = {step: at for at, step in enumerate(steps)}

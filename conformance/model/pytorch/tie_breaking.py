@@ -8,25 +8,25 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from conformance.model.exports.records import Model
-from conformance.model.exports.ties import TieRange
 from conformance.model.pytorch import readers, whole
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
-from conformance.model.pytorch.watching import ORDERINGS, Watcher, choice_of
+from conformance.model.pytorch.watching import ORDERINGS, ChanceWatcher, choice_of
+from conformance.model.recording.records import TorchModel
+from conformance.model.recording.ties import TieRange
 from reference.numerics import Array
 
 _PAIRS = 8
 
 
-def tie_ranges(model: Model, scale: float, labels: Collection[str]) -> dict[str, TieRange]:
+def tie_ranges(model: TorchModel, scale: float, labels: Collection[str]) -> dict[str, TieRange]:
     inputs, eager = whole.scaled(model, scale, labels), whole.eager(model, scale, labels)
     assert eager
     flat = fresh(model)
-    with Watcher() as seen:
+    with ChanceWatcher() as watcher:
         whole.run(flat, inputs)
     rounded = [eager.outputs, eager.nudged, eager.exact or {}]
     found: dict[str, TieRange] = {}
-    for run in itertools.chain(rounded, _jittered(model, inputs) if seen.chose else ()):
+    for run in itertools.chain(rounded, _jittered(model, inputs) if watcher.chose else ()):
         for name, array in run.items():
             if name in found:
                 found[name].add(array)
@@ -35,7 +35,7 @@ def tie_ranges(model: Model, scale: float, labels: Collection[str]) -> dict[str,
     return found
 
 
-def _jittered(model: Model, inputs: whole.Tensors) -> Iterator[dict[str, Array]]:
+def _jittered(model: TorchModel, inputs: whole.Tensors) -> Iterator[dict[str, Array]]:
     for pattern in range(_PAIRS):
         for sign in (1, -1):  # So a tie of two goes both ways.
             flat = fresh(model)

@@ -1,4 +1,4 @@
-"""The ways in which an input may be drawn, the most natural first."""
+"""The distributions from which an input may be drawn, the most natural first."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,23 +13,23 @@ from conformance.model.inputs.kinds import element_dtype, is_real, is_whole
 from conformance.model.inputs.shapes import Shape
 from reference.numerics import Array
 
-Way = Callable[[np.random.Generator, Shape], Array]
+Distribution = Callable[[np.random.Generator, Shape], Array]
 
 
-def _normal(spread: float) -> Way:
+def _normal(spread: float) -> Distribution:
     return lambda rng, shape: spread * rng.standard_normal(shape, np.float32)
 
 
-def _between(low: float, high: float) -> Way:
+def _between(low: float, high: float) -> Distribution:
     return lambda rng, shape: np.asarray(rng.uniform(low, high, shape))
 
 
-def _whole(low: int, high: int) -> Way:
+def _whole(low: int, high: int) -> Distribution:
     """Both ends are among its values."""
     return lambda rng, shape: rng.integers(low, high + 1, shape)
 
 
-def _among(values: Sequence[Any]) -> Way:
+def _among(values: Sequence[Any]) -> Distribution:
     return lambda rng, shape: np.array(values, object)[rng.integers(0, len(values), shape)]
 
 
@@ -61,7 +61,9 @@ _WHOLES = (_whole(2, 4), _ONES, _whole(0, 3), _ZEROS, _whole(5, 12))
 _NUMERALS = _among([str(number) for number in range(1, 100)])  # A Cast takes these too.
 
 
-def ways_for(graph: Graph, name: str, types: Mapping[str, onnx.ValueInfoProto]) -> list[Way]:
+def distributions_for(
+    graph: Graph, name: str, types: Mapping[str, onnx.ValueInfoProto]
+) -> list[Distribution]:
     dtype, is_mask = element_dtype(graph.inputs[name]), "mask" in name.lower()
     if is_real(dtype):
         return [_mask, _ONES, *_REALS] if is_mask else [*_REALS]

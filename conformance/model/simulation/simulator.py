@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from conformance.core.dtypes import is_float
 from conformance.model.layers.distance import gaps, multiples, numbers
 from conformance.model.layers.effects import Effects
-from conformance.model.layers.narrowing import SIMULATED, Narrowing
-from conformance.model.layers.sizes import Sizes, masked
 from conformance.model.layers.survey import Survey, Tensors
+from conformance.model.simulation.element_sizes import ElementSizes, masked
+from conformance.model.simulation.narrowing import SIMULATED, Narrowing
 from reference.numerics import FORMATS
 from reports.format.checks import Configuration
 from reports.format.layers import NOT_FINITE, Loss, Simulation
@@ -40,13 +40,15 @@ def simulated(
 
 def _own_narrow_dtype(survey: Survey) -> str:
     """One that only the outputs are cast to costs nothing but their own rounding."""
-    fed = survey.fed
-    nodes = (node for node, computes in zip(fed.graph.nodes, fed.computes, strict=True) if computes)
+    model = survey.model
+    nodes = (
+        node for node, computes in zip(model.graph.nodes, model.computes, strict=True) if computes
+    )
     dtypes = {
         survey.dtype(name)
         for node in nodes
         for name in node.output
-        if "Cast" not in node.op_type or name in fed.graph.readers
+        if "Cast" not in node.op_type or name in model.graph.readers
     }
     return next((each for each in reversed(SIMULATED) if each in dtypes), "")
 
@@ -61,7 +63,7 @@ class Simulator(Narrowing):
 
     def result(self) -> tuple[Simulation, tuple[str, ...]]:
         """With the names of the nodes to keep."""
-        graph = self.survey.fed.graph
+        graph = self.survey.model.graph
         losses, clamped, gains = self.traced()
         narrow = self._evaluated(())
         error = error_kept = self._error_of(narrow)
@@ -86,7 +88,7 @@ class Simulator(Narrowing):
         """First the nodes at each tensor that leaves the range. Then more and more of those that
         enlarge the error most, each with what it takes.
         """
-        graph = self.survey.fed.graph
+        graph = self.survey.model.graph
         kept = self._around([loss.tensor for loss in losses])
         suspects, count = sorted(range(len(gains)), key=lambda at: -gains[at]), 1
         while (error := self._error(kept)) > self.limit and count < 4 * len(suspects):
@@ -98,8 +100,8 @@ class Simulator(Narrowing):
         return sorted(kept), error
 
     def _around(self, tensors: Sequence[str]) -> set[int]:
-        graph = self.survey.fed.graph
-        reals = list(filter(self.survey.fed.is_real, tensors))
+        graph = self.survey.model.graph
+        reals = list(filter(self.survey.model.is_real, tensors))
         writers = {graph.writers[name] for name in reals if name in graph.writers}
         return writers | {at for name in reals for at in graph.readers.get(name, ())}
 
@@ -126,8 +128,8 @@ class Simulator(Narrowing):
         return self.survey.evaluated() if self.survey.choices else self.survey.exact
 
     @cached_property
-    def _sizes(self) -> Sizes:
-        return Sizes(self.survey, self._exact, FORMATS[self.dtype])
+    def _sizes(self) -> ElementSizes:
+        return ElementSizes(self.survey, self._exact, FORMATS[self.dtype])
 
     def _is_real(self, name: str) -> bool:
         return is_float(numbers(self._exact[name]).dtype)

@@ -10,25 +10,25 @@ from conformance.backends.records import Backend
 from conformance.core.errors import UsageError
 from conformance.model.exports.culprits import Culprits
 from conformance.model.exports.exporting import Export
-from conformance.model.exports.meaning import Places, meaning
-from conformance.model.exports.records import Eager, Place
-from conformance.model.exports.room import Room
+from conformance.model.exports.meaning import NodeLocator, meaning
+from conformance.model.exports.model_worker import ModelWorker
 from conformance.model.exports.script import Change
 from conformance.model.graph.reading import graph_of
+from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.effects import Effects
-from conformance.model.layers.grouping import Fed
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
-from conformance.model.layers.simulation import simulated
+from conformance.model.recording.records import Eager, Place
+from conformance.model.simulation.simulator import simulated
 from reports.format.checks import SOUND, Configuration, Problem, Site
 from reports.format.results import Finding
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportLayers:
     """One export that has a graph, with eager's run on the example."""
 
-    room: Room
+    worker: ModelWorker
     inspector: Inspector
     backend: Backend
     export: Export
@@ -36,7 +36,7 @@ class Exported:
 
     def inspected(
         self, found: Configuration, sites: Sequence[Site], simulates: bool
-    ) -> tuple[Configuration, Places | None]:
+    ) -> tuple[Configuration, NodeLocator | None]:
         """If it `simulates`, a graph that computes in 16 bits is asked whether they are enough."""
         with self._inspected(found) as (layered, effects):
             if not (effects and layered.inspection):
@@ -46,7 +46,7 @@ class Exported:
             if simulates:
                 layered = simulated(layered, effects, found.dtype, self.inspector.tell)
             prefix = "model." * (Change.INPUTS in self.export.changes)
-            places = Places(effects.survey.runner, sites, prefix)
+            locator = NodeLocator(effects.survey.runner, sites, prefix)
         is_wrong = layered.outcome == "wrong" or verdict.verdict == "differs"
         if verdict.verdict == "unknown":
             layered = layered.lacking("the graph is not shown to mean what PyTorch meant")
@@ -54,10 +54,10 @@ class Exported:
             layered,
             outcome="wrong" if is_wrong else found.outcome,
             message=found.message,
-            wrong_layers=tuple(map(places.placed, layered.wrong_layers)),
-            noted_layers=tuple(map(places.placed, layered.noted_layers)),
+            wrong_layers=tuple(map(locator.placed, layered.wrong_layers)),
+            noted_layers=tuple(map(locator.placed, layered.noted_layers)),
             inspection=inspection,
-        ), places
+        ), locator
 
     def simulated(self, narrow: Configuration) -> Configuration:
         """`narrow` is the check of the model as cast, and this export is the float32 one."""
@@ -73,7 +73,7 @@ class Exported:
     def mistranslated(
         self,
         found: Configuration,
-        places: Places,
+        locator: NodeLocator,
         sites: Sequence[Site],
         findings: Mapping[str, Finding],
     ) -> Configuration:
@@ -87,23 +87,27 @@ class Exported:
         for problem in _first_of_each_site(found.problems):
             site = sites[problem.site]
             at_fault = findings[problem.finding].blame if problem.entry is None else exporter
-            layer = places.deviation(
+            layer = locator.deviation(
                 Place(site.module, site.file, site.line), site.op, problem.text, at_fault
             )
             if taken.isdisjoint(layer.nodes):
                 layers.append(replace(layer, entry=problem.entry, finding=problem.finding))
-        culprits = Culprits(self.room, self.backend, self.export.script.model, places)
+        culprits = Culprits(self.worker, self.backend, self.export.script.model, locator)
         if not (layers := culprits.among(layers, found, sites)):
-            passages = self.room.ask("passages", "passages", self.export.script.model)
+            run = self.worker.ask("fingerprinting", "recorded_run", self.export.script.model)
             detail = "the graph has this module's input, but not the output that PyTorch gives"
-            place = places.parting(passages, found.dtype)
+            place = locator.diverging_module(run, found.dtype)
             layers += (
-                [places.deviation(place, "", detail, f"{exporter}, or the model's own code for it")]
+                [
+                    locator.deviation(
+                        place, "", detail, f"{exporter}, or the model's own code for it"
+                    )
+                ]
                 if place
                 else []
             )
         layers = [replace(each, effect=apart, together=len(layers) > 1) for each in layers]
-        order = {node.name: at for at, node in enumerate(places.fed.graph.nodes)}
+        order = {node.name: at for at, node in enumerate(locator.model.graph.nodes)}
         every = sorted(
             [*found.wrong_layers, *layers],
             key=lambda x: max(map(order.__getitem__, x.nodes), default=0),
@@ -120,8 +124,8 @@ class Exported:
                     graph_of(self.export.graph.content),
                     self.export.feed(self.eager.inputs),
                 )
-                fed = Fed(graph, feed, self.backend.runtime.setup.precision)
-                runner = Runner(self.room.pool, self.backend, fed)
+                model = ModelWithInputs(graph, feed, self.backend.runtime.setup.precision)
+                runner = Runner(self.worker.pool, self.backend, model)
                 inspected = stack.enter_context(self.inspector.inspected(runner, found))
             except UsageError:
                 inspected = found, None

@@ -20,7 +20,7 @@ _OF_VALUES = ("value", "inaccurate", "inf", "nan")
 
 
 @dataclass(frozen=True)
-class Onset:
+class FailingInputSearch:
     """One symptom with one explanation, on one program."""
 
     subject: Subject

@@ -1,0 +1,1 @@
+"""Simulates a model on a device that computes in 16 bits."""
