@@ -24,6 +24,7 @@ from conformance.model.layers.distance import numbers
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
 from conformance.model.onnx_file import FileChecker
+from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
 from reports.format.results import Results
@@ -61,7 +62,7 @@ def node_cases() -> list[Any]:
 
 def checked(cases: Sequence[Any]) -> Iterator[Checked]:
     """As the command does it, from the files to the page, but with one process for the runtime."""
-    settings = settings_from({"--backend": [_BACKEND.name]})
+    settings = settings_from(Options(backend=[_BACKEND.name]))
     ledger = settings.ledger()
     with settings.pool(ledger, optimise=True) as pool:
         for case in cases:

@@ -13,6 +13,7 @@ from conformance.core.dtypes import rounded
 from conformance.core.outcome import Outcome
 from conformance.files.cases import case_from
 from conformance.judging.judge import Truth, judge
+from conformance.planning.options import Options
 from conformance.planning.settings import settings_from
 
 ROOT = Path(__file__).parents[1]
@@ -35,9 +36,7 @@ def symptoms(case, *outputs, dtype=None):
 
 def settings(**options):
     listed = ("op", "backend", "dtype", "opset", "ledger")
-    return settings_from(
-        {f"--{k.replace('_', '-')}": [v] if k in listed else v for k, v in options.items()}
-    )
+    return settings_from(Options(**{k: [v] if k in listed else v for k, v in options.items()}))
 
 
 def each_witnessed(entries):

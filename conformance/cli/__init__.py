@@ -1,4 +1,6 @@
-"""The command line. Each command is a module with a `main`, imported only when it is used."""
+"""The command line. Each command is a module, imported only when it is used, whose `main` takes the
+command's own arguments by name, and the shared ones as `options`.
+"""
 
 import argparse
 import contextlib
@@ -11,7 +13,7 @@ from collections.abc import Sequence
 
 from conformance.core.descriptors import fill_standard_descriptors
 from conformance.core.errors import UsageError
-from conformance.planning.options import PATH, add_options, destination
+from conformance.planning.options import PATH, PREFIX, Options, add_options
 from conformance.suite.interrupts import interrupt_on_sigterm
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -32,10 +34,14 @@ _JUDGING = (
 def main(arguments: Sequence[str], **registries: object) -> int:
     """`registries` may give a `catalogue` and a `registry` in place of ours."""
     _open_standard_streams()
-    namespace = _parser().parse_args(arguments, argparse.Namespace(registries=registries))
+    namespace = _parser().parse_args(arguments)
+    own = {name: value for name, value in vars(namespace).items() if not name.startswith(PREFIX)}
+    if len(own) < len(vars(namespace)):
+        own["options"] = Options.of(namespace)
     restore = interrupt_on_sigterm()
     try:
-        status: int = importlib.import_module(f"{__name__}.{namespace.module}").main(namespace)
+        command = importlib.import_module(f"{__name__}.{own.pop('module')}")
+        status: int = command.main(**own, **registries)
         sys.stdout.flush()
     except UsageError as error:
         print(f"opconform: {error}", file=sys.stderr)
@@ -110,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "run", "run the suite and write a report")
     add_options(run.add_argument)
     run.add_argument(
-        "-n", dest="workers", metavar="N", default="auto", help="processes (default: auto)"
+        "-n", dest="processes", metavar="N", default="auto", help="processes (default: auto)"
     )
     run.add_argument(
         "--junitxml", "--junit-xml", metavar="FILE", help="also write a test case for each job"
@@ -121,8 +127,10 @@ def _parser() -> argparse.ArgumentParser:
     add_options(listing.add_argument, ("--op", "--backend", "--dtype", "--ledger", "--no-ledger"))
 
     replay = command("replay", "replay", "judge one input on the chosen backends")
-    replay.add_argument("case", metavar="CASE.json", type=PATH)
-    replay.add_argument("--json", action="store_true", help="print a list of objects")
+    replay.add_argument("file", metavar="CASE.json", type=PATH)
+    replay.add_argument(
+        "--json", dest="as_json", action="store_true", help="print a list of objects"
+    )
     add_options(replay.add_argument, (*_JUDGING, "--dtype"))
     _add_op_file(replay)
 
@@ -157,7 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     report = command("report", "report", "merge results files and render them")
     report.add_argument(
-        "results", nargs="+", metavar="RESULTS", type=PATH, help="files or output folders"
+        "files", nargs="+", metavar="RESULTS", type=PATH, help="files or output folders"
     )
     report.add_argument("--keep", metavar="N", help="keep only the errors of the last N nights")
     add_options(report.add_argument, ("--out",))
@@ -192,6 +200,4 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_op_file(command: argparse.ArgumentParser) -> None:
     text = "the file that declares the op, if it is your own"
-    command.add_argument(
-        "--op", dest=destination("--op"), action="append", metavar="FILE.py", help=text
-    )
+    command.add_argument("--op", dest=PREFIX + "op", action="append", metavar="FILE.py", help=text)

@@ -1,16 +1,17 @@
 """`opconform check`: is this model safe to export?"""
 
-import argparse
 import os
 import shlex
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from conformance.backends import cache
-from conformance.backends.registry import GRAPH, ONNX, ORT, TORCH
+from conformance.backends.records import Registry
+from conformance.backends.registry import GRAPH, ONNX, ORT, REGISTRY, TORCH
 from conformance.backends.user.importing import is_path
 from conformance.cli.progress import heartbeat
 from conformance.core.allocator import tune_allocator
@@ -18,8 +19,8 @@ from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
 from conformance.model.recording.records import TorchModel
-from conformance.planning import options
-from conformance.planning.options import words
+from conformance.ops import CATALOGUE, Catalogue
+from conformance.planning.options import PATH, Options, words
 from conformance.planning.settings import Settings, settings_from
 from conformance.planning.user_backends import existing
 from conformance.suite import interrupts
@@ -28,14 +29,25 @@ from reports.format.merge import merged
 from reports.text import check_text
 
 
-def main(namespace: argparse.Namespace) -> int:
-    given, is_onnx = options.given(namespace), _is_onnx(namespace.model)
-    if not is_onnx and (namespace.inputs or namespace.shape):
+def main(
+    options: Options,
+    model: str,
+    inputs: str | None,
+    shape: Sequence[str],
+    accept_unjudged: Sequence[str],
+    catalogue: Catalogue = CATALOGUE,
+    registry: Registry = REGISTRY,
+) -> int:
+    is_onnx = _is_onnx(model)
+    if not is_onnx and (inputs or shape):
         raise UsageError(
             "--inputs and --shape are for an ONNX file. FUNC() returns its own example"
         )
-    settings = (_file_settings if is_onnx else _settings)(given, **namespace.registries)
-    settings = replace(settings, command=_command(namespace, settings))
+    for word in words(options.dtype, "--dtype"):
+        dtype_name(word, FLOATS)
+    settings = (_file_settings if is_onnx else _settings)(options, catalogue, registry)
+    start = _command(model, inputs, shape, accept_unjudged)
+    settings = replace(settings, command=settings.command.replace("opconform run", start, 1))
     check_report_folder(Path(settings.out))
     if ONNX.version is None:
         raise UsageError("check needs onnx. Install it with: pip install onnx onnxruntime")
@@ -43,14 +55,14 @@ def main(namespace: argparse.Namespace) -> int:
 
     tune_allocator()
     if is_onnx:
-        file = options.PATH(namespace.model)
-        subject: Any = command.model_with_inputs(file, namespace.inputs, namespace.shape, settings)
+        file = PATH(model)
+        subject: Any = command.model_with_inputs(file, inputs, shape, settings)
     else:
-        subject = _model(namespace.model, settings.seed)
-    trusted = [word for kinds in namespace.accept_unjudged for word in kinds.split(",")]
+        subject = _model(model, settings.seed)
+    trusted = [word for kinds in accept_unjudged for word in kinds.split(",")]
     started, steps = time.monotonic(), ["starting"]
     with heartbeat(lambda: f"[{time.monotonic() - started:3.0f} s] {steps[-1]}"):
-        found, files = command.checked(namespace.model, subject, settings, trusted, steps.append)
+        found, files = command.checked(model, subject, settings, trusted, steps.append)
     results = merged([blank := blank_results(settings), found])
     run = replace(blank.run, seconds=round(time.monotonic() - started, 1), notes=found.run.notes)
     results = replace(results, run=run, partial=found.partial, check=found.check)
@@ -63,7 +75,7 @@ def main(namespace: argparse.Namespace) -> int:
 
 
 def _is_onnx(text: str) -> bool:
-    is_file = os.path.isfile(options.PATH(text)) and not text.endswith(".py")
+    is_file = os.path.isfile(PATH(text)) and not text.endswith(".py")
     return is_file or text.lower().endswith(".onnx")
 
 
@@ -78,23 +90,21 @@ def _model(text: str, seed: int) -> TorchModel:
     return TorchModel(module, function, seed)
 
 
-def _command(namespace: argparse.Namespace, settings: Settings) -> str:
-    own = ["--inputs", namespace.inputs] if namespace.inputs else []
-    own += [word for shape in namespace.shape for word in ("--shape", shape)]
-    own += [word for kinds in namespace.accept_unjudged for word in ("--accept-unjudged", kinds)]
-    start = shlex.join(["opconform", "check", namespace.model, *own])
-    return settings.command.replace("opconform run", start, 1)
+def _command(model: str, inputs: str | None, shapes: Sequence[str], trusted: Sequence[str]) -> str:
+    own = ["--inputs", inputs] if inputs else []
+    own += [word for shape in shapes for word in ("--shape", shape)]
+    own += [word for kinds in trusted for word in ("--accept-unjudged", kinds)]
+    return shlex.join(["opconform", "check", model, *own])
 
 
-def _file_settings(given: dict[str, Any], **registries: Any) -> Settings:
+def _file_settings(options: Options, catalogue: Catalogue, registry: Registry) -> Settings:
     """A backend stands for its runtime, whichever source it names."""
-    for word in words(given, "--dtype"):
-        dtype_name(word, FLOATS)
-    if "--opset" in given:
+    if options.opset:
         raise UsageError("--opset is for a PyTorch model. An ONNX file has its own")
-    settings = settings_from({"--backend": [ORT.name], **given}, **registries)
+    settings = settings_from(options.over(Options(backend=[ORT.name])), catalogue, registry)
+    named = {word.lower() for word in words(options.backend, "--backend")}
     if others := [
-        each.name for each in settings.backends if not each.has_opset and each.name in _named(given)
+        each.name for each in settings.backends if not each.has_opset and each.name in named
     ]:
         raise UsageError(
             f"{others[0]} does not run ONNX models. Choose ort, tvm, openvino or a runtime module"
@@ -110,19 +120,13 @@ def _file_settings(given: dict[str, Any], **registries: Any) -> Settings:
     return replace(settings, backends=chosen, missing={})
 
 
-def _named(given: dict[str, Any]) -> set[str]:
-    return {word.strip().lower() for word in words(given, "--backend")}
-
-
-def _settings(given: dict[str, Any], **registries: Any) -> Settings:
-    for word in words(given, "--dtype"):
-        dtype_name(word, FLOATS)
+def _settings(options: Options, catalogue: Catalogue, registry: Registry) -> Settings:
     if TORCH[0].version is None:
         raise UsageError("check needs PyTorch. Install it with: pip install torch torchvision")
     default = [backend.name for backend in ORT.backends if backend.takes_models]
-    settings = settings_from({"--backend": default, **given}, **registries)
+    settings = settings_from(options.over(Options(backend=default)), catalogue, registry)
     # A family, or a runtime module, stands for those of its routes that take a whole model.
-    named = {folded(word) for word in words(given, "--backend")}
+    named = {folded(word) for word in words(options.backend, "--backend")}
     chosen = tuple(
         backend
         for backend in settings.backends

@@ -1,6 +1,5 @@
 """`opconform diff`: what changed between two results files."""
 
-import argparse
 import os
 import sys
 from pathlib import Path
@@ -22,10 +21,10 @@ _STARTS = {
 }
 
 
-def main(namespace: argparse.Namespace) -> int:
-    form = known_name("format", namespace.format, ("text", *_FILES.values()), {"md": "markdown"})
-    old, new = (read_results(Path(name)) for name in (namespace.old, namespace.new))
-    found, out = diff(old, new), namespace.out
+def main(old: str, new: str, format: str, out: str | None) -> int:
+    form = known_name("format", format, ("text", *_FILES.values()), {"md": "markdown"})
+    before, after = read_results(Path(old)), read_results(Path(new))
+    found = diff(before, after)
     files = {Path(out, name): kind for name, kind in _FILES.items() if out}
     for path, kind in files.items():
         check_ours(path, starts_with(_STARTS[kind]))
@@ -34,7 +33,7 @@ def main(namespace: argparse.Namespace) -> int:
 
     def rendered(kind: str) -> str:
         if kind == "html":
-            return _page(found, (namespace.old, old), (namespace.new, new), out)
+            return _page(found, (old, before), (new, after), out)
         return diff_text.markdown(found) if kind == "markdown" else diff_text.terminal(found)
 
     try:

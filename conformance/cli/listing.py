@@ -1,19 +1,17 @@
 """`opconform list`: the ops, the backends and the ledger."""
 
-import argparse
 import fnmatch
 
-from conformance.backends.records import Backend
+from conformance.backends.records import Backend, Registry
 from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import known_name
 from conformance.core.op import Op
 from conformance.ledger.entries import Entry, Record
 from conformance.ledger.matching import Ledger
-from conformance.ops import CATALOGUE
-from conformance.planning import options
+from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_ops, with_files
-from conformance.planning.options import words
+from conformance.planning.options import Options, words
 from conformance.planning.settings import own_ledgers
 from reference.numerics.definition import REQUIRED
 from reports.text.wording import printable
@@ -21,16 +19,22 @@ from reports.text.wording import printable
 _SECTIONS = ("ops", "backends", "divergences", "gaps")
 
 
-def main(namespace: argparse.Namespace) -> int:
-    given = options.given(namespace)
-    wanted = [known_name("section", namespace.what, _SECTIONS)] if namespace.what else _SECTIONS[:3]
-    catalogue = with_files(namespace.registries.get("catalogue", CATALOGUE), given)
-    registry = namespace.registries.get("registry", REGISTRY)
-    ops = [catalogue.ops[name] for name in named_ops(catalogue, given) or catalogue.ops]
-    named = [known_name("backend", word, registry.families) for word in words(given, "--backend")]
+def main(
+    options: Options,
+    what: str | None,
+    catalogue: Catalogue = CATALOGUE,
+    registry: Registry = REGISTRY,
+) -> int:
+    wanted = [known_name("section", what, _SECTIONS)] if what else _SECTIONS[:3]
+    catalogue = with_files(catalogue, options)
+    ops = [catalogue.ops[name] for name in named_ops(catalogue, options) or catalogue.ops]
+    named = [
+        known_name("backend", word, registry.families)
+        for word in words(options.backend, "--backend")
+    ]
     routes = {member.name: member for name in named for member in registry.families[name]}
-    dtypes = {dtype_name(word) for word in words(given, "--dtype")}
-    ledger = Ledger.load(own_ledgers(given), "--no-ledger" not in given, catalogue)
+    dtypes = {dtype_name(word) for word in words(options.dtype, "--dtype")}
+    ledger = Ledger.load(own_ledgers(options), not options.no_ledger, catalogue)
 
     def selected(record: Record) -> bool:
         return any(map(selected_at, record.places if isinstance(record, Entry) else [record]))

@@ -1,18 +1,18 @@
 """`opconform replay`: one input, judged on the chosen backends."""
 
-import argparse
 import functools
 import json
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from conformance.backends.program import Program
-from conformance.backends.records import Target
+from conformance.backends.records import Registry, Target
+from conformance.backends.registry import REGISTRY
 from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.core.errors import located
@@ -20,9 +20,9 @@ from conformance.files.arrays import beginning, listed, previewed
 from conformance.files.cases import case_from, case_table, read_case
 from conformance.judging.judge import Truth
 from conformance.judging.leeway import leeways
-from conformance.ops import CATALOGUE
-from conformance.planning import options
+from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import only_with_files
+from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.repro.accepted import selections
 from conformance.search.describing import detail, values, weakness
@@ -35,18 +35,22 @@ _MOST_WITH_EVERY_ANSWER = 1 << 16
 _SELECTIONS = "tied scores may come in any order, and an IoU at the threshold may round either way"
 
 
-def main(namespace: argparse.Namespace) -> int:
-    path, given = Path(namespace.case), options.given(namespace)
-    catalogue = only_with_files(namespace.registries.get("catalogue", CATALOGUE), given)
+def main(
+    options: Options,
+    file: str,
+    as_json: bool,
+    catalogue: Catalogue = CATALOGUE,
+    registry: Registry = REGISTRY,
+) -> int:
+    path, catalogue = Path(file), only_with_files(catalogue, options)
     case = read_case(path, catalogue)
-    registries = namespace.registries | {"catalogue": catalogue}
-    settings = settings_from(given | {"--op": [case.op.name]}, **registries)
+    settings = settings_from(replace(options, op=[case.op.name]), catalogue, registry)
     with located(path):
         cases = [
             case_from(case_table(case) | {"dtype": d}, settings.catalogue) for d in settings.dtypes
         ] or [case]
     found = [_judged_cases(each, settings) for each in cases]
-    if namespace.json:
+    if as_json:
         rows = [
             _row(target, judged, np.asarray)
             for judged_cases in found

@@ -1,7 +1,7 @@
 """`opconform report`: merges results files and renders them."""
 
-import argparse
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from conformance.core.errors import UsageError
 from conformance.files.report_folder import check_report_folder, replaced
 from conformance.files.results import read_results, results_path
-from conformance.planning import options
+from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.suite import interrupts
 from reports.compare import combine
 from reports.format import runs
@@ -20,20 +20,20 @@ from reports.text import terminal, wording
 from reports.text.diff_text import described, one_line
 
 
-def main(namespace: argparse.Namespace) -> int:
-    out = Path(options.given(namespace).get("--out") or options.DEFAULT_OUT)
-    paths = [results_path(Path(name)) for name in namespace.results]
+def main(options: Options, files: Sequence[str], keep: str | None) -> int:
+    out = Path(options.out or DEFAULT_OUT)
+    paths = [results_path(Path(name)) for name in files]
     inputs = {path: runs.runs_in(read_results(path)) for path in paths}
     every, superseded = combine.separate_runs([run for held in inputs.values() for run in held])
-    if namespace.keep is not None:
-        every = combine.thinned(every, _nights(namespace.keep))
+    if keep is not None:
+        every = combine.thinned(every, _nights(keep))
     lead = combine.lead(every)
     columns = _columns(every, lead)
     for folder in (out, *((out / column.link).parent for column in columns if column.link)):
         check_report_folder(folder)
     for path, held in inputs.items():
         if _same_file(path, out / "results.json"):
-            _check_nothing_is_lost(path, namespace.keep or any(run in superseded for run in held))
+            _check_nothing_is_lost(path, keep or any(run in superseded for run in held))
         for column in (column for column in columns if column.link):
             target = (out / column.link).with_name("results.json")
             _check_nothing_is_lost(path, _same_file(path, target) and held != [column.run])

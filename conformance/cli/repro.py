@@ -1,13 +1,15 @@
 """`opconform repro`: a standalone script and a draft bug report, confirmed by running the script."""
 
-import argparse
 import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from conformance.backends.records import Registry
+from conformance.backends.registry import REGISTRY
 from conformance.files.writing import check_ours, starts_with, writing
-from conformance.planning import options
+from conformance.ops import CATALOGUE, Catalogue
+from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.planning.settings import Settings
 from conformance.repro import layer, report, script
 from conformance.repro.confirm import Confirmation, confirm
@@ -20,12 +22,19 @@ from reports.text.wording import printable
 _SECONDS_TO_BUILD = 600
 
 
-def main(namespace: argparse.Namespace) -> int:
-    arguments = (namespace.finding, namespace.results, options.given(namespace))
-    if re.fullmatch(r"layer-[0-9a-f]{8}", namespace.finding):
-        return _of_layer(layer.WrongLayer.find(*arguments, **namespace.registries), namespace.out)
-    request = request_for(*arguments, **namespace.registries)
-    settings, folder = request.settings, _folder(namespace.out, request.name)
+def main(
+    options: Options,
+    finding: str,
+    results: str | None,
+    out: str | None,
+    catalogue: Catalogue = CATALOGUE,
+    registry: Registry = REGISTRY,
+) -> int:
+    asked = (finding, results, options, catalogue, registry)
+    if re.fullmatch(r"layer-[0-9a-f]{8}", finding):
+        return _of_layer(layer.WrongLayer.find(*asked), out)
+    request = request_for(*asked)
+    settings, folder = request.settings, _folder(out, request.name)
     with settings.pool(settings.ledger(), optimise=True) as pool:
         diagnosis = diagnose(request, pool)
     files = script.files(diagnosis)
@@ -48,7 +57,7 @@ def _of_layer(wrong: layer.WrongLayer, out: str | None) -> int:
 
 
 def _folder(out: str | None, name: str) -> Path:
-    _check_is_ours(folder := Path(out or Path(options.DEFAULT_OUT, "repro", _folder_name(name))))
+    _check_is_ours(folder := Path(out or Path(DEFAULT_OUT, "repro", _folder_name(name))))
     return folder
 
 

@@ -1,6 +1,5 @@
 """`opconform run`: a thin front on the pytest suite."""
 
-import argparse
 import contextlib
 import os
 import sys
@@ -11,11 +10,14 @@ from unittest import mock
 import pytest
 
 from conformance import suite
+from conformance.backends.records import Registry
+from conformance.backends.registry import REGISTRY
 from conformance.cli.progress import Progress, heartbeat
 from conformance.core.errors import UsageError
 from conformance.files.writing import check_junit_file
-from conformance.planning import options
+from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.items import Item
+from conformance.planning.options import Options
 from conformance.planning.settings import settings_from
 from conformance.suite.plugin import checked_items
 from conformance.suite.recorder import SUITE_FILE, Recorder
@@ -26,19 +28,25 @@ _SECONDS_WORTH_A_PROCESS = 10
 
 
 @reserve.keeping()
-def main(namespace: argparse.Namespace) -> int:
-    if namespace.junitxml is not None:
-        check_junit_file(namespace.junitxml)
-    settings = settings_from(options.given(namespace), **namespace.registries)
+def main(
+    options: Options,
+    processes: str,
+    junitxml: str | None,
+    catalogue: Catalogue = CATALOGUE,
+    registry: Registry = REGISTRY,
+) -> int:
+    if junitxml is not None:
+        check_junit_file(junitxml)
+    settings = settings_from(options, catalogue, registry)
     items = checked_items(settings)
     if not items:
         raise UsageError("this shard checks nothing: there are more shards than jobs")
-    workers = _workers(namespace.workers, items)
-    if not "".join([*sys.path, namespace.junitxml or ""]).isprintable():
+    workers = _workers(processes, items)
+    if not "".join([*sys.path, junitxml or ""]).isprintable():
         workers = 1  # pytest-xdist sends these to its processes, and can only send UTF-8.
     if workers > 1:  # The jobs run in other processes, which start workers of their own.
         reserve.clear()
-    recorder = Recorder(settings, failures_are_read=bool(namespace.junitxml))
+    recorder = Recorder(settings, failures_are_read=bool(junitxml))
     progress = Progress(items, workers)
     recorder.on_start, recorder.on_done = progress.start, progress.finish
     folder = Path(suite.__file__).parent
@@ -49,8 +57,8 @@ def main(namespace: argparse.Namespace) -> int:
     arguments += (
         ["-p", "xdist.plugin", "-n", str(workers), "--maxschedchunk=1"] if workers > 1 else []
     )
-    if namespace.junitxml:
-        arguments += [f"--junitxml={namespace.junitxml}", "-o", "junit_suite_name=opconform"]
+    if junitxml:
+        arguments += [f"--junitxml={junitxml}", "-o", "junit_suite_name=opconform"]
     status: object = None
     lost_junit = False
     try:
@@ -59,10 +67,10 @@ def main(namespace: argparse.Namespace) -> int:
     except KeyboardInterrupt:  # pytest only handles one that comes during its session.
         recorder.pytest_keyboard_interrupt()
     except OSError as error:  # pytest writes that file as its session ends.
-        if not namespace.junitxml or progress.done < len(items):
+        if not junitxml or progress.done < len(items):
             raise
         lost_junit = True
-        print(f"opconform: cannot write {namespace.junitxml}: {error.strerror}", file=sys.stderr)
+        print(f"opconform: cannot write {junitxml}: {error.strerror}", file=sys.stderr)
     if recorder.refusal:
         raise UsageError(recorder.refusal)
     results = recorder.results or recorder.finish()

@@ -12,7 +12,7 @@ from conformance.backends.user.importing import is_path
 from conformance.core.errors import UsageError, folded, known_name, located
 from conformance.core.op import Op
 from conformance.ops import Catalogue
-from conformance.planning.options import words
+from conformance.planning.options import Options, words
 from conformance.planning.user_backends import existing
 
 
@@ -40,25 +40,25 @@ class WithFiles(Catalogue):
         return WithFiles, (self.homes, self.named_files)  # Each process loads the ops for itself.
 
 
-def with_files(catalogue: Catalogue, given: Mapping[str, Any]) -> Catalogue:
+def with_files(catalogue: Catalogue, options: Options) -> Catalogue:
     """The only way in for a user's formulas: no case, ledger or results file makes us import one."""
-    files = [word for word in words(given, "--op") if is_path(_parted(word)[0])]
+    files = [word for word in words(options.op, "--op") if is_path(_parted(word)[0])]
     every = tuple(dict.fromkeys([*named_files(catalogue), *files]))
     return WithFiles(catalogue.homes, every) if files else catalogue
 
 
-def only_with_files(catalogue: Catalogue, given: Mapping[str, Any]) -> Catalogue:
+def only_with_files(catalogue: Catalogue, options: Options) -> Catalogue:
     """For a command whose input names the op."""
-    found = with_files(catalogue, given)
-    for word in (word for word in words(given, "--op") if word not in named_files(found)):
+    found = with_files(catalogue, options)
+    for word in (word for word in words(options.op, "--op") if word not in named_files(found)):
         raise UsageError(f"here --op takes the file of your own op, as in my_ops.py, not {word!r}")
     return found
 
 
-def named_ops(catalogue: Catalogue, given: Mapping[str, Any]) -> list[str]:
+def named_ops(catalogue: Catalogue, options: Options) -> list[str]:
     found = [
         name
-        for word in words(given, "--op")
+        for word in words(options.op, "--op")
         for name in (_names(word) if word in named_files(catalogue) else [word])
     ]
     return list(dict.fromkeys(catalogue.named(name).name for name in found))

@@ -1,7 +1,7 @@
 """From `--provider`, `--device` and `--precision` to backends that run so."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from conformance.backends.records import Backend
 from conformance.backends.registry import ORT
 from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError, folded, known_name
+from conformance.planning.options import Options
 from conformance.workers.pool import Pool
 from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, ON_CPU, Setup
@@ -19,19 +20,18 @@ _DEVICES = "conformance.backends.torch.devices:present"
 _PLACES = {"--provider": "onnxruntime, as in --backend ort", "--device": "torch or inductor"}
 
 
-def placed(backends: Sequence[Backend], given: Mapping[str, Any]) -> list[Backend]:
+def placed(backends: Sequence[Backend], options: Options) -> list[Backend]:
     """Each gets the precision, and the provider or the device if it takes one."""
-    for flag, what in _PLACES.items():
-        if flag in given and all(backend.runtime.placed_by != flag for backend in backends):
-            raise UsageError(f"{flag} applies to {what}, and no such backend is selected")
+    for flag, text in (("--provider", options.provider), ("--device", options.device)):
+        if text is not None and all(backend.runtime.placed_by != flag for backend in backends):
+            raise UsageError(f"{flag} applies to {_PLACES[flag]}, and no such backend is selected")
     setups = {"": ON_CPU}
-    if "--precision" in given:
-        precision = known_name("precision", given["--precision"], OPERAND_FORMATS)
-        setups[""] = Setup(precision=precision)
-    if "--provider" in given:
-        setups["--provider"] = _with_provider(setups[""], given["--provider"])
-    if "--device" in given:
-        setups["--device"] = _with_device(setups[""], given["--device"])
+    if options.precision is not None:
+        setups[""] = Setup(precision=known_name("precision", options.precision, OPERAND_FORMATS))
+    if options.provider is not None:
+        setups["--provider"] = _with_provider(setups[""], options.provider)
+    if options.device is not None:
+        setups["--device"] = _with_device(setups[""], options.device)
     return [changed(b, setup=setups.get(b.runtime.placed_by, setups[""])) for b in backends]
 
 

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +20,7 @@ from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_files, named_ops, with_files
-from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, words
+from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, Options, words
 from conformance.planning.placing import changed, placed
 from conformance.planning.selection import select
 from conformance.planning.user_backends import Wanted
@@ -102,28 +103,33 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def settings_from(
-    given: Mapping[str, Any], catalogue: Catalogue = CATALOGUE, registry: Registry = REGISTRY
+    options: Options, catalogue: Catalogue = CATALOGUE, registry: Registry = REGISTRY
 ) -> Settings:
-    """From options by flag. Raises `UsageError`."""
-    catalogue = with_files(catalogue, given)
-    names = named_ops(catalogue, given)
-    dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(given, "--dtype")))
-    case_timeout = _number(given, "--case-timeout", 60.0, _SECONDS)
-    selection = select(words(given, "--backend"), Wanted(catalogue, registry, names, case_timeout))
-    profile = known_name("profile", given.get("--profile", "default"), PROFILES)
-    graphs = _number(given, "--examples", GRAPHS[profile] - 1, _EXAMPLES) + 1  # And the example's.
+    """Raises `UsageError`."""
+    catalogue = with_files(catalogue, options)
+    names = named_ops(catalogue, options)
+    dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(options.dtype, "--dtype")))
+    case_timeout = _number(options.case_timeout, "--case-timeout", 60.0, _SECONDS)
+    selection = select(
+        words(options.backend, "--backend"), Wanted(catalogue, registry, names, case_timeout)
+    )
+    profile = known_name(
+        "profile", "default" if options.profile is None else options.profile, PROFILES
+    )
+    examples = _number(options.examples, "--examples", 0, _EXAMPLES)
+    graphs = examples + 1 if examples else GRAPHS[profile]  # One is the example's.
     chosen = tuple(
         changed(backend, graphs=graphs) if backend.runtime.specialises else backend
-        for backend in placed(list(selection.backends.values()), given)
+        for backend in placed(list(selection.backends.values()), options)
     )
-    use_cache = "--no-cache" not in given
+    use_cache = not options.no_cache
     newest = _newest_opset(chosen, registry, use_cache)
-    named_opsets = ",".join(words(given, "--opset"))
+    named_opsets = ",".join(words(options.opset, "--opset"))
     if named_opsets and not any(backend.has_opset for backend in chosen):
         raise UsageError(
             "--opset applies to ONNX backends, and none is selected, such as ort or tvm-graph"
         )
-    seed = _number(given, "--seed", 0, _SEED)
+    seed = _number(options.seed, "--seed", 0, _SEED)
     return Settings(
         ops=tuple(op for op in names or catalogue.ops if any(b.offers(op) for b in chosen)),
         backends=chosen,
@@ -135,25 +141,23 @@ def settings_from(
         opsets=parse_opsets(named_opsets, newest) if named_opsets else (),
         newest_opset=newest,
         profile=profile,
-        examples=_number(given, "--examples", PROFILES[profile], _EXAMPLES),
-        further_examples=_number(
-            given, "--examples", PROFILES[profile] // _FURTHER_SHARE, _EXAMPLES
-        ),
+        examples=examples or PROFILES[profile],
+        further_examples=examples or PROFILES[profile] // _FURTHER_SHARE,
         seed=seed,
-        shard=_shard(given["--shard"]) if "--shard" in given else None,
+        shard=None if options.shard is None else _shard(options.shard),
         case_timeout=case_timeout,
-        memory_limit=_number(given, "--memory-limit", DEFAULT_MEMORY, _GIGABYTES),
+        memory_limit=_number(options.memory_limit, "--memory-limit", DEFAULT_MEMORY, _GIGABYTES),
         use_cache=use_cache,
-        own_ledgers=own_ledgers(given),
-        use_ledger="--no-ledger" not in given,
-        strict_ledger="--strict-ledger" in given,
-        out=given.get("--out") or DEFAULT_OUT,
-        command=_command({**given, "--seed": seed}),
+        own_ledgers=own_ledgers(options),
+        use_ledger=not options.no_ledger,
+        strict_ledger=options.strict_ledger,
+        out=options.out or DEFAULT_OUT,
+        command=shlex.join(["opconform", "run", *replace(options, seed=str(seed)).command_line()]),
     )
 
 
-def own_ledgers(given: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
-    names = dict.fromkeys(given.get("--ledger", ()))
+def own_ledgers(options: Options) -> tuple[tuple[str, str], ...]:
+    names = dict.fromkeys(options.ledger)
     return tuple((name, read_text(Path(name), MOST_LEDGER_BYTES)) for name in names)
 
 
@@ -179,8 +183,9 @@ def _newest_opset(chosen: Sequence[Backend], registry: Registry, use_cache: bool
     return newest
 
 
-def _number(given: Mapping[str, Any], flag: str, default: float, kind: tuple[Any, str]) -> Any:
-    text = given.get(flag, default)
+def _number(text: str | None, flag: str, default: float, kind: tuple[Any, str]) -> Any:
+    if text is None:
+        return default
     try:
         return msgspec.convert(type(default)(text), kind[0])
     except (ValueError, msgspec.ValidationError):
@@ -192,11 +197,3 @@ def _shard(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
     return int(match[1]), int(match[2])
-
-
-def _command(given: Mapping[str, Any]) -> str:
-    found = ["opconform", "run"]
-    for flag, value in given.items():
-        for item in value if isinstance(value, list) else [value]:
-            found += [flag] if item is True else [flag, str(item)]
-    return shlex.join(found)

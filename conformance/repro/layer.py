@@ -2,21 +2,22 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from conformance.backends.records import Registry
 from conformance.backends.user.importing import whereabouts
 from conformance.core.errors import UsageError
 from conformance.files.report_folder import layer_file
 from conformance.files.results import read_results
-from conformance.planning.options import DEFAULT_OUT
+from conformance.ops import Catalogue
+from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.repro import script
 from conformance.repro.confirm import Confirmation
-from conformance.repro.request import Options
 from conformance.repro.text import templates
 from reports.format.layers import Deviation
 from reports.format.runs import setup
@@ -36,7 +37,9 @@ class WrongLayer:
     arrays: dict[str, Any]
 
     @staticmethod
-    def find(id: str, results: str | None, given: Options, **registries: Any) -> "WrongLayer":
+    def find(
+        id: str, results: str | None, options: Options, catalogue: Catalogue, registry: Registry
+    ) -> "WrongLayer":
         path = Path(results or DEFAULT_OUT)
         run = read_results(path / "results.json" if path.is_dir() else path)
         for found in run.check.configurations if run.check else ():
@@ -44,8 +47,10 @@ class WrongLayer:
                 each for each in found.wrong_layers if each.id == id and found.inspection
             ):
                 selector = found.inspection.selector if found.inspection else ""
-                ran = {"--backend": [selector], **setup(run, selector).flags}
-                settings = settings_from(ran | dict(given), **registries)
+                ran = replace(
+                    Options.stored(setup(run, selector).flags.items()), backend=[selector]
+                )
+                settings = settings_from(options.over(ran), catalogue, registry)
                 return WrongLayer(
                     layer, settings, _arrays(layer_file(path if path.is_dir() else path.parent, id))
                 )

@@ -3,26 +3,24 @@
 import difflib
 import functools
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from conformance.backends import environment
-from conformance.backends.records import Target
+from conformance.backends.records import Registry, Target
 from conformance.core.case import Case
 from conformance.core.errors import UsageError, located
 from conformance.files.cases import case_from, read_case
 from conformance.files.results import read_results
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
-from conformance.ops import CATALOGUE
+from conformance.ops import Catalogue
 from conformance.planning.op_files import only_with_files
-from conformance.planning.options import DEFAULT_OUT
+from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.planning.settings import Settings, own_ledgers, settings_from
 from reports.format.results import Finding
 
-Options = Mapping[str, Any]
 _SettingsOf = Callable[[Options], Settings]
 # Never --op: a results file must not choose the formulas that are imported.
 _REPLAYED = (
@@ -47,20 +45,22 @@ class Request:
     symptoms: tuple[str, ...] = ()
 
 
-def request_for(word: str, results: str | None, given: Options, **registries: Any) -> Request:
-    catalogue = only_with_files(registries.get("catalogue", CATALOGUE), given)
-    registries["catalogue"] = catalogue
-    route = functools.partial(_route, functools.partial(settings_from, **registries))
+def request_for(
+    word: str, results: str | None, options: Options, catalogue: Catalogue, registry: Registry
+) -> Request:
+    catalogue = only_with_files(catalogue, options)
+    settings_of = functools.partial(settings_from, catalogue=catalogue, registry=registry)
+    route = functools.partial(_route, settings_of)
     if os.path.isfile(word):
         case = read_case(Path(word), catalogue)
-        if "--backend" not in given:
+        if not options.backend:
             raise UsageError(f"{word}: a case file needs --backend, such as --backend ort-dynamo")
-        return Request(Path(word).stem, case, *route(case, given))
-    ledger = Ledger.load(own_ledgers(given), "--no-ledger" not in given, catalogue)
+        return Request(Path(word).stem, case, *route(case, options))
+    ledger = Ledger.load(own_ledgers(options), not options.no_ledger, catalogue)
     for entry in ledger.entries:
         if entry.id == word:
             case, witness = entry.witness_case(catalogue), entry.witness
-            where = route(case, {"--backend": [witness.backend], **given}, witness.opset)
+            where = route(case, options.over(Options(backend=[witness.backend])), witness.opset)
             return Request(word, case, *where, entry.id, entry.symptoms)
     path = Path(results or os.path.join(DEFAULT_OUT, "results.json"))
     findings = read_results(path).findings if results or path.exists() else ()
@@ -69,7 +69,7 @@ def request_for(word: str, results: str | None, given: Options, **registries: An
             with located(f"{path}: finding {word}"):
                 case = case_from(finding.smallest.case, catalogue)
                 opset = finding.smallest.opset
-                where = route(case, _options(finding, given), opset, finding.backend)
+                where = route(case, _options(finding, options), opset, finding.backend)
             return Request(word, case, *where, finding.entry, (finding.symptom,))
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
@@ -91,25 +91,25 @@ def _why_left_out(record: Record) -> str:
     return f"is absent up to {releases}: install a newer version to see it"
 
 
-def _options(finding: Finding, given: Options) -> Options:
+def _options(finding: Finding, options: Options) -> Options:
     """Those that the finding was judged with, unless the user gives others. Ledgers add up."""
     pairs = [option.partition("=")[::2] for option in finding.options]
-    stored = {flag: value or True for flag, value in pairs if flag in _REPLAYED}
-    ledgers = [*(value for flag, value in pairs if flag == "--ledger"), *given.get("--ledger", ())]
+    stored = Options.stored(pair for pair in pairs if pair[0] in _REPLAYED)
+    ledgers = [*(value for flag, value in pairs if flag == "--ledger"), *options.ledger]
     distinct = list({os.path.abspath(name): name for name in ledgers}.values())
-    backend = finding.selector or finding.backend
-    return {"--backend": [backend], **stored, **given, "--ledger": distinct}
+    stored = replace(stored, backend=[finding.selector or finding.backend])
+    return replace(options.over(stored), ledger=distinct)
 
 
 def _route(
-    settings_of: _SettingsOf, case: Case, given: Options, opset: int | None = None, name: str = ""
+    settings_of: _SettingsOf, case: Case, options: Options, opset: int | None = None, name: str = ""
 ) -> tuple[Target, Settings]:
     """`name` is the backend to take where a module offers several."""
-    settings = settings_of({**given, "--op": [case.op.name]})
+    settings = settings_of(replace(options, op=[case.op.name]))
     backends = [b for b in settings.backends if b.name == name] or settings.backends
     if len(backends) > 1:
         # A module's kernels have no selector of their own, so the bare module means them.
-        named = given["--backend"]
+        named = options.backend
         backends = [b for b in backends if b.selector in named and b.runtime.ops] or backends
     if len(backends) > 1:
         choices = ", ".join(backend.selector for backend in backends)

@@ -15,8 +15,8 @@ from conformance.core.allocator import tune_allocator
 from conformance.core.errors import BrokenLibrary, UsageError
 from conformance.files.report_folder import check_report_folder
 from conformance.files.writing import check_junit_file
-from conformance.planning import options
 from conformance.planning.items import Item, WitnessJob, items_of, results_of
+from conformance.planning.options import Options, add_options
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings, settings_from
 from conformance.planning.workarounds import SnippetJob
@@ -30,11 +30,10 @@ from reports.text import terminal
 RECORDER = pytest.StashKey[Recorder]()
 _SETTINGS = pytest.StashKey[Settings]()
 _RESULTS = pytest.StashKey[Results]()
-_SELECTING = {"--op", "--backend", "--dtype", "--opset", "--shard"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    options.add_options(parser.getgroup("opconform").addoption)
+    add_options(parser.getgroup("opconform").addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -51,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
         try:
             if junit := getattr(config.option, "xmlpath", None):
                 check_junit_file(junit)
-            checked_items(settings := settings_from(options.given(config.option)))
+            checked_items(settings := settings_from(Options.of(config.option)))
             recorder = Recorder(settings)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
@@ -84,7 +83,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     items[:] = [item for item in items if not _stands_for_nothing(item)]
     # `pytest --op nms` asks about nms, not for the project's own tests as well.
-    if _SELECTING & options.given(config.option).keys() and not config.option.file_or_dir:
+    options = Options.of(config.option)
+    selects = options.op or options.backend or options.dtype or options.opset or options.shard
+    if selects and not config.option.file_or_dir:
         config.hook.pytest_deselected(
             items=[item for item in items if item.path.name != SUITE_FILE]
         )
