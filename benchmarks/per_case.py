@@ -61,7 +61,7 @@ class Costs:
 
 def variant_of(op: str) -> Variant:
     attrs, shapes = _MAIN[op]
-    return CATALOGUE.ops[op].variant("float32", attrs, shapes, dict.fromkeys(shapes, "int64"))
+    return Variant.of(CATALOGUE.ops[op], "float32", attrs, shapes, dict.fromkeys(shapes, "int64"))
 
 
 def costs(op: str, search: Search, count: int) -> Costs:

@@ -7,7 +7,7 @@ from typing import Any
 
 from conformance.backends.records import Target
 from conformance.backends.stages import NOT_WRITTEN, StageError
-from conformance.backends.user.results import Place
+from conformance.core.op import Place
 from conformance.core.variant import Tensor, Variant
 from conformance.inputs.build import example_case
 from reference.numerics import Array

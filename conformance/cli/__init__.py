@@ -105,7 +105,13 @@ def _parser() -> argparse.ArgumentParser:
         "2 wrong input or nothing to check, 3 the suite itself broke, "
         "4 nothing wrong was seen, but not all could be checked.",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version",
+        action=_Version,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, text: str) -> argparse.ArgumentParser:

@@ -4,14 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from conformance.core.layouts import Operands
+from conformance.core.op import Arguments, Axis, Op
 from conformance.core.variant import Variant
 from reference.numerics import Answer, Array, Precision
-
-if TYPE_CHECKING:
-    from conformance.core.op import Op
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +20,13 @@ class Case:
     axes where its shape does not show them, such as a broadcast axis beside an axis of size 1.
     """
 
-    op: "Op"
+    op: Op
     dtype: str
     inputs: Mapping[str, Array]
     attrs: Mapping[str, Any]
     layouts: Mapping[str, str] = field(default_factory=dict)
     static: bool = False
-    axes: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict)
+    axes: Mapping[str, tuple[Axis, ...]] = field(default_factory=dict)
     kinds: frozenset[str] = frozenset()
 
     @cached_property
@@ -38,6 +36,11 @@ class Case:
     def with_inputs(self, **inputs: Array) -> "Case":
         return replace(self, inputs={**self.inputs, **inputs})
 
+    def smaller(self) -> list["Case"]:
+        """The cuts that its op knows to keep it valid."""
+        cuts = self.op.smaller(Arguments(self.inputs, self.attrs, self.axes))
+        return [replace(self, inputs=cut.inputs, attrs=cut.attrs, axes=cut.axes) for cut in cuts]
+
     @property
     def operands(self) -> Operands:
         return Operands(self.inputs, self.layouts)
@@ -45,7 +48,7 @@ class Case:
     def variant(self) -> Variant:
         shapes = {name: array.shape for name, array in self.inputs.items()}
         dtypes = {name: array.dtype.name for name, array in self.inputs.items()}
-        variant = self.op.variant(self.dtype, self.attrs, shapes, dtypes)
+        variant = Variant.of(self.op, self.dtype, self.attrs, shapes, dtypes)
         inputs = tuple(replace(t, axes=self.axes.get(t.name, t.axes)) for t in variant.inputs)
         variant = replace(variant, inputs=inputs)
         return replace(variant, static=self.sizes(variant)) if self.static else variant
@@ -68,11 +71,6 @@ class Case:
         for name, array in self.inputs.items():
             digest.update(f"{name}{array.shape}{array.dtype.char}".encode() + array.tobytes())
         return digest.hexdigest()
-
-    def fingerprint(self) -> int:
-        """Tells the cases of one variant apart, within one process, at half the cost of `digest`."""
-        contents = [(array.shape, array.tobytes()) for array in self.inputs.values()]
-        return hash((*sorted(self.layouts.items()), *contents))
 
     def answers(self, precision: Precision | None = None) -> tuple[Answer, ...]:
         """What the reference accepts. Raises `ValueError` outside the op's domain."""

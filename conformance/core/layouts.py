@@ -21,6 +21,11 @@ class Operands:
         """Copies of the inputs, as a backend gets them."""
         return {name: laid_out(a.copy(), self.layouts.get(name)) for name, a in self.inputs.items()}
 
+    def fingerprint(self) -> int:
+        """Tells the cases of one variant apart, within one process, at half the cost of a digest."""
+        contents = [(array.shape, array.tobytes()) for array in self.inputs.values()]
+        return hash((*sorted(self.layouts.items()), *contents))
+
 
 def fits(layout: str, array: Array) -> bool:
     if layout == "broadcast":

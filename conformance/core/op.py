@@ -1,16 +1,20 @@
 """How an op is declared: its reference, its inputs, how to draw a case, its forms and its traits."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS
+from conformance.core.layouts import Operands
 from conformance.core.node import Recognition
-from conformance.core.variant import Axis, Tensor, Variant
 from reference.numerics import Answer, Array, Definition
 
+Axis = str | int  # A name for a dynamic size, or a fixed size.
 Shapes = Mapping[str, tuple[int, ...]]
+Sizes = Mapping[str, int]  # Of named axes.
+Sample = tuple[Operands, frozenset[str]]  # Inputs, and the kinds of input that they are.
+# Where a leaf of a result is: the keys of the dicts around it. And what it is: "tensor", "None" or "value".
+Place = tuple[tuple[str, ...], str]
 
 
 @dataclass(frozen=True)
@@ -71,17 +75,28 @@ class Space:
 
 
 @dataclass(frozen=True)
+class Arguments:
+    """The part of a case that an op's `smaller` may change."""
+
+    inputs: Mapping[str, Array]
+    attrs: Mapping[str, Any]
+    axes: Mapping[str, tuple[Axis, ...]] = field(default_factory=dict)
+
+    def with_inputs(self, **inputs: Array) -> "Arguments":
+        return replace(self, inputs={**self.inputs, **inputs})
+
+
+@dataclass(frozen=True)
 class Origin:
     """What an op has that comes from a user's formula."""
 
-    snippet: (
-        str  # Gives a worker its PyTorch form. It changes with the sources, as cache keys must.
-    )
+    snippet: str  # Gives a worker its PyTorch form. Like a cache key, it changes with the sources.
     module: str  # The one of `sources` that declares it.
     sources: Mapping[str, str]  # The text of its file and of that file's helpers, by relative path.
-    returned: tuple[tuple[tuple[str, ...], str], ...]  # The place of each leaf of its result.
+    returned: tuple[Place, ...]  # Of each leaf of its result.
     written: tuple[str, ...]  # The inputs that it writes to. They are its last outputs.
-    cases: Callable[[Variant, int, bool], Iterator[Case]]  # Given a seed, and whether to stretch.
+    # Given a dtype, the sizes if they are static, a seed, and whether to stretch.
+    samples: Callable[[str, Sizes | None, int, bool], Iterator[Sample]]
     with_coarse_step: Callable[..., tuple[Answer, ...]]  # For the ledger, which has no PyTorch.
 
 
@@ -106,10 +121,9 @@ class Op:
     continuous: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     # The axes that PyTorch cannot export as dynamic, given the attributes.
     fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
-    # Inputs that together hold every value, where the domain is small enough.
-    exhaustive: Callable[[Variant], Sequence[Mapping[str, Array]]] = lambda variant: ()
+    exhaustive: bool = False  # Its one input is also given every value of a dtype with few enough.
     # Cuts that keep a case valid, for the shrinker, where plain slicing does not.
-    smaller: Callable[[Case], Sequence[Case]] = lambda case: ()
+    smaller: Callable[[Arguments], Sequence[Arguments]] = lambda given: ()
     further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
     longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
     arithmetic: bool = True  # False if its result does not depend on its inputs' values.
@@ -149,29 +163,3 @@ class Op:
     def is_layer(self) -> bool:
         """Whether real models are made of it. A model check judges such an op in the graph itself."""
         return bool(self.aten)
-
-    def variant(
-        self, dtype: str, attrs: Mapping[str, Any], shapes: Shapes, dtypes: Mapping[str, str]
-    ) -> Variant:
-        """The variant, with dynamic shapes, that serves inputs like these."""
-        present = self.inputs_given(shapes, dtypes)
-        names = {name: given.names(len(shapes[name])) for name, given in present.items()}
-        sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
-        stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
-        defaults = self.definition.attributes  # A default keeps its own type: 1, and not 1.0.
-        attrs = {**defaults, **{k: v for k, v in attrs.items() if v != defaults[k]}}
-        fixed = self.fixed_axes(attrs)
-
-        def kept(axis: Axis, size: int) -> Axis:
-            return size if axis in fixed or (size == 1 and axis in stretched) else axis
-
-        def typed(name: str, own: Sequence[str]) -> str:
-            return dtypes[name] if dtypes.get(name) in own else own[0] if own else dtype
-
-        inputs = tuple(
-            Tensor(name, typed(name, given.dtypes), tuple(kept(*pair) for pair in sized[name]))
-            for name, given in present.items()
-        )
-        return Variant(
-            self, dtype, attrs, inputs, snippet=self.origin.snippet if self.origin else ""
-        )

@@ -1,13 +1,10 @@
 """What is fixed when a backend builds an op: everything but the shapes and values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from conformance.core.op import Op
-
-Axis = str | int  # A name for a dynamic size, or a fixed size.
+from conformance.core.op import Axis, Op, Shapes
 
 
 @dataclass(frozen=True)
@@ -25,12 +22,37 @@ class Variant:
     `snippet` is source code of ours that gives the PyTorch form: a ledger's cure, or a user's formula.
     """
 
-    op: "Op"
+    op: Op
     dtype: str
     attrs: Mapping[str, Any]
     inputs: tuple[Tensor, ...]
     static: Mapping[str, int] | None = None
     snippet: str = ""
+
+    @staticmethod
+    def of(
+        op: Op, dtype: str, attrs: Mapping[str, Any], shapes: Shapes, dtypes: Mapping[str, str]
+    ) -> "Variant":
+        """The variant, with dynamic shapes, that serves inputs like these."""
+        present = op.inputs_given(shapes, dtypes)
+        names = {name: given.names(len(shapes[name])) for name, given in present.items()}
+        sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
+        stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
+        defaults = op.definition.attributes  # A default keeps its own type: 1, and not 1.0.
+        attrs = {**defaults, **{k: v for k, v in attrs.items() if v != defaults[k]}}
+        fixed = op.fixed_axes(attrs)
+
+        def kept(axis: Axis, size: int) -> Axis:
+            return size if axis in fixed or (size == 1 and axis in stretched) else axis
+
+        def typed(name: str, own: Sequence[str]) -> str:
+            return dtypes[name] if dtypes.get(name) in own else own[0] if own else dtype
+
+        inputs = tuple(
+            Tensor(name, typed(name, given.dtypes), tuple(kept(*pair) for pair in sized[name]))
+            for name, given in present.items()
+        )
+        return Variant(op, dtype, attrs, inputs, snippet=op.origin.snippet if op.origin else "")
 
     @property
     def id(self) -> str:

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from conformance.core.case import Case
-from conformance.core.dtypes import rounded
+from conformance.core.dtypes import numpy_dtype, rounded
 from conformance.core.layouts import LAYOUTS, fits
+from conformance.core.op import Origin
+from conformance.core.seeds import seed_for
 from conformance.core.variant import Variant
 from conformance.inputs.draw import Draw, PlainDraw
 from reference.numerics import Array
@@ -30,8 +32,14 @@ def example_case(variant: Variant) -> Case:
 
 
 def exhaustive_cases(variant: Variant) -> Iterator[Case]:
-    kinds = frozenset(["every value of the dtype"])
-    for inputs in variant.op.exhaustive(variant):
+    """For an op of one input: all 65,536 patterns of a 16-bit float, or all 256 codes."""
+    if not variant.op.exhaustive or variant.static is not None:
+        return
+    (tensor,), dtype = variant.inputs, numpy_dtype(variant.dtype)
+    if dtype.itemsize <= 2 and tensor.axes:
+        patterns = np.arange(1 << 8 * dtype.itemsize).astype(f"u{dtype.itemsize}")
+        inputs = {tensor.name: patterns.view(dtype).reshape(*[1] * (len(tensor.axes) - 1), -1)}
+        kinds = frozenset(["every value of the dtype"])
         yield Case(variant.op, variant.dtype, inputs, variant.attrs, kinds=kinds)
 
 
@@ -59,3 +67,18 @@ def _shape_kinds(draw: Draw, layouts: Mapping[str, str]) -> Iterator[str]:
             layout, "strided"
         ) + " operands"
     yield "static shapes" if variant.static is not None else "dynamic shapes"
+
+
+def formula_cases(
+    origin: Origin, variant: Variant, run_seed: int, stretched: bool
+) -> Iterator[Case]:
+    """For an op that is a user's formula."""
+    seed, static = (
+        seed_for(run_seed, variant.id + "-stretched" * stretched),
+        variant.static is not None,
+    )
+    for given, kinds in origin.samples(variant.dtype, variant.static, seed, stretched):
+        met = kinds | {"static shapes" if static else "dynamic shapes"}
+        yield Case(
+            variant.op, variant.dtype, given.inputs, variant.attrs, given.layouts, static, kinds=met
+        )

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.core.case import Case
-from conformance.core.op import Shapes
+from conformance.core.op import Arguments, Shapes
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
 from conformance.inputs.losses import quarters
@@ -85,16 +84,16 @@ def weights(draw: Draw) -> Array:
     return weight if draw.is_extreme("weight") and draw.one_in(4) else np.abs(weight)
 
 
-def fewer_classes(case: Case) -> Sequence[Case]:
+def fewer_classes(given: Arguments) -> Sequence[Arguments]:
     """Keeps the first classes and folds the targets onto them, which plain slicing does not."""
-    target, ignored = case.inputs["target"], case.attrs["ignore_index"]
-    classes, found = case.inputs["input"].shape[1:2] * (target.dtype.kind == "i"), []
+    target, ignored = given.inputs["target"], given.attrs["ignore_index"]
+    classes, found = given.inputs["input"].shape[1:2] * (target.dtype.kind == "i"), []
     for count in (count for size in classes for count in (1, 2, size // 2) if 0 < count < size):
-        cut = {"input": case.inputs["input"][:, :count]}
-        if "weight" in case.inputs:
-            cut["weight"] = case.inputs["weight"][:count]
+        cut = {"input": given.inputs["input"][:, :count]}
+        if "weight" in given.inputs:
+            cut["weight"] = given.inputs["weight"][:count]
         folded = np.where(target == ignored, target, target % count)
-        found.append(case.with_inputs(**cut, target=folded))
+        found.append(given.with_inputs(**cut, target=folded))
     return found
 
 

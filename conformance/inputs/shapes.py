@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from conformance.core.variant import Axis
+from conformance.core.op import Axis
 from conformance.inputs.draw import SMALL, Draw
 from reference.numerics import domain
 

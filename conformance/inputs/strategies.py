@@ -89,7 +89,7 @@ def stream(variant: Variant, count: int, run_seed: int) -> Iterator[Case]:
         before = len(seen)
         wanted = min(_DRAWN_PER_ROUND, -(-(count - before) // (_DEALT_PER_DRAWN + 1)))
         for case in _round(variant, dealer, wanted, seed + before):
-            if (fingerprint := case.fingerprint()) not in seen:
+            if (fingerprint := case.operands.fingerprint()) not in seen:
                 seen.add(fingerprint)
                 yield case
                 if len(seen) == count:

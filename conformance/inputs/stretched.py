@@ -81,7 +81,7 @@ def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
     every += [{axis: side + dealer.deal((0, 1, 3)) for axis in axes} for _ in range(2)]
     for sizes in every:
         case = drawn_case(_StretchedDraw(variant, dealer, sizes))
-        if (fingerprint := case.fingerprint()) not in seen:
+        if (fingerprint := case.operands.fingerprint()) not in seen:
             seen.add(fingerprint)
             yield case
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from conformance.core.variant import Axis
+from conformance.core.op import Axis
 from conformance.frontends.aten.evaluation import LightDispatchMode, tensors_in
 from conformance.kernels.formula import Formula
 from reference.numerics import Array

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from conformance.backends.user.calling import outputs_like, outputs_of
-from conformance.backends.user.results import Place, leaves, matched, places_in
+from conformance.backends.user.results import leaves, matched, places_in
 from conformance.core.case import Case
+from conformance.core.op import Place
 from conformance.core.outcome import Fault, Outcome
 from conformance.frontends.aten.evaluation import Evaluation
 from conformance.frontends.aten.tensors import NoRule, Undecided

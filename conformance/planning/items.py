@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.errors import BrokenLibrary, UsageError
+from conformance.inputs.build import formula_cases
 from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
@@ -92,7 +93,9 @@ def cases_of(job: Job, seed: int) -> Iterator[Case]:
     from conformance.inputs import strategies  # Only a process that runs jobs needs hypothesis.
 
     if origin := job.variant.op.origin:
-        return itertools.islice(origin.cases(job.variant, seed, job.stretched), job.examples)
+        return itertools.islice(
+            formula_cases(origin, job.variant, seed, job.stretched), job.examples
+        )
     if job.huge:
         return strategies.huge_cases(job.variant, seed)
     if job.stretched:

@@ -219,14 +219,14 @@ def _variants_of(op: Op, space: Space, dtype: str, strength: int, turn: int) -> 
     for row in covering.rows(tuple(map(len, factors)), strength, turn):
         shapes, index_dtype, *values = (factor[i] for factor, i in zip(factors, row, strict=True))
         attrs = dict(zip(space.attrs, values, strict=True))
-        yield op.variant(dtype, attrs, shapes, dict.fromkeys(shapes, index_dtype))
+        yield Variant.of(op, dtype, attrs, shapes, dict.fromkeys(shapes, index_dtype))
 
 
 def _plainest(op: Op, dtype: str) -> Variant:
     """The first of every choice, which is the op's default form."""
     space = next(space for space in op.spaces if dtype in (space.dtypes or op.dtypes))
     attrs = {name: values[0] for name, values in space.attrs.items()}
-    return op.variant(dtype, attrs, space.shapes[0], {})
+    return Variant.of(op, dtype, attrs, space.shapes[0], {})
 
 
 def _static(variant: Variant) -> Variant:

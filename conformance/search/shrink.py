@@ -55,7 +55,7 @@ def shrunk_across_variants(
     The clock does not stop these, since a build may take longer than all the rest.
     """
     case = shrunk(case, variant, functools.partial(fails_as, variant), seconds)
-    for cut in case.op.smaller(case) if seconds and not case.static else ():
+    for cut in case.smaller() if seconds and not case.static else ():
         if _fits(cut, variant):
             continue
         other = replace(cut.variant(), snippet=variant.snippet)
@@ -89,7 +89,7 @@ def _smaller(case: Case, variant: Variant) -> Iterator[Case]:
         yield replace(case, layouts={k: v for k, v in case.layouts.items() if k != name})
     if case.static:
         return
-    yield from (cut for cut in case.op.smaller(case) if _fits(cut, variant))
+    yield from (cut for cut in case.smaller() if _fits(cut, variant))
     for axis, size in sorted(case.sizes(variant).items(), key=lambda item: -item[1]):
         for keep in _subsets(size):
             yield case.with_inputs(

@@ -8,6 +8,7 @@ from conformance.backends.onnx import graph
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.core.opsets import HOME_OPSET
+from conformance.core.variant import Variant
 from conformance.ops import CATALOGUE
 from tests.helpers import opconform, strict_json
 
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 def optimised(name, attrs, opset, folder):
     op = CATALOGUE.ops[name]
-    variant = op.variant("float32", attrs, op.spaces[0].shapes[0], {})
+    variant = Variant.of(op, "float32", attrs, op.spaces[0].shapes[0], {})
     model = graph.export(Program(variant, REGISTRY.backends["ort-graph"].at(opset)).blueprint())
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED

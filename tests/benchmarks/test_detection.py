@@ -7,6 +7,7 @@ from benchmarks import faulty, hunt
 from benchmarks.faulty.base import ATTRIBUTE, LENGTH, SHAPE
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
+from conformance.core.variant import Variant
 from conformance.files.cases import case_from
 from conformance.inputs.build import example_case
 from conformance.inputs.stretched import stretched_cases
@@ -76,7 +77,9 @@ def test_backends_that_build_get_no_further_job():
 
 
 def test_each_axis_is_stretched_in_turn():
-    variant = CATALOGUE.ops["global_avg_pool"].variant("float32", {}, {"input": (2, 3, 4, 5)}, {})
+    variant = Variant.of(
+        CATALOGUE.ops["global_avg_pool"], "float32", {}, {"input": (2, 3, 4, 5)}, {}
+    )
     shapes = np.array([case.inputs["input"].shape for case in stretched_cases(variant, 0)])
     assert (shapes.max(axis=0) > 65_536).all()
     assert (shapes == 256).any(axis=0).all()

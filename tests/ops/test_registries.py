@@ -10,6 +10,7 @@ from conformance.backends import keys, source_files
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.core.op import Op
+from conformance.core.variant import Variant
 from conformance.files.cases import case_from, case_table
 from conformance.files.results import read_results
 from conformance.inputs.strategies import stream
@@ -24,7 +25,7 @@ from tests.toys.op import OP
 
 pytestmark = pytest.mark.slow
 
-VARIANT = OP.variant("float32", {}, OP.spaces[0].shapes[0], {"count": "int32"})
+VARIANT = Variant.of(OP, "float32", {}, OP.spaces[0].shapes[0], {"count": "int32"})
 
 
 def toys(*arguments, cwd):

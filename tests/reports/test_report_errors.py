@@ -12,6 +12,7 @@ from conformance.backends.records import Target
 from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import rounded, widened
 from conformance.core.outcome import Outcome
+from conformance.core.variant import Variant
 from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
@@ -63,7 +64,7 @@ def misses(pair, judged_cases, to_dtype):
     ],
 )
 def test_the_pair_passes_every_conforming_element_of_pytorch(op, attrs, shapes, dtype, pool):
-    variant = CATALOGUE.ops[op].variant(dtype, attrs, shapes, {})
+    variant = Variant.of(CATALOGUE.ops[op], dtype, attrs, shapes, {})
     subject = Subject.of(Program(variant, Target(REGISTRY.backends["torch"])), pool, Ledger())
     judged_cases = [subject.judged(given) for given in stream(variant, 48, 0)]
     found = joined(errors(CATALOGUE.ops[op], "torch", dtype, judged_cases[i::3]) for i in range(3))

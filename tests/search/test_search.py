@@ -8,6 +8,7 @@ import pytest
 from conformance.backends.records import Target
 from conformance.backends.registry import KERNEL_MODULE, REGISTRY
 from conformance.core.outcome import Outcome
+from conformance.core.variant import Variant
 from conformance.files.cases import case_from
 from conformance.inputs.strategies import stream
 from conformance.ledger.matching import Ledger
@@ -38,7 +39,7 @@ class TwoFaults(Pool):
 
 def search(name="faulty"):
     shapes = {"input": (2, 3), "target": (2, 3)}
-    variant = CATALOGUE.ops["kl_div"].variant("float32", {"reduction": "none"}, shapes, {})
+    variant = Variant.of(CATALOGUE.ops["kl_div"], "float32", {"reduction": "none"}, shapes, {})
     target = Target(*replace(KERNEL_MODULE, name=name).backends)
     return Search(TwoFaults(), Ledger()).run(variant, [target], stream(variant, 200, 0))
 

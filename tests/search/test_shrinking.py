@@ -6,7 +6,6 @@ import pytest
 from conformance.backends.registry import REGISTRY
 from conformance.files.cases import case_from
 from conformance.ledger.matching import Ledger
-from conformance.ops.normalising import fewer_groups
 from conformance.search.search import Search
 from tests.helpers import case
 
@@ -37,7 +36,7 @@ def test_a_finding_is_shrunk_to_one_group_and_the_others_answer_that(op, attrs, 
 
 def test_fewer_groups_keep_their_answers():
     given = with_one_far_group("group_norm", num_groups=32)
-    whole, cuts = given.answers()[0].value, fewer_groups(given)
+    whole, cuts = given.answers()[0].value, given.smaller()
     assert len(cuts) == 32 + 31
     for cut in cuts:
         channels = cut.inputs["weight"].astype(int) - 1

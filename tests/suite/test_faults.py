@@ -15,6 +15,7 @@ import pytest
 from conformance.backends.program import Program
 from conformance.backends.records import Target
 from conformance.backends.registry import KERNEL_MODULE
+from conformance.core.variant import Variant
 from conformance.ops import CATALOGUE
 from conformance.workers.limits import Limits
 from conformance.workers.pool import Batch, Pool
@@ -192,7 +193,7 @@ def test_a_slow_case_is_not_blamed_for_the_hang_that_follows_it(tmp_path):
         "import time\ndef neg(input): time.sleep(float(input[0])); return -input"
     )
     program = Program(
-        CATALOGUE.ops["neg"].variant("float32", {}, {"input": (1,)}, {}),
+        Variant.of(CATALOGUE.ops["neg"], "float32", {}, {"input": (1,)}, {}),
         Target(*replace(KERNEL_MODULE, name="k", module=str(tmp_path / "k.py")).backends),
     )
     with Pool(case_timeout=4) as pool:

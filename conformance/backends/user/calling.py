@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.stages import describe
-from conformance.backends.user.results import Place, matched, places_in, tensors_among
+from conformance.backends.user.results import matched, places_in, tensors_among
 from conformance.core.dtypes import is_float
+from conformance.core.op import Place
 from conformance.core.outcome import Declined, Fault
 from conformance.files.arrays import from_tensor
 from reference.numerics import Array

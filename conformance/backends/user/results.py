@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# Where a leaf of a result is: the keys of the dicts around it. And what it is: "tensor", "None" or "value".
-Place = tuple[tuple[str, ...], str]
+from conformance.core.op import Place
 
 
 def leaves(value: Any, keys: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], Any]]:
@@ -22,7 +21,7 @@ def places_in(result: Any) -> tuple[Place, ...]:
     )
 
 
-def matched(result: Any, places: Sequence[tuple[tuple[str, ...], str]]) -> dict[int, Any] | None:
+def matched(result: Any, places: Sequence[Place]) -> dict[int, Any] | None:
     """The kernel's leaves by the number of the formula's, or None if the two do not line up.
 
     A dict's entries are matched by key, and all else by order. The kernel may leave out whatever is
@@ -48,5 +47,5 @@ def matched(result: Any, places: Sequence[tuple[tuple[str, ...], str]]) -> dict[
     return {number: leaf for number, (_, leaf) in zip(numbers, found, strict=True)}
 
 
-def tensors_among(found: Mapping[int, Any], places: Sequence[tuple[Any, str]]) -> list[Any]:
+def tensors_among(found: Mapping[int, Any], places: Sequence[Place]) -> list[Any]:
     return [found[number] for number, (_, kind) in enumerate(places) if kind == "tensor"]

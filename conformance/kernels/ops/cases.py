@@ -2,16 +2,14 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from conformance.core.case import Case
 from conformance.core.dtypes import is_float, rounded, widened
-from conformance.core.layouts import LAYOUTS, fits
-from conformance.core.seeds import seed_for
-from conformance.core.variant import Variant
+from conformance.core.layouts import LAYOUTS, Operands, fits
+from conformance.core.op import Sample, Sizes
 from conformance.inputs import around
 from conformance.inputs.draw import Draw
 from conformance.kernels.costs import Costs
@@ -20,7 +18,6 @@ from conformance.kernels.ops.definition import OpFormula
 from reference.numerics import Array, Precision
 
 Arrays = Mapping[str, Array]
-Sizes = Mapping[str, int]
 
 _PLAIN_KINDS = ("the examples' values", "normal values", "positive values", "small values")
 _LONG_EVERY, _OWN_EVERY = 16, 12
@@ -54,35 +51,38 @@ class Cases:
         found = self.plain(draw.variant.dtype, {axis: draw.size(axis) for axis in self.own_sizes})
         return found or self.examples[draw.variant.dtype]
 
-    def stream(self, variant: Variant, run_seed: int, stretched: bool) -> Iterator[Case]:
-        """Distinct cases, until none seem to be left."""
-        rng = np.random.default_rng(seed_for(run_seed, variant.id + "-stretched" * stretched))
-        seen, misses = set[int](), 0
-        for case in (self._stretched if stretched else self._varied)(rng, variant):
-            if case and (fingerprint := case.fingerprint()) not in seen:
+    def samples(
+        self, dtype: str, static: Sizes | None, seed: int, stretched: bool
+    ) -> Iterator[Sample]:
+        """Distinct ones, until none seem to be left."""
+        rng, seen, misses = np.random.default_rng(seed), set[int](), 0
+        for sample in (
+            self._stretched(rng, dtype) if stretched else self._varied(rng, dtype, static)
+        ):
+            if sample and (fingerprint := sample[0].fingerprint()) not in seen:
                 seen.add(fingerprint)
                 misses = 0
-                yield case
+                yield sample
             elif (misses := misses + 1) > _MOST_MISSES:
                 return
 
-    def _varied(self, rng: Generator, variant: Variant) -> Iterator[Case | None]:
-        examples, own = self.examples[variant.dtype], self.own_sizes
-        if variant.static in (None, own) and self._is_defined(variant.dtype, examples):
-            yield _case(variant, examples, "the examples")
+    def _varied(self, rng: Generator, dtype: str, static: Sizes | None) -> Iterator[Sample | None]:
+        if static in (None, self.own_sizes) and self._is_defined(dtype, self.examples[dtype]):
+            yield _sample(self.examples[dtype], "the examples")
         for number, kind in enumerate(itertools.cycle(around.KINDS)):
-            sizes = variant.static or self._sizes(rng, number)
+            sizes = static or self._sizes(rng, number)
             varied = number >= len(around.KINDS) // 3
-            inputs = self._drawn(rng, variant.dtype, kind, sizes, varied and rng.random() < 0.6)
-            case = _case(variant, inputs, kind) if inputs else None
-            yield self._with_a_layout(rng, case) if case and varied and rng.random() < 0.4 else case
+            inputs = self._drawn(rng, dtype, kind, sizes, varied and rng.random() < 0.6)
+            if inputs and varied and rng.random() < 0.4 and (laid := self._laid_out(rng, inputs)):
+                yield laid, frozenset([kind, "strided operands"])
+            else:
+                yield _sample(inputs, kind)
 
-    def _stretched(self, rng: Generator, variant: Variant) -> Iterator[Case | None]:
+    def _stretched(self, rng: Generator, dtype: str) -> Iterator[Sample | None]:
         for kind, axis, length in itertools.product(around.LONG_KINDS, self.own_sizes, around.LONG):
             sizes = dict.fromkeys(self.own_sizes, 2) | {axis: length}
             if self.costs.largest(sizes) <= around.MOST_ELEMENTS:
-                inputs = self._drawn(rng, variant.dtype, kind, sizes)
-                yield _case(variant, inputs, kind, "long inputs") if inputs else None
+                yield _sample(self._drawn(rng, dtype, kind, sizes), kind, "long inputs")
 
     def _sizes(self, rng: Generator, number: int) -> Sizes:
         """A formula may take no sizes but its examples', so those come back now and then."""
@@ -108,15 +108,15 @@ class Cases:
             return False
         return True
 
-    def _with_a_layout(self, rng: Generator, case: Case) -> Case:
-        """Only one that the formula itself takes: `view` refuses some."""
-        name, layout = str(rng.choice(list(case.inputs))), str(rng.choice(LAYOUTS))
-        laid = replace(case, layouts={name: layout}, kinds=case.kinds | {"strided operands"})
-        if not fits(layout, case.inputs[name]) or (
+    def _laid_out(self, rng: Generator, inputs: Arrays) -> Operands | None:
+        """With one in another layout, if the formula itself takes that: `view` refuses some."""
+        name, layout = str(rng.choice(list(inputs))), str(rng.choice(LAYOUTS))
+        if not fits(layout, inputs[name]) or (
             layout == "broadcast" and name in self.formula.written
         ):
-            return case
-        return laid if probing.runs(self.formula, laid.operands.arrays()) else case
+            return None
+        laid = Operands(inputs, {name: layout})
+        return laid if probing.runs(self.formula, laid.arrays()) else None
 
 
 def in_dtype(examples: Arrays, dtype: str) -> Arrays:
@@ -126,7 +126,5 @@ def in_dtype(examples: Arrays, dtype: str) -> Arrays:
     }
 
 
-def _case(variant: Variant, inputs: Arrays, *kinds: str) -> Case:
-    static = variant.static is not None
-    met = frozenset([*kinds, "static shapes" if static else "dynamic shapes"])
-    return Case(variant.op, variant.dtype, inputs, variant.attrs, static=static, kinds=met)
+def _sample(inputs: Arrays | None, *kinds: str) -> Sample | None:
+    return (Operands(inputs, {}), frozenset(kinds)) if inputs else None

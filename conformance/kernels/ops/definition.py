@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from conformance.core.variant import Axis
+from conformance.core.op import Axis
 from conformance.kernels.domain import are_defined
 from conformance.kernels.formula import Formula
 from conformance.kernels.spec import spec_of

@@ -16,10 +16,9 @@ from conformance.backends.user import formula_files
 from conformance.backends.user.calling import located as with_its_line
 from conformance.backends.user.formula_files import Declared
 from conformance.backends.user.importing import whereabouts
-from conformance.backends.user.results import Place
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.errors import UsageError, folded
-from conformance.core.op import Op, Origin, Space
+from conformance.core.op import Op, Origin, Place, Space
 from conformance.frontends.aten.tensors import Undecided
 from conformance.kernels.costs import Costs
 from conformance.kernels.formula import Formula, dtype_under_test
@@ -118,7 +117,7 @@ def _origin(file: str, formula: OpFormula, cases: Cases, returned: tuple[Place, 
     snippet = (
         f"from {formula_files.__name__} import form\n{formula.name} = form{arguments!r}  # {digest}"
     )
-    return Origin(snippet, module, sources, returned, written, cases.stream, with_coarse_step)
+    return Origin(snippet, module, sources, returned, written, cases.samples, with_coarse_step)
 
 
 def _sources(file: str) -> tuple[str, Mapping[str, str]]:

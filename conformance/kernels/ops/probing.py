@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from conformance.backends.user.results import Place, places_in
+from conformance.backends.user.results import places_in
+from conformance.core.op import Place
 from conformance.frontends.aten.evaluation import tensors_in
 from conformance.frontends.aten.tensors import Tensor, array_of, sharing
 from conformance.kernels.formula import was_written

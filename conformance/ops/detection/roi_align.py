@@ -1,9 +1,8 @@
 import numpy as np
 
 import reference
-from conformance.core.case import Case
 from conformance.core.dtypes import widened
-from conformance.core.op import Input, Op, Space
+from conformance.core.op import Arguments, Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import SMALL, Draw
 from conformance.ops import forms_in
@@ -81,14 +80,14 @@ def _corners(draw: Draw, scene: str, count: int, pixels: Array) -> Array:
     return np.stack([low, low + steps * bins])
 
 
-def _smaller(case: Case) -> list[Case]:
+def _smaller(given: Arguments) -> list[Arguments]:
     """Keeps only the image that the first box names."""
-    rois = case.inputs["rois"].copy()
+    rois = given.inputs["rois"].copy()
     if not len(rois):
         return []
     batch = int(widened(rois)[0, 0])
     rois[:, 0] = 0
-    return [case.with_inputs(input=case.inputs["input"][batch : batch + 1], rois=rois)]
+    return [given.with_inputs(input=given.inputs["input"][batch : batch + 1], rois=rois)]
 
 
 _SHAPES = [{"input": (2, 3, 4, 5), "rois": (6, 5)}]

@@ -25,7 +25,7 @@ OP = replace(
     gradient_of="input",
     opsets=(),
     fixed_axes=lambda attrs: ("rows", "columns"),
-    smaller=lambda case: (),
+    smaller=lambda given: (),
     further=[
         _space((1, 2), mode=("avg", "max"), spatial_scale=(1 / 16, 1.5), sampling_ratio=(0, 3))
     ],

@@ -8,7 +8,6 @@ from conformance.core.node import Recognition, same_as
 from conformance.core.op import Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from conformance.inputs.exhaustive import every_value
 from conformance.inputs.regimes import Regime
 from conformance.inputs.unary import settle
 from conformance.ops import forms_in
@@ -31,9 +30,7 @@ def unary_op(
 
     inputs, spaces = {"input": Input()}, [Space([{"input": _SHAPE}])]
     further = [Space([{"input": shape} for shape in _FURTHER_SHAPES])]
-    return Op(
-        definition, inputs, spaces, draw, forms, _OPSETS, exhaustive=every_value, further=further
-    )
+    return Op(definition, inputs, spaces, draw, forms, _OPSETS, exhaustive=True, further=further)
 
 
 def gradient_op(definition: Definition, values: Sequence[Regime]) -> Op:

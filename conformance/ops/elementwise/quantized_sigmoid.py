@@ -5,7 +5,6 @@ from conformance.core.dtypes import CODES
 from conformance.core.op import Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
-from conformance.inputs.exhaustive import every_value
 from conformance.ops import forms_in
 from reference.numerics import Array
 
@@ -55,7 +54,7 @@ OP = Op(
     opsets=(10, 13),
     dtypes=CODES,
     continuous={"scale": (1e-3, 1.0), "output_scale": (1e-3, 0.1)},
-    exhaustive=every_value,
+    exhaustive=True,
     further=[
         Space(
             [{"input": (2,)}, {"input": (2, 3, 4, 5)}],

@@ -3,9 +3,8 @@ import math
 import numpy as np
 
 import reference
-from conformance.core.case import Case
 from conformance.core.dtypes import INDICES
-from conformance.core.op import Input, Op, Space
+from conformance.core.op import Arguments, Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import SMALL, Draw
 from conformance.inputs.losses import quarters
@@ -71,28 +70,28 @@ def _offsets(draw: Draw, count: int, long: bool) -> Array:
     return offsets
 
 
-def _smaller(case: Case) -> list[Case]:
+def _smaller(given: Arguments) -> list[Arguments]:
     """Drops the rows that nothing names, and runs of indices together with their offsets."""
-    indices, offsets = case.inputs["indices"], case.inputs.get("offsets")
+    indices, offsets = given.inputs["indices"], given.inputs.get("offsets")
     found = [
-        case.with_inputs(weight=weight, indices=indices % len(weight))
-        for weight in (case.inputs["weight"][:count] for count in (1, 2, 4))
+        given.with_inputs(weight=weight, indices=indices % len(weight))
+        for weight in (given.inputs["weight"][:count] for count in (1, 2, 4))
     ]
     used, renumbered = np.unique(indices, return_inverse=True)
     renumbered = renumbered.reshape(indices.shape).astype(indices.dtype)
-    found.append(case.with_inputs(weight=case.inputs["weight"][used], indices=renumbered))
+    found.append(given.with_inputs(weight=given.inputs["weight"][used], indices=renumbered))
     if offsets is None:
         return found
     count = indices.size
     runs = [(0, count // 2), (count // 2, count), *((i, i + 1) for i in range(min(count, 16)))]
     for start, stop in runs:
         cut = {
-            name: np.delete(case.inputs[name], slice(start, stop))
+            name: np.delete(given.inputs[name], slice(start, stop))
             for name in ("indices", "per_sample_weights")
-            if name in case.inputs
+            if name in given.inputs
         }
         moved = offsets - np.clip(offsets - start, 0, stop - start)
-        found.append(case.with_inputs(**cut, offsets=moved.astype(offsets.dtype)))
+        found.append(given.with_inputs(**cut, offsets=moved.astype(offsets.dtype)))
     return found
 
 

@@ -35,7 +35,7 @@ OP = replace(
     forms=forms_in("embeddings", "pytorch"),
     gradient_of="weight",
     opsets=(),
-    smaller=lambda case: (),
+    smaller=lambda given: (),
     further=[
         Space(
             [_FLAT],

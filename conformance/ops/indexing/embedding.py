@@ -1,10 +1,9 @@
 import numpy as np
 
 import reference
-from conformance.core.case import Case
 from conformance.core.dtypes import INDICES
 from conformance.core.node import Node
-from conformance.core.op import Input, Op, Space
+from conformance.core.op import Arguments, Input, Op, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
@@ -24,10 +23,10 @@ def _draw(draw: Draw) -> dict[str, Array]:
     return {"input": named, "weight": table}
 
 
-def _smaller(case: Case) -> list[Case]:
-    used, renumbered = np.unique(case.inputs["input"], return_inverse=True)
-    named = renumbered.reshape(case.inputs["input"].shape).astype(case.inputs["input"].dtype)
-    return [case.with_inputs(input=named, weight=case.inputs["weight"][used])]
+def _smaller(given: Arguments) -> list[Arguments]:
+    used, renumbered = np.unique(given.inputs["input"], return_inverse=True)
+    named = renumbered.reshape(given.inputs["input"].shape).astype(given.inputs["input"].dtype)
+    return [given.with_inputs(input=named, weight=given.inputs["weight"][used])]
 
 
 def _gather(node: Node) -> Output:

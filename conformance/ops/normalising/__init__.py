@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from conformance.core.case import Case
-from conformance.core.op import Input, Shapes, Space
+from conformance.core.op import Arguments, Input, Shapes, Space
 from conformance.inputs import regimes, shapes
 from conformance.inputs.classes import logits
 from conformance.inputs.draw import Draw
@@ -92,25 +90,25 @@ def with_parameters(shape: tuple[int, ...], given: str) -> Shapes:
     return {"input": shape} | dict.fromkeys(given.split(), shape[1:2])
 
 
-def fewer_groups(case: Case) -> list[Case]:
+def fewer_groups(given: Arguments) -> list[Arguments]:
     """Each group of channels alone, and then each beside the next. Without `num_groups`, a group is
     one channel.
     """
-    channels = case.inputs["input"].shape[1]
-    groups = case.attrs.get("num_groups", channels)
+    channels = given.inputs["input"].shape[1]
+    groups = given.attrs.get("num_groups", channels)
     return [
-        _with_groups(case, first, count, channels // groups)
+        _with_groups(given, first, count, channels // groups)
         for count in (1, 2)
         if count < groups
         for first in range(groups - count + 1)
     ]
 
 
-def _with_groups(case: Case, first: int, count: int, members: int) -> Case:
+def _with_groups(given: Arguments, first: int, count: int, members: int) -> Arguments:
     kept = np.arange(first * members, (first + count) * members)
     inputs = {
         name: np.take(array, kept, axis=1 if name == "input" else 0)
-        for name, array in case.inputs.items()
+        for name, array in given.inputs.items()
     }
-    attrs = {**case.attrs, "num_groups": count} if "num_groups" in case.attrs else case.attrs
-    return replace(case, inputs=inputs, attrs=attrs, axes={})
+    attrs = {**given.attrs, "num_groups": count} if "num_groups" in given.attrs else given.attrs
+    return Arguments(inputs, attrs)
