@@ -47,7 +47,7 @@ def each_witnessed(entries):
         return [pytest.mark.nightly] if is_named_only else []
 
     return pytest.mark.parametrize(
-        "entry", [pytest.param(entry, id=entry.id, marks=marks(entry)) for entry in entries]
+        "entry", [pytest.param(entry, id=entry.name, marks=marks(entry)) for entry in entries]
     )
 
 

@@ -1,14 +1,13 @@
 """Rewrites the generated parts of the docs: `python -m tools.generate_docs`."""
 
-import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from conformance.cli.listing import signature
-from conformance.ledger.conditions import registry
-from conformance.ledger.entries import KNOWN, Entry, parse_ledger
+from conformance.ledger.conditions import documented
+from conformance.ledger.entries import R, our_ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE
@@ -21,7 +20,7 @@ def conditions() -> str:
     tables = []
     for title, takes in (("predicate, for `when`", Observed), ("model, for `behaves_as`", Model)):
         rows = [f"| {title} | parameters | meaning |", "|---|---|---|"]
-        for name, function in sorted(registry(takes).items()):
+        for name, function in sorted(documented(takes).items()):
             parameters = list(inspect.signature(function).parameters.values())[1:]
             names = ", ".join(
                 f"`{p.name}`" + ("" if p.default is p.empty else "?") for p in parameters
@@ -41,18 +40,18 @@ def _op(name: str) -> str:
     op = CATALOGUE.ops[name]
     paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
     paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
-    known = [f"`{entry.id}`" for entry in _pinned_entries() if name in entry.every_op]
+    known = [f"`{entry.id}`" for entry in pinned(our_ledger().divergence) if name in entry.every_op]
     paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
     paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
     return "\n\n".join([f"## {name}", f"`{signature(op)}`", *paragraphs]) + "\n"
 
 
-@functools.cache
-def _pinned_entries() -> list[Entry]:
-    """Read from the files, since a loaded ledger depends on the versions that are installed."""
-    files = [file for file in sorted(KNOWN.glob("*.toml")) if file.stem not in ("older", "newest")]
-    ledgers = (parse_ledger(file.name, file.read_text("utf-8"), ours=True) for file in files)
-    return [entry for ledger in ledgers for entry in ledger.divergence]
+def pinned(records: Iterable[R]) -> list[R]:
+    """Those for the versions of constraints.txt, whatever is installed and on any processor."""
+    versions = dict(
+        re.findall(r"(\S+)==(\S+)", (DOCS.parent / "constraints.txt").read_text("utf-8"))
+    )
+    return [record for record in records if record.applies(versions)]
 
 
 PARTS: dict[str, Callable[[], str]] = {"conditions": conditions, "catalogue": catalogue}

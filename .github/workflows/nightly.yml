@@ -126,6 +126,9 @@ jobs:
       - name: Show the summary
         if: always()
         run: cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - name: Write the versions on which the ledger's records were seen
+        if: always() && hashFiles('site/results.json') != ''
+        run: python -m tools.sightings site --out site/seen.toml
       - uses: actions/upload-artifact@v4
         if: always()
         with:

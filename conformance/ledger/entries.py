@@ -1,7 +1,9 @@
 """The ledger's file format."""
 
 import fnmatch
+import functools
 import inspect
+import tomllib
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,26 +11,32 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import asdict, replace
 from packaging.version import InvalidVersion, Version
 
 from conformance.backends.environment import LIBRARY_NAMES
 from conformance.backends.records import Backend, Target
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name
-from conformance.core.errors import UsageError, known_name, located, nearest
+from conformance.core.errors import UsageError, folded, known_name, located, nearest
 from conformance.core.op import Op
 from conformance.core.opsets import parse_opsets
 from conformance.files.cases import case_from
 from conformance.files.reading import check_format, converted, lowered, parse_toml
 from conformance.judging.judge import SYMPTOMS
-from conformance.ledger.conditions import registry
+from conformance.ledger.conditions import documented, registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE, Catalogue
 from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
-KNOWN = Path(__file__).parent / "known"
+SEEN = Path(__file__).parent / "seen.toml"
+# In the order in which a program meets them. Of two entries that explain a result, the first does.
+COMPONENTS = (
+    "pytorch torchvision inductor dynamo torchscript exporters onnx onnxruntime tvm openvino"
+)
+NODE_INPUTS = ("input", "second", "third")  # What conditions call the first inputs of a node.
 Stage = Literal["export", "load", "compile", "run"]
 Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
 
@@ -131,7 +139,11 @@ class Cure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where else an entry's cause shows. What is None is as in the entry, but conditions are its own."""
+    """Where else an entry's cause shows. What is None is as in the entry, but conditions are its own.
+
+    A place with an `alias`, such as the id of an entry that was merged into this one, has its own
+    witness and cure.
+    """
 
     ops: tuple[str, ...]
     backends: tuple[str, ...] | None = None
@@ -141,6 +153,9 @@ class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stage: Stage | tuple[Stage, ...] | None = None
     when: tuple[Call, ...] = ()
     behaves_as: tuple[Call, ...] = ()
+    alias: str = ""
+    witness: Witness | None = None
+    cure: Cure | None = None
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -151,11 +166,19 @@ class Entry(Record, frozen=True, kw_only=True):
     symptoms: tuple[str, ...]
     behaves_as: tuple[Call, ...] = ()
     in_formulas: tuple[Call, ...] = ()
+    in_nodes: tuple[Place, ...] = ()
+    combines_with: tuple[str, ...] | None = None  # None is every entry before it.
     by_chance: bool = False
     workaround: str
     witness: Witness
     cure: Cure | None = None
     also: tuple[Place, ...] = ()
+    alias: str = ""
+
+    @property
+    def name(self) -> str:
+        """That of its witness."""
+        return self.alias or self.id
 
     @property
     def every_op(self) -> tuple[str, ...]:
@@ -164,21 +187,24 @@ class Entry(Record, frozen=True, kw_only=True):
     @property
     def places(self) -> list["Entry"]:
         """Itself, and then itself as it is at each further place."""
-        changes = (
-            {k: v for k, v in msgspec.structs.asdict(each).items() if v is not None}
-            for each in self.also
-        )
-        return [
-            self,
-            *(msgspec.structs.replace(self, **each, also=(), in_formulas=()) for each in changes),
-        ]
+        return [self, *map(self.at, self.also)]
+
+    @property
+    def witnessed(self) -> list["Entry"]:
+        """The places that have a witness of their own."""
+        return [self, *(self.at(place) for place in self.also if place.alias)]
+
+    def at(self, place: Place) -> "Entry":
+        changes = {k: v for k, v in asdict(place).items() if v is not None}
+        changes["cure"] = place.cure if place.alias else self.cure
+        return replace(self, **changes, also=(), in_formulas=(), in_nodes=())
 
     def for_formula(self, op: str) -> "Entry":
         """As a fault of one step of a user's op. The step has a dtype and inputs of its own."""
         if not self.in_formulas:
             return self
         changes = {"ops": (op,), "dtypes": (), "when": (), "behaves_as": self.in_formulas}
-        return msgspec.structs.replace(self, **changes)
+        return replace(self, **changes)
 
     def witness_case(self, catalogue: Catalogue = CATALOGUE) -> Case:
         return case_from(self.witness.case, catalogue)
@@ -201,38 +227,59 @@ class Gap(Record, frozen=True, kw_only=True):
     always: bool = False
 
 
+R = typing.TypeVar("R", Entry, Gap)
+
+
 class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: int = 1
+    component: str = ""
     divergence: tuple[Entry, ...] = ()
     gap: tuple[Gap, ...] = ()
     snippets: dict[str, str] = {}
 
 
-def parse_ledger(
-    name: str, text: str, catalogue: Catalogue = CATALOGUE, ours: bool = False
-) -> LedgerFile:
-    """The witnesses of `ours` are left to the tests to check, since that takes a second."""
+def parse_ledger(name: str, text: str, catalogue: Catalogue = CATALOGUE) -> LedgerFile:
     with located(name):
-        table = parse_toml(text)
-        check_format(table)
-        file = converted(_lowered(table), LedgerFile)
-        for entry in () if ours else file.divergence:
-            with located(f"entry {entry.id!r}: witness"):
+        file = _parsed(text, catalogue)
+        for entry in (place for each in file.divergence for place in each.witnessed):
+            with located(f"entry {entry.name!r}: witness"):
                 entry.witness_case(catalogue)
-        entries = (
-            _with_snippet(_with_places(entry, catalogue), file.snippets)
-            for entry in file.divergence
-        )
-        return LedgerFile(1, tuple(entries), tuple(_checked(gap, catalogue) for gap in file.gap))
+        return file
+
+
+@functools.cache
+def our_ledger(catalogue: Catalogue = CATALOGUE) -> LedgerFile:
+    """For all versions and processors. Its witnesses are left to the tests, since that takes a second."""
+    seen = converted(tomllib.loads(SEEN.read_text("utf-8")), dict[str, dict[str, tuple[str, ...]]])
+    entries, gaps = [], []
+    for path in (
+        p for name in COMPONENTS.split() for p in sorted(SEEN.parent.glob(f"{name}/*.toml"))
+    ):
+        with located(path):
+            file = _parsed(path.read_text("utf-8"), catalogue)
+        entries += [
+            replace(e, versions=seen.get(e.id, {}), combines_with=e.combines_with or ())
+            for e in file.divergence
+        ]
+        gaps += [replace(gap, versions=seen.get(gap.id, {})) for gap in file.gap]
+    return LedgerFile(divergence=tuple(entries), gap=tuple(gaps))
+
+
+def _parsed(text: str, catalogue: Catalogue) -> LedgerFile:
+    table = parse_toml(text)
+    check_format(table)
+    file = converted(_with_component(_lowered(table)), LedgerFile)
+    entries = (_with_places(entry, catalogue) for entry in file.divergence)
+    return LedgerFile(
+        divergence=tuple(_with_snippet(entry, file.snippets) for entry in entries),
+        gap=tuple(_checked(gap, catalogue) for gap in file.gap),
+    )
 
 
 def parts(call: Call, takes: type) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function that a call names, and its parameters."""
     name = call.get("is", call.get("not"))
     return registry(takes)[str(name)], {k: v for k, v in call.items() if k not in ("is", "not")}
-
-
-R = typing.TypeVar("R", Entry, Gap)
 
 
 def _lowered(value: Any) -> Any:
@@ -244,15 +291,24 @@ def _lowered(value: Any) -> Any:
     return {k: v if k in ("case", "snippets") else _lowered(v) for k, v in lowered(value).items()}
 
 
-def _checked(record: R, catalogue: Catalogue) -> R:
+def _with_component(table: dict[str, Any]) -> dict[str, Any]:
+    """Gives the file's component to each record that names none."""
+    for key in ("divergence", "gap") if "component" in table else ():
+        for record in table[key] if isinstance(table.get(key), list) else ():
+            if isinstance(record, dict):
+                record.setdefault("component", table["component"])
+    return table
+
+
+def _checked(record: R, catalogue: Catalogue | None) -> R:
+    """Without a catalogue, its ops are types of nodes."""
     with located(f"entry {record.id!r}"):
         if record.opsets:
             parse_opsets(str(record.opsets))
-        ops = [
-            catalogue.named(op) for op in (catalogue.ops if record.ops == ("*",) else record.ops)
-        ]
+        names = catalogue.ops if catalogue and record.ops == ("*",) else record.ops
+        ops = [catalogue.named(name) for name in names] if catalogue else None
         changes: dict[str, Any] = {
-            "ops": tuple(op.name for op in ops),
+            "ops": record.ops if ops is None else tuple(op.name for op in ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
             "precision": record.precision
             and known_name("precision", record.precision, OPERAND_FORMATS),
@@ -266,13 +322,26 @@ def _checked(record: R, catalogue: Catalogue) -> R:
             for field in ("behaves_as", "in_formulas"):
                 calls = getattr(record, field)
                 changes[field] = tuple(_checked_call(call, Model, ops) for call in calls)
-        return msgspec.structs.replace(record, **changes)
+        return replace(record, **changes)
 
 
 def _with_places(entry: Entry, catalogue: Catalogue) -> Entry:
-    first, *others = (_checked(each, catalogue) for each in entry.places)
-    also = (Place(*(getattr(each, field) for field in Place.__struct_fields__)) for each in others)
-    return msgspec.structs.replace(first, also=tuple(also))
+    def checked(place: Place, catalogue: Catalogue | None) -> Place:
+        if bool(place.alias) != bool(place.witness) or (place.cure and not place.alias):
+            raise UsageError(
+                f"entry {entry.id!r}: a place has both an alias and a witness, or neither"
+            )
+        if place.cure and place.cure.snippet:
+            raise UsageError(f"entry {entry.id!r}: only the entry's own cure can be a snippet")
+        found = _checked(entry.at(place), catalogue)
+        own = ("ops", "dtypes", "symptoms", "when", "behaves_as")
+        return replace(place, **{field: getattr(found, field) for field in own})
+
+    return replace(
+        _checked(entry, catalogue),
+        also=tuple(checked(place, catalogue) for place in entry.also),
+        in_nodes=tuple(checked(place, None) for place in entry.in_nodes),
+    )
 
 
 def _checked_releases(field: str, releases: dict[str, str]) -> dict[str, str]:
@@ -296,15 +365,18 @@ def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:
         return entry
     with located(f"entry {entry.id!r}: cure"):
         code = snippets[known_name("snippet", entry.cure.snippet, snippets)]
-    return msgspec.structs.replace(entry, cure=msgspec.structs.replace(entry.cure, snippet=code))
+    return replace(entry, cure=replace(entry.cure, snippet=code))
 
 
-def _checked_call(call: Call, takes: type, ops: Sequence[Op]) -> Call:
+def _checked_call(call: Call, takes: type, ops: Sequence[Op] | None) -> Call:
+    """A node has no `ops`, and takes only the documented conditions."""
     kind, keys = ("condition", ("is", "not")) if takes is Observed else ("model", ("is",))
     named = [key for key in keys if key in call]
     if len(named) != 1:
         raise UsageError(f"a {kind} is named by one key, {' or '.join(keys)}: {call}")
-    name = known_name(kind, str(call[named[0]]), registry(takes))
+    name = folded(str(call[named[0]]))
+    if ops is None or name not in registry(takes):
+        name = known_name(kind, str(call[named[0]]), documented(takes))
     declared = dict(list(inspect.signature(registry(takes)[name]).parameters.items())[1:])
     checked = {named[0]: name}
     with located(f"{kind} {name}"):
@@ -316,8 +388,9 @@ def _checked_call(call: Call, takes: type, ops: Sequence[Op]) -> Call:
         for key, parameter in declared.items():
             if parameter.default is parameter.empty and key not in call:
                 raise UsageError(f"{key} is missing")
-        inputs = dict.fromkeys(input for op in ops for input in op.inputs)
-        attributes = dict.fromkeys(name for op in ops for name in op.definition.attributes)
+        inputs = dict.fromkeys(input for op in ops or () for input in op.inputs)
+        inputs |= dict.fromkeys(NODE_INPUTS if ops is None else ())
+        attributes = dict.fromkeys(name for op in ops or () for name in op.definition.attributes)
         if "input" in checked:
             checked["input"] = known_name("input", checked["input"], inputs)
         if "name" in checked:

@@ -1,7 +1,6 @@
 """Decides which divergences and failures the ledger explains."""
 
 import functools
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,15 +10,16 @@ import numpy as np
 
 from conformance.backends import environment
 from conformance.backends.program import Program
+from conformance.backends.records import Target
 from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.case import Case
-from conformance.core.errors import UsageError
+from conformance.core.errors import UsageError, known_name, located
 from conformance.core.op import Op
 from conformance.core.outcome import FATAL, Outcome
 from conformance.inputs.build import example_case
 from conformance.judging.judge import Divergence, Truth, Verdict, judge
-from conformance.ledger.entries import KNOWN, Entry, Gap, LedgerFile, Record, parse_ledger, parts
+from conformance.ledger.entries import Entry, Gap, Record, our_ledger, parse_ledger, parts
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ledger.sightings import unseen
@@ -46,14 +46,23 @@ class Ledger:
         catalogue: Catalogue = CATALOGUE,
     ) -> "Ledger":
         """Ours and the user's `own`, as names and texts. Our support gaps always apply."""
-        ours, theirs = _ours(catalogue), [parse_ledger(name, text, catalogue) for name, text in own]
-        entries = [e for file in [*(ours if divergences else ()), *theirs] for e in file.divergence]
-        gaps = [gap for file in [*ours, *theirs] for gap in file.gap]
+        ours, theirs = (
+            our_ledger(catalogue),
+            [parse_ledger(name, text, catalogue) for name, text in own],
+        )
+        entries = [e for file in [*[ours] * divergences, *theirs] for e in file.divergence]
+        gaps = [gap for file in [ours, *theirs] for gap in file.gap]
         records: list[Record] = [*entries, *gaps]
         ids = [record.id for record in records]
+        ids += [place.alias for entry in entries for place in entry.also if place.alias]
         if repeated := sorted({name for name in ids if ids.count(name) > 1}):
             files = ", ".join(name for name, _ in own) or "the ledger"
             raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
+        combinable = ["*", *ids, *(entry.id for entry in ours.divergence)]
+        for (file_name, _), file in zip(own, theirs, strict=True):
+            for name in (name for entry in file.divergence for name in entry.combines_with or ()):
+                with located(f"{file_name}: combines_with"):
+                    known_name("entry", name, combinable)
         installed, flags = environment.versions(), environment.processor_flags()
         here = {r.id for r in records if r.applies(installed) and r.fits_processor(flags)}
         return Ledger(
@@ -70,6 +79,10 @@ class Ledger:
             [(record.id, record.when) for record in (*self.entries, *self.gaps)]
             + [e.behaves_as for e in self.entries]
         )
+
+    @functools.cached_property
+    def witnessed(self) -> list[Entry]:
+        return [place for entry in self.entries for place in entry.witnessed]
 
     @functools.cached_property
     def fatal(self) -> list[Entry]:
@@ -96,16 +109,24 @@ class Ledger:
         """The records that can apply to one program. The methods below expect such a ledger."""
         op, dtype, target = program.variant.op, program.variant.dtype, program.target
         targets = [target, target.on_cpu()] if partly_on_cpu else [target]
-        is_namesake = target.backend.runtime.module and REGISTRY.has_name(target.backend.name)
 
         def applies(record: Record) -> bool:
-            if is_namesake and record.id in self.ours:  # Only what we say of every runtime.
-                patterns = tuple(each for each in record.backends if each.startswith("*"))
-                record = msgspec.structs.replace(record, backends=patterns)
-            return any(record.covers(op.name, dtype, t) for t in targets)
+            return any(self._covers(record, op.name, dtype, t) for t in targets)
 
         own = self._of(op)
         return Ledger(tuple(filter(applies, own.entries)), tuple(filter(applies, own.gaps)))
+
+    def for_node(self, kind: str, dtype: str, target: Target) -> "Ledger":
+        """Like `scoped`, for an ONNX node of this type whose first output has this dtype."""
+        places = (entry.at(place) for entry in self.entries for place in entry.in_nodes)
+        return Ledger(tuple(each for each in places if self._covers(each, kind, dtype, target)))
+
+    def _covers(self, record: Record, op: str, dtype: str, target: Target) -> bool:
+        is_namesake = target.backend.runtime.module and REGISTRY.has_name(target.backend.name)
+        if is_namesake and record.id in self.ours:  # Only what we say of every runtime.
+            patterns = tuple(each for each in record.backends if each.startswith("*"))
+            record = msgspec.structs.replace(record, backends=patterns)
+        return record.covers(op, dtype, target)
 
     def gap(self, case: Case, stage: str, message: str) -> Gap | None:
         for gap in self.gaps:
@@ -124,7 +145,7 @@ class Ledger:
         """An entry that says this case kills the backend, so that a search need not run it."""
         return next((e for e in self.fatal if np.any(_holds(e, Observed(case, _NOT_RUN)))), None)
 
-    def lucky(self, case: Case, outcome: Outcome) -> Entry | None:
+    def by_chance(self, case: Case, outcome: Outcome) -> Entry | None:
         """An entry that says this result came from memory that was never written, right or not."""
         for entry in self.entries:
             filled = entry.by_chance and any(output.size for output in outcome.outputs)
@@ -160,25 +181,22 @@ class Ledger:
 
     def _modelled(self, entries: list[Entry], truth: Truth, outcome: Outcome) -> Verdict | None:
         """What is still wrong with the outcome, given these entries' models."""
-        if not (found := _bent(entries, truth)):
+        if not (found := _faulty(entries, truth)):
             return None
-        model, bent = found
+        model, faulty = found
         if not model.read:
-            return judge(bent, outcome, sharp=False)
+            return judge(faulty, outcome, sharp=False)
         # A wrong shape hid the values, so the other entries have yet to see them.
         outcome = replace(outcome, outputs=tuple(map(model.read, outcome.outputs)))
         others = Ledger(tuple(entry for entry in self.entries if entry not in entries))
-        verdict = judge(bent, outcome, sharp=False)
-        left = (part for part, entry in others.explain(bent, outcome, verdict) if not entry)
+        verdict = judge(faulty, outcome, sharp=False)
+        left = (part for part, entry in others.explain(faulty, outcome, verdict) if not entry)
         return replace(verdict, divergences=tuple(left))
 
     def _candidates(
         self, seen: Observed, symptom: str, shape: tuple[int, ...]
     ) -> Iterator[tuple[Entry, tuple[int, ...], Array]]:
-        """Each entry that may explain a symptom, the models to try it with, and where it holds.
-
-        Faults of one kernel act together, so models are also combined: the fewest first.
-        """
+        """Each entry that may explain a symptom, the models to try it with, and where it holds."""
         # A fault that gives wrong values also gives slightly wrong ones.
         # In 16 bits a wrong value can hit the poison by chance.
         by_chance = symptom == "unwritten" and "16" in seen.case.dtype
@@ -186,19 +204,30 @@ class Ledger:
         holds = [_fitted(_holds(entry, seen), shape) for entry in self.entries]
         live = [i for i, where in enumerate(holds) if some(where)]
         modelled = [i for i in live if self.entries[i].behaves_as]
-        groups = [g for n in range(len(modelled)) for g in itertools.combinations(modelled, n + 1)]
-        for group in [*groups, *((i,) for i in live if i not in modelled)]:
+        for group in [*self._combinations(modelled), *((i,) for i in live if i not in modelled)]:
             for i in group:
                 if symptoms.intersection(self.entries[i].symptoms):
                     yield self.entries[i], group if i in modelled else (), holds[i]
 
+    def _combinations(self, modelled: list[int]) -> Iterator[tuple[int, ...]]:
+        """Each entry alone, and then each run of entries that combine with all before them."""
 
-@functools.cache
-def _ours(catalogue: Catalogue) -> tuple[LedgerFile, ...]:
-    files = sorted(KNOWN.glob("*.toml"))
-    return tuple(
-        parse_ledger(file.name, file.read_text("utf-8"), catalogue, ours=True) for file in files
-    )
+        def follows(first: int, then: int) -> bool:
+            before, after = self.entries[first], self.entries[then]
+            if after.combines_with is None or "*" in after.combines_with:
+                return first < then
+            is_named = before.id in after.combines_with or before.name in after.combines_with
+            return is_named and (first < then or before.id != after.id)
+
+        groups: list[tuple[int, ...]] = [(i,) for i in modelled]
+        while groups:
+            yield from groups
+            groups = [
+                (*g, i)
+                for g in groups
+                for i in modelled
+                if i not in g and all(follows(j, i) for j in g)
+            ]
 
 
 def _holds(record: Record, seen: Observed) -> Any:
@@ -225,21 +254,19 @@ def _fitted(mask: Any, shape: tuple[int, ...]) -> Array:
         return np.broadcast_to(np.any(mask), shape)
 
 
-def _bent(entries: Sequence[Entry], truth: Truth) -> tuple[Model, Truth] | None:
-    model, key = (
-        Model(truth.case, truth.precision),
-        tuple(repr(entry.behaves_as) for entry in entries),
-    )
+def _faulty(entries: Sequence[Entry], truth: Truth) -> tuple[Model, Truth] | None:
+    model = Model(truth.case, truth.precision)
+    key = tuple(repr(entry.behaves_as) for entry in entries)
     try:
         with np.errstate(all="ignore"):
             for call in (call for entry in entries for call in entry.behaves_as):
-                bend, parameters = parts(call, Model)
-                model = bend(model, **parameters)
+                fault, parameters = parts(call, Model)
+                model = fault(model, **parameters)
             if key not in truth.modelled:
                 truth.modelled[key] = model.truth()
-    except ValueError:  # The bent case is outside the op's domain, so it explains nothing.
+    except ValueError:  # The changed case is outside the op's domain, so it explains nothing.
         truth.modelled[key] = None
-    return (model, bent) if (bent := truth.modelled[key]) else None
+    return (model, faulty) if (faulty := truth.modelled[key]) else None
 
 
 def _agrees(verdict: Verdict | None, divergence: Divergence) -> Array | bool:

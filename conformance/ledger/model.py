@@ -1,10 +1,13 @@
-"""A description of what a kernel computes, which an entry can bend to describe a fault."""
+"""A description of what a kernel computes, which an entry can change to describe a fault."""
 
-from collections.abc import Callable
+import functools
+import inspect
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from conformance.core.case import Case
+from conformance.core.dtypes import rounded, widened
 from conformance.judging.judge import Truth
 from reference.numerics import Answer, Array, Bounded, Precision
 from reference.numerics.definition import answer_of, each_of
@@ -14,7 +17,7 @@ from reference.numerics.tracked import Tracked
 
 @dataclass(frozen=True)
 class Model:
-    """`faults` names what earlier models bent, for one that works the whole result out afresh.
+    """`faults` names what earlier models changed, for one that works the whole result out afresh.
 
     `read` brings an output of the wrong shape to the shape of the answer to `case`.
     """
@@ -31,24 +34,80 @@ class Model:
             self, derive=lambda case, p: tuple(map(answer_of, each_of(formula(case, p))))
         )
 
-    def widened(self, by: Callable[[Case, Precision, Bounded], Array | float]) -> "Model":
-        """With so much more error in each real output."""
-
-        def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
-            return tuple(
-                replace(each, bound=each.bound + by(case, p, each))
-                if isinstance(each, Bounded)
-                else each
+    def revised(self, change: Callable[[Case, Precision, Bounded], Bounded]) -> "Model":
+        """With this change to each output that is not a selection."""
+        return self.computing(
+            lambda case, p: tuple(
+                change(case, p, each) if isinstance(each, Bounded) else each
                 for each in self.derive(case, p)
             )
+        )
 
-        return replace(self, derive=derive)
+    def widened(self, by: Callable[[Case, Precision, Bounded], Array | float]) -> "Model":
+        return self.revised(
+            lambda case, p, each: replace(each, bound=each.bound + by(case, p, each))
+        )
 
     def with_attributes(self, **attrs: Any) -> "Model":
-        return replace(self, case=replace(self.case, attrs={**self.case.attrs, **attrs}))
+        return replace(self, case=changed(self.case, **attrs))
+
+    def with_inputs(self, **inputs: Array) -> "Model":
+        return replace(self, case=self.case.with_inputs(**inputs))
+
+    def read_by(self, read: Callable[[Array], Array]) -> "Model":
+        return replace(self, read=read)
+
+    def answer(self, case: Case, p: Precision, **attrs: Any) -> Bounded:
+        """The first output, with some attributes changed."""
+        found = self.derive(changed(case, **attrs), p)[0]
+        assert isinstance(found, Bounded)
+        return found
 
     def truth(self) -> Truth:
         return Truth(self.case, self.precision, self.derive(self.case, self.precision))
+
+
+_Function = Callable[..., Any]
+
+
+def _decorator(apply: Callable[[Model, _Function], Model]) -> Callable[[_Function], _Function]:
+    """It makes a model of a function, whose parameters after the given ones come from the ledger."""
+
+    def decorate(function: _Function) -> _Function:
+        def fault(model: Model, **parameters: Any) -> Model:
+            return apply(model, functools.partial(function, **parameters))
+
+        first, _ = inspect.signature(fault).parameters.values()
+        every = inspect.signature(function).parameters.values()
+        own = [each for each in every if each.annotation not in (Model, Case, Precision, Bounded)]
+        vars(fault)["__signature__"] = inspect.Signature([first, *own])
+        return functools.wraps(function)(fault)
+
+    return decorate
+
+
+# For a function of (case, p) that works the result out afresh.
+formula = _decorator(Model.computing)
+# For one of (model, case, p) that builds on what the model computed so far.
+revision = _decorator(lambda model, function: model.computing(functools.partial(function, model)))
+# For one of (case, p, answer) that gives how much further each real output may err.
+further_error = _decorator(Model.widened)
+
+
+def changed(case: Case, **attrs: Any) -> Case:
+    return replace(case, attrs={**case.attrs, **attrs})
+
+
+def in_dtype(dtype: str, number: Array | float) -> Array:
+    return widened(rounded(number, dtype))
+
+
+def narrower(p: Precision, dtype: str) -> Precision:
+    return replace(Precision.of(dtype), work=p.work)
+
+
+def real(case: Case, p: Precision, name: str = "input") -> Array:
+    return p.real(name, case.inputs[name])
 
 
 def tracked(case: Case, p: Precision, name: str = "input") -> Tracked:
@@ -58,3 +117,10 @@ def tracked(case: Case, p: Precision, name: str = "input") -> Tracked:
 def formula_of(case: Case, p: Precision, **changes: Any) -> Any:
     """The case's own reference, with some inputs or attributes changed."""
     return case.op.definition.formula(p, **{**case.inputs, **case.attrs, **changes})
+
+
+def any_of(answers: Iterable[Bounded]) -> Bounded:
+    """An answer that each of these meets, and nothing in between."""
+    first, *rest = answers
+    others = [*first.alternatives(), *rest, *(a for each in rest for a in each.alternatives())]
+    return replace(first, alternatives=lambda: others)

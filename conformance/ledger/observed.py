@@ -18,8 +18,8 @@ class Observed:
     output: int = 0
     measured: Measured | None = None
 
-    def input(self, name: str) -> Array | None:
-        return widened(self.case.inputs[name]) if name in self.case.inputs else None
+    def input(self, name: str = "input") -> Array:
+        return widened(self.case.inputs[name])
 
     @property
     def compared(self) -> Array | None:

@@ -31,7 +31,7 @@ class WitnessJob:
 
     @property
     def id(self) -> str:
-        return self.entry.id
+        return self.entry.name
 
 
 Item = Job | WitnessJob | SnippetJob
@@ -50,7 +50,7 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
             f"this selection checks nothing: no selected op takes {', '.join(settings.dtypes)}. "
             f"Choose from {', '.join(valid)}."
         )
-    targets = [(entry, witness_target(entry, settings)) for entry in ledger.entries]
+    targets = [(entry, witness_target(entry, settings)) for entry in ledger.witnessed]
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
     found += snippet_jobs(settings)
     return shard(found, *settings.shard) if settings.shard else found

@@ -39,10 +39,11 @@ def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Res
             entry.by_chance and not unseen(entry)
         )
         state = "not run" if proves_nothing else "stale"
+    whole = next(each for each in search.ledger.entries if each.id == entry.id)
     return Results(
         run=found.run,
         problems=found.problems,
         findings=tuple(found.new),
         cells=(cell,) if found.new else (),
-        ledger=(replace(known(entry), witness=state),),
+        ledger=(replace(known(whole), witness=state),),
     )

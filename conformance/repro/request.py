@@ -57,8 +57,8 @@ def request_for(
             raise UsageError(f"{word}: a case file needs --backend, such as --backend ort-dynamo")
         return Request(Path(word).stem, case, *route(case, options))
     ledger = Ledger.load(own_ledgers(options), not options.no_ledger, catalogue)
-    for entry in ledger.entries:
-        if entry.id == word:
+    for entry in ledger.witnessed:
+        if entry.name == word:
             case, witness = entry.witness_case(catalogue), entry.witness
             where = route(case, options.over(Options(backend=[witness.backend])), witness.opset)
             return Request(word, case, *where, entry.id, entry.symptoms)
@@ -74,7 +74,7 @@ def request_for(
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
     for record in ledger.left_out:
-        if record.id == word:
+        if word == record.id or any(word == each.alias for each in getattr(record, "also", ())):
             raise UsageError(f"{word} {_why_left_out(record)}")
     ids = [*(entry.id for entry in ledger.entries), *(finding.id for finding in findings)]
     place = f"a finding in {path}" + ("" if path.exists() else " (there is no such file)")

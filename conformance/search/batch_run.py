@@ -45,7 +45,7 @@ class BatchRun:
             for row, outcome in zip(pending, subject.pool.run(built, part), strict=False):
                 row.judged_cases[target] = judged = self._judged(row.truth, outcome, subject.ledger)
                 passed = chancy and not (judged.parts or judged.gap)
-                if passed and (entry := subject.ledger.lucky(row.truth.case, outcome)):
+                if passed and (entry := subject.ledger.by_chance(row.truth.case, outcome)):
                     totals.excuse(entry.id)  # Or the counts would differ from run to run.
                 else:
                     totals.add(judged, row.judged_cases)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from msgspec.structs import replace
+
 from reports.compare import accuracy, models
 from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict, without_baseline
 from reports.format import runs
@@ -148,6 +150,8 @@ def diff(old: Results, new: Results) -> Diff:
 
 
 def compared(old: Results, new: Results, name: str = "") -> Comparison:
+    ids = {alias: entry.id for entry in (*old.ledger, *new.ledger) for alias in entry.aliases}
+    old, new = _with_ids(old, ids), _with_ids(new, ids)
     before, after = Side(old), Side(new)
     verdicts: dict[runs.Place, Verdict] = {}
     steady = defaultdict(list)
@@ -172,6 +176,22 @@ def compared(old: Results, new: Results, name: str = "") -> Comparison:
         opsets[kind, *place[:3], detail].append(place[3])
     changes = (Change(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
     return Comparison(name, old, new, tuple(changes))
+
+
+def _with_ids(run: Results, ids: dict[str, str]) -> Results:
+    """A run from before some entries were merged, as if it were from after."""
+
+    def merged(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(ids.get(name, name) for name in names))
+
+    return replace(
+        run,
+        cells=tuple(replace(cell, entries=merged(cell.entries)) for cell in run.cells),
+        findings=tuple(
+            replace(f, entry=f.entry and ids.get(f.entry, f.entry)) for f in run.findings
+        ),
+        ledger=tuple(replace(entry, id=ids.get(entry.id, entry.id)) for entry in run.ledger),
+    )
 
 
 def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:

@@ -132,7 +132,10 @@ class Errors(Record, frozen=True):
 
 
 class Known(Record, frozen=True):
-    """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not."""
+    """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not.
+
+    Its `aliases` are further ids, such as those of the entries that were merged into it.
+    """
 
     id: str
     title: str
@@ -146,6 +149,7 @@ class Known(Record, frozen=True):
     snippet: str = ""
     snippet_sound: tuple[str, ...] = ()  # The backends on which the run judged it so.
     snippet_unsound: dict[str, str] = {}  # For the others, what is wrong.
+    aliases: tuple[str, ...] = ()
 
 
 class Environment(Record, frozen=True):

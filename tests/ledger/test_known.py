@@ -25,7 +25,7 @@ from tests.helpers import each_witnessed, settings
 
 pytestmark = pytest.mark.slow
 
-ENTRIES = Ledger.load().entries
+ENTRIES = Ledger.load().witnessed
 
 
 def target_of(entry):
@@ -66,7 +66,7 @@ def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger)
     without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
     search = Search(pool, without, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
-        cases = stream(job.variant, job.examples * (16 if entry.id in RARE else 1), 0)
+        cases = stream(job.variant, job.examples * (16 if entry.name in RARE else 1), 0)
         for finding in search.run(job.variant, job.targets, cases).new:
             subject = Subject.of(Program(job.variant, job.targets[0]), pool, ledger)
             judged = subject.judged(case_from(finding.smallest.case))
@@ -118,7 +118,7 @@ def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger
 
 
 @pytest.mark.parametrize(
-    "entry", [e for e in ENTRIES if e not in RUNNING], ids=lambda entry: entry.id
+    "entry", [e for e in ENTRIES if e not in RUNNING], ids=lambda entry: entry.name
 )
 def test_an_entry_of_an_invalid_model_excuses_no_other_flaw(entry, ledger):
     given = entry.witness_case()
@@ -144,7 +144,8 @@ CURED = [entry for entry in ENTRIES if entry.cure]
 
 
 def test_every_entry_has_a_workaround_that_is_run_or_says_that_it_has_none():
-    assert [e.id for e in ENTRIES if not e.cure and not e.workaround.startswith("None")] == []
+    entries = Ledger.load().entries
+    assert [e.id for e in entries if not e.cure and not e.workaround.startswith("None")] == []
 
 
 @each_witnessed(CURED)

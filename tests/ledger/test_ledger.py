@@ -1,6 +1,8 @@
 """The ledger's format and matching, on results made up for the purpose."""
 
 import math
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -12,8 +14,11 @@ from conformance.backends.registry import REGISTRY
 from conformance.core.errors import UsageError
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth
-from conformance.ledger.entries import KNOWN, parse_ledger
+from conformance.ledger.conditions import registry
+from conformance.ledger.entries import COMPONENTS, SEEN, our_ledger, parse_ledger
 from conformance.ledger.matching import Ledger
+from conformance.ledger.model import Model
+from conformance.ledger.observed import Observed
 from conformance.ledger.sightings import known
 from conformance.search.judged import JudgedCase
 from conformance.search.search import Search
@@ -93,6 +98,13 @@ def test_a_model_excuses_only_the_answer_that_it_predicts():
         ("cause =", 'fixed_in.torch = "soon"\ncause =', "fixed_in: 'soon' is not a version"),
         ("cause =", 'absent_until.torch = "old"\ncause =', "absent_until: 'old' is not a version"),
         ("cause =", 'fixed_in.pytorch = "2"\ncause =', "fixed_in: .* Did you mean torch"),
+        ("cause =", 'also = [{ ops = ["exp"], alias = "old" }]\ncause =', "an alias and a witness"),
+        (
+            "cause =",
+            'in_nodes = [{ ops = ["Exp"], when = [{ is = "no_bags" }] }]\ncause =',
+            "unknown condition",
+        ),
+        ("cause =", 'combines_with = ["nine"]\ncause =', "combines_with: .* Did you mean mine"),
         ("target = [0]", "target = [5]", "witness: outside the domain"),
     ],
 )
@@ -206,20 +218,70 @@ def test_an_entry_for_other_versions_is_not_stale_and_has_nothing_to_reproduce(l
     assert why in refused.stderr
 
 
-def test_the_older_records_have_valid_witnesses_and_were_seen_before_their_fix():
-    file = parse_ledger("older.toml", (KNOWN / "older.toml").read_text("utf-8"))
-    for record in (*file.divergence, *file.gap):
-        assert record.fixed_in
+OURS = [*our_ledger().divergence, *our_ledger().gap]
+
+
+def test_our_records_were_seen_between_their_absence_and_their_fix():
+    for record in OURS:
+        assert record.versions, "run: python -m tools.sightings RESULTS"
         for name in record.fixed_in:
             assert not any(record.fixed_by({name: seen}) for seen in record.versions[name])
+        if record.absent_until and not record.fixed_in:
+            assert record.is_yet_to_come(record.absent_until)
+            assert record.applies({name: seen[-1] for name, seen in record.versions.items()})
 
 
-def test_the_newest_records_have_valid_witnesses_and_were_seen_after_their_absence():
-    file = parse_ledger("newest.toml", (KNOWN / "newest.toml").read_text("utf-8"))
-    for record in (*file.divergence, *file.gap):
-        assert record.is_yet_to_come(record.absent_until)
-        for name in record.absent_until:
-            assert all(record.applies({name: seen}) for seen in record.versions[name])
+def test_our_files_are_all_read_and_open_as_a_users_do():
+    files = sorted(SEEN.parent.glob("*/*.toml"))
+    assert {file.parent.name for file in files} == set(COMPONENTS.split())
+    for file in files:  # That checks the witnesses too.
+        parse_ledger(file.name, file.read_text("utf-8"))
+
+
+def test_our_entries_combine_only_with_entries_that_have_a_model():
+    entries = our_ledger().divergence
+    modelled = {e.id for e in entries if any(place.behaves_as for place in e.places)}
+    assert {name for e in entries for name in e.combines_with} <= modelled | {"*"}
+    assert {e.id for e in entries if e.combines_with} <= modelled
+
+
+def test_no_two_conditions_have_one_name():
+    texts = (file.read_text("utf-8") for file in SEEN.parent.rglob("*.py"))
+    names = Counter(name for text in texts for name in re.findall(r"^def (\w+)", text, re.M))
+    assert [name for name in registry(Observed) | registry(Model) if names[name] != 1] == []
+
+
+def two_faults(line):
+    """One takes a sum for a mean, and the other rounds the logits."""
+    first = ENTRY.replace('["inf"]', '["value"]')
+    sums = 'behaves_as = [{ is = "with_attribute", name = "reduction", value = "sum" }]\n'
+    rounds = 'behaves_as = [{ is = "input_rounded", input = "input", to = "bfloat16" }]\n'
+    second = first.replace("format = 1", "").replace('"mine"', '"other"')
+    return first + sums + second + rounds + line
+
+
+@pytest.mark.parametrize(
+    ("line", "together"),
+    [
+        ("", "known"),
+        ('combines_with = ["mine"]', "known"),
+        ('combines_with = ["*"]', "known"),
+        ('combines_with = ["dynamo-drops-label-smoothing"]', "fail"),
+        ("combines_with = []", "fail"),
+    ],
+)
+def test_models_are_tried_together_unless_an_entry_names_others(line, together):
+    logits, text = [20.01, 40.01], two_faults(line)
+    assert status(logits, 60.02, "mean", text) == status(logits, 30, "mean", text) == "known"
+    assert status(logits, 60, "mean", text) == together
+
+
+def test_a_record_takes_the_component_of_its_file():
+    text = ENTRY.replace('component = "a runtime"', "")
+    (entry,) = parse_ledger("mine.toml", 'component = "ours"' + text).divergence
+    assert entry.component == "ours"
+    with pytest.raises(UsageError, match="component"):
+        parse_ledger("mine.toml", text)
 
 
 @pytest.mark.parametrize(

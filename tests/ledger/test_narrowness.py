@@ -19,11 +19,11 @@ from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
-from conformance.ledger.conditions.images import wraps_the_uncut_axis
-from conformance.ledger.entries import Entry, parts
+from conformance.ledger.entries import our_ledger, parts
 from conformance.ledger.matching import Ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
+from conformance.ledger.torchscript.models import wraps_the_uncut_axis
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase, Subject
 from reference.numerics import Bounded, Precision
@@ -31,12 +31,21 @@ from tests.helpers import RELEASED_OPS, case, each_witnessed
 from tests.ledger.own_answers import ALWAYS, ANYTHING, PRODUCES, WIDER
 from tests.real_sizes import drawn_cases, real_cases
 
+
+def places_by_witness():
+    """A merged entry is held to each of its parts: a witness, and the places that follow it."""
+    found = {}
+    for entry in our_ledger().divergence:
+        for place in entry.places:
+            if place is entry or place.alias:
+                found[place.name] = own = []
+            own.append(place)
+    return found
+
+
+PLACES = places_by_witness()
 # A model that is invalid gives no answer to excuse.
-ENTRIES = [
-    r
-    for r in (*Ledger.load().entries, *Ledger.load().left_out)
-    if isinstance(r, Entry) and "invalid" not in r.symptoms
-]
+ENTRIES = [first for first, *_ in PLACES.values() if "invalid" not in first.symptoms]
 
 # For an entry of a wrong shape that has values: the bug's result, from the case and the right one.
 MISSHAPEN = {
@@ -94,11 +103,11 @@ def faulty_forms(entry, truth):
             else [right]
         )
     if (
-        entry.id in MISSHAPEN
+        entry.name in MISSHAPEN
         and "shape" in entry.symptoms
         and (entry.behaves_as or entry in ENTRIES)
     ):
-        wrong = rounded(MISSHAPEN[entry.id](truth.case, right[0]), right[0].dtype.name)
+        wrong = rounded(MISSHAPEN[entry.name](truth.case, right[0]), right[0].dtype.name)
         return [right, [wrong]] if differs(wrong, right[0]) else [right]
     return [right]
 
@@ -221,11 +230,11 @@ def in_domain(given):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 @np.errstate(all="ignore")
 def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
     excused = set()
-    places = [place for place in entry.places if "invalid" not in place.symptoms]
+    places = [place for place in PLACES[entry.name] if "invalid" not in place.symptoms]
     for place, label, given in (
         (p, label, c) for p in places for (_, label), c in cases_of(p).items()
     ):
@@ -243,27 +252,27 @@ def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
             for name, outcome in wrong:
                 if excuses(place, JudgedCase.of(truth, outcome, ledger)):
                     excused.add((label, name))
-    if entry.id in ANYTHING:
+    if entry.name in ANYTHING:
         assert excused
         return
     own = {
         (label, name)
-        for label, names in PRODUCES.get(entry.id, {}).items()
+        for label, names in PRODUCES.get(entry.name, {}).items()
         for name in names.split()
     }
     further = {pair for pair in excused - own if not is_listed(entry, *pair)}
     assert own <= excused
     assert not further
-    assert excused > own or entry.id not in ALWAYS | WIDER, "it is listed without need"
+    assert excused > own or entry.name not in ALWAYS | WIDER, "it is listed without need"
 
 
 def is_listed(entry, label, name):
-    wider = WIDER.get(entry.id, {}).get(" ".join(label.split()[-2:]), "")
-    return f" {name} " in f" {ALWAYS.get(entry.id, '')} {wider} "
+    wider = WIDER.get(entry.name, {}).get(" ".join(label.split()[-2:]), "")
+    return f" {name} " in f" {ALWAYS.get(entry.name, '')} {wider} "
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
     witness, *real = cases_of(entry).values()
     inputs = witness.inputs
@@ -277,7 +286,7 @@ def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
 
 def test_every_entry_of_a_wrong_shape_is_tried_in_that_shape():
     shapes = [entry for entry in ENTRIES if "shape" in entry.symptoms]
-    with_values = {e.id for e in shapes if all(v.size for v in e.witness_case().inputs.values())}
+    with_values = {e.name for e in shapes if all(v.size for v in e.witness_case().inputs.values())}
     assert with_values == set(MISSHAPEN)
 
 
@@ -320,7 +329,7 @@ def test_pixel_0_excuses_nan_only_in_the_bins_that_reach_outside(backend, column
 
 FOLLOWED = [
     entry
-    for entry in Ledger.load().entries
+    for entry in Ledger.load().witnessed
     if entry.behaves_as and "float16" in entry.dtypes and "value" in entry.symptoms
 ]
 

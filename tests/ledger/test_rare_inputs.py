@@ -45,7 +45,7 @@ RARE = [
 def test_the_bugs_answer_is_known_and_its_negation_is_not(entry, backend, given, pool, ledger):
     subject = Subject.of(Program(given.variant(), REGISTRY.backends[backend].at(18)), pool, ledger)
     judged = subject.judged(given)
-    assert {by and by.id for _, by in judged.parts} == {entry}
+    assert {by and by.name for _, by in judged.parts} == {entry}
     negated = tuple(np.asarray(-output) for output in judged.outcome.outputs)
     outcome = replace(judged.outcome, outputs=negated)
     assert JudgedCase.of(judged.truth, outcome, subject.ledger).status == "fail"

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from conformance.core.dtypes import rounded, widened
-from conformance.ledger.spans import Span
-from conformance.ledger.summation import in_cascade, in_turn
+from conformance.ledger.shared.spans import Span
+from conformance.ledger.shared.summation import in_cascade, in_turn
 
 each_half = pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 

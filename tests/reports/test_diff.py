@@ -31,6 +31,15 @@ def kind(tmp_path):
     return of
 
 
+def test_a_merge_of_entries_is_no_change_and_hides_none(kind):
+    merged = {"ledger": [entry("whole", "confirmed") | {"aliases": ["e"]}]}
+    after = COMMON | {"entries": ["whole"]}
+    assert kind(COMMON, after, ALIVE, SEED | STACK | merged) == "unchanged"
+    assert kind(after, COMMON, merged, SEED | STACK | ALIVE) == "unchanged"
+    assert kind(COMMON, after | {"entries": ["whole", "other"]}, ALIVE, merged) == "new"
+    assert kind(COMMON, after, ALIVE, SEED | STACK) == "new"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [

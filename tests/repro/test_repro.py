@@ -86,6 +86,13 @@ def one_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
 
+def test_the_id_of_a_merged_entry_still_reproduces_its_own_witness(command, tmp_path):
+    status, printed = command("repro", "ort-quantized-sigmoid-tail")
+    report = tmp_path / "conformance-report/repro/ort-quantized-sigmoid-tail/report.md"
+    assert (status, "CONFIRMED" in printed) == (0, True), printed
+    assert "quantized_sigmoid" in report.read_text("utf-8")
+
+
 @pytest.mark.parametrize("backend", REGISTRY.backends)
 def test_an_entry_is_confirmed_by_a_script_that_needs_only_its_framework(
     backend, command, tmp_path, ledger

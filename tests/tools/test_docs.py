@@ -3,9 +3,10 @@ import re
 import pytest
 
 import reference
+from conformance.ledger.entries import our_ledger
 from conformance.ledger.matching import Ledger
 from tests.helpers import ROOT
-from tools.generate_docs import DOCS, regenerated
+from tools.generate_docs import DOCS, pinned, regenerated
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 
@@ -16,6 +17,13 @@ def test_page_is_current_and_its_links_lead_somewhere(page):
     assert regenerated(text) == text, "run: python -m tools.generate_docs"
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists()
+
+
+def test_the_counts_of_the_ledger_are_true():
+    entries, gaps = pinned(our_ledger().divergence), pinned(our_ledger().gap)
+    assert f"[{len(entries)} divergences]" in (ROOT / "README.md").read_text("utf-8")
+    figures = (DOCS / "trust/figures.md").read_text("utf-8")
+    assert f"{len(entries)} divergences and {len(gaps)} support gaps" in figures
 
 
 def test_the_ledger_examples_load():

@@ -1,18 +1,26 @@
 """Whose fault a layer's deviation is, and whether the ledger knows it."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import onnx
 
 from conformance.backends.onnx import graph as built_graphs
 from conformance.backends.program import Program
 from conformance.backends.records import Backend
 from conformance.backends.registry import GRAPH
+from conformance.core.case import Case
+from conformance.core.op import Input
 from conformance.core.outcome import Outcome
 from conformance.frontends.onnx import exact
+from conformance.frontends.onnx.evaluation import BEYOND, evaluated
+from conformance.frontends.onnx.protos import type_of
 from conformance.judging.judge import Truth
-from conformance.ledger.entries import Entry
+from conformance.ledger.entries import NODE_INPUTS, Entry
 from conformance.ledger.matching import Ledger
+from conformance.model.graph.subgraph import case_of
 from conformance.model.layers.cases import cases_of
 from conformance.model.layers.grouping import Layer
 from conformance.model.layers.running import Runner
@@ -36,14 +44,39 @@ def at_fault(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> str:
 def entry_for(
     runner: Runner, layer: Layer, inputs: Mapping[str, Array], outcome: Outcome, ledger: Ledger
 ) -> Entry | None:
-    """The entry that explains it, where the layer is one op of the catalogue."""
-    target = _direct(runner.backend).at(runner.model.graph.opset)
-    for case in cases_of(runner.model, layer, inputs):
-        scoped = ledger.scoped(Program(case.variant(), target))
-        found = JudgedCase.of(Truth.under(runner.model.precision, case), outcome, scoped)
+    """The entry that explains it, as a case of the catalogue or else as a node."""
+    model, target = runner.model, _direct(runner.backend).at(runner.model.graph.opset)
+    views = [
+        (case, ledger.scoped(Program(case.variant(), target)))
+        for case in cases_of(model, layer, inputs)
+    ]
+    kind, dtype = type_of(model.graph.nodes[layer.last]), str(model.dtype(layer.outputs[0]))
+    if (scoped := ledger.for_node(kind, dtype, target)).entries:
+        with contextlib.suppress(*BEYOND):
+            views.append((_node_case(runner, layer, inputs), scoped))
+    for case, scoped in views:
+        found = JudgedCase.of(Truth.under(model.precision, case), outcome, scoped)
         if found.status == "known":
             return found.parts[0][1]
     return None
+
+
+def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> Case:
+    """The last node alone, with the names that the ledger has for its inputs."""
+    graph, node = runner.model.graph, onnx.NodeProto()
+    *before, last = (graph.nodes[at] for at in layer.nodes)
+    weights = {name: graph.weight(name) for name in layer.weights}
+    values, arrays = evaluated(before, graph.opset, {**inputs, **weights}), {}
+    node.CopyFrom(last)
+    for at, name in enumerate(last.input):
+        if name:
+            if not isinstance(value := values[name], np.ndarray):
+                raise ValueError(f"rounding leaves {name} open")
+            node.input[at] = NODE_INPUTS[at] if at < len(NODE_INPUTS) else f"input {at}"
+            arrays[node.input[at]] = value
+    case = case_of([node], graph.opset, arrays, layer.outputs)
+    # Its axes are not known, so no condition on an input holds element by element.
+    return replace(case, op=replace(case.op, inputs=dict.fromkeys(arrays, Input(axes=""))))
 
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:

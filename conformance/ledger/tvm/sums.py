@@ -1,0 +1,135 @@
+"""How TVM adds in a 16-bit dtype."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.core.case import Case
+from conformance.ledger.model import Model, any_of, formula, formula_of, in_dtype, real, revision
+from conformance.ledger.shared.class_losses import (
+    Kernel,
+    added_weights,
+    following,
+    in_accumulator,
+    plain_kernel,
+    softmax_of,
+    total_weight,
+)
+from conformance.ledger.shared.norms import rescaled_variance, row_length
+from conformance.ledger.shared.spans import Span
+from conformance.ledger.shared.summation import Add, flat, in_any_order, in_turn
+from conformance.ledger.shared.sums import loss_terms, loss_weights, quotient_of
+from reference.numerics import Answer, Array, Bounded, Precision
+from reference.numerics.tracked import Tracked
+from reference.shared.classes import Batch
+
+
+@revision
+def adds_terms_in_turn(model: Model, case: Case, p: Precision) -> Bounded | tuple[Answer, ...]:
+    """Adds a loss's terms one after another in the dtype, which a mean's divisor has too."""
+    if case.op.name == "nll_loss":  # Its divisor is a sum as well.
+        return adds_decomposed_losses(model).derive(case, p)
+    terms, reduction = loss_terms(case, p, model), case.attrs["reduction"]
+    if reduction == "none":
+        return terms.answer()
+    by_row = reduction == "batchmean" and case.op.name == "kl_div_probs"
+    rows = flat(terms, min(terms.low.ndim, 1) if by_row else 0)
+    found = in_turn(case.dtype, rows)
+    if reduction == "mean" and "weight" in case.inputs and case.op.name == "l1_loss":
+        return quotient_of(p, found, in_turn(case.dtype, loss_weights(case, p)))
+    if reduction == "batchmean" and not by_row:
+        return _mean(case, p, found, len(np.atleast_1d(terms.low)))
+    return found.answer() if reduction == "sum" else _mean(case, p, found, rows.low.shape[-1])
+
+
+@formula
+def adds_pixels_in_turn(case: Case, p: Precision) -> Bounded:
+    """Adds a pool's pixels one after another in the dtype, which their number has too."""
+    image = real(case, p)
+    pixels = flat(Span.of(Bounded.exact(image, p.flush)), image.ndim - 2)
+    found = in_turn(case.dtype, pixels).map(lambda sums: sums[..., None, None])
+    return _mean(case, p, found, pixels.low.shape[-1])
+
+
+def _mean(case: Case, p: Precision, total: Span, count: int) -> Bounded:
+    # Three roundings: a count that is a product of sizes, its reciprocal, and the quotient.
+    return (total / in_dtype(case.dtype, count)).rounded(p, 3).answer()
+
+
+def adds_losses_in_turn(model: Model) -> Model:
+    """Adds the targets' losses, and their weights or else ones, one after another in the dtype."""
+
+    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+        add = functools.partial(in_turn, case.dtype)
+        yield replace(plain_kernel(case, p, batch), add=add, weight=added_weights(case, batch, add))
+
+    return following(kernels, model)
+
+
+def adds_decomposed_losses(model: Model) -> Model:
+    """Runs nll_loss as two sums and a quotient. The sums are taken one term after another in the
+    dtype or, where the graph casts their terms to float32, only rounded to it.
+    """
+
+    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+        plain, add = plain_kernel(case, p, batch), functools.partial(in_turn, case.dtype)
+        yield replace(plain, add=add, weight=total_weight(case, batch, add))
+        yield plain
+
+    return following(kernels, model)
+
+
+def adds_exponentials_in_turn(model: Model) -> Model:
+    """Adds a softmax's exponentials, the terms of the loss after it, or both, one after another
+    in the dtype.
+    """
+
+    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+        for log_p, add in _with_either_sum(case, p, batch.x):
+            weight = total_weight(case, batch, add)
+            yield Kernel(log_p, add, weight, add, weight)
+
+    fused = model.case.op.name == "softmax_cross_entropy"
+    return replace(model, derive=_fused) if fused else following(kernels, model)
+
+
+def _with_either_sum(case: Case, p: Precision, x: Array) -> Iterator[tuple[Span, Add]]:
+    """Graphs cast some sums to float32, and TVM widens bfloat16's within a kernel."""
+    adds = (functools.partial(in_turn, case.dtype), in_accumulator(p))
+    shifted = Span.around(x - x.max(-1, keepdims=True)).rounded(p)
+    # e⁰ is exactly 1, which decides whether a long sum of them stalls.
+    exponentials = shifted.map(np.exp).rounded(p, 0, functions=1)
+    exponentials = exponentials.map(lambda values: np.where(shifted.low == 0, 1, values))
+    for add in adds:
+        log_sum = add(exponentials).map(lambda sums: np.log(sums)[..., None])
+        log_p = (shifted - log_sum.rounded(p, 0, functions=1)).rounded(p)
+        yield from ((log_p, then) for then in adds)
+
+
+def _fused(case: Case, p: Precision) -> tuple[Answer, ...]:
+    axis, reduction = case.attrs["axis"], case.attrs["reduction"]
+    x, labels = (real(case, p, name) for name in ("logits", "labels"))
+    divisor, losses, backprops = len(x) if reduction == "mean" else 1, [], []
+    for log_p, add in _with_either_sum(case, p, np.moveaxis(x, axis, -1)):
+        log_p = log_p.map(lambda values: np.moveaxis(values, -1, axis))
+        terms = (log_p * -labels).rounded(p)
+        if reduction == "none":
+            rows = add(terms.map(lambda values: np.moveaxis(values, axis, -1)))
+            losses.append(rows.map(lambda sums: np.expand_dims(sums, axis)))
+        elif reduction == "sum":
+            losses.append(add(flat(terms)))
+        else:  # The op's form takes a mean in float32.
+            losses.append((in_any_order(p, flat(terms)) / divisor).rounded(p))
+        backprop = (softmax_of(p, log_p) - labels).rounded(p) * case.attrs["scale"]
+        backprops.append((backprop.rounded(p, 2) / divisor).rounded(p))
+    return any_of(map(Span.answer, losses)), any_of(map(Span.answer, backprops))
+
+
+@formula
+def scales_the_biased_variance(case: Case, p: Precision) -> Tracked:
+    """Takes the biased variance in the dtype, multiplies it by n, and then divides by `n − correction`."""
+    if row_length(case) == case.attrs["correction"]:  # Dividing by 0 gives inf or NaN in any order.
+        return formula_of(case, p)
+    return rescaled_variance(case, p)

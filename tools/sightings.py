@@ -1,0 +1,86 @@
+"""Adds what runs met to conformance/ledger/seen.toml: `python -m tools.sightings RESULTS...`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from conformance.core.errors import UsageError
+from conformance.files.results import read_results
+from conformance.ledger.entries import SEEN, Record, our_ledger
+from reports.format import runs
+from reports.format.results import Results
+
+Versions = Mapping[str, Sequence[str]]
+
+_PREFACE = """\
+# The versions on which each record was seen. `python -m tools.sightings RESULTS...` writes this file.
+"""
+# The libraries whose versions are kept for a new record, by the first word of its component.
+LIBRARIES = {
+    "PyTorch": ("torch",),
+    "torch.compile": ("torch",),
+    "torchvision": ("torchvision",),
+    "TorchScript": ("torch",),
+    "dynamo": ("torch", "onnxscript"),
+    "ONNX": ("onnx",),
+    "onnxruntime": ("onnxruntime",),
+    "TVM": ("apache-tvm",),
+    "OpenVINO": ("openvino",),
+}
+
+
+def met(run: Results, records: Sequence[Record]) -> Iterator[Record]:
+    """A gap that is said to hold `always` must have left its cells nothing that runs."""
+    ids = {entry.id for entry in run.ledger if entry.witness == "confirmed"}
+    ids |= {name for cell in run.cells for name in cell.entries}
+    ids |= {gap.id or "" for cell in run.cells for gap in cell.gaps}
+    partial = {gap.id for cell in run.cells if cell.status != "unsupported" for gap in cell.gaps}
+    for record in records:
+        if record.id in ids and not (getattr(record, "always", False) and record.id in partial):
+            yield record
+
+
+def sightings(every: Iterable[Results]) -> dict[str, Versions]:
+    """What is on record, and what these runs add. A record that is gone is left out."""
+    records: list[Record] = [*our_ledger().divergence, *our_ledger().gap]
+    seen = {record.id: dict(record.versions) for record in records}
+    for run in every:
+        installed = run.environment.versions
+        for record in met(run, records):
+            own = seen[record.id]
+            for name in installed.keys() & (
+                record.versions or LIBRARIES[record.component.split()[0]]
+            ):
+                found = {*own.get(name, ()), Version(installed[name]).public}
+                own[name] = tuple(sorted(found, key=Version))
+    return {name: versions for name, versions in seen.items() if versions}
+
+
+def text_of(seen: Mapping[str, Versions]) -> str:
+    def line(name: str) -> str:
+        pairs = (
+            f"{library} = {json.dumps(found)}" for library, found in sorted(seen[name].items())
+        )
+        return f"{name} = {{ {', '.join(pairs)} }}\n"
+
+    return _PREFACE + "".join(map(line, sorted(seen)))
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.sightings")
+    parser.add_argument("results", nargs="*", type=Path, help="results files or output folders")
+    parser.add_argument("--out", type=Path, default=SEEN, help="another file to write")
+    given = parser.parse_args(arguments)
+    try:
+        seen = sightings(run for path in given.results for run in runs.runs_in(read_results(path)))
+        given.out.write_text(text_of(seen), "utf-8")
+    except (UsageError, InvalidVersion, OSError) as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
