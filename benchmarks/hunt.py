@@ -21,7 +21,7 @@ from conformance.planning.settings import Settings
 from conformance.search.judged import Subject
 from conformance.search.search import Search
 from conformance.workers.pool import Batch, Built, Pool
-from conformance.workers.running import Feed, packed_outcome, unpacked
+from conformance.workers.running import LaidOutInputs, packed_outcome, unpacked
 from reference.numerics import Array
 from reports.format.results import Finding
 
@@ -45,7 +45,7 @@ class LocalPool(Pool):
 
     def run(self, built: Built, batch: Batch) -> Iterator[Outcome]:
         run = runner(self._kernel, built.blueprint.keywords)
-        return (unpacked(packed_outcome(run, Feed.of(case))) for case in batch.cases)
+        return (unpacked(packed_outcome(run, LaidOutInputs.of(case))) for case in batch.cases)
 
 
 @dataclass(frozen=True)

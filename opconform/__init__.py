@@ -8,7 +8,7 @@ from opconform._packages import our_packages as _our_packages
 
 if TYPE_CHECKING:
     from conformance.kernels.coverage import KernelRecord
-    from conformance.kernels.reply import Reply
+    from conformance.kernels.reply import Conclusion
 
 __all__ = ["NotJudged", "assert_conforms", "check_kernel", "op"]
 
@@ -19,7 +19,7 @@ class NotJudged(ValueError):
     """Nothing wrong was seen, but not all could be checked."""
 
 
-def _raise_unless_right(reply: "Reply") -> None:
+def _raise_unless_right(reply: "Conclusion") -> None:
     __tracebackhide__ = True
     if reply.wrong:
         raise AssertionError(reply.wrong)

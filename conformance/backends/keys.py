@@ -2,10 +2,10 @@
 
 from conformance.backends import cache
 from conformance.backends.program import Blueprint
-from conformance.backends.records import Backend, Source
+from conformance.backends.records import Backend, ProgramSource
 
 
-def model_key(blueprint: Blueprint, source: Source) -> str:
+def model_key(blueprint: Blueprint, source: ProgramSource) -> str:
     """For the ONNX model, which every runtime shares."""
     example = [(array.shape, array.tobytes()) for array in blueprint.example.values()]
     # A form may be a library's own function, for whose source the version stands.

@@ -9,7 +9,7 @@ from reports.format.setup import ON_CPU, Setup
 
 
 @dataclass(frozen=True)
-class Source:
+class ProgramSource:
     """How a program is made from an op's form. Without an `exporter`, the runtime takes the form."""
 
     name: str
@@ -33,7 +33,7 @@ class Runtime:
 
     name: str
     code: str
-    sources: tuple[Source, ...]
+    sources: tuple[ProgramSource, ...]
     libraries: tuple[Library, ...] = ()
     worker: str = ""  # Runtimes that name one share a process.
     component: str = ""
@@ -55,7 +55,7 @@ class Runtime:
     ops: tuple[str, ...] = ()  # Those that it offers, if not all.
 
     @property
-    def room(self) -> str:
+    def worker_name(self) -> str:
         """The worker that it runs in."""
         return self.module or self.worker or self.name
 
@@ -73,7 +73,7 @@ class Runtime:
 @dataclass(frozen=True)
 class Backend:
     name: str
-    source: Source
+    source: ProgramSource
     runtime: Runtime
 
     @property
@@ -150,7 +150,7 @@ class Registry:
         return name.lower().partition("-")[0] in (runtime.name for runtime in self.runtimes)
 
     @property
-    def onnx_sources(self) -> tuple[Source, ...]:
+    def onnx_sources(self) -> tuple[ProgramSource, ...]:
         return tuple(dict.fromkeys(b.source for b in self.backends.values() if b.has_opset))
 
     @property

@@ -1,6 +1,6 @@
 """Our backends. A new one is a record here; docs/contribute/add-a-backend.md has an example."""
 
-from conformance.backends.records import Registry, Runtime, Source
+from conformance.backends.records import ProgramSource, Registry, Runtime
 from conformance.core.libraries import Library
 from conformance.core.opsets import BEYOND, OLDEST
 
@@ -8,8 +8,8 @@ TORCH = (Library("torch"), Library("torchvision"))
 ONNX = Library("onnx")
 _TVM = (Library("tvm", "apache-tvm", (Library("tvm_ffi", "apache-tvm-ffi"),)),)
 
-PYTORCH = Source("", "pytorch", TORCH)
-DYNAMO = Source(
+PYTORCH = ProgramSource("", "pytorch", TORCH)
+DYNAMO = ProgramSource(
     "dynamo",
     "pytorch",
     (*TORCH, ONNX, Library("onnxscript", companions=(Library("onnx_ir", "onnx-ir"),))),
@@ -21,7 +21,7 @@ DYNAMO = Source(
     opsets=(18, BEYOND),
     also_at=(21,),
 )
-TORCHSCRIPT = Source(
+TORCHSCRIPT = ProgramSource(
     "torchscript",
     "pytorch",
     (*TORCH, ONNX),
@@ -31,7 +31,7 @@ TORCHSCRIPT = Source(
     traces=True,
     opsets=(OLDEST, 23),
 )
-GRAPH = Source(
+GRAPH = ProgramSource(
     "graph",
     "graph",
     (ONNX,),
@@ -53,7 +53,7 @@ EAGER = Runtime(
 INDUCTOR = Runtime(
     "inductor",
     "conformance.backends.torch.inductor",
-    (Source("", "pytorch", TORCH, traces=True),),
+    (ProgramSource("", "pytorch", TORCH, traces=True),),
     component="torch.compile",
     cost=6.0,
     specialises=True,
@@ -92,7 +92,7 @@ RELAX = Runtime(
 EXPORTED = Runtime(
     "tvm",
     "conformance.backends.tvm.exported",
-    (Source("export", "pytorch", TORCH, traces=True),),
+    (ProgramSource("export", "pytorch", TORCH, traces=True),),
     _TVM,
     worker="torch",
     component="torch.export or TVM's importer for it",
@@ -102,7 +102,7 @@ EXPORTED = Runtime(
 TE = Runtime(
     "tvm",
     "conformance.backends.tvm.te",
-    (Source("te", "te"),),
+    (ProgramSource("te", "te"),),
     _TVM,
     component="TVM, or the kernel written in it",
     cost=0.2,
@@ -112,5 +112,5 @@ TE = Runtime(
 REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE, INDUCTOR, OPENVINO))
 
 # A user's module is a copy of one of these, with its own name.
-KERNEL_MODULE = Runtime("", "conformance.backends.user.kernels", (Source(""),), builds=False)
+KERNEL_MODULE = Runtime("", "conformance.backends.user.kernels", (ProgramSource(""),), builds=False)
 RUNTIME_MODULE = Runtime("", "conformance.backends.user.runtimes", ONNX_SOURCES, probes_opset=True)

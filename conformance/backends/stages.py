@@ -33,7 +33,7 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Described:
+class RunnerWithTraits:
     """A runner that says more of itself."""
 
     run: Runner

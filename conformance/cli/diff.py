@@ -46,15 +46,17 @@ def main(old: str, new: str, format: str, out: str | None) -> int:
 
 
 def _page(found: Diff, old: tuple[str, Results], new: tuple[str, Results], out: str | None) -> str:
-    from reports.html.diff_page import Source, diff_page  # Jinja2 is slow to import.
+    from reports.html.diff_page import ComparedFile, diff_page  # Jinja2 is slow to import.
 
     def beside(name: str, file: str) -> Path:
         return results_path(Path(name)).with_name(file)
 
-    def source(name: str, results: Results) -> Source:
+    def source(name: str, results: Results) -> ComparedFile:
         report = beside(name, "index.html")
         is_its_own = report.is_file() and results_path(Path(name)).name == "results.json"
-        return Source(name, results, os.path.relpath(report, out or ".") if is_its_own else "")
+        return ComparedFile(
+            name, results, os.path.relpath(report, out or ".") if is_its_own else ""
+        )
 
     cases = _CASES if out else os.path.relpath(beside(new[0], "cases"))
     return diff_page(found, source(*old), source(*new), cases)

@@ -19,7 +19,7 @@ _MOST_PLACES = 1 << 16  # The product of the named sizes.
 
 
 @dataclass(frozen=True)
-class Source:
+class Sampler:
     """What one real input is drawn from."""
 
     rng: np.random.Generator
@@ -41,7 +41,7 @@ class Source:
         return 10.0 ** (half if self.format.largest < 1e5 else wide)
 
 
-def _like_the_example(s: Source) -> Array:
+def _like_the_example(s: Sampler) -> Array:
     return (
         widened(np.asarray(s.rng.choice(s.example.ravel(), s.shape)))
         if s.example.size
@@ -49,20 +49,20 @@ def _like_the_example(s: Source) -> Array:
     )
 
 
-def _scaled(wide: float, half: float) -> Callable[[Source], Array]:
+def _scaled(wide: float, half: float) -> Callable[[Sampler], Array]:
     return lambda s: s.normal() * s.power(wide, half)
 
 
-def _offset(by: float) -> Callable[[Source], Array]:
+def _offset(by: float) -> Callable[[Sampler], Array]:
     return lambda s: s.normal() + by
 
 
-def _sorted(s: Source) -> Array:
+def _sorted(s: Sampler) -> Array:
     values = np.sort(4 * s.normal().reshape(s.shape or 1), -1).reshape(s.shape)
     return values * s.rng.choice([-1, 1])
 
 
-def _one_outlier(s: Source) -> Array:
+def _one_outlier(s: Sampler) -> Array:
     """Mostly at an end of each row, where a loop that stops short or starts late misses it."""
     values = s.normal().reshape(s.shape or 1)
     if values.size:
@@ -71,13 +71,13 @@ def _one_outlier(s: Source) -> Array:
     return values.reshape(s.shape)
 
 
-def _cancelling(s: Source) -> Array:
+def _cancelling(s: Sampler) -> Array:
     pairs = np.repeat(s.rng.standard_normal(math.prod(s.shape) // 2 + 1), 2) * s.power(3, 1)
     pairs[1::2] *= -1
     return pairs[: math.prod(s.shape)].reshape(s.shape) + s.normal() / 100
 
 
-def _special(s: Source) -> Array:
+def _special(s: Sampler) -> Array:
     tiny = s.format.smallest_normal
     values = [
         0.0,
@@ -96,7 +96,7 @@ def _special(s: Source) -> Array:
     return np.where(s.some(0.4), s.rng.choice(values, s.shape), s.normal())
 
 
-def _masked(s: Source) -> Array:
+def _masked(s: Sampler) -> Array:
     """A kernel need not expect a whole tile of −inf unless its example has a mask. So each lies
     between finite values.
     """
@@ -111,7 +111,7 @@ def _masked(s: Source) -> Array:
 
 
 # The kinds that find the most come first.
-KINDS: dict[str, Callable[[Source], Array]] = {
+KINDS: dict[str, Callable[[Sampler], Array]] = {
     "small values": _scaled(-3, -2),
     "an offset of 100": _offset(100),
     "values up to ±20": lambda s: s.rng.uniform(-20, 20, s.shape),
@@ -120,7 +120,7 @@ KINDS: dict[str, Callable[[Source], Array]] = {
     "positive values": lambda s: s.rng.random(s.shape),
     "one outlier": _one_outlier,
     "ties": lambda s: s.rng.integers(-4, 5, s.shape) / 2,
-    "normal values": Source.normal,
+    "normal values": Sampler.normal,
     "rows of different scales": lambda s: (
         s.normal() * s.each_row(lambda at: s.power(4, 2) ** s.rng.uniform(-1, 1, at))
     ),
@@ -163,9 +163,9 @@ def drawn(
     found = {}
     for name, example in examples.items():
         if name in reals:
-            source = Source(rng, shapes[name], example, FORMATS[example.dtype.name])
-            values = KINDS[others if apart and name != chosen else kind](source)
-            largest = np.where(np.isinf(values), np.inf, source.format.largest)
+            sampler = Sampler(rng, shapes[name], example, FORMATS[example.dtype.name])
+            values = KINDS[others if apart and name != chosen else kind](sampler)
+            largest = np.where(np.isinf(values), np.inf, sampler.format.largest)
             found[name] = rounded(np.clip(values, -largest, largest), example.dtype.name)
         else:
             found[name] = _whole_numbers(rng, example, shapes[name])

@@ -16,7 +16,7 @@ from conformance.files.arrays import from_tensor
 from conformance.files.cases import attributes, checked, named_values
 from conformance.judging.judge import Truth
 from conformance.kernels.arguments import operand_format, outcome_of
-from conformance.kernels.reply import Reply, reply_on
+from conformance.kernels.reply import Conclusion, reply_on
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase
@@ -25,7 +25,7 @@ from reference.numerics import FORMATS, Array, Bounded, Definition, Format, Prec
 _HALVES = ("float16", "bfloat16")
 
 
-def reply(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> Reply:
+def reply(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> Conclusion:
     named = dict(named)
     operands = operand_format(named.pop("precision", None))
     if callable(op) and not isinstance(op, Definition):

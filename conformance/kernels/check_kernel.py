@@ -9,11 +9,11 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.frontends.aten.tensors import NoRule
 from conformance.kernels.arguments import operand_format
-from conformance.kernels.coverage import Coverage, KernelRecord
+from conformance.kernels.coverage import KernelCoverage, KernelRecord
 from conformance.kernels.failure import message
 from conformance.kernels.formula import Formula, dtype_under_test
-from conformance.kernels.reply import Reply
-from conformance.kernels.search import Search
+from conformance.kernels.reply import Conclusion
+from conformance.kernels.search import InputSearch
 from conformance.kernels.spec import spec_of
 from conformance.kernels.trials import Trials
 
@@ -25,7 +25,7 @@ def reply(
     axes: Any,
     seed: int,
     precision: Any,
-) -> tuple[Reply, KernelRecord]:
+) -> tuple[Conclusion, KernelRecord]:
     if not callable(kernel):
         raise ValueError(f"the kernel must be a function, not {type(kernel).__name__}")
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
@@ -36,26 +36,26 @@ def reply(
             "give an example of each argument of the formula; at least one must be a tensor"
         )
     example = Case(spec_of(formula, axes), dtype_under_test([*arrays.values()]), arrays, {})
-    coverage = Coverage(Trials.of(kernel, formula, example, operand_format(precision)))
+    coverage = KernelCoverage(Trials.of(kernel, formula, example, operand_format(precision)))
     try:
         with warnings.catch_warnings(action="ignore"):  # About inputs that the user never chose.
             found = _searched(coverage, seed)
     except NoRule as error:
-        found = Reply(unchecked=str(error))
+        found = Conclusion(unchecked=str(error))
     return found, coverage.record
 
 
-def _searched(coverage: Coverage, seed: int) -> Reply:
+def _searched(coverage: KernelCoverage, seed: int) -> Conclusion:
     trials = coverage.trials
     trial = trials.run(trials.example, even_undefined=True)
     if trial.status == "wrong":
-        return Reply(wrong=message(trials, trial, f"the examples, with seed={seed}"))
+        return Conclusion(wrong=message(trials, trial, f"the examples, with seed={seed}"))
     coverage.add_example(trial)
-    for recipe, trial in Search(trials, seed).tried():
+    for recipe, trial in InputSearch(trials, seed).tried():
         if trial.status == "wrong":
-            return Reply(wrong=message(trials, trial, f"{recipe.kind}, with seed={seed}"))
+            return Conclusion(wrong=message(trials, trial, f"{recipe.kind}, with seed={seed}"))
         coverage.add(recipe, trial)
     if gaps := list(coverage.gaps()):
         head = f"nothing wrong was seen in {trials.name}, but not all of it could be checked"
-        return Reply(unchecked="\n  ".join([head, *gaps]) + f"\n{coverage.summary()}")
-    return Reply()
+        return Conclusion(unchecked="\n  ".join([head, *gaps]) + f"\n{coverage.summary()}")
+    return Conclusion()

@@ -21,7 +21,7 @@ class KernelRecord:
 
 
 @dataclass
-class Coverage:
+class KernelCoverage:
     """Only an input that is not empty counts towards the kinds of values and the lengths of axes."""
 
     trials: Trials

@@ -17,7 +17,7 @@ from conformance.frontends.aten.evaluation import Evaluation
 from conformance.frontends.aten.tensors import NoRule, Undecided
 from conformance.judging.judge import Truth
 from conformance.kernels.formula import Formula, dtype_under_test
-from conformance.kernels.reply import Reply, reply_on
+from conformance.kernels.reply import Conclusion, reply_on
 from conformance.kernels.spec import spec_of
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
@@ -78,15 +78,17 @@ def reply_on_result(
     named: Mapping[str, Any],
     actual: Any,
     operands: Format | None,
-) -> Reply:
+) -> Conclusion:
     try:
         expected = expected_of(function, given, named, actual, operands)
     except (NoRule, Undecided) as error:
-        return Reply(unchecked=str(error))
+        return Conclusion(unchecked=str(error))
     truth, outcome = _compared(expected, actual)
     if not truth.answers:
         written = ", ".join(expected.evaluation.written)
-        return Reply(unchecked=f"the formula returns no tensor, so give what became of {written}")
+        return Conclusion(
+            unchecked=f"the formula returns no tensor, so give what became of {written}"
+        )
     return reply_on(JudgedCase.of(truth, outcome, Ledger()))
 
 

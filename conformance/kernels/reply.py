@@ -14,18 +14,18 @@ _HALF_WOULD_PASS = "the bound is too wide on this input: half the true result wo
 
 
 @dataclass(frozen=True)
-class Reply:
+class Conclusion:
     """What is `wrong`, or else what is `unchecked`. With neither, all was checked and is right."""
 
     wrong: str = ""
     unchecked: str = ""
 
 
-def reply_on(judged: JudgedCase) -> Reply:
+def reply_on(judged: JudgedCase) -> Conclusion:
     if judged.parts:
-        return Reply(wrong="\n  ".join(explanation(judged)))
+        return Conclusion(wrong="\n  ".join(explanation(judged)))
     case, why = judged.truth.case, too_wide(judged.truth)
-    return Reply(unchecked=why and f"{case.op.name} in {case.dtype}: {why}")
+    return Conclusion(unchecked=why and f"{case.op.name} in {case.dtype}: {why}")
 
 
 def too_wide(truth: Truth) -> str:

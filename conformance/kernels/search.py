@@ -32,7 +32,7 @@ Tried = tuple[Recipe, Trial]
 Choices = Iterable[Recipe]  # For one purpose. Each stands in for the last, until one is judged.
 
 
-class Search:
+class InputSearch:
     def __init__(self, trials: Trials, seed: int) -> None:
         self._trials, self._rng = trials, np.random.default_rng(seed)
         self._axes = {tensor.name: tensor.axes for tensor in trials.example.variant().inputs}

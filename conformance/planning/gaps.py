@@ -44,17 +44,17 @@ def without_repeated_gaps(jobs: list[Job], ledger: Ledger) -> Iterator[Job]:
             yield replace(job, targets=targets)
 
 
-def with_static_twins(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
+def with_fixed_shapes(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
     """A backend that is known to need fixed shapes for a variant gets it with those, if the plan has it."""
     found = list(jobs)
     needy = [gap for gap in ledger.gaps if {"not": "static_shapes"} in gap.when]
-    twins = {
+    static = {
         replace(j.variant, static=None).id: at
         for at, j in enumerate(jobs)
         if j.variant.static is not None
     }
-    for job in (job for job in jobs if job.variant.id in twins and not job.stretched):
-        variant, at = job.variant, twins[job.variant.id]
+    for job in (job for job in jobs if job.variant.id in static and not job.stretched):
+        variant, at = job.variant, static[job.variant.id]
         for target in (target for target in job.targets if target not in found[at].targets):
             scoped = Ledger(
                 gaps=tuple(g for g in needy if g.covers(variant.op.name, variant.dtype, target))

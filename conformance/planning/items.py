@@ -13,7 +13,7 @@ from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.planning import plan
-from conformance.planning.gaps import with_one_expressible, with_static_twins, without_repeated_gaps
+from conformance.planning.gaps import with_fixed_shapes, with_one_expressible, without_repeated_gaps
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.planning.tuning import with_tuned
@@ -57,7 +57,7 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
 
 
 def jobs_of(settings: Settings, ledger: Ledger) -> list[Job]:
-    fitted = with_one_expressible(with_static_twins(plan.jobs(settings), ledger), ledger)
+    fitted = with_one_expressible(with_fixed_shapes(plan.jobs(settings), ledger), ledger)
     jobs = list(without_repeated_gaps(fitted, ledger))
     return with_tuned(jobs, ledger, settings.seed) if settings.profile == "default" else jobs
 

@@ -46,11 +46,11 @@ def _with_provider(setup: Setup, text: str) -> Setup:
         raise UsageError(f"--provider takes NAME or NAME:key=value,key=value, not {text!r}")
     options = tuple(sorted({key.strip(): value.strip() for key, _, value in pairs}.items()))
     with Pool() as pool:
-        present = pool.call(ORT.room, f"{ORT.code}:providers")
+        present = pool.call(ORT.worker_name, f"{ORT.code}:providers")
         provider = _among("provider", name, present, _SUFFIX)
         setup = replace(setup, provider=provider, options=options)
         try:
-            pool.call(ORT.room, f"{ORT.code}:try_provider", setup)
+            pool.call(ORT.worker_name, f"{ORT.code}:try_provider", setup)
         except StageError as error:
             raise UsageError(f"{provider} does not start: {error.message}") from None
     return setup

@@ -31,7 +31,7 @@ class Selection:
                 raise UsageError(f"two backends are named {member.name}; rename the module")
 
 
-def select(words: Sequence[str], wanted: user_backends.Wanted) -> Selection:
+def select(words: Sequence[str], wanted: user_backends.ModuleRequest) -> Selection:
     ours = {folded(name): members for name, members in wanted.registry.families.items()}
     selection = Selection()
     if not words:

@@ -23,7 +23,7 @@ from conformance.planning.op_files import named_files, named_ops, with_files
 from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, Options, words
 from conformance.planning.placing import changed, placed
 from conformance.planning.selection import select
-from conformance.planning.user_backends import Wanted
+from conformance.planning.user_backends import ModuleRequest
 from conformance.workers.limits import DEFAULT_MEMORY
 from conformance.workers.pool import Pool
 from reports.format.constraints import Count
@@ -111,7 +111,7 @@ def settings_from(
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(options.dtype, "--dtype")))
     case_timeout = _number(options.case_timeout, "--case-timeout", 60.0, _SECONDS)
     selection = select(
-        words(options.backend, "--backend"), Wanted(catalogue, registry, names, case_timeout)
+        words(options.backend, "--backend"), ModuleRequest(catalogue, registry, names, case_timeout)
     )
     profile = known_name(
         "profile", "default" if options.profile is None else options.profile, PROFILES

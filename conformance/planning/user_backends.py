@@ -9,7 +9,7 @@ from pathlib import Path
 from conformance.backends.records import Backend, Registry
 from conformance.backends.registry import KERNEL_MODULE, RUNTIME_MODULE
 from conformance.backends.stages import StageError
-from conformance.backends.user.functions import Function
+from conformance.backends.user.functions import Parameters
 from conformance.backends.user.importing import is_path
 from conformance.core.errors import UsageError, folded, located, nearest
 from conformance.ops import Catalogue
@@ -21,7 +21,7 @@ _NICKNAMES = {"pytorch": "torch", "eager": "torch", "onnxruntime": "ort", "onnx"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ModuleRequest:
     """`named` holds the ops that the user named, if any."""
 
     catalogue: Catalogue
@@ -38,7 +38,7 @@ class Wanted:
         }
 
 
-def backends_of(word: str, wanted: Wanted) -> tuple[list[Backend], list[str]]:
+def backends_of(word: str, wanted: ModuleRequest) -> tuple[list[Backend], list[str]]:
     """The backends that a word names, and notes for the verdict."""
     (module, source), named_ops = _parted(word), wanted.named
     name, functions = _name(module, wanted.registry), _functions(module, word, wanted)
@@ -102,8 +102,8 @@ def _name(module: str, registry: Registry) -> str:
     return name
 
 
-def _functions(module: str, word: str, wanted: Wanted) -> Mapping[str, Function]:
-    found: Mapping[str, Function] | None = None
+def _functions(module: str, word: str, wanted: ModuleRequest) -> Mapping[str, Parameters]:
+    found: Mapping[str, Parameters] | None = None
     importable = all(part.isidentifier() for part in module.split("."))
     if is_path(module) or (
         importable and module.lower() not in (*wanted.registry.families, *_NICKNAMES)
@@ -121,7 +121,7 @@ def _functions(module: str, word: str, wanted: Wanted) -> Mapping[str, Function]
 
 
 def _kernels(
-    functions: Mapping[str, Function], wanted: Wanted
+    functions: Mapping[str, Parameters], wanted: ModuleRequest
 ) -> tuple[tuple[str, ...], list[str]]:
     kernels, notes = [], []
     for op in (op for op in wanted.named or wanted.catalogue.ops if op in functions):
@@ -139,7 +139,7 @@ def _kernels(
 
 
 def _misspellings(
-    functions: Mapping[str, Function], keywords: Mapping[str, list[str]]
+    functions: Mapping[str, Parameters], keywords: Mapping[str, list[str]]
 ) -> Iterator[str]:
     absent = [name for name in keywords if name not in functions]
     for name in sorted(functions.keys() - keywords.keys()):

@@ -22,7 +22,7 @@ def _guilty(subject: Subject, truth: Truth, divergence: Divergence, expand: str)
     runtime = built.backend.runtime
     arguments = (runtime.code, built.blueprint, built.model, truth.case.inputs, expand)
     try:
-        runs = subject.pool.call(runtime.room, _ONE_AT_A_TIME, *arguments, seconds=60)
+        runs = subject.pool.call(runtime.worker_name, _ONE_AT_A_TIME, *arguments, seconds=60)
     except StageError:
         return ""
     (_, unaided), *others = (

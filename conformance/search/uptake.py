@@ -10,7 +10,7 @@ _LEAST_SHARE = 1 / 10
 
 
 @dataclass
-class Spread:
+class CaseLengths:
     """A number of cases, and the lengths that each named axis had in them."""
 
     count: int = 0
@@ -32,8 +32,8 @@ class Uptake:
 
     variant: Variant
     declined: int = 0
-    offered: Spread = field(default_factory=Spread)
-    taken: Spread = field(default_factory=Spread)
+    offered: CaseLengths = field(default_factory=CaseLengths)
+    taken: CaseLengths = field(default_factory=CaseLengths)
 
     def add(self, judged: JudgedCase) -> None:
         declined, sizes = judged.outcome.fault == "declined", judged.truth.case.sizes(self.variant)

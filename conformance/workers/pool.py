@@ -11,7 +11,7 @@ from typing import Any
 
 from conformance.backends import cache, keys
 from conformance.backends.program import Blueprint, Program
-from conformance.backends.records import Backend, Runtime, Source
+from conformance.backends.records import Backend, ProgramSource, Runtime
 from conformance.backends.registry import GRAPH, ONNX
 from conformance.backends.stages import INVALID, OURS, StageError, Traits
 from conformance.core.allocator import trim_now_and_then
@@ -20,7 +20,7 @@ from conformance.core.layouts import Operands
 from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.workers import reserve
 from conformance.workers.limits import DEFAULT_MEMORY, GIGABYTE, Limits
-from conformance.workers.process import Lost, Worker
+from conformance.workers.process import Worker, WorkerLost
 from conformance.workers.running import Packed, unpacked
 
 _BUILDING = Limits(600.0)
@@ -67,7 +67,7 @@ class Built:
 class LostBuilding(StageError):
     """The worker did not survive a stage of the build."""
 
-    def __init__(self, stage: str, lost: Lost) -> None:
+    def __init__(self, stage: str, lost: WorkerLost) -> None:
         super().__init__(stage, str(lost))
         self.fault = lost.fault
 
@@ -107,8 +107,8 @@ class Pool:
         for worker in self._workers.values():
             worker.stop()
 
-    def stop(self, room: str) -> None:
-        if worker := self._workers.get(room):
+    def stop(self, worker_name: str) -> None:
+        if worker := self._workers.get(worker_name):
             worker.stop()
 
     def release(self) -> None:
@@ -187,7 +187,7 @@ class Pool:
             found = worker.ask("run", built.handle, pickled, limits=self._limits(built))
         except StageError as error:
             return iter([_failed(error)])
-        except Lost as lost:
+        except WorkerLost as lost:
             outcomes = list(self._up_to(lost, built, batch.cases[: lost.position]))
             self._lower_limits(built, lost.fault)  # Not for the cases that came before it.
             return iter(outcomes)
@@ -196,7 +196,9 @@ class Pool:
             batch.by_binary[binary] = outcomes
         return iter(outcomes)
 
-    def _up_to(self, lost: Lost, built: Built, earlier: Sequence[Operands]) -> Iterator[Outcome]:
+    def _up_to(
+        self, lost: WorkerLost, built: Built, earlier: Sequence[Operands]
+    ) -> Iterator[Outcome]:
         """The outcomes of the earlier cases went down with the worker, so those run again."""
         outcomes = list(self.run(built, Batch(earlier))) if earlier else []
         yield from outcomes
@@ -208,10 +210,12 @@ class Pool:
         return next(self.run(built, Batch([case])))
 
     def call(
-        self, room: str, function: str, *arguments: Any, seconds: float = _BUILDING.seconds
+        self, worker_name: str, function: str, *arguments: Any, seconds: float = _BUILDING.seconds
     ) -> Any:
         """Calls `module:function` in a worker."""
-        return self._ask(room, "load", "call", "load", function, *arguments, limits=Limits(seconds))
+        return self._ask(
+            worker_name, "load", "call", "load", function, *arguments, limits=Limits(seconds)
+        )
 
     def import_module(self, module: str) -> Any:
         """Imports a user's module in a worker of its own, and gives its functions."""
@@ -235,7 +239,9 @@ class Pool:
             raise found
         return found
 
-    def _exported(self, key: str, blueprint: Blueprint, source: Source) -> bytes | StageError:
+    def _exported(
+        self, key: str, blueprint: Blueprint, source: ProgramSource
+    ) -> bytes | StageError:
         request = ("call", "export", f"{source.exporter}:export", blueprint)
         try:
             model: bytes = self._ask(source.worker, "export", *request)
@@ -253,18 +259,18 @@ class Pool:
 
     def _loaded(self, built: Built) -> Worker:
         """The worker that holds this program. After a crash, that is a new one."""
-        worker = self._worker(built.backend.runtime.room)
+        worker = self._worker(built.backend.runtime.worker_name)
         if built.handle not in worker.handles:
             self._load(built)
         return worker
 
     def _load(self, built: Built) -> Traits:
         runtime = built.backend.runtime
-        worker, room = self._prepared(runtime, built.blueprint.dtype), runtime.room
+        worker, worker_name = self._prepared(runtime, built.blueprint.dtype), runtime.worker_name
         arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
         limits = self._limits(built) if runtime.module else _BUILDING
         try:
-            traits: Traits = self._ask(room, "load", "load", *arguments, limits=limits)
+            traits: Traits = self._ask(worker_name, "load", "load", *arguments, limits=limits)
         except LostBuilding as lost:
             self._lower_limits(built, lost.fault)
             raise
@@ -275,7 +281,7 @@ class Pool:
 
     def _prepared(self, runtime: Runtime, dtype: str) -> Worker:
         """Loads a dtype's library outside a user's time limit, and here too in the meantime."""
-        worker = self._worker(runtime.room)
+        worker = self._worker(runtime.worker_name)
         if not runtime.module:
             return worker
         if not worker.settled:
@@ -285,7 +291,7 @@ class Pool:
             worker.send("prepare", runtime.code, dtype)
             numpy_dtype(dtype)
             worker.receive(_BUILDING)
-        except Lost as lost:
+        except WorkerLost as lost:
             raise LostBuilding("load", lost) from None
         return worker
 
@@ -299,20 +305,25 @@ class Pool:
         self._lowered[built.place] = self._limits(built).after(fault)
 
     def _ask(
-        self, room: str, stage: str, request: str, *arguments: Any, limits: Limits = _BUILDING
+        self,
+        worker_name: str,
+        stage: str,
+        request: str,
+        *arguments: Any,
+        limits: Limits = _BUILDING,
     ) -> Any:
-        worker, started = self._worker(room), time.perf_counter()
+        worker, started = self._worker(worker_name), time.perf_counter()
         try:
             return worker.ask(request, *arguments, limits=limits)
-        except Lost as lost:
+        except WorkerLost as lost:
             raise LostBuilding(stage, lost) from None
         finally:  # A user's module has limits of its own, and is imported only once.
             worker.builds += limits is _BUILDING and time.perf_counter() > started + _QUICK_SECONDS
 
-    def _worker(self, room: str) -> Worker:
-        if room not in self._workers or not self._workers[room].alive:
-            self._workers[room] = reserve.take(room) or Worker(self._switches)
-        return self._workers[room]
+    def _worker(self, worker_name: str) -> Worker:
+        if worker_name not in self._workers or not self._workers[worker_name].alive:
+            self._workers[worker_name] = reserve.take(worker_name) or Worker(self._switches)
+        return self._workers[worker_name]
 
 
 def _failed(error: StageError) -> Outcome:

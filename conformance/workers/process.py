@@ -43,7 +43,7 @@ _ENVIRONMENT = {
 }
 
 
-class Lost(Fault):
+class WorkerLost(Fault):
     """The worker died, or was stopped for overrunning a limit, in the case at `position`."""
 
     def __init__(self, fault: str, message: str, position: int) -> None:
@@ -161,11 +161,11 @@ class Worker:
         except psutil.Error:
             return 0
 
-    def _overran(self, fault: str, limits: Limits, position: int) -> Lost:
+    def _overran(self, fault: str, limits: Limits, position: int) -> WorkerLost:
         self.stop()
-        return Lost(fault, limits.message(fault), position)
+        return WorkerLost(fault, limits.message(fault), position)
 
-    def _crashed(self) -> Lost:
+    def _crashed(self) -> WorkerLost:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self._listen()
@@ -176,6 +176,6 @@ class Worker:
             -code, f"signal {-code}"
         )
         how = f"was killed by {killer}" if code < 0 else f"exited with {code}"
-        return Lost(
+        return WorkerLost(
             "crash", ". Last output: ".join([f"the process {how}", *last_words]), self._progress[0]
         )

@@ -22,23 +22,23 @@ _M_PERTURB = -6  # Runtimes allocate their own outputs. With glibc, malloc can p
 
 
 @dataclass
-class Feed:
+class LaidOutInputs:
     """A case's inputs in their layouts. They serve one program after another, until one changes them."""
 
     arrays: dict[str, Array]
     contents: list[tuple[tuple[int, ...], bytes]]
 
     @staticmethod
-    def of(case: Operands) -> "Feed":
+    def of(case: Operands) -> "LaidOutInputs":
         arrays = case.arrays()
-        return Feed(arrays, [(array.shape, array.tobytes()) for array in arrays.values()])
+        return LaidOutInputs(arrays, [(array.shape, array.tobytes()) for array in arrays.values()])
 
     def changed(self) -> tuple[str, ...]:
         pairs = zip(self.arrays.items(), self.contents, strict=True)
         return tuple([name for (name, a), was in pairs if (a.shape, a.tobytes()) != was])
 
 
-def packed_outcome(runner: Runner, feed: Feed) -> Packed:
+def packed_outcome(runner: Runner, feed: LaidOutInputs) -> Packed:
     mallopt(_M_PERTURB, POISON ^ 0xFF)
     try:
         outputs = runner(feed.arrays)

@@ -18,19 +18,27 @@ from typing import Any
 
 from conformance.backends.program import Blueprint
 from conformance.backends.registry import REGISTRY
-from conformance.backends.stages import OURS, Described, Runner, StageError, Traits, describe, stage
+from conformance.backends.stages import (
+    OURS,
+    Runner,
+    RunnerWithTraits,
+    StageError,
+    Traits,
+    describe,
+    stage,
+)
 from conformance.core.allocator import trim_now_and_then, tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
 from conformance.core.layouts import Operands
-from conformance.workers.running import Feed, Packed, packed_outcome
+from conformance.workers.running import LaidOutInputs, Packed, packed_outcome
 
 _PR_SET_PDEATHSIG = 1
 _FRAMEWORKS = {library.module: library.name for library in REGISTRY.libraries}
 _modules_frozen = 0
 _runners: dict[int, Runner] = {}
 _cases: list[Operands] = []
-_feeds: list[Feed] = []
+_feeds: list[LaidOutInputs] = []
 _progress = memoryview(bytearray(4)).cast("i")
 
 
@@ -78,20 +86,20 @@ def load(
         del _runners[old]
     with stage("load"):
         _runners[handle] = runner = importlib.import_module(code).load(blueprint, model)
-    return runner.traits if isinstance(runner, Described) else Traits()
+    return runner.traits if isinstance(runner, RunnerWithTraits) else Traits()
 
 
 def run(handle: int, pickled: bytes | None) -> list[Packed]:
     """Runs a batch, which is the last one again if none is given."""
     if pickled is not None:
         _cases[:] = pickle.loads(pickled)
-        _feeds[:] = map(Feed.of, _cases)
+        _feeds[:] = map(LaidOutInputs.of, _cases)
     runner, found = _runners[handle], []
     for index, feed in enumerate(_feeds):
         _progress[0] = index  # The suite reads here which case a crash or a hang belongs to.
         found.append(outcome := packed_outcome(runner, feed))
         if outcome[-1]:
-            _feeds[index] = Feed.of(_cases[index])
+            _feeds[index] = LaidOutInputs.of(_cases[index])
     return found
 
 

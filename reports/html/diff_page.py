@@ -11,7 +11,7 @@ from reports.text.causes import anchor, readable
 
 
 @dataclass(frozen=True)
-class Source:
+class ComparedFile:
     """A results file: as the user named it, and the path from the diff's folder to its report."""
 
     name: str
@@ -27,7 +27,7 @@ class Source:
         return f"{quote(self.report)}#{urlencode(view)}"
 
 
-def diff_page(diff: Diff, old: Source, new: Source, cases: str) -> str:
+def diff_page(diff: Diff, old: ComparedFile, new: ComparedFile, cases: str) -> str:
     """`cases` is the path to the folder that holds the failing inputs."""
     return render(
         "diff.html",

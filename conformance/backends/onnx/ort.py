@@ -16,7 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 import onnxruntime
 
 from conformance.backends.program import Blueprint
-from conformance.backends.stages import Described, Runner, Traits
+from conformance.backends.stages import Runner, RunnerWithTraits, Traits
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.outcome import Declined
 from conformance.core.values import as_array, as_value, is_narrow
@@ -103,7 +103,7 @@ def _probe(opset: int) -> bytes:
     return helper.make_model(graph, opset_imports=imports, ir_version=8).SerializeToString()
 
 
-def _placed(run: Runner, session: Any, provider: str) -> Described:
+def _placed(run: Runner, session: Any, provider: str) -> RunnerWithTraits:
     """Where the provider runs no node at all, a result would only be the CPU's."""
     parts = session.get_provider_graph_assignment_info()
     left = [part for part in parts if part.ep_name == CPU_PROVIDER]
@@ -112,7 +112,9 @@ def _placed(run: Runner, session: Any, provider: str) -> Described:
     def decline(arrays: Mapping[str, Array]) -> list[Array]:
         raise Declined(f"{provider} takes no node, and leaves {', '.join(nodes)} to {CPU_PROVIDER}")
 
-    return Described(decline if left and len(left) == len(parts) else run, Traits(on_cpu=nodes))
+    return RunnerWithTraits(
+        decline if left and len(left) == len(parts) else run, Traits(on_cpu=nodes)
+    )
 
 
 def _providers(setup: Setup) -> list[tuple[str, dict[str, str]]]:

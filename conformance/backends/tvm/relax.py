@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.backends import cache
 from conformance.backends.program import Blueprint
-from conformance.backends.stages import Described, Runner, Traits, stage
+from conformance.backends.stages import Runner, RunnerWithTraits, Traits, stage
 from conformance.backends.tvm.compiled import (
     compiled,
     module_key,
@@ -33,7 +33,7 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
         library = compiled(module, blueprint.tuned, key)
         if blueprint.key:
             cache.write(note, json.dumps([key, *names]).encode())
-    return Described(runner(library, names), Traits(binary=repr([key, *names])))
+    return RunnerWithTraits(runner(library, names), Traits(binary=repr([key, *names])))
 
 
 def _imported(model: bytes) -> tuple[Any, list[str]]:

@@ -17,7 +17,7 @@ _LIBRARIES = {"numpy", "scipy", "math", "operator", "_operator", "torch", "torch
 
 
 @dataclass(frozen=True)
-class Function:
+class Parameters:
     """The keywords that a function `takes` (None for any), those that it `needs`, and all that it `names`."""
 
     takes: frozenset[str] | None = None
@@ -25,7 +25,7 @@ class Function:
     names: frozenset[str] = frozenset()
 
 
-def functions(word: str) -> dict[str, Function] | None:
+def functions(word: str) -> dict[str, Parameters] | None:
     """The module's public functions, or None if there is no module of that name."""
     try:
         module = imported(word)
@@ -46,14 +46,14 @@ def _is_borrowed(value: Any, module: ModuleType) -> bool:
     return isinstance(value, np.ufunc) or home in _LIBRARIES - {module.__name__.partition(".")[0]}
 
 
-def signature(function: Callable[..., Any]) -> Function:
+def signature(function: Callable[..., Any]) -> Parameters:
     try:
         parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
     except (TypeError, ValueError):  # Compiled functions may not tell.
-        return Function()
+        return Parameters()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     takes = frozenset(p.name for p in named if p.kind is not p.POSITIONAL_ONLY)
-    return Function(
+    return Parameters(
         None if any(p.kind is p.VAR_KEYWORD for p in parameters) else takes,
         frozenset(p.name for p in named if p.default is p.empty),
         takes,

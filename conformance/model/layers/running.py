@@ -18,7 +18,7 @@ from reference.numerics import Array
 
 NOT_LOADED = "not loaded"
 TOO_LARGE = "too large"
-_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
+_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some worker_name for the nodes.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Runner:
         if not runtime.rewrites:
             return None
         return self.pool.call(
-            runtime.room, f"{runtime.code}:survivors", self._untouched(), runtime.setup
+            runtime.worker_name, f"{runtime.code}:survivors", self._untouched(), runtime.setup
         )
 
     def exposed(self) -> set[str]:
