@@ -3,9 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -59,10 +57,15 @@ def main(
     )
     if junitxml:
         arguments += [f"--junitxml={junitxml}", "-o", "junit_suite_name=opconform"]
+    _shut_out_the_users_pytest()
     status: object = None
     lost_junit = False
     try:
-        with heartbeat(progress.line), _apart_from_the_user():
+        with (
+            heartbeat(progress.line),
+            open(os.devnull, "w", errors="replace") as nowhere,
+            contextlib.redirect_stdout(nowhere),  # pytest's own output.
+        ):
             status = pytest.main(arguments, plugins=[recorder])
     except KeyboardInterrupt:  # pytest only handles one that comes during its session.
         recorder.pytest_keyboard_interrupt()
@@ -91,15 +94,9 @@ def _workers(text: str, items: list[Item]) -> int:
     return min(int(text), len(items))
 
 
-@contextlib.contextmanager
-def _apart_from_the_user() -> Iterator[None]:
-    """Keeps out the user's pytest plugins and options, and pytest's own output."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-    kept |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONSAFEPATH": "1"}
-    with (
-        mock.patch.dict(os.environ, kept, clear=True),
-        mock.patch.object(sys, "argv", sys.argv[:1]),  # It may not be UTF-8.
-        open(os.devnull, "w", errors="replace") as nowhere,
-        contextlib.redirect_stdout(nowhere),
-    ):
-        yield
+def _shut_out_the_users_pytest() -> None:
+    """Their plugins and options. This is for good, since a run has its process to itself."""
+    for name in [name for name in os.environ if name.startswith("PYTEST_")]:
+        del os.environ[name]
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONSAFEPATH="1")
+    del sys.argv[1:]  # pytest-xdist sends it to its processes, and it may not be UTF-8.

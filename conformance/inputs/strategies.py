@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
-from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -36,6 +35,9 @@ _SETTINGS = hypothesis.settings(
     suppress_health_check=list(hypothesis.HealthCheck),
     verbosity=hypothesis.Verbosity.quiet,
 )
+# Hypothesis also draws constants from whichever local modules are imported, so one more import would
+# change the cases of a seed. The hook is private; a test guards it. Only our commands import this.
+providers._get_local_constants = Constants
 
 
 class _HypothesisDraw(Draw):
@@ -118,8 +120,5 @@ def _generated(variant: Variant, count: int, seed: int) -> list[Case]:
     def collect(case: Case) -> None:
         found.append(case)
 
-    # Hypothesis also draws constants from whichever local modules are imported, so one more import
-    # would change the cases of a seed. The hook is private; a test guards it.
-    with mock.patch.object(providers, "_get_local_constants", Constants):
-        collect()
+    collect()
     return found

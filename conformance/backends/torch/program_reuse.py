@@ -5,10 +5,10 @@ so each opset is exported afresh where PyTorch has moved them.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
-from unittest import mock
 
 from torch.onnx._internal.exporter import _core, _registration
 
@@ -23,6 +23,7 @@ class _Decomposed:
 
 
 _last: dict[Hashable, _Decomposed] = {}
+_traced: list[frozenset[str]] = []  # The ops of the program that was decomposed last.
 
 
 def exported(
@@ -31,14 +32,26 @@ def exported(
     """An ONNX program. `again` exports the decomposed program of the last call, if that will do."""
     if not (hasattr(_core, _PREPARE) and (translated := _translated(opset))):
         return afresh()
+    _decompose_once()
     if (last := _last.get(form)) and last.traced.isdisjoint(last.translated ^ translated):
-        with mock.patch.object(_core, _PREPARE, lambda program, **options: program):
-            return again(last.program)
+        return again(last.program)
     _last.clear()
-    with mock.patch.object(_core, _PREPARE, wraps=getattr(_core, _PREPARE)) as prepare:
-        found = afresh()
-    _last[form] = _Decomposed(found.exported_program, _ops(prepare.call_args[0][0]), translated)
+    found = afresh()
+    _last[form] = _Decomposed(found.exported_program, _traced.pop(), translated)
     return found
+
+
+@functools.cache
+def _decompose_once() -> None:
+    real = getattr(_core, _PREPARE)
+
+    def prepare(program: Any, **options: Any) -> Any:
+        if any(program is last.program for last in _last.values()):
+            return program
+        _traced[:] = [_ops(program)]
+        return real(program, **options)
+
+    setattr(_core, _PREPARE, prepare)
 
 
 def _ops(program: Any) -> frozenset[str]:

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -58,7 +58,13 @@ def formula_in(sources: Mapping[str, str], module: str, name: str) -> tuple[Any,
 
         return declare
 
-    sys.modules["opconform"] = mock.Mock(op=op)
+    def unchecked(*given: Any, **named: Any) -> Any:  # The file may also test its kernels.
+        return SimpleNamespace(judged=0, declined=0, weak=0)
+
+    sys.modules["opconform"] = stand_in = ModuleType("opconform")
+    vars(stand_in).update(
+        op=op, assert_conforms=unchecked, check_kernel=unchecked, NotJudged=ValueError
+    )
     root = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, root)
     for file, text in sources.items():
