@@ -53,6 +53,7 @@ def test_a_nan_keeps_its_payload():
         json.dumps(TYPED | {"dtype": "fp16", "format": 1}).encode(),
         json.dumps(TYPED | {"dtype": "f16"}).encode(),
         json.dumps(TYPED).replace('"nan"', "NaN").replace('"-inf"', "-Infinity").encode(),
+        f"```json\n// Pasted.\n{json.dumps(TYPED)[:-1]},\xa0}}\n```\n".encode(),
     ],
 )
 def test_a_file_as_people_save_it(content, tmp_path):
@@ -64,6 +65,9 @@ def test_a_file_as_people_save_it(content, tmp_path):
     ("content", "complaint"),
     [
         ("", "not valid JSON"),
+        (json.dumps(TYPED)[:-1], "not valid JSON"),
+        ('{"op": "neg", "dtype": "f32", "inputs": {"input": [1 2]}}', "not valid JSON"),
+        ('{"op": "neg", "dtype": "f32", "inputs": {"input": [1,, 2]}}', "not valid JSON"),
         ("[1]", "expected an object"),
         ("[" * 100_000, "nested too deeply"),
         ('{"op": "nms", "op": "nms"}', "'op' is given twice"),
