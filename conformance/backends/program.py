@@ -29,7 +29,6 @@ class Blueprint:
     is_static: bool = False
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
-    later: tuple[str, ...] = field(default=(), repr=False)  # Inputs that their kernel may not know.
     # For a user's formula: how its result is built, and the inputs that it writes to.
     returned: tuple[Place, ...] | None = field(default=None, repr=False)
     written: tuple[str, ...] = field(default=(), repr=False)
@@ -72,7 +71,6 @@ class Program:
             variant.static is not None,
             example_case(variant).inputs if source.traces else {},
             module,
-            tuple(name for name, each in op.inputs.items() if each.later),
             op.origin.returned if op.origin else None,
             op.origin.written if op.origin else (),
             tuned=self.target.tuned,

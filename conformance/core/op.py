@@ -25,8 +25,7 @@ class Input:
     aligns them. `|` parts patterns for different ranks.
     An input has the dtype under test, unless it has `dtypes` of its own, the usual one first.
     A `label` is what the others are measured against, so a model check never scales it, and only
-    an input that `may_be_empty` is empty in a model. One that came `later` than the op's first
-    release only goes to a user's kernel that names it.
+    an input that `may_be_empty` is empty in a model.
     With `real_axes` it may also have the dtype under test, and then has those axes: in place of
     booleans, or in place of indices if it has the main input's rank.
     """
@@ -35,7 +34,6 @@ class Input:
     dtypes: Sequence[str] = ()
     label: bool = False
     may_be_empty: bool = False
-    later: bool = False
     real_axes: str = ""
 
     def holding(self, dtype: str, has_main_rank: bool) -> "Input":

@@ -88,8 +88,6 @@ def _name(module: str, registry: Registry) -> str:
         return module
     path = existing(module)
     name = path.parent.name if path.name == "__init__.py" else path.stem
-    # A module could have the name of a runtime that came later, and still can.
-    registry = Registry(tuple(each for each in registry.runtimes if not each.on_request))
     families = tuple(f"{b.runtime.name}-" for b in registry.backends.values() if b.source.name)
     if (
         name.lower() in registry.families
@@ -127,8 +125,9 @@ def _kernels(
     for op in (op for op in wanted.named or wanted.catalogue.ops if op in functions):
         function, keywords = functions[op], wanted.keywords[op]
         takes = frozenset(keywords) if function.takes is None else function.takes
-        later = {name for name, each in wanted.catalogue.ops[op].inputs.items() if each.later}
-        if function.needs <= set(keywords) <= takes | later:
+        inputs = wanted.catalogue.ops[op].definition.inputs
+        optional = {name for name, default in inputs.items() if default is None}
+        if function.needs <= set(keywords) <= takes | optional:
             kernels.append(op)
             continue
         call = f"it is called by keyword, as {op}({', '.join(keywords)})."

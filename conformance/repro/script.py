@@ -94,6 +94,7 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "dtype": case.dtype,
         "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
         "inputs": {name: literals.of(array, name) for name, array in case.inputs.items()},
+        "lacks_an_input": len(case.inputs) < len(case.op.inputs),
         "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": case.layouts if runtime.takes_layouts else {},
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),

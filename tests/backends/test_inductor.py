@@ -90,10 +90,7 @@ def test_a_compiler_that_does_not_work_is_one_message(variable, value, said, tmp
     assert said in told[0]
 
 
-@pytest.mark.slow
-def test_a_module_may_still_have_its_name_and_meets_none_of_our_entries(tmp_path, ledger):
+def test_a_module_may_not_have_its_name(command, tmp_path):
     (tmp_path / "inductor.py").write_text("def neg(input):\n    return -input\n")
-    (own,) = settings(backend=str(tmp_path / "inductor.py")).backends
-    variant = case("kl_div", input=[-1], target=[1]).variant()
-    assert ledger.scoped(Program(variant, INDUCTOR.at())).entries
-    assert (own.name, ledger.scoped(Program(variant, own.at())).entries) == ("inductor", ())
+    status, output = command("run", "--backend", "inductor.py")
+    assert (status, "rename the file" in output) == (2, True)

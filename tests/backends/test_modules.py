@@ -192,6 +192,40 @@ def test_what_a_kernel_may_return(body, status, detail, command, tmp_path):
     assert detail in row["detail"]
 
 
+L1_LOSS = {"op": "l1_loss", "dtype": "float32", "inputs": {"input": [1], "target": [3]}}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "status"),
+    [("reduction", "unsupported"), ("reduction, weight", "fail"), ("**named", "fail")],
+)
+def test_an_optional_input_goes_only_to_a_kernel_that_takes_it(
+    parameters, status, command, tmp_path
+):
+    kernel = f"def l1_loss(input, target, {parameters}): return abs(input - target).mean()"
+    write(tmp_path, {"k.py": kernel})
+
+    def replayed(**more):
+        case = L1_LOSS | {"inputs": L1_LOSS["inputs"] | more, "attrs": {"reduction": "sum"}}
+        (tmp_path / "case.json").write_text(json.dumps(case))
+        return json.loads(command("replay", "case.json", "--backend", "k.py", "--json")[1])[0]
+
+    assert (replayed()["status"], replayed(weight=[2])["status"]) == ("pass", status)
+
+
+def test_a_script_leaves_out_an_input_that_the_kernel_does_not_take(command, tmp_path):
+    write(tmp_path, {"k.py": "def l1_loss(input, target, reduction): return input.mean()"})
+    (tmp_path / "case.json").write_text(json.dumps(L1_LOSS))
+    status, output = command("repro", "case.json", "--backend", "k.py")
+    assert (status, "CONFIRMED: the script shows" in output) == (0, True), output
+
+
+def test_a_kernel_that_lacks_an_attribute_is_refused(command, tmp_path):
+    write(tmp_path, {"k.py": "def l1_loss(input, target, weight): ..."})
+    status, output = command("run", "--backend", "k.py")
+    assert (status, "as l1_loss(input, target, weight, reduction)" in output) == (2, True)
+
+
 ENTROPY = """
     import numpy as np
     import reference

@@ -1,7 +1,7 @@
 """Lists the functions of a user's module, inside a worker."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -18,11 +18,10 @@ _LIBRARIES = {"numpy", "scipy", "math", "operator", "_operator", "torch", "torch
 
 @dataclass(frozen=True)
 class Parameters:
-    """The keywords that a function `takes` (None for any), those that it `needs`, and all that it `names`."""
+    """The keywords that a function `takes` (None for any), and those that it `needs`."""
 
     takes: frozenset[str] | None = None
     needs: frozenset[str] = frozenset()
-    names: frozenset[str] = frozenset()
 
 
 def functions(word: str) -> dict[str, Parameters] | None:
@@ -56,5 +55,10 @@ def signature(function: Callable[..., Any]) -> Parameters:
     return Parameters(
         None if any(p.kind is p.VAR_KEYWORD for p in parameters) else takes,
         frozenset(p.name for p in named if p.default is p.empty),
-        takes,
     )
+
+
+def taken_by(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A kernel need not have a parameter for an optional input."""
+    takes = signature(function).takes
+    return {name: value for name, value in arguments.items() if takes is None or name in takes}

@@ -18,7 +18,7 @@ def _draw(draw: Draw) -> dict[str, Array]:
 
 OP = Op(
     reference.l1_loss,
-    inputs={**PAIR, "weight": Input(later=True)},
+    inputs={**PAIR, "weight": Input()},
     spaces=[Space(PAIRS[1:3], _REDUCTIONS), Space([{**PAIRS[0], "weight": (2, 3)}], _REDUCTIONS)],
     draw=_draw,
     forms=forms_in("losses", "te", pytorch="torch.nn.functional"),
