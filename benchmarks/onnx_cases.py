@@ -64,7 +64,7 @@ def checked(cases: Sequence[Any]) -> Iterator[Checked]:
     """As the command does it, from the files to the page, but with one process for the runtime."""
     settings = settings_from(Options(backend=[_BACKEND.name]))
     ledger = settings.ledger()
-    with settings.pool(ledger, optimise=True) as pool:
+    with settings.pool(ledger, as_users_do=True) as pool:
         for case in cases:
             with tempfile.TemporaryDirectory() as folder:
                 checker = FileChecker(settings, pool, Inspector(ledger, lambda step: None))

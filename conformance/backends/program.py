@@ -27,6 +27,7 @@ class Blueprint:
     snippet: str = ""
     is_gradient: bool = False
     is_static: bool = False
+    shortcuts: bool = False  # PyTorch's exporters may be patched to reuse their work.
     example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
     module: str = field(default="", repr=False)  # A user's.
     # For a user's formula: how its result is built, and the inputs that it writes to.
@@ -53,7 +54,7 @@ class Program:
     variant: Variant
     target: Target
 
-    def blueprint(self) -> Blueprint:
+    def blueprint(self, shortcuts: bool = False) -> Blueprint:
         """Raises `StageError` if the op has no form for this backend."""
         variant, op, source = self.variant, self.variant.op, self.target.backend.source
         if not source.has_form(op):
@@ -69,6 +70,7 @@ class Program:
             variant.snippet,
             bool(op.gradient_of),
             variant.static is not None,
+            shortcuts and source.traces,
             example_case(variant).inputs if source.traces else {},
             module,
             op.origin.returned if op.origin else None,

@@ -150,9 +150,5 @@ class Registry:
         return name.lower().partition("-")[0] in (runtime.name for runtime in self.runtimes)
 
     @property
-    def onnx_sources(self) -> tuple[ProgramSource, ...]:
-        return tuple(dict.fromkeys(b.source for b in self.backends.values() if b.has_opset))
-
-    @property
     def libraries(self) -> tuple[Library, ...]:
         return tuple(dict.fromkeys(each for b in self.backends.values() for each in b.libraries))

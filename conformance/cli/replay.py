@@ -74,7 +74,7 @@ def _judged_cases(case: Case, settings: Settings) -> dict[Target, JudgedCase]:
     targets = dict.fromkeys(
         b.at(opset) for b in settings.backends for opset in settings.opsets or [0]
     )
-    with settings.pool(ledger, optimise=True) as pool:
+    with settings.pool(ledger, as_users_do=True) as pool:
         found = {t: Subject.of(Program(variant, t), pool, ledger).judged(truth) for t in targets}
     if pool.on_cpu:
         print(wording.printable(wording.left_to_cpu(pool.on_cpu)), file=sys.stderr)

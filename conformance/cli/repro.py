@@ -35,7 +35,7 @@ def main(
         return _of_layer(layer.WrongLayer.find(*asked), out)
     request = request_for(*asked)
     settings, folder = request.settings, _folder(out, request.name)
-    with settings.pool(settings.ledger(), optimise=True) as pool:
+    with settings.pool(settings.ledger(), as_users_do=True) as pool:
         diagnosis = diagnose(request, pool)
     files = script.files(diagnosis)
     confirmation = _confirmed(folder, files, settings)

@@ -50,7 +50,7 @@ def checked(
     takes nodes of the `trusted` types on trust.
     """
     inspector, partial = Inspector(settings.ledger(), tell, settings.seed, trusted), False
-    with settings.pool(inspector.ledger, optimise=True) as pool, located(name):
+    with settings.pool(inspector.ledger, as_users_do=True) as pool, located(name):
         search = Search(
             pool, inspector.ledger, shrink_seconds=1, replay_options=settings.replay_options
         )

@@ -92,12 +92,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         found += [f"--memory-limit={self.memory_limit:g}"] * (self.memory_limit != DEFAULT_MEMORY)
         return tuple(found)
 
-    def pool(self, ledger: Ledger, optimise: bool = False) -> Pool:
+    def pool(self, ledger: Ledger, as_users_do: bool = False) -> Pool:
         return Pool(
             self.case_timeout,
             self.use_cache,
             lambda *failure: bool(ledger.build_gap(*failure)),
-            optimise or self.profile == "nightly",
+            as_users_do or self.profile == "nightly",
             self.memory_limit,
         )
 

@@ -75,7 +75,8 @@ class LostBuilding(StageError):
 class Pool:
     """`is_recorded` says whether a failure to build is a known gap, which is then cached too.
 
-    With `optimise`, every program is tuned, and not only those whose target says so.
+    With `as_users_do`, PyTorch's exporters are left unpatched, and every program is tuned, not only
+    those whose target says so.
     """
 
     def __init__(
@@ -83,14 +84,14 @@ class Pool:
         case_timeout: float = 60.0,
         use_cache: bool = True,
         is_recorded: Callable[[Program, StageError], bool] = lambda program, error: False,
-        optimise: bool = False,
+        as_users_do: bool = False,
         memory_limit: float = DEFAULT_MEMORY,
     ) -> None:
         self._use_cache, self._is_recorded = use_cache, is_recorded
         self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
         self._lowered: dict[tuple[str, str, str], Limits] = {}
         self._switches = {"OPCONFORM_NO_CACHE": not use_cache}
-        self._optimise = optimise
+        self._as_users_do = as_users_do
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
         self._handles = itertools.count()
@@ -137,7 +138,10 @@ class Pool:
             self.build_seconds += time.perf_counter() - started
 
     def _built(self, program: Program) -> Built:
-        backend, blueprint = program.target.backend, program.blueprint()
+        backend, blueprint = (
+            program.target.backend,
+            program.blueprint(shortcuts=not self._as_users_do),
+        )
         key = keys.program_key(blueprint, backend)
         ours = not blueprint.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
@@ -165,7 +169,7 @@ class Pool:
         return found.decode()
 
     def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
-        runtime, tuned = backend.runtime, blueprint.tuned or self._optimise
+        runtime, tuned = backend.runtime, blueprint.tuned or self._as_users_do
         blueprint = replace(blueprint, tuned=tuned, setup=runtime.setup, graphs=runtime.graphs)
         built = Built(backend, blueprint, model, next(self._handles))
         return replace(built, traits=self._load(built))
@@ -232,7 +236,9 @@ class Pool:
         source = program.target.backend.source
         if not source.exporter:
             return None
-        key = keys.model_key(blueprint := program.blueprint(), source)
+        key = keys.model_key(
+            blueprint := program.blueprint(shortcuts=not self._as_users_do), source
+        )
         if key not in self._models:
             self._models[key] = self._read(key) or self._exported(key, blueprint, source)
         if isinstance(found := self._models[key], StageError):

@@ -117,7 +117,7 @@ def test_tvm_compiles_a_graph_once_for_each_target_and_content(tmp_path, monkeyp
         pool.build(Program(given.variant(), Target(REGISTRY.backends["tvm-graph"], opset)))
         return sum(b"\x7fELF" in file.read_bytes()[:40] for file in tmp_path.iterdir())
 
-    with Pool() as plain, Pool(optimise=True) as optimising:
+    with Pool() as plain, Pool(as_users_do=True) as optimising:
         assert libraries_after(plain, codes[0], 13) == 1
         assert libraries_after(plain, codes[0], 14) == 1  # The same graph.
         assert libraries_after(plain, codes[1], 13) == 2  # Another constant.

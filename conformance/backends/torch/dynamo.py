@@ -10,13 +10,22 @@ from conformance.backends.torch import program_reuse, table_reuse, tracing
 
 
 def export(blueprint: Blueprint) -> bytes:
-    table_reuse.reuse_translations()
-    blueprint.form()  # Its module may bring translations of its own.
     options = {
         "input_names": list(blueprint.example),
         "opset_version": blueprint.opset,
         "dynamic_shapes": tracing.dynamic_shapes(blueprint, torch.export.Dim),
     }
+    if blueprint.shortcuts:
+        model = _with_shortcuts(blueprint, options)
+    else:
+        model = onnx_model(*tracing.traceable(blueprint), **options)
+    return tracing.at_opset(model, blueprint.opset)
+
+
+def _with_shortcuts(blueprint: Blueprint, options: dict[str, Any]) -> Any:
+    table_reuse.reuse_translations()
+    table_reuse.reuse_composite_ops()
+    blueprint.form()  # Its module may bring translations of its own.
     example = tuple((array.shape, array.tobytes()) for array in blueprint.example.values())
     program = program_reuse.exported(
         (repr(replace(blueprint, opset=None)), example),
@@ -24,7 +33,7 @@ def export(blueprint: Blueprint) -> bytes:
         afresh=lambda: _onnx_program(*tracing.traceable(blueprint), **options),
         again=lambda decomposed: _onnx_program(decomposed, (), **options),
     )
-    return tracing.at_opset(program.model_proto, blueprint.opset)
+    return program.model_proto
 
 
 def onnx_model(module: Any, arguments: Any, **options: Any) -> Any:
@@ -32,5 +41,4 @@ def onnx_model(module: Any, arguments: Any, **options: Any) -> Any:
 
 
 def _onnx_program(module: Any, arguments: Any, **options: Any) -> Any:
-    table_reuse.reuse_composite_ops()
     return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options)

@@ -24,7 +24,8 @@ def _imported(blueprint: Blueprint) -> Any:
     from conformance.backends.torch import table_reuse, tracing
 
     with stage("export"):
-        table_reuse.reuse_composite_ops()
+        if blueprint.shortcuts:
+            table_reuse.reuse_composite_ops()
         # A named `Dim` would be refused wherever tracing assumes a size above 1.
         shapes = tracing.dynamic_shapes(blueprint, lambda axis: torch.export.Dim.DYNAMIC)
         exported = torch.export.export(*tracing.traceable(blueprint), dynamic_shapes=shapes)

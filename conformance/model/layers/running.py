@@ -18,7 +18,7 @@ from reference.numerics import Array
 
 NOT_LOADED = "not loaded"
 TOO_LARGE = "too large"
-_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some worker_name for the nodes.
+_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 
 
 @dataclass(frozen=True)

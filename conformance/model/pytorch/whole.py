@@ -12,7 +12,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from conformance.backends.stages import StageError, stage
-from conformance.backends.torch import table_reuse
 from conformance.backends.torch.tracing import at_opset, opset_of
 from conformance.core.values import is_same
 from conformance.files.arrays import from_tensor
@@ -72,7 +71,6 @@ def _scalable(inputs: Tensors, labels: Collection[str]) -> list[str]:
 def export(model: TorchModel, opset: int, code: str, file: str) -> ExportedFile:
     """Runs a script's lines on the model as it was given. They write `file`."""
     flat = as_given(model)
-    table_reuse.reuse_composite_ops()
     try:
         exec(code, {"copy": copy, "torch": torch, "model": flat.model, "example": flat.given})
         content = at_opset(exported := onnx.load(file), opset)
