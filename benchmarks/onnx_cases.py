@@ -23,10 +23,11 @@ from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import numbers
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
-from conformance.model.onnx_file import FileChecker
+from conformance.model.onnx_file import check_file
 from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
+from reports.format.checks import ModelCheck
 from reports.format.results import Results
 from reports.html.report import page
 from reports.text import check_text
@@ -67,12 +68,12 @@ def checked(cases: Sequence[Any]) -> Iterator[Checked]:
     with settings.pool(ledger, as_users_do=True) as pool:
         for case in cases:
             with tempfile.TemporaryDirectory() as folder:
-                checker = FileChecker(settings, pool, Inspector(ledger, lambda step: None))
-                yield _checked(case, Path(folder), checker, settings, pool)
+                inspector = Inspector(ledger, lambda step: None)
+                yield _checked(case, Path(folder), inspector, settings, pool)
 
 
 def _checked(
-    case: Any, folder: Path, checker: FileChecker, settings: Settings, pool: Pool
+    case: Any, folder: Path, inspector: Inspector, settings: Settings, pool: Pool
 ) -> Checked:
     onnx.save(case.model, file := folder / "model.onnx")
     inputs, outputs = case.data_sets[0]
@@ -84,13 +85,14 @@ def _checked(
     try:
         model = model_with_inputs(str(file), str(folder) if inputs else None, (), settings)
         is_right = _is_right(model, pool, outputs, case)
-        checker.check(model)
+        (found,) = check_file(model, settings, pool, inspector)
     except UsageError as error:
         return Checked(case.name, is_right, "refused", str(error))
-    results = Results(check=checker.result(case.name))
+    results = Results(check=ModelCheck(case.name, configurations=(found,), is_onnx=True))
     page(results)
-    outcome = checker.result(case.name).configurations[0].outcome
-    return Checked(case.name, is_right, outcome, check_text.verdict(results, Saved(str(folder))))
+    return Checked(
+        case.name, is_right, found.outcome, check_text.verdict(results, Saved(str(folder)))
+    )
 
 
 def _is_right(model: ModelWithInputs, pool: Pool, expected: Sequence[Any], case: Any) -> bool:

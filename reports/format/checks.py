@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from reports.format.constraints import Finite
-from reports.format.layers import Counts, Deviation, Inspection, Simulation
+from reports.format.layers import Counts, Coverage, Deviation, Inspection, LayerRow, Simulation
 
 Outcome = Literal[
     "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
@@ -106,8 +106,16 @@ class Configuration(msgspec.Struct, frozen=True):
     runtime: str = ""
 
     @property
-    def open_nodes(self) -> dict[str, tuple[str, ...]]:
-        return self.inspection.coverage.open if self.inspection and self.inspection.coverage else {}
+    def rows(self) -> tuple[LayerRow, ...]:
+        return self.inspection.rows if self.inspection else ()
+
+    @property
+    def coverage(self) -> Coverage:
+        return (self.inspection.coverage if self.inspection else None) or Coverage()
+
+    @property
+    def does_not_run(self) -> bool:
+        return self.outcome in ("does not load", "does not export")
 
     @property
     def share_of_nodes(self) -> str:
@@ -124,7 +132,7 @@ class Configuration(msgspec.Struct, frozen=True):
 
     def concluded(self) -> "Configuration":
         """Nothing is sound that was not checked in full."""
-        is_open = self.outcome == SOUND and (self.gaps or self.open_nodes)
+        is_open = self.outcome == SOUND and (self.gaps or self.coverage.open)
         return msgspec.structs.replace(self, outcome=NOT_CHECKED) if is_open else self
 
     @property
@@ -135,11 +143,9 @@ class Configuration(msgspec.Struct, frozen=True):
         return any(m.verdict != "inconclusive" for m in self.measurements)
 
     @property
-    def meaning(self) -> str:
-        """The verdict on the exact graph beside PyTorch, if there is one."""
-        return (
-            self.inspection.meaning.verdict if self.inspection and self.inspection.meaning else ""
-        )
+    def means_the_same(self) -> bool:
+        """Whether the exact graph is shown to give what PyTorch gives."""
+        return bool(self.inspection and self.inspection.meaning and self.inspection.meaning.agrees)
 
     @property
     def name(self) -> str:

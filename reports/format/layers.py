@@ -85,6 +85,10 @@ class Comparison(msgspec.Struct, frozen=True):
     distance: Amount | None = None
     why: str = ""
 
+    @property
+    def agrees(self) -> bool:
+        return self.verdict in ("same", "rounding")
+
 
 class Inspection(msgspec.Struct, frozen=True):
     """`error` is the outputs' distance from the exact model, if that can be evaluated. `deployed` sets the
@@ -128,3 +132,7 @@ class Simulation(msgspec.Struct, frozen=True):
     chosen: Count = 0
     changed: Count = 0
     dtype: str = ""  # The narrow one. Only a part of the model may have it.
+
+    @property
+    def is_enough(self) -> bool:
+        return self.error <= self.limit

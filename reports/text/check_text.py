@@ -122,7 +122,7 @@ def _export_steps(found: Configuration) -> Iterator[ExportStep]:
         yield from [ExportStep(f"It fails in the same way after {changes}.")] * bool(changes)
     elif fails and changes:
         yield ExportStep(f"It does not export after {changes} either:", found.message)
-    elif found.outcome.startswith("does not"):
+    elif found.does_not_run:
         yield ExportStep(f"It {found.outcome}:", found.message)
     elif found.message and found.measurements:
         yield ExportStep(found.message)
@@ -183,7 +183,7 @@ def calls_summary(check: ModelCheck, found: Configuration) -> str:
 
 def whole_summary(found: Configuration) -> str:
     if not found.measurements:
-        return "not run" if found.outcome.startswith("does not") else found.message
+        return "not run" if found.does_not_run else found.message
     if wrong := [each.scale for each in found.measurements if each.verdict == "wrong"]:
         return "wrong on your example" if 1 in wrong else f"wrong on inputs ×{wrong[0]:g}"
     if not found.is_measured:
@@ -211,15 +211,13 @@ def notes(results: Results) -> list[str]:
     for each in check.configurations:
         alone = [check.sites[i] for i in each.unjudged if 0 <= i < len(check.sites)]
         names = dict.fromkeys(site.op for site in alone if not site.skipped)
-        if names and not each.outcome.startswith("does not"):
+        if names and not each.does_not_run:
             found.append(
                 f"Cannot be built alone on {each.name}, so not judged: {', '.join(names)}."
             )
     if results.run.missing:
         found.append(f"NOT CHECKED: {wording.missing_backends(results)}")
-    is_covered = all(
-        c.meaning in ("same", "rounding") and not c.layers.unjudged for c in check.configurations
-    )
+    is_covered = all(c.means_the_same and not c.layers.unjudged for c in check.configurations)
     if check.uncovered and not is_covered:
         measured = any(each.is_measured for each in check.configurations)
         fate = "only measured" if measured else "not checked"

@@ -72,8 +72,10 @@ def types(nodes: Mapping[str, tuple[str, ...]]) -> str:
 
 def gaps(found: Configuration) -> list[str]:
     """Why it is not checked in full."""
-    nodes = [f"some nodes are not judged ({types(found.open_nodes)})"] * bool(found.open_nodes)
-    fails = [f"it {found.outcome}"] * found.outcome.startswith("does not")
+    nodes = [f"some nodes are not judged ({types(found.coverage.open)})"] * bool(
+        found.coverage.open
+    )
+    fails = [f"it {found.outcome}"] * found.does_not_run
     return fails or [*nodes, *found.gaps] or found.message.splitlines()[:1]
 
 
@@ -170,17 +172,15 @@ def _compared(found: Comparison, first: str, second: str) -> str:
 
 def unjudged(found: Configuration) -> list[tuple[str, tuple[str, ...]]]:
     """Each reason with its nodes, the commonest first."""
-    rows = [row for row in (found.inspection.rows if found.inspection else ()) if row.why]
+    rows = [row for row in found.rows if row.why]
     reasons = Counter(row.why for row in rows).most_common()
     named = [
         (why, tuple(dict.fromkeys(n for row in rows if row.why == why for n in row.nodes)))
         for why, _ in reasons
     ]
-    reached = {
-        name for row in (found.inspection.rows if found.inspection else ()) for name in row.nodes
-    }
+    reached = {name for row in found.rows for name in row.nodes}
     never = tuple(
-        name for names in found.open_nodes.values() for name in names if name not in reached
+        name for names in found.coverage.open.values() for name in names if name not in reached
     )
     return [*named, *[("no input reached them", never)] * bool(never)]
 

@@ -1,7 +1,7 @@
 """Whether the export of one call, by itself, means what PyTorch meant."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,26 +12,14 @@ from conformance.core.errors import UsageError
 from conformance.model.exports.evaluating import evaluated
 from conformance.model.graph.reading import graph_of
 from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.distance import gaps
 from conformance.model.layers.running import Runner
-from conformance.model.recording.fingerprints import Fingerprint
-from conformance.model.recording.steps import fingerprint_of
+from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of
+from conformance.model.recording.records import CallExport
 from reference.numerics import Array
 
 _MARGIN = 32  # Times eager's own error, as for the whole model.
 _VERDICTS = ("same", "unknown", "differs")
-
-
-@dataclass(frozen=True)
-class CallExport:
-    """With PyTorch's `exact` results in float64, and its `runs` at the model's dtype, whose unit
-    roundoff is `u`. Those break ties in different ways.
-    """
-
-    content: bytes
-    inputs: Mapping[str, Array]
-    exact: Sequence[Array]
-    runs: Sequence[Sequence[Array]]
-    u: float
 
 
 @dataclass(frozen=True)
@@ -100,8 +88,5 @@ def _compared(got: Array, true: Array, own: Sequence[Array], u: float) -> CallMe
     )
 
 
-@np.errstate(all="ignore")
 def _errors(got: Array, true: Array) -> Array:
-    got, true = (np.asarray(each, np.float64) for each in (got, true))
-    is_same = (got == true) | (np.isnan(got) & np.isnan(true))
-    return np.where(is_same, 0, np.nan_to_num(np.abs(got - true), nan=np.inf, posinf=np.inf))
+    return gaps(np.asarray(got, np.float64), np.asarray(true, np.float64))

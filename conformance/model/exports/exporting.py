@@ -23,11 +23,11 @@ Run = Callable[
 
 @dataclass(frozen=True)
 class Export:
-    """One attempt, which gave a `graph` or an `error`. `kept` marks the outputs that eager has."""
+    """One attempt, which gave a `file` or an `error`. `kept` marks the outputs that eager has."""
 
     script: Script
     changes: Sequence[Change]
-    graph: ExportedFile | None = None
+    file: ExportedFile | None = None
     kept: Sequence[bool] = ()
     error: str = ""
     timed_out: bool = False
@@ -38,7 +38,7 @@ class Export:
         return not all(isinstance(each, str) for each in self.script.inputs(self.changes).values())
 
     def feed(self, example: Mapping[str, Array]) -> dict[str, Array]:
-        types = self.graph.inputs if self.graph else {}
+        types = self.file.inputs if self.file else {}
         return {
             name: example[each] if isinstance(each, str) else np.array(each, types[name])
             for name, each in self.script.inputs(self.changes).items()
@@ -47,9 +47,9 @@ class Export:
 
     def with_drawn(self, eager: Eager) -> Eager:
         """Eager's runs miss a rare event, but the graph shows each output that a draw can reach."""
-        if not (eager.draws and self.graph):
+        if not (eager.draws and self.file):
             return eager
-        reached = itertools.compress(reached_by_draws(graph_of(self.graph.content)), self.kept)
+        reached = itertools.compress(reached_by_draws(graph_of(self.file.content)), self.kept)
         return replace(eager, drawn=eager.drawn.union(itertools.compress(eager.outputs, reached)))
 
 
@@ -58,33 +58,33 @@ def exported(script: Script, run: Run) -> tuple[Export, str]:
     plain = found = attempt(script, script.required, run)
     added: list[Change] = []
     for change in script.remedies:
-        if found.graph or found.timed_out:
+        if found.file or found.timed_out:
             break
         added.append(change)
         found = attempt(script, [*script.required, *added], run)
     # It failed without the last one, but may not need those that were added before.
-    for change in added[:-1] if found.graph else ():
+    for change in added[:-1] if found.file else ():
         fewer = attempt(script, [each for each in found.changes if each is not change], run)
-        found = fewer if fewer.graph else found
+        found = fewer if fewer.file else found
     return found, plain.error
 
 
 def attempt(script: Script, changes: Sequence[Change], run: Run) -> Export:
     with tempfile.TemporaryDirectory(prefix="opconform-") as folder:
-        file = str(Path(folder, "model.onnx"))
+        path = str(Path(folder, "model.onnx"))
         try:
-            graph = run(script.export(changes, file), file)
+            file = run(script.export(changes, path), path)
         except StageError as error:
             timed_out = isinstance(error, LostBuilding) and error.fault == "timeout"
             return Export(script, changes, error=error.message, timed_out=timed_out)
-    if unknown := [name for name in graph.inputs if name not in script.inputs(changes)]:
+    if unknown := [name for name in file.inputs if name not in script.inputs(changes)]:
         return Export(script, changes, error=f"its input {unknown[0]} is none of the example's")
-    signature, kept = script.signature, [True] * graph.outputs
-    if Change.OUTPUTS in changes or graph.outputs == len(signature.outputs):
-        return Export(script, changes, graph, kept)
-    if graph.outputs == len(signature.numbers):  # An exporter makes a tensor of a number.
+    signature, kept = script.signature, [True] * file.outputs
+    if Change.OUTPUTS in changes or file.outputs == len(signature.outputs):
+        return Export(script, changes, file, kept)
+    if file.outputs == len(signature.numbers):  # An exporter makes a tensor of a number.
         kept = [name in signature.outputs for name in signature.numbers]
     elif Change.OUTPUTS in script.remedies:
-        message = f"it has {graph.outputs} outputs for the model's {len(signature.outputs)} tensors"
+        message = f"it has {file.outputs} outputs for the model's {len(signature.outputs)} tensors"
         return Export(script, changes, error=message)
-    return Export(script, changes, graph, kept)
+    return Export(script, changes, file, kept)

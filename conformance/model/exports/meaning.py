@@ -1,30 +1,18 @@
 """Does the graph mean what PyTorch meant? Both are evaluated in float64, where rounding hides nothing."""
 
-import functools
 import itertools
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
-from conformance.model.exports.call_meaning import CallMeaning
-from conformance.model.exports.evaluating import evaluated
 from conformance.model.exports.measuring import DRAWN
-from conformance.model.graph.origins import Origin, origin_of
-from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.deployed import compared
 from conformance.model.layers.effects import Effects
-from conformance.model.layers.running import Runner
 from conformance.model.layers.survey import Tensors
-from conformance.model.recording.fingerprints import Fingerprint, is_among
-from conformance.model.recording.records import Eager, Place
-from conformance.model.recording.steps import RecordedRun, Step, fingerprint_of, first_lacking
-from conformance.ops import CATALOGUE
-from reference.numerics import FORMATS, Array
-from reports.format.checks import Configuration, Site
-from reports.format.layers import Comparison, Deviation
+from conformance.model.recording.records import Eager
+from reference.numerics import FORMATS
+from reports.format.checks import Configuration
+from reports.format.layers import Comparison
 
 _ATTRIBUTE = 32 * FORMATS["float32"].u
 
@@ -46,212 +34,18 @@ def meaning(
 
 
 def _compared(found: Configuration, eager: Eager, outputs: Tensors, effects: Effects) -> Comparison:
-    survey = effects.survey
-    verdict = compared(outputs, effects.exact, effects, times := 1 if eager.exact else 2)
-    if verdict.verdict == "differs" and (verdict.distance or 0) < survey.half_the_digits:
+    survey, times = effects.survey, 1 if eager.exact else 2
+    verdict = compared(outputs, effects.exact, effects, times)
+    if verdict.verdict != "differs":
+        return verdict
+    if (verdict.distance or 0) < survey.half_the_digits:
         # PyTorch has in float64 what the graph has only from the runtime.
         exact = {n: a for n, a in outputs.items() if not survey.rests_on_the_runtime(n)}
         if compared(exact, effects.exact, effects, times).verdict != "differs":
             why = "the runtime's rounding in a node that is not judged is part of that"
             return replace(verdict, verdict="unknown", why=why)
-    doubts = [
-        m.detail
-        for m in found.measurements
-        if m.scale == 1 and m.verdict == "inconclusive" and m.error
-    ]
-    if verdict.verdict == "differs" and doubts:
+    if any(m.scale == 1 and m.verdict == "inconclusive" and m.error for m in found.measurements):
         return replace(verdict, verdict="unknown", why="a tie may explain that")
-    if (
-        verdict.verdict == "differs"
-        and found.dtype == "float64"
-        and (verdict.distance or 0) <= _ATTRIBUTE
-    ):
+    if found.dtype == "float64" and (verdict.distance or 0) <= _ATTRIBUTE:
         return replace(verdict, verdict="rounding")  # ONNX holds an attribute in float32.
     return verdict
-
-
-@dataclass(frozen=True)
-class DivergingModule(Place):
-    """A module at which the graph parts from PyTorch, with those of its `nodes` that nothing clears."""
-
-    nodes: tuple[int, ...]
-    hint: str
-
-
-@dataclass(frozen=True)
-class NodeLocator:
-    """Sets an export's nodes beside the model's modules. A wrapper adds a `prefix` to their paths."""
-
-    runner: Runner
-    sites: Sequence[Site]
-    prefix: str = ""
-
-    @property
-    def model(self) -> ModelWithInputs:
-        return self.runner.model
-
-    def placed(self, found: Deviation) -> Deviation:
-        """The TorchScript exporter notes no line, so that comes from the calls of the node's module."""
-        module = found.module.removeprefix(self.prefix) if found.module + "." != self.prefix else ""
-        found, kinds = replace(found, module=module), set(found.kind.split(" + "))
-        own = [
-            site
-            for site in self.sites
-            if module in (site.module, *(f"{site.module}_{n}" for n in range(1, 9)))
-        ]
-        own.sort(key=lambda site: kinds.isdisjoint(_kinds(site.op)))
-        is_sure = own and (len(own) == 1 or not kinds.isdisjoint(_kinds(own[0].op)))
-        if found.file or not is_sure:
-            return found
-        return replace(found, module=own[0].module, file=own[0].file, line=own[0].line)
-
-    def deviation(self, place: Place, op: str, detail: str, at_fault: str) -> Deviation:
-        """Of the nodes that a call of `op` was exported to, or of a `DivergingModule`."""
-        if isinstance(place, DivergingModule):
-            return self._deviation(place, place.nodes, "a module", detail + place.hint, at_fault)
-        return self._deviation(place, self._nodes(place, op), op, detail, at_fault)
-
-    def of_call(self, step: Step, own_meaning: CallMeaning, at_fault: str, dtype: str) -> Deviation:
-        """Of the nodes that do here what those of the call's own export do. Where an earlier fault has
-        changed their values, only a node that has no like in its module or line is known by its type.
-        """
-        nodes, origins = self.model.graph.nodes, self._origins
-        near = [
-            at
-            for at in self._of_module(step.place.module)
-            if self.model.varies[at] and origins[at].line in (0, step.place.line)
-        ]
-        found: set[int] = set()
-        for kind, fingerprint in own_meaning.nodes:
-            alike = [at for at in near if nodes[at].op_type == kind]
-            same = [at for at in alike if self._gives_only(at, _rows([fingerprint]), dtype)]
-            found.update(same or (alike if len(alike) == 1 else ()))
-        own = sorted(found)
-        name = step.name.partition(".")[0]
-        detail = (
-            f"{name}, exported by itself, does not mean what PyTorch meant: {own_meaning.detail}"
-        )
-        at_fault += ", or the runtime" * (not own_meaning.is_exact)
-        return self._deviation(step.place, own, name, detail, at_fault)
-
-    def has(self, fingerprint: Fingerprint, dtype: str) -> bool:
-        """Whether the exact graph has such a tensor."""
-        return is_among(fingerprint, self._known, _share(dtype))
-
-    def _deviation(
-        self, place: Place, own: Sequence[int], name: str, detail: str, at_fault: str
-    ) -> Deviation:
-        nodes = [self.model.graph.nodes[at] for at in own]
-        kind = " + ".join(dict.fromkeys(node.op_type for node in nodes)) or name
-        names = tuple(node.name for node in nodes)
-        return Deviation(
-            names, kind, "meaning", detail, at_fault, place.module, place.file, place.line
-        )
-
-    def lies_among(self, site: Site, names: Collection[str]) -> bool:
-        """Whether the call was exported to nodes of these names, and to no others."""
-        own = self._nodes(Place(site.module, site.file, site.line), site.op)
-        return bool(own) and all(self.model.graph.nodes[at].name in names for at in own)
-
-    def names_in(self, site: Site) -> set[str]:
-        """Of the nodes that come from the call's module, or from one that is not known."""
-        module = (self.prefix + site.module).removesuffix(".")
-        pairs = zip(self.model.graph.nodes, self._origins, strict=True)
-        return {node.name for node, each in pairs if each.module is None or each.lies_in(module)}
-
-    @functools.cached_property
-    def _origins(self) -> list[Origin]:
-        return [origin_of(node) for node in self.model.graph.nodes]
-
-    def _of_module(self, module: str) -> list[int]:
-        module = (self.prefix + module).removesuffix(".")
-        return [
-            at
-            for at, each in enumerate(self._origins)
-            if each.lies_in(module) or (not module and each.module is None)
-        ]
-
-    def _nodes(self, place: Place, op: str) -> list[int]:
-        model = self.model
-        tests = (
-            lambda at: model.varies[at],
-            lambda at: self._origins[at].line == place.line,
-            lambda at: model.graph.nodes[at].op_type in _kinds(op),
-            lambda at: model.computes[at],
-        )
-        return _narrowed(self._of_module(place.module), tests)
-
-    def diverging_module(self, run: RecordedRun, dtype: str) -> DivergingModule | None:
-        """The innermost module whose input the exact graph has, and whose output it has not. One that
-        was folded into the next, as a convolution into its batch norm, does not count. Nor does one of
-        PyTorch's own that is a single call, since a call is blamed only for its own export.
-        """
-        calls = Counter(step.place.module for step in run.steps)
-        has = functools.partial(self.has, dtype=dtype)
-        folded = {each.taken for each in run.modules if has(each.given)}
-        for each in run.modules:
-            if not each.place.file and calls[each.place.module] == 1:
-                continue
-            if each.given not in folded and not has(each.given) and has(each.taken):
-                place, nodes = each.place, self._uncleared(each.place.module, run, dtype)
-                hint = _hint(first_lacking(run, has), place.module)
-                return DivergingModule(place.module, place.file, place.line, nodes, hint)
-        return None
-
-    def _uncleared(self, module: str, run: RecordedRun, dtype: str) -> tuple[int, ...]:
-        """A node that computes a result of PyTorch's is cleared. No fingerprint clears one that moves."""
-        model, theirs = self.model, _rows(each for step in run.steps for each in step.given)
-        return tuple(
-            at
-            for at in self._of_module(module)
-            if model.varies[at]
-            and any(map(model.is_real, model.graph.nodes[at].output))
-            and not (model.computes[at] and self._gives_only(at, theirs, dtype))
-        )
-
-    def _gives_only(self, at: int, fingerprints: Array, dtype: str) -> bool:
-        own = self._fingerprints[at]
-        return bool(own) and all(is_among(each, fingerprints, _share(dtype)) for each in own)
-
-    @functools.cached_property
-    def _fingerprints(self) -> list[list[Fingerprint]]:
-        """Of each node's outputs in the exact graph."""
-        return [
-            [*map(fingerprint_of, outputs.values())] for _, outputs, _ in evaluated(self.runner)
-        ]
-
-    @functools.cached_property
-    def _known(self) -> Array:
-        """With the weights, since an exporter folds what it can compute from those alone."""
-        graph = self.model.graph
-        given = itertools.chain(self.model.inputs.values(), map(graph.weight, graph.weights))
-        return _rows(itertools.chain(map(fingerprint_of, given), *self._fingerprints))
-
-
-def _rows(fingerprints: Iterable[Fingerprint]) -> Array:
-    return np.reshape([each for each in fingerprints if each], (-1, 4))
-
-
-def _share(dtype: str) -> float:
-    return 2 * max(FORMATS[dtype].u, FORMATS["float32"].u)
-
-
-def _narrowed(nodes: list[int], tests: Iterable[Callable[[int], bool]]) -> list[int]:
-    """Each test narrows them, unless it would leave none."""
-    for test in tests:
-        nodes = list(filter(test, nodes)) or nodes
-    return nodes
-
-
-def _hint(first: Sequence[Step], module: str) -> str:
-    for step in first:
-        if step.place.file and (not module or f"{step.place.module}.".startswith(f"{module}.")):
-            call = f"{step.name} at {step.place.file}:{step.place.line}"
-            return f". The first result that it lacks is that of {call}"
-    return ""
-
-
-def _kinds(op: str) -> set[str]:
-    """The nodes that an op is exported to, where it has its own."""
-    own = set(CATALOGUE.ops[op].nodes)
-    return own | {op.capitalize()} | ({"MatMul", "Gemm"} if op in ("linear", "matmul") else set())

@@ -15,11 +15,10 @@ class ModelWorker:
     case_timeout: float
 
     def ask(self, module: str, function: str, *arguments: Any) -> Any:
-        name, seconds = (
-            f"conformance.model.pytorch.{module}:{function}",
-            max(10 * self.case_timeout, 60),
+        name = f"conformance.model.pytorch.{module}:{function}"
+        return self.pool.call(
+            "the model", name, *arguments, seconds=max(10 * self.case_timeout, 60)
         )
-        return self.pool.call("the model", name, *arguments, seconds=seconds)
 
     def needed(self, if_lost: str, module: str, function: str, model: TorchModel) -> Any:
         """Raises `UsageError` if it fails."""

@@ -139,6 +139,12 @@ def axes_of(value: onnx.ValueInfoProto) -> list[int | str] | None:
     ]
 
 
+def fixed_shape(value: onnx.ValueInfoProto | None) -> tuple[int, ...] | None:
+    """None unless the size of every axis is known."""
+    axes = axes_of(value) if value else None
+    return None if axes is None or any(isinstance(a, str) for a in axes) else tuple(map(int, axes))
+
+
 def fits(axes: Sequence[int | str] | None, shape: Sequence[int]) -> bool:
     if axes is None:
         return True

@@ -28,14 +28,10 @@ class Origin:
 def origin_of(node: onnx.NodeProto) -> Origin:
     notes = {each.key: each.value for each in node.metadata_props}
     frames = _FRAME.findall(notes.get("pkg.torch.onnx.stack_trace", ""))
-    file, line = next((each for each in reversed(frames) if not is_library(each[0])), ("", 0))
+    file, line = next((each for each in reversed(frames) if not _LIBRARY.search(each[0])), ("", 0))
     return Origin(
         _module(node.name, notes.get("pkg.torch.onnx.name_scopes")), shown(file), int(line)
     )
-
-
-def is_library(file: str) -> bool:
-    return bool(_LIBRARY.search(file))
 
 
 def shown(file: str) -> str:

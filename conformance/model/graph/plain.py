@@ -81,6 +81,21 @@ def walk(
                 live.pop(name, None)
 
 
+def steps(
+    graph: Graph, inputs: Mapping[str, Array]
+) -> Iterator[tuple[int, dict[str, Array], dict[str, Array]]]:
+    """A walk that also tells what each node took, before what it gave."""
+    given: dict[str, Array] = {}
+
+    def noted(at: int, name: str, array: Array) -> Array:
+        given[name] = array
+        return array
+
+    for at, found in walk(graph, inputs, noted):
+        yield at, given, found
+        given.clear()
+
+
 def outputs(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> dict[str, Array]:
     """Of one node."""
     arrays = [given[name] if name else None for name in node.input]

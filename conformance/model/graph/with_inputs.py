@@ -14,7 +14,7 @@ from conformance.core.values import is_ordinary
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import holds_reals
 from conformance.frontends.onnx.protos import dtype_of
-from conformance.model.graph.graph import Graph, axes_of, declared, is_tensor
+from conformance.model.graph.graph import Graph, declared, fixed_shape, is_tensor
 from reference.numerics import Array
 
 _OF_SHAPES = ("Shape", "Size")
@@ -88,10 +88,9 @@ class ModelWithInputs:
         found = {name: array.size for name, array in self.inputs.items()}
         for node, names in zip(self.graph.nodes, self.graph.reads, strict=True):
             for name in node.output:
-                axes = axes_of(self.types[name]) if name in self.types else None
-                known = axes is not None and not any(isinstance(axis, str) for axis in axes)
+                shape = fixed_shape(self.types.get(name))
                 guess = max((found.get(each, 0) for each in names), default=0)
-                found[name] = math.prod(map(int, axes or [])) if known else guess
+                found[name] = guess if shape is None else math.prod(shape)
         return found
 
     def can_pass(self, name: str, any_value: bool) -> bool:

@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 
 from conformance.frontends.onnx import exact
+from conformance.frontends.onnx.evaluation import holds_reals
 from conformance.model.graph.graph import Graph, axes_of
-from conformance.model.inputs.kinds import element_dtype, is_real, is_whole
+from conformance.model.inputs.kinds import element_dtype, is_whole
 from conformance.model.inputs.shapes import Shape
 from reference.numerics import Array
 
@@ -65,7 +66,7 @@ def distributions_for(
     graph: Graph, name: str, types: Mapping[str, onnx.ValueInfoProto]
 ) -> list[Distribution]:
     dtype, is_mask = element_dtype(graph.inputs[name]), "mask" in name.lower()
-    if is_real(dtype):
+    if holds_reals(dtype):
         return [_mask, _ONES, *_REALS] if is_mask else [*_REALS]
     if not is_whole(dtype):
         words = [word for word in vocabulary(graph, name) if isinstance(word, str)]

@@ -9,10 +9,11 @@ import ml_dtypes
 import numpy as np
 import onnx
 
+from conformance.frontends.onnx.evaluation import holds_reals
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs import memory
 from conformance.model.inputs.distributions import Distribution, distributions_for, vocabulary
-from conformance.model.inputs.kinds import element_dtype, element_of, is_real, kind_of
+from conformance.model.inputs.kinds import element_dtype, element_of, kind_of
 from conformance.model.inputs.shapes import Shape, shapes_of
 from conformance.model.inputs.trial import InputTrial, tried
 from reference.numerics import Array
@@ -73,7 +74,7 @@ class _Draws:
 
 
 def _cast(drawn: Array, dtype: np.dtype[Any]) -> Array:
-    if is_real(dtype) and dtype.itemsize == 1:  # Past its range, such a type may have only NaN.
+    if holds_reals(dtype) and dtype.itemsize == 1:  # Past its range, such a type may have only NaN.
         limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
         signed = drawn if float(limits.min) < 0 else np.abs(drawn)
         drawn = np.clip(signed, float(limits.min), float(limits.max))

@@ -44,7 +44,3 @@ def element_dtype(value: onnx.ValueInfoProto) -> np.dtype[Any]:
 def is_whole(dtype: np.dtype[Any]) -> bool:
     """By its name, since numpy has no kind for int4."""
     return dtype.name.startswith(("int", "uint", "bool"))
-
-
-def is_real(dtype: np.dtype[Any]) -> bool:
-    return "float" in dtype.name

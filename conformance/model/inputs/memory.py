@@ -11,7 +11,7 @@ import psutil
 
 from conformance.core.errors import UsageError
 from conformance.frontends.onnx.protos import dtype_of
-from conformance.model.graph.graph import Graph, axes_of
+from conformance.model.graph.graph import Graph, axes_of, fixed_shape
 from conformance.model.inputs.kinds import innermost, kind_of
 from conformance.model.inputs.shapes import Shape
 from conformance.workers.limits import GIGABYTE
@@ -73,8 +73,8 @@ def _check(tensors: Sequence[onnx.ValueInfoProto], judged: int, memory_limit: fl
 
 def _elements(tensor: onnx.ValueInfoProto) -> int:
     """None are counted where the shape is not known."""
-    axes = axes_of(tensor)
-    return 0 if axes is None else math.prod(a if isinstance(a, int) else 0 for a in axes)
+    shape = fixed_shape(tensor)
+    return 0 if shape is None else math.prod(shape)
 
 
 def _bytes(tensor: onnx.ValueInfoProto) -> int:

@@ -1,7 +1,7 @@
 """Evaluates a graph on a draw of its inputs, to see whether they give a check something to judge."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +45,7 @@ def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = No
     harms, work = [0] * len(Harm), 0
     sources, harmed = {name: frozenset([name]) for name in inputs}, set[str]()
     suspects: list[frozenset[str]] = []
-    for at, given, found in _steps(graph, inputs):
+    for at, given, found in plain.steps(graph, inputs):
         node, reads = graph.nodes[at], graph.reads[at]
         work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
         varying = {name: sources[name] for name in reads if name in sources}
@@ -63,21 +63,6 @@ def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = No
             suspects.append(own)
         harmed |= set(node.output)
     return InputTrial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
-
-
-def _steps(
-    graph: Graph, inputs: Mapping[str, Any]
-) -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
-    """Each node's place, with what it took and what it gave."""
-    given: dict[str, Any] = {}
-
-    def noted(at: int, name: str, array: Array) -> Array:
-        given[name] = array
-        return array
-
-    for at, found in plain.walk(graph, inputs, noted):
-        yield at, given, found
-        given.clear()
 
 
 def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -13,7 +13,7 @@ from conformance.core.errors import folded
 from conformance.core.values import flattened
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.protos import inner_nodes, subgraphs, type_of
-from conformance.model.graph.graph import axes_of
+from conformance.model.graph.graph import fixed_shape
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import distance, numbers
 from conformance.model.layers.survey import Survey
@@ -33,9 +33,8 @@ def counts(survey: Survey) -> Counts:
     """The nodes inside a subgraph count as their node does."""
     model, left, found = survey.model, _unjudged(survey), Counter[str]()
     for at, node in enumerate(model.graph.nodes):
-        found["unjudged" if at in left else "judged" if model.computes[at] else "moved"] += _count(
-            node
-        )
+        fate = "unjudged" if at in left else "judged" if model.computes[at] else "moved"
+        found[fate] += _count(node)
     return Counts(**found)
 
 
@@ -46,20 +45,14 @@ def _count(node: onnx.NodeProto) -> int:
 def coverage(survey: Survey, trusted: Collection[str]) -> Coverage:
     """`trusted` are the types of node that the user takes on trust, with or without their domains."""
     model, left, words = survey.model, _unjudged(survey), set(map(folded, trusted))
-    names: dict[bool, dict[str, tuple[str, ...]]] = {
-        True: defaultdict(tuple),
-        False: defaultdict(tuple),
-    }
+    untrusted, on_trust = dict[str, tuple[str, ...]](), dict[str, tuple[str, ...]]()
     for node in (model.graph.nodes[at] for at in sorted(left)):
-        is_trusted = not words.isdisjoint(map(folded, (type_of(node), node.op_type)))
-        names[is_trusted][type_of(node)] += (node.name,)
-    shapes = _shapes(model.graph.proto.graph, model.types, survey.shapes)
-    work = [
-        _operations(node, shapes) * own
-        for node, own in zip(model.graph.nodes, model.computes, strict=True)
-    ]
-    judged = sum(each for at, each in enumerate(work) if at not in left)
-    return Coverage(sum(work), judged, dict(names[False]), dict(names[True]))
+        names = on_trust if words & {folded(type_of(node)), folded(node.op_type)} else untrusted
+        names[type_of(node)] = (*names.get(type_of(node), ()), node.name)
+    shapes, nodes = _shapes(model.graph.proto.graph, model.types, survey.shapes), model.graph.nodes
+    work = {at: _operations(node, shapes) for at, node in enumerate(nodes) if model.computes[at]}
+    judged = sum(work[at] for at in work.keys() - left)
+    return Coverage(sum(work.values()), judged, untrusted, on_trust)
 
 
 def _unjudged(survey: Survey) -> set[int]:
@@ -76,10 +69,8 @@ def _shapes(
     body: onnx.GraphProto, types: Mapping[str, onnx.ValueInfoProto], seen: Shapes
 ) -> dict[str, tuple[int, ...]]:
     """Where neither the run nor ONNX tells, a tensor is taken to be shaped as its node's first input."""
-    found = {tensor.name: tuple(tensor.dims) for tensor in body.initializer} | dict(seen)
-    for name, value in types.items():
-        if (axes := axes_of(value)) is not None and name not in found:
-            found |= {} if any(isinstance(a, str) for a in axes) else {name: tuple(map(int, axes))}
+    found = {name: shape for name in types if (shape := fixed_shape(types[name])) is not None}
+    found |= {tensor.name: tuple(tensor.dims) for tensor in body.initializer} | dict(seen)
     for node in body.node:
         first = found.get(node.input[0], ()) if node.input else ()
         found |= {name: first for name in node.output if name not in found}
@@ -112,12 +103,8 @@ def _inside(body: onnx.GraphProto, outer: Shapes) -> int:
 
 def empty_outputs(survey: Survey) -> Iterator[str]:
     """A phrase for each output that is no evidence, or that rounding has lost."""
-    model = survey.model
-    names = [
-        n
-        for n in model.graph.outputs
-        if n in survey.watched and model.varies[model.graph.writers[n]]
-    ]
+    model, graph = survey.model, survey.model.graph
+    names = [n for n in graph.outputs if n in survey.watched and model.varies[graph.writers[n]]]
     outputs = {name: numbers(survey.outputs[name]) for name in names}
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
     is_dead = len(reals) == len(outputs) and not any(each.any() for each in reals.values())

@@ -3,10 +3,12 @@
 import bisect
 from collections.abc import Sequence
 
+from conformance.core.outcome import Outcome
 from conformance.core.values import is_same, outline
 from conformance.model.layers.distance import distance, gaps, numbers
 from conformance.model.layers.effects import Effects
 from conformance.model.layers.grouping import Layer, layers_between
+from conformance.model.layers.running import TOO_LARGE
 from conformance.model.layers.survey import Tensors
 from reference.numerics import Array
 from reports.format.layers import Comparison
@@ -31,9 +33,14 @@ def compared(theirs: Tensors, ours: Tensors, effects: Effects, times: float = 1)
     return Comparison("rounding" if worst else "same", worst)
 
 
-def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
+def as_deployed(whole: Outcome, effects: Effects) -> Comparison:
     """A runtime may compute more finely than the model says, unless a tensor is exposed."""
-    survey = effects.survey
+    survey, names = effects.survey, effects.survey.model.graph.outputs
+    if whole.fault:
+        return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
+    if len(whole.outputs) != len(names):
+        return Comparison("differs", why=f"it gives {len(whole.outputs)} outputs for {len(names)}")
+    theirs = dict(zip(names, whole.outputs, strict=True))
     pairs = ((theirs[name], array) for name, array in survey.outputs.items())
     if theirs.keys() == survey.outputs.keys() and all(is_same(*pair) for pair in pairs):
         return Comparison("same", 0)
@@ -42,16 +49,11 @@ def as_deployed(theirs: Tensors, effects: Effects) -> Comparison:
         if kinds[0] != kinds[1]:
             return Comparison("differs", why=f"{name} is {kinds[0]:.80} instead of {kinds[1]:.80}")
     found = compared(theirs, survey.outputs, effects)
-    if found.verdict in ("same", "rounding"):
+    if found.agrees:
         return found
-    finer = compared(theirs, effects.exact, effects)
-    if finer.verdict in ("same", "rounding"):
+    if compared(theirs, effects.exact, effects).agrees:
         return Comparison("finer", found.distance)
-    errors = {
-        name: distance(survey.outputs[name], a)
-        for name, a in effects.exact.items()
-        if name in theirs
-    }
+    errors = {n: distance(survey.outputs[n], a) for n, a in effects.exact.items() if n in theirs}
     if not survey.deviating and any(_is_unsteady(*each, effects) for each in errors.items()):
         return Comparison("unknown", why="rounding or overflow has cost that one too many digits")
     return found

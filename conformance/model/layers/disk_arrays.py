@@ -1,7 +1,9 @@
 """Arrays that wait on disk, so that memory does not grow with a model's depth."""
 
+import tempfile
+import weakref
 from collections.abc import Hashable
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +11,9 @@ from reference.numerics import Array
 
 
 class DiskArrays:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._places: dict[Hashable, tuple[int, np.dtype[Any], tuple[int, ...]]] = {}
         self._objects: dict[Hashable, Array] = {}
 

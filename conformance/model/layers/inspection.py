@@ -1,9 +1,7 @@
 """Whether a runtime computes a graph: the verdict on each layer, and on the model as deployed."""
 
-import contextlib
 import hashlib
-import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -16,7 +14,6 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
 from conformance.model.layers import causes, coverage, deployed, evidence
-from conformance.model.layers.disk_arrays import DiskArrays
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
@@ -24,7 +21,6 @@ from conformance.model.layers.grouping import Layer, layers_between
 from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
 from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, survey_of
 from conformance.workers.limits import over_limit
-from reference.numerics import Array
 from reports.format.checks import NOT_CHECKED, Configuration
 from reports.format.layers import Comparison, Deviation, Inspection, LayerRow, Status
 
@@ -46,47 +42,40 @@ class Inspector:
     entries: dict[str, Entry] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
-    @contextlib.contextmanager
     def inspected(
         self, runner: Runner, start: Configuration
-    ) -> Iterator[tuple[Configuration, Effects | None]]:
-        """`start` with its layers and its gaps, and while this lasts, what the survey kept. Raises
-        `UsageError` if the user's inputs are none of the model's.
+    ) -> tuple[Configuration, Effects | None]:
+        """`start` with its layers and its gaps, and what the survey kept. Raises `UsageError` if the
+        user's inputs are none of the model's.
         """
+
+        def tell(step: str) -> None:
+            self.tell(f"{start.name}: {step}")
+
         start = replace(start, layers=coverage.before_any_run(runner.model))
         if foreign := runner.foreign_values():
             why = f"{foreign[0]} is no tensor of ordinary numbers, which is all that it is handed"
-            yield replace(start, outcome=NOT_CHECKED, message=why), None
-            return
-        self.tell(f"{start.name}: the model as deployed")
+            return replace(start, outcome=NOT_CHECKED, message=why), None
+        tell("the model as deployed")
         whole = runner.deployed()
         if not whole.fault or whole.fault == TOO_LARGE:
             given, runner = runner, with_draws_as_inputs(runner, self.seed)
             whole = whole if runner is given else runner.deployed()
         if whole.fault == NOT_LOADED or whole.fault in OVERRUNS:
             outcome = "does not load" if whole.fault == NOT_LOADED else NOT_CHECKED
-            yield replace(start, outcome=outcome, message=over_limit(whole)), None
-            return
-        with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
-            layers = layers_between(runner.model.graph, runner.exposed())
-            shown = effects = self._surveyed(runner, layers, DiskArrays(first), start)
-            comparison = _compared(whole, effects)
-            if comparison.verdict in ("differs", "unknown") and comparison.distance:
-                self.tell(f"{start.name}: looking for the fusion")
-                if fused := deployed.fused_apart(layers, effects):
-                    again = self._surveyed(runner, fused, DiskArrays(second), start)
-                    if len(again.survey.deviating) > len(effects.survey.deviating):
-                        shown, comparison = again, Comparison("differs", comparison.distance)
-                    else:
-                        comparison = _parted_at(set(fused) - set(layers), runner, comparison)
-            yield self._concluded(start, shown, whole, comparison), effects
-
-    def _surveyed(
-        self, runner: Runner, layers: Sequence[Layer], kept: DiskArrays, start: Configuration
-    ) -> Effects:
-        return Effects(
-            survey_of(runner, layers, kept, lambda text: self.tell(f"{start.name}: {text}"))
-        )
+            return replace(start, outcome=outcome, message=over_limit(whole)), None
+        layers = layers_between(runner.model.graph, runner.exposed())
+        shown = effects = Effects(survey_of(runner, layers, tell))
+        comparison = deployed.as_deployed(whole, effects)
+        if comparison.verdict in ("differs", "unknown") and comparison.distance:
+            tell("looking for the fusion")
+            if fused := deployed.fused_apart(layers, effects):
+                again = Effects(survey_of(runner, fused, tell))
+                if len(again.survey.deviating) > len(effects.survey.deviating):
+                    shown, comparison = again, Comparison("differs", comparison.distance)
+                else:
+                    comparison = _parted_at(set(fused) - set(layers), runner, comparison)
+        return self._concluded(start, shown, whole, comparison), effects
 
     def _concluded(
         self, start: Configuration, effects: Effects, whole: Outcome, comparison: Comparison
@@ -103,10 +92,11 @@ class Inspector:
         wrong += [each for each in _failing(survey, whole) if _has_answer(survey, each)]
         wrong.sort(key=lambda each: each.layer.last)
         noted = [each for each in survey.deviating if each not in wrong]
-        told = {
-            each: self._deviation(survey, each, sizes.get(each), count, each in wrong)
-            for count, each in enumerate([*wrong, *noted])
-        }
+        told = {each: _deviation(survey, each, sizes.get(each)) for each in (*wrong, *noted)}
+        for each in [*told][:_MOST_EXPLAINED]:
+            told[each] = self._explained(told[each], survey, each)
+        for each in wrong[:_MOST_REPROS]:
+            told[each] = replace(told[each], id=self._stored(survey, each.layer))
         inspection = Inspection(
             {name: f"{outline(a):.80}" for name, a in survey.model.inputs.items()},
             tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.layers),
@@ -124,54 +114,10 @@ class Inspector:
             inspection=inspection,
         ).lacking(*_gaps(survey, comparison))
 
-    def _deviation(
-        self,
-        survey: Survey,
-        surveyed: SurveyedLayer,
-        effect: Effect | None,
-        count: int,
-        is_wrong: bool,
-    ) -> Deviation:
-        runner, layer = survey.runner, surveyed.layer
-        model, runtime = runner.model, runner.backend.runtime
-        named, failure = layer.named(model), surveyed.failure
-        origins = [origin_of(node) for node in reversed(named)]
-        origin = next((each for each in origins if each.module is not None), origins[0])
-        found = Deviation(
-            nodes=tuple(node.name for node in named),
-            kind=layer.kind(model),
-            symptom=str(failure.fault) if failure else surveyed.verdict.symptom,
-            detail=f"the runtime fails: {failure.message}" if failure else surveyed.verdict.detail,
-            at_fault=runtime.component or runtime.name,
-            module=origin.module or "",
-            file=origin.file,
-            line=origin.line,
-        )
-        if effect:
-            found = replace(
-                found, effect=effect.moved, rounding=effect.rounding, together=effect.together
-            )
-        if count >= _MOST_EXPLAINED:
-            return found
-        inputs = survey.inputs_of(layer)
-        outcome = failure or Outcome(tuple(survey.kept[ACTUAL, name] for name in layer.outputs))
-        found = self._explained(found, runner, layer, inputs, outcome)
-        is_storable = all(model.can_pass(name, False) for name in (*layer.inputs, *layer.outputs))
-        if is_wrong and count < _MOST_REPROS and is_storable:
-            content = evidence.archive(runner, layer, inputs)
-            name = hashlib.sha256(runner.backend.name.encode() + content).hexdigest()[:8]
-            found = replace(found, id=f"layer-{name}")
-            self.files[found.id] = content
-        return found
-
-    def _explained(
-        self,
-        found: Deviation,
-        runner: Runner,
-        layer: Layer,
-        inputs: Mapping[str, Array],
-        outcome: Outcome,
-    ) -> Deviation:
+    def _explained(self, found: Deviation, survey: Survey, each: SurveyedLayer) -> Deviation:
+        """With its cause, which takes more runs."""
+        runner, layer, inputs = survey.runner, each.layer, survey.inputs_of(each.layer)
+        outcome = each.failure or Outcome(tuple(survey.kept[ACTUAL, n] for n in layer.outputs))
         at_fault = causes.at_fault(runner, layer, inputs)
         entry = causes.entry_for(runner, layer, inputs, outcome, self.ledger)
         is_fusion = not entry and at_fault.endswith(causes.OPTIMISER)
@@ -180,14 +126,33 @@ class Inspector:
         ids = tuple(each.id for each in related)
         return replace(found, at_fault=at_fault, entry=entry.id if entry else None, related=ids)
 
+    def _stored(self, survey: Survey, layer: Layer) -> str:
+        """The id of the layer's evidence. It has none unless it takes and gives ordinary tensors."""
+        if not all(survey.model.can_pass(name, False) for name in (*layer.inputs, *layer.outputs)):
+            return ""
+        content = evidence.archive(survey.runner, layer, survey.inputs_of(layer))
+        digest = hashlib.sha256(survey.runner.backend.name.encode() + content).hexdigest()
+        self.files[name := f"layer-{digest[:8]}"] = content
+        return name
 
-def _compared(whole: Outcome, effects: Effects) -> Comparison:
-    names = effects.survey.model.graph.outputs
-    if whole.fault:
-        return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
-    if len(whole.outputs) != len(names):
-        return Comparison("differs", why=f"it gives {len(whole.outputs)} outputs for {len(names)}")
-    return deployed.as_deployed(dict(zip(names, whole.outputs, strict=True)), effects)
+
+def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -> Deviation:
+    named, runtime = surveyed.layer.named(survey.model), survey.runner.backend.runtime
+    origins, failure = [origin_of(node) for node in reversed(named)], surveyed.failure
+    origin = next((each for each in origins if each.module is not None), origins[0])
+    found = Deviation(
+        nodes=tuple(node.name for node in named),
+        kind=surveyed.layer.kind(survey.model),
+        symptom=str(failure.fault) if failure else surveyed.verdict.symptom,
+        detail=f"the runtime fails: {failure.message}" if failure else surveyed.verdict.detail,
+        at_fault=runtime.component or runtime.name,
+        module=origin.module or "",
+        file=origin.file,
+        line=origin.line,
+    )
+    if not effect:
+        return found
+    return replace(found, effect=effect.moved, rounding=effect.rounding, together=effect.together)
 
 
 def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> Comparison:
@@ -239,22 +204,15 @@ def _gaps(survey: Survey, comparison: Comparison) -> Iterator[str]:
 
 
 def _row(survey: Survey, surveyed: SurveyedLayer, status: Status | None) -> LayerRow:
-    model, found = survey.model, surveyed.verdict
-    computes = any(model.computes[at] for at in surveyed.layer.nodes)
+    model, layer, found = survey.model, surveyed.layer, surveyed.verdict
+    computing = [model.graph.nodes[at] for at in layer.nodes if model.computes[at]]
     status = status or (
-        "note" if found.symptom else "not judged" if found.why else "pass" if computes else "moved"
+        "note" if found.symptom else "not judged" if found.why else "pass" if computing else "moved"
     )
     why = found.why if status == "not judged" else ""
-    left = [model.graph.nodes[at] for at in surveyed.layer.nodes if why and model.computes[at]]
-    names = tuple(dict.fromkeys(node.name for node in (*left, *surveyed.layer.named(model))))
-    return LayerRow(
-        names,
-        surveyed.layer.kind(model),
-        status,
-        _short(found.share),
-        _short(surveyed.gathered),
-        why,
-    )
+    names = tuple(dict.fromkeys(n.name for n in (*computing * bool(why), *layer.named(model))))
+    share, gathered = _short(found.share), _short(surveyed.gathered)
+    return LayerRow(names, layer.kind(model), status, share, gathered, why)
 
 
 def _short(number: float | None) -> float | None:

@@ -1,7 +1,8 @@
 """Runs a model on a runtime: untouched, or a part at a time."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from conformance.backends.program import Blueprint
@@ -39,22 +40,18 @@ class Runner:
     backend: Backend
     model: ModelWithInputs
 
-    def _survivors(self) -> set[str] | None:
-        """The tensors that its fusions leave, if it can tell."""
-        runtime = self.backend.runtime
-        if not runtime.rewrites:
-            return None
-        return self.pool.call(
-            runtime.worker_name, f"{runtime.code}:survivors", self._untouched(), runtime.setup
-        )
-
     def exposed(self) -> set[str]:
-        """If it cannot tell what survives, all is exposed, and the deployed model shows what that changes."""
-        try:
-            survivors = self._survivors()
-        except StageError:
-            survivors = None
-        return exposed(self.model, survivors, self.backend.runtime.any_value)
+        """What its fusions leave. If it cannot tell, all is exposed, and the deployed model shows what
+        that changes.
+        """
+        runtime, survivors = self.backend.runtime, None
+        if runtime.rewrites:
+            with contextlib.suppress(StageError):
+                ask = f"{runtime.code}:survivors"
+                survivors = self.pool.call(
+                    runtime.worker_name, ask, self._untouched(), runtime.setup
+                )
+        return exposed(self.model, survivors, runtime.any_value)
 
     def foreign_values(self) -> list[str]:
         """The model's inputs and outputs that cannot be handed to this runtime, or taken from it."""
@@ -109,13 +106,11 @@ class Runner:
             yield from self._outcomes(part[: len(part) // 2], live)
             yield from self._outcomes(part[len(part) // 2 :], live)
             return
-        outputs = list(reversed(outcome.outputs))
+        outputs = list(reversed(outcome.outputs))  # Each is let go as soon as it is handed on.
         outcome = Outcome(fault=outcome.fault, message=outcome.message)
         for layer in part:
-            yield (
-                layer,
-                outcome if outcome.fault else Outcome(tuple(outputs.pop() for _ in layer.outputs)),
-            )
+            own = () if outcome.fault else tuple(outputs.pop() for _ in layer.outputs)
+            yield layer, replace(outcome, outputs=own)
 
     def part(
         self, part: Sequence[Layer], live: Mapping[str, Array], optimised: bool = True
@@ -125,12 +120,9 @@ class Runner:
             return Outcome(fault=NOT_LOADED, message="an earlier layer gave no result")
         given = {name: live[name] for name in names}
         outcome = self.run(self.model_of(part, given), parts.varying(self.model, given), optimised)
-        if not outcome.fault and len(outcome.outputs) != (
-            count := sum(len(x.outputs) for x in part)
-        ):
-            return Outcome(
-                fault=NOT_LOADED, message=f"it gave {len(outcome.outputs)} outputs for {count}"
-            )
+        gave, count = len(outcome.outputs), sum(len(layer.outputs) for layer in part)
+        if not outcome.fault and gave != count:
+            return Outcome(fault=NOT_LOADED, message=f"it gave {gave} outputs for {count}")
         return outcome
 
     def model_of(self, part: Sequence[Layer], given: Mapping[str, Array]) -> bytes:
@@ -147,15 +139,9 @@ class Runner:
         except StageError as error:
             if error.stage == OURS:
                 raise
-            overran = isinstance(error, LostBuilding) and error.fault in OVERRUNS
-            return Outcome(
-                fault=getattr(error, "fault", "") if overran else NOT_LOADED, message=error.message
-            )
+            fault = error.fault if isinstance(error, LostBuilding) else ""
+            return Outcome(fault=fault if fault in OVERRUNS else NOT_LOADED, message=error.message)
         outcome = self.pool.run_one(built, Operands(dict(given), {}))
         if outcome.fault == OURS:
             raise StageError(OURS, outcome.message)
-        return (
-            Outcome(fault=NOT_LOADED, message=outcome.message)
-            if outcome.fault == "declined"
-            else outcome
-        )
+        return replace(outcome, fault=NOT_LOADED) if outcome.fault == "declined" else outcome

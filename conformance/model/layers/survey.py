@@ -37,8 +37,8 @@ class SurveyedLayer:
 
     layer: Layer
     verdict: LayerVerdict
-    gathered: float | None = None
-    failure: Outcome | None = None
+    gathered: float | None
+    failure: Outcome | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Survey:
     """
 
     runner: Runner
-    kept: DiskArrays
+    kept: DiskArrays = field(default_factory=DiskArrays)
     layers: list[SurveyedLayer] = field(default_factory=list)
     watched: dict[str, None] = field(default_factory=dict)
     opaque: dict[str, Layer] = field(default_factory=dict)
@@ -100,9 +100,8 @@ class Survey:
     def is_choice(self, at: int, array: Array) -> bool:
         """Whether the least change of this node's input may change that output by a whole step."""
         is_whole = not is_float(array.dtype) or is_narrow(array.dtype)
-        return (is_whole and self.model.computes[at]) or self.model.graph.nodes[
-            at
-        ].op_type in _STEPS
+        is_step = self.model.graph.nodes[at].op_type in _STEPS
+        return is_step or (is_whole and self.model.computes[at])
 
     def walk(
         self, reading: plain.Reading = plain.as_it_is, as_run: bool = False
@@ -138,28 +137,25 @@ class Survey:
             self.kept[kind, name] = array
 
 
-def survey_of(
-    runner: Runner, layers: Sequence[Layer], kept: DiskArrays, tell: Callable[[str], None]
-) -> Survey:
+def survey_of(runner: Runner, layers: Sequence[Layer], tell: Callable[[str], None]) -> Survey:
     model = runner.model
-    survey, ends = Survey(runner, kept), _ends(model, layers)
+    survey, ends = Survey(runner), _ends(model, layers)
     last_use = {name: layer for layer in layers for name in layer.inputs}
     exact_nodes, live = plain.walk(model.graph, model.inputs), dict[str, Array]()
     after_opaque = set[str]()
     for count, run in enumerate(runner.layers(layers)):
         if not count % _TELL_EVERY:
             tell(f"layer {count + 1:,} of {len(layers):,}")
-        found = _judged_layer(model, run)
+        found = _verdict(model, run)
         exact = _exact_outputs(survey, exact_nodes, run.layer)
-        gathered = _followed(survey, run, found.verdict, exact, live)
-        if not (
-            after_opaque.isdisjoint(run.inputs) and survey.opaque.keys().isdisjoint(run.outputs)
-        ):
+        gathered = _followed(survey, run, found, exact, live)
+        if after_opaque & run.inputs.keys() or survey.opaque.keys() & run.outputs.keys():
             after_opaque.update(run.outputs)
             gathered = None
-        _keep(survey, run, found.verdict, exact, ends)
-        bare = replace(found.verdict, true=(), likely={})
-        survey.layers.append(replace(found, verdict=bare, gathered=gathered))
+        _keep(survey, run, found, exact, ends)
+        bare = replace(found, true=(), likely={})
+        failure = run.outcome if run.outcome.fault else None
+        survey.layers.append(SurveyedLayer(run.layer, bare, gathered, failure))
         live |= {name: exact[name] for name in run.outputs if name in last_use}
         live = {name: array for name, array in live.items() if last_use[name] is not run.layer}
         if run.outcome.fault in OVERRUNS:
@@ -167,16 +163,14 @@ def survey_of(
     return survey
 
 
-def _judged_layer(model: ModelWithInputs, run: LayerRun) -> SurveyedLayer:
+def _verdict(model: ModelWithInputs, run: LayerRun) -> LayerVerdict:
     """Where the runtime fails, the true outputs stand in, so that later layers are still judged."""
     outcome, found = run.outcome, judged(model, run.layer, run.inputs, run.outcome.outputs)
     if not outcome.fault:
-        return SurveyedLayer(run.layer, found)
+        return found
     run.outputs.update(zip(run.layer.outputs, found.true, strict=False))
     why = f"the runtime does not {'load' if outcome.fault == NOT_LOADED else 'run'} it by itself"
-    return SurveyedLayer(
-        run.layer, replace(found, why=found.why or f"{why}: {outcome.message}"), None, outcome
-    )
+    return replace(found, why=found.why or f"{why}: {outcome.message}")
 
 
 def _exact_outputs(

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 
 from conformance.files.arrays import from_tensor
-from conformance.model.graph.origins import is_library, shown
+from conformance.model.graph.origins import shown
 from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, tensors_in
-from conformance.model.pytorch.watching import EachCall, Key, name_of
+from conformance.model.pytorch.watching import EachCall, Key, is_library, name_of
 from conformance.model.pytorch.whole import in_float64
-from conformance.model.recording.fingerprints import Fingerprint
-from conformance.model.recording.records import ModuleCall, Place, TorchModel
-from conformance.model.recording.steps import RecordedRun, Step, fingerprint_of
+from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of
+from conformance.model.recording.records import Place, TorchModel
+from conformance.model.recording.steps import ModuleCall, RecordedRun, Step
 
 
 @functools.cache

@@ -4,8 +4,6 @@ Each reader takes the function's own arguments, and gives the op's inputs and at
 """
 
 import contextlib
-import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -41,15 +39,6 @@ def uncovered(function: Any, name: str, tensors: Arguments) -> str:
     if first is not None and not first.is_floating_point():
         return f"{name} of {str(first.dtype).removeprefix('torch.')}"
     return f"{name} as it is called here"
-
-
-def whole_keywords(function: Any, kwargs: Arguments | None) -> Arguments:
-    """PyTorch leaves out l1_loss's `weight` when it hands the call to a `TorchFunctionMode`."""
-    if function is functional.l1_loss:
-        for frame, _ in traceback.walk_stack(sys._getframe()):
-            if frame.f_code is function.__code__ and frame.f_locals.get("weight") is not None:
-                return (kwargs or {}) | {"weight": frame.f_locals["weight"]}
-    return kwargs or {}
 
 
 def _key(function: Any) -> Any:

@@ -8,11 +8,10 @@ from typing import Any
 import torch
 
 from conformance.files.arrays import from_tensor
-from conformance.model.exports.call_meaning import CallExport
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
 from conformance.model.pytorch.tie_breaking import Jitter
 from conformance.model.pytorch.watching import ChanceWatcher, EachCall, Key, name_of, result_of
-from conformance.model.recording.records import TorchModel
+from conformance.model.recording.records import CallExport, TorchModel
 from conformance.model.recording.steps import Step
 
 

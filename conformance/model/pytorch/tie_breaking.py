@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
-from conformance.model.pytorch import readers, whole
+from conformance.model.pytorch import whole
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
-from conformance.model.pytorch.watching import ORDERINGS, ChanceWatcher, choice_of
+from conformance.model.pytorch.watching import ORDERINGS, ChanceWatcher, Interceptor, choice_of
 from conformance.model.recording.records import TorchModel
 from conformance.model.recording.ties import TieRange
 from reference.numerics import Array
@@ -45,7 +44,7 @@ def _jittered(model: TorchModel, inputs: whole.Tensors) -> Iterator[dict[str, Ar
                 yield outputs
 
 
-class Jitter(TorchFunctionMode):  # type: ignore[misc]
+class Jitter(Interceptor):
     """Moves what reaches each discrete choice by a few roundings, in float64, where all differ."""
 
     def __init__(self, pattern: int, sign: int) -> None:
@@ -53,10 +52,7 @@ class Jitter(TorchFunctionMode):  # type: ignore[misc]
         self._pattern, self._sign = pattern, sign
         self._generator = torch.Generator().manual_seed(pattern)
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = readers.whole_keywords(function, kwargs)
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not (name := choice_of(function, args, kwargs)):
             return function(*args, **kwargs)
         dtype = next(t.dtype for t in tensors_in([args, kwargs]).values() if t.is_floating_point())

@@ -7,7 +7,6 @@ from types import FrameType
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from conformance.backends.stages import StageError
 from conformance.files.arrays import from_tensor
@@ -18,6 +17,7 @@ from conformance.model.pytorch.signature import signature
 from conformance.model.pytorch.watching import (
     NO_ARITHMETIC,
     VISION_OPS,
+    Interceptor,
     ModuleTracker,
     is_library,
     name_of,
@@ -56,9 +56,7 @@ def trace(model: TorchModel, in_full: bool = False) -> Trace:
     )
 
 
-class _Recorder(TorchFunctionMode):  # type: ignore[misc]
-    """Sees each PyTorch function that the model's Python code calls, but not what those call."""
-
+class _Recorder(Interceptor):
     def __init__(self, flat: FlatModel, in_full: bool) -> None:
         super().__init__()
         self._in_full = in_full
@@ -68,10 +66,8 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         self._where = ModuleTracker(flat)
         self._batched: FrameType | None = None
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs, caller = readers.whole_keywords(function, kwargs), sys._getframe(1)
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        caller = sys._getframe(2)
         self._notice_batched_nms(caller)
         found = readers.read(function, args, kwargs)
         # The libraries ask for sizes to check their arguments, which no export keeps.

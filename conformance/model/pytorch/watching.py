@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping
 from types import FrameType
@@ -11,7 +12,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from conformance.model.graph.origins import shown
-from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, tensors_in
 from conformance.model.recording.records import Place
 
@@ -31,6 +31,20 @@ _STEPS = {
 
 Key = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
 Handler = Callable[[Key, Any, Any, Mapping[str, Any]], Any]
+
+
+class Interceptor(TorchFunctionMode):  # type: ignore[misc]
+    """Inside it, each PyTorch function that Python code calls goes to `call`, but not what those call."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = dict(kwargs or {})
+        if function is torch.nn.functional.l1_loss:  # PyTorch leaves out its `weight` here.
+            for frame, _ in traceback.walk_stack(sys._getframe()):
+                if frame.f_code is function.__code__ and frame.f_locals.get("weight") is not None:
+                    kwargs["weight"] = frame.f_locals["weight"]
+        return self.call(function, args, kwargs)
 
 
 class ModuleTracker:
@@ -60,7 +74,7 @@ class ModuleTracker:
         self._modules.pop()
 
 
-class EachCall(TorchFunctionMode):  # type: ignore[misc]
+class EachCall(Interceptor):
     """The `handler` makes each of the model's calls, from its key, function and arguments."""
 
     def __init__(self, flat: FlatModel, handler: Handler) -> None:
@@ -68,13 +82,11 @@ class EachCall(TorchFunctionMode):  # type: ignore[misc]
         self._where, self._handler = ModuleTracker(flat), handler
         self._counts: Counter[tuple[Place, str]] = Counter()
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs, name = readers.whole_keywords(function, kwargs), name_of(function)
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name = name_of(function)
         if name in NO_ARITHMETIC or not self._where.is_inside:
             return function(*args, **kwargs)
-        place = self._where.place(sys._getframe(1))
+        place = self._where.place(sys._getframe(2))
         self._counts[place, name] += 1
         return self._handler((place, name, self._counts[place, name] - 1), function, args, kwargs)
 
@@ -89,7 +101,7 @@ def choice_of(function: Any, args: Any, kwargs: Mapping[str, Any]) -> str:
     return name if has_reals and name in ORDERINGS | _STEPS and kwargs.get("out") is None else ""
 
 
-class ChanceWatcher(TorchFunctionMode):  # type: ignore[misc]
+class ChanceWatcher(Interceptor):
     """Notes whether the code inside it `drew` random numbers, and whether it `chose` by real ones."""
 
     drew = chose = False
@@ -102,10 +114,7 @@ class ChanceWatcher(TorchFunctionMode):  # type: ignore[misc]
         super().__exit__(*exception)
         self.drew |= not self._state.equal(torch.get_rng_state())
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = readers.whole_keywords(function, kwargs)
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         self.drew |= kwargs.get("generator") is not None
         self.chose |= bool(choice_of(function, args, kwargs))
         return function(*args, **kwargs)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import onnx
 import torch
-from torch.overrides import TorchFunctionMode
 
 from conformance.backends.stages import StageError, stage
 from conformance.backends.torch.tracing import at_opset, opset_of
@@ -18,7 +17,7 @@ from conformance.files.arrays import from_tensor
 from conformance.model.errors import in_full, with_place
 from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, as_given, fresh, tensors_in
-from conformance.model.pytorch.watching import ChanceWatcher
+from conformance.model.pytorch.watching import ChanceWatcher, Interceptor
 from conformance.model.recording.records import Eager, ExportedFile, TorchModel
 from reference.numerics import Array
 
@@ -125,13 +124,10 @@ def _nudged(tensor: torch.Tensor) -> torch.Tensor:
     return torch.where(tensor == tensor.round(), tensor, moved)
 
 
-class _Guard(TorchFunctionMode):  # type: ignore[misc]
+class _Guard(Interceptor):
     """A rescaled input may hold RoiAlign's batch indices, which torchvision reads unchecked."""
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = readers.whole_keywords(function, kwargs)
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         op, found = readers.read(function, args, kwargs) or ("", {})
         if op == "roi_align":
             batch = found["rois"][:, 0]

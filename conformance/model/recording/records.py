@@ -1,6 +1,6 @@
 """What passes between the suite and the worker that holds a user's model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,9 +100,13 @@ class Eager:
 
 
 @dataclass(frozen=True)
-class ModuleCall:
-    """One call of a module, with the fingerprints of its first real input and output, if it has such."""
+class CallExport:
+    """With PyTorch's `exact` results in float64, and its `runs` at the model's dtype, whose unit
+    roundoff is `u`. Those break ties in different ways.
+    """
 
-    place: Place
-    taken: tuple[float, ...]
-    given: tuple[float, ...]
+    content: bytes
+    inputs: Mapping[str, Array]
+    exact: Sequence[Array]
+    runs: Sequence[Sequence[Array]]
+    u: float

@@ -3,11 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+from conformance.model.recording.fingerprints import Fingerprint
+from conformance.model.recording.records import Place
 
-from conformance.model.recording.fingerprints import Fingerprint, _of_reals
-from conformance.model.recording.records import ModuleCall, Place
-from reference.numerics import Array
+
+@dataclass(frozen=True)
+class ModuleCall:
+    """One call of a module, with the fingerprints of its first real input and output, if it has such."""
+
+    place: Place
+    taken: Fingerprint
+    given: Fingerprint
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,6 @@ class RecordedRun:
     outputs: tuple[Fingerprint, ...]
 
 
-def fingerprint_of(array: object) -> Fingerprint:
-    """Whole numbers and truth values have one too. Empty for what is no tensor of numbers."""
-    if not isinstance(array, np.ndarray):
-        return ()
-    wide: Array = array.astype(np.float64) if array.dtype.kind in "iub" else array
-    return _of_reals(wide)
-
-
 def first_lacking(run: RecordedRun, graph_has: Callable[[Fingerprint], bool]) -> list[Step]:
     """The calls whose inputs the graph has, and whose result it lacks all the way to an output.
 
@@ -62,8 +60,8 @@ def first_lacking(run: RecordedRun, graph_has: Callable[[Fingerprint], bool]) ->
 def by_suspicion(steps: Sequence[Step], first: Sequence[Step]) -> list[Step]:
     """One call for each place: the `first` ones, and then the nearest to them.
 
-    A fingerprint does not see elements change places, and the graph may lack an innocent result that it fused
-    with the culprit's. So the culprit may come a little earlier or later.
+    A fingerprint does not see elements change places, and the graph may lack an innocent result that
+    it fused with the culprit's. So the culprit may come a little earlier or later.
     """
     order = {step: at for at, step in enumerate(steps)}
     start = order[first[0]] if first else len(steps)

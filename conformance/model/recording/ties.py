@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.core.dtypes import widened
+from conformance.core.values import flattened
 from reference.numerics import Array
 
 
@@ -22,12 +22,12 @@ class TieRange:
 
     @staticmethod
     def of(first: Array) -> "TieRange":
-        values = _parts(first)
+        values = flattened(first).astype(np.float64)
         return TieRange({first.shape}, values, values, np.isnan(values))
 
     def add(self, run: Array) -> None:
         self.shapes.add(run.shape)
-        if (values := _parts(run)).shape == self.low.shape:
+        if (values := flattened(run).astype(np.float64)).shape == self.low.shape:
             self.low, self.high = np.fmin(self.low, values), np.fmax(self.high, values)
             self.nan = self.nan | np.isnan(values)
 
@@ -37,7 +37,7 @@ class TieRange:
             return self._reaches_shape(actual.shape)
         if actual.shape not in self.shapes:
             return False
-        values = _parts(actual)
+        values = flattened(actual).astype(np.float64)
         with np.errstate(all="ignore"):
             slack = tolerance + np.nan_to_num(self.high - self.low, nan=0, posinf=0)
             within = (self.low - slack <= values) & (values <= self.high + slack)
@@ -49,9 +49,3 @@ class TieRange:
             2 * min(sizes) - max(sizes) <= size <= 2 * max(sizes) - min(sizes)
             for size, *sizes in zip(shape, *alike, strict=True)
         )
-
-
-def _parts(array: Array) -> Array:
-    if array.dtype.kind == "c":
-        return np.stack([array.real, array.imag]).astype(np.float64)
-    return widened(array).astype(np.float64)

@@ -34,7 +34,7 @@ def simulated(
         return found
     tell(f"simulating {narrow}")
     simulation, kept = Simulator(survey, narrow, converts, tell).result()
-    outcome = "wrong" if simulation.error > simulation.limit else found.outcome
+    outcome = found.outcome if simulation.is_enough else "wrong"
     return replace(found, outcome=outcome, simulation=simulation, keep_float32=kept)
 
 
