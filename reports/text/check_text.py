@@ -3,8 +3,9 @@
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 from reports.format.checks import (
     NO_EVIDENCE,
@@ -12,13 +13,16 @@ from reports.format.checks import (
     Configuration,
     Measurement,
     ModelCheck,
+    Problem,
     Site,
     listed,
 )
 from reports.format.results import Known, Results
 from reports.text import layer_text, wording
+from reports.text.layer_text import grouped
 from reports.text.saved import Saved
 
+T = TypeVar("T")
 _WIDTH = 110
 _LAST_COLUMN = 60
 _ERROR_ROOM = 330  # Characters, past which no further line of an error is begun.
@@ -29,29 +33,41 @@ _MOST_SITE_LINES = 10
 _MOST_KEPT = 24
 
 
-@dataclass
+class Remoteness(NamedTuple):
+    """How far a problem is from harming the user's own data. `onset` is the magnitude that it needs."""
+
+    is_note: bool
+    is_generated: bool
+    onset: float
+
+
+@dataclass(frozen=True)
 class Trouble:
-    """What goes wrong at one site: for each phrase, the configurations; and the ledger's entries."""
+    """What goes wrong at one site. Each problem comes with the name of its configuration."""
 
     site: Site
-    phrases: dict[str, list[str]] = field(default_factory=dict)
-    entries: dict[str, Known] = field(default_factory=dict)
-    new: dict[str, None] = field(default_factory=dict)
-    ranks: dict[str, tuple[bool, bool, float]] = field(default_factory=dict)  # For each phrase.
+    problems: Sequence[tuple[Problem, str]]
+    known: Mapping[str, Known]
 
     @property
-    def rank(self) -> tuple[bool, bool, float]:
-        return min(self.ranks.values())
-
-    @property
-    def is_note(self) -> bool:
-        return self.rank[0]
+    def rank(self) -> Remoteness:
+        return min(_remoteness(each) for each, _ in self.problems)
 
     @property
     def nearest_first(self) -> list[tuple[str, list[str]]]:
-        """The phrases: notes last, and else by how far their inputs are from the user's."""
-        ordered = sorted(self.phrases, key=self.ranks.__getitem__)
-        return [(phrase, list(dict.fromkeys(self.phrases[phrase]))) for phrase in ordered]
+        """Each phrase with its configurations."""
+        ordered = sorted(self.problems, key=lambda pair: _remoteness(pair[0]))
+        phrases = grouped((_phrase(each), name) for each, name in ordered)
+        return [(phrase, list(dict.fromkeys(names))) for phrase, names in phrases.items()]
+
+    @property
+    def entries(self) -> dict[str, Known]:
+        ids = (each.entry for each, _ in self.problems)
+        return {id: self.known[id] for id in ids if id and id in self.known}
+
+    @property
+    def new(self) -> list[str]:
+        return list(dict.fromkeys(p.finding for p, _ in self.problems if p.entry not in self.known))
 
     @property
     def workarounds(self) -> list[tuple[str, str]]:
@@ -74,7 +90,7 @@ class ExportStep:
 
 def verdict(results: Results, saved: Saved) -> str:
     check = results.check or ModelCheck("")
-    lines = [line for text in _site_lines(check.sites) for line in _wrapped(text)]
+    lines = _wrapped_each(_site_lines(check.sites))
     lines = lines if len(lines) <= _MOST_SITE_LINES else _wrapped(_site_counts(check.sites))
     lines = [] if check.is_onnx else ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
     lines += _layer_lines(results, saved)
@@ -86,15 +102,15 @@ def verdict(results: Results, saved: Saved) -> str:
         lines += [*_export_lines(names, steps), ""]
     lines += _whole_lines(check)
     lines += [] if check.is_onnx else [*_call_lines(check), *_table(check), ""]
-    lines += [line for note in notes(results) for line in _wrapped(note, "")]
+    lines += _wrapped_each(notes(results), "")
     lines += [*saved.lines, wording.headline(results)]
     return wording.printable("\n".join(lines))
 
 
 def place(site: Site) -> str:
     """As in "at net.py:12 in model.blocks[0].act". PyTorch's own modules have no line of the user's."""
-    inside = f"in {layer_text.module_path(site.module)}" if site.module else "in the model itself"
-    return f"at {site.file}:{site.line} {inside}" if site.file else inside
+    own = "" if site.module else "in the model itself"
+    return " ".join(filter(None, [layer_text.place(site), own]))
 
 
 def arguments(site: Site) -> str:
@@ -105,11 +121,15 @@ def arguments(site: Site) -> str:
 
 def exports(check: ModelCheck) -> list[tuple[str, tuple[ExportStep, ...]]]:
     """What there is to say of exporting and loading, with the configurations of which it is true."""
-    groups: dict[tuple[ExportStep, ...], list[str]] = {}
-    for each in () if check.is_onnx else check.configurations:
-        if steps := tuple(_export_steps(each)):
-            groups.setdefault(steps, []).append(each.name)
-    return [("; ".join(names), steps) for steps, names in groups.items()]
+    return _shared(() if check.is_onnx else check.configurations, _export_steps)
+
+
+def _shared(
+    configurations: Iterable[Configuration], told: Callable[[Configuration], Iterable[T]]
+) -> list[tuple[str, tuple[T, ...]]]:
+    """What is `told` of them, once, after the names of all of which it is true."""
+    groups = grouped((tuple(told(each)), each.name) for each in configurations)
+    return [("; ".join(names), said) for said, names in groups.items() if said]
 
 
 def _export_steps(found: Configuration) -> Iterator[ExportStep]:
@@ -141,29 +161,25 @@ def measurement_line(found: Measurement) -> str:
 
 def troubles(results: Results, told: Collection[str] = ()) -> list[Trouble]:
     """But for those on the example whose findings are `told` as wrong layers."""
-    check, known = results.check or ModelCheck(""), {entry.id: entry for entry in results.ledger}
-    found = [Trouble(site) for site in check.sites]
-    for configuration in check.configurations:
-        for problem in (
-            p for p in configuration.problems if p.on != "example" or p.finding not in told
-        ):
-            for trouble in found[problem.site : problem.site + 1]:
-                start = "a note: outside the bound" if problem.is_note else "wrong"
-                start += (
-                    " on your example: " if problem.on == "example" else " on generated inputs, "
-                )
-                trouble.phrases.setdefault(start + problem.text, []).append(configuration.name)
-                onset = math.inf if problem.onset is None else problem.onset
-                trouble.ranks[start + problem.text] = (
-                    problem.is_note,
-                    problem.on != "example",
-                    onset,
-                )
-                if problem.entry in known:
-                    trouble.entries[problem.entry] = known[problem.entry]
-                else:
-                    trouble.new[problem.finding] = None
-    return [trouble for trouble in found if trouble.phrases]
+    check, known = results.check or ModelCheck(""), layer_text.known(results)
+    found = grouped(
+        (problem.site, (problem, each.name))
+        for each in check.configurations
+        for problem in each.problems
+        if problem.on != "example" or problem.finding not in told
+    )
+    return [Trouble(site, found[at], known) for at, site in enumerate(check.sites) if at in found]
+
+
+def _remoteness(problem: Problem) -> Remoteness:
+    onset = math.inf if problem.onset is None else problem.onset
+    return Remoteness(problem.is_note, problem.on == "generated", onset)
+
+
+def _phrase(problem: Problem) -> str:
+    start = "a note: outside the bound" if problem.is_note else "wrong"
+    inputs = "your example:" if problem.on == "example" else "generated inputs,"
+    return f"{start} on {inputs} {problem.text}"
 
 
 def calls_summary(check: ModelCheck, found: Configuration) -> str:
@@ -191,12 +207,9 @@ def whole_summary(found: Configuration) -> str:
     close = [each for each in found.measurements if each.verdict == "close" and each.size]
     parts = ["inconclusive in part"] * any(m.verdict != "close" for m in found.measurements)
     for each in sorted(close, key=lambda m: (m.error or 0) / (m.size or 1))[-1:]:
-        eager = (
-            ""
-            if each.eager_error is None
-            else f" (eager {each.eager_error / (each.size or 1):.0e})"
-        )
-        parts.insert(0, f"relative error {(each.error or 0) / (each.size or 1):.0e}{eager}")
+        size = each.size or 1
+        eager = "" if each.eager_error is None else f" (eager {each.eager_error / size:.0e})"
+        parts.insert(0, f"relative error {(each.error or 0) / size:.0e}{eager}")
     return ", ".join(parts) or "equal, but empty or all 0"
 
 
@@ -226,27 +239,21 @@ def notes(results: Results) -> list[str]:
     if check.is_onnx:
         return found
     if (best := check.recommended) is None:
-        return [
-            *found,
-            "No configuration is " + ("shown to be sound." if check.exit_status != 1 else "sound."),
-        ]
+        shown = "shown to be " * (check.exit_status != 1)
+        return [*found, f"No configuration is {shown}sound."]
     changes = f", after {listed(best.changes)}" if best.changes else ""
     grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
     return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
 
 
 def _gap_notes(check: ModelCheck) -> Iterator[str]:
-    groups: dict[str, list[str]] = {}
-    for each in check.unchecked:
-        if each.outcome == NOT_CHECKED or check.recommended:
-            groups.setdefault("; ".join(layer_text.gaps(each)), []).append(each.name)
-    return (f"Not checked on {'; '.join(names)}: {why}." for why, names in groups.items() if why)
+    unchecked = [c for c in check.unchecked if c.outcome == NOT_CHECKED or check.recommended]
+    for names, gaps in _shared(unchecked, layer_text.gaps):
+        yield f"Not checked on {names}: {'; '.join(gaps)}."
 
 
 def _rule_notes(check: ModelCheck) -> Iterator[str]:
-    groups: dict[tuple[str, str], list[Site]] = {}
-    for site in check.broken_rules:
-        groups.setdefault((site.op, site.skipped), []).append(site)
+    groups = grouped(((site.op, site.skipped), site) for site in check.broken_rules)
     for (op, rule), sites in groups.items():
         more = f" and {wording.counted(len(sites) - 1, 'other place')}" * (len(sites) > 1)
         yield (
@@ -257,7 +264,7 @@ def _rule_notes(check: ModelCheck) -> Iterator[str]:
 
 def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
     """A PyTorch model's configurations are in the table, and are told here only for what is amiss."""
-    check, known = results.check or ModelCheck(""), {entry.id: entry for entry in results.ledger}
+    check, known = results.check or ModelCheck(""), layer_text.known(results)
     room = _MOST_LAYERS
     for each in check.configurations:
         lines = [*_wrong_lines(each, known, saved, max(room, 1)), *_doubt_lines(each, known)]
@@ -273,7 +280,7 @@ def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
         if each.inspection and check.is_onnx:
             yield from _wrapped(f"Inputs: {layer_text.inputs(each)}.")
             yield from _wrapped(f"{layer_text.counts(each)}.")
-        yield from (line for text in layer_text.findings(each) for line in _wrapped(text))
+        yield from _wrapped_each(layer_text.findings(each))
         yield from [*lines, ""]
 
 
@@ -283,8 +290,7 @@ def _wrong_lines(
     for count, each in enumerate(found.wrong_layers[:most]):
         yield from _wrapped(f"{'Then' if count else 'FIRST WRONG LAYER'}: {layer_text.title(each)}")
         yield from _error_lines(each.detail, "    ")
-        for text in filter(None, [layer_text.effect(each), *layer_text.cause(each, known)]):
-            yield from _wrapped(text, "    ")
+        yield from _wrapped_each([layer_text.effect(each), *layer_text.cause(each, known)], "    ")
         if (each.id or each.finding) and not saved.why_not:
             yield f"    {layer_text.repro(each, saved.folder)}"
     if rest := found.wrong_layers[most:]:
@@ -309,14 +315,10 @@ def _doubt_lines(found: Configuration, known: Mapping[str, Known]) -> Iterator[s
         )
     yield from ["  ... and more that is not judged, in the report"] * (len(reasons) > _MOST_ALIKE)
     told = (*layer_text.trust(found), *layer_text.simulation(found))
-    yield from (line for text in told for line in _wrapped(text))
+    yield from _wrapped_each(told)
     losses = found.simulation.losses if found.simulation else ()
-    yield from (
-        line for each in losses[:_MOST_ALIKE] for line in _wrapped(layer_text.loss(each), "    ")
-    )
-    yield from [f"    ... and {len(losses) - _MOST_ALIKE:,} more tensors in the report"] * (
-        len(losses) > _MOST_ALIKE
-    )
+    yield from _wrapped_each(map(layer_text.loss, losses[:_MOST_ALIKE]), "    ")
+    yield from _rest(losses[_MOST_ALIKE:], "    ", "more tensors")
     if len(found.keep_float32) > _MOST_KEPT:
         yield "  The report has the list, as node_block_list for onnxruntime's float16 converter."
     elif found.keep_float32:
@@ -354,16 +356,8 @@ def _call_lines(check: ModelCheck) -> list[str]:
 
 
 def _whole_lines(check: ModelCheck) -> Iterator[str]:
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for each in () if check.is_onnx else check.configurations:
-        if lines := tuple(_oddities(each)):
-            groups.setdefault(lines, []).append(each.name)
-    for lines, names in groups.items():
-        yield from [
-            *_wrapped(f"Whole model on {'; '.join(names)} (a measurement):", ""),
-            *lines,
-            "",
-        ]
+    for names, lines in _shared(() if check.is_onnx else check.configurations, _oddities):
+        yield from [*_wrapped(f"Whole model on {names} (a measurement):", ""), *lines, ""]
 
 
 def _oddities(found: Configuration) -> Iterator[str]:
@@ -371,8 +365,7 @@ def _oddities(found: Configuration) -> Iterator[str]:
     odd.sort(key=lambda each: (each.verdict != "wrong", _is_void(each)))
     for each in odd[:_MOST_ALIKE]:
         yield from _error_lines(measurement_line(each), "  ")
-    if len(odd) > _MOST_ALIKE:
-        yield f"  ... and {len(odd) - _MOST_ALIKE} more in the report"
+    yield from _rest(odd[_MOST_ALIKE:], "  ")
     if len(whole_summary(found)) > _LAST_COLUMN and not found.measurements:
         yield from _error_lines(found.message, "  ")
 
@@ -384,9 +377,7 @@ def _site_counts(sites: Sequence[Site]) -> str:
 
 def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
     """One line of code may serve many modules, as in a Sequential. The report has them all."""
-    groups: dict[tuple[str, str, int, str], list[Site]] = {}
-    for site in (each for each in sites if each.arithmetic):
-        groups.setdefault((site.op, site.file, site.line, site.skipped), []).append(site)
+    groups = grouped(((s.op, s.file, s.line, s.skipped), s) for s in sites if s.arithmetic)
     for group in groups.values():
         for site in group if len(group) <= _MOST_ALIKE else group[:1]:
             count = f" ({site.calls} calls)" if site.calls > 1 else ""
@@ -424,20 +415,19 @@ def _table(check: ModelCheck) -> list[str]:
     for each in chosen[:_MOST_ROWS]:
         whole = whole_summary(each)
         whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
-        rows.append(
-            [
-                each.name,
-                layer_text.outcome(each),
-                layer_text.cell(each),
-                calls_summary(check, each),
-                whole,
-            ]
-        )
+        verdict, calls = layer_text.outcome(each), calls_summary(check, each)
+        rows.append([each.name, verdict, layer_text.cell(each), calls, whole])
     widths = [max(len(row[i]) for row in rows) for i in range(4)]
     lines = ["  ".join([*map(str.ljust, row, widths), row[4]]).rstrip() for row in rows]
-    return lines + [f"... and {len(chosen) - _MOST_ROWS} more in the report"] * (
-        len(chosen) > _MOST_ROWS
-    )
+    return lines + _rest(chosen[_MOST_ROWS:])
+
+
+def _rest(left_out: Sized, indent: str = "", more: str = "more") -> list[str]:
+    return [f"{indent}... and {len(left_out):,} {more} in the report"] if len(left_out) else []
+
+
+def _wrapped_each(texts: Iterable[str], indent: str = "  ") -> list[str]:
+    return [line for text in texts for line in _wrapped(text, indent)]
 
 
 def _wrapped(text: str, indent: str = "  ") -> list[str]:

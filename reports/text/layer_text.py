@@ -2,15 +2,18 @@
 
 import math
 import shlex
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import PurePath
+from typing import TypeVar
 
-from reports.format.checks import NOT_CHECKED, SOUND, Configuration, listed
+from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site, listed
 from reports.format.layers import NOT_FINITE, Comparison, Deviation, Loss
-from reports.format.results import Known
+from reports.format.results import Known, Results
 from reports.text.wording import counted
 
+Key = TypeVar("Key")
+T = TypeVar("T")
 _MOST_NAMED = 3
 _DEFAULT_FOLDER = PurePath("conformance-report")
 
@@ -26,6 +29,17 @@ def some(names: tuple[str, ...], most: int = _MOST_NAMED) -> str:
     return ", ".join(names[:most]) + more
 
 
+def grouped(pairs: Iterable[tuple[Key, T]]) -> dict[Key, list[T]]:
+    found: dict[Key, list[T]] = {}
+    for key, each in pairs:
+        found.setdefault(key, []).append(each)
+    return found
+
+
+def known(results: Results) -> dict[str, Known]:
+    return {entry.id: entry for entry in results.ledger}
+
+
 def module_path(module: str) -> str:
     """As in model.blocks[0].act."""
     return "model" + "".join(
@@ -33,7 +47,7 @@ def module_path(module: str) -> str:
     )
 
 
-def place(found: Deviation) -> str:
+def place(found: Deviation | Site) -> str:
     line = f"at {found.file}:{found.line}" * bool(found.file)
     return " ".join(filter(None, [line, found.module and f"in {module_path(found.module)}"]))
 
@@ -50,8 +64,7 @@ def counts(found: Configuration) -> str:
 
 def arithmetic(found: Configuration) -> str:
     """A share that is not all of it never rounds to 100%."""
-    coverage = found.inspection.coverage if found.inspection else None
-    if not (coverage and coverage.operations):
+    if not (coverage := found.coverage).operations:
         return ""
     share = math.floor(1000 * coverage.judged / coverage.operations) / 10
     share = min(share, 99.9) if found.layers.unjudged else share
@@ -81,8 +94,7 @@ def gaps(found: Configuration) -> list[str]:
 
 def trust(found: Configuration) -> Iterator[str]:
     """What becomes of the nodes that are not judged."""
-    if not (coverage := found.inspection.coverage if found.inspection else None):
-        return
+    coverage = found.coverage
     if coverage.vouched:
         yield f"Checked as the calls that they come from: {types(coverage.vouched)}."
     if coverage.trusted:
@@ -96,11 +108,8 @@ def cell(found: Configuration) -> str:
     """For a table of configurations."""
     if not found.inspection:
         return "not run"
-    parts = {
-        "wrong": len(found.wrong_layers),
-        "judged": found.layers.judged,
-        "not judged": found.layers.unjudged,
-    }
+    wrong, layers = len(found.wrong_layers), found.layers
+    parts = {"wrong": wrong, "judged": layers.judged, "not judged": layers.unjudged}
     return ", ".join(f"{count:,} {what}" for what, count in parts.items() if count) or "only moves"
 
 
@@ -113,14 +122,10 @@ def effect(found: Deviation) -> str:
     if found.effect is None:
         return ""
     who = "With others like it, it" if found.together else "It"
-    moves = (
-        "puts NaN or inf in the outputs"
-        if found.effect >= NOT_FINITE
-        else f"moves the outputs by {share(found.effect)}"
-    )
-    return f"{who} {moves}" + (
-        f", where rounding moves them by {share(found.rounding)}." if found.rounding else "."
-    )
+    moves = f"moves the outputs by {share(found.effect)}"
+    moves = "puts NaN or inf in the outputs" if found.effect >= NOT_FINITE else moves
+    rounding = f", where rounding moves them by {share(found.rounding)}" if found.rounding else ""
+    return f"{who} {moves}{rounding}."
 
 
 def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
@@ -172,16 +177,11 @@ def _compared(found: Comparison, first: str, second: str) -> str:
 
 def unjudged(found: Configuration) -> list[tuple[str, tuple[str, ...]]]:
     """Each reason with its nodes, the commonest first."""
-    rows = [row for row in found.rows if row.why]
-    reasons = Counter(row.why for row in rows).most_common()
-    named = [
-        (why, tuple(dict.fromkeys(n for row in rows if row.why == why for n in row.nodes)))
-        for why, _ in reasons
-    ]
+    reasons = grouped((row.why, row.nodes) for row in found.rows if row.why)
+    commonest = sorted(reasons, key=lambda why: -len(reasons[why]))
+    named = [(why, tuple(dict.fromkeys(chain(*reasons[why])))) for why in commonest]
     reached = {name for row in found.rows for name in row.nodes}
-    never = tuple(
-        name for names in found.coverage.open.values() for name in names if name not in reached
-    )
+    never = tuple(name for name in chain(*found.coverage.open.values()) if name not in reached)
     return [*named, *[("no input reached them", never)] * bool(never)]
 
 
@@ -193,7 +193,7 @@ def loss(found: Loss) -> str:
 def simulation(found: Configuration) -> Iterator[str]:
     if not (run := found.simulation):
         return
-    dtype, is_enough = run.dtype or found.dtype, run.error <= run.limit
+    dtype, is_enough = run.dtype or found.dtype, run.is_enough
     verdict = "is enough" if is_enough else "is NOT enough"
     verdict = "is not shown to be enough" if is_enough and found.outcome == NOT_CHECKED else verdict
     moved = "hold NaN or inf" if run.error >= NOT_FINITE else f"move by {share(run.error)}"
@@ -206,14 +206,10 @@ def simulation(found: Configuration) -> Iterator[str]:
         f"{dtype} {verdict} on these inputs. In a simulation that rounds to it after every node, as a "
         f"device that computes in it does, {effect}."
     )
-    for first in [
-        x for x in run.losses[:1] if x.kind == "overflows" and not (is_enough or x.is_mask)
-    ]:
-        yield (
-            f"The first tensor to overflow is {first.tensor}"
-            + f", from {first.node}" * bool(first.node)
-            + "."
-        )
+    for first in () if is_enough else run.losses[:1]:
+        if first.kind == "overflows" and not first.is_mask:
+            node = f", from {first.node}" * bool(first.node)
+            yield f"The first tensor to overflow is {first.tensor}{node}."
     if found.keep_float32:
         yield (
             f"With {counted(len(found.keep_float32), 'node')} kept in float32, the same simulation moves "

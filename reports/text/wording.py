@@ -89,10 +89,7 @@ def _model_headline(check: ModelCheck) -> str:
         firsts = [
             f", first at {each.nodes[-1]}" for c in wrong for each in c.wrong_layers if each.nodes
         ]
-        if (
-            all(c.simulation and c.simulation.error > c.simulation.limit for c in wrong)
-            and not firsts
-        ):
+        if all(c.simulation and not c.simulation.is_enough for c in wrong) and not firsts:
             dtypes = dict.fromkeys(c.simulation.dtype or c.dtype for c in wrong if c.simulation)
             return f"FAIL: {listed(dtypes)} is not enough, in a simulation"
         return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(

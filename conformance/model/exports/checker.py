@@ -96,10 +96,8 @@ class ExportChecker:
         cleared = cleared_sites(found, calls, locator)
         lacking = [at for at, each in calls.items() if each.variant and not each.cases]
         if found.outcome in (SOUND, "wrong") and not cleared.issuperset(lacking):
-            # Later configurations keep these values.
-            calls |= zip(
-                list(calls), grouped(whole.ask("tracing", "trace", True).calls), strict=False
-            )
+            with_values = grouped(whole.ask("tracing", "trace", True).calls)
+            calls |= zip(list(calls), with_values, strict=False)  # For later configurations too.
         found = self._with_calls(found, calls, cleared, target)
         meaning = found.inspection.meaning if found.inspection else None
         is_valid = not any(self._sites[at].outside_domain for at in calls)
@@ -107,12 +105,9 @@ class ExportChecker:
             findings = {each.id: each for part in self._findings.results for each in part.findings}
             found = Culprits(whole, target, locator).added_to(found, self._sites, findings)
         if locator:
-            right = (
-                set(found.judged) - cleared - {p.site for p in found.problems if p.on == "example"}
-            )
-            found = with_vouched_nodes(
-                found, locator, (self._nodes(calls[at], target) for at in right)
-            )
+            doubted = {each.site for each in found.problems if each.on == "example"}
+            right = (self._nodes(calls[at], target) for at in {*found.judged} - cleared - doubted)
+            found = with_vouched_nodes(found, locator, right)
         return _concluded(found, self._sites)
 
     def _nodes(self, calls: SiteCases, target: Target) -> tuple[Site, list[str]]:

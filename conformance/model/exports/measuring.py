@@ -53,9 +53,8 @@ def _output(eager: Eager, actual: Array, found: Measurement, dtype: str) -> Meas
     own = eager.outputs[found.output]
     if actual.dtype != own.dtype:
         return _differs(found, f"{actual.dtype} instead of {own.dtype}")
-    if (
-        found.output in eager.drawn
-    ):  # No number of runs bounds a rare event, in values or in shapes.
+    # No number of runs bounds a rare event, in values or in shapes.
+    if found.output in eager.drawn:
         return replace(found, verdict="inconclusive", detail=DRAWN)
     if actual.shape != own.shape:
         return _differs(found, f"shape {actual.shape} instead of {own.shape}")

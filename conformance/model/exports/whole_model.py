@@ -48,9 +48,8 @@ class WholeModel:
         if dtype == self.dtype:
             return self
         model = dataclasses.replace(self.model, dtype=dtype)
-        return WholeModel(
-            self.worker, model, self.worker.ask("tracing", "trace", model), self.notes
-        )
+        trace = self.worker.ask("tracing", "trace", model)
+        return WholeModel(self.worker, model, trace, self.notes)
 
     def eager(self, scale: float) -> Eager | None:
         try:

@@ -82,6 +82,10 @@ class ModelWithInputs:
             varying |= set(node.output) if found[-1] else set()
         return found
 
+    def is_constant(self, name: str) -> bool:
+        at = self.graph.writers.get(name)
+        return name in self.graph.weights if at is None else not self.varies[at]
+
     @cached_property
     def sizes(self) -> dict[str, int]:
         """Each tensor's elements. Where ONNX cannot tell, as many as its node's largest input has."""

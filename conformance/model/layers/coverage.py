@@ -104,7 +104,7 @@ def _inside(body: onnx.GraphProto, outer: Shapes) -> int:
 def empty_outputs(survey: Survey) -> Iterator[str]:
     """A phrase for each output that is no evidence, or that rounding has lost."""
     model, graph = survey.model, survey.model.graph
-    names = [n for n in graph.outputs if n in survey.watched and model.varies[graph.writers[n]]]
+    names = [n for n in graph.outputs if n in survey.watched and not model.is_constant(n)]
     outputs = {name: numbers(survey.outputs[name]) for name in names}
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
     is_dead = len(reals) == len(outputs) and not any(each.any() for each in reals.values())

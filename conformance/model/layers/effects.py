@@ -6,7 +6,7 @@ the plain cases, and the others take the `RoundingSpread`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -117,18 +117,18 @@ class Effects:
 
     def _is_slight(self, surveyed: SurveyedLayer) -> bool:
         """Whether an activation has only lost the digits of its tail, by rounding beside 1 in float32."""
-        kept, kinds = self.survey.kept, set(surveyed.layer.kind(self.survey.model).split(" + "))
+        kinds = set(surveyed.layer.kind(self.survey.model).split(" + "))
         most = SIGMAS * _ROUNDING_OF_ONE * (1 if kinds <= PROBABILITIES else _LONGEST_TAIL)
-        return not _WITH_TAILS.isdisjoint(kinds) and all(
-            gaps(numbers(kept[ACTUAL, name]), numbers(kept[TRUE, name])).max(initial=0) <= most
-            for name in surveyed.layer.outputs
-        )
+        errors = (gaps(*map(numbers, pair)).max(initial=0) for pair in self._pairs(surveyed))
+        return not _WITH_TAILS.isdisjoint(kinds) and all(each <= most for each in errors)
 
     def _own_size(self, surveyed: SurveyedLayer) -> float:
+        return max(distance(*pair) for pair in self._pairs(surveyed))
+
+    def _pairs(self, surveyed: SurveyedLayer) -> Iterator[tuple[Array, Array]]:
+        """Each output as the runtime gave it, and as it should be."""
         kept = self.survey.kept
-        return max(
-            distance(kept[ACTUAL, name], kept[TRUE, name]) for name in surveyed.layer.outputs
-        )
+        return ((kept[ACTUAL, name], kept[TRUE, name]) for name in surveyed.layer.outputs)
 
     @cached_property
     def _with_all(self) -> Tensors:

@@ -30,14 +30,11 @@ def archive(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> bytes:
         / SIGMAS,
     }
     for at, array in enumerate(inputs.values()):
-        arrays[f"input_{at}"] = (
-            array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-        )
+        is_storable = array.dtype.name != "bfloat16"
+        arrays[f"input_{at}"] = array if is_storable else array.astype(np.float32)
     for at, answer in enumerate(truth.answers):
         arrays[f"expected_{at}"] = widened(np.asarray(answer.value))
         limit = truth.likely_limit(at) if isinstance(answer, Bounded) else 0
-        arrays[f"bound_{at}"] = np.broadcast_to(np.maximum(limit, 0), answer.value.shape).astype(
-            np.float64
-        )
+        arrays[f"bound_{at}"] = np.full(answer.value.shape, np.maximum(limit, 0), np.float64)
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()

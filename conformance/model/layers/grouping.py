@@ -33,10 +33,14 @@ class Layer:
         """The nodes that a user would call the layer: not those that prepare its constants and shapes."""
         return [model.graph.nodes[at] for at in self.nodes if model.varies[at] or at == self.last]
 
+    def working(self, model: ModelWithInputs) -> list[str]:
+        """The types of the nodes that compute on what the inputs give."""
+        own = (at for at in self.nodes if model.computes[at] and model.varies[at])
+        return [model.graph.nodes[at].op_type for at in own]
+
     def kind(self, model: ModelWithInputs) -> str:
-        """The types of the nodes that compute, as in "Conv + Relu"."""
-        own = [at for at in self.nodes if model.computes[at] and model.varies[at]] or [self.last]
-        return " + ".join(model.graph.nodes[at].op_type for at in own)
+        """As in "Conv + Relu"."""
+        return " + ".join(self.working(model)) or model.graph.nodes[self.last].op_type
 
 
 def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value: bool) -> set[str]:
@@ -79,13 +83,9 @@ def _layer(graph: Graph, exposed: Collection[str], last: int) -> Layer:
         waiting += earlier
     order = sorted(nodes)
     taken = dict.fromkeys(name for at in order for name in graph.reads[at])
-    return Layer(
-        tuple(order),
-        tuple(
-            n
-            for n in taken
-            if n in graph.inputs or (n in exposed and graph.writers[n] not in nodes)
-        ),
-        tuple(name for name in taken if name in graph.weights),
-        tuple(name for name in graph.nodes[last].output if name in exposed),
+    given = (
+        n for n in taken if n in graph.inputs or (n in exposed and graph.writers[n] not in nodes)
     )
+    weights = (name for name in taken if name in graph.weights)
+    outputs = (name for name in graph.nodes[last].output if name in exposed)
+    return Layer(tuple(order), tuple(given), tuple(weights), tuple(outputs))

@@ -61,16 +61,11 @@ def model_of(
         dict.fromkeys(name for layer in part for name in layer.weights),
         [each for each in graph.proto.graph.value_info if is_open and each.name in inner],
     )
-    constants = (
-        onnx.numpy_helper.from_array(a, name) for name, a in given.items() if name not in variable
-    )
-    proto.graph.initializer.extend(constants)
+    constants = (name for name in given if name not in variable)
+    proto.graph.initializer.extend(onnx.numpy_helper.from_array(given[n], n) for n in constants)
     return proto.SerializeToString()
 
 
 def varying(model: ModelWithInputs, given: Mapping[str, Array]) -> dict[str, Array]:
     """The others go into a part as constants, which they are to the runtime in the whole model."""
-    writers = model.graph.writers
-    return {
-        name: a for name, a in given.items() if name not in writers or model.varies[writers[name]]
-    }
+    return {name: array for name, array in given.items() if not model.is_constant(name)}

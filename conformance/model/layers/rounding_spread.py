@@ -116,10 +116,10 @@ class _Run:
 
     def _read(self, at: int, name: str, array: Array) -> Array:
         model = self.survey.model
-        writer = model.graph.writers.get(name)
-        is_constant = name in model.graph.weights if writer is None else not model.varies[writer]
-        is_folded = is_constant and model.varies[at] and model.graph.nodes[at].op_type in _FOLDED
-        if not (is_folded and (form := FORMATS.get(str(model.dtype(name))))):
+        is_folded = model.varies[at] and model.graph.nodes[at].op_type in _FOLDED
+        if not (
+            is_folded and model.is_constant(name) and (form := FORMATS.get(str(model.dtype(name))))
+        ):
             return array
         return self._roughened(array := numbers(array), form.u * np.abs(array))
 

@@ -51,9 +51,8 @@ def judged(
     if why := next(filter(None, (unknown(node, model.graph.opset) for node in nodes)), ""):
         return LayerVerdict(why=why)
     try:
-        if not any(model.computes[at] for at in layer.nodes) and (
-            found := _moved(model, layer, inputs, outputs)
-        ):
+        only_moves = not any(model.computes[at] for at in layer.nodes)
+        if only_moves and (found := _moved(model, layer, inputs, outputs)):
             return found
         truth = truth_of(model, layer, inputs)
     except BEYOND as error:
@@ -99,12 +98,7 @@ def _why_void(
     model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array], true: Sequence[Array]
 ) -> str:
     """On such values, a wrong kernel gives what a right one does."""
-    kinds = {
-        model.graph.nodes[at].op_type
-        for at in layer.nodes
-        if model.computes[at] and model.varies[at]
-    }
-    if not kinds:
+    if not (kinds := set(layer.working(model))):
         return ""
     if not any(each.size for each in true):
         return "it has no elements on these inputs"
@@ -115,9 +109,8 @@ def _why_void(
     ]
     zeros = [not each.any() for each in reals]
     is_dead = any(zeros) and (kinds & PRODUCTS or (all(zeros) and kinds - _OF_MASKS))
-    return "it is given only zeros on these inputs" * bool(
-        is_dead and not _takes_masks(model, layer)
-    )
+    is_void = is_dead and not _takes_masks(model, layer)
+    return "it is given only zeros on these inputs" if is_void else ""
 
 
 def _takes_masks(model: ModelWithInputs, layer: Layer) -> bool:
@@ -125,10 +118,8 @@ def _takes_masks(model: ModelWithInputs, layer: Layer) -> bool:
     graph = model.graph
     nodes = graph.before(layer.outputs)
     inputs = {name for at in nodes for name in graph.reads[at]} & model.inputs.keys()
-    weights = {
-        name for at in nodes if model.varies[at] for name in graph.reads[at]
-    } & graph.weights.keys()
-    tables = (name for name in weights if len(graph.weights[name].dims) > 1)
+    read = {name for at in nodes if model.varies[at] for name in graph.reads[at]}
+    tables = (name for name in read & graph.weights.keys() if len(graph.weights[name].dims) > 1)
     return not any(map(model.is_real, (*inputs, *tables)))
 
 

@@ -1,5 +1,6 @@
 """Is a 16-bit dtype enough? And if not, which nodes must be kept in float32?"""
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,12 +42,9 @@ def simulated(
 def _own_narrow_dtype(survey: Survey) -> str:
     """One that only the outputs are cast to costs nothing but their own rounding."""
     model = survey.model
-    nodes = (
-        node for node, computes in zip(model.graph.nodes, model.computes, strict=True) if computes
-    )
     dtypes = {
         survey.dtype(name)
-        for node in nodes
+        for node in itertools.compress(model.graph.nodes, model.computes)
         for name in node.output
         if "Cast" not in node.op_type or name in model.graph.readers
     }
