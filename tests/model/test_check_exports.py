@@ -97,7 +97,7 @@ def test_the_needed_changes_are_named_and_the_printed_call_gives_that_export(
 
     exec(script.whole(export.changes), {})
     eager = whole.eager(made, 1.0, ())
-    for content in (export.graph.content, onnx.load("model.onnx").SerializeToString()):
+    for content in (export.file.content, onnx.load("model.onnx").SerializeToString()):
         outputs = ort.load(Blueprint("model", ""), content)(export.feed(eager.inputs))
         tensors = [output for output, kept in zip(outputs, export.kept, strict=True) if kept]
         for actual, expected in zip(tensors, eager.outputs.values(), strict=True):
@@ -131,7 +131,7 @@ def test_an_export_that_nothing_mends_shows_both_errors_in_whole_lines(model):
     body = "(fail() if torch.jit.is_tracing() else x)"
     source = "def fail(): raise ValueError('word ' * 200 + 'end\\n' + 'next ' * 99)" + net(body)
     _, export, plain_error = export_of(model(source), TORCHSCRIPT)
-    assert export.graph is None
+    assert export.file is None
     assert [line.split()[-1] for line in plain_error.splitlines()] == ["end", "next"]
     failed = Configuration(
         "ort", 18, "float32", "does not export", export.error, plain_error="A: b", changes=("x",)
