@@ -38,7 +38,7 @@ def test_a_huge_inner_tensor_is_refused_however_small_the_inputs(tmp_path):
 
 
 def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_rooms", lambda: [(1 << 20, "a small machine")])
+    monkeypatch.setattr(memory, "_bytes_left", lambda: [(1 << 20, "a small machine")])
     with zipfile.ZipFile(tmp_path / "x.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("x.npy", bytes(2 << 20))
     with pytest.raises(UsageError, match=r"too large.* a small machine leaves"):
