@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.core.dtypes import is_float, rounded, widened
-from conformance.ledger.model import Model, formula, further_error, in_dtype, narrower
+from conformance.ledger.model import Model, further_error, narrower
 from conformance.ledger.observed import Observed
 from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
 
@@ -39,11 +39,6 @@ def attribute_between(
 def input_given(seen: Observed, input: str) -> bool:
     """The optional input is present."""
     return input in seen.case.inputs
-
-
-def input_dtype(seen: Observed, input: str, among: list[str]) -> bool:
-    """The input has one of these dtypes."""
-    return input in seen.case.inputs and seen.case.inputs[input].dtype.name in among
 
 
 def input_rank(seen: Observed, input: str, among: list[int]) -> bool:
@@ -147,13 +142,6 @@ def with_default(model: Model, name: str) -> Model:
     )
 
 
-def attributes_rounded(model: Model, to: Float | None = None) -> Model:
-    """Rounds real attributes to this dtype, or else to the dtype under test."""
-    dtype = to or model.case.dtype
-    reals = {name: value for name, value in model.case.attrs.items() if isinstance(value, float)}
-    return model.with_attributes(**{k: float(in_dtype(dtype, v)) for k, v in reals.items()})
-
-
 @further_error
 def errs_by(
     case: Case,
@@ -193,18 +181,6 @@ def wraps_integers(model: Model) -> Model:
     return model.with_inputs(**inputs).revised(
         lambda case, p, answer: replace(answer, value=wrapped(answer.value))
     )
-
-
-@formula
-def coarse_step(
-    case: Case, p: Precision, step: str, roundings: int, below: float
-) -> tuple[Answer, ...]:
-    """In a formula, each result of the ATen op `step` whose size is `below` this errs by up to this
-    many `roundings` of 1 in the accumulator. It explains nothing where there is no such result.
-    """
-    if not case.op.origin:
-        raise ValueError(f"{case.op.name} is not a formula")
-    return case.op.origin.with_coarse_step(case, p, step, roundings, below)
 
 
 def _either(first: Answer, second: Answer) -> Answer:

@@ -63,6 +63,11 @@ class Model:
         assert isinstance(found, Bounded)
         return found
 
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        """That of the first output."""
+        return self.truth().answers[0].value.shape
+
     def truth(self) -> Truth:
         return Truth(self.case, self.precision, self.derive(self.case, self.precision))
 
@@ -70,28 +75,32 @@ class Model:
 _Function = Callable[..., Any]
 
 
-def _decorator(apply: Callable[[Model, _Function], Model]) -> Callable[[_Function], _Function]:
-    """It makes a model of a function, whose parameters after the given ones come from the ledger."""
+def describing(given: int) -> Callable[[_Function], Callable[[_Function], _Function]]:
+    """Turns `apply(model, function)` into a decorator that makes a model of such a function.
 
-    def decorate(function: _Function) -> _Function:
+    `apply` passes the function its first `given` arguments, and a ledger entry the others.
+    """
+
+    def decorate(apply: _Function, function: _Function) -> _Function:
         def fault(model: Model, **parameters: Any) -> Model:
             return apply(model, functools.partial(function, **parameters))
 
         first, _ = inspect.signature(fault).parameters.values()
-        every = inspect.signature(function).parameters.values()
-        own = [each for each in every if each.annotation not in (Model, Case, Precision, Bounded)]
+        own = list(inspect.signature(function).parameters.values())[given:]
         vars(fault)["__signature__"] = inspect.Signature([first, *own])
         return functools.wraps(function)(fault)
 
-    return decorate
+    return lambda apply: functools.partial(decorate, apply)
 
 
 # For a function of (case, p) that works the result out afresh.
-formula = _decorator(Model.computing)
+formula = describing(2)(Model.computing)
 # For one of (model, case, p) that builds on what the model computed so far.
-revision = _decorator(lambda model, function: model.computing(functools.partial(function, model)))
-# For one of (case, p, answer) that gives how much further each real output may err.
-further_error = _decorator(Model.widened)
+revision = describing(3)(lambda model, f: model.computing(functools.partial(f, model)))
+# For one of (case, p, answer) that changes each real output, or gives how much further it may err.
+changed_answer, further_error = describing(3)(Model.revised), describing(3)(Model.widened)
+# For one of (model, output) that brings an output of the wrong shape to the right one.
+misshapen = describing(2)(lambda model, f: model.read_by(functools.partial(f, model)))
 
 
 def changed(case: Case, **attrs: Any) -> Case:

@@ -17,17 +17,18 @@ from conformance.ledger.model import (
     formula,
     formula_of,
     further_error,
+    misshapen,
     real,
     revision,
     tracked,
 )
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.class_losses import Kernel, following, plain_kernel
+from conformance.ledger.shared.class_losses import Kernel, loss_kernels, plain_kernel
 from conformance.ledger.shared.norms import one_pass_moments
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.values import keeps_float32_digits
 from conformance.ops.forms.arguments import each
-from reference.numerics import FORMATS, Array, Bounded, Precision, domain
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision, domain
 from reference.numerics.arithmetic import cast, multiply
 from reference.numerics.named import picked, read, unknown, wide
 from reference.numerics.tracked import Tracked
@@ -95,18 +96,19 @@ def takes_a_nan_sum_for_tiny(model: Model) -> Model:
     """Takes 1e-20 for a softmax's sum where that is NaN. The shift is any logit of such a row,
     since a NaN can hide others from a vectorised maximum.
     """
-
-    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
-        plain, x, ends = plain_kernel(case, p, batch), batch.x, _extremes(batch.x, -1)
-        lost = ~np.isfinite(x.max(-1, keepdims=True))
-        # The largest also goes alone, since a span whose far end overflows keeps only its near one.
-        for shift in (Span.around(*ends), Span.around(ends[-1])):
-            hidden = (Span.around(x) - shift - np.log(_LEAST_SUM)).rounded(p, 2)
-            pairs = itertools.product(hidden.corners, plain.log_p.corners)
-            yield replace(plain, log_p=Span.around(*(np.where(lost, *pair) for pair in pairs)))
-
     # The 1e-20 is a float32 number, as an exported smoothing's factors are.
-    return following(kernels, keeps_float32_digits(model))
+    return _with_a_hidden_sum(keeps_float32_digits(model))
+
+
+@loss_kernels
+def _with_a_hidden_sum(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+    plain, x, ends = plain_kernel(case, p, batch), batch.x, _extremes(batch.x, -1)
+    lost = ~np.isfinite(x.max(-1, keepdims=True))
+    # The largest also goes alone, since a span whose far end overflows keeps only its near one.
+    for shift in (Span.around(*ends), Span.around(ends[-1])):
+        hidden = (Span.around(x) - shift - np.log(_LEAST_SUM)).rounded(p, 2)
+        pairs = itertools.product(hidden.corners, plain.log_p.corners)
+        yield replace(plain, log_p=Span.around(*(np.where(lost, *pair) for pair in pairs)))
 
 
 def _extremes(x: Array, axis: int) -> list[Array]:
@@ -133,13 +135,11 @@ def reduces_no_axis_from_the_end(model: Model) -> Model:
     return model.with_attributes(dim=-1, keepdim=False)
 
 
-def loses_axes_of_size_one(model: Model) -> Model:
+@misshapen
+def loses_axes_of_size_one(model: Model, output: Array) -> Array:
     """Gives the result without any of its axes of size 1."""
-    shape = model.truth().answers[0].value.shape
-    squeezed = tuple(size for size in shape if size != 1)
-    return model.read_by(
-        lambda output: output.reshape(shape) if output.shape == squeezed else output
-    )
+    squeezed = tuple(size for size in model.shape if size != 1)
+    return output.reshape(model.shape) if output.shape == squeezed else output
 
 
 def beside_a_special_row(seen: Observed) -> Array:
@@ -203,3 +203,15 @@ def pools_without_the_zeros(case: Case, p: Precision) -> Tracked:
     _, plain = formula_of(case, p, miss="used twice")
     found = sliding(plain, 2, None, 1, 1, False).maxima(plain)
     return unknown(found, np.isnan(found.value))
+
+
+@formula
+def coarse_step(
+    case: Case, p: Precision, step: str, roundings: int, below: float
+) -> tuple[Answer, ...]:
+    """In a formula, each result of the ATen op `step` whose size is `below` this errs by up to this
+    many `roundings` of 1 in the accumulator. It explains nothing where there is no such result.
+    """
+    if not case.op.origin:
+        raise ValueError(f"{case.op.name} is not a formula")
+    return case.op.origin.with_coarse_step(case, p, step, roundings, below)

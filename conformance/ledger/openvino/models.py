@@ -7,10 +7,18 @@ import numpy as np
 import reference
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
-from conformance.ledger.model import Model, formula, formula_of, further_error, tracked
+from conformance.ledger.model import (
+    Model,
+    changed_answer,
+    formula,
+    formula_of,
+    further_error,
+    misshapen,
+    tracked,
+)
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.boxes import suppressing
-from conformance.ledger.shared.images import centres, pixel_step, resampled
+from conformance.ledger.shared.boxes import suppression
+from conformance.ledger.shared.images import interpolated, resampled
 from reference.numerics import FORMATS, Array, Bounded, Precision
 from reference.numerics.arithmetic import add, divide, multiply, subtract
 from reference.numerics.functions import FUNCTIONS
@@ -19,24 +27,21 @@ from reference.numerics.sums import total
 from reference.numerics.tracked import Tracked
 from reference.patterns.layer_norm_pattern import ROWS, WIDTH
 from reference.shared.interpolation import LINEAR, cubic
-from reference.shared.resizing import filtered
 from reference.shared.rows import reduced
+from reference.shared.suppression import Suppression
 
 _FIRST_OVERFLOW = 127.5 * np.log(2)  # From here the power of two that it splits off is 2¹²⁸.
 
 
-def rounds_down_at_the_end(model: Model) -> Model:
+@changed_answer
+def rounds_down_at_the_end(case: Case, p: Precision, answer: Bounded) -> Bounded:
     """Gives the number of the dtype next to the result on the side of zero, if not the nearest."""
 
-    def or_down(case: Case, p: Precision, answer: Bounded) -> Bounded:
-        def alternatives() -> list[Bounded]:
-            every = [answer, *answer.alternatives()]
-            return [*every[1:], *(replace(each, value=each.value * (1 - p.u)) for each in every)]
+    def alternatives() -> list[Bounded]:
+        every = [answer, *answer.alternatives()]
+        return [*every[1:], *(replace(each, value=each.value * (1 - p.u)) for each in every)]
 
-        is_real = answer.value.dtype.kind == "f"
-        return replace(answer, alternatives=alternatives) if is_real else answer
-
-    return model.revised(or_down)
+    return replace(answer, alternatives=alternatives) if answer.value.dtype.kind == "f" else answer
 
 
 def exponential_gives_up(model: Model, input: str = "input") -> Model:
@@ -88,15 +93,12 @@ def rounds_after_the_zero_point(case: Case, p: Precision) -> Bounded:
     return Bounded.exact(np.clip(np.rint(exact), ends.min, ends.max).astype(codes.dtype))
 
 
-def keeps_a_window_in_the_padding(model: Model) -> Model:
+@misshapen
+def keeps_a_window_in_the_padding(model: Model, output: Array) -> Array:
     """Gives one more row or column, for a window that starts past the input."""
-    shape = model.truth().answers[0].value.shape
-
-    def read(output: Array) -> Array:
-        extra = np.subtract(output.shape, shape) if output.ndim == len(shape) else [2]
-        return output[..., : shape[-2], : shape[-1]] if set(extra[-2:]) <= {0, 1} else output
-
-    return model.read_by(read)
+    shape = model.shape
+    extra = np.subtract(output.shape, shape) if output.ndim == len(shape) else [2]
+    return output[..., : shape[-2], : shape[-1]] if set(extra[-2:]) <= {0, 1} else output
 
 
 @formula
@@ -156,13 +158,7 @@ def a_maximum_is_the_lowest(seen: Observed) -> bool:
 @formula
 def has_no_antialias(case: Case, p: Precision) -> Tracked:
     """Resizes as without `antialias`, but that bicubic keeps a = −0.5."""
-
-    def along(x: Tracked, axis: int, count: int, factor: float) -> Tracked:
-        at = centres(p, count) * pixel_step(case, axis, count, factor) - 0.5
-        filter = cubic(-0.5) if case.attrs["mode"] == "bicubic" else LINEAR
-        return filtered(x, axis, at, filter, 1, False)
-
-    return narrowed(resampled(case, wide(p), along), p)
+    return interpolated(case, p, 0.5, cubic(-0.5) if case.attrs["mode"] == "bicubic" else LINEAR)
 
 
 @formula
@@ -178,9 +174,8 @@ def rounds_up_where_it_shrinks(case: Case, p: Precision) -> Tracked:
     return resampled(case, p, along)
 
 
-def drops_the_lowest_scores(model: Model) -> Model:
+@suppression
+def drops_the_lowest_scores(s: Suppression) -> Suppression:
     """Without a score threshold, takes float32's lowest number for one."""
     lowest = -FORMATS["float32"].largest
-    return suppressing(
-        lambda s: replace(s, score_threshold=lowest) if s.score_threshold is None else s, model
-    )
+    return replace(s, score_threshold=lowest) if s.score_threshold is None else s

@@ -20,7 +20,7 @@ from conformance.ledger.model import (
     tracked,
 )
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.class_losses import Kernel, following, plain_kernel, total_weight
+from conformance.ledger.shared.class_losses import Kernel, loss_kernels, plain_kernel, total_weight
 from conformance.ledger.shared.norms import p_norm
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import flat, in_any_order, in_cascade, running_sums
@@ -51,14 +51,11 @@ def sum_over_classes_overflows(seen: Observed) -> Array | bool:
     return isinstance(mean, Bounded) and Precision.of(case.dtype).overflows(mean.scale * classes)
 
 
-def adds_losses_in_cascade(model: Model) -> Model:
+@loss_kernels
+def adds_losses_in_cascade(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
     """Adds the targets' losses, and their weights, in the dtype and in PyTorch's blocks of 16."""
-
-    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
-        add = functools.partial(in_cascade, case.dtype, batch.kept.ravel())
-        yield replace(plain_kernel(case, p, batch), add=add, weight=total_weight(case, batch, add))
-
-    return following(kernels, model)
+    add = functools.partial(in_cascade, case.dtype, batch.kept.ravel())
+    yield replace(plain_kernel(case, p, batch), add=add, weight=total_weight(case, batch, add))
 
 
 @revision

@@ -8,7 +8,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded
 from conformance.ledger.general import Float
-from conformance.ledger.model import Model, revision
+from conformance.ledger.model import Model, describing, revision
 from conformance.ledger.observed import Observed
 from reference.numerics import FORMATS, Answer, Array, Precision
 from reference.ops.detection.roi_align import output_bins
@@ -60,18 +60,18 @@ def shifts_boxes_by_class(
     return model.derive(case.with_inputs(boxes=boxes, idxs=np.zeros_like(idxs)), p)
 
 
-def suppresses_at_threshold(model: Model) -> Model:
-    """Drops a box whose IoU equals the threshold."""
-    return suppressing(
-        lambda s: replace(s, iou_threshold=s.iou_threshold * (1 - 1e-15) - 1e-300), model
-    )
-
-
-def suppressing(bend: Callable[[Suppression], Suppression], model: Model) -> Model:
-    """The model that poses another problem of suppression."""
+@describing(1)
+def suppression(model: Model, change: Callable[[Suppression], Suppression]) -> Model:
+    """For a function that poses another problem of suppression."""
 
     def derive(case: Case, p: Precision) -> tuple[Answer, ...]:
         found = model.derive(case, p)
-        return tuple(bend(a.problem).answer() if isinstance(a, Kept) else a for a in found)
+        return tuple(change(a.problem).answer() if isinstance(a, Kept) else a for a in found)
 
     return replace(model, derive=derive)
+
+
+@suppression
+def suppresses_at_threshold(s: Suppression) -> Suppression:
+    """Drops a box whose IoU equals the threshold."""
+    return replace(s, iou_threshold=s.iou_threshold * (1 - 1e-15) - 1e-300)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conformance.core.case import Case
-from conformance.ledger.model import Model, any_of, in_dtype, real
+from conformance.ledger.model import Model, any_of, describing, in_dtype, real
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order
 from reference.numerics import Array, Bounded, Precision
@@ -29,13 +29,11 @@ class Kernel:
     smoothing_weight: Array
 
 
-def rounds_sums_before_smoothing(model: Model) -> Model:
-    """Rounds each sum of a loss over classes to the dtype, before it divides it or takes `ε/C` of it."""
-    return following(lambda case, p, batch: iter([plain_kernel(case, p, batch)]), model)
-
-
-def following(kernels: Callable[[Case, Precision, Batch], Iterator[Kernel]], model: Model) -> Model:
-    """The model whose result is that of any of these kernels."""
+@describing(3)
+def loss_kernels(
+    model: Model, kernels: Callable[[Case, Precision, Batch], Iterator[Kernel]]
+) -> Model:
+    """For a function that gives kernels. The result is that of any of them."""
 
     def formula(case: Case, p: Precision) -> Bounded:
         given, ignored = case.inputs, case.attrs["ignore_index"]
@@ -47,6 +45,12 @@ def following(kernels: Callable[[Case, Precision, Batch], Iterator[Kernel]], mod
         return any_of(result(case, p, batch, kernel).answer() for kernel in every)
 
     return model.computing(formula)
+
+
+@loss_kernels
+def rounds_sums_before_smoothing(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+    """Rounds each sum of a loss over classes to the dtype, before it divides it or takes `ε/C` of it."""
+    yield plain_kernel(case, p, batch)
 
 
 def plain_kernel(case: Case, p: Precision, batch: Batch) -> Kernel:

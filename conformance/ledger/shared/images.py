@@ -12,9 +12,10 @@ from conformance.ledger.model import Model, formula, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ops.forms.arguments import each
 from reference.numerics import Array, Precision
-from reference.numerics.named import unknown, wide
+from reference.numerics.named import narrowed, unknown, wide
 from reference.numerics.tracked import Tracked
-from reference.shared.resizing import nearest
+from reference.shared.interpolation import Filter
+from reference.shared.resizing import filtered, nearest
 
 
 def keeps_the_size_of_an_axis(seen: Observed) -> bool:
@@ -43,14 +44,20 @@ def resampled(
     return x
 
 
-def pixel_step(case: Case, axis: int, count: int, factor: float) -> float:
-    """How far apart the result's pixels lie in the input."""
-    by_scale = case.attrs["scale_factor"] and not case.attrs["recompute_scale_factor"]
-    return 1 / factor if by_scale else case.inputs["input"].shape[axis] / count
-
-
 def centres(p: Precision, count: int) -> Array:
     return np.arange(count, dtype=p.work) + 0.5
+
+
+def interpolated(case: Case, p: Precision, shift: float, filter: Filter) -> Tracked:
+    """Reads pixel i at `(i + shift)·r − shift`, through a filter that is never widened."""
+
+    def along(x: Tracked, axis: int, count: int, factor: float) -> Tracked:
+        by_scale = case.attrs["scale_factor"] and not case.attrs["recompute_scale_factor"]
+        step = 1 / factor if by_scale else x.shape[axis] / count
+        at = (np.arange(count, dtype=p.work) + shift) * step - shift
+        return filtered(x, axis, at, filter, 1, False)
+
+    return narrowed(resampled(case, wide(p), along), p)
 
 
 @formula

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.general import Float
-from conformance.ledger.model import Model, further_error, in_dtype
+from conformance.ledger.model import Model, further_error, in_dtype, misshapen
 from conformance.ledger.observed import Observed
 from reference.numerics import FORMATS, Array, Bounded, Precision
 from reference.ops.embeddings.embedding_bag import bag_slots
@@ -144,24 +144,33 @@ def fused_as_a_match(model: Model) -> Model:
     return model.with_attributes(miss="none")
 
 
-def gains_leading_axes(model: Model) -> Model:
+@misshapen
+def gains_leading_axes(model: Model, output: Array) -> Array:
     """Repeats the result, which has the main input's shape, along new axes in front."""
     shape = model.case.inputs[model.case.op.main_input].shape
-
-    def read(output: Array) -> Array:
-        extra = output.ndim - len(shape)
-        if extra <= 0 or output.shape[extra:] != shape:
-            return output
-        if not output.size:
-            return output.reshape(shape) if 0 in shape else output
-        first = np.asarray(output[(0,) * extra])
-        same = (output == first) | ((output != output) & (first != first))
-        return first if same.all() else output
-
-    return model.read_by(read)
+    extra = output.ndim - len(shape)
+    if extra <= 0 or output.shape[extra:] != shape:
+        return output
+    if not output.size:
+        return output.reshape(shape) if 0 in shape else output
+    first = np.asarray(output[(0,) * extra])
+    same = (output == first) | ((output != output) & (first != first))
+    return first if same.all() else output
 
 
 def loses_kept_axes(model: Model) -> Model:
     """Gives the one element of a reduction over all axes in another shape than keepdim asks for."""
     shape = (1,) * model.case.inputs["input"].ndim
     return model.read_by(lambda output: output.reshape(shape) if output.size == 1 else output)
+
+
+def attributes_rounded(model: Model, to: Float | None = None) -> Model:
+    """Rounds real attributes to this dtype, or else to the dtype under test."""
+    dtype = to or model.case.dtype
+    reals = {name: value for name, value in model.case.attrs.items() if isinstance(value, float)}
+    return model.with_attributes(**{k: float(in_dtype(dtype, v)) for k, v in reals.items()})
+
+
+def input_dtype(seen: Observed, input: str, among: list[str]) -> bool:
+    """The input has one of these dtypes."""
+    return input in seen.case.inputs and seen.case.inputs[input].dtype.name in among

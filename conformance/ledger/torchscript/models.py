@@ -8,16 +8,15 @@ import numpy as np
 import reference
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
-from conformance.ledger.model import Model, any_of, changed, formula, revision, tracked
+from conformance.ledger.model import Model, any_of, changed, formula, in_dtype, revision, tracked
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.boxes import suppressing
-from conformance.ledger.shared.images import pixel_step, resampled
+from conformance.ledger.shared.boxes import suppression
+from conformance.ledger.shared.images import interpolated
 from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
 from reference.numerics.arithmetic import divide, multiply
-from reference.numerics.named import narrowed, or_not_finite, picked, wide
+from reference.numerics.named import or_not_finite, picked
 from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import LINEAR
-from reference.shared.resizing import filtered
 from reference.shared.suppression import Suppression
 
 
@@ -64,12 +63,7 @@ def drops_nan_targets(model: Model) -> Model:
 @formula
 def resizes_from_the_corner(case: Case, p: Precision) -> Tracked:
     """Reads pixel i at `i·r`, with no half-pixel shift."""
-
-    def along(x: Tracked, axis: int, count: int, factor: float) -> Tracked:
-        at = np.arange(count, dtype=p.work) * pixel_step(case, axis, count, factor)
-        return filtered(x, axis, at, LINEAR, 1, False)
-
-    return narrowed(resampled(case, wide(p), along), p)
+    return interpolated(case, p, 0, LINEAR)
 
 
 @formula
@@ -108,23 +102,21 @@ def truncates_the_correction(model: Model) -> Model:
     return model.with_attributes(correction=int(model.case.attrs["correction"]))
 
 
-def suppresses_in_float32(model: Model) -> Model:
+@suppression
+def suppresses_in_float32(s: Suppression) -> Suppression:
     """Rounds corners and scores to float32, after `score_threshold` has been applied."""
-    narrow, largest = Precision.of("float32"), FORMATS["float32"].largest
+    low, high = _in_float32(s.boxes.low), _in_float32(s.boxes.high)
+    boxes = replace(s.boxes, low=low, high=high, drift=np.zeros_like(low))
+    s = replace(s, p=Precision.of("float32"), boxes=boxes)
+    if s.score_threshold is None:
+        return replace(s, scores=_in_float32(s.scores))
+    scores = np.where(s.scores > s.score_threshold, _in_float32(s.scores), -np.inf)
+    return replace(s, scores=scores, score_threshold=-np.inf)
 
-    def single(values: Array) -> Array:
-        return widened(rounded(np.clip(values, -largest, largest), "float32"))
 
-    def bend(s: Suppression) -> Suppression:
-        low, high = single(s.boxes.low), single(s.boxes.high)
-        boxes = replace(s.boxes, low=low, high=high, drift=np.zeros_like(low))
-        s = replace(s, p=narrow, boxes=boxes)
-        if s.score_threshold is None:
-            return replace(s, scores=single(s.scores))
-        scores = np.where(s.scores > s.score_threshold, single(s.scores), -np.inf)
-        return replace(s, scores=scores, score_threshold=-np.inf)
-
-    return suppressing(bend, model)
+def _in_float32(values: Array) -> Array:
+    largest = FORMATS["float32"].largest
+    return in_dtype("float32", np.clip(values, -largest, largest))
 
 
 @revision

@@ -9,7 +9,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.ledger.model import Model, formula, formula_of, narrower, revision, tracked
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.boxes import suppressing
+from conformance.ledger.shared.boxes import suppression
 from conformance.ledger.shared.images import centres, gives_one_pixel, point_is_beyond, resampled
 from conformance.ledger.shared.norms import as_groups
 from conformance.ledger.shared.summation import running_sums
@@ -172,15 +172,12 @@ def nothing_kept(seen: Observed) -> bool:
     return not (widened(seen.actual).any() if is_float(seen.actual.dtype) else seen.actual.size)
 
 
-def spares_scores_up_to_zero(model: Model) -> Model:
+@suppression
+def spares_scores_up_to_zero(s: Suppression) -> Suppression:
     """Never suppresses a box whose score is 0 or less, and drops those of −1 or less."""
-
-    def bend(s: Suppression) -> Suppression:
-        classes = np.where(s.scores > 0, -1, np.arange(len(s.scores)))
-        cutoff = -1.0 if s.score_threshold is None else max(s.score_threshold, -1.0)
-        return replace(s, classes=classes, score_threshold=cutoff)
-
-    return suppressing(bend, model)
+    classes = np.where(s.scores > 0, -1, np.arange(len(s.scores)))
+    cutoff = -1.0 if s.score_threshold is None else max(s.score_threshold, -1.0)
+    return replace(s, classes=classes, score_threshold=cutoff)
 
 
 @revision

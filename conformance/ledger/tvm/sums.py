@@ -11,8 +11,8 @@ from conformance.ledger.model import Model, any_of, formula, formula_of, in_dtyp
 from conformance.ledger.shared.class_losses import (
     Kernel,
     added_weights,
-    following,
     in_accumulator,
+    loss_kernels,
     plain_kernel,
     softmax_of,
     total_weight,
@@ -58,41 +58,36 @@ def _mean(case: Case, p: Precision, total: Span, count: int) -> Bounded:
     return (total / in_dtype(case.dtype, count)).rounded(p, 3).answer()
 
 
-def adds_losses_in_turn(model: Model) -> Model:
+@loss_kernels
+def adds_losses_in_turn(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
     """Adds the targets' losses, and their weights or else ones, one after another in the dtype."""
-
-    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
-        add = functools.partial(in_turn, case.dtype)
-        yield replace(plain_kernel(case, p, batch), add=add, weight=added_weights(case, batch, add))
-
-    return following(kernels, model)
+    add = functools.partial(in_turn, case.dtype)
+    yield replace(plain_kernel(case, p, batch), add=add, weight=added_weights(case, batch, add))
 
 
-def adds_decomposed_losses(model: Model) -> Model:
+@loss_kernels
+def adds_decomposed_losses(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
     """Runs nll_loss as two sums and a quotient. The sums are taken one term after another in the
     dtype or, where the graph casts their terms to float32, only rounded to it.
     """
-
-    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
-        plain, add = plain_kernel(case, p, batch), functools.partial(in_turn, case.dtype)
-        yield replace(plain, add=add, weight=total_weight(case, batch, add))
-        yield plain
-
-    return following(kernels, model)
+    plain, add = plain_kernel(case, p, batch), functools.partial(in_turn, case.dtype)
+    yield replace(plain, add=add, weight=total_weight(case, batch, add))
+    yield plain
 
 
 def adds_exponentials_in_turn(model: Model) -> Model:
     """Adds a softmax's exponentials, the terms of the loss after it, or both, one after another
     in the dtype.
     """
-
-    def kernels(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
-        for log_p, add in _with_either_sum(case, p, batch.x):
-            weight = total_weight(case, batch, add)
-            yield Kernel(log_p, add, weight, add, weight)
-
     fused = model.case.op.name == "softmax_cross_entropy"
-    return replace(model, derive=_fused) if fused else following(kernels, model)
+    return replace(model, derive=_fused) if fused else _unfused(model)
+
+
+@loss_kernels
+def _unfused(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+    for log_p, add in _with_either_sum(case, p, batch.x):
+        weight = total_weight(case, batch, add)
+        yield Kernel(log_p, add, weight, add, weight)
 
 
 def _with_either_sum(case: Case, p: Precision, x: Array) -> Iterator[tuple[Span, Add]]:
