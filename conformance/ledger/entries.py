@@ -63,6 +63,11 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     stage: Stage | tuple[Stage, ...] = "run"
 
     @property
+    def ids(self) -> tuple[str, ...]:
+        """Its own, and then its aliases."""
+        return (self.id,)
+
+    @property
     def stages(self) -> tuple[str, ...]:
         return (self.stage,) if isinstance(self.stage, str) else self.stage
 
@@ -174,6 +179,10 @@ class Entry(Record, frozen=True, kw_only=True):
     cure: Cure | None = None
     also: tuple[Place, ...] = ()
     alias: str = ""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id, *(place.alias for place in self.also if place.alias))
 
     @property
     def name(self) -> str:

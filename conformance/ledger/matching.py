@@ -1,6 +1,7 @@
 """Decides which divergences and failures the ledger explains."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,7 @@ from conformance.backends.records import Target
 from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.case import Case
-from conformance.core.errors import UsageError, known_name, located
+from conformance.core.errors import UsageError, located, nearest
 from conformance.core.op import Op
 from conformance.core.outcome import FATAL, Outcome
 from conformance.inputs.build import example_case
@@ -46,30 +47,20 @@ class Ledger:
         catalogue: Catalogue = CATALOGUE,
     ) -> "Ledger":
         """Ours and the user's `own`, as names and texts. Our support gaps always apply."""
-        ours, theirs = (
-            our_ledger(catalogue),
-            [parse_ledger(name, text, catalogue) for name, text in own],
-        )
+        ours = our_ledger(catalogue)
+        theirs = [parse_ledger(name, text, catalogue) for name, text in own]
         entries = [e for file in [*[ours] * divergences, *theirs] for e in file.divergence]
         gaps = [gap for file in [ours, *theirs] for gap in file.gap]
         records: list[Record] = [*entries, *gaps]
-        ids = [record.id for record in records]
-        ids += [place.alias for entry in entries for place in entry.also if place.alias]
-        if repeated := sorted({name for name in ids if ids.count(name) > 1}):
-            files = ", ".join(name for name, _ in own) or "the ledger"
-            raise UsageError(f"{files}: the id {repeated[0]!r} is used twice")
-        combinable = ["*", *ids, *(entry.id for entry in ours.divergence)]
-        for (file_name, _), file in zip(own, theirs, strict=True):
-            for name in (name for entry in file.divergence for name in entry.combines_with or ()):
-                with located(f"{file_name}: combines_with"):
-                    known_name("entry", name, combinable)
+        with located(", ".join(name for name, _ in own) or "the ledger"):
+            _check_ids(records, ours.divergence)
         installed, flags = environment.versions(), environment.processor_flags()
         here = {r.id for r in records if r.applies(installed) and r.fits_processor(flags)}
         return Ledger(
             tuple(entry for entry in entries if entry.id in here),
             tuple(gap for gap in gaps if gap.id in here),
             tuple(record for record in records if record.id not in here),
-            frozenset(ids) - {r.id for file in theirs for r in (*file.divergence, *file.gap)},
+            frozenset(record.id for record in (*ours.divergence * divergences, *ours.gap)),
         )
 
     @functools.cached_property
@@ -228,6 +219,18 @@ class Ledger:
                 for i in modelled
                 if i not in g and all(follows(j, i) for j in g)
             ]
+
+
+def _check_ids(records: Sequence[Record], ours: Sequence[Entry]) -> None:
+    """An entry may combine with one of `ours` even where that is not loaded."""
+    ids = Counter(name for record in records for name in record.ids)
+    if repeated := sorted(name for name, count in ids.items() if count > 1):
+        raise UsageError(f"the id {repeated[0]!r} is used twice")
+    valid = ["*", *ids, *(name for entry in ours for name in entry.ids)]
+    for entry in (record for record in records if isinstance(record, Entry)):
+        for name in set(entry.combines_with or ()).difference(valid):
+            hint = nearest(name, valid)
+            raise UsageError(f"entry {entry.id!r}: combines_with: unknown entry {name!r}. {hint}")
 
 
 def _holds(record: Record, seen: Observed) -> Any:

@@ -97,8 +97,10 @@ def describing(given: int) -> Callable[[_Function], Callable[[_Function], _Funct
 formula = describing(2)(Model.computing)
 # For one of (model, case, p) that builds on what the model computed so far.
 revision = describing(3)(lambda model, f: model.computing(functools.partial(f, model)))
-# For one of (case, p, answer) that changes each real output, or gives how much further it may err.
-changed_answer, further_error = describing(3)(Model.revised), describing(3)(Model.widened)
+# For one of (case, p, answer) that changes each real output.
+changed_answer = describing(3)(Model.revised)
+# For one of the same that gives how much further each may err.
+further_error = describing(3)(Model.widened)
 # For one of (model, output) that brings an output of the wrong shape to the right one.
 misshapen = describing(2)(lambda model, f: model.read_by(functools.partial(f, model)))
 

@@ -27,5 +27,5 @@ def known(entry: Entry) -> Known:
         upstream=entry.upstream,
         unseen=unseen(entry),
         snippet=entry.cure.snippet if entry.cure else "",
-        aliases=tuple(each.alias for each in entry.witnessed if each.alias),
+        aliases=entry.ids[1:],
     )

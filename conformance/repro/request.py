@@ -74,7 +74,7 @@ def request_for(
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
     for record in ledger.left_out:
-        if word == record.id or any(word == each.alias for each in getattr(record, "also", ())):
+        if word in record.ids:
             raise UsageError(f"{word} {_why_left_out(record)}")
     ids = [*(entry.id for entry in ledger.entries), *(finding.id for finding in findings)]
     place = f"a finding in {path}" + ("" if path.exists() else " (there is no such file)")

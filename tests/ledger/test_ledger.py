@@ -105,6 +105,7 @@ def test_a_model_excuses_only_the_answer_that_it_predicts():
             "unknown condition",
         ),
         ("cause =", 'combines_with = ["nine"]\ncause =', "combines_with: .* Did you mean mine"),
+        ("cause =", 'combines_with = ["Mine"]\ncause =', "combines_with: .* Did you mean mine"),
         ("target = [0]", "target = [5]", "witness: outside the domain"),
     ],
 )
@@ -274,6 +275,15 @@ def test_models_are_tried_together_unless_an_entry_names_others(line, together):
     logits, text = [20.01, 40.01], two_faults(line)
     assert status(logits, 60.02, "mean", text) == status(logits, 30, "mean", text) == "known"
     assert status(logits, 60, "mean", text) == together
+
+
+def test_an_entry_combines_with_a_place_by_its_alias():
+    witness = ENTRY[ENTRY.index("witness.backend") :]
+    place = f'[[divergence.also]]\nops = ["bce_with_logits"]\nalias = "old"\n{witness}'
+    text = two_faults('combines_with = ["old"]').replace("behaves_as", f"{place}behaves_as", 1)
+    text = text.replace("low = 16", "low = 100", 1)  # The entry's first place does not hold.
+    assert status([20.01, 40.01], 60, "mean", text) == "known"
+    assert status([20.01, 40.01], 60, "mean", text.replace('["old"]', "[]")) == "fail"
 
 
 def test_a_record_takes_the_component_of_its_file():

@@ -138,16 +138,15 @@ def takes_a_target_for_nan(case: Case, p: Precision) -> Tracked:
     return subtract(target, multiply(target, tracked(case, p)))
 
 
-def never_goes_below_zero(model: Model) -> Model:
+@changed_answer
+def never_goes_below_zero(case: Case, p: Precision, answer: Bounded) -> Bounded:
     """Gives 0 for a negative result."""
+    return _floored(answer)
 
-    def floored(answer: Bounded) -> Bounded:
-        value = np.maximum(answer.value, 0)
-        return replace(
-            answer, value=value, alternatives=lambda: map(floored, answer.alternatives())
-        )
 
-    return model.revised(lambda case, p, answer: floored(answer))
+def _floored(answer: Bounded) -> Bounded:
+    value = np.maximum(answer.value, 0)
+    return replace(answer, value=value, alternatives=lambda: map(_floored, answer.alternatives()))
 
 
 def a_maximum_is_the_lowest(seen: Observed) -> bool:
