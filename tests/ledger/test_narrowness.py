@@ -35,7 +35,7 @@ from tests.real_sizes import drawn_cases, real_cases
 def places_by_witness():
     """A merged entry is held to each of its parts: a witness, and the places that follow it."""
     found = {}
-    for entry in our_ledger().divergence:
+    for entry in our_ledger(CATALOGUE).divergence:  # The objects that a loaded ledger holds.
         for place in entry.places:
             if place is entry or place.alias:
                 found[place.name] = own = []
@@ -93,7 +93,7 @@ def wrong_selections(right, count):
     return found | {"others": np.setdiff1d(np.arange(count), right)}
 
 
-def faulty_forms(entry, truth):
+def faulty_forms(entry, name, truth):
     """The right outputs, and the same in the dtype or the shape that the entry predicts."""
     right = [rounded(a.value, truth.dtype(i).name) for i, a in enumerate(truth.answers)]
     if "dtype" in entry.symptoms:
@@ -102,12 +102,8 @@ def faulty_forms(entry, truth):
             if len(right) == 1 or truth.case.op.name in RELEASED_OPS
             else [right]
         )
-    if (
-        entry.name in MISSHAPEN
-        and "shape" in entry.symptoms
-        and (entry.behaves_as or entry in ENTRIES)
-    ):
-        wrong = rounded(MISSHAPEN[entry.name](truth.case, right[0]), right[0].dtype.name)
+    if name in MISSHAPEN and "shape" in entry.symptoms and (entry.behaves_as or entry in ENTRIES):
+        wrong = rounded(MISSHAPEN[name](truth.case, right[0]), right[0].dtype.name)
         return [right, [wrong]] if differs(wrong, right[0]) else [right]
     return [right]
 
@@ -239,7 +235,7 @@ def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
         (p, label, c) for p in places for (_, label), c in cases_of(p).items()
     ):
         truth, ledgers = truth_of(given), scoped_ledgers(place, given)
-        forms = faulty_forms(place, truth)
+        forms = faulty_forms(place, entry.name, truth)
         wrong = [pair for outputs in forms for pair in wrong_outcomes(truth, outputs)]
         assert ledgers
         # A drawn case can have one element, or an answer that is not finite.
