@@ -21,7 +21,7 @@ from conformance.repro.confirm import Confirmation
 from conformance.repro.text import templates
 from reports.format.layers import Deviation
 from reports.format.runs import setup
-from reports.text import layer_text
+from reports.text import wording
 
 _OUTCOMES = {
     "confirmed": "CONFIRMED: the script shows it with this layer alone.",
@@ -58,7 +58,9 @@ class WrongLayer:
 
     @property
     def title(self) -> str:
-        return f"{self.layer.kind} is wrong on {self.layer.at_fault}: {layer_text.some(self.layer.nodes)}"
+        return (
+            f"{self.layer.kind} is wrong on {self.layer.at_fault}: {wording.some(self.layer.nodes)}"
+        )
 
     def files(self) -> dict[str, bytes]:
         runtimes = {each.runtime for each in self.settings.backends if each.has_opset}

@@ -1,11 +1,11 @@
 """What changed in one cell between two runs. docs/guides/comparing.md gives the rules in words."""
 
 import functools
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
 from reports.format import runs
+from reports.format.grouping import grouped
 from reports.format.results import Cell, Finding, Results
 
 Kind = Literal[
@@ -18,7 +18,7 @@ _LEAST_LOSS = 0.25  # Of a cell's cases. Seeds differ by a few, as repeated inpu
 
 
 @dataclass(frozen=True)
-class Side:
+class IndexedRun:
     """One of the two runs, indexed."""
 
     results: Results
@@ -47,40 +47,34 @@ class Side:
         return confirmed | {entry for cell in self.results.cells for entry in cell.entries}
 
     @functools.cached_property
-    def _findings(self) -> defaultdict[tuple[str, str], list[Finding]]:
-        found = defaultdict(list)
-        for finding in self.results.findings:
-            found[finding.op, finding.backend].append(finding)
-        return found
+    def _findings(self) -> dict[tuple[str, str], list[Finding]]:
+        return grouped(((f.op, f.backend), f) for f in self.results.findings)
 
     def findings(self, cell: Cell, entry: str | None) -> list[Finding]:
         return [
             finding
-            for finding in self._findings[cell.op, cell.backend]
+            for finding in self._findings.get((cell.op, cell.backend), ())
             if (finding.dtype, finding.entry) == (cell.dtype, entry)
             and (not finding.opsets or cell.opset in finding.opsets)
         ]
 
     def symptoms_near(self, cell: Cell) -> set[str]:
         """The unexplained symptoms of the cell's op and backend, in any dtype."""
-        return {f.symptom for f in self._findings[cell.op, cell.backend] if f.entry is None}
-
-
-def tried(cell: Cell) -> int:
-    return cell.cases + cell.excused + cell.weak
+        near = self._findings.get((cell.op, cell.backend), ())
+        return {f.symptom for f in near if f.entry is None}
 
 
 @dataclass(frozen=True)
-class Pair:
+class CellPair:
     """A cell as two runs saw it."""
 
-    before: Side
-    after: Side
+    before: IndexedRun
+    after: IndexedRun
     old: Cell
     new: Cell
 
-    def reversed(self) -> "Pair":
-        return Pair(self.after, self.before, self.new, self.old)
+    def reversed(self) -> "CellPair":
+        return CellPair(self.after, self.before, self.new, self.old)
 
     @property
     def same_stack(self) -> bool:
@@ -101,9 +95,8 @@ class Pair:
             (e.opconform, e.versions.get("hypothesis"))
             for e in (one.environment, other.environment)
         }
-        drawn_alike = len(drawers) == 1 or one.kinds.get(self.old.op) == other.kinds.get(
-            self.old.op
-        )
+        op = self.old.op
+        drawn_alike = len(drawers) == 1 or one.kinds.get(op) == other.kinds.get(op)
         return one.run.seed == other.run.seed and self.same_effort and drawn_alike
 
     def could_be_missed(self, count: float) -> bool:
@@ -112,10 +105,10 @@ class Pair:
             return False
         if self.old.programs < self.new.programs:
             return True
-        return (tried(self.new) / (tried(self.new) + tried(self.old) or 1)) ** count > _CHANCE
+        return (self.new.tried / (self.new.tried + self.old.tried or 1)) ** count > _CHANCE
 
 
-def verdict(pair: Pair) -> Verdict:
+def verdict(pair: CellPair) -> Verdict:
     old, new = pair.old, pair.new
     if "error" in (old.status, new.status):
         return without_baseline("the suite itself broke here", old, new)
@@ -139,7 +132,7 @@ def without_baseline(reason: str, old: Cell | None, new: Cell) -> Verdict:
     return "not compared", reason
 
 
-def _whole(pair: Pair) -> bool:
+def _whole(pair: CellPair) -> bool:
     """Whether the new run has all of the cell that the old one has. Shards split a cell's programs."""
     if not pair.after.lack:
         return True
@@ -150,7 +143,7 @@ def _whole(pair: Pair) -> bool:
     return same_part and pair.same_effort
 
 
-def _new_failure(pair: Pair) -> str:
+def _new_failure(pair: CellPair) -> str:
     """What fails now that did not before, or nothing."""
     old, new = pair.old, pair.new
     had = {finding.symptom for finding in pair.before.findings(old, None)}
@@ -166,21 +159,21 @@ def _new_failure(pair: Pair) -> str:
     return f"{old.status} → fail, {details}" if found else ""
 
 
-def _support(pair: Pair) -> Verdict:
+def _support(pair: CellPair) -> Verdict:
     lost = pair.new.status == "unsupported"
     ran, refused = (pair.old, pair.new) if lost else (pair.new, pair.old)
     if refused.programs < ran.programs and refused.gaps and _gaps(refused) <= _gaps(ran):
         return "not compared", "one run tried only programs that neither could run"
-    if ran.status == "known" and ran.programs and not tried(ran):
+    if ran.status == "known" and ran.programs and not ran.tried:
         return "unchanged", "it does not build in either run, which one records as a divergence"
     if not lost:
         return "support gained", ", ".join([f"unsupported → {ran.status}", *_closed(refused, ran)])
-    if ran.status == "fail" and ran.programs and ran.failed == tried(ran):
+    if ran.status == "fail" and ran.programs and ran.failed == ran.tried:
         return "unchanged", "it failed throughout, and is now recorded as unsupported"
     return "support lost", ": ".join([f"{ran.status} → unsupported", *_reason(refused, ran)])
 
 
-def _divergences(pair: Pair) -> Verdict:
+def _divergences(pair: CellPair) -> Verdict:
     old, new = pair.old, pair.new
     step = f"{old.status} → {new.status}"
     if old.status != "fail" and (gained := _gained_entries(pair)):
@@ -207,7 +200,7 @@ def _divergences(pair: Pair) -> Verdict:
     return "unchanged", ""
 
 
-def _gained_entries(pair: Pair) -> list[str]:
+def _gained_entries(pair: CellPair) -> list[str]:
     """The known divergences that the new run met, where chance does not explain the old one's miss."""
     old, new = pair.old, pair.new
     if old.status == "known" and (not old.entries or _only_renamed(pair)):
@@ -223,7 +216,7 @@ def _gained_entries(pair: Pair) -> list[str]:
     return gained
 
 
-def _only_renamed(pair: Pair) -> bool:
+def _only_renamed(pair: CellPair) -> bool:
     swapped = set(pair.old.entries) - set(pair.new.entries)
     return bool(swapped) and pair.same_inputs and pair.old.excused == pair.new.excused
 
@@ -234,7 +227,7 @@ def _marks(cell: Cell) -> set[str]:
     return set(cell.entries) | ({""} if unnamed else set())
 
 
-def _excused_instead(pair: Pair) -> bool:
+def _excused_instead(pair: CellPair) -> bool:
     old, new = pair.old, pair.new
     if new.status != "known":
         return False
@@ -242,16 +235,16 @@ def _excused_instead(pair: Pair) -> bool:
     has = {f.symptom for entry in new.entries for f in pair.after.findings(new, entry)}
     if had and has and not had & has:
         return False
-    growth = new.excused / (tried(new) or 1) - old.excused / (tried(old) or 1)
-    return not _marks(new) <= set(old.entries) or growth >= old.failed / (tried(old) or 1) / 2
+    growth = new.excused / (new.tried or 1) - old.excused / (old.tried or 1)
+    return not _marks(new) <= set(old.entries) or growth >= old.failed / (old.tried or 1) / 2
 
 
-def _lost_cases(pair: Pair) -> bool:
+def _lost_cases(pair: CellPair) -> bool:
     """A crash or a time-out also cuts a program short, so failing cells say nothing here."""
     old, new = pair.old, pair.new
     if not (pair.same_effort and _gaps(new) - _gaps(old)) or "fail" in (old.status, new.status):
         return False
-    return tried(new) < tried(old) * (1 if pair.same_inputs else 1 - _LEAST_LOSS)
+    return new.tried < old.tried * (1 if pair.same_inputs else 1 - _LEAST_LOSS)
 
 
 def _in_one_cell(finding: Finding) -> float:

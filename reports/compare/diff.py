@@ -9,9 +9,10 @@ from typing import get_args
 from msgspec.structs import replace
 
 from reports.compare import accuracy, models
-from reports.compare.changes import Kind, Pair, Side, Verdict, tried, verdict, without_baseline
+from reports.compare.changes import CellPair, IndexedRun, Kind, Verdict, verdict, without_baseline
 from reports.format import runs
 from reports.format.checks import NOT_ALL_CHECKED
+from reports.format.grouping import grouped
 from reports.format.results import Errors, Finding, Results
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -21,7 +22,7 @@ _LEAST_IN_COMMON = 0.75  # Errors are kept for all opsets together, so most must
 
 
 @dataclass(frozen=True)
-class Change:
+class CellChange:
     """The cells of one op, backend and dtype that changed in the same way."""
 
     kind: Kind
@@ -41,11 +42,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     name: str
     old: Results
     new: Results
-    changes: tuple[Change, ...]
+    changes: tuple[CellChange, ...]
 
     @property
     def versions(self) -> list[tuple[str, str, str]]:
@@ -56,10 +57,10 @@ class Comparison:
         found = [(name, old.get(name) or "none", new.get(name) or "none") for name in old | new]
         return [row for row in found if row[1] != row[2]]
 
-    def of(self, kind: Kind) -> list[Change]:
+    def of(self, kind: Kind) -> list[CellChange]:
         return [change for change in self.changes if change.kind == kind]
 
-    def failing(self, change: Change) -> Finding | None:
+    def failing(self, change: CellChange) -> Finding | None:
         """What shows a new divergence: a finding that the old run lacks, unexplained if there is one."""
         if change.kind != "new":
             return None
@@ -96,7 +97,7 @@ class Comparison:
 class Diff:
     """A stack that only one file has is compared with an empty run."""
 
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[RunComparison, ...]
 
     def count(self, *kinds: Kind) -> int:
         return sum(comparison.count(kind) for comparison in self.comparisons for kind in kinds)
@@ -149,10 +150,10 @@ def diff(old: Results, new: Results) -> Diff:
     return Diff(tuple(found))
 
 
-def compared(old: Results, new: Results, name: str = "") -> Comparison:
+def compared(old: Results, new: Results, name: str = "") -> RunComparison:
     ids = {alias: entry.id for entry in (*old.ledger, *new.ledger) for alias in entry.aliases}
     old, new = _with_ids(old, ids), _with_ids(new, ids)
-    before, after = Side(old), Side(new)
+    before, after = IndexedRun(old), IndexedRun(new)
     verdicts: dict[runs.Place, Verdict] = {}
     steady = defaultdict(list)
     for place in sorted(before.cells | after.cells, key=lambda place: (*place[:3], place[3] or 0)):
@@ -165,17 +166,15 @@ def compared(old: Results, new: Results, name: str = "") -> Comparison:
             reason = f"the old run has {was}, and the new one {now}"
             verdicts[place] = without_baseline(reason, before.cells[place], after.cells[place])
         else:
-            pair = Pair(before, after, before.cells[place], after.cells[place])
+            pair = CellPair(before, after, before.cells[place], after.cells[place])
             verdicts[place] = verdict(pair)
-            if verdicts[place][0] == "unchanged" and tried(pair.old) and tried(pair.new):
+            if verdicts[place][0] == "unchanged" and pair.old.tried and pair.new.tried:
                 steady[place[:3]].append(pair)
     verdicts |= dict(_less_accurate(old, new, steady))
     verdicts |= dict(models.verdicts(old.check, new.check))
-    opsets = defaultdict(list)
-    for place, (kind, detail) in verdicts.items():
-        opsets[kind, *place[:3], detail].append(place[3])
-    changes = (Change(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
-    return Comparison(name, old, new, tuple(changes))
+    opsets = grouped(((kind, *at[:3], detail), at[3]) for at, (kind, detail) in verdicts.items())
+    changes = (CellChange(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
+    return RunComparison(name, old, new, tuple(changes))
 
 
 def _with_ids(run: Results, ids: dict[str, str]) -> Results:
@@ -213,7 +212,7 @@ def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:
     return pairs
 
 
-def _absence(age: str, side: Side, place: runs.Place) -> str:
+def _absence(age: str, side: IndexedRun, place: runs.Place) -> str:
     if place[1] in side.results.run.missing:
         return f"the backend was not installed for the {age} run"
     if place[1] in side.results.run.not_written.get(place[0], ()):
@@ -222,28 +221,28 @@ def _absence(age: str, side: Side, place: runs.Place) -> str:
 
 
 def _less_accurate(
-    old: Results, new: Results, steady: dict[tuple[str, str, str], list[Pair]]
+    old: Results, new: Results, steady: dict[tuple[str, str, str], list[CellPair]]
 ) -> Iterator[tuple[runs.Place, Verdict]]:
     errors = [{(e.op, e.backend, e.dtype): e for e in run.errors} for run in (old, new)]
     totals: list[Counter[tuple[str, str, str]]] = [Counter(), Counter()]
     for total, run in zip(totals, (old, new), strict=True):
         for cell in run.cells:
-            total[runs.place(cell)[:3]] += tried(cell)
+            total[runs.place(cell)[:3]] += cell.tried
     for key, pairs in steady.items():
         alike = [p for p in pairs if p.old.programs == p.new.programs]
         in_common = min(
-            sum(tried(pair.old) for pair in alike) / totals[0][key],
-            sum(tried(pair.new) for pair in alike) / totals[1][key],
+            sum(pair.old.tried for pair in alike) / totals[0][key],
+            sum(pair.new.tried for pair in alike) / totals[1][key],
         )
         measured = key in errors[0] and key in errors[1] and in_common >= _LEAST_IN_COMMON
         if measured and (text := _growth(errors[0][key], errors[1][key], alike, in_common == 1)):
             yield from ((runs.place(pair.new), ("less accurate", text)) for pair in alike)
 
 
-def _growth(old: Errors, new: Errors, pairs: list[Pair], all_in_common: bool) -> str:
+def _growth(old: Errors, new: Errors, pairs: list[CellPair], all_in_common: bool) -> str:
     # An element that comes to conform joins the errors, most likely near its bound.
     same_elements = all(
-        (p.old.excused, p.old.failed, tried(p.old)) == (p.new.excused, p.new.failed, tried(p.new))
+        (p.old.excused, p.old.failed, p.old.tried) == (p.new.excused, p.new.failed, p.new.tried)
         for p in pairs
     )
     if all_in_common and same_elements and all(pair.same_inputs for pair in pairs):

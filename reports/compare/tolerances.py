@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reports.format.results import Errors, Results
+from reports.format.runs import backend_order
 from reports.format.scales import ZERO, number
 
 _LEAST_KEY = -16  # It also counts every smaller error, and exact results.
@@ -15,20 +16,13 @@ _LOOSE = 0.1
 _UPWARDS = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
 _COLUMNS = (
     *("op", "backend", "dtype", "elements", "median_ulp", "p99_ulp", "worst_ulp", "bound_share"),
-    *(
-        "ordinary_rtol",
-        "ordinary_atol",
-        "ordinary_too_loose",
-        "rtol",
-        "atol",
-        "too_loose",
-        "diverged",
-    ),
+    *(f"{kind}{name}" for kind in ("ordinary_", "") for name in ("rtol", "atol", "too_loose")),
+    "diverged",
 )
 
 
 @dataclass(frozen=True)
-class Pair:
+class Tolerance:
     rtol: float
     atol: float
 
@@ -50,8 +44,8 @@ class ToleranceRow:
     elements: int
     median: float
     p99: float
-    every: Pair | None
-    ordinary: Pair | None
+    every: Tolerance | None
+    ordinary: Tolerance | None
     diverged: bool
 
 
@@ -67,7 +61,9 @@ def rows(results: Results) -> list[ToleranceRow]:
             ordinary=pair(errors.ordinary_needs),
             diverged=(errors.op, errors.backend, errors.dtype) in diverged,
         )
-        for errors in sorted(results.errors, key=_order)
+        for errors in sorted(
+            results.errors, key=lambda e: (e.op, backend_order(e.backend), e.dtype)
+        )
         if errors.ulps
     ]
 
@@ -82,7 +78,7 @@ def percentile(errors: Errors, fraction: float) -> float:
     return errors.worst_ulp
 
 
-def pair(needs: Mapping[int, tuple[int, int]]) -> Pair | None:
+def pair(needs: Mapping[int, tuple[int, int]]) -> Tolerance | None:
     """A pair under which each band of results passes, by its relative or by its absolute error.
 
     Of the pairs within 4 times the tightest at a result of 1, it is the one with the least atol,
@@ -98,7 +94,7 @@ def pair(needs: Mapping[int, tuple[int, int]]) -> Pair | None:
     tightest = min(map(sum, choices))
     limit = max(tightest, min(4 * tightest, _LOOSE / 2))
     least, rtol = min(choice for choice in choices if sum(choice) <= limit)
-    return Pair(_rounded_up(rtol), _rounded_up(least))
+    return Tolerance(_rounded_up(rtol), _rounded_up(least))
 
 
 def as_csv(table: Sequence[ToleranceRow]) -> str:
@@ -121,11 +117,7 @@ def as_csv(table: Sequence[ToleranceRow]) -> str:
     return text.getvalue()
 
 
-def _order(errors: Errors) -> tuple[str, bool, str, str]:
-    return errors.op, errors.backend != "torch", errors.backend, errors.dtype
-
-
-def _cells(found: Pair | None) -> tuple[str, str, str]:
+def _cells(found: Tolerance | None) -> tuple[str, str, str]:
     if not found:
         return "", "", ""
     return f"{found.rtol:.2g}", f"{found.atol:.2g}", "yes" if found.is_loose else "no"

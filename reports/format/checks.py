@@ -17,12 +17,6 @@ NOT_ALL_CHECKED = 4  # The exit status.
 NO_EVIDENCE = "which is no evidence"  # Ends the detail of an output with nothing to compare.
 
 
-def listed(phrases: Iterable[str]) -> str:
-    """As in "a, b and c"."""
-    every = list(phrases)
-    return " and ".join(filter(None, [", ".join(every[:-1]), *every[-1:]]))
-
-
 class Site(msgspec.Struct, frozen=True):
     """The calls of one op from one line of one module, with the same attributes, dtype and ranks.
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from reports.format.grouping import grouped
 from reports.format.results import (
     Cell,
     Diverging,
@@ -23,18 +24,16 @@ _Pairs = dict[int, tuple[int, int]]
 
 def merged(parts: Sequence[Results]) -> Results:
     """The environment and the run are those of the first part."""
-    kinds = _grouped((item for part in parts for item in part.kinds.items()), lambda item: item[0])
+    kinds = grouped(item for part in parts for item in part.kinds.items())
     return replace(
         parts[0],
         partial=any(part.partial for part in parts),
         run=replace(parts[0].run, build_seconds=sum(part.run.build_seconds for part in parts)),
-        cells=_each(
-            _cell, [c for p in parts for c in p.cells], lambda c: (*_place(c), c.opset or 0)
-        ),
-        findings=_each(_finding, [f for p in parts for f in p.findings], lambda f: f.id),
-        ledger=_each(_known, [k for p in parts for k in p.ledger], lambda k: k.id),
-        errors=_each(merged_errors, [e for p in parts for e in p.errors], _place),
-        kinds={group[0][0]: _summed(counts for _, counts in group) for group in kinds},
+        cells=_each(_cell, (((*_place(c), c.opset or 0), c) for p in parts for c in p.cells)),
+        findings=_each(_finding, ((f.id, f) for p in parts for f in p.findings)),
+        ledger=_each(_known, ((k.id, k) for p in parts for k in p.ledger)),
+        errors=_each(merged_errors, ((_place(e), e) for p in parts for e in p.errors)),
+        kinds={op: _summed(kinds[op]) for op in sorted(kinds)},
         problems=tuple(sorted({problem for part in parts for problem in part.problems})),
     )
 
@@ -47,17 +46,10 @@ def _place(record: Cell | Errors) -> tuple[str, str, str]:
     return record.op, record.backend, record.dtype
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
-    groups: dict[Any, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return [groups[name] for name in sorted(groups)]
-
-
-def _each(
-    combine: Callable[[list[T]], T], items: Iterable[T], key: Callable[[T], Any]
-) -> tuple[T, ...]:
-    return tuple(combine(group) for group in _grouped(items, key))
+def _each(combine: Callable[[list[T]], T], keyed: Iterable[tuple[Any, T]]) -> tuple[T, ...]:
+    """One for each key, in the order of the keys."""
+    groups = grouped(keyed)
+    return tuple(combine(groups[key]) for key in sorted(groups))
 
 
 def _summed(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:
@@ -69,35 +61,30 @@ def _summed(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:
 
 def _cell(cells: list[Cell]) -> Cell:
     counts = ("cases", "excused", "failed", "weak", "programs", "tuned", "declined", "broad")
-    gaps = _grouped((gap for cell in cells for gap in cell.gaps), lambda gap: gap.id or gap.message)
+    gaps = ((gap.id or gap.message, gap) for cell in cells for gap in cell.gaps)
     return replace(
         cells[0],
         status=overall([cell.status for cell in cells]),
         entries=tuple(sorted({entry for cell in cells for entry in cell.entries})),
         on_cpu=tuple(sorted({node for cell in cells for node in cell.on_cpu})),
-        gaps=tuple(min(group, key=lambda gap: gap.message) for group in gaps),
+        gaps=_each(lambda group: min(group, key=lambda gap: gap.message), gaps),
         **{name: sum(getattr(cell, name) for cell in cells) for name in counts},
     )
 
 
 def _finding(findings: list[Finding]) -> Finding:
-    # A tie in size goes to the shorter text, which has the plainer values.
-    least = min(
-        findings,
-        key=lambda f: (
-            f.smallest.size,
-            len(str(f.smallest.case)),
-            f.smallest.file,
-            f.smallest.opset or 0,
-        ),
-    )
     return replace(
-        least,
+        min(findings, key=lambda finding: _plainness(finding.smallest)),
         count=sum(finding.count for finding in findings),
         opsets=tuple(sorted({opset for finding in findings for opset in finding.opsets})),
         stages=tuple(sorted({stage for finding in findings for stage in finding.stages})),
         worst=max((finding.worst for finding in findings), key=gravity),
     )
+
+
+def _plainness(evidence: Evidence) -> tuple[int, int, str, int]:
+    """A tie in size goes to the shorter text, which has the plainer values."""
+    return evidence.size, len(str(evidence.case)), evidence.file, evidence.opset or 0
 
 
 def _known(entries: list[Known]) -> Known:
@@ -113,6 +100,7 @@ def merged_errors(rows: list[Errors]) -> Errors:
         return rows[0]
     # A row from an older file has no input or needs, and a tolerance must hold for every element counted.
     complete = rows if all(row.input for row in rows) else []
+    opsets = grouped(item for row in rows for item in row.opsets.items())
     return replace(
         rows[0],
         ulps=_summed(row.ulps for row in rows),
@@ -124,10 +112,7 @@ def merged_errors(rows: list[Errors]) -> Errors:
         not_finite=_summed(row.not_finite for row in rows),
         needs=_widest_pairs(row.needs for row in complete),
         ordinary_needs=_widest_pairs(row.ordinary_needs for row in complete),
-        opsets={
-            group[0][0]: _diverging([each for _, each in group])
-            for group in _grouped((x for row in rows for x in row.opsets.items()), lambda x: x[0])
-        },
+        opsets={opset: _diverging(opsets[opset]) for opset in sorted(opsets)},
     )
 
 

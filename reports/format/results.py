@@ -1,5 +1,6 @@
 """The results format. Fields with defaults may be absent from a stored file."""
 
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,11 +14,7 @@ Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class Gap(Record, frozen=True):
+class Gap(msgspec.Struct, frozen=True):
     """Why a program did not run. `id` names the record; a form that declines needs none."""
 
     stage: str
@@ -25,7 +22,7 @@ class Gap(Record, frozen=True):
     id: str | None = None
 
 
-class Cell(Record, frozen=True):
+class Cell(msgspec.Struct, frozen=True):
     """Each distinct input counts once: in `cases` if it was judged with no help from the ledger
     (`failed` of those diverged), in `excused` if an entry covered it, or else in `weak`.
     Of its `programs`, so many were `tuned`. `on_cpu` are the nodes that its provider did not take.
@@ -50,8 +47,12 @@ class Cell(Record, frozen=True):
     declined: Count = 0
     broad: Count = 0
 
+    @property
+    def tried(self) -> int:
+        return self.cases + self.excused + self.weak
 
-class Reply(Record, frozen=True):
+
+class Reply(msgspec.Struct, frozen=True):
     """One backend's answer to a finding's smallest input."""
 
     backend: str
@@ -61,7 +62,7 @@ class Reply(Record, frozen=True):
     detail: str = ""
 
 
-class Evidence(Record, frozen=True):
+class Evidence(msgspec.Struct, frozen=True):
     """One diverging input. For a large output, `expected`, `actual` and `bound` hold only the
     element `at`. `share` is the error as a multiple of the bound, where that is a finite number.
     """
@@ -79,7 +80,7 @@ class Evidence(Record, frozen=True):
     replies: tuple[Reply, ...] = ()
 
 
-class Finding(Record, frozen=True):
+class Finding(msgspec.Struct, frozen=True):
     """One symptom of one op on one backend and dtype. It is new unless it has an `entry`."""
 
     id: str
@@ -99,15 +100,15 @@ class Finding(Record, frozen=True):
     stages: tuple[str, ...] = ("run",)
 
 
-class Diverging(Record, frozen=True):
+class Diverging(msgspec.Struct, frozen=True):
     """As in `Errors`, for one opset."""
 
     beyond: dict[int, tuple[int, int, int]] = {}
     not_finite: dict[int, int] = {}
 
 
-class Errors(Record, frozen=True):
-    """The errors of one op, backend and dtype. Bands and levels are those of `reports.scales`.
+class Errors(msgspec.Struct, frozen=True):
+    """The errors of one op, backend and dtype. Bands and levels are those of `scales`.
 
     `ulps` counts the conforming elements whose error is at most 2^(key/4) ULP, and more than the
     key before. For each band of the main `input`, `within` and `beyond` hold the levels of
@@ -131,7 +132,7 @@ class Errors(Record, frozen=True):
     opsets: dict[int, Diverging] = {}  # Those at which something diverges.
 
 
-class Known(Record, frozen=True):
+class Known(msgspec.Struct, frozen=True):
     """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not.
 
     Its `aliases` are further ids, such as those of the entries that were merged into it.
@@ -152,7 +153,7 @@ class Known(Record, frozen=True):
     aliases: tuple[str, ...] = ()
 
 
-class Environment(Record, frozen=True):
+class Environment(msgspec.Struct, frozen=True):
     opconform: str = ""
     python: str = ""
     platform: str = ""
@@ -160,7 +161,7 @@ class Environment(Record, frozen=True):
     versions: dict[str, str] = {}
 
 
-class Shards(Record, frozen=True):
+class Shards(msgspec.Struct, frozen=True):
     """Of `count` shards, those that a merged run holds, and those of them that were stopped."""
 
     count: ShardNumber
@@ -168,7 +169,7 @@ class Shards(Record, frozen=True):
     stopped: tuple[ShardNumber, ...] = ()
 
 
-class Run(Record, frozen=True):
+class Run(msgspec.Struct, frozen=True):
     """`missing` gives the libraries that each backend which could not be checked lacks.
     `not_written` gives, for each op, the backends that it has no form for.
     `selection` is a digest of what was to be checked, which the shards of a run share.
@@ -194,7 +195,7 @@ class Run(Record, frozen=True):
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 
 
-class Results(Record, frozen=True):
+class Results(msgspec.Struct, frozen=True):
     """`kinds` counts, for each op, the cases that met each kind of input. `problems` are the
     suite's own faults. A `partial` run was stopped before its end, or lacks a shard. `others` are
     the other stacks and nights of a combined file.
@@ -252,6 +253,12 @@ class Results(Record, frozen=True):
         return NOT_ALL_CHECKED if self.declined_ops else 0
 
 
-def overall(statuses: "set[Status] | list[Status]") -> Status:
+def overall(statuses: Iterable[Status]) -> Status:
     """The status of several things together: the gravest among them."""
     return min(statuses, key=STATUSES.index)
+
+
+def overall_by_column(rows: Iterable[Sequence[Status | None]]) -> list[Status | None]:
+    """None stands for what was not run."""
+    columns = ([status for status in column if status] for column in zip(*rows, strict=True))
+    return [overall(column) if column else None for column in columns]

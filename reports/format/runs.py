@@ -24,6 +24,10 @@ def places(run: Results) -> set[Place]:
     return {place(cell) for cell in run.cells}
 
 
+def backend_order(name: str) -> tuple[bool, str]:
+    return name != "torch", name
+
+
 def was_released(backend: str) -> bool:
     """Whether the first release, whose files do not list their modules, kept this name for itself."""
     return backend == "torch" or backend.startswith(("ort-", "tvm-"))

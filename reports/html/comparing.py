@@ -1,13 +1,13 @@
 """The sections that a report of several runs gains."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from reports.format import runs
-from reports.format.results import Results, Status, overall
+from reports.format.grouping import grouped
+from reports.format.results import Results, overall_by_column
 from reports.html import history
 from reports.html.pages import render
 from reports.text import diff_text
@@ -38,26 +38,20 @@ def sections(columns: Sequence[Column], every: Sequence[Results]) -> list[tuple[
 
 
 def _stacks(columns: Sequence[Column]) -> Markup:
-    statuses: defaultdict[runs.Place, list[Status | None]] = defaultdict(
-        lambda: [None] * len(columns)
+    tables = [{runs.place(c): c.status for c in column.run.cells} for column in columns]
+    places = sorted(set[runs.Place]().union(*tables), key=lambda at: (*at[:3], at[3] or 0))
+    rows = {at: tuple(table.get(at) for table in tables) for at in places}
+    differing = grouped(
+        ((at[:3], row), at[3]) for at, row in rows.items() if len({*row} - {None}) > 1
     )
-    for index, column in enumerate(columns):
-        for cell in column.run.cells:
-            statuses[runs.place(cell)][index] = cell.status
-    differing = defaultdict(list)
-    by_op: defaultdict[str, list[set[Status]]] = defaultdict(lambda: [set() for _ in columns])
-    for place, row in sorted(statuses.items(), key=lambda item: (*item[0][:3], item[0][3] or 0)):
-        if len(set(row) - {None}) > 1:
-            differing[place[:3], tuple(row)].append(place[3])
-        for met, status in zip(by_op[place[0]], row, strict=True):
-            met.update([status] if status else [])
+    by_op = grouped((at[0], row) for at, row in rows.items())
     versions = [column.run.environment.versions for column in columns]
     page = render(
         "stacks.html",
         columns=columns,
         versions={name: [v.get(name, "") for v in versions] for t in versions for name in t},
         differing=differing,
-        by_op={op: [overall(met) if met else None for met in row] for op, row in by_op.items()},
+        by_op={op: overall_by_column(own) for op, own in by_op.items()},
         described=diff_text.described,
     )
     return Markup(page)

@@ -1,10 +1,12 @@
 """What a run covered and what it could not, arranged by op for the page."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from reports.format.grouping import grouped
 from reports.format.results import Cell, Gap, Results, Status, overall
+from reports.format.runs import backend_order
 
 _DTYPES = ("float32", "float64", "float16", "bfloat16")
 
@@ -27,7 +29,7 @@ class Hole:
 
 
 def backends(names: Iterable[str]) -> list[str]:
-    return sorted(set(names), key=lambda name: (name != "torch", name))
+    return sorted(set(names), key=backend_order)
 
 
 def dtypes(names: Iterable[str]) -> list[str]:
@@ -46,9 +48,7 @@ def opsets(numbers: Iterable[int | None]) -> str:
 
 
 def matrix(results: Results) -> dict[str, dict[str, Square]]:
-    groups = defaultdict(list)
-    for cell in results.cells:
-        groups[cell.op, cell.backend].append(cell)
+    groups = grouped(((cell.op, cell.backend), cell) for cell in results.cells)
     found: dict[str, dict[str, Square]] = {}
     for (op, backend), cells in sorted(groups.items()):
         status = overall({cell.status for cell in cells})
@@ -58,22 +58,21 @@ def matrix(results: Results) -> dict[str, dict[str, Square]]:
 
 def families(results: Results) -> dict[str, list[str]]:
     """The ops of each. Results of an earlier release name none."""
-    found = defaultdict(list)
-    for op in sorted({cell.op for cell in results.cells}):
-        found[results.run.families.get(op, "others")].append(op)
+    ops = sorted({cell.op for cell in results.cells})
+    found = grouped((results.run.families.get(op, "others"), op) for op in ops)
     return dict(sorted(found.items()))
 
 
 def holes(results: Results) -> dict[str, list[Hole]]:
-    groups: defaultdict[tuple[str, str, str], list[tuple[Gap, Cell]]] = defaultdict(list)
-    for cell in results.cells:
-        for gap in cell.gaps:
-            groups[cell.op, cell.backend, gap.id or gap.message].append((gap, cell))
-    found: dict[str, list[Hole]] = {}
-    for number, ((op, _, _), pairs) in enumerate(sorted(groups.items())):
-        hole = Hole(f"gap-{number}", pairs[0][0], [cell for _, cell in pairs])
-        found.setdefault(op, []).append(hole)
-    return found
+    groups = grouped(
+        ((cell.op, cell.backend, gap.id or gap.message), (gap, cell))
+        for cell in results.cells
+        for gap in cell.gaps
+    )
+    return grouped(
+        (op, Hole(f"gap-{number}", pairs[0][0], [cell for _, cell in pairs]))
+        for number, ((op, _, _), pairs) in enumerate(sorted(groups.items()))
+    )
 
 
 def shortfalls(results: Results) -> Counter[str]:

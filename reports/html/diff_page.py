@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from reports.compare.diff import KINDS, REGRESSIONS, Change, Diff
+from reports.compare.diff import KINDS, REGRESSIONS, CellChange, Diff
 from reports.format.results import Results
 from reports.html.pages import render
 from reports.text import diff_text
@@ -18,7 +18,7 @@ class ComparedFile:
     results: Results
     report: str = ""
 
-    def link(self, run: Results, change: Change | None = None) -> str:
+    def link(self, run: Results, change: CellChange | None = None) -> str:
         """The report of a combined file shows its first run, and leads on to the others."""
         if not (self.report and change and run.run == self.results.run):
             return quote(self.report)

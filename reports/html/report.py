@@ -1,19 +1,23 @@
 """The HTML report: it works offline."""
 
 import base64
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from markupsafe import Markup
+from msgspec.structs import astuple, replace
 
 from reports.compare import tolerances
 from reports.format import scales
+from reports.format.checks import Configuration
+from reports.format.grouping import grouped
 from reports.format.results import STATUSES, Cell, Errors, Results
-from reports.html import boxes, coverage, layer_rows
+from reports.html import boxes, coverage
 from reports.html.pages import render
 from reports.html.script_data import script_data
 from reports.text import check_text, layer_text
-from reports.text.causes import Cause, anchor, known_causes, new_causes
+from reports.text.causes import anchor, known_causes, new_causes
 
 _FINDINGS_BYTES = 2_500_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
 
@@ -29,18 +33,14 @@ class _Allowance:
         return html
 
 
-def page(
-    results: Results,
-    sections: Sequence[tuple[str, Markup]] = (),
-    draft: str = "",
-) -> str:
+def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: str = "") -> str:
     """Each of `sections` is a title and a body, which may hold `plots.plot`s. `draft` is the path
     of a ledger, from the page's folder.
     """
     layers = {
         "results": results,
         "layer_text": layer_text,
-        "layer_rows": layer_rows,
+        "layer_rows": _layer_rows,
         "check_text": check_text,
     }
     if results.check and results.check.is_onnx:
@@ -57,7 +57,9 @@ def page(
         draft=draft,
         known=known,
         components=Counter(cause.component for cause in known).most_common(),
-        causes_of=_by_op([*new, *known]),
+        causes_of=grouped(
+            (e.smallest.op, cause) for cause in (*new, *known) for e in cause.exhibits
+        ),
         matrix=coverage.matrix(results),
         families=coverage.families(results),
         holes=holes,
@@ -78,9 +80,8 @@ def page(
     )
 
 
-def _by_op(causes: Sequence[Cause]) -> dict[str, list[Cause]]:
-    found = defaultdict(list)
-    for cause in causes:
-        for exhibit in cause.exhibits:
-            found[exhibit.smallest.op].append(cause)
-    return found
+def _layer_rows(found: Configuration) -> Iterator[tuple[Any, ...]]:
+    """A layer that the runtime computes well is still wrong if it does not mean what PyTorch meant."""
+    wrong = {name for x in found.wrong_layers if x.symptom == "meaning" for name in x.nodes}
+    for row in found.rows:
+        yield astuple(row if wrong.isdisjoint(row.nodes) else replace(row, status="wrong"))

@@ -1,14 +1,15 @@
 """What the report's scripts select from and plot."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from reports.format import runs, scales
-from reports.format.results import STATUSES, Results
+from reports.format.grouping import grouped
+from reports.format.results import STATUSES, Cell, Results
 from reports.html import coverage
 from reports.text.causes import Cause
 
@@ -23,17 +24,14 @@ def script_data(
     every = [hole for found in holes.values() for hole in found]
     keys = [*(cause.anchor for cause in causes), *(hole.key for hole in every)]
     places = [*_places(results, causes), *({runs.place(c) for c in hole.cells} for hole in every)]
-    met, cells, errors = defaultdict(list), defaultdict(list), defaultdict(list)
-    for number, own in enumerate(places):
-        for place in own:
-            met[place].append(number)
-    for c in results.cells:
-        counts = (c.cases, c.excused, c.programs)
-        cells[c.op].append(
-            (backends.index(c.backend), c.dtype, c.opset, c.status, *counts, met[runs.place(c)])
-        )
-    for e in results.errors:
-        errors[e.op].append(msgspec.structs.replace(e, needs={}, ordinary_needs={}))
+    met = grouped((place, number) for number, own in enumerate(places) for place in own)
+
+    def row(c: Cell) -> tuple[Any, ...]:
+        where = (backends.index(c.backend), c.dtype, c.opset)
+        return *where, c.status, c.cases, c.excused, c.programs, met.get(runs.place(c), ())
+
+    cells = grouped((cell.op, row(cell)) for cell in results.cells)
+    errors = grouped((e.op, replace(e, needs={}, ordinary_needs={})) for e in results.errors)
     return {
         "backends": backends,
         "dtypes": coverage.dtypes(cell.dtype for cell in results.cells),
@@ -53,10 +51,7 @@ def script_data(
 
 def _places(results: Results, causes: Sequence[Cause]) -> Iterator[set[runs.Place]]:
     """An entry that foresees a crash is met without a finding."""
-    excusing = defaultdict(set)
-    for cell in results.cells:
-        for entry in cell.entries:
-            excusing[entry].add(runs.place(cell))
+    excusing = grouped((id, runs.place(cell)) for cell in results.cells for id in cell.entries)
     for cause in causes:
         found = {(f.op, f.backend, f.dtype, n) for f in cause.findings for n in f.opsets or [None]}
-        yield found | (excusing[cause.entry.id] if cause.entry else set())
+        yield found.union(excusing.get(cause.entry.id, ()) if cause.entry else ())

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from reports.format.grouping import grouped
 from reports.format.merge import gravity
 from reports.format.results import Evidence, Finding, Known, Reply, Results
 
@@ -38,9 +38,8 @@ class Exhibit:
     @property
     def answers(self) -> list[list[Reply]]:
         """The replies to the smallest input, with the equal ones together."""
-        groups = defaultdict(list)
-        for reply in self.smallest.smallest.replies:
-            groups[reply.status, repr(reply.actual), reply.detail].append(reply)
+        replies = self.smallest.smallest.replies
+        groups = grouped(((r.status, repr(r.actual), r.detail), r) for r in replies)
         order = {"fail": 0, "known": 1, "pass": 2}
         return sorted(groups.values(), key=lambda group: order.get(group[0].status, 3))
 
@@ -62,10 +61,9 @@ class Cause:
 
 def new_causes(results: Results) -> list[Cause]:
     """New findings share a cause if they share the op, the component at fault and a kind of symptom."""
-    groups = defaultdict(list)
-    for finding in results.new:
-        kind = "" if finding.symptom in _NUMERIC else finding.symptom
-        groups[finding.op, _component(finding), kind].append(finding)
+    groups = grouped(
+        ((f.op, _component(f), "" if f.symptom in _NUMERIC else f.symptom), f) for f in results.new
+    )
     return [
         Cause(
             anchor("new", op, component, kind),
@@ -79,14 +77,11 @@ def new_causes(results: Results) -> list[Cause]:
 
 
 def known_causes(results: Results) -> list[Cause]:
-    entries = {entry.id: entry for entry in results.ledger}
-    groups = defaultdict(list)
-    for finding in results.findings:
-        if (id := finding.entry) is not None:
-            groups[id].append(finding)
-            entries.setdefault(id, Known(id, id, "not recorded", "divergence", "", ""))
+    groups = grouped((f.entry, f) for f in results.findings if f.entry is not None)
+    entries = {id: Known(id, id, "not recorded", "divergence", "", "") for id in groups}
+    entries |= {entry.id: entry for entry in results.ledger}
     return [
-        Cause(anchor("known", e.id), e.title, e.component, e, _exhibits(groups[e.id]))
+        Cause(anchor("known", e.id), e.title, e.component, e, _exhibits(groups.get(e.id, ())))
         for e in sorted(entries.values(), key=lambda e: (e.component.lower(), e.id))
     ]
 
@@ -107,10 +102,8 @@ def _component(finding: Finding) -> str:
 
 
 def _exhibits(findings: Sequence[Finding]) -> list[Exhibit]:
-    by_op = defaultdict(list)
-    for finding in findings:
-        shown = {name: readable(getattr(finding, name)) for name in ("smallest", "worst")}
-        by_op[finding.op].append(replace(finding, **shown))
+    shown = (replace(f, smallest=readable(f.smallest), worst=readable(f.worst)) for f in findings)
+    by_op = grouped((finding.op, finding) for finding in shown)
     return [
         Exhibit(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
         for _, group in sorted(by_op.items())
@@ -118,19 +111,11 @@ def _exhibits(findings: Sequence[Finding]) -> list[Exhibit]:
 
 
 def _plainness(finding: Finding) -> tuple[bool, int, bool, int, str]:
-    least = finding.smallest
-    return (
-        not least.replies,
-        least.size,
-        finding.dtype != "float32",
-        -len(least.replies),
-        finding.id,
-    )
+    replies, size = len(finding.smallest.replies), finding.smallest.size
+    return not replies, size, finding.dtype != "float32", -replies, finding.id
 
 
 def readable(evidence: Evidence) -> Evidence:
     """A stored case is any object, so make sure of the two tables that are read from it."""
-    lacking = [
-        name for name in ("inputs", "attrs") if not isinstance(evidence.case.get(name), dict)
-    ]
-    return replace(evidence, case=evidence.case | {name: {} for name in lacking})
+    lacking = (key for key in ("inputs", "attrs") if not isinstance(evidence.case.get(key), dict))
+    return replace(evidence, case=evidence.case | {key: {} for key in lacking})

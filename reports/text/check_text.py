@@ -15,12 +15,12 @@ from reports.format.checks import (
     ModelCheck,
     Problem,
     Site,
-    listed,
 )
+from reports.format.grouping import grouped
 from reports.format.results import Known, Results
 from reports.text import layer_text, wording
-from reports.text.layer_text import grouped
 from reports.text.saved import Saved
+from reports.text.wording import counted, listed, some
 
 T = TypeVar("T")
 _WIDTH = 110
@@ -42,7 +42,7 @@ class Remoteness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trouble:
+class SiteProblems:
     """What goes wrong at one site. Each problem comes with the name of its configuration."""
 
     site: Site
@@ -159,7 +159,7 @@ def measurement_line(found: Measurement) -> str:
     return f"{found.verdict} {inputs}: {' '.join(filter(None, [found.output, found.detail]))}"
 
 
-def troubles(results: Results, told: Collection[str] = ()) -> list[Trouble]:
+def troubles(results: Results, told: Collection[str] = ()) -> list[SiteProblems]:
     """But for those on the example whose findings are `told` as wrong layers."""
     check, known = results.check or ModelCheck(""), layer_text.known(results)
     found = grouped(
@@ -168,7 +168,9 @@ def troubles(results: Results, told: Collection[str] = ()) -> list[Trouble]:
         for problem in each.problems
         if problem.on != "example" or problem.finding not in told
     )
-    return [Trouble(site, found[at], known) for at, site in enumerate(check.sites) if at in found]
+    return [
+        SiteProblems(site, found[at], known) for at, site in enumerate(check.sites) if at in found
+    ]
 
 
 def _remoteness(problem: Problem) -> Remoteness:
@@ -255,7 +257,7 @@ def _gap_notes(check: ModelCheck) -> Iterator[str]:
 def _rule_notes(check: ModelCheck) -> Iterator[str]:
     groups = grouped(((site.op, site.skipped), site) for site in check.broken_rules)
     for (op, rule), sites in groups.items():
-        more = f" and {wording.counted(len(sites) - 1, 'other place')}" * (len(sites) > 1)
+        more = f" and {counted(len(sites) - 1, 'other place')}" * (len(sites) > 1)
         yield (
             f"Your example breaks a rule of {op} {place(sites[0])}{more}: {rule}. "
             "An export need not agree with PyTorch on such input, so mend that first."
@@ -294,25 +296,23 @@ def _wrong_lines(
         if (each.id or each.finding) and not saved.why_not:
             yield f"    {layer_text.repro(each, saved.folder)}"
     if rest := found.wrong_layers[most:]:
-        names = layer_text.some(tuple(each.nodes[-1] if each.nodes else each.kind for each in rest))
+        names = some(each.nodes[-1] if each.nodes else each.kind for each in rest)
         yield from _wrapped(
-            f"... and {wording.counted(len(rest), 'more wrong layer')} in the report: {names}"
+            f"... and {counted(len(rest), 'more wrong layer')} in the report: {names}"
         )
 
 
 def _doubt_lines(found: Configuration, known: Mapping[str, Known]) -> Iterator[str]:
     if noted := found.noted_layers:
-        kinds = layer_text.some(tuple(dict.fromkeys(each.kind for each in noted)))
+        kinds = some(dict.fromkeys(each.kind for each in noted))
         entries = "".join(f" [{id}]" for id in dict.fromkeys(e.entry for e in noted) if id in known)
         yield from _wrapped(
-            f"Note: {wording.counted(len(noted), 'layer')} ({kinds}) outside the bound, which moves "
+            f"Note: {counted(len(noted), 'layer')} ({kinds}) outside the bound, which moves "
             f"the outputs no more than rounding does.{entries}"
         )
     reasons = layer_text.unjudged(found)
     for why, nodes in reasons[:_MOST_ALIKE]:
-        yield from _error_lines(
-            f"Not judged: {layer_text.some(nodes) or 'the rest'}, since {why}", "  "
-        )
+        yield from _error_lines(f"Not judged: {some(nodes) or 'the rest'}, since {why}", "  ")
     yield from ["  ... and more that is not judged, in the report"] * (len(reasons) > _MOST_ALIKE)
     told = (*layer_text.trust(found), *layer_text.simulation(found))
     yield from _wrapped_each(told)
@@ -341,7 +341,7 @@ def _error_lines(error: str, indent: str) -> Iterator[str]:
     room, lines = _ERROR_ROOM, error.splitlines()
     for count, line in enumerate(lines):
         if count and (len(line) > room or count > 3):
-            yield f"{indent}... and {wording.counted(len(lines) - count, 'more line')} in the report"
+            yield f"{indent}... and {counted(len(lines) - count, 'more line')} in the report"
             return
         room -= len(line)
         yield from _wrapped(line.strip(), indent)
@@ -388,10 +388,10 @@ def _site_lines(sites: Sequence[Site]) -> Iterator[str]:
             yield f"{group[0].op} in {len(group) - 1} more places{line}"
     if idle := [site for site in sites if not site.arithmetic]:
         names = listed(dict.fromkeys(site.op for site in idle))
-        yield f"{names} in {wording.counted(len(idle), 'place')}: no arithmetic, so a pass is no evidence"
+        yield f"{names} in {counted(len(idle), 'place')}: no arithmetic, so a pass is no evidence"
 
 
-def _trouble_lines(trouble: Trouble, printed: set[str]) -> Iterator[str]:
+def _trouble_lines(trouble: SiteProblems, printed: set[str]) -> Iterator[str]:
     """`printed` holds the snippets that have been shown."""
     yield f"{trouble.site.op} {place(trouble.site)}"
     for phrase, names in trouble.nearest_first:
@@ -417,9 +417,7 @@ def _table(check: ModelCheck) -> list[str]:
         whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
         verdict, calls = layer_text.outcome(each), calls_summary(check, each)
         rows.append([each.name, verdict, layer_text.cell(each), calls, whole])
-    widths = [max(len(row[i]) for row in rows) for i in range(4)]
-    lines = ["  ".join([*map(str.ljust, row, widths), row[4]]).rstrip() for row in rows]
-    return lines + _rest(chosen[_MOST_ROWS:])
+    return wording.aligned(rows, "  ") + _rest(chosen[_MOST_ROWS:])
 
 
 def _rest(left_out: Sized, indent: str = "", more: str = "more") -> list[str]:

@@ -1,12 +1,12 @@
 """A diff for the terminal, and as Markdown."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from reports.compare.diff import KINDS, REGRESSIONS, Change, Comparison, Diff, where
+from reports.compare.diff import KINDS, REGRESSIONS, CellChange, Diff, RunComparison, where
 from reports.format import runs
+from reports.format.grouping import grouped
 from reports.format.results import Results
 from reports.text import wording
 
@@ -16,11 +16,11 @@ _MOST_ROWS = 100  # GitHub refuses a job summary of more than 1 MB.
 
 
 @dataclass(frozen=True)
-class Group:
+class ChangeGroup:
     """The changes that have one description, which is mostly one cause."""
 
     detail: str
-    changes: Sequence[Change]
+    changes: Sequence[CellChange]
 
     @property
     def cells(self) -> int:
@@ -75,32 +75,30 @@ def named(run: Results) -> str:
     return (f"{run.run.stack} stack, " if run.run.stack else "") + described(run)
 
 
-def grouped(changes: Iterable[Change]) -> list[Group]:
+def _by_detail(changes: Iterable[CellChange]) -> list[ChangeGroup]:
     """The largest first."""
-    found = defaultdict(list)
-    for change in changes:
-        found[change.detail].append(change)
-    return sorted((Group(*item) for item in found.items()), key=lambda group: -group.cells)
+    found = grouped((change.detail, change) for change in changes)
+    return sorted((ChangeGroup(*item) for item in found.items()), key=lambda group: -group.cells)
 
 
-def listed(comparison: Comparison) -> dict[str, list[Group]]:
+def listed(comparison: RunComparison) -> dict[str, list[ChangeGroup]]:
     """The groups that get a row each. Of the unchanged cells, those are the ones with a remark."""
-    found = {kind: grouped(c for c in comparison.of(kind) if c.detail) for kind in KINDS[:-1]}
+    found = {kind: _by_detail(c for c in comparison.of(kind) if c.detail) for kind in KINDS[:-1]}
     return {kind: groups for kind, groups in found.items() if groups}
 
 
-def not_compared(comparison: Comparison) -> list[str]:
+def not_compared(comparison: RunComparison) -> list[str]:
     """Stacks differ in their newest opset, so a reason that holds at few opsets names them."""
     return [
         where(
             f"{wording.counted(group.cells, 'cell')}: {group.detail}",
             group.opsets if None not in group.opsets and len(group.opsets) <= _MOST_NAMES else (),
         )
-        for group in grouped(comparison.of("not compared"))
+        for group in _by_detail(comparison.of("not compared"))
     ]
 
 
-def counts(comparison: Comparison) -> str:
+def counts(comparison: RunComparison) -> str:
     return "Cells: " + ", ".join(f"{comparison.count(kind):,} {kind}" for kind in KINDS) + "."
 
 
@@ -164,13 +162,10 @@ def one_line(text: str) -> str:
 
 
 def _some(names: Iterable[str]) -> str:
-    distinct = sorted(set(names))
-    rest = len(distinct) - _MOST_NAMES
-    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+    return wording.some(sorted(set(names)), _MOST_NAMES)
 
 
-def _rest(groups: Sequence[Group], shown: int) -> list[str]:
+def _rest(groups: Sequence[ChangeGroup], shown: int) -> list[str]:
     rest = sum(group.cells for group in groups[shown:])
-    return [f"... and {wording.counted(rest, 'more cell')}; the HTML diff lists them all"] * bool(
-        rest
-    )
+    more = wording.counted(rest, "more cell")
+    return [f"... and {more}; the HTML diff lists them all"] if rest else []

@@ -4,11 +4,12 @@ import glob
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from reports.format.grouping import grouped
 from reports.format.results import Finding
+from reports.text.causes import readable
 
 _PREFACE = """\
 # With this file as --ledger, the run that wrote it has no new finding.
@@ -17,25 +18,23 @@ _PREFACE = """\
 
 def draft_ledger(findings: Sequence[Finding]) -> str:
     """An entry for each op, backend and symptom."""
-    groups = defaultdict(list)
-    for finding in sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id)):
-        groups[finding.op, finding.backend, finding.symptom].append(finding)
+    plainest = sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id))
+    groups = grouped(((f.op, f.backend, f.symptom), f) for f in plainest)
     return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in sorted(groups))]) + "\n"
 
 
 def _entry(findings: Sequence[Finding]) -> str:
     """The first finding is the witness. The id has a digest, so that two drafts load together."""
-    first, evidence = findings[0], findings[0].smallest
+    first, evidence = findings[0], readable(findings[0].smallest)
     opsets = sorted({opset for finding in findings for opset in finding.opsets})
     stages = sorted({stage for finding in findings for stage in finding.stages} - {"invalid"})
     flags = dict(option.partition("=")[::2] for option in first.options)
     provider, device, precision = map(flags.get, ("--provider", "--device", "--precision"))
     ids = sorted(finding.id for finding in findings)
-    scope = repr([ids, opsets, stages, *filter(None, [provider, device, precision])]).encode(
-        errors="replace"
-    )
+    scope = repr([ids, opsets, stages, *filter(None, [provider, device, precision])])
+    digest = hashlib.sha256(scope.encode(errors="replace")).hexdigest()[:4]
     fields = {
-        "id": f"{first.backend}-{first.op}-{first.symptom}-{hashlib.sha256(scope).hexdigest()[:4]}",
+        "id": f"{first.backend}-{first.op}-{first.symptom}-{digest}",
         "title": evidence.detail[:120],
         "component": first.backend,
         "kind": "bug",
@@ -60,10 +59,7 @@ def _entry(findings: Sequence[Finding]) -> str:
 
 
 def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
-    """A stored case may be any object."""
-    attrs, inputs = (
-        table if isinstance(table := case.get(key), dict) else {} for key in ("attrs", "inputs")
-    )
+    attrs, inputs = case["attrs"], case["inputs"]
     found = [{"is": "attribute", "name": name, "among": [value]} for name, value in attrs.items()]
     for name, given in inputs.items():
         if isinstance(given, dict) and "layout" in given:

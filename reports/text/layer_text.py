@@ -2,19 +2,16 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import PurePath
-from typing import TypeVar
 
-from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site, listed
+from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site
+from reports.format.grouping import grouped
 from reports.format.layers import NOT_FINITE, Comparison, Deviation, Loss
 from reports.format.results import Known, Results
-from reports.text.wording import counted
+from reports.text.wording import counted, listed, some
 
-Key = TypeVar("Key")
-T = TypeVar("T")
-_MOST_NAMED = 3
 _DEFAULT_FOLDER = PurePath("conformance-report")
 
 
@@ -22,18 +19,6 @@ def share(distance: float) -> str:
     if distance >= NOT_FINITE:
         return "NaN or inf"
     return f"{distance:.1e}".replace("e-0", "e-").removesuffix("e+00") if distance else "0"
-
-
-def some(names: tuple[str, ...], most: int = _MOST_NAMED) -> str:
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    return ", ".join(names[:most]) + more
-
-
-def grouped(pairs: Iterable[tuple[Key, T]]) -> dict[Key, list[T]]:
-    found: dict[Key, list[T]] = {}
-    for key, each in pairs:
-        found.setdefault(key, []).append(each)
-    return found
 
 
 def known(results: Results) -> dict[str, Known]:
@@ -80,14 +65,13 @@ def outcome(found: Configuration) -> str:
 def types(nodes: Mapping[str, tuple[str, ...]]) -> str:
     """As in "36 MatMulInteger, 1 If"."""
     kinds = sorted(nodes, key=lambda kind: -len(nodes[kind]))
-    return some(tuple(f"{len(nodes[kind]):,} {kind}" for kind in kinds), 6)
+    return some((f"{len(nodes[kind]):,} {kind}" for kind in kinds), 6)
 
 
 def gaps(found: Configuration) -> list[str]:
     """Why it is not checked in full."""
-    nodes = [f"some nodes are not judged ({types(found.coverage.open)})"] * bool(
-        found.coverage.open
-    )
+    left = found.coverage.open
+    nodes = [f"some nodes are not judged ({types(left)})"] if left else []
     fails = [f"it {found.outcome}"] * found.does_not_run
     return fails or [*nodes, *found.gaps] or found.message.splitlines()[:1]
 
@@ -115,7 +99,7 @@ def cell(found: Configuration) -> str:
 
 def inputs(found: Configuration) -> str:
     given = found.inspection.inputs if found.inspection else {}
-    return some(tuple(f"{name} {kind}" for name, kind in given.items()), 6) or "none"
+    return some((f"{name} {kind}" for name, kind in given.items()), 6) or "none"
 
 
 def effect(found: Deviation) -> str:

@@ -1,9 +1,10 @@
 """The one-screen verdict, and a finding in full."""
 
 import textwrap
-from collections import defaultdict
 
-from reports.format.results import Evidence, Finding, Results, Status, overall
+from reports.format.grouping import grouped
+from reports.format.results import Evidence, Finding, Results, Status, overall, overall_by_column
+from reports.format.runs import backend_order
 from reports.text import wording
 from reports.text.saved import Saved
 
@@ -71,43 +72,28 @@ def _evidence(label: str, evidence: Evidence) -> list[str]:
 def _varied(findings: list[Finding]) -> list[Finding]:
     """One finding for each op first, since only a few are shown."""
     plainest = sorted(findings, key=lambda f: (f.dtype != "float32", f.smallest.size, f.id))
-    seen: defaultdict[str, int] = defaultdict(int)
-    ranks = {}
-    for finding in plainest:
-        ranks[finding.id] = seen[finding.op]
-        seen[finding.op] += 1
-    return sorted(plainest, key=lambda finding: ranks[finding.id])
+    by_op = grouped((finding.op, finding.id) for finding in plainest)
+    return sorted(plainest, key=lambda finding: by_op[finding.op].index(finding.id))
 
 
 def _matrix(results: Results) -> list[str]:
     """A row for each op. Where they would not fit a screen, only the gravest get one."""
-    statuses: defaultdict[str, defaultdict[str, list[Status]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for cell in results.cells:
-        statuses[cell.op][cell.backend].append(cell.status)
-    if not statuses:
+    if not (statuses := grouped(((c.op, c.backend), c.status) for c in results.cells)):
         return []
-    backends = sorted(
-        {cell.backend for cell in results.cells}, key=lambda name: (name != "torch", name)
-    )
+    backends = sorted({backend for _, backend in statuses}, key=backend_order)
     rows = {
-        op: [overall(row[b]) if row[b] else None for b in backends] for op, row in statuses.items()
+        op: [overall(statuses[op, b]) if (op, b) in statuses else None for b in backends]
+        for op, _ in statuses
     }
     if len(rows) > _MOST_ROWS:
-        failing = [op for op, row in rows.items() if "fail" in row or "error" in row][
-            : _MOST_ROWS - 4
-        ]
-        rest = [row for op, row in rows.items() if op not in failing]
-        rows = {op: rows[op] for op in failing}
-        columns = [[status for status in column if status] for column in zip(*rest, strict=True)]
-        name = f"{len(rest)} {'other ' if failing else ''}ops"
-        rows[name] = [overall(column) if column else None for column in columns]
+        failing = [op for op, row in rows.items() if "fail" in row or "error" in row]
+        shown = {op: rows.pop(op) for op in failing[: _MOST_ROWS - 4]}
+        rest = f"{len(rows)} {'other ' if shown else ''}ops"
+        rows = shown | {rest: overall_by_column(rows.values())}
     split = [name.rpartition("-")[::2] for name in backends]  # A runtime above its source.
     table = [["", *(part[i] for part in split)] for i in (0, 1) if any(part[i] for part in split)]
     table += [[op, *(_WORDS[status] for status in row)] for op, row in rows.items()]
-    widths = [max(len(row[i]) for row in table) for i in range(len(table[0]))]
-    return [" ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    return wording.aligned(table, " ")
 
 
 def _notes(results: Results) -> list[str]:

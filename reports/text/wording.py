@@ -3,11 +3,11 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from reports.format.checks import NOT_ALL_CHECKED, SOUND, ModelCheck, listed
+from reports.format.checks import NOT_ALL_CHECKED, SOUND, ModelCheck
 from reports.format.results import STATUSES, Evidence, Finding, Results
 from reports.format.runs import setup_text
 from reports.format.setup import CPU_PROVIDER
@@ -15,6 +15,25 @@ from reports.format.setup import CPU_PROVIDER
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(phrases: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    every = list(phrases)
+    return " and ".join(filter(None, [", ".join(every[:-1]), *every[-1:]]))
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    """As in "a, b, c and 2 more"."""
+    every = list(names)
+    more = f" and {len(every) - most:,} more" * (len(every) > most)
+    return ", ".join(every[:most]) + more
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: str) -> list[str]:
+    """The lines of a table."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [gap.join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def brief(value: Any, width: int = 200) -> str:
@@ -75,9 +94,9 @@ def headline(results: Results) -> str:
 
 
 def declined_ops(pairs: list[tuple[str, str]]) -> str:
-    names = [f"{op} on {backend}" for op, backend in pairs[:3]]
-    names += [f"{len(pairs) - 3} more"] if pairs[3:] else []
-    return f"nearly every input, or all but one length of an axis, was declined for {listed(names)}"
+    names = [f"{op} on {backend}" for op, backend in pairs]
+    shown = some(names) if names[3:] else listed(names)
+    return f"nearly every input, or all but one length of an axis, was declined for {shown}"
 
 
 def _model_headline(check: ModelCheck) -> str:
@@ -103,9 +122,9 @@ def _model_headline(check: ModelCheck) -> str:
     needs = [each.changes for each in check.configurations if each.outcome == SOUND]
     every = dict.fromkeys(change for each in needs for change in each)
     always = listed(c for c in every if all(c in each for each in needs))
-    some = listed(c for c in every if not all(c in each for each in needs))
+    at_times = listed(c for c in every if not all(c in each for each in needs))
     changes = f", but only after {always}" * bool(always)
-    changes += f", {'and' if always else 'but'} in some only after {some}" * bool(some)
+    changes += f", {'and' if always else 'but'} in some only after {at_times}" * bool(at_times)
     grounds = f". That rests {check.grounds(best)}" if check.grounds(best) else ""
     return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}{changes}{grounds}"
 

@@ -73,7 +73,7 @@ def test_the_pair_passes_every_conforming_element_of_pytorch(op, attrs, shapes, 
         missed, total = misses(pair, judged_cases, to_dtype)
         assert missed == 0
         assert total > 20
-    tighter = tolerances.Pair(pair.rtol / 4, pair.atol / 4)
+    tighter = tolerances.Tolerance(pair.rtol / 4, pair.atol / 4)
     assert misses(tighter, judged_cases, False)[0] + misses(tighter, judged_cases, True)[0] > 0
     if dtype != "bfloat16":  # With its 8 bits, even BCE's ordinary terms cancel to a loose pair.
         assert not tolerances.pair(found.ordinary_needs).is_loose

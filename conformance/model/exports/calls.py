@@ -44,7 +44,7 @@ class CallJudge:
         """Raises `ValueError` if the model's values lie outside the op's domain."""
         real = self._afresh().run(variant, [target], calls.cases, foresee=False)
         cell = real.cells[0]
-        if not (cell.cases or cell.excused or cell.weak):
+        if not cell.tried:
             gaps = replace(real, findings=(), cells=(cell,) if cell.gaps else ())
             return SiteVerdict([gaps], None)
         span, main = _span(calls.cases), variant.op.main_input

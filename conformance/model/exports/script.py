@@ -11,9 +11,9 @@ from pathlib import Path
 from conformance.backends.registry import DYNAMO, TORCHSCRIPT
 from conformance.backends.user.importing import whereabouts
 from conformance.model.recording.records import Signature, TorchModel
+from reports.text.wording import some
 
 _KEYWORDS = {DYNAMO.exporter: "dynamo=True, verbose=False", TORCHSCRIPT.exporter: "dynamo=False"}
-_MOST_NAMED = 3
 _FLATTENED = """\
 class Flattened(torch.nn.Module):
     def __init__(self, model):
@@ -65,9 +65,8 @@ class Script:
         return [change for change in holds if holds[change] and change not in self.required]
 
     def phrases(self, changes: Collection[Change]) -> tuple[str, ...]:
-        dropped = self.signature.dropped
-        named = ", ".join(dropped[:_MOST_NAMED]) + " and more" * (len(dropped) > _MOST_NAMED)
-        outputs = f"leaving out {named}" if dropped else "returning its outputs as a flat tuple"
+        dropped = some(self.signature.dropped)
+        outputs = f"leaving out {dropped}" if dropped else "returning its outputs as a flat tuple"
         phrases = {
             Change.EVAL: "calling model.eval()",
             Change.FIRST_RUN: "running it once to make its lazy weights",

@@ -19,7 +19,8 @@ from conformance.model.exports.script import Change, Script
 from conformance.model.recording.records import Eager, TorchModel, Trace
 from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
-from reports.format.checks import SOUND, Configuration, listed
+from reports.format.checks import SOUND, Configuration
+from reports.text.wording import listed
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
 _NUMBERS = "the exporter makes a tensor of each argument that is a number, and of each such default"

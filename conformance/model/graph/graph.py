@@ -1,7 +1,6 @@
 """An ONNX model, whose weights are read one at a time."""
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from conformance.frontends.onnx.protos import dtype_of, subgraphs
 from reference.numerics import Array
+from reports.format.grouping import grouped
 
 _MOST_FOR_INFERENCE = 1024  # Elements. A larger weight is no shape.
 
@@ -58,11 +58,7 @@ class Graph:
 
     @cached_property
     def readers(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for at, names in enumerate(self.reads):
-            for name in names:
-                found[name].append(at)
-        return dict(found)
+        return grouped((name, at) for at, names in enumerate(self.reads) for name in names)
 
     def before(self, names: Iterable[str], stops: Collection[int] = ()) -> set[int]:
         """The nodes that these tensors come from, as far back as the `stops`."""

@@ -24,8 +24,7 @@ from conformance.model.pytorch.watching import (
     result_of,
 )
 from conformance.model.recording.records import Signature, TorchModel, Trace, TracedCall
-
-_MOST_NAMED = 5
+from reports.text.wording import some
 
 
 def make(model: TorchModel) -> None:
@@ -115,9 +114,8 @@ class _Recorder(Interceptor):
 
 
 def _notes(flat: FlatModel, found: Signature) -> Iterator[str]:
-    if others := found.dropped:
-        more = " and more" * (len(others) > _MOST_NAMED)
-        yield f"Not tensors, so not compared: {', '.join(others[:_MOST_NAMED])}{more}."
+    if found.dropped:
+        yield f"Not tensors, so not compared: {some(found.dropped, 5)}."
     if found.is_training:
         yield "The model was checked in eval mode."
     if any(isinstance(module, torch.jit.ScriptModule) for module in flat.modules()):
