@@ -31,7 +31,7 @@ from reports.format.checks import ModelCheck
 from reports.format.results import Results
 from reports.html.report import page
 from reports.text import check_text
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 
 _BACKEND = next(each for each in ORT.backends if each.source == GRAPH)
 _WRITERS = {
@@ -91,7 +91,7 @@ def _checked(
     results = Results(check=ModelCheck(case.name, configurations=(found,), is_onnx=True))
     page(results)
     return Checked(
-        case.name, is_right, found.outcome, check_text.verdict(results, Saved(str(folder)))
+        case.name, is_right, found.outcome, check_text.verdict(results, SavedReport(str(folder)))
     )
 
 

@@ -14,7 +14,7 @@ from conformance.suite import interrupts
 from reports.compare import combine
 from reports.format import runs
 from reports.format.results import Results
-from reports.html.comparing import Column, sections
+from reports.html.comparing import StackColumn, sections
 from reports.output import report_files
 from reports.text import terminal, wording
 from reports.text.diff_text import described, one_line
@@ -50,10 +50,10 @@ def _nights(text: str) -> int:
     return int(text)
 
 
-def _columns(every: list[Results], lead: Results) -> list[Column]:
+def _columns(every: list[Results], lead: Results) -> list[StackColumn]:
     current = runs.current(every)
     return [
-        Column(name, run, "" if run is lead else f"stacks/{number}/index.html")
+        StackColumn(name, run, "" if run is lead else f"stacks/{number}/index.html")
         for number, (name, run) in enumerate(
             zip(runs.stack_names(current), current, strict=True), 1
         )
@@ -70,7 +70,7 @@ def _check_nothing_is_lost(path: Path, loses: object) -> None:
 
 
 def _files(
-    every: list[Results], lead: Results, columns: list[Column], out: Path
+    every: list[Results], lead: Results, columns: list[StackColumn], out: Path
 ) -> dict[Path, bytes]:
     files: dict[Path, bytes] = {}
     for column in (column for column in columns if column.link):
@@ -81,7 +81,7 @@ def _files(
     return files | report_files(replace(lead, others=others), out, sections(columns, every))
 
 
-def _overview(every: list[Results], columns: list[Column]) -> list[str]:
+def _overview(every: list[Results], columns: list[StackColumn]) -> list[str]:
     """What the leading run's verdict cannot say: the other runs, and the shards that are missing."""
     lines = []
     if len(columns) > 1:

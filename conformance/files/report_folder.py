@@ -13,7 +13,7 @@ from reports.format.atomic import write_together
 from reports.format.layers import LayerId
 from reports.format.results import Evidence, Results
 from reports.output import case_files, draft_file, encodable, report_files
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 
 _MOST_RESULTS_BYTES = 1 << 32
 
@@ -68,19 +68,21 @@ def save(
     out: str,
     named: Iterable[Evidence] = (),
     layers: Mapping[str, bytes] | None = None,
-) -> Saved:
+) -> SavedReport:
     """`named` are further cases, which the text of a failed test has pointed to. `layers` is the
     evidence of each wrong layer, by its id.
     """
     folder = Path(out)
     judged = results.checked_anything or (results.check and results.check.configurations)
     if not judged and _stored(folder / "results.json"):
-        return Saved(out, why_not=f"Nothing was judged, so the earlier report in {out} is kept.")
+        return SavedReport(
+            out, why_not=f"Nothing was judged, so the earlier report in {out} is kept."
+        )
     files = {layer_file(folder, id): content for id, content in (layers or {}).items()}
     return replaced(results, out, files | case_files(named, folder) | report_files(results, folder))
 
 
-def replaced(results: Results, out: str, files: Mapping[Path, bytes]) -> Saved:
+def replaced(results: Results, out: str, files: Mapping[Path, bytes]) -> SavedReport:
     folder = Path(out)
     try:
         check_report_folder(folder)  # Again, since a run takes a while.
@@ -92,13 +94,13 @@ def replaced(results: Results, out: str, files: Mapping[Path, bytes]) -> Saved:
             if isinstance(error, OSError)
             else error
         )
-        return Saved(
+        return SavedReport(
             out, why_not=f"NO REPORT: {cause}. Nothing in {out} was replaced.", failed=True
         )
     for path in earlier - files.keys():
         with contextlib.suppress(OSError):
             path.unlink()
-    return Saved(out, draft_file(encodable(results), folder))
+    return SavedReport(out, draft_file(encodable(results), folder))
 
 
 def _untouched_cases(folder: Path) -> set[Path]:

@@ -92,7 +92,7 @@ def _complaints(results: Results) -> Iterator[tuple[str, str]]:
     shards = runs.shards(results)
     if max((*shards.held, *shards.stopped)) > shards.count:
         yield "run.shards" if results.run.shards else "run.shard", "shards count from 1 to N"
-    first: dict[runs.Place, int] = {}
+    first: dict[runs.CellKey, int] = {}
     for index, cell in enumerate(results.cells):
         if first.setdefault(runs.place(cell), index) != index:
             yield f"cells[{index}]", "an earlier cell has the same op, backend, dtype and opset"

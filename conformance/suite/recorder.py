@@ -21,7 +21,7 @@ from conformance.suite.remote import checked_worker
 from reports.format.merge import merged
 from reports.format.results import Finding, Results, Run
 from reports.format.setup import ON_CPU
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 from reports.text.wording import printable, replay_command
 
 ATTRIBUTE = "opconform"  # On a test report, which carries it over pytest-xdist's channel.
@@ -60,7 +60,7 @@ class Recorder:
         self.settings = settings
         self.on_start: Callable[[str], None] = lambda nodeid: None
         self.on_done: Callable[[str, Results], None] = lambda nodeid, part: None
-        self.saved = Saved(settings.out)
+        self.saved = SavedReport(settings.out)
         self._failures_are_read = failures_are_read
         self._named: dict[str, Finding] = {}
         self.results: Results | None = None

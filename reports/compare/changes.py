@@ -24,7 +24,7 @@ class IndexedRun:
     results: Results
 
     @functools.cached_property
-    def cells(self) -> dict[runs.Place, Cell]:
+    def cells(self) -> dict[runs.CellKey, Cell]:
         return {runs.place(cell): cell for cell in self.results.cells}
 
     @functools.cached_property

@@ -154,7 +154,7 @@ def compared(old: Results, new: Results, name: str = "") -> RunComparison:
     ids = {alias: entry.id for entry in (*old.ledger, *new.ledger) for alias in entry.aliases}
     old, new = _with_ids(old, ids), _with_ids(new, ids)
     before, after = IndexedRun(old), IndexedRun(new)
-    verdicts: dict[runs.Place, Verdict] = {}
+    verdicts: dict[runs.CellKey, Verdict] = {}
     steady = defaultdict(list)
     for place in sorted(before.cells | after.cells, key=lambda place: (*place[:3], place[3] or 0)):
         if place not in before.cells:
@@ -212,7 +212,7 @@ def _paired(olds: Sequence[Results], news: Sequence[Results]) -> dict[int, int]:
     return pairs
 
 
-def _absence(age: str, side: IndexedRun, place: runs.Place) -> str:
+def _absence(age: str, side: IndexedRun, place: runs.CellKey) -> str:
     if place[1] in side.results.run.missing:
         return f"the backend was not installed for the {age} run"
     if place[1] in side.results.run.not_written.get(place[0], ()):
@@ -222,7 +222,7 @@ def _absence(age: str, side: IndexedRun, place: runs.Place) -> str:
 
 def _less_accurate(
     old: Results, new: Results, steady: dict[tuple[str, str, str], list[CellPair]]
-) -> Iterator[tuple[runs.Place, Verdict]]:
+) -> Iterator[tuple[runs.CellKey, Verdict]]:
     errors = [{(e.op, e.backend, e.dtype): e for e in run.errors} for run in (old, new)]
     totals: list[Counter[tuple[str, str, str]]] = [Counter(), Counter()]
     for total, run in zip(totals, (old, new), strict=True):

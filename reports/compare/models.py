@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from reports.compare.changes import Verdict
 from reports.format.checks import Configuration, ModelCheck
-from reports.format.runs import Place
+from reports.format.runs import CellKey
 
 _OP = "the model"
 
 
-def verdicts(old: ModelCheck | None, new: ModelCheck | None) -> Iterator[tuple[Place, Verdict]]:
+def verdicts(old: ModelCheck | None, new: ModelCheck | None) -> Iterator[tuple[CellKey, Verdict]]:
     before, after = _alone(old), _alone(new)
     for place in before | after:
         if place in after:
@@ -20,7 +20,7 @@ def verdicts(old: ModelCheck | None, new: ModelCheck | None) -> Iterator[tuple[P
             yield place, ("not compared", "not in the new run")
 
 
-def _alone(check: ModelCheck | None) -> dict[Place, ModelCheck]:
+def _alone(check: ModelCheck | None) -> dict[CellKey, ModelCheck]:
     """A check of each configuration by itself, whose exit status is then the verdict on it."""
     if not check:
         return {}

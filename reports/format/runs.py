@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reports.format.results import Cell, Results, Shards
 from reports.format.setup import ON_CPU, Setup
 
-Place = tuple[str, str, str, int | None]
+CellKey = tuple[str, str, str, int | None]
 _SHORT_NAMES = ("torch", "onnxruntime", "apache-tvm", "openvino")
 
 
@@ -16,11 +16,11 @@ def runs_in(results: Results) -> list[Results]:
     return [replace(results, others=()), *(run for r in results.others for run in runs_in(r))]
 
 
-def place(cell: Cell) -> Place:
+def place(cell: Cell) -> CellKey:
     return cell.op, cell.backend, cell.dtype, cell.opset
 
 
-def places(run: Results) -> set[Place]:
+def places(run: Results) -> set[CellKey]:
     return {place(cell) for cell in run.cells}
 
 
@@ -79,7 +79,7 @@ def started(run: Results) -> datetime.datetime:
 def current(runs: Sequence[Results]) -> list[Results]:
     """Those that no later run of the same stack has checked again. A tie goes to the last given."""
     order = sorted(range(len(runs)), key=lambda index: started(runs[index]))
-    checked: dict[str, set[Place]] = {}
+    checked: dict[str, set[CellKey]] = {}
     kept = set()
     for index in reversed(order):
         own, later = places(runs[index]), checked.setdefault(stack(runs[index]), set())

@@ -14,7 +14,7 @@ from reports.text import diff_text
 
 
 @dataclass(frozen=True)
-class Column:
+class StackColumn:
     """A current run. `link` leads to its own report, unless it is the one on this page."""
 
     name: str
@@ -22,7 +22,7 @@ class Column:
     link: str
 
 
-def sections(columns: Sequence[Column], every: Sequence[Results]) -> list[tuple[str, Markup]]:
+def sections(columns: Sequence[StackColumn], every: Sequence[Results]) -> list[tuple[str, Markup]]:
     found = []
     if lacking := [(c.name, runs.lack(c.run)) for c in columns if c.run.partial]:
         found.append(("Partial results", Markup(render("partial.html", lacking=lacking))))
@@ -37,9 +37,9 @@ def sections(columns: Sequence[Column], every: Sequence[Results]) -> list[tuple[
     return found
 
 
-def _stacks(columns: Sequence[Column]) -> Markup:
+def _stacks(columns: Sequence[StackColumn]) -> Markup:
     tables = [{runs.place(c): c.status for c in column.run.cells} for column in columns]
-    places = sorted(set[runs.Place]().union(*tables), key=lambda at: (*at[:3], at[3] or 0))
+    places = sorted(set[runs.CellKey]().union(*tables), key=lambda at: (*at[:3], at[3] or 0))
     rows = {at: tuple(table.get(at) for table in tables) for at in places}
     differing = grouped(
         ((at[:3], row), at[3]) for at, row in rows.items() if len({*row} - {None}) > 1

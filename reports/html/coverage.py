@@ -20,7 +20,7 @@ class Square:
 
 
 @dataclass(frozen=True)
-class Hole:
+class GapCells:
     """The cells of one op that could not run for one reason."""
 
     key: str
@@ -63,14 +63,14 @@ def families(results: Results) -> dict[str, list[str]]:
     return dict(sorted(found.items()))
 
 
-def holes(results: Results) -> dict[str, list[Hole]]:
+def holes(results: Results) -> dict[str, list[GapCells]]:
     groups = grouped(
         ((cell.op, cell.backend, gap.id or gap.message), (gap, cell))
         for cell in results.cells
         for gap in cell.gaps
     )
     return grouped(
-        (op, Hole(f"gap-{number}", pairs[0][0], [cell for _, cell in pairs]))
+        (op, GapCells(f"gap-{number}", pairs[0][0], [cell for _, cell in pairs]))
         for number, ((op, _, _), pairs) in enumerate(sorted(groups.items()))
     )
 

@@ -18,7 +18,7 @@ def script_data(
     results: Results,
     backends: Sequence[str],
     causes: Sequence[Cause],
-    holes: Mapping[str, Sequence[coverage.Hole]],
+    holes: Mapping[str, Sequence[coverage.GapCells]],
 ) -> dict[str, Any]:
     """A cell lists its causes and its gaps by number. An op's errors stay packed until they are drawn."""
     every = [hole for found in holes.values() for hole in found]
@@ -49,7 +49,7 @@ def script_data(
     }
 
 
-def _places(results: Results, causes: Sequence[Cause]) -> Iterator[set[runs.Place]]:
+def _places(results: Results, causes: Sequence[Cause]) -> Iterator[set[runs.CellKey]]:
     """An entry that foresees a crash is met without a finding."""
     excusing = grouped((id, runs.place(cell)) for cell in results.cells for id in cell.entries)
     for cause in causes:

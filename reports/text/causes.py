@@ -28,7 +28,7 @@ _PHRASES = {
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class OpFindings:
     """A cause's findings in one op, and the two whose inputs stand for them all."""
 
     findings: Sequence[Finding]
@@ -52,7 +52,7 @@ class Cause:
     title: str
     component: str
     entry: Known | None
-    exhibits: Sequence[Exhibit]
+    exhibits: Sequence[OpFindings]
 
     @property
     def findings(self) -> list[Finding]:
@@ -101,11 +101,11 @@ def _component(finding: Finding) -> str:
     return blamed or f"undetermined, seen on {finding.backend}"
 
 
-def _exhibits(findings: Sequence[Finding]) -> list[Exhibit]:
+def _exhibits(findings: Sequence[Finding]) -> list[OpFindings]:
     shown = (replace(f, smallest=readable(f.smallest), worst=readable(f.worst)) for f in findings)
     by_op = grouped((finding.op, finding) for finding in shown)
     return [
-        Exhibit(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
+        OpFindings(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
         for _, group in sorted(by_op.items())
     ]
 

@@ -19,7 +19,7 @@ from reports.format.checks import (
 from reports.format.grouping import grouped
 from reports.format.results import Known, Results
 from reports.text import layer_text, wording
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 from reports.text.wording import counted, listed, some
 
 T = TypeVar("T")
@@ -88,7 +88,7 @@ class ExportStep:
     error: str = ""
 
 
-def verdict(results: Results, saved: Saved) -> str:
+def verdict(results: Results, saved: SavedReport) -> str:
     check = results.check or ModelCheck("")
     lines = _wrapped_each(_site_lines(check.sites))
     lines = lines if len(lines) <= _MOST_SITE_LINES else _wrapped(_site_counts(check.sites))
@@ -264,7 +264,7 @@ def _rule_notes(check: ModelCheck) -> Iterator[str]:
         )
 
 
-def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
+def _layer_lines(results: Results, saved: SavedReport) -> Iterator[str]:
     """A PyTorch model's configurations are in the table, and are told here only for what is amiss."""
     check, known = results.check or ModelCheck(""), layer_text.known(results)
     room = _MOST_LAYERS
@@ -287,7 +287,7 @@ def _layer_lines(results: Results, saved: Saved) -> Iterator[str]:
 
 
 def _wrong_lines(
-    found: Configuration, known: Mapping[str, Known], saved: Saved, most: int
+    found: Configuration, known: Mapping[str, Known], saved: SavedReport, most: int
 ) -> Iterator[str]:
     for count, each in enumerate(found.wrong_layers[:most]):
         yield from _wrapped(f"{'Then' if count else 'FIRST WRONG LAYER'}: {layer_text.title(each)}")

@@ -8,7 +8,7 @@ from reports.text import wording
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedReport:
     """`why_not` says why the report is not in `folder`, and `failed` that we tried to write it."""
 
     folder: str

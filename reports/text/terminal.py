@@ -6,7 +6,7 @@ from reports.format.grouping import grouped
 from reports.format.results import Evidence, Finding, Results, Status, overall, overall_by_column
 from reports.format.runs import backend_order
 from reports.text import wording
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 
 _MOST_ROWS = 10
 _MOST_FINDINGS = 3
@@ -21,7 +21,7 @@ _WORDS: dict[Status | None, str] = {
 }
 
 
-def verdict(results: Results, saved: Saved) -> str:
+def verdict(results: Results, saved: SavedReport) -> str:
     """New findings make it long, so then it both starts and ends with the headline."""
     lines = [wording.headline(results), ""] if results.new else []
     lines += [*_matrix(results), ""]

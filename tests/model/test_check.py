@@ -12,12 +12,12 @@ from conformance.model.exports.measuring import measured
 from conformance.model.exports.sites import grouped
 from conformance.model.pytorch import tracing, whole
 from conformance.model.pytorch.loading import base
-from conformance.model.recording.records import Eager, Place, TracedCall
+from conformance.model.recording.records import EagerRuns, Place, TracedCall
 from conformance.search.search import Search
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck
 from reports.format.results import Results
 from reports.text import check_text
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 from tests.checking import model_writer
 from tests.helpers import ROOT, opconform, strict_json
 
@@ -224,7 +224,7 @@ def test_bad_input_exits_2(arguments, message, command, tmp_path):
 )
 def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
     own = {"out": np.float32([1, 2])}
-    eager = Eager({}, own, own, {"out": np.float64([1, 2])})
+    eager = EagerRuns({}, own, own, {"out": np.float64([1, 2])})
     (found,) = measured(eager, Outcome((actual,)), 1, "float32", dict)
     assert found.verdict == verdict
     assert detail in found.detail
@@ -250,7 +250,7 @@ def test_the_whole_model_is_measured_beside_eager(actual, verdict, detail):
 def test_a_measurement_claims_no_more_than_it_shows(own, nudged, outcome, verdict):
     own, nudged = ({"out": np.float64(values)} for values in (own, nudged))
     result = Outcome(fault=outcome) if isinstance(outcome, str) else Outcome((np.float64(outcome),))
-    (found,) = measured(Eager({}, own, nudged, own), result, 1, "float64", dict)
+    (found,) = measured(EagerRuns({}, own, nudged, own), result, 1, "float64", dict)
     assert found.verdict == verdict
 
 
@@ -260,7 +260,9 @@ def test_a_recommendation_says_when_the_whole_model_was_not_measured():
         for verdict in ("inconclusive", "close")
     )
     assert ModelCheck("", (), (unsure, measured)).recommended is measured
-    text = check_text.verdict(Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), Saved(""))
+    text = check_text.verdict(
+        Results(check=ModelCheck("", (), (unsure,), {"mul": 1})), SavedReport("")
+    )
     assert "so not checked: mul" in text
     assert "nothing is known of the model as a whole" in text
 

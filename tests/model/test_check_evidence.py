@@ -14,7 +14,7 @@ from conformance.model.pytorch import tie_breaking, tracing, whole
 from reports.format.checks import SOUND, Configuration, Measurement, ModelCheck, Site
 from reports.format.results import Results
 from reports.text import check_text, wording
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 from tests.checking import model_writer
 from tests.helpers import ROOT, opconform, strict_json
 
@@ -151,7 +151,7 @@ def test_the_headline_says_what_sound_rests_on(arithmetic, scale, verdict, end):
 )
 def test_a_place_reads_well(module, file, words):
     check = ModelCheck("", (Site("relu", module, file, 3, "float32"),))
-    assert f"  relu {words}: float32\n" in check_text.verdict(Results(check=check), Saved(""))
+    assert f"  relu {words}: float32\n" in check_text.verdict(Results(check=check), SavedReport(""))
 
 
 def test_the_headline_names_a_change_that_only_some_configurations_need():

@@ -19,7 +19,7 @@ from conformance.model.pytorch import tracing, whole
 from reports.format.checks import Configuration, ModelCheck
 from reports.format.results import Results
 from reports.text import check_text
-from reports.text.saved import Saved
+from reports.text.saved import SavedReport
 from tests.checking import model_writer
 from tests.helpers import opconform, strict_json
 
@@ -137,7 +137,7 @@ def test_an_export_that_nothing_mends_shows_both_errors_in_whole_lines(model):
         "ort", 18, "float32", "does not export", export.error, plain_error="A: b", changes=("x",)
     )
     text = " ".join(
-        check_text.verdict(Results(check=ModelCheck("", (), (failed,))), Saved("")).split()
+        check_text.verdict(Results(check=ModelCheck("", (), (failed,))), SavedReport("")).split()
     )
     assert "fails: A: b It does not export after x either: ValueError: word" in text
     assert "word end ... and 1 more line in the report" in text

@@ -21,7 +21,7 @@ from conformance.model.exports.sites import SiteCases, grouped
 from conformance.model.exports.whole_model import WholeModel
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.inspection import Inspector
-from conformance.model.recording.records import Eager, TorchModel, Trace
+from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.simulation.narrowing import SIMULATED
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
@@ -81,7 +81,7 @@ class ExportChecker:
         self._findings.notes += trace.notes
         return calls
 
-    def _layers(self, target: Target, export: Export, eager: Eager | None) -> ExportLayers:
+    def _layers(self, target: Target, export: Export, eager: EagerRuns | None) -> ExportLayers:
         return ExportLayers(self._inspector, self._pool, target.backend, export, eager)
 
     def _configuration(

@@ -10,13 +10,13 @@ from conformance.core.errors import UsageError
 from conformance.model.exports.exporting import Export
 from conformance.model.exports.locating import NodeLocator
 from conformance.model.exports.meaning import meaning
-from conformance.model.exports.script import Change
+from conformance.model.exports.script import ExportChange
 from conformance.model.graph.reading import graph_of
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.effects import Effects
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
-from conformance.model.recording.records import Eager
+from conformance.model.recording.records import EagerRuns
 from conformance.model.simulation.simulator import simulated
 from conformance.workers.pool import Pool
 from reports.format.checks import SOUND, Configuration, Site
@@ -28,7 +28,7 @@ class ExportLayers:
     pool: Pool
     backend: Backend
     export: Export
-    eager: Eager | None  # On the example.
+    eager: EagerRuns | None  # On the example.
 
     def inspected(
         self, found: Configuration, sites: Sequence[Site], simulates: bool
@@ -43,7 +43,7 @@ class ExportLayers:
             layered = simulated(layered, effects, found.dtype, self.inspector.tell)
         if verdict.verdict == "unknown":
             layered = layered.lacking("the graph is not shown to mean what PyTorch meant")
-        prefix = "model." * (Change.INPUTS in self.export.changes)
+        prefix = "model." * (ExportChange.INPUTS in self.export.changes)
         locator = NodeLocator(effects.survey.runner, sites, found.dtype, prefix)
         return replace(
             layered,

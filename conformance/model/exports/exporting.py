@@ -9,16 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from conformance.backends.stages import StageError
-from conformance.model.exports.script import Change, Script
+from conformance.model.exports.script import ExportChange, Script
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.draws import reached_by_draws
-from conformance.model.recording.records import Eager, ExportedFile
+from conformance.model.recording.records import EagerRuns, ExportedFile
 from conformance.workers.pool import LostBuilding
 from reference.numerics import Array
 
-Run = Callable[
-    [str, str], ExportedFile
-]  # Runs the lines that export, and reads the file that they write.
+# Runs the lines that export, and reads the file that they write.
+RunScript = Callable[[str, str], ExportedFile]
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Export:
     """One attempt, which gave a `file` or an `error`. `kept` marks the outputs that eager has."""
 
     script: Script
-    changes: Sequence[Change]
+    changes: Sequence[ExportChange]
     file: ExportedFile | None = None
     kept: Sequence[bool] = ()
     error: str = ""
@@ -45,7 +44,7 @@ class Export:
             if name in types
         }
 
-    def with_drawn(self, eager: Eager) -> Eager:
+    def with_drawn(self, eager: EagerRuns) -> EagerRuns:
         """Eager's runs miss a rare event, but the graph shows each output that a draw can reach."""
         if not (eager.draws and self.file):
             return eager
@@ -53,10 +52,10 @@ class Export:
         return replace(eager, drawn=eager.drawn.union(itertools.compress(eager.outputs, reached)))
 
 
-def exported(script: Script, run: Run) -> tuple[Export, str]:
+def exported(script: Script, run: RunScript) -> tuple[Export, str]:
     """The export with the fewest changes, or the last that failed; and the plain call's error."""
     plain = found = attempt(script, script.required, run)
-    added: list[Change] = []
+    added: list[ExportChange] = []
     for change in script.remedies:
         if found.file or found.timed_out:
             break
@@ -69,7 +68,7 @@ def exported(script: Script, run: Run) -> tuple[Export, str]:
     return found, plain.error
 
 
-def attempt(script: Script, changes: Sequence[Change], run: Run) -> Export:
+def attempt(script: Script, changes: Sequence[ExportChange], run: RunScript) -> Export:
     with tempfile.TemporaryDirectory(prefix="opconform-") as folder:
         path = str(Path(folder, "model.onnx"))
         try:
@@ -80,11 +79,11 @@ def attempt(script: Script, changes: Sequence[Change], run: Run) -> Export:
     if unknown := [name for name in file.inputs if name not in script.inputs(changes)]:
         return Export(script, changes, error=f"its input {unknown[0]} is none of the example's")
     signature, kept = script.signature, [True] * file.outputs
-    if Change.OUTPUTS in changes or file.outputs == len(signature.outputs):
+    if ExportChange.OUTPUTS in changes or file.outputs == len(signature.outputs):
         return Export(script, changes, file, kept)
     if file.outputs == len(signature.numbers):  # An exporter makes a tensor of a number.
         kept = [name in signature.outputs for name in signature.numbers]
-    elif Change.OUTPUTS in script.remedies:
+    elif ExportChange.OUTPUTS in script.remedies:
         message = f"it has {file.outputs} outputs for the model's {len(signature.outputs)} tensors"
         return Export(script, changes, error=message)
     return Export(script, changes, file, kept)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from conformance.model.exports.call_meaning import CallMeaning
 from conformance.model.exports.evaluating import evaluated
-from conformance.model.graph.origins import Origin, origin_of
+from conformance.model.graph.origins import NodeOrigin, origin_of
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.running import Runner
 from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of, is_among
@@ -106,7 +106,7 @@ class NodeLocator:
         return {node.name for node, each in pairs if each.module is None or each.lies_in(module)}
 
     @functools.cached_property
-    def _origins(self) -> list[Origin]:
+    def _origins(self) -> list[NodeOrigin]:
         return [origin_of(node) for node in self.model.graph.nodes]
 
     def _of_module(self, module: str) -> list[int]:

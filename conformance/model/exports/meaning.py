@@ -9,7 +9,7 @@ from conformance.model.exports.measuring import DRAWN
 from conformance.model.layers.deployed import compared
 from conformance.model.layers.effects import Effects
 from conformance.model.layers.survey import Tensors
-from conformance.model.recording.records import Eager
+from conformance.model.recording.records import EagerRuns
 from reference.numerics import FORMATS
 from reports.format.checks import Configuration
 from reports.format.layers import Comparison
@@ -18,7 +18,7 @@ _ATTRIBUTE = 32 * FORMATS["float32"].u
 
 
 def meaning(
-    found: Configuration, eager: Eager, kept: Sequence[bool], effects: Effects
+    found: Configuration, eager: EagerRuns, kept: Sequence[bool], effects: Effects
 ) -> Comparison:
     """`kept` marks the graph's outputs that eager has too."""
     names = list(itertools.compress(effects.survey.model.graph.outputs, kept))
@@ -33,7 +33,9 @@ def meaning(
     return verdict
 
 
-def _compared(found: Configuration, eager: Eager, outputs: Tensors, effects: Effects) -> Comparison:
+def _compared(
+    found: Configuration, eager: EagerRuns, outputs: Tensors, effects: Effects
+) -> Comparison:
     survey, times = effects.survey, 1 if eager.exact else 2
     verdict = compared(outputs, effects.exact, effects, times)
     if verdict.verdict != "differs":

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import Outcome
-from conformance.model.recording.records import Eager
+from conformance.model.recording.records import EagerRuns
 from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reference.numerics import FORMATS, Array
@@ -21,7 +21,7 @@ _UNSTEADY = "eager's own runs lie too far apart here to tell"
 
 
 def measured(
-    eager: Eager,
+    eager: EagerRuns,
     outcome: Outcome,
     scale: float,
     dtype: str,
@@ -49,7 +49,7 @@ def measured(
             yield found
 
 
-def _output(eager: Eager, actual: Array, found: Measurement, dtype: str) -> Measurement:
+def _output(eager: EagerRuns, actual: Array, found: Measurement, dtype: str) -> Measurement:
     own = eager.outputs[found.output]
     if actual.dtype != own.dtype:
         return _differs(found, f"{actual.dtype} instead of {own.dtype}")

@@ -24,7 +24,7 @@ class Flattened(torch.nn.Module):
 model, tensors = Flattened(model), {tensors}"""
 
 
-class Change(enum.Enum):
+class ExportChange(enum.Enum):
     """A way in which an export departs from the user's plain call."""
 
     EVAL = enum.auto()
@@ -43,49 +43,49 @@ class Script:
     opset: int
 
     @property
-    def required(self) -> list[Change]:
+    def required(self) -> list[ExportChange]:
         """Without these, the export would not be of the model that is checked."""
         holds = {
-            Change.EVAL: self.signature.mode_matters or self.signature.was_lazy,
-            Change.FIRST_RUN: self.signature.was_lazy,
-            Change.CAST: bool(self.model.dtype),
-            Change.INPUTS: self.exporter not in _KEYWORDS,  # `onnx_model` takes only tensors.
+            ExportChange.EVAL: self.signature.mode_matters or self.signature.was_lazy,
+            ExportChange.FIRST_RUN: self.signature.was_lazy,
+            ExportChange.CAST: bool(self.model.dtype),
+            ExportChange.INPUTS: self.exporter not in _KEYWORDS,  # `onnx_model` takes only tensors.
         }
         return [change for change in holds if holds[change]]
 
     @property
-    def remedies(self) -> list[Change]:
+    def remedies(self) -> list[ExportChange]:
         """What may help if the plain call fails, in the order in which to try it."""
         holds = {
-            Change.OUTPUTS: not self.signature.has_flat_outputs,
-            Change.INPUTS: not self.signature.has_flat_inputs,
-            Change.EVAL: self.signature.is_training,
-            Change.NO_GRAD: True,  # Last: under it, attention takes a path that does not export.
+            ExportChange.OUTPUTS: not self.signature.has_flat_outputs,
+            ExportChange.INPUTS: not self.signature.has_flat_inputs,
+            ExportChange.EVAL: self.signature.is_training,
+            ExportChange.NO_GRAD: True,  # Last: under it, attention takes a path that does not export.
         }
         return [change for change in holds if holds[change] and change not in self.required]
 
-    def phrases(self, changes: Collection[Change]) -> tuple[str, ...]:
+    def phrases(self, changes: Collection[ExportChange]) -> tuple[str, ...]:
         dropped = some(self.signature.dropped)
         outputs = f"leaving out {dropped}" if dropped else "returning its outputs as a flat tuple"
         phrases = {
-            Change.EVAL: "calling model.eval()",
-            Change.FIRST_RUN: "running it once to make its lazy weights",
-            Change.CAST: f"casting it to {self.model.dtype}",
-            Change.INPUTS: "passing its inputs as a flat tuple of tensors",
-            Change.OUTPUTS: outputs,
-            Change.NO_GRAD: "entering torch.no_grad()",
+            ExportChange.EVAL: "calling model.eval()",
+            ExportChange.FIRST_RUN: "running it once to make its lazy weights",
+            ExportChange.CAST: f"casting it to {self.model.dtype}",
+            ExportChange.INPUTS: "passing its inputs as a flat tuple of tensors",
+            ExportChange.OUTPUTS: outputs,
+            ExportChange.NO_GRAD: "entering torch.no_grad()",
         }
-        return tuple(phrases[change] for change in Change if change in changes)
+        return tuple(phrases[change] for change in ExportChange if change in changes)
 
-    def inputs(self, changes: Collection[Change]) -> dict[str, str | float]:
+    def inputs(self, changes: Collection[ExportChange]) -> dict[str, str | float]:
         """For each input of the graph, the tensor of the example or the number that it stands for."""
-        traced = self.exporter == TORCHSCRIPT.exporter and Change.INPUTS not in changes
+        traced = self.exporter == TORCHSCRIPT.exporter and ExportChange.INPUTS not in changes
         order = self.signature.by_position if traced else self.signature.inputs
         return {f"input_{i}": each for i, each in enumerate(order)}
 
-    def whole(self, changes: Collection[Change]) -> str:
+    def whole(self, changes: Collection[ExportChange]) -> str:
         """A program that writes model.onnx, when run from the folder that the check was run from."""
-        copies = Change.CAST in changes or Change.INPUTS in changes
+        copies = ExportChange.CAST in changes or ExportChange.INPUTS in changes
         imports = [*["copy"] * copies, *self.signature.generators, "torch"]
         seed = self.model.seed % 2**32
         seeds = [f"torch.manual_seed({seed})"]
@@ -93,31 +93,31 @@ class Script:
         lines = [f"import {', '.join(imports)}", "; ".join(seeds), *_making(self.model)]
         return "\n".join([*lines, self.export(changes, "model.onnx")])
 
-    def export(self, changes: Collection[Change], file: str) -> str:
+    def export(self, changes: Collection[ExportChange], file: str) -> str:
         """The lines that follow the making of `model` and `example`."""
         call = self._call(changes, file)
-        if Change.NO_GRAD in changes:
+        if ExportChange.NO_GRAD in changes:
             call = "with torch.no_grad():\n    " + call.replace("\n", "\n    ")
         return "\n".join([*self._preparation(changes), call])
 
-    def _preparation(self, changes: Collection[Change]) -> Iterator[str]:
+    def _preparation(self, changes: Collection[ExportChange]) -> Iterator[str]:
         signature, dtype = self.signature, f"torch.{self.model.dtype}"
-        if Change.EVAL in changes:
+        if ExportChange.EVAL in changes:
             yield "model.eval()"
-        if Change.FIRST_RUN in changes:
+        if ExportChange.FIRST_RUN in changes:
             yield f"model({signature.unpacking}example)"
-        if Change.CAST in changes:
+        if ExportChange.CAST in changes:
             yield f"model.to({dtype})"
-        if Change.CAST in changes and signature.reals:
+        if ExportChange.CAST in changes and signature.reals:
             cast = f"{{id(t): t.to({dtype}) for t in {_tuple(signature.reals)}}}"
             yield f"example = copy.deepcopy(example, {cast})"
-        if Change.INPUTS in changes:
+        if ExportChange.INPUTS in changes:
             yield _FLATTENED.format(unpacking=signature.unpacking, tensors=_tuple(signature.inputs))
-        if Change.OUTPUTS in changes:
+        if ExportChange.OUTPUTS in changes:
             kept = _tuple(signature.outputs)
             yield f"model.register_forward_hook(lambda module, args, output: {kept})"
 
-    def _call(self, changes: Collection[Change], file: str) -> str:
+    def _call(self, changes: Collection[ExportChange], file: str) -> str:
         options = f"input_names={list(self.inputs(changes))}, opset_version={self.opset}"
         if self.exporter not in _KEYWORDS:
             imports = f"import onnx; from {self.exporter} import onnx_model"
@@ -127,7 +127,7 @@ class Script:
             "*": f"tuple(example), {file!r}",
             "**": f"(), {file!r}, kwargs=dict(example)",
         }[self.signature.unpacking]
-        arguments = f"tensors, {file!r}" if Change.INPUTS in changes else given
+        arguments = f"tensors, {file!r}" if ExportChange.INPUTS in changes else given
         return f"torch.onnx.export(model, {arguments},\n    {options}, {_KEYWORDS[self.exporter]})"
 
 

@@ -15,8 +15,8 @@ from conformance.core.outcome import FATAL
 from conformance.model.exports.exporting import Export, attempt, exported
 from conformance.model.exports.measuring import measured
 from conformance.model.exports.model_worker import ModelWorker
-from conformance.model.exports.script import Change, Script
-from conformance.model.recording.records import Eager, TorchModel, Trace
+from conformance.model.exports.script import ExportChange, Script
+from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from reports.format.checks import SOUND, Configuration
@@ -52,9 +52,9 @@ class WholeModel:
         trace = self.worker.ask("tracing", "trace", model)
         return WholeModel(self.worker, model, trace, self.notes)
 
-    def eager(self, scale: float) -> Eager | None:
+    def eager(self, scale: float) -> EagerRuns | None:
         try:
-            found: Eager | None = self.ask("whole", "eager", scale, self.trace.labels)
+            found: EagerRuns | None = self.ask("whole", "eager", scale, self.trace.labels)
         except StageError as error:
             note = f"Eager fails on inputs ×{scale:g}, so those were left out: {error.message}"
             self.notes.append(note)
@@ -64,7 +64,7 @@ class WholeModel:
         return found
 
     @functools.cached_property
-    def eager_runs(self) -> dict[float, Eager]:
+    def eager_runs(self) -> dict[float, EagerRuns]:
         return {scale: found for scale in SCALES if (found := self.eager(scale))}
 
     def exported(self, target: Target) -> tuple[Export, str]:
@@ -86,7 +86,7 @@ class WholeModel:
         if not (export.file and export.traces_numbers and _misbehaves(found)):
             return found, export
         run = functools.partial(self.ask, "whole", "export", target.opset)
-        flattened = attempt(export.script, [*export.changes, Change.INPUTS], run)
+        flattened = attempt(export.script, [*export.changes, ExportChange.INPUTS], run)
         if _misbehaves(better := self._measured(start, target.backend, flattened)):
             return found, export
         if plain_error:  # The changes are ours, so we choose those that work.

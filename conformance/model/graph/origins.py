@@ -14,7 +14,7 @@ _AGAIN = re.compile(r"_\d+$")  # The TorchScript exporter marks a module's later
 
 
 @dataclass(frozen=True)
-class Origin:
+class NodeOrigin:
     """`module` is None if it is not known, and empty for the model itself."""
 
     module: str | None = None
@@ -25,11 +25,11 @@ class Origin:
         return self.module is not None and module in (self.module, _AGAIN.sub("", self.module))
 
 
-def origin_of(node: onnx.NodeProto) -> Origin:
+def origin_of(node: onnx.NodeProto) -> NodeOrigin:
     notes = {each.key: each.value for each in node.metadata_props}
     frames = _FRAME.findall(notes.get("pkg.torch.onnx.stack_trace", ""))
     file, line = next((each for each in reversed(frames) if not _LIBRARY.search(each[0])), ("", 0))
-    return Origin(
+    return NodeOrigin(
         _module(node.name, notes.get("pkg.torch.onnx.name_scopes")), shown(file), int(line)
     )
 

@@ -7,7 +7,9 @@ from conformance.core.values import flattened
 from reference.numerics import Array
 from reports.format.layers import NOT_FINITE
 
-_MOST_LUCK = 64  # A spread that is smaller than its channel's by more than this really is so.
+_MOST_BELOW_CHANNEL = (
+    64  # A spread that is smaller than its channel's by more than this really is so.
+)
 
 
 def numbers(value: Array) -> Array:
@@ -69,7 +71,7 @@ def pooled(spread: Array) -> Array:
         rows, counts = np.sort(rows), np.isfinite(rows).sum(1)
         medians = rows[np.arange(len(rows)), np.maximum(counts - 1, 0) // 2]
         floor = np.minimum(floor, np.where(counts, medians, medians.min()).reshape(shape))
-    floor = np.minimum(floor, np.where(spread > 0, _MOST_LUCK * spread, np.inf))
+    floor = np.minimum(floor, np.where(spread > 0, _MOST_BELOW_CHANNEL * spread, np.inf))
     return np.maximum(spread, np.where(np.isfinite(floor), floor, 0))
 
 

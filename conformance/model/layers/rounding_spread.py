@@ -49,7 +49,7 @@ class RoundingSpread:
     @cached_property
     def _still(self) -> tuple[Tensors, dict[int, int]]:
         if self.survey.opaque or self.survey.choices or self._has_choices:
-            return _Run(self.survey, None).result()
+            return _ShakenWalk(self.survey, None).result()
         return self.survey.exact, {}
 
     @property
@@ -63,7 +63,7 @@ class RoundingSpread:
     @np.errstate(all="ignore")
     def _add_run(self) -> None:
         still, chosen = self._still
-        shaken, choices = _Run(self.survey, np.random.default_rng(self.runs)).result()
+        shaken, choices = _ShakenWalk(self.survey, np.random.default_rng(self.runs)).result()
         self.ties |= {at for at in chosen if choices.get(at) != chosen[at]}
         before, self._squares = self._squares, {}
         for name in still.keys() & shaken.keys() & (before if self.runs else still).keys():
@@ -80,7 +80,7 @@ def one_rounding(survey: Survey, name: str, values: Array) -> Array:
 
 
 @dataclass
-class _Run:
+class _ShakenWalk:
     """One walk. Without a generator, nothing is shaken."""
 
     survey: Survey

@@ -23,7 +23,7 @@ from reference.numerics.precision import OPERAND_FORMATS
 
 Tensors = Mapping[str, Array]
 # From a node's place, and the name and value of one of its outputs, what later nodes are given.
-Change = Callable[[int, str, Array], Array]
+OutputChange = Callable[[int, str, Array], Array]
 # What a survey keeps of a tensor: the runtime's value, the true one on its inputs, the exact model's,
 # and the likely error of its layer.
 ACTUAL, TRUE, EXACT, LIKELY = "actual", "true", "exact", "likely"
@@ -116,7 +116,7 @@ class Survey:
     @np.errstate(all="ignore")
     def evaluated(
         self,
-        change: Change = plain.as_it_is,
+        change: OutputChange = plain.as_it_is,
         reading: plain.Reading = plain.as_it_is,
         as_run: bool = False,
     ) -> dict[str, Array]:

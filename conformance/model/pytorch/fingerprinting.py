@@ -10,7 +10,7 @@ from conformance.files.arrays import from_tensor
 from conformance.model.graph.origins import shown
 from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, tensors_in
-from conformance.model.pytorch.watching import EachCall, Key, is_library, name_of
+from conformance.model.pytorch.watching import CallKey, EachCall, is_library, name_of
 from conformance.model.pytorch.whole import in_float64
 from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of
 from conformance.model.recording.records import Place, TorchModel
@@ -26,7 +26,7 @@ def recorded_run(model: TorchModel) -> RecordedRun:
 def _recorded(flat: FlatModel) -> RecordedRun:
     steps: list[Step] = []
 
-    def noted(key: Key, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
+    def noted(key: CallKey, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
         if _is_question(function):
             return function(*args, **kwargs)
         op, _ = readers.read(function, args, kwargs) or ("", None)

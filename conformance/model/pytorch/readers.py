@@ -175,9 +175,9 @@ def _size(input: Any, dim: int | None = None) -> Arguments | None:
 
 def _spellings(*names: str) -> list[Any]:
     """A function, a method, an ATen op, and each in place."""
-    locator = (torch, torch.Tensor, functional, torch.special)
+    places = (torch, torch.Tensor, functional, torch.special)
     words = [name + suffix for name in names for suffix in ("", "_")]
-    found = [getattr(place, word) for place in locator for word in words if hasattr(place, word)]
+    found = [getattr(place, word) for place in places for word in words if hasattr(place, word)]
     return [*found, *(f"aten::{word}" for word in words)]
 
 

@@ -10,12 +10,12 @@ import torch
 from conformance.files.arrays import from_tensor
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
 from conformance.model.pytorch.tie_breaking import Jitter
-from conformance.model.pytorch.watching import ChanceWatcher, EachCall, Key, name_of, result_of
+from conformance.model.pytorch.watching import CallKey, ChanceWatcher, EachCall, name_of, result_of
 from conformance.model.recording.records import CallExport, TorchModel
 from conformance.model.recording.steps import Step
 
 
-class _Call(torch.nn.Module):  # type: ignore[misc]
+class _CallAsModel(torch.nn.Module):  # type: ignore[misc]
     """One call as a model of its tensors. It works on copies, since it may write to them."""
 
     def __init__(self, function: Any, args: Any, kwargs: Mapping[str, Any]) -> None:
@@ -37,11 +37,11 @@ def exported(
     model: TorchModel, steps: Sequence[Step], exporter: str, opset: int | None
 ) -> dict[Step, CallExport]:
     """A call is missing if it cannot be exported by itself."""
-    wanted, calls = {(s.place, s.name, s.earlier): s for s in steps}, dict[Step, _Call]()
+    wanted, calls = {(s.place, s.name, s.earlier): s for s in steps}, dict[Step, _CallAsModel]()
 
-    def kept(key: Key, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
+    def kept(key: CallKey, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
         if key in wanted:
-            calls[wanted[key]] = _Call(function, args, kwargs).eval()
+            calls[wanted[key]] = _CallAsModel(function, args, kwargs).eval()
         return function(*args, **kwargs)
 
     flat, found = fresh(model), {}
@@ -56,7 +56,7 @@ def exported(
     return found
 
 
-def _exported(call: _Call, exporter: str, opset: int | None) -> CallExport | None:
+def _exported(call: _CallAsModel, exporter: str, opset: int | None) -> CallExport | None:
     """None if its result is left to chance."""
     with ChanceWatcher() as watcher:
         runs = [call(*call.example())]

@@ -62,7 +62,7 @@ class _Recorder(Interceptor):
         self.calls: list[TracedCall] = []
         self.others: Counter[str] = Counter()
         self._labels: list[torch.Tensor] = []
-        self._where = ModuleTracker(flat)
+        self._tracker = ModuleTracker(flat)
         self._batched: FrameType | None = None
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -107,10 +107,12 @@ class _Recorder(Interceptor):
         attrs = {k: v.item() if isinstance(v, torch.Tensor) else v for k, v in attrs.items()}
         if readers.OPS[op].is_layer and not self._in_full:
             outlines = {name: (array.shape, array.dtype) for name, array in inputs.items()}
-            self.calls.append(TracedCall(op, self._where.place(frame), {}, attrs, beyond, outlines))
+            self.calls.append(
+                TracedCall(op, self._tracker.place(frame), {}, attrs, beyond, outlines)
+            )
         else:
             copies = {name: array.copy() for name, array in inputs.items()}
-            self.calls.append(TracedCall(op, self._where.place(frame), copies, attrs, beyond))
+            self.calls.append(TracedCall(op, self._tracker.place(frame), copies, attrs, beyond))
 
 
 def _notes(flat: FlatModel, found: Signature) -> Iterator[str]:

@@ -29,8 +29,8 @@ _STEPS = {
     *("bucketize", "searchsorted", "long", "int"),
 }
 
-Key = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
-Handler = Callable[[Key, Any, Any, Mapping[str, Any]], Any]
+CallKey = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
+Handler = Callable[[CallKey, Any, Any, Mapping[str, Any]], Any]
 
 
 class Interceptor(TorchFunctionMode):  # type: ignore[misc]
@@ -79,14 +79,14 @@ class EachCall(Interceptor):
 
     def __init__(self, flat: FlatModel, handler: Handler) -> None:
         super().__init__()
-        self._where, self._handler = ModuleTracker(flat), handler
+        self._tracker, self._handler = ModuleTracker(flat), handler
         self._counts: Counter[tuple[Place, str]] = Counter()
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = name_of(function)
-        if name in NO_ARITHMETIC or not self._where.is_inside:
+        if name in NO_ARITHMETIC or not self._tracker.is_inside:
             return function(*args, **kwargs)
-        place = self._where.place(sys._getframe(2))
+        place = self._tracker.place(sys._getframe(2))
         self._counts[place, name] += 1
         return self._handler((place, name, self._counts[place, name] - 1), function, args, kwargs)
 

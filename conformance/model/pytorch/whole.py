@@ -18,7 +18,7 @@ from conformance.model.errors import in_full, with_place
 from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, as_given, fresh, tensors_in
 from conformance.model.pytorch.watching import ChanceWatcher, Interceptor
-from conformance.model.recording.records import Eager, ExportedFile, TorchModel
+from conformance.model.recording.records import EagerRuns, ExportedFile, TorchModel
 from reference.numerics import Array
 
 _DRAWS = 16
@@ -26,7 +26,7 @@ T = TypeVar("T")
 Tensors = Mapping[str, torch.Tensor]
 
 
-def eager(model: TorchModel, scale: float, labels: Collection[str]) -> Eager | None:
+def eager(model: TorchModel, scale: float, labels: Collection[str]) -> EagerRuns | None:
     """On the example with its real inputs scaled, but for `labels`. None if that changes nothing."""
     inputs = scaled(model, scale, labels)
     reals = _scalable(inputs, labels)
@@ -43,7 +43,7 @@ def eager(model: TorchModel, scale: float, labels: Collection[str]) -> Eager | N
         raise StageError("run", with_place(error)) from None
     wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
     exact = in_float64(model, lambda flat: run(flat, wide))
-    return Eager(_arrays(inputs), outputs, again, exact, watcher.drew, drawn)
+    return EagerRuns(_arrays(inputs), outputs, again, exact, watcher.drew, drawn)
 
 
 def _changing(flat: FlatModel, inputs: Tensors, first: Mapping[str, Array]) -> frozenset[str]:
@@ -107,7 +107,7 @@ def in_float64(model: TorchModel, use: Callable[[FlatModel], T]) -> T | None:
 
 def run(flat: FlatModel, inputs: Tensors) -> dict[str, Array]:
     copies = [tensor.detach().clone() for tensor in inputs.values()]
-    with torch.no_grad(), _Guard():
+    with torch.no_grad(), _RoiIndexGuard():
         return _arrays(tensors_in(flat.result(*copies), "output"))
 
 
@@ -124,7 +124,7 @@ def _nudged(tensor: torch.Tensor) -> torch.Tensor:
     return torch.where(tensor == tensor.round(), tensor, moved)
 
 
-class _Guard(Interceptor):
+class _RoiIndexGuard(Interceptor):
     """A rescaled input may hold RoiAlign's batch indices, which torchvision reads unchecked."""
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -84,7 +84,7 @@ class ExportedFile:
 
 
 @dataclass(frozen=True)
-class Eager:
+class EagerRuns:
     """The model's outputs by name: at its dtype, there again on inputs one rounding away, and in
     float64, which is None if the model does not run in it.
 
