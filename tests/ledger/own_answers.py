@@ -211,7 +211,6 @@ WIDER = {
     },
     "tvm-softmax-sums-in-16-bits": {"plain bfloat16": "high low", "plain float16": "high low"},
     "tvm-sums-in-16-bits": {"plain bfloat16": "low"},
-    "exported-norm-rounds-its-root": {"plain bfloat16": "high low"},
     # Where it reads past the grid, any shape. In 16 bits its points are rounded too.
     "tvm-export-reads-the-grid-channels-first": {
         **dict.fromkeys(("generated float16", "generated float32"), "another shape"),
