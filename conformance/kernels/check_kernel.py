@@ -31,10 +31,7 @@ def reply(
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
         raise ValueError(f"seed takes a whole number from 0 up, not {seed!r}")
     formula = Formula(function, examples, {})
-    if not (arrays := formula.arrays()):
-        raise ValueError(
-            "give an example of each argument of the formula; at least one must be a tensor"
-        )
+    arrays = formula.arrays()
     example = Case(spec_of(formula, axes), dtype_under_test([*arrays.values()]), arrays, {})
     coverage = KernelCoverage(Trials.of(kernel, formula, example, operand_format(precision)))
     try:

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from conformance.core.op import Axis
+from conformance.core.op import Axis, Sizes
 from conformance.frontends.aten.evaluation import LightDispatchMode, tensors_in
 from conformance.kernels.formula import Formula
 from reference.numerics import Array
-
-Sizes = Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class Costs:
     `powers` says for each axis how each of them grows with it.
     """
 
+    axes: Mapping[str, Sequence[Axis]]  # Of each input.
     own: Sizes
     steps: Array
     powers: Mapping[str, Array]
@@ -49,7 +48,7 @@ class Costs:
                 else np.full(len(steps), 2)
             )
 
-        return Costs(dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
+        return Costs(axes, dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
 
     def largest(self, sizes: Sizes) -> float:
         """Of the steps that grow with an axis: no choice of sizes makes the others cheaper."""

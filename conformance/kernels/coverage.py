@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conformance.kernels.search import Recipe
+from conformance.kernels.recipes import Recipe
 from conformance.kernels.trials import Status, Trial, Trials
 from reference.numerics import Bounded
 

@@ -1,32 +1,21 @@
 """Which inputs a kernel meets. They depend on the seed, the arguments and what it declines."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from conformance.core.case import Case
-from conformance.core.layouts import LAYOUTS, fits
+from conformance.core.layouts import LAYOUTS
+from conformance.core.op import Sizes
 from conformance.inputs import around
-from conformance.kernels.costs import Costs, Sizes
+from conformance.kernels.costs import Costs
+from conformance.kernels.recipes import EXAMPLES, NORMAL, POSITIVE, InputMaker, Recipe
 from conformance.kernels.trials import Trial, Trials
 
 _ROUNDS = 8  # Through the kinds of values. The first is always finished.
 _FURTHER_WORK = 60_000_000  # For the others together: a few seconds.
 _SMALL = around.MOST_ELEMENTS // 32  # In one step of the formula.
 _MULTIPLES = (2, 3, 8, 32)
-_NORMAL, _EXAMPLES, _POSITIVE = "normal values", "the examples' values", "positive values"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """If the inputs are drawn `apart`, only one of them is sure to be of that kind."""
-
-    kind: str
-    sizes: Sizes
-    layouts: Mapping[str, str] = field(default_factory=dict)
-    apart: bool = False
-
 
 Tried = tuple[Recipe, Trial]
 Choices = Iterable[Recipe]  # For one purpose. Each stands in for the last, until one is judged.
@@ -34,15 +23,15 @@ Choices = Iterable[Recipe]  # For one purpose. Each stands in for the last, unti
 
 class InputSearch:
     def __init__(self, trials: Trials, seed: int) -> None:
-        self._trials, self._rng = trials, np.random.default_rng(seed)
-        self._axes = {tensor.name: tensor.axes for tensor in trials.example.variant().inputs}
-        self._costs = Costs.of(trials.formula, self._axes)
-        self._own = self._costs.own
+        axes = {tensor.name: tensor.axes for tensor in trials.example.variant().inputs}
+        self._trials, self._costs = trials, Costs.of(trials.formula, axes)
+        self._own, rng = self._costs.own, np.random.default_rng(seed)
+        self._maker = InputMaker(trials.example.inputs, trials.written, self._costs, rng)
 
     def tried(self) -> Iterator[Tried]:
         ladder = self._ladder()
         taken = yield from self._until_judged(
-            Recipe(kind, sizes) for sizes in ladder for kind in (_NORMAL, _EXAMPLES)
+            Recipe(kind, sizes) for sizes in ladder for kind in (NORMAL, EXAMPLES)
         )
         base = taken.sizes if taken else ladder[0]
         for choices in (*self._layouts(base), *self._round(0, base), *self._multiples(base)):
@@ -68,16 +57,10 @@ class InputSearch:
     def _layouts(self, base: Sizes) -> Iterator[Choices]:
         """Each on one input at a time, and on all, for a kernel that needs their strides alike."""
         for layout in LAYOUTS:
-            names = [name for name in self._axes if self._may_have(name, layout)]
+            names = [name for name in self._costs.axes if self._maker.may_have(name, layout)]
             for group in [*([name] for name in names), *([names] if names[1:] else [])]:
                 layouts = dict.fromkeys(group, layout)
-                yield [Recipe(kind, base, layouts) for kind in (_NORMAL, _EXAMPLES, _POSITIVE)]
-
-    def _may_have(self, name: str, layout: str) -> bool:
-        example = self._trials.example.inputs[name]
-        if layout == "broadcast":
-            return example.ndim > 1 and name not in self._trials.written
-        return fits(layout, example)
+                yield [Recipe(kind, base, layouts) for kind in (NORMAL, EXAMPLES, POSITIVE)]
 
     def _multiples(self, base: Sizes) -> Iterator[Choices]:
         """Other lengths of each axis that keep its alignment, for a kernel that takes only those."""
@@ -87,31 +70,24 @@ class InputSearch:
             longer += [(self._own[axis] * times, 8 * around.MOST_ELEMENTS) for times in (1, 2)]
             affordable = [n for n, most in longer if self._costs.largest({**base, axis: n}) <= most]
             for length in sorted({*always, *affordable} - {size}):
-                yield [Recipe(kind, {**base, axis: length}) for kind in (_NORMAL, _EXAMPLES)]
+                yield [Recipe(kind, {**base, axis: length}) for kind in (NORMAL, EXAMPLES)]
         if len(base) > 1:  # It may need two axes to be equal.
-            yield [Recipe(_NORMAL, {axis: 2 * size for axis, size in base.items()})]
+            yield [Recipe(NORMAL, {axis: 2 * size for axis, size in base.items()})]
 
     def _round(self, turn: int, base: Sizes) -> Iterator[Choices]:
         """Every kind of values, and then each axis long. Every other round is small."""
-        rng, costs, own = self._rng, self._costs, self._own
+        maker, costs, own = self._maker, self._costs, self._own
         most = around.MOST_ELEMENTS // 2 if turn % 2 else _SMALL
         for number, kind in enumerate(around.KINDS):
             as_given = number < 2 if turn == 0 else number == turn and costs.largest(own) <= most
-            sizes = own if as_given else costs.within(around.other_sizes(rng, own), most)
-            multiples = {axis: size * int(rng.integers(1, 5)) for axis, size in base.items()}
+            sizes = own if as_given else maker.other_sizes(most)
+            multiples = {axis: size * int(maker.rng.integers(1, 5)) for axis, size in base.items()}
             others = [multiples] if costs.largest(multiples) <= around.MOST_ELEMENTS else []
-            first = self._varied(Recipe(kind, sizes)) if turn else Recipe(kind, sizes)
+            first = maker.varied(Recipe(kind, sizes)) if turn else Recipe(kind, sizes)
             yield [first, *(Recipe(kind, each) for each in (*others, base))]
-        for axis in own if turn < len(around.LONG_KINDS) else ():
-            for sizes in (dict.fromkeys(own, 2) | {axis: n} for n in (0, 1, *around.LONG)):
-                if costs.largest(sizes) <= around.MOST_ELEMENTS:
-                    yield [Recipe(around.LONG_KINDS[turn], sizes)]
-
-    def _varied(self, recipe: Recipe) -> Recipe:
-        rng = self._rng
-        name, layout = str(rng.choice(list(self._axes))), str(rng.choice(LAYOUTS))
-        laid = rng.random() < 0.4 and self._may_have(name, layout)
-        return replace(recipe, layouts={name: layout} if laid else {}, apart=rng.random() < 0.6)
+        if turn < len(around.LONG_KINDS):
+            for recipe in maker.along_each_axis(around.LONG_KINDS[turn], (0, 1, *around.LONG)):
+                yield [recipe]
 
     def _until_judged(self, choices: Choices) -> Generator[Tried, None, Recipe | None]:
         seen = []
@@ -124,22 +100,8 @@ class InputSearch:
         return None
 
     def _trial(self, recipe: Recipe) -> Trial:
-        """Values on which the formula is undefined are brought nearer to the examples'."""
-        example, sizes = self._trials.example, recipe.sizes
-        shapes = {
-            name: tuple(sizes[axis] if isinstance(axis, str) else axis for axis in axes)
-            for name, axes in self._axes.items()
-        }
-        drawn = around.drawn(self._rng, example.inputs, shapes, recipe.kind, recipe.apart)
-        for inputs in around.repairs(drawn, example.inputs, sizes):
-            trial = self._trials.run(_in_layouts(example.with_inputs(**inputs), recipe.layouts))
-            if trial.status != "outside":
+        for made in self._maker.candidates(recipe):
+            case = replace(self._trials.example, inputs=made.inputs, layouts=made.layouts)
+            if (trial := self._trials.run(case)).status != "outside":
                 break
         return trial
-
-
-def _in_layouts(case: Case, layouts: Mapping[str, str]) -> Case:
-    """An input that is to be broadcast repeats its first row."""
-    arrays = {name: case.inputs[name] for name, layout in layouts.items() if layout == "broadcast"}
-    case = case.with_inputs(**{name: np.repeat(a[:1], len(a), 0) for name, a in arrays.items()})
-    return replace(case, layouts={k: v for k, v in layouts.items() if fits(v, case.inputs[k])})

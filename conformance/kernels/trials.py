@@ -11,9 +11,10 @@ from conformance.core.case import Case
 from conformance.core.layouts import laid_out
 from conformance.core.outcome import Outcome
 from conformance.frontends.aten.tensors import NoRule, Tensor, Undecided, differ
+from conformance.kernels import probing
 from conformance.kernels.domain import are_defined
 from conformance.kernels.expectation import Expected, precision_for
-from conformance.kernels.formula import Formula, was_written
+from conformance.kernels.formula import Formula
 from conformance.kernels.reply import too_wide
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
@@ -52,14 +53,9 @@ class Trials:
     def of(
         kernel: Callable[..., Any], formula: Formula, example: Case, operands: Format | None
     ) -> "Trials":
-        tensors = formula.tensors_like(example.inputs)
-        try:
-            result = formula.apply(formula.function, tensors)
-        except Exception as error:
-            raise ValueError(f"the formula fails on the examples: {located(error)}") from error
-        written = {k: v for k, v in tensors.items() if was_written(v, example.inputs[k])}
-        precision = precision_for(example, (result, written), operands)
-        return Trials(kernel, formula, example, precision, tuple(written))
+        effects = probing.on_examples(formula)
+        precision = precision_for(example, (effects.result, effects.written), operands)
+        return Trials(kernel, formula, example, precision, tuple(effects.written))
 
     @property
     def name(self) -> str:
@@ -93,8 +89,8 @@ class Trials:
         return not case.size or any(first.size and not array.size for array, first in pairs)
 
     def _judged(self, case: Case, expected: Expected) -> Trial:
-        outcome = self._outcome(expected)
-        if outcome.fault == "exception" and self._formula_raises(case):
+        outcome, arrays = self._outcome(expected), expected.truth.case.inputs
+        if outcome.fault == "exception" and not probing.runs(self.formula, arrays):
             return Trial(case, "outside", "the formula raises too")
         # To refuse an empty input aloud is no numeric fault.
         if outcome.fault == "declined" or (outcome.fault == "exception" and self.is_empty(case)):
@@ -116,14 +112,6 @@ class Trials:
         changed = [k for k in arrays if k not in written and differ(arrays[k], tensors[k])]
         outcome = expected.outcome(result, [tensors[name] for name in written])
         return replace(outcome, changed=tuple(changed))
-
-    def _formula_raises(self, case: Case) -> bool:
-        """PyTorch's own kernels refuse some sizes and layouts that our rules take."""
-        try:
-            self.formula.apply(self.formula.function, self.tensors(case))
-        except Exception:
-            return True
-        return False
 
     def _in_memory(self, case: Case) -> Case:
         """The examples stay as they were given."""

@@ -111,6 +111,21 @@ def test_two_files_cannot_share_a_name(command, tmp_path):
     assert "a.py also has an op named twice" in command("list", "--op", both)[1]
 
 
+def test_its_cases_come_in_every_layout_that_the_formula_takes(tmp_path):
+    flat = "@opconform.op(examples=(R(2, 3),), axes=('a b',))\ndef flat(x): return 2 * x.view(-1)\n"
+    ops = ops_in(written(tmp_path, SOUND + flat))
+    cases = {
+        name: [
+            case for case, _ in itertools.islice(op.origin.samples("float32", None, 0, False), 200)
+        ]
+        for name, op in ops.items()
+    }
+    layouts = {case.layouts.get("x") for case in cases["twice"]}
+    assert layouts == {None, "strided", "transposed", "offset", "broadcast"}
+    for case in cases["flat"]:
+        assert torch.from_numpy(case.arrays()["x"]).view(-1).numel() == case.inputs["x"].size
+
+
 def test_dtypes_and_cases(tmp_path):
     file = written(tmp_path, MANY)
     chosen = settings(op=f"{file}:logged,{file}:rows,{file}:pairs", backend="torch", examples=20)

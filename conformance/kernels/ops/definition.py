@@ -4,10 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from conformance.core.op import Axis
 from conformance.kernels.domain import are_defined
 from conformance.kernels.formula import Formula
-from conformance.kernels.spec import spec_of
+from conformance.kernels.spec import shape_at, spec_of
 from reference.numerics import Answer, Array, Precision
 
 
@@ -25,7 +24,7 @@ class OpFormula(Formula):
             if repr(named.pop(name, value)) != repr(value):
                 raise ValueError(f"{name} is fixed at {value!r} by the examples")
         arrays = dict(zip(self.inputs, inputs, strict=False)) | named
-        self.sizes(arrays)
+        self._check_shapes(arrays)
         found = self.evaluated(precision, arrays)
         if not are_defined(found.answers, arrays.values()):
             raise ValueError("the formula overflows or is undefined on this input")
@@ -33,22 +32,14 @@ class OpFormula(Formula):
             raise ValueError("the formula writes to other arguments here than on its examples")
         return found.answers
 
-    def sizes(self, arrays: Mapping[str, Array]) -> dict[str, int]:
-        """Of the named axes. Raises `ValueError` for shapes that `axes` does not allow."""
+    def _check_shapes(self, arrays: Mapping[str, Array]) -> None:
         sizes: dict[str, int] = {}
         for name, axes in self.axes.items():
-            shape = arrays[name].shape
-            sizes = {a: n for a, n in zip(axes, shape, strict=False) if isinstance(a, str)} | sizes
-            if shape != _shape(axes, sizes):
-                raise ValueError(f"{name} has shape {list(shape)}, not {list(_shape(axes, sizes))}")
-        return {axis: sizes[axis] for axis in sorted(sizes)}
-
-    def shapes(self, sizes: Mapping[str, int]) -> dict[str, tuple[Any, ...]]:
-        return {name: _shape(axes, sizes) for name, axes in self.axes.items()}
-
-
-def _shape(axes: Sequence[Axis], sizes: Mapping[str, int]) -> tuple[Axis, ...]:
-    return tuple(sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in axes)
+            if len(shape := arrays[name].shape) != len(axes):
+                raise ValueError(f"{name} has shape {list(shape)}, not {list(axes)}")
+            sizes = {a: n for a, n in zip(axes, shape, strict=True) if isinstance(a, str)} | sizes
+            if shape != (wanted := shape_at(axes, sizes)):
+                raise ValueError(f"{name} has shape {list(shape)}, not {list(wanted)}")
 
 
 def _plain_arguments(function: Callable[..., Any], examples: Sequence[Any]) -> dict[str, Any]:

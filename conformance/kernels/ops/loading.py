@@ -16,13 +16,14 @@ from conformance.backends.user import formula_files
 from conformance.backends.user.calling import located as with_its_line
 from conformance.backends.user.formula_files import Declared
 from conformance.backends.user.importing import whereabouts
+from conformance.backends.user.results import leaves, places_in
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.core.errors import UsageError, folded
-from conformance.core.op import Op, Origin, Place, Space
-from conformance.frontends.aten.tensors import Undecided
+from conformance.core.op import Op, Origin, Space
+from conformance.frontends.aten.tensors import Undecided, array_of
+from conformance.kernels import probing
 from conformance.kernels.costs import Costs
-from conformance.kernels.formula import Formula, dtype_under_test
-from conformance.kernels.ops import probing
+from conformance.kernels.formula import dtype_under_test
 from conformance.kernels.ops.cases import Cases, in_dtype
 from conformance.kernels.ops.definition import OpFormula
 from conformance.kernels.ops.steps import with_coarse_step
@@ -55,10 +56,14 @@ def ops_in(file: str) -> dict[str, Op | UsageError]:
 
 def _op(file: str, declared: Declared) -> Op:
     formula = OpFormula(*declared)
-    _check(formula)
-    returned, formula.written = probing.effects(formula)
-    arrays = formula.arrays()
+    _check_names(formula)
+    with probing.AutogradWatch() as autograd:
+        effects = probing.on_examples(formula)
+    formula.written, arrays = tuple(effects.written), formula.arrays()
     own = dtype_under_test([*arrays.values()])
+    # The examples need not be in the domain, but each step that they take needs a rule.
+    with contextlib.suppress(Undecided):
+        formula.evaluated(Precision.of(own), arrays)
     reals = [name for name, array in arrays.items() if is_float(array.dtype)]
     uniform = len({arrays[name].dtype for name in reals}) == 1
     examples = {d: in_dtype(arrays, d) for d in (own, *FLOATS)} if uniform else {own: arrays}
@@ -73,28 +78,19 @@ def _op(file: str, declared: Declared) -> Op:
         cases.draw,
         {"pytorch": formula_files.__name__},
         dtypes=tuple(cases.examples),
-        gradient_of=reals[0] if reals and probing.differentiates(formula) else "",
-        origin=_origin(file, formula, cases, returned),
+        gradient_of=reals[0] if reals and autograd.saw_a_call else "",
+        origin=_origin(file, formula, cases, effects),
     )
 
 
-def _check(formula: OpFormula) -> None:
+def _check_names(formula: OpFormula) -> None:
     if not _NAME.fullmatch(formula.function.__name__):
         raise ValueError("an op needs a name in ASCII letters, digits and _; write it with def")
-    if not (arrays := formula.arrays()):
-        raise ValueError("give an example of each argument; at least one must be a tensor")
-    names = [*arrays, *formula.attributes]
+    names = [*formula.inputs, *formula.attributes]
     if not all(map(_NAME.fullmatch, names)) or len(set(map(folded, names))) < len(names):
         raise ValueError(
             f"the names {', '.join(names)} must be ASCII identifiers that differ in more than case"
         )
-    try:
-        probing.results(formula, probing.copies(arrays))
-    except Exception as error:
-        raise ValueError(f"the formula fails on the examples: {with_its_line(error)}") from None
-    # The examples need not be in the domain, but each step that they take needs a rule.
-    with contextlib.suppress(Undecided):
-        Formula.answers(formula, Precision.of(dtype_under_test([*arrays.values()])), **arrays)
 
 
 def _in_working_dtypes(cases: Cases) -> Cases:
@@ -102,21 +98,24 @@ def _in_working_dtypes(cases: Cases) -> Cases:
     working = {
         dtype: arrays
         for dtype, arrays in cases.examples.items()
-        if probing.runs(cases.formula, probing.copies(arrays)) and cases.plain(dtype, small)
+        if probing.runs(cases.formula, arrays) and cases.plain(dtype, small)
     }
     if next(iter(cases.examples)) not in working:
         raise ValueError("the formula overflows or is undefined on every input that was tried")
     return replace(cases, examples=working)
 
 
-def _origin(file: str, formula: OpFormula, cases: Cases, returned: tuple[Place, ...]) -> Origin:
+def _origin(file: str, formula: OpFormula, cases: Cases, effects: probing.Effects) -> Origin:
     written, (module, sources) = formula.written, _sources(file)
     # The result stands for what no source shows, such as weights that the file loads.
-    digest = hashlib.sha256(repr(sources).encode() + probing.result_bytes(formula)).hexdigest()
+    outputs = [leaf for _, leaf in leaves([effects.result, effects.written])]
+    contents = [array_of(each).tobytes() for each in outputs if torch.is_tensor(each)]
+    digest = hashlib.sha256(b"".join([repr(sources).encode(), *contents])).hexdigest()
     arguments = (file, formula.name, tuple(formula.inputs), written)
     snippet = (
         f"from {formula_files.__name__} import form\n{formula.name} = form{arguments!r}  # {digest}"
     )
+    returned = places_in(effects.result)
     return Origin(snippet, module, sources, returned, written, cases.samples, with_coarse_step)
 
 
