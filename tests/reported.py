@@ -7,7 +7,7 @@ from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
-from conformance.search.error_summary import errors
+from conformance.search.error_summary import Summaries
 from conformance.search.judged import JudgedCase
 from reports.format.atomic import write_together
 from reports.format.blame import Blame
@@ -132,3 +132,8 @@ def nightly_run(findings=600):
 
 def write_report(results, folder, sections=()):
     write_together(report_files(results, folder, sections))
+
+
+def errors(op, backend, dtype, judged_cases):
+    found = Summaries(op, dtype).of(tuple(judged_cases))
+    return found and replace(found, backend=backend)

@@ -34,9 +34,7 @@ class Blueprint:
     returned: tuple[Place, ...] | None = field(default=None, repr=False)
     written: tuple[str, ...] = field(default=(), repr=False)
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
-    tuned: bool = field(
-        default=False, repr=False
-    )  # Compiled with the optimiser, for this processor.
+    tuned: bool = field(default=False, repr=False)  # Optimised, and built for this processor.
     setup: Setup = field(default=ON_CPU, repr=False)
     graphs: int = field(default=0, repr=False)  # How often it may compile for other shapes.
     key: str = field(default="", repr=False)  # For what the runtime itself keeps in the cache.

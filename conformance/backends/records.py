@@ -44,9 +44,7 @@ class Runtime:
     any_value: bool = False  # It is handed strings, sequences and 4-bit numbers as well.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     tunes: bool = False  # It builds quickly, unless the blueprint says `tuned`.
-    specialises: bool = (
-        False  # It compiles again for other shapes and layouts, up to `graphs` times.
-    )
+    specialises: bool = False  # It compiles up to `graphs` times, for other shapes and layouts.
     on_request: bool = False  # Only a run that names it has it.
     placed_by: str = ""  # The flag that says where it runs.
     setup: Setup = ON_CPU  # Of the run's, the part that concerns it.

@@ -31,14 +31,14 @@ _JUDGING = (
 )
 
 
+@interrupt_on_sigterm()
 def main(arguments: Sequence[str], **registries: object) -> int:
-    """`registries` may give a `catalogue` and a `registry` in place of ours."""
+    """`registries` may give the command other `known` ops and backends than ours."""
     _open_standard_streams()
     namespace = _parser().parse_args(arguments)
     own = {name: value for name, value in vars(namespace).items() if not name.startswith(PREFIX)}
     if len(own) < len(vars(namespace)):
         own["options"] = Options.of(namespace)
-    restore = interrupt_on_sigterm()
     try:
         command = importlib.import_module(f"{__name__}.{own.pop('module')}")
         status: int = command.main(**own, **registries)
@@ -63,8 +63,6 @@ def main(arguments: Sequence[str], **registries: object) -> int:
         traceback.print_exc()
         print("opconform: the suite itself broke; this is a bug in opconform.", file=sys.stderr)
         return 3
-    finally:
-        restore()
     return status
 
 

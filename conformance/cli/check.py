@@ -10,8 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from conformance.backends import cache
-from conformance.backends.records import Registry
-from conformance.backends.registry import GRAPH, ONNX, ORT, REGISTRY, TORCH
+from conformance.backends.registry import GRAPH, ONNX, ORT, TORCH
 from conformance.backends.user.importing import is_path
 from conformance.cli.progress import heartbeat
 from conformance.core.allocator import tune_allocator
@@ -19,9 +18,8 @@ from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
 from conformance.model.recording.records import TorchModel
-from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.options import PATH, Options, words
-from conformance.planning.settings import Settings, settings_from
+from conformance.planning.settings import BUILT_IN, Registries, Settings, settings_from
 from conformance.planning.user_backends import existing
 from conformance.suite import interrupts
 from conformance.suite.recorder import blank_results
@@ -35,8 +33,7 @@ def main(
     inputs: str | None,
     shape: Sequence[str],
     accept_unjudged: Sequence[str],
-    catalogue: Catalogue = CATALOGUE,
-    registry: Registry = REGISTRY,
+    known: Registries = BUILT_IN,
 ) -> int:
     is_onnx = _is_onnx(model)
     if not is_onnx and (inputs or shape):
@@ -45,7 +42,7 @@ def main(
         )
     for word in words(options.dtype, "--dtype"):
         dtype_name(word, FLOATS)
-    settings = (_file_settings if is_onnx else _settings)(options, catalogue, registry)
+    settings = (_file_settings if is_onnx else _settings)(options, known)
     start = _command(model, inputs, shape, accept_unjudged)
     settings = replace(settings, command=settings.command.replace("opconform run", start, 1))
     check_report_folder(Path(settings.out))
@@ -97,11 +94,11 @@ def _command(model: str, inputs: str | None, shapes: Sequence[str], trusted: Seq
     return shlex.join(["opconform", "check", model, *own])
 
 
-def _file_settings(options: Options, catalogue: Catalogue, registry: Registry) -> Settings:
+def _file_settings(options: Options, known: Registries) -> Settings:
     """A backend stands for its runtime, whichever source it names."""
     if options.opset:
         raise UsageError("--opset is for a PyTorch model. An ONNX file has its own")
-    settings = settings_from(options.over(Options(backend=[ORT.name])), catalogue, registry)
+    settings = settings_from(options.over(Options(backend=[ORT.name])), known)
     named = {word.lower() for word in words(options.backend, "--backend")}
     if others := [
         each.name for each in settings.backends if not each.has_opset and each.name in named
@@ -120,11 +117,11 @@ def _file_settings(options: Options, catalogue: Catalogue, registry: Registry) -
     return replace(settings, backends=chosen, missing={})
 
 
-def _settings(options: Options, catalogue: Catalogue, registry: Registry) -> Settings:
+def _settings(options: Options, known: Registries) -> Settings:
     if TORCH[0].version is None:
         raise UsageError("check needs PyTorch. Install it with: pip install torch torchvision")
     default = [backend.name for backend in ORT.backends if backend.takes_models]
-    settings = settings_from(options.over(Options(backend=default)), catalogue, registry)
+    settings = settings_from(options.over(Options(backend=default)), known)
     # A family, or a runtime module, stands for those of its routes that take a whole model.
     named = {folded(word) for word in words(options.backend, "--backend")}
     chosen = tuple(

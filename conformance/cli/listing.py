@@ -2,31 +2,24 @@
 
 import fnmatch
 
-from conformance.backends.records import Backend, Registry
-from conformance.backends.registry import REGISTRY
+from conformance.backends.records import Backend
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import known_name
 from conformance.core.op import Op
 from conformance.ledger.entries import Entry, Record
 from conformance.ledger.matching import Ledger
-from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_ops, with_files
 from conformance.planning.options import Options, words
-from conformance.planning.settings import own_ledgers
+from conformance.planning.settings import BUILT_IN, Registries, own_ledgers
 from reference.numerics.definition import REQUIRED
 from reports.text.wording import printable
 
 _SECTIONS = ("ops", "backends", "divergences", "gaps")
 
 
-def main(
-    options: Options,
-    what: str | None,
-    catalogue: Catalogue = CATALOGUE,
-    registry: Registry = REGISTRY,
-) -> int:
+def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> int:
     wanted = [known_name("section", what, _SECTIONS)] if what else _SECTIONS[:3]
-    catalogue = with_files(catalogue, options)
+    catalogue, registry = with_files(known.catalogue, options), known.registry
     ops = [catalogue.ops[name] for name in named_ops(catalogue, options) or catalogue.ops]
     named = [
         known_name("backend", word, registry.families)

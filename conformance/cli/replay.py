@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.program import Program
-from conformance.backends.records import Registry, Target
-from conformance.backends.registry import REGISTRY
+from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.core.errors import located
@@ -20,10 +19,9 @@ from conformance.files.arrays import beginning, listed, previewed
 from conformance.files.cases import case_from, case_table, read_case
 from conformance.judging.judge import Truth
 from conformance.judging.leeway import leeways
-from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import only_with_files
 from conformance.planning.options import Options
-from conformance.planning.settings import Settings, settings_from
+from conformance.planning.settings import BUILT_IN, Registries, Settings, settings_from
 from conformance.repro.accepted import selections
 from conformance.search.describing import detail, values, weakness
 from conformance.search.judged import JudgedCase, Subject
@@ -35,16 +33,10 @@ _MOST_WITH_EVERY_ANSWER = 1 << 16
 _SELECTIONS = "tied scores may come in any order, and an IoU at the threshold may round either way"
 
 
-def main(
-    options: Options,
-    file: str,
-    as_json: bool,
-    catalogue: Catalogue = CATALOGUE,
-    registry: Registry = REGISTRY,
-) -> int:
-    path, catalogue = Path(file), only_with_files(catalogue, options)
-    case = read_case(path, catalogue)
-    settings = settings_from(replace(options, op=[case.op.name]), catalogue, registry)
+def main(options: Options, file: str, as_json: bool, known: Registries = BUILT_IN) -> int:
+    known = replace(known, catalogue=only_with_files(known.catalogue, options))
+    case = read_case(path := Path(file), known.catalogue)
+    settings = settings_from(replace(options, op=[case.op.name]), known)
     with located(path):
         cases = [
             case_from(case_table(case) | {"dtype": d}, settings.catalogue) for d in settings.dtypes

@@ -5,12 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.backends.records import Registry
-from conformance.backends.registry import REGISTRY
 from conformance.files.writing import check_ours, starts_with, writing
-from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.options import DEFAULT_OUT, Options
-from conformance.planning.settings import Settings
+from conformance.planning.settings import BUILT_IN, Registries, Settings
 from conformance.repro import layer, report, script
 from conformance.repro.confirm import Confirmation, confirm
 from conformance.repro.diagnosis import diagnose
@@ -27,10 +24,9 @@ def main(
     finding: str,
     results: str | None,
     out: str | None,
-    catalogue: Catalogue = CATALOGUE,
-    registry: Registry = REGISTRY,
+    known: Registries = BUILT_IN,
 ) -> int:
-    asked = (finding, results, options, catalogue, registry)
+    asked = (finding, results, options, known)
     if re.fullmatch(r"layer-[0-9a-f]{8}", finding):
         return _of_layer(layer.WrongLayer.find(*asked), out)
     request = request_for(*asked)

@@ -8,15 +8,12 @@ from pathlib import Path
 import pytest
 
 from conformance import suite
-from conformance.backends.records import Registry
-from conformance.backends.registry import REGISTRY
 from conformance.cli.progress import Progress, heartbeat
 from conformance.core.errors import UsageError
 from conformance.files.writing import check_junit_file
-from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.items import Item
 from conformance.planning.options import Options
-from conformance.planning.settings import settings_from
+from conformance.planning.settings import BUILT_IN, Registries, settings_from
 from conformance.suite.plugin import checked_items
 from conformance.suite.recorder import SUITE_FILE, Recorder
 from conformance.workers import reserve
@@ -27,15 +24,11 @@ _SECONDS_WORTH_A_PROCESS = 10
 
 @reserve.keeping()
 def main(
-    options: Options,
-    processes: str,
-    junitxml: str | None,
-    catalogue: Catalogue = CATALOGUE,
-    registry: Registry = REGISTRY,
+    options: Options, processes: str, junitxml: str | None, known: Registries = BUILT_IN
 ) -> int:
     if junitxml is not None:
         check_junit_file(junitxml)
-    settings = settings_from(options, catalogue, registry)
+    settings = settings_from(options, known)
     items = checked_items(settings)
     if not items:
         raise UsageError("this shard checks nothing: there are more shards than jobs")

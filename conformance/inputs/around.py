@@ -191,9 +191,7 @@ def repairs(
     """The inputs, and then ever more like the examples, for a formula that is undefined on them."""
     found = dict(inputs)
     yield found
-    for size in sorted(
-        set(sizes.values()) - {0}, reverse=True
-    ):  # An index may name any of the axes.
+    for size in sorted(set(sizes.values()) - {0}, reverse=True):  # An index may name any axis.
         wrapped = {
             k: np.where(v > 0, v % size, v)
             for k, v in inputs.items()
@@ -240,9 +238,5 @@ def other_sizes(rng: np.random.Generator, sizes: Mapping[str, int]) -> dict[str,
     }
     for axis in rng.permutation(list(sizes)):
         if math.prod(found.values()) > _MOST_PLACES:
-            found[axis] = small_size(rng)
+            found[axis] = int(rng.choice(_SMALL))
     return found
-
-
-def small_size(rng: np.random.Generator) -> int:
-    return int(rng.choice(_SMALL))

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,6 +35,17 @@ _AMOUNT = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 _SECONDS = (_AMOUNT, "seconds, above 0 and up to a million")
 _GIGABYTES = (_AMOUNT, "gigabytes, above 0 and up to a million")
 _FURTHER_SHARE = 6  # A fault of a rank or an attribute value shows on almost any input.
+
+
+@dataclass(frozen=True)
+class Registries:
+    """The ops and the backends that a command chooses from."""
+
+    catalogue: Catalogue = CATALOGUE
+    registry: Registry = REGISTRY
+
+
+BUILT_IN = Registries()
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -102,11 +113,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def settings_from(
-    options: Options, catalogue: Catalogue = CATALOGUE, registry: Registry = REGISTRY
-) -> Settings:
+def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
     """Raises `UsageError`."""
-    catalogue = with_files(catalogue, options)
+    catalogue, registry = with_files(known.catalogue, options), known.registry
     names = named_ops(catalogue, options)
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(options.dtype, "--dtype")))
     case_timeout = _number(options.case_timeout, "--case-timeout", 60.0, _SECONDS)
@@ -170,17 +179,12 @@ def _newest_opset(chosen: Sequence[Backend], registry: Registry, use_cache: bool
         return _NEWEST_WITHOUT_RUNTIME
     libraries = (ONNX, *runtime.libraries)
     key = cache.key("newest opset", libraries=libraries)
-    if use_cache and (stored := cache.read(key)):
-        return int(stored)
-    with Pool() as pool:
+    with Pool(use_cache=use_cache) as pool:
         try:
-            newest: int = pool.call("probe", f"{runtime.code}:newest_opset")
+            return int(pool.cached_call(key, "probe", f"{runtime.code}:newest_opset"))
         except StageError as error:
             name = libraries[-1].name
             raise UsageError(f"{name} is installed but does not work: {error.message}") from None
-    if use_cache:
-        cache.write(key, str(newest).encode())
-    return newest
 
 
 def _number(text: str | None, flag: str, default: float, kind: tuple[Any, str]) -> Any:

@@ -31,9 +31,8 @@ def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Res
     found = search.run(case.variant(), [target], [case], foresee=False)
     cell = found.cells[0]
     if set(FATAL) & set(entry.symptoms):
-        search.pool.stop(
-            target.backend.runtime.worker_name
-        )  # If it survived, its heap may be spoiled.
+        # If it survived, its heap may be spoiled.
+        search.pool.stop(target.backend.runtime.worker_name)
     if entry.id in cell.entries:
         state = "confirmed"
     else:

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from conformance.backends.records import Registry
 from conformance.backends.user.importing import whereabouts
 from conformance.core.errors import UsageError
 from conformance.files.report_folder import layer_file
 from conformance.files.results import read_results
-from conformance.ops import Catalogue
 from conformance.planning.options import DEFAULT_OUT, Options
-from conformance.planning.settings import Settings, settings_from
+from conformance.planning.settings import Registries, Settings, settings_from
 from conformance.repro import script
 from conformance.repro.confirm import Confirmation
 from conformance.repro.text import templates
@@ -37,9 +35,7 @@ class WrongLayer:
     arrays: dict[str, Any]
 
     @staticmethod
-    def find(
-        id: str, results: str | None, options: Options, catalogue: Catalogue, registry: Registry
-    ) -> "WrongLayer":
+    def find(id: str, results: str | None, options: Options, known: Registries) -> "WrongLayer":
         path = Path(results or DEFAULT_OUT)
         run = read_results(path / "results.json" if path.is_dir() else path)
         for found in run.check.configurations if run.check else ():
@@ -50,7 +46,7 @@ class WrongLayer:
                 ran = replace(
                     Options.stored(setup(run, selector).flags.items()), backend=[selector]
                 )
-                settings = settings_from(options.over(ran), catalogue, registry)
+                settings = settings_from(options.over(ran), known)
                 return WrongLayer(
                     layer, settings, _arrays(layer_file(path if path.is_dir() else path.parent, id))
                 )

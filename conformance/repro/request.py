@@ -3,25 +3,22 @@
 import difflib
 import functools
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.backends import environment
-from conformance.backends.records import Registry, Target
+from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.errors import UsageError, located
 from conformance.files.cases import case_from, read_case
 from conformance.files.results import read_results
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
-from conformance.ops import Catalogue
 from conformance.planning.op_files import only_with_files
 from conformance.planning.options import DEFAULT_OUT, Options
-from conformance.planning.settings import Settings, own_ledgers, settings_from
+from conformance.planning.settings import Registries, Settings, own_ledgers, settings_from
 from reports.format.results import Finding
 
-_SettingsOf = Callable[[Options], Settings]
 # Never --op: a results file must not choose the formulas that are imported.
 _REPLAYED = (
     "--case-timeout",
@@ -45,12 +42,9 @@ class Request:
     symptoms: tuple[str, ...] = ()
 
 
-def request_for(
-    word: str, results: str | None, options: Options, catalogue: Catalogue, registry: Registry
-) -> Request:
-    catalogue = only_with_files(catalogue, options)
-    settings_of = functools.partial(settings_from, catalogue=catalogue, registry=registry)
-    route = functools.partial(_route, settings_of)
+def request_for(word: str, results: str | None, options: Options, known: Registries) -> Request:
+    catalogue = only_with_files(known.catalogue, options)
+    route = functools.partial(_route, replace(known, catalogue=catalogue))
     if os.path.isfile(word):
         case = read_case(Path(word), catalogue)
         if not options.backend:
@@ -102,10 +96,10 @@ def _options(finding: Finding, options: Options) -> Options:
 
 
 def _route(
-    settings_of: _SettingsOf, case: Case, options: Options, opset: int | None = None, name: str = ""
+    known: Registries, case: Case, options: Options, opset: int | None = None, name: str = ""
 ) -> tuple[Target, Settings]:
     """`name` is the backend to take where a module offers several."""
-    settings = settings_of(replace(options, op=[case.op.name]))
+    settings = settings_from(replace(options, op=[case.op.name]), known)
     backends = [b for b in settings.backends if b.name == name] or settings.backends
     if len(backends) > 1:
         # A module's kernels have no selector of their own, so the bare module means them.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.op import Op
@@ -108,11 +107,6 @@ class Summaries:
             _in_a_row(bands), ordinary, true, stored, size, _bands(size.astype(np.float64))
         )
         return found
-
-
-def errors(op: Op, backend: str, dtype: str, judged_cases: Sequence[JudgedCase]) -> Errors | None:
-    found = Summaries(op, dtype).of(tuple(judged_cases))
-    return found and replace(found, backend=backend)
 
 
 def _in_a_row(arrays: Sequence[Array]) -> Array:

@@ -127,10 +127,8 @@ def _subsets(size: int) -> Iterator[Array]:
 
 def _plainer(case: Case, name: str) -> Iterator[Case]:
     array = case.inputs[name]
-    values = widened(array)
-    values = (
-        values.astype(np.uint8) if values.dtype == bool else values
-    )  # numpy rounds no booleans.
+    # numpy rounds no booleans.
+    values = array.astype(np.uint8) if array.dtype == bool else widened(array)
     with np.errstate(all="ignore"):
         options = (
             np.zeros_like(values),

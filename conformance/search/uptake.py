@@ -28,7 +28,7 @@ class CaseLengths:
 
 @dataclass
 class Uptake:
-    """An empty input shows nothing of a kernel's arithmetic, so it is in neither spread."""
+    """An empty input shows nothing of a kernel's arithmetic, so it is in neither count."""
 
     variant: Variant
     declined: int = 0

@@ -1,24 +1,23 @@
 """Ctrl-C and SIGTERM: both stop a run at once, and leave its report whole."""
 
 import contextlib
+import functools
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 
-def interrupt_on_sigterm() -> Callable[[], None]:
-    """Returns the function that undoes it."""
-    return _handle([signal.SIGTERM], signal.default_int_handler)
-
-
 @contextlib.contextmanager
-def ignored() -> Iterator[None]:
-    restore = _handle([signal.SIGINT, signal.SIGTERM], signal.SIG_IGN)
-    try:
+def _handled(handler: Any, *numbers: signal.Signals) -> Iterator[None]:
+    with contextlib.ExitStack() as undoing:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            undoing.callback(signal.signal, number, signal.signal(number, handler))
         yield
-    finally:
-        restore()
+
+
+interrupt_on_sigterm = functools.partial(_handled, signal.default_int_handler, signal.SIGTERM)
+ignored = functools.partial(_handled, signal.SIG_IGN, signal.SIGINT, signal.SIGTERM)
 
 
 def stop_children() -> None:
@@ -28,14 +27,3 @@ def stop_children() -> None:
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             child.kill()
-
-
-def _handle(numbers: list[signal.Signals], handler: Any) -> Callable[[], None]:
-    allowed = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handler) for number in numbers if allowed}
-
-    def restore() -> None:
-        for number, old in before.items():
-            signal.signal(number, old)
-
-    return restore

@@ -2,6 +2,7 @@
 touches a user's own pytest runs.
 """
 
+import contextlib
 import functools
 import pickle
 from collections.abc import Callable, Generator, Iterator
@@ -55,7 +56,8 @@ def pytest_configure(config: pytest.Config) -> None:
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(recorder)
-        config.add_cleanup(interrupts.interrupt_on_sigterm())
+        (undoing := contextlib.ExitStack()).enter_context(interrupts.interrupt_on_sigterm())
+        config.add_cleanup(undoing.close)
     config.stash[RECORDER], config.stash[_SETTINGS] = recorder, recorder.settings
 
 
@@ -68,9 +70,8 @@ def checked_items(settings: Settings) -> list[Item]:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput[ATTRIBUTE] = pickle.dumps(
-        node.config.stash[_SETTINGS]
-    )  # JSON cannot hold every path.
+    # JSON cannot hold every path.
+    node.workerinput[ATTRIBUTE] = pickle.dumps(node.config.stash[_SETTINGS])
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -90,7 +90,6 @@ class Pool:
         self._use_cache, self._is_recorded = use_cache, is_recorded
         self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
         self._lowered: dict[tuple[str, str, str], Limits] = {}
-        self._switches = {"OPCONFORM_NO_CACHE": not use_cache}
         self._as_users_do = as_users_do
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
@@ -138,10 +137,7 @@ class Pool:
             self.build_seconds += time.perf_counter() - started
 
     def _built(self, program: Program) -> Built:
-        backend, blueprint = (
-            program.target.backend,
-            program.blueprint(shortcuts=not self._as_users_do),
-        )
+        backend, blueprint = program.target.backend, program.blueprint(not self._as_users_do)
         key = keys.program_key(blueprint, backend)
         ours = not blueprint.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
@@ -164,9 +160,7 @@ class Pool:
         if not program.target.backend.takes_models:
             return ""
         key = cache.key(model := self.model(program), libraries=[ONNX], modules=[_VALIDITY])
-        if (found := self._read(key)) is None:
-            self._write(key, found := self.call(GRAPH.worker, f"{_VALIDITY}:flaw", model).encode())
-        return found.decode()
+        return self.cached_call(key, GRAPH.worker, f"{_VALIDITY}:flaw", model)
 
     def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
         runtime, tuned = backend.runtime, blueprint.tuned or self._as_users_do
@@ -217,15 +211,19 @@ class Pool:
         self, worker_name: str, function: str, *arguments: Any, seconds: float = _BUILDING.seconds
     ) -> Any:
         """Calls `module:function` in a worker."""
-        return self._ask(
-            worker_name, "load", "call", "load", function, *arguments, limits=Limits(seconds)
-        )
+        return self._call(worker_name, "load", Limits(seconds), function, *arguments)
+
+    def cached_call(self, key: str, worker_name: str, function: str, *arguments: Any) -> str:
+        """Its result as text."""
+        if (found := self._read(key)) is None:
+            self._write(key, found := str(self.call(worker_name, function, *arguments)).encode())
+        return found.decode()
 
     def import_module(self, module: str) -> Any:
         """Imports a user's module in a worker of its own, and gives its functions."""
         seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
         limits = Limits(seconds, 2 * self._full_limits.memory)
-        return self._ask(module, "load", "call", "load", _FUNCTIONS, module, limits=limits)
+        return self._call(module, "load", limits, _FUNCTIONS, module)
 
     def hand_on(self, module: str) -> None:
         """Leaves the module's worker to a later pool."""
@@ -236,9 +234,8 @@ class Pool:
         source = program.target.backend.source
         if not source.exporter:
             return None
-        key = keys.model_key(
-            blueprint := program.blueprint(shortcuts=not self._as_users_do), source
-        )
+        blueprint = program.blueprint(not self._as_users_do)
+        key = keys.model_key(blueprint, source)
         if key not in self._models:
             self._models[key] = self._read(key) or self._exported(key, blueprint, source)
         if isinstance(found := self._models[key], StageError):
@@ -248,9 +245,9 @@ class Pool:
     def _exported(
         self, key: str, blueprint: Blueprint, source: ProgramSource
     ) -> bytes | StageError:
-        request = ("call", "export", f"{source.exporter}:export", blueprint)
+        export = f"{source.exporter}:export"
         try:
-            model: bytes = self._ask(source.worker, "export", *request)
+            model: bytes = self._call(source.worker, "export", _BUILDING, export, blueprint)
         except StageError as error:
             return error
         self._write(key, model)
@@ -272,11 +269,11 @@ class Pool:
 
     def _load(self, built: Built) -> Traits:
         runtime = built.backend.runtime
-        worker, worker_name = self._prepared(runtime, built.blueprint.dtype), runtime.worker_name
+        worker = self._prepared(runtime, built.blueprint.dtype)
         arguments = (built.handle, worker.handles, runtime.code, built.blueprint, built.model)
         limits = self._limits(built) if runtime.module else _BUILDING
         try:
-            traits: Traits = self._ask(worker_name, "load", "load", *arguments, limits=limits)
+            traits: Traits = self._ask(runtime.worker_name, "load", limits, "load", *arguments)
         except LostBuilding as lost:
             self._lower_limits(built, lost.fault)
             raise
@@ -310,17 +307,13 @@ class Pool:
     def _lower_limits(self, built: Built, fault: str) -> None:
         self._lowered[built.place] = self._limits(built).after(fault)
 
-    def _ask(
-        self,
-        worker_name: str,
-        stage: str,
-        request: str,
-        *arguments: Any,
-        limits: Limits = _BUILDING,
-    ) -> Any:
+    def _call(self, worker_name: str, stage: str, limits: Limits, *call: Any) -> Any:
+        return self._ask(worker_name, stage, limits, "call", stage, *call)
+
+    def _ask(self, worker_name: str, stage: str, limits: Limits, *request: Any) -> Any:
         worker, started = self._worker(worker_name), time.perf_counter()
         try:
-            return worker.ask(request, *arguments, limits=limits)
+            return worker.ask(*request, limits=limits)
         except WorkerLost as lost:
             raise LostBuilding(stage, lost) from None
         finally:  # A user's module has limits of its own, and is imported only once.
@@ -328,7 +321,7 @@ class Pool:
 
     def _worker(self, worker_name: str) -> Worker:
         if worker_name not in self._workers or not self._workers[worker_name].alive:
-            self._workers[worker_name] = reserve.take(worker_name) or Worker(self._switches)
+            self._workers[worker_name] = reserve.take(worker_name) or Worker(self._use_cache)
         return self._workers[worker_name]
 
 

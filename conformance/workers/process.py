@@ -52,7 +52,7 @@ class WorkerLost(Fault):
 
 
 class Worker:
-    def __init__(self, switches: dict[str, bool]) -> None:
+    def __init__(self, use_cache: bool) -> None:
         fill_standard_descriptors()
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):  # A batch then crosses in a few turns instead of dozens.
@@ -62,7 +62,7 @@ class Worker:
         self._output, printed = os.pipe()
         os.set_blocking(self._output, False)
         self._last_words = b""
-        environment = os.environ | _ENVIRONMENT | {k: str(int(on)) for k, on in switches.items()}
+        environment = os.environ | _ENVIRONMENT | {"OPCONFORM_NO_CACHE": str(int(not use_cache))}
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(4)
             self._progress = memoryview(mmap.mmap(shared.fileno(), 4)).cast("i")

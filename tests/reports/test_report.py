@@ -14,7 +14,6 @@ from conformance.core.outcome import Outcome
 from conformance.files.results import read_results
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.search import error_summary
 from conformance.search.judged import JudgedCase
 from reports.compare import tolerances
 from reports.format import scales
@@ -23,6 +22,7 @@ from reports.format.results import Errors, Results
 from reports.html import boxes
 from reports.html.report import page
 from reports.text.causes import known_causes, new_causes
+from tests import reported
 from tests.helpers import case
 from tests.reported import HOSTILE, evidence, finding, nightly_run, small_run, write_report
 
@@ -81,7 +81,7 @@ def test_only_a_zero_is_summarised_at_zero(values, band):
         "bce_with_logits", attrs={"reduction": "sum"}, input=values, target=[0] * len(values)
     )
     judged = JudgedCase.of(Truth.of(given), Outcome((np.array(5, np.float32),)), Ledger())
-    found = error_summary.errors(given.op, "b", "float32", [judged])
+    found = reported.errors(given.op, "b", "float32", [judged])
     assert [*found.beyond, *found.not_finite] == [band]
 
 

@@ -17,13 +17,13 @@ from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
-from conformance.search.error_summary import errors
 from conformance.search.judged import JudgedCase, Subject
 from reports.compare import tolerances
 from reports.format import scales
 from reports.format.merge import merged
 from reports.format.results import Errors, Results
 from tests.helpers import case
+from tests.reported import errors
 
 PAIRED = {"input": (2, 3), "target": (2, 3)}
 

@@ -7,12 +7,14 @@ import importlib
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from conformance.backends import cache
+from conformance.backends.program import Blueprint
 from conformance.backends.stages import stage
 from reference.numerics import Array
 
@@ -39,10 +41,9 @@ def target_of(tuned: bool) -> dict[str, Any]:
     return {"kind": "llvm", "opt-level": 0}
 
 
-def compiled(module: Any, tuned: bool, key: str | None = None) -> Any:
+def compiled(module: Any, tuned: bool, key: str) -> Any:
     """A runtime module. Two sources that import to the same module share one compilation."""
     with stage("compile"):
-        key = key or module_key(module, tuned)
         if (library := stored(key)) is not None:
             return library
         executable = tvm.compile(module, target=tvm.target.Target(target_of(tuned)))
@@ -53,6 +54,12 @@ def compiled(module: Any, tuned: bool, key: str | None = None) -> Any:
                 executable.export_library(str(file), cc="cc", options=["-lm"])
                 return _loaded(key, cache.write(key, file.read_bytes()))
         return executable.jit()
+
+
+def library_of(blueprint: Blueprint, module: Callable[[], Any]) -> Any:
+    """The module is only made if the cache has no library for this program."""
+    library = stored(key := cache.key(blueprint.key, target_of(blueprint.tuned)))
+    return compiled(module(), blueprint.tuned, key) if library is None else library
 
 
 def stored(key: str) -> Any | None:

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-from conformance.backends import cache
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, stage
 from conformance.backends.tvm import relax
-from conformance.backends.tvm.compiled import compiled, stored, target_of
+from conformance.backends.tvm.compiled import library_of
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:
-    key = cache.key(blueprint.key, target_of(blueprint.tuned))
-    library = stored(key)
-    if library is None:
-        library = compiled(_imported(blueprint), blueprint.tuned, key)
+    library = library_of(blueprint, lambda: _imported(blueprint))
     return relax.runner(library, [tensor.name for tensor in blueprint.inputs])
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from conformance.backends import cache
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
-from conformance.backends.tvm.compiled import compiled, stored, target_of, to_tensor, tvm
+from conformance.backends.tvm.compiled import library_of, to_tensor, tvm
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.outcome import POISON
 from conformance.ops.forms.te_expressions import Prefix
@@ -32,10 +31,10 @@ def load(blueprint: Blueprint, model: None) -> Runner:
     inputs = _placeholders(blueprint)
     result = blueprint.form()(**inputs)
     outputs = _outputs(result)
-    key = cache.key(blueprint.key, target_of(blueprint.tuned))
-    if (library := stored(key)) is None:
-        function = tvm.te.create_prim_func([*inputs.values(), *outputs])
-        library = compiled(tvm.IRModule({"main": function}), blueprint.tuned, key)
+    tensors = [*inputs.values(), *outputs]
+    library = library_of(
+        blueprint, lambda: tvm.IRModule({"main": tvm.te.create_prim_func(tensors)})
+    )
     main = library["main"]
     dtypes = [numpy_dtype(str(output.dtype)) for output in outputs]
 
