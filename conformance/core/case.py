@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.core.layouts import Operands
 from conformance.core.op import Arguments, Axis, Op
-from conformance.core.variant import Variant
+from conformance.core.variant import Variant, axis_sizes
 from reference.numerics import Answer, Array, Precision
 
 
@@ -54,13 +54,7 @@ class Case:
         return replace(variant, static=self.sizes(variant)) if self.static else variant
 
     def sizes(self, variant: Variant) -> dict[str, int]:
-        """Of the variant's named axes."""
-        return {
-            axis: size
-            for tensor in variant.inputs
-            for axis, size in zip(tensor.axes, self.inputs[tensor.name].shape, strict=True)
-            if isinstance(axis, str)
-        }
+        return axis_sizes(variant.inputs, [self.inputs[t.name].shape for t in variant.inputs])
 
     def digest(self) -> str:
         """Equal for two cases exactly when they ask the same of a backend."""

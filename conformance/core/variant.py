@@ -1,10 +1,10 @@
 """What is fixed when a backend builds an op: everything but the shapes and values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.core.op import Axis, Op, Shapes
+from conformance.core.op import Axis, Op, Shapes, Sizes
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,24 @@ class Tensor:
     name: str
     dtype: str
     axes: tuple[Axis, ...]
+
+    def at(self, sizes: Sizes) -> tuple[Any, ...]:
+        """Its axes, with a size in place of each name that is given one."""
+        return tuple(sizes.get(a, a) if isinstance(a, str) else a for a in self.axes)
+
+
+def axis_names(tensors: Iterable[Tensor]) -> list[str]:
+    return list(dict.fromkeys(a for tensor in tensors for a in tensor.axes if isinstance(a, str)))
+
+
+def axis_sizes(tensors: Iterable[Tensor], shapes: Iterable[Sequence[int]]) -> dict[str, int]:
+    """Of the named axes."""
+    return {
+        axis: size
+        for tensor, shape in zip(tensors, shapes, strict=True)
+        for axis, size in zip(tensor.axes, shape, strict=True)
+        if isinstance(axis, str)
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +91,7 @@ class Variant:
 
     def axes(self, tensor: Tensor) -> tuple[Axis, ...]:
         """The axes as a backend builds them."""
-        sizes = self.static or {}
-        return tuple(
-            sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in tensor.axes
-        )
+        return tensor.at(self.static or {})
 
     def accepts(self, shapes: Mapping[str, tuple[int, ...]]) -> bool:
         """Whether these shapes keep every fixed size."""

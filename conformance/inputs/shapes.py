@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from conformance.core.op import Axis
+from conformance.core.variant import axis_names
 from conformance.inputs.draw import SMALL, Draw
 from reference.numerics import domain
 
@@ -20,7 +21,7 @@ def named(axes: Sequence[Axis]) -> list[str]:
 
 def every_input(draw: Draw) -> list[str]:
     """The dynamic axes of all the inputs."""
-    return list(dict.fromkeys(axis for t in draw.variant.inputs for axis in named(t.axes)))
+    return axis_names(draw.variant.inputs)
 
 
 def along_dim(draw: Draw, name: str = "input") -> list[str]:

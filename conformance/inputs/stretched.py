@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from conformance.core.case import Case
 from conformance.core.seeds import seed_for
-from conformance.core.variant import Variant
+from conformance.core.variant import Variant, axis_names
 from conformance.inputs import regimes
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import Dealer, DealtDraw
@@ -65,7 +65,7 @@ class _StretchedDraw(DealtDraw):
 
 def stretched_cases(variant: Variant, run_seed: int) -> Iterator[Case]:
     dealer, seen = Dealer(seed_for(run_seed, f"{variant.id}-stretched")), set[int]()
-    axes = list(dict.fromkeys(a for t in variant.inputs for a in t.axes if isinstance(a, str)))
+    axes = axis_names(variant.inputs)
     fixed = max(math.prod(a for a in t.axes if isinstance(a, int)) for t in variant.inputs)
     longest = dict.fromkeys(axes, _MOST_ELEMENTS // fixed) | dict(variant.op.longest)
     # Few axes make few cases, so those up to a few hundred elements long are drawn again.

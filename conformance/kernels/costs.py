@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from conformance.core.op import Axis, Sizes
+from conformance.core.op import Sizes
+from conformance.core.variant import Tensor, axis_sizes
 from conformance.frontends.aten.evaluation import LightDispatchMode, tensors_in
 from conformance.kernels.formula import Formula
 from reference.numerics import Array
@@ -20,22 +21,19 @@ class Costs:
     `powers` says for each axis how each of them grows with it.
     """
 
-    axes: Mapping[str, Sequence[Axis]]  # Of each input.
+    inputs: Sequence[Tensor]
     own: Sizes
     steps: Array
     powers: Mapping[str, Array]
 
     @staticmethod
-    def of(formula: Formula, axes: Mapping[str, Sequence[Axis]]) -> "Costs":
+    def of(formula: Formula, inputs: Sequence[Tensor]) -> "Costs":
         arrays = formula.arrays()
-        pairs = (
-            pair for name in arrays for pair in zip(axes[name], arrays[name].shape, strict=True)
-        )
-        own, steps = {a: size for a, size in pairs if isinstance(a, str)}, _steps(formula, arrays)
+        own, steps = axis_sizes(inputs, [a.shape for a in arrays.values()]), _steps(formula, arrays)
 
         def powers(axis: str) -> Array:
             doubled = {
-                k: np.tile(v, [1 + (each == axis) for each in axes[k]]) for k, v in arrays.items()
+                t.name: np.tile(arrays[t.name], [1 + (a == axis) for a in t.axes]) for t in inputs
             }
             try:
                 grown = _steps(formula, doubled)
@@ -48,7 +46,7 @@ class Costs:
                 else np.full(len(steps), 2)
             )
 
-        return Costs(axes, dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
+        return Costs(inputs, dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
 
     def largest(self, sizes: Sizes) -> float:
         """Of the steps that grow with an axis: no choice of sizes makes the others cheaper."""

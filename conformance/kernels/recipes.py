@@ -9,7 +9,6 @@ from conformance.core.layouts import LAYOUTS, Operands, fits
 from conformance.core.op import Sizes
 from conformance.inputs import around
 from conformance.kernels.costs import Costs
-from conformance.kernels.spec import shape_at
 from reference.numerics import Array
 
 NORMAL, EXAMPLES, POSITIVE = "normal values", "the examples' values", "positive values"
@@ -36,7 +35,7 @@ class InputMaker:
 
     def candidates(self, recipe: Recipe) -> Iterator[Operands]:
         """The inputs, and then ones nearer to the examples, for a formula that is undefined on them."""
-        shapes = {name: shape_at(axes, recipe.sizes) for name, axes in self.costs.axes.items()}
+        shapes = {tensor.name: tensor.at(recipe.sizes) for tensor in self.costs.inputs}
         drawn = around.drawn(self.rng, self.examples, shapes, recipe.kind, recipe.apart)
         for inputs in around.repairs(drawn, self.examples, recipe.sizes):
             yield _in_layouts(inputs, recipe.layouts)

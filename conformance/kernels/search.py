@@ -23,8 +23,8 @@ Choices = Iterable[Recipe]  # For one purpose. Each stands in for the last, unti
 
 class InputSearch:
     def __init__(self, trials: Trials, seed: int) -> None:
-        axes = {tensor.name: tensor.axes for tensor in trials.example.variant().inputs}
-        self._trials, self._costs = trials, Costs.of(trials.formula, axes)
+        self._trials = trials
+        self._costs = Costs.of(trials.formula, trials.example.variant().inputs)
         self._own, rng = self._costs.own, np.random.default_rng(seed)
         self._maker = InputMaker(trials.example.inputs, trials.written, self._costs, rng)
 
@@ -57,7 +57,7 @@ class InputSearch:
     def _layouts(self, base: Sizes) -> Iterator[Choices]:
         """Each on one input at a time, and on all, for a kernel that needs their strides alike."""
         for layout in LAYOUTS:
-            names = [name for name in self._costs.axes if self._maker.may_have(name, layout)]
+            names = [name for name in self._maker.examples if self._maker.may_have(name, layout)]
             for group in [*([name] for name in names), *([names] if names[1:] else [])]:
                 layouts = dict.fromkeys(group, layout)
                 yield [Recipe(kind, base, layouts) for kind in (NORMAL, EXAMPLES, POSITIVE)]

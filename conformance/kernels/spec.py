@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conformance.core.op import Axis, Input, Op, Sizes
+from conformance.core.op import Input, Op
 from conformance.frontends.aten.tensors import Tensor, dtype_of
 from conformance.kernels.formula import Formula
 
@@ -28,10 +28,6 @@ def spec_of(formula: Formula, axes: Sequence[str | None] | None) -> Op:
                 )
         inputs[name] = Input(" ".join(words), [dtype_of(tensor.dtype)])
     return Op(formula, inputs, spaces=(), draw=lambda draw: {})
-
-
-def shape_at(axes: Sequence[Axis], sizes: Sizes) -> tuple[int, ...]:
-    return tuple(sizes[axis] if isinstance(axis, str) else axis for axis in axes)
 
 
 def _words(name: str, tensor: Tensor, pattern: str | None) -> list[str]:

@@ -12,7 +12,7 @@ from conformance.backends.records import Backend, Target
 from conformance.core.op import Op, Space
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.seeds import seed_for
-from conformance.core.variant import Variant
+from conformance.core.variant import Variant, axis_names
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import PlainDraw
 from conformance.planning import covering
@@ -145,7 +145,7 @@ def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Itera
 
 
 def _stretches(variant: Variant) -> bool:
-    named = any(isinstance(axis, str) for tensor in variant.inputs for axis in tensor.axes)
+    named = bool(axis_names(variant.inputs))
     # Any input of a user's formula may be 0-d.
     return variant.static is None and named and bool(variant.op.origin or variant.inputs[-1].axes)
 
@@ -174,8 +174,7 @@ def _dynamic(op: Op, spaces: Sequence[Space], strength: int, settings: Settings)
 def _paths(variant: Variant) -> frozenset[Hashable]:
     """What is likely to pick a kernel's loop: the dtype, inputs, free axes and attribute values."""
     inputs = tuple(tensor.name for tensor in variant.inputs)
-    axes = [axis for tensor in variant.inputs for axis in tensor.axes if isinstance(axis, str)]
-    return frozenset([variant.dtype, inputs, *axes, *variant.attrs.items()])
+    return frozenset([variant.dtype, inputs, *axis_names(variant.inputs), *variant.attrs.items()])
 
 
 def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Sequence[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from conformance.backends.user.importing import whereabouts
 from conformance.core.errors import UsageError
 from conformance.files.report_folder import layer_file
-from conformance.files.results import read_results
+from conformance.files.results import read_results, results_path
 from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.planning.settings import Registries, Settings, settings_from
 from conformance.repro import script
@@ -37,19 +37,13 @@ class WrongLayer:
     @staticmethod
     def find(id: str, results: str | None, options: Options, known: Registries) -> "WrongLayer":
         path = Path(results or DEFAULT_OUT)
-        run = read_results(path / "results.json" if path.is_dir() else path)
+        run = read_results(file := results_path(path))
         for found in run.check.configurations if run.check else ():
-            for layer in (
-                each for each in found.wrong_layers if each.id == id and found.inspection
-            ):
-                selector = found.inspection.selector if found.inspection else ""
-                ran = replace(
-                    Options.stored(setup(run, selector).flags.items()), backend=[selector]
-                )
-                settings = settings_from(options.over(ran), known)
-                return WrongLayer(
-                    layer, settings, _arrays(layer_file(path if path.is_dir() else path.parent, id))
-                )
+            if found.inspection and (layers := [w for w in found.wrong_layers if w.id == id]):
+                selector = found.inspection.selector
+                ran = Options.stored(setup(run, selector).flags.items())
+                settings = settings_from(options.over(replace(ran, backend=[selector])), known)
+                return WrongLayer(layers[0], settings, _arrays(layer_file(file.parent, id)))
         raise UsageError(f"{path} has no wrong layer {id}. Name the check's folder with --results")
 
     @property

@@ -83,10 +83,8 @@ class JudgedCase:
             shares = np.asarray(found.error / np.maximum(allowed, 1e-320))
         ranks = np.where(divergence.mask, np.where(np.isfinite(shares), shares, 0), -1)
         at = tuple(map(int, np.unravel_index(np.argmax(ranks), ranks.shape)))
-        return at, float(min(ranks[at], 1e300)) if divergence.symptom in (
-            "value",
-            "inaccurate",
-        ) else None
+        has_size = divergence.symptom in ("value", "inaccurate")
+        return at, float(min(ranks[at], 1e300)) if has_size else None
 
 
 @dataclass(frozen=True)

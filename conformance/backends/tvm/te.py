@@ -12,6 +12,7 @@ from conformance.backends.stages import Runner
 from conformance.backends.tvm.compiled import library_of, to_tensor, tvm
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.outcome import POISON
+from conformance.core.variant import axis_names, axis_sizes
 from conformance.ops.forms.te_expressions import Prefix
 from reference.numerics import Array
 
@@ -40,12 +41,7 @@ def load(blueprint: Blueprint, model: None) -> Runner:
 
     @functools.lru_cache(maxsize=256)
     def output_shapes(*shapes: tuple[int, ...]) -> list[list[int]]:
-        bound = {
-            axis: size
-            for tensor, shape in zip(blueprint.inputs, shapes, strict=True)
-            for axis, size in zip(tensor.axes, shape, strict=True)
-            if isinstance(axis, str)
-        }
+        bound = axis_sizes(blueprint.inputs, shapes)
         return [[_evaluated(size, bound) for size in output.shape] for output in outputs]
 
     def run(arrays: Mapping[str, Array]) -> list[Array]:
@@ -66,8 +62,7 @@ def _trimmed(result: Any, found: list[Array]) -> list[Array]:
 
 
 def _placeholders(blueprint: Blueprint) -> dict[str, Any]:
-    names = dict.fromkeys(a for t in blueprint.inputs for a in t.axes if isinstance(a, str))
-    sizes = {name: tvm.te.var(name, "int64") for name in names}
+    sizes = {name: tvm.te.var(name, "int64") for name in axis_names(blueprint.inputs)}
     return {
         tensor.name: tvm.te.placeholder(
             [sizes[a] if isinstance(a, str) else tvm.tirx.const(a, "int64") for a in tensor.axes],

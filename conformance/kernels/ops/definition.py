@@ -4,9 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from conformance.core.variant import Tensor, axis_sizes
 from conformance.kernels.domain import are_defined
 from conformance.kernels.formula import Formula
-from conformance.kernels.spec import shape_at, spec_of
+from conformance.kernels.spec import spec_of
 from reference.numerics import Answer, Array, Precision
 
 
@@ -17,7 +18,10 @@ class OpFormula(Formula):
         super().__init__(function, examples, {})
         self.attributes = _plain_arguments(function, examples)
         self.declared = spec_of(self, axes).inputs
-        self.axes = {name: self.declared[name].names(t.ndim) for name, t in self.tensors.items()}
+        self.axes = [
+            Tensor(name, each.dtypes[0], tuple(each.names(self.tensors[name].ndim)))
+            for name, each in self.declared.items()
+        ]
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         for name, value in self.attributes.items():
@@ -34,12 +38,11 @@ class OpFormula(Formula):
 
     def _check_shapes(self, arrays: Mapping[str, Array]) -> None:
         sizes: dict[str, int] = {}
-        for name, axes in self.axes.items():
-            if len(shape := arrays[name].shape) != len(axes):
-                raise ValueError(f"{name} has shape {list(shape)}, not {list(axes)}")
-            sizes = {a: n for a, n in zip(axes, shape, strict=True) if isinstance(a, str)} | sizes
-            if shape != (wanted := shape_at(axes, sizes)):
-                raise ValueError(f"{name} has shape {list(shape)}, not {list(wanted)}")
+        for tensor in self.axes:
+            if len(shape := arrays[tensor.name].shape) == len(tensor.axes):
+                sizes = axis_sizes([tensor], [shape]) | sizes
+            if shape != (wanted := tensor.at(sizes)):
+                raise ValueError(f"{tensor.name} has shape {list(shape)}, not {list(wanted)}")
 
 
 def _plain_arguments(function: Callable[..., Any], examples: Sequence[Any]) -> dict[str, Any]:
