@@ -35,7 +35,8 @@ def assert_conforms(
     `op` is a formula, a plain function of PyTorch tensors, which is called with `inputs` and `named`.
     Or it is a name in the catalogue, and they are the inputs and attributes of `reference.<op>`;
     `dtype=` then states the dtype under test. For several outputs, `actual` is a tuple.
-    `precision="tf32"` declares that products may round their operands so.
+    `precision="tf32"` declares that products may round their operands so, and "float32-steps" that a
+    16-bit op takes all its steps in float32.
 
     Raises `AssertionError`, which explains the divergence; `NotJudged` if a plainly wrong result could
     have passed too; or another `ValueError` if the call itself is wrong.

@@ -127,6 +127,7 @@ SMOOTH = {
     "rms_norm": (lambda x, w: F.rms_norm(x, [40], w, 1e-6), f"{ROWS} 40"),
     "group_norm": (lambda x, w, b: F.group_norm(x, 2, w, b), f"{IMAGES} 4 4"),
     "batch_norm": (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), f"{IMAGES} 4 4"),
+    "tiles": (lambda x: x.unfold(1, 4, 4) * 3, ROWS),
     "instance_norm": (F.instance_norm, IMAGES),
     "attention": (F.scaled_dot_product_attention, HEADS),
     "causal": (
@@ -218,6 +219,7 @@ FORMULAS = {
     "counting": (lambda x: (x.count_nonzero(), x.nansum(1), (x * 3).isfinite()), ROWS),
     "distance": (F.pairwise_distance, PAIR),
     "folding": (lambda x: F.fold(F.unfold(x, 2, stride=2), (9, 8), 2, stride=2), IMAGES),
+    "power pool": (lambda x: F.lp_pool2d(x.float(), 2, 2), IMAGES),
     "even pool": (lambda x: F.adaptive_avg_pool2d(x, (3, 2)), IMAGES),
     "products": (lambda x: (x[:, :9].prod(1), x[:, :9].cumprod(1)), ROWS),
     "remainder": (lambda x: (x % 0.7, x.fmod(2), x // 0.3, (x * 3).long()), ROWS),

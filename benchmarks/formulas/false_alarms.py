@@ -79,7 +79,7 @@ def results(
     rng = np.random.default_rng(seed)
     for name, length, dtype, kind in itertools.product(names, lengths, dtypes, DATA):
         inputs = inputs_of(name, DATA[kind], rng, length, elements, getattr(torch, dtype))
-        truth = expected_of(FORMULAS[name], inputs, {}, FORMULAS[name](*inputs), None).truth
+        truth = expected_of(FORMULAS[name], inputs, {}, FORMULAS[name](*inputs), "").truth
         if not are_defined(truth.answers, ()):
             continue
         for label, kernel in {"PyTorch": FORMULAS[name], **KERNELS[name]}.items():

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from conformance.core.errors import known_name
 from reference.numerics import FORMATS, Array, Precision
+from reference.numerics.precision import DECLARATIONS
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 CODES = ("uint8", "int8")
@@ -55,3 +56,9 @@ def widened(values: Array) -> Array:
     """Floats as float64, in which numpy's functions work for every dtype. Integers stay."""
     with np.errstate(all="ignore"):
         return values.astype(np.float64) if is_float(values.dtype) else values
+
+
+def declarations(text: str) -> str:
+    """What is declared of a kernel's precision, parted by commas, in one spelling and order."""
+    named = {known_name("precision", word, DECLARATIONS) for word in text.split(",")}
+    return ",".join(each for each in DECLARATIONS if each in named)

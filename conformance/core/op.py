@@ -6,7 +6,6 @@ from typing import Any
 
 from conformance.core.dtypes import FLOATS
 from conformance.core.layouts import Operands
-from conformance.core.node import Recognition
 from reference.numerics import Answer, Array, Definition
 
 Axis = str | int  # A name for a dynamic size, or a fixed size.
@@ -125,10 +124,9 @@ class Op:
     further: Sequence[Space] = ()  # More ranks and values, for backends with nothing to build.
     longest: Mapping[str, int] = field(default_factory=dict)  # Axes too dear to stretch further.
     arithmetic: bool = True  # False if its result does not depend on its inputs' values.
-    aten: Sequence[
-        str
-    ] = ()  # The functions and ATen ops that are this op, under its arguments' names.
-    nodes: Mapping[str, Recognition] = field(default_factory=dict)  # By the ONNX node's type.
+    # The functions and ATen ops that are this op, under its arguments' names.
+    aten: Sequence[str] = ()
+    nodes: Sequence[str] = ()  # The types of ONNX node that can be this op.
     origin: Origin | None = None
 
     @property

@@ -12,7 +12,6 @@ from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.numerics import Answer, Array, Bounded, Discrete, Precision
-from reference.numerics.precision import OPERAND_FORMATS
 from reference.numerics.quick import every, highest, some
 from reference.numerics.summation import SIGMAS
 
@@ -84,9 +83,7 @@ class Truth:
 
     @staticmethod
     def under(declared: str, case: Case) -> "Truth":
-        """`declared` names the format to which products may round their operands, if any."""
-        precision = Precision.of(case.dtype, OPERAND_FORMATS.get(declared))
-        return Truth(case, precision, case.answers(precision))
+        return Truth.of(case, Precision.of(case.dtype, declared))
 
     @cached_property
     def is_weak(self) -> bool:
@@ -126,7 +123,7 @@ class Truth:
         changed = {}
         for name, array in self.case.inputs.items():
             size = np.abs(widened(array))
-            small = (size < self.precision.flush) & (size > 0)
+            small = (size < Precision.of(array.dtype.name).flush) & (size > 0)
             if some(small):
                 changed[name] = np.where(small, np.zeros_like(array), array)
         try:
@@ -140,7 +137,7 @@ class Truth:
 
     def dtype(self, output: int) -> np.dtype[Any]:
         answer = self.answers[output]
-        if isinstance(answer, Bounded) and answer.dtype:
+        if answer.dtype:
             return numpy_dtype(answer.dtype)
         found = answer.value.dtype
         return numpy_dtype(self.case.dtype) if found.kind == "f" else found

@@ -3,9 +3,9 @@
 from typing import Any
 
 from conformance.backends.user.calling import outputs_of
+from conformance.core.dtypes import declarations
+from conformance.core.errors import UsageError
 from conformance.core.outcome import Fault, Outcome
-from reference.numerics import Format
-from reference.numerics.precision import OPERAND_FORMATS
 
 
 def outcome_of(result: Any) -> Outcome:
@@ -15,9 +15,8 @@ def outcome_of(result: Any) -> Outcome:
         return Outcome(fault=fault.fault, message=str(fault))
 
 
-def operand_format(precision: Any) -> Format | None:
-    if precision is not None and str(precision).lower() not in OPERAND_FORMATS:
-        raise ValueError(
-            f"precision takes None or {' or '.join(map(repr, OPERAND_FORMATS))}, not {precision!r}"
-        )
-    return OPERAND_FORMATS.get(str(precision).lower())
+def declared_by(precision: Any) -> str:
+    try:
+        return "" if precision is None else declarations(str(precision))
+    except UsageError as error:
+        raise ValueError(str(error)) from None

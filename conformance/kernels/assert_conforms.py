@@ -15,34 +15,34 @@ from conformance.core.outcome import Outcome
 from conformance.files.arrays import from_tensor
 from conformance.files.cases import attributes, checked, named_values
 from conformance.judging.judge import Truth
-from conformance.kernels.arguments import operand_format, outcome_of
+from conformance.kernels.arguments import declared_by, outcome_of
 from conformance.kernels.reply import Conclusion, reply_on
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase
-from reference.numerics import FORMATS, Array, Bounded, Definition, Format, Precision
+from reference.numerics import FORMATS, Array, Bounded, Definition, Precision
 
 _HALVES = ("float16", "bfloat16")
 
 
 def reply(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> Conclusion:
     named = dict(named)
-    operands = operand_format(named.pop("precision", None))
+    declared = declared_by(named.pop("precision", None))
     if callable(op) and not isinstance(op, Definition):
         # Only a formula needs PyTorch.
         from conformance.kernels.expectation import reply_on_result
 
-        return reply_on_result(op, inputs, named, actual, operands)
+        return reply_on_result(op, inputs, named, actual, declared)
     try:
         known = CATALOGUE.named(str(getattr(op, "name", op)))
-        judged = _judged(known, outcome_of(actual), inputs, named, operands)
+        judged = _judged(known, outcome_of(actual), inputs, named, declared)
     except UsageError as error:
         raise ValueError(str(error)) from None
     return reply_on(judged)
 
 
 def _judged(
-    op: Op, outcome: Outcome, inputs: Sequence[Any], named: dict[str, Any], operands: Format | None
+    op: Op, outcome: Outcome, inputs: Sequence[Any], named: dict[str, Any], declared: str
 ) -> JudgedCase:
     """Under mixed precision, a kernel may also round its wider inputs to the dtype first."""
     stated = named.get("dtype") is not None
@@ -53,7 +53,7 @@ def _judged(
     }
 
     def judged(given: Case) -> JudgedCase:
-        truth = Truth.of(given, Precision.of(given.dtype, operands))
+        truth = Truth.of(given, Precision.of(given.dtype, declared))
         return JudgedCase.of(
             truth if stated else _returning(truth, outcome, wider), outcome, Ledger()
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.frontends.aten.tensors import NoRule
-from conformance.kernels.arguments import operand_format
+from conformance.kernels.arguments import declared_by
 from conformance.kernels.coverage import KernelCoverage, KernelRecord
 from conformance.kernels.failure import message
 from conformance.kernels.formula import Formula, dtype_under_test
@@ -33,7 +33,7 @@ def reply(
     formula = Formula(function, examples, {})
     arrays = formula.arrays()
     example = Case(spec_of(formula, axes), dtype_under_test([*arrays.values()]), arrays, {})
-    coverage = KernelCoverage(Trials.of(kernel, formula, example, operand_format(precision)))
+    coverage = KernelCoverage(Trials.of(kernel, formula, example, declared_by(precision)))
     try:
         with warnings.catch_warnings(action="ignore"):  # About inputs that the user never chose.
             found = _searched(coverage, seed)

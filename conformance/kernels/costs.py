@@ -10,7 +10,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from conformance.core.op import Sizes
 from conformance.core.variant import Tensor, axis_sizes
-from conformance.frontends.aten.evaluation import LightDispatchMode, tensors_in
+from conformance.frontends.aten.modes import LightDispatchMode
+from conformance.frontends.aten.tensors import tensors_in
 from conformance.kernels.formula import Formula
 from reference.numerics import Array
 

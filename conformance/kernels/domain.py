@@ -12,8 +12,7 @@ def are_defined(answers: Iterable[Answer], inputs: Iterable[Array]) -> bool:
     """An infinite result counts only as a mask that the formula writes."""
     masked = any(is_float(a.dtype) and np.isinf(widened(a)).any() for a in inputs)
     for answer in answers:
-        assert isinstance(answer, Bounded)
         odd = ~np.isfinite(answer.value) if masked else np.isnan(answer.value)
-        if np.any(answer.overflows) or odd.any():
+        if odd.any() or (isinstance(answer, Bounded) and np.any(answer.overflows)):
             return False
     return True

@@ -21,7 +21,7 @@ from conformance.kernels.reply import Conclusion, reply_on
 from conformance.kernels.spec import spec_of
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
-from reference.numerics import Format, Precision
+from reference.numerics import Precision
 
 _PLAIN = (type(None), bool, int, float, str, torch.dtype, torch.device)
 _FOUR_ULP = 2.0**-50  # As for any elementary function.
@@ -77,10 +77,10 @@ def reply_on_result(
     given: Sequence[Any],
     named: Mapping[str, Any],
     actual: Any,
-    operands: Format | None,
+    declared: str,
 ) -> Conclusion:
     try:
-        expected = expected_of(function, given, named, actual, operands)
+        expected = expected_of(function, given, named, actual, declared)
     except (NoRule, Undecided) as error:
         return Conclusion(unchecked=str(error))
     truth, outcome = _compared(expected, actual)
@@ -97,12 +97,12 @@ def expected_of(
     given: Sequence[Any],
     named: Mapping[str, Any],
     actual: Any,
-    operands: Format | None,
+    declared: str,
 ) -> Expected:
     formula = Formula(function, given, named)
     arrays = formula.arrays()
     case = Case(spec_of(formula, None), dtype_under_test([*arrays.values()]), arrays, {})
-    return Expected.of(formula, case, precision_for(case, actual, operands))
+    return Expected.of(formula, case, precision_for(case, actual, declared))
 
 
 def _compared(expected: Expected, actual: Any) -> tuple[Truth, Outcome]:
@@ -116,8 +116,8 @@ def _compared(expected: Expected, actual: Any) -> tuple[Truth, Outcome]:
     return returned, expected.outcome(actual, ())
 
 
-def precision_for(case: Case, outputs: Any, operands: Format | None) -> Precision:
+def precision_for(case: Case, outputs: Any, declared: str) -> Precision:
     """Long double is slow, so it is kept for a result in float64."""
     dtypes = {str(getattr(leaf, "dtype", type(leaf).__name__)) for _, leaf in leaves(outputs)}
     work = np.longdouble if dtypes & {"float", "float64", "torch.float64"} else np.float64
-    return replace(Precision.of(case.dtype), work=work, operands=operands)
+    return replace(Precision.of(case.dtype), work=work, declared=declared)

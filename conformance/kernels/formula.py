@@ -9,7 +9,9 @@ import torch
 from torch.utils import _pytree
 
 from conformance.core.dtypes import FLOATS, is_float
-from conformance.frontends.aten.evaluation import Evaluation, evaluated, tensors_in
+from conformance.frontends.aten.call import Rule
+from conformance.frontends.aten.evaluation import Evaluation, evaluated
+from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import (
     NoRule,
@@ -19,6 +21,7 @@ from conformance.frontends.aten.tensors import (
     differ,
     tensor_laid_as,
     tensor_of,
+    tensors_in,
 )
 from reference.numerics import FORMATS, Answer, Array, Definition, Precision
 from reference.numerics.definition import REQUIRED
@@ -89,9 +92,11 @@ class Formula(Definition):
             precision, dict(zip(self.inputs, inputs, strict=False)) | named
         ).answers
 
-    def evaluated(self, precision: Precision, arrays: Mapping[str, Array]) -> Evaluation:
+    def evaluated(
+        self, precision: Precision, arrays: Mapping[str, Array], rules: Mapping[str, Rule] = RULES
+    ) -> Evaluation:
         """The formula gets the arrays in their own layouts."""
-        tensors, shadows = self.tensors_like(arrays), Shadows(precision.work, precision.operands)
+        tensors, shadows = self.tensors_like(arrays), Shadows(precision)
 
         def is_written(name: str) -> bool:
             tensor = tensors[name]
@@ -99,7 +104,7 @@ class Formula(Definition):
 
         try:
             found = evaluated(
-                lambda: self.apply(self.function, tensors), tensors, is_written, shadows
+                lambda: self.apply(self.function, tensors), tensors, is_written, shadows, rules
             )
         except (NoRule, Undecided, *_SLIPS):
             raise

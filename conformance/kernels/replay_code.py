@@ -24,7 +24,7 @@ def replay_lines(trials: Trials, case: Case, by_result: bool) -> list[str]:
         inputs = f"[{', '.join(map(_literal, arguments))}]" if plain else _saved(arguments)
     except (OSError, RuntimeError) as error:
         return [f"The input could not be saved ({error}). The same call finds it again."]
-    declared = ', precision="tf32"' if trials.precision.operands else ""
+    declared = f', precision="{trials.precision.declared}"' if trials.precision.declared else ""
     call = f"opconform.assert_conforms(formula, kernel(*inputs), *inputs{declared})"
     if not by_result:
         call = f"opconform.check_kernel(kernel, formula, *inputs{declared})"

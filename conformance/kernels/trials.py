@@ -18,7 +18,7 @@ from conformance.kernels.formula import Formula
 from conformance.kernels.reply import too_wide
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
-from reference.numerics import Array, Format, Precision
+from reference.numerics import Array, Precision
 
 # An input is `outside` if the formula itself overflows, is undefined or raises on it.
 Status = Literal["judged", "wrong", "weak", "declined", "outside"]
@@ -50,11 +50,9 @@ class Trials:
     work: int = field(default=0, init=False)
 
     @staticmethod
-    def of(
-        kernel: Callable[..., Any], formula: Formula, example: Case, operands: Format | None
-    ) -> "Trials":
+    def of(kernel: Callable[..., Any], formula: Formula, example: Case, declared: str) -> "Trials":
         effects = probing.on_examples(formula)
-        precision = precision_for(example, (effects.result, effects.written), operands)
+        precision = precision_for(example, (effects.result, effects.written), declared)
         return Trials(kernel, formula, example, precision, tuple(effects.written))
 
     @property

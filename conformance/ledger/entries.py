@@ -17,7 +17,7 @@ from packaging.version import InvalidVersion, Version
 from conformance.backends.environment import LIBRARY_NAMES
 from conformance.backends.records import Backend, Target
 from conformance.core.case import Case
-from conformance.core.dtypes import dtype_name
+from conformance.core.dtypes import declarations, dtype_name
 from conformance.core.errors import UsageError, folded, known_name, located, nearest
 from conformance.core.op import Op
 from conformance.core.opsets import parse_opsets
@@ -28,7 +28,6 @@ from conformance.ledger.conditions import documented, registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE, Catalogue
-from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
 SEEN = Path(__file__).parent / "seen.toml"
@@ -110,7 +109,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return (
             fnmatch.fnmatchcase(backend.name.lower(), pattern.lower())
             and (anywhere or self._is_at(setup))
-            and self.precision in ("", setup.precision)
+            and self.precision in ("", setup.precision, *setup.precision.split(","))
         )
 
     def _is_at(self, setup: Setup) -> bool:
@@ -319,8 +318,7 @@ def _checked(record: R, catalogue: Catalogue | None) -> R:
         changes: dict[str, Any] = {
             "ops": record.ops if ops is None else tuple(op.name for op in ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
-            "precision": record.precision
-            and known_name("precision", record.precision, OPERAND_FORMATS),
+            "precision": record.precision and declarations(record.precision),
             "fixed_in": _checked_releases("fixed_in", record.fixed_in),
             "absent_until": _checked_releases("absent_until", record.absent_until),
             "when": tuple(_checked_call(call, Observed, ops) for call in record.when),

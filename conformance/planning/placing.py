@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from conformance.backends.records import Backend
 from conformance.backends.registry import ORT
 from conformance.backends.stages import StageError
-from conformance.core.errors import UsageError, folded, known_name
+from conformance.core.dtypes import declarations
+from conformance.core.errors import UsageError, folded
 from conformance.planning.options import Options
 from conformance.workers.pool import Pool
-from reference.numerics.precision import OPERAND_FORMATS
 from reports.format.setup import CPU, ON_CPU, Setup
 
 _SUFFIX = "ExecutionProvider"
@@ -27,7 +27,7 @@ def placed(backends: Sequence[Backend], options: Options) -> list[Backend]:
             raise UsageError(f"{flag} applies to {_PLACES[flag]}, and no such backend is selected")
     setups = {"": ON_CPU}
     if options.precision is not None:
-        setups[""] = Setup(precision=known_name("precision", options.precision, OPERAND_FORMATS))
+        setups[""] = Setup(precision=declarations(options.precision))
     if options.provider is not None:
         setups["--provider"] = _with_provider(setups[""], options.provider)
     if options.device is not None:

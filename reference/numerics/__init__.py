@@ -4,7 +4,17 @@ docs/trust/derived-bounds.md gives the method, and tests/reference/test_tracked.
 """
 
 from reference.numerics.answers import Answer, Bounded, Discrete
-from reference.numerics.definition import Definition
+from reference.numerics.definition import ByHand, Definition
 from reference.numerics.precision import FORMATS, Array, Format, Precision
 
-__all__ = ["FORMATS", "Answer", "Array", "Bounded", "Definition", "Discrete", "Format", "Precision"]
+__all__ = [
+    "FORMATS",
+    "Answer",
+    "Array",
+    "Bounded",
+    "ByHand",
+    "Definition",
+    "Discrete",
+    "Format",
+    "Precision",
+]

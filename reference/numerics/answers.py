@@ -51,6 +51,7 @@ class Discrete:
     mismatch: Callable[[Sequence[Array]], str | None] = field(
         default=lambda outputs: None, kw_only=True
     )
+    dtype: str = field(default="", kw_only=True)
 
 
 Answer: TypeAlias = Bounded | Discrete

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.numerics import Array, Precision
+from reference.numerics.precision import Array, Precision
 from reference.numerics.quick import every, highest, some
 from reference.numerics.tracked import (
     LIKELY_SHARE,
@@ -39,6 +39,8 @@ def cast(x: Tracked, p: Precision) -> Tracked:
 def add(a: Tracked, other: Operand) -> Tracked:
     """A chain of additions may be taken in any order, and so may a sum and what is added to it."""
     b, u = like(a, other), a.p.u
+    if a.p.values_only:
+        return Tracked(np.asarray(a.value + b.value), a.p)
     radius, likely = a.radius + b.radius, a.likely + b.likely
     size_a, size_b = a.size, b.size
     sizes = [a.addends.size if a.addends else size_a, b.addends.size if b.addends else size_b]
@@ -101,6 +103,8 @@ def divide(a: Tracked, other: Operand) -> Tracked:
     """A kernel may multiply by a reciprocal that is one ULP off, and may leave the range."""
     b, p = like(a, other), a.p
     value = a.value / b.value
+    if p.values_only:
+        return Tracked(np.asarray(value), p)
     size, below = finite(np.abs(value)), np.where(np.isnan(b.value), 1, np.abs(b.value))
     vanishes = (below + b.radius) * p.accumulator.smallest_normal > 1
     radius = likely = np.where(vanishes, size, 0)

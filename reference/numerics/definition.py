@@ -3,26 +3,23 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, Protocol
+from dataclasses import replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
+from reference.numerics import domain
 from reference.numerics.answers import Answer, Bounded, Discrete
+from reference.numerics.named import either, narrowed, or_not_finite, picked, wide
 from reference.numerics.precision import Array, Precision
+from reference.numerics.summation import SIGMAS
+from reference.numerics.tracked import Tracked, settled, unrounded
 
 REQUIRED = inspect.Parameter.empty
 
 
-class Derived(Protocol):
-    """A tracked array, which belongs to the layer above."""
-
-    @property
-    def value(self) -> Array: ...
-
-    def bounded(self) -> Bounded: ...
-
-
-Output = Answer | Derived
+Output = Answer | Tracked
 
 
 class Definition:
@@ -47,14 +44,74 @@ class Definition:
 
     def formula(self, precision: Precision, /, *inputs: Any, **named: Any) -> Any:
         """What `derive` returns. An op on tracked arrays also takes them, and so can be one step of more."""
-        if precision.calls is not None:
-            precision.calls.append((self.name, inputs, named))
         with np.errstate(all="ignore"):
-            return self._derive(precision, *inputs, **named)
+            if (
+                "float32-steps" not in precision.declared
+                or precision.storage is precision.accumulator
+            ):
+                return self._derive(precision, *inputs, **named)
+            plain = replace(precision, declared=precision.declared.replace("float32-steps", ""))
+            usual, fine = (self._derive(p, *inputs, **named) for p in (plain, wide(plain)))
+            found = tuple(map(_tighter, each_of(usual), each_of(fine), repeat(precision)))
+            return found if isinstance(usual, tuple) else found[0]
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         """What a kernel of this precision may return, for each output."""
         return tuple(map(answer_of, each_of(self.formula(precision, *inputs, **named))))
+
+
+class ByHand(Definition):
+    """An op whose bound is derived by hand, for exact inputs. Given tracked ones, it is a step too."""
+
+    def formula(self, precision: Precision, /, *inputs: Any, **named: Any) -> Any:
+        given = dict(zip(self.inputs, inputs, strict=False)) | named
+        tracked = {name: x for name, x in given.items() if isinstance(x, Tracked)}
+        if not tracked:
+            return super().formula(precision, **given)
+        domain.require(all(x.is_exact for x in tracked.values()), "its input must be known exactly")
+        given |= {name: x.value for name, x in tracked.items()}
+        p = replace(precision, long_sums=[])
+        worst = likely = super().formula(p, **given)
+        if p.long_sums:
+            likely = super().formula(replace(p, likely=True), **given)
+        return _as_a_step(worst, likely, precision) if isinstance(worst, Bounded) else worst
+
+
+@np.errstate(all="ignore")
+def _as_a_step(worst: Bounded, likely: Bounded, p: Precision) -> Tracked:
+    """The second's bound counts what honest rounding gives of a long sum, at 6 deviations. Of a
+    single rounding it is only 2 deviations, so further steps start from that.
+    """
+    answer = replace(worst, likely=np.fmin(likely.bound, worst.bound) / SIGMAS * (1 + 2.0**-40))
+
+    def step(each: Bounded, deviation: Array) -> Tracked:
+        radius = np.where(np.isfinite(each.value), each.bound, 0)
+        found = Tracked(
+            np.asarray(each.value), p, radius, np.fmin(deviation, radius), frozenset([object()])
+        )
+        return or_not_finite(found, np.logical_or(each.overflows, each.indeterminate))
+
+    others = (step(each, each.bound) for each in worst.alternatives())
+    return either(step(worst, likely.bound / 2), *others).but(stated=lambda: answer)
+
+
+def with_inherited(own: Tracked, passed_on: Tracked) -> Tracked:
+    """A result for exact operands, with what the real operands' errors `passed_on` to it."""
+    radius, likely = own.radius + passed_on.radius, own.likely + passed_on.likely
+    return settled(unrounded(own.value, radius, likely, (own, passed_on)))
+
+
+def _tighter(usual: Output, fine: Output, p: Precision) -> Output:
+    """`fine` took its steps in float32. An op of one step gains nothing by that."""
+    if isinstance(usual, Tracked) and isinstance(fine, Tracked):
+        fine = narrowed(fine, p)
+        gains = np.isfinite(fine.likely) & ((fine.radius < usual.radius) | np.isinf(usual.likely))
+        found = picked(gains, fine, usual) if np.any(gains) else usual
+        return found.but(p=p, stated=found.stated)
+    if isinstance(usual, Bounded) and isinstance(fine, Bounded) and fine.value.dtype.kind == "f":
+        bound = fine.bound + 2 * p.u * (np.abs(fine.value) + fine.bound) + p.tiny
+        return replace(fine, bound=np.fmin(bound, usual.bound))
+    return usual
 
 
 def each_of(found: Output | tuple[Output, ...]) -> tuple[Output, ...]:

@@ -60,9 +60,9 @@ def monotone(function: _Function, x: Tracked, further: Array | float = 0.0) -> T
     return born_infinite(_evaluated(_passed_on(x, value, spread), further), x)
 
 
-def _exponent(x: Tracked) -> Array:
-    """eˣ may be taken as `2^(x·log₂e)`, which rounds the constant and the product."""
-    return 2 * np.fmin(np.abs(x.value), _WIDEST_EXPONENT)
+def exponent_error(x: Array) -> Array:
+    """In roundings. eˣ may be taken as `2^(x·log₂e)`, which rounds the constant and the product."""
+    return 2 * np.fmin(np.abs(x), _WIDEST_EXPONENT)
 
 
 def exp(x: Tracked) -> Tracked:
@@ -75,17 +75,18 @@ def exp(x: Tracked) -> Tracked:
     found = _passed_on(x, value, spread)
     if not value.all():  # Only at −inf is the 0 exact. Elsewhere the reference has underflowed.
         found = found.within((value == 0) * np.isfinite(x.value) * np.finfo(x.p.work).tiny)
-    return _evaluated(found, _exponent(x))
+    return _evaluated(found, exponent_error(x.value))
 
 
 def sigmoid(x: Tracked) -> Tracked:
-    """`1/(1 + e⁻ˣ)`: a function and three roundings."""
+    """`1/(1 + e⁻ˣ)`: a function, whose exponent's error is damped, and three roundings."""
 
     def function(values: Array) -> Array:
         small = np.exp(-np.abs(values))
         return np.where(values < 0, small, 1) / (1 + small)
 
-    return monotone(function, x, 3 + np.where(x.value < 0, _exponent(x), 1))
+    found = monotone(function, x, exponent_error(x.value) * function(-finite(x.value)))
+    return rounded(found, x.p.error(3), LIKELY_SHARE * math.sqrt(3) * x.p.u)
 
 
 def _wave(function: _Function, slope: _Function, x: Tracked) -> Tracked:
@@ -166,11 +167,13 @@ def _corners(base: Tracked, y: Tracked, whole: Array, by_base: Array, by_y: Arra
 
 
 def _with_exponent(function: _Function) -> Callable[[Tracked], Tracked]:
-    return lambda x: monotone(function, x, _exponent(x))
+    return lambda x: monotone(function, x, exponent_error(x.value))
 
 
 def _cosh(x: Tracked) -> Tracked:
-    return monotone(np.cosh, abs(x), _exponent(x))  # It is convex, so the far end moves it most.
+    return monotone(
+        np.cosh, abs(x), exponent_error(x.value)
+    )  # It is convex, so the far end moves it most.
 
 
 _PLAIN: dict[str, _Function] = {
@@ -187,10 +190,9 @@ _PLAIN: dict[str, _Function] = {
 FUNCTIONS: dict[str, Callable[[Tracked], Tracked]] = {
     **{name: functools.partial(monotone, function) for name, function in _PLAIN.items()},
     "exp": exp,
-    "expm1": lambda x: monotone(np.expm1, x, np.where(x.value > 0, _exponent(x), 0)),
+    "expm1": lambda x: monotone(np.expm1, x, np.where(x.value > 0, exponent_error(x.value), 0)),
     "sinh": _with_exponent(np.sinh),
     "cosh": _cosh,
-    "sigmoid": sigmoid,
     "sin": functools.partial(_wave, np.sin, np.cos),
     "cos": functools.partial(_wave, np.cos, np.sin),
     "tan": tan,

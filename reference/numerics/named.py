@@ -6,8 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Precision
+from reference.numerics.answers import Bounded
 from reference.numerics.arithmetic import cast
+from reference.numerics.precision import Array, Precision
+from reference.numerics.quick import some
 from reference.numerics.tracked import LIKELY_SHARE, Tracked, joined, rounded, unrounded
 
 Values: TypeAlias = ArrayLike | Tracked
@@ -19,7 +21,7 @@ def read(p: Precision, name: str, values: Values) -> Tracked:
 
 
 def wide(p: Precision) -> Precision:
-    """That of the steps inside a named op, such as a softmax."""
+    """That of an op that works from a statistic of a row, such as a softmax."""
     steps = p.inner or p.accumulator
     return p if steps is p.storage else replace(p, storage=steps)
 
@@ -67,10 +69,29 @@ def unknown(found: Tracked, where: ArrayLike) -> Tracked:
     return found.within(np.where(where, np.inf, 0)) if np.any(where) else found
 
 
-def only_step(found: Tracked, *operands: Tracked, where: Array | bool = True) -> Tracked:
-    """No later step can turn an overflow or a pole into NaN, or change its sign."""
-    if found.is_exact or not all(each.is_exact for each in operands):
+def or_also(found: Tracked, where: Array, other: Array | float, reason: str) -> Tracked:
+    """Exactly `other` conforms there too, and nothing between the two."""
+    if not some(where):
+        return found
+    second = Tracked.exact(found.p, np.where(where, other, found.value))
+
+    def stated() -> Bounded:
+        first = found.bounded()
+        others = [*first.alternatives(), second.bounded()]
+        return replace(first, alternatives=lambda: others, leeway=reason)
+
+    return either(found, second).but(stated=stated)
+
+
+def certain(found: Tracked, *operands: Tracked, where: Array | bool = True) -> Tracked:
+    """Of exact operands, an overflow or a pole is an infinity of the right sign."""
+    if not all(each.is_exact for each in operands) or not some(np.isinf(found.likely)):
         return found
     sure = np.isinf(found.likely) & where
     radius = np.where(sure & np.isinf(found.value), 0, found.radius)
     return found.but(radius=radius, likely=np.where(sure, radius, found.likely))
+
+
+def only_step(found: Tracked, *operands: Tracked, where: Array | bool = True) -> Tracked:
+    """Only a later step can turn an overflow or a pole into NaN, or change its sign."""
+    return found.but(stated=lambda: certain(found, *operands, where=where).bounded())

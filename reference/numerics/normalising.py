@@ -77,6 +77,8 @@ def moments(x: Tracked, correction: float = 0) -> tuple[Tracked, Tracked]:
     deviations = subtract(_plain(x), Tracked.exact(x.p, middle.value))
     count = x.shape[-1]
     found = total(multiply(deviations, deviations), max(count - correction, 0))[..., None]
+    if x.p.values_only:
+        return found, middle
     scale = count / max(count - correction, 1)
     first_order = 2 * scale * deviations.size.sum(-1, keepdims=True) / max(count, 1)
     radius = found.radius + first_order * own.radius + scale * middle.radius**2

@@ -1,7 +1,7 @@
 """What a kernel that works in one dtype may lose: rounding, underflow and range."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -49,39 +49,46 @@ FORMATS = {
     "float32": Format(24, 2.0**-126, (2 - 2.0**-23) * 2.0**127),
     "float64": Format(53, 2.0**-1022, float(np.finfo(np.float64).max)),
 }
-OPERAND_FORMATS = {"tf32": Format(11, 2.0**-126, FORMATS["float32"].largest)}
+TF32 = Format(11, 2.0**-126, FORMATS["float32"].largest)
+# What a kernel may declare: that its float32 products round their operands to TF32, and that a 16-bit op
+# takes all its steps in float32. Without the latter, each elementwise step may be rounded to the dtype.
+DECLARATIONS = ("tf32", "float32-steps")
 
 
 @dataclass(frozen=True)
 class Precision:
     """The formats of a conforming kernel, and the wider type that the reference works in.
 
-    Products may round their `operands` to a narrower format. With `likely`, a sum counts what honest
-    rounding gives in place of its worst case. `long_sums` gathers the lengths for which those differ.
+    `declared` lists some of `DECLARATIONS`, with commas. With `values_only`, no error is worked out.
+    With `likely`, a sum counts what honest rounding gives in place of its worst case. `long_sums`
+    gathers the lengths for which those differ.
     The model of a faulty kernel may take the `inner` steps of a named op in another format than the
     accumulator's, and may have an `adder`: from tracked terms and a divisor, their running sums.
-    `calls` gathers each reference that is evaluated: its name, its inputs and its keywords.
     """
 
     storage: Format
     accumulator: Format
     work: type[np.floating[Any]]
-    operands: Format | None = None
+    declared: str = ""
+    values_only: bool = False
     likely: bool = False
     long_sums: list[int] = field(default_factory=list, compare=False)
     inner: Format | None = None
     adder: Callable[[Any, Any], Any] | None = None
-    calls: list[Any] | None = field(default=None, compare=False)
     u: float = field(init=False)
     u_acc: float = field(init=False)
 
     @staticmethod
-    def of(dtype: str, operands: Format | None = None) -> "Precision":
+    def of(dtype: str, declared: str = "") -> "Precision":
         """Integer dtypes are quantized codes, whose kernels compute in float32."""
         if dtype == "float64":
-            return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble, operands)
+            return Precision(FORMATS[dtype], FORMATS[dtype], np.longdouble, declared)
         storage = FORMATS.get(dtype, FORMATS["float32"])
-        return Precision(storage, FORMATS["float32"], np.float64, operands)
+        return Precision(storage, FORMATS["float32"], np.float64, declared)
+
+    def for_dtype(self, dtype: str) -> "Precision":
+        """That of another tensor of the same formula or graph."""
+        return replace(Precision.of(dtype, self.declared), values_only=self.values_only)
 
     def __post_init__(self) -> None:
         """A reference that works in no more digits errs as much as what it judges."""

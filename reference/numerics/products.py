@@ -4,6 +4,7 @@ import numpy as np
 
 from reference.numerics import Array, Precision
 from reference.numerics.arithmetic import may_vanish, multiply
+from reference.numerics.precision import TF32
 from reference.numerics.quick import in_shape, nonzero_in_rows
 from reference.numerics.summation import FEW, evenness, pace_of, together
 from reference.numerics.sums import finished, peak_of, summed, total
@@ -15,6 +16,8 @@ _FEW_ELEMENTS = 1 << 14
 def matmul(a: Tracked, b: Tracked) -> Tracked:
     """Of stacks of matrices. Each product and each addition is rounded in the accumulator."""
     p, count = a.p, a.shape[-1]
+    if p.values_only:
+        return Tracked(a.value @ b.value, p)
     if p.adder:
         return total(multiply(a[..., None, :], _flipped(b)[..., None, :, :]))
     a, b = _as_operand(a), _as_operand(b)
@@ -38,12 +41,11 @@ def matmul(a: Tracked, b: Tracked) -> Tracked:
 
 def _as_operand(x: Tracked) -> Tracked:
     """Under a declared precision, an operand may be rounded to it, or cut off."""
-    narrow = x.p.operands
-    if narrow is None or x.p.storage != x.p.accumulator or x.p.storage.digits > 24:
+    if "tf32" not in x.p.declared or x.p.storage != x.p.accumulator or x.p.storage.digits > 24:
         return x
     size = x.size + x.radius
     # A subnormal number is cut at the same place as the smallest normal one.
-    cut = 2 * narrow.u * np.maximum(size, narrow.smallest_normal)
+    cut = 2 * TF32.u * np.maximum(size, TF32.smallest_normal)
     return x.within(np.minimum(cut, size), 3**-0.5)
 
 

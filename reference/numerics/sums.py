@@ -32,8 +32,12 @@ def along(x: Tracked, axes: tuple[int, ...]) -> Tracked:
     return x.moved(lambda array: gathered(array, axes))
 
 
-def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
-    """Along the last axis. A kernel may divide the sum or each term by the exact `divisor`."""
+def total(x: Tracked, divisor: ArrayLike | None = None, may_run: bool = True) -> Tracked:
+    """Along the last axis. A kernel may divide the sum or each term by the exact `divisor`. If it
+    `may_run`, it may also keep a running mean.
+    """
+    if x.p.values_only:
+        return Tracked(np.asarray(x.value.sum(-1) / (1 if divisor is None else divisor)), x.p)
     if x.p.adder and x.shape[-1]:
         return x.p.adder(x, None if divisor is None else np.asarray(divisor)[..., None])[..., -1]
     sizes = x.size
@@ -44,8 +48,11 @@ def total(x: Tracked, divisor: ArrayLike | None = None) -> Tracked:
     inherited = unrounded(value, radius, likely, [x])
     steps = pace(sizes, peak_of(size, value), x.p.u_acc)
     found = summed(inherited, size, count, np.maximum(steps, np.sqrt(np.maximum(count - 1, 0) / 6)))
+    is_plain = divisor is None or (not may_run and np.frexp(divisor)[0] == 0.5)
+    if is_plain and x.is_exact and x.shape[-1] > FEW:
+        found = _exact_on_a_grid(found, x)
     if divisor is None:
-        return finished(_exact_on_a_grid(found, x) if x.is_exact and x.shape[-1] > FEW else found)
+        return finished(found)
     p, by = x.p, np.abs(np.asarray(divisor))
     # The divisor, its reciprocal and the product of each term, which may underflow.
     found = found.within(

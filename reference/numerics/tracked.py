@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Precision
+from reference.numerics.answers import Bounded
+from reference.numerics.precision import Array, Precision
 from reference.numerics.quick import every, highest, in_shape, some
 from reference.numerics.summation import SIGMAS
 
@@ -40,6 +41,9 @@ class Tracked:
     Both broadcast to the value. An infinite `likely` says that an evaluation may overflow or be
     undefined. `sources` marks the steps whose errors it holds, and `draws` counts the independent
     sums behind it: elements that share a sum share its error.
+
+    An op may know more of its own result than an interval can carry on, such as that an overflow
+    gives exactly 0. That is `stated`, and holds only until a further step is taken.
     """
 
     value: Array
@@ -49,6 +53,7 @@ class Tracked:
     sources: frozenset[object] = frozenset()
     draws: float = math.inf
     addends: Addends | None = None
+    stated: Callable[[], Bounded] | None = field(default=None, init=False)
 
     @staticmethod
     def exact(p: Precision, values: ArrayLike) -> "Tracked":
@@ -58,7 +63,7 @@ class Tracked:
     def constant(p: Precision, number: ArrayLike) -> "Tracked":
         """A number in the formula's text. A kernel holds it in the dtype."""
         value = np.asarray(number, p.work)
-        if isinstance(number, int) and abs(number) <= 2**p.storage.digits:
+        if p.values_only or (isinstance(number, int) and abs(number) <= 2**p.storage.digits):
             return Tracked(value, p)
         size = finite(np.abs(value))
         slip = np.where(p.storage.holds(size), 0, p.u * size + np.minimum(size, p.tiny))
@@ -67,7 +72,7 @@ class Tracked:
     def but(self, **changes: Any) -> "Tracked":
         """As `dataclasses.replace`, in a fifth of the time."""
         found = object.__new__(Tracked)
-        vars(found).update(vars(self), **changes)
+        vars(found).update(vars(self), **{"stated": None, **changes})
         return found
 
     @property
@@ -115,12 +120,16 @@ class Tracked:
 
     def within(self, error: Array | float, share: float = LIKELY_SHARE) -> "Tracked":
         """With a further error that an accepted formula may make."""
+        if self.p.values_only:
+            return self
         sources = self.sources or frozenset([object()])
         return self.but(
             radius=self.radius + error, likely=self.likely + share * error, sources=sources
         )
 
     def bounded(self) -> Bounded:
+        if self.stated:
+            return self.stated()
         if self.is_exact:
             value, none = np.asarray(self.value), np.zeros(self.shape)
             return Bounded(value, np.abs(value), none, likely=none, draws=self.draws)
@@ -198,6 +207,8 @@ def rounded(
 
     A step that `drifts` may err the same way each time that a loop takes it, as an addition does.
     """
+    if found.p.values_only:
+        return Tracked(found.value, found.p)
     p, size = found.p, np.abs(found.value)
     top = highest(most := size + found.radius)
     if not top + highest(found.likely) < np.inf:

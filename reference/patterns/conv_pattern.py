@@ -85,7 +85,7 @@ def _step(then: str, y: Tracked, x: Tracked, numbers: Array) -> Tracked:
             return multiply(y, Tracked.exact(p, numbers))
         case "max pool":
             grown = pad.formula(p, y, pad=(1, 1, 1, 1))
-            found = sliding(grown, 2, None, 0, 1, False).maxima(grown)
+            found = sliding(grown.shape[-2:], 2, None, 0, 1, False).maxima(grown)
             return unknown(found, np.isnan(found.value))  # NaN in a maximum has no meaning.
     # Folded into the sum, the term may be added first.
     term = x if then == "residual" else Tracked.exact(p, numbers)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from reference.numerics import Precision
-from reference.numerics.arithmetic import add, multiply
+from reference.numerics.arithmetic import Operand, add, multiply
 from reference.numerics.functions import FUNCTIONS, monotone, sigmoid
-from reference.numerics.named import Values, only_step, or_not_finite, picked, read
-from reference.numerics.selections import maximum, minimum
+from reference.numerics.named import Values, only_step, or_also, or_not_finite, picked, read
+from reference.numerics.quick import some
+from reference.numerics.selections import compare, maximum, minimum, where
 from reference.numerics.tracked import Tracked
 
 
@@ -16,8 +17,9 @@ def function_of(p: Precision, name: str, input: Values) -> Tracked:
     return only_step(FUNCTIONS[name](x), x)
 
 
-def clipped(x: Tracked, low: float, high: float) -> Tracked:
-    return minimum(maximum(x, low), high)
+def clipped(x: Tracked, low: Operand | None, high: Operand | None) -> Tracked:
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
 
 
 def gated(x: Tracked, gate: Tracked) -> Tracked:
@@ -27,9 +29,13 @@ def gated(x: Tracked, gate: Tracked) -> Tracked:
 
 
 def logistic(x: Tracked) -> Tracked:
-    """The sigmoid by steps in the dtype, which give 0 where e⁻ˣ overflows."""
-    found = sigmoid(x)
-    return found.within(found.size * np.where(x.p.overflows(x.p.exp(-x.value)), 1, x.p.error(2)))
+    return or_closed(sigmoid(x), x)
+
+
+def or_closed(found: Tracked, x: Tracked) -> Tracked:
+    """A sigmoid of x is 0 where e⁻ˣ overflows, and so is what it multiplies."""
+    lost = x.p.overflows(x.p.exp(x.reach - x.value))
+    return or_also(found, lost, 0, "e⁻ˣ overflows the dtype")
 
 
 def soft_positive_part(x: Tracked) -> Tracked:
@@ -45,6 +51,22 @@ def ramp(x: Tracked) -> Tracked:
     return clipped(line.within(x.p.u * inner.size / 3), 0, 1)
 
 
+def sloped(x: Tracked, slope: Tracked) -> Tracked:
+    """`slope·x` where x < 0, and x elsewhere. It may also be `max(x, 0) + slope·min(x, 0)`."""
+    flat = np.isneginf(x.value) & (slope.value == 0)
+    below = multiply(picked(~flat, x, 0) if flat.any() else x, slope)
+    found = only_step(where(compare(np.less, x, 0), below, x), x)
+    odd = flat | ((x.value >= 0) & ~np.isfinite(slope.value))
+    return or_let_through(or_also(found, odd, np.nan, "0·inf is indeterminate"), x)
+
+
+def or_let_through(found: Tracked, x: Tracked) -> Tracked:
+    is_subnormal = (x.value < 0) & (x.value > -x.p.flush)
+    return or_also(found, is_subnormal, x.value, "a comparison may read a subnormal as 0")
+
+
 def or_as_it_is(found: Tracked, x: Tracked) -> Tracked:
     """A comparison may read a subnormal as 0, and so let it through."""
-    return found.within(np.where(x.size < x.p.flush, x.size, 0))
+    if not some(subnormal := (x.size < x.p.flush) & (x.size > 0)):
+        return found
+    return found.within(np.where(subnormal, x.size, 0))

@@ -7,7 +7,7 @@ import numpy as np
 
 from reference.numerics import Array, Precision, domain
 from reference.numerics.arithmetic import add, divide, multiply, subtract
-from reference.numerics.named import Values, only_step, or_not_finite, picked, read
+from reference.numerics.named import Values, certain, only_step, or_not_finite, picked, read
 from reference.numerics.selections import stepped
 from reference.numerics.tracked import Tracked
 
@@ -28,7 +28,7 @@ def with_multiple(a: Tracked, b: Tracked, alpha: float) -> Tracked:
 
 def whole_quotient(a: Tracked, b: Tracked, step: Callable[[Array], Array]) -> Tracked:
     """A division that leaves nothing over must come out exactly."""
-    quotient = only_step(divide(a, b), a, b, where=b.value == 0)
+    quotient = certain(divide(a, b), a, b, where=b.value == 0)
     found = stepped(step, quotient.within(a.p.u * quotient.size))
     if (
         step is np.floor

@@ -13,7 +13,9 @@ from reference.numerics.named import picked
 from reference.numerics.selections import largest
 from reference.numerics.sums import total
 from reference.numerics.tracked import Tracked
+from reference.shared.activations import or_as_it_is
 from reference.shared.convolutions import Sizes
+from reference.shared.rows import reduced
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ class Windows:
             np.logical_and, [(at >= -low) & (at < n + high) for at, n, (low, high) in axes]
         )
 
+    def counts(self, padding: Sizes) -> Array:
+        """How many taps of each window lie on a pixel, or on that much padding."""
+        sides = domain.sizes("padding", padding, len(self.sizes), 0)
+        return self.within([(side, side) for side in sides]).sum(-1)
+
     def of(self, x: Tracked, fill: float) -> Tracked:
         """Each window along a last axis."""
         pixels = x.reshape(*x.shape[: -len(self.sizes)], math.prod(self.sizes))
@@ -75,7 +82,8 @@ class Windows:
         return total(self.of(x, 0), self.inside.sum(-1) if divisor is None else divisor)
 
     def maxima(self, x: Tracked) -> Tracked:
-        return largest(self.of(x, -np.inf), -1)
+        found = largest(self.of(x, -np.inf), -1)
+        return or_as_it_is(found, found)
 
     def _crossed(self, join: np.ufunc, parts: Sequence[Array]) -> Array:
         """As `(windows of each axis…, all taps)`."""
@@ -88,6 +96,13 @@ class Windows:
         return found.reshape(*found.shape[:rank], math.prod(found.shape[rank:]))
 
 
+def global_mean(x: Tracked, rank: int) -> Tracked:
+    """Over that many last axes, which are kept at size 1."""
+    return reduced(
+        lambda rows: total(rows, rows.shape[-1], may_run=False), x, [*range(-rank, 0)], True
+    )
+
+
 def image_sizes(x: Tracked) -> tuple[int, ...]:
     domain.has_rank("input", x, 3, 4)
     domain.require(all(x.shape[-3:]), "input must have channels and pixels")
@@ -95,24 +110,20 @@ def image_sizes(x: Tracked) -> tuple[int, ...]:
 
 
 def sliding(
-    x: Tracked,
+    sizes: Sequence[int],
     kernel_size: Sizes,
     stride: Sizes | None,
     padding: Sizes,
     dilation: Sizes,
     ceil_mode: bool,
 ) -> Windows:
-    """From the arguments of PyTorch's 2-D pools."""
-    kernel, sides = (
-        domain.sizes("kernel_size", kernel_size, 2),
-        domain.sizes("padding", padding, 2, 0),
-    )
+    """From the arguments of PyTorch's pools."""
+    rank = len(sizes)
+    kernel = domain.sizes("kernel_size", kernel_size, rank)
+    sides = domain.sizes("padding", padding, rank, 0)
     fits = all(2 * side <= size for side, size in zip(sides, kernel, strict=True))
     domain.require(fits, "padding must be at most half of kernel_size")
-    steps = (
-        domain.sizes("stride", stride, 2)
-        if stride is not None and domain.listed(stride)
-        else kernel
-    )
-    at = Geometry(steps, [(side, side) for side in sides], domain.sizes("dilation", dilation, 2))
-    return Windows.sliding(image_sizes(x), kernel, at, domain.flag("ceil_mode", ceil_mode))
+    has_stride = stride is not None and domain.listed(stride)
+    steps = domain.sizes("stride", stride, rank) if has_stride else kernel
+    at = Geometry(steps, [(side, side) for side in sides], domain.sizes("dilation", dilation, rank))
+    return Windows.sliding(sizes, kernel, at, domain.flag("ceil_mode", ceil_mode))

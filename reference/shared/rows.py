@@ -44,7 +44,8 @@ def over_classes(step: Step, p: Precision, input: Values, dim: int | None) -> Tr
 def ordered(p: Precision, input: Values) -> Tracked:
     """The input of a maximum or a sort."""
     x = read(p, "input", input)
-    domain.no_nan("input", x.value)
+    if not isinstance(input, Tracked):  # A formula's NaN propagates, as in PyTorch.
+        domain.no_nan("input", x.value)
     return x
 
 

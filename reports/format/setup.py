@@ -14,6 +14,10 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     precision: str = ""
 
     @property
+    def has_tf32(self) -> bool:
+        return "tf32" in self.precision
+
+    @property
     def flags(self) -> dict[str, str]:
         """What asks for it on a command line. The defaults need nothing."""
         options = ",".join(map("=".join, self.options))
@@ -26,7 +30,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def provider_options(self) -> dict[str, str]:
         """CUDA's provider takes TF32 unless it is told not to."""
-        tf32 = {"use_tf32": str(int(self.precision == "tf32"))}
+        tf32 = {"use_tf32": str(int(self.has_tf32))}
         return (tf32 if self.provider == "CUDAExecutionProvider" else {}) | dict(self.options)
 
     @property

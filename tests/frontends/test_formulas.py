@@ -12,6 +12,7 @@ from benchmarks.formulas.faulty import FAULTS, in_tf32
 from benchmarks.formulas.honest import FORMULAS as COMMON
 from conformance.frontends.aten import evaluation
 from conformance.frontends.aten.rules import DECOMPOSED, RULES
+from conformance.frontends.aten.whole_ops import FunctionCall
 from opconform import NotJudged, assert_conforms
 from tests.formula_table import FORMULAS, inputs_for
 
@@ -23,7 +24,8 @@ HALVES = DTYPES[2:]
 EAGER_FALLS_SHORT = {
     **dict.fromkeys(("conv1d gradient", "conv2d gradient", "conv3d gradient"), HALVES),
     **dict.fromkeys(("transposed", "transposed gradient"), HALVES),
-    **dict.fromkeys(("avg_pool gradient", "layer_norm gradient"), HALVES),
+    **dict.fromkeys(("avg_pool gradient", "max_pool gradient", "layer_norm gradient"), HALVES),
+    "instance_norm": HALVES,
     "hardsigmoid gradient": (torch.float64,),
 }
 # Where the bound on the table's inputs may let 0 pass.
@@ -66,6 +68,7 @@ def test_the_table_takes_every_step_that_has_a_rule(monkeypatch):
         return step(self, op, *others)
 
     monkeypatch.setattr(evaluation._Ops, "_step", recorded)
+    monkeypatch.setattr(FunctionCall, "as_one_op", lambda call: None)
     for formula, shapes in FORMULAS.values():
         inputs = inputs_for(shapes, torch.float32)
         assert_conforms(formula, formula(*inputs), *inputs)
@@ -77,7 +80,7 @@ def test_the_table_takes_every_step_that_has_a_rule(monkeypatch):
 def test_a_compiled_formula_conforms():
     names = (
         "gelu",
-        "erf",
+        "erfc",
         "tanh",
         "softmax",
         "var",

@@ -11,7 +11,7 @@ from conformance.backends.stages import StageError
 from conformance.core.dtypes import FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.core.values import ordinary
-from conformance.frontends.onnx.evaluation import constants, recognitions
+from conformance.frontends.onnx.evaluation import constants
 from conformance.inputs.build import example_case
 from conformance.judging.judge import Truth, judge
 from conformance.model.graph.subgraph import case_of
@@ -23,7 +23,7 @@ from tests.ops.test_onnx_cases import node_cases
 pytestmark = pytest.mark.slow
 
 # Some cases are typed in with a few decimals, so they cannot meet a float32 bound.
-TYPED_IN = {"AveragePool": 1e-4, "GridSample": 1e-4}
+TYPED_IN = {"AveragePool": 1e-4, "GridSample": 1e-4, "RoiAlign": 1e-4}
 # Its stored answer is another in each window that ceil_mode lets pass the end. onnxruntime gives ours.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 
@@ -51,7 +51,7 @@ def verdict_on(theirs):
     return "differs" if verdict.divergences and not close else "conforms"
 
 
-@pytest.mark.parametrize("kind", recognitions())
+@pytest.mark.parametrize("kind", [kind for op in CATALOGUE.ops.values() for kind in op.nodes])
 def test_onnx_cases_conform_or_go_beyond_the_op(kind):
     found = {
         case.name: verdict_on(case)

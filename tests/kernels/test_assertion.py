@@ -55,7 +55,7 @@ def test_shape_and_dtype_count(actual, text):
         (("kl_div", X, X, T, "sum"), {}, "attributes go by name"),
         (("kl_div", X, X, T), {"input": X}, "given twice"),
         (("kl_div", X, X, -T), {}, "target must not be negative"),
-        (("neg", X, X), {"precision": "fp8"}, "precision takes"),
+        (("neg", X, X), {"precision": "fp8"}, "unknown precision"),
         (("neg", X, [1.0]), {}, "name the dtype"),
     ],
 )

@@ -10,10 +10,10 @@ import pytest
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.core.dtypes import FLOATS, rounded, widened
-from conformance.core.node import Node
+from conformance.frontends.onnx.node import Node
+from conformance.frontends.onnx.rules import RULES
 from conformance.inputs.strategies import stream
 from conformance.judging.judge import Truth
-from conformance.ops import CATALOGUE
 from conformance.search.judged import Subject
 from conformance.search.search import Search
 from reference.numerics import FORMATS, Precision
@@ -64,10 +64,8 @@ def test_the_exact_result_conforms_at_every_magnitude_and_is_judged(dtype):
 def test_onnx_mod_is_held_as_tightly_and_takes_on_an_earlier_error(fmod, expected):
     p = Precision.of("float32")
     a, b = Tracked.exact(p, [-1e9]), Tracked.exact(p, [3])
-    exact, moved = (
-        CATALOGUE.ops["remainder"].nodes["Mod"](Node(28, p, [x, b], {"fmod": fmod})).bounded()
-        for x in (a, a.within(64))
-    )
+    nodes = (Node(28, p, [x, b], {"fmod": fmod}) for x in (a, a.within(64)))
+    exact, moved = (node.evaluated(RULES["Mod"](node)).bounded() for node in nodes)
     assert exact.value == moved.value == expected
     assert exact.bound < 1e-6
     assert moved.bound >= 3

@@ -22,8 +22,7 @@ from conformance.core.dtypes import FLOATS, numpy_dtype
 from reference.numerics import FORMATS, Precision, normalising, selections, sums
 from reference.numerics.arithmetic import add, cast, divide, multiply, subtract
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
-from reference.numerics.functions import FUNCTIONS, power
-from reference.numerics.precision import OPERAND_FORMATS
+from reference.numerics.functions import FUNCTIONS, power, sigmoid
 from reference.numerics.products import matmul
 from reference.numerics.summation import SIGMAS
 from reference.numerics.tracked import Tracked
@@ -425,7 +424,7 @@ RULES = {
     ),
     "rsqrt": unary(FUNCTIONS["rsqrt"], lambda x: 1 / mp.sqrt(x), lambda x: 1 / np.sqrt(x)),
     "sigmoid": unary(
-        FUNCTIONS["sigmoid"],
+        sigmoid,
         clipped(lambda x: 1 / (1 + mp.exp(-x))),
         lambda x: 1 / (1 + np.exp(-x)),
         two_branch_sigmoid,
@@ -625,7 +624,7 @@ def test_a_norm_may_be_folded_into_a_product_and_a_sum(dtype, rng):
 @given(RANDOM)
 def test_a_product_may_cut_its_operands_to_a_declared_precision(rng):
     held = [drawn(rng, "float32", shape, tuple(KINDS)[:7]) for shape in matrices(rng, 600)]
-    p = replace(Precision.of("float32"), operands=OPERAND_FORMATS["tf32"])
+    p = Precision.of("float32", "tf32")
     found = matmul(*(Tracked.exact(p, x) for x in held))
     for half in (0, 1 << 12):
         cut = [((x.view(np.int32) + half) >> 13 << 13).view(np.float32) for x in held]
@@ -727,13 +726,13 @@ def share_reached(rule, *held):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", *FUNCTIONS])
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "sigmoid", *FUNCTIONS])
 def test_a_steps_own_error_is_reached(name, dtype):
     """A function may be 4 ULP off, or 1 in 16 bits, where numpy's are nearly correctly rounded."""
     rule, rng, kind = RULES[name], np.random.default_rng(0), numpy_dtype(dtype)
     held = [np.exp(rng.uniform(-3, 2, 4000)).astype(kind) for _ in rule.shapes(rng, 1)]
     of_function = 2.5 if kind.itemsize == 2 else 32 if "erf" in name else 16
-    factor = of_function if name in FUNCTIONS else 2.5 if name == "divide" else 1.1
+    factor = of_function if name in (*FUNCTIONS, "sigmoid") else 2.5 if name == "divide" else 1.1
     assert 1 / factor <= share_reached(rule, *held) <= 1
 
 

@@ -24,7 +24,7 @@ def runner(function: Callable[..., Any], setup: Setup) -> Runner:
         return [to_array(tensor) for tensor in as_tuple(function(**tensors))]
 
     def elsewhere(arrays: Mapping[str, Array]) -> list[Array]:
-        devices.allow_tf32(setup.precision == "tf32")
+        devices.allow_tf32(setup.has_tf32)
         own = {name: to_tensor(array) for name, array in arrays.items()}
         copies = {name: devices.on_device(tensor, setup.device) for name, tensor in own.items()}
         outputs = [to_array(tensor.cpu()) for tensor in as_tuple(function(**copies))]

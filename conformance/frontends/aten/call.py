@@ -9,9 +9,8 @@ import torch
 
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import Tensor
-from reference.numerics import Precision
+from reference.numerics import Definition, Precision
 from reference.numerics.arithmetic import cast
-from reference.numerics.named import wide
 from reference.numerics.tracked import Tracked
 
 
@@ -31,16 +30,15 @@ class Call:
     def p(self) -> Precision:
         return self.shadows.precision(self.dtype)
 
-    @cached_property
-    def wide(self) -> Precision:
-        """That of the steps inside a named op, such as a softmax."""
-        return wide(self.p)
+    def step(self, op: Definition, *inputs: Any, **attrs: Any) -> Tracked:
+        found: Tracked = op.formula(self.p, *inputs, **attrs)
+        return found
 
     def operand(self, name: str, p: Precision | None = None) -> Tracked:
         return self.tracked(self[name], p)
 
-    def optional(self, name: str, p: Precision | None = None) -> Tracked | None:
-        return None if self[name] is None else self.operand(name, p)
+    def optional(self, name: str) -> Tracked | None:
+        return None if self[name] is None else self.own(name)
 
     def tracked(self, value: Tensor | float, p: Precision | None = None) -> Tracked:
         """In the result's precision, or in `p`."""
@@ -60,7 +58,19 @@ class Call:
         return found.within(long * found.p.u * found.size)
 
 
-Rule: TypeAlias = Callable[[Call], Tracked | Sequence[Tracked | None]]
+# It gives nothing for a form of its op that PyTorch's own steps should answer.
+Rule: TypeAlias = Callable[[Call], Tracked | Sequence[Tracked]]
+
+
+def same_as(op: Definition) -> Rule:
+    """For an ATen op with the op's own names, but that its input is `self`."""
+
+    def rule(call: Call) -> Tracked:
+        inputs = (call.operand("self" if name == "input" else name) for name in op.inputs)
+        attrs = {name: call[name] for name in op.attributes if call[name] is not None}
+        return call.step(op, *inputs, **attrs)
+
+    return rule
 
 
 def arguments_of(op: Any, given: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:

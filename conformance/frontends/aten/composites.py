@@ -1,16 +1,18 @@
-"""Ops that we state in simpler ones ourselves. Autograd then derives their gradients too."""
+"""Ops in simpler ones, from which autograd derives their gradients. The catalogue gives their results."""
 
 import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
-from conformance.frontends.aten.tensors import NoRule, Tensor
-
-Sizes = int | Sequence[int]
+from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, tensor_of
+from reference.ops.embeddings.embedding_bag import bag_slots
+from reference.shared.convolutions import Sizes
+from reference.shared.pooling import Windows, sliding
 
 
 def attention(
@@ -23,7 +25,6 @@ def attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """In 16 bits, the scaled query, the scores and the weights may each be rounded to the dtype."""
     if dropout_p:
         raise NoRule("the formula uses dropout, which is random")
     if enable_gqa:
@@ -46,31 +47,10 @@ def attention(
     return weights @ value
 
 
-def _windows(
-    x: Tensor,
-    fill: float,
-    outside: float,
-    rank: int,
-    kernel: Sizes,
-    stride: Any,
-    padding: Sizes,
-    dilation: Sizes,
-    ceil_mode: bool,
-) -> Tensor:
-    """Each window along a last axis. `outside` fills what `ceil_mode` adds beyond the padding."""
-
-    def each(sizes: Sizes) -> list[int]:
-        return [sizes] * rank if isinstance(sizes, int) else list(sizes) * (rank // len(sizes))
-
-    settings = zip(each(kernel), each(stride or kernel), each(padding), each(dilation), strict=True)
-    for size, step, pad, gap in settings:
-        length, span = x.shape[-rank], gap * (size - 1) + 1
-        count = (math.ceil if ceil_mode else math.floor)((length + 2 * pad - span) / step) + 1
-        count -= (count - 1) * step >= length + pad
-        x = F.pad(x.movedim(-rank, -1), (pad, pad), value=fill)
-        x = F.pad(x, (0, (count - 1) * step + span - x.shape[-1]), value=outside)
-        x = x.unfold(-1, span, step)[..., ::gap].movedim(-1, 0)
-    return x.movedim(tuple(range(rank)), tuple(range(-1, -rank - 1, -1))).flatten(-rank)
+def _taps(x: Tensor, windows: Windows, fill: float) -> Tensor:
+    """Each window along a last axis."""
+    pixels = F.pad(x.flatten(-len(windows.sizes)), (0, 1), value=fill)
+    return pixels[..., tensor_of(np.where(windows.inside, windows.flat, -1), x.device)]
 
 
 def _average_pool(
@@ -83,11 +63,12 @@ def _average_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    at = (rank, kernel_size, stride, padding, 1, ceil_mode)
-    ones = torch.ones(input.shape[-rank:], dtype=torch.int64, device=input.device)
-    counts = divisor_override or _windows(ones, int(count_include_pad), 0, *at).sum(-1)
+    windows = sliding(input.shape[-rank:], kernel_size, stride, padding, 1, ceil_mode)
+    counts = divisor_override or tensor_of(
+        windows.counts(padding if count_include_pad else 0), input.device
+    )
     wide = torch.promote_types(input.dtype, torch.float32)
-    return (_windows(input.to(wide), 0, 0, *at).sum(-1) / counts).to(input.dtype)
+    return (_taps(input.to(wide), windows, 0).sum(-1) / counts).to(input.dtype)
 
 
 def _max_pool(
@@ -100,8 +81,8 @@ def _max_pool(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor:
-    at = (rank, kernel_size, stride, padding, dilation, ceil_mode)
-    return _windows(input, -math.inf, -math.inf, *at).max(-1).values
+    windows = sliding(input.shape[-rank:], kernel_size, stride, padding, dilation, ceil_mode)
+    return _taps(input, windows, -math.inf).max(-1).values
 
 
 def embedding_bag(
@@ -117,17 +98,10 @@ def embedding_bag(
     """Each bag is filled up to the longest with entries that do not count."""
     if others["max_norm"] is not None or others["scale_grad_by_freq"] or others["sparse"]:
         raise NoRule("the formula uses embedding_bag with max_norm, scale_grad_by_freq or sparse")
-    slots = torch.arange(input.numel(), device=input.device).reshape(input.shape)
-    counted = torch.ones_like(slots, dtype=torch.bool)
-    if input.ndim == 1:
-        edges = offsets if include_last_offset else F.pad(offsets, (0, 1), value=len(input))
-        slots = edges[:-1, None] + slots[: int(edges.diff().max())]
-        counted = slots < edges[1:, None]
-        slots = slots * counted
+    starts = None if offsets is None else array_of(offsets)
+    bags = bag_slots(array_of(input), starts, include_last_offset, padding_idx, len(weight))
+    slots, counted = tensor_of(bags[0], input.device), tensor_of(bags[1][..., None], input.device)
     named = input.flatten()[slots]
-    counted = (counted if padding_idx is None else counted & (named != padding_idx % len(weight)))[
-        ..., None
-    ]
     rows = weight.to(torch.promote_types(weight.dtype, torch.float32))[named]
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.flatten()[slots][..., None]
@@ -210,5 +184,4 @@ FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
 # In place of these ATen ops, where PyTorch's own steps lead to them.
 OPS: dict[str, Callable[..., Any]] = {
     "convolution_backward": convolution_backward,
-    "avg_pool2d": FUNCTIONS[F.avg_pool2d],
 }

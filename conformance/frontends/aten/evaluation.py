@@ -9,16 +9,22 @@ import numpy as np
 import torch
 from torch._decomp import decomposition_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from conformance.frontends.aten import composites
-from conformance.frontends.aten.call import Call, arguments_of
+from conformance.frontends.aten.call import Call, Rule, arguments_of
+from conformance.frontends.aten.modes import Interceptor, LightDispatchMode
 from conformance.frontends.aten.rules import DECOMPOSED, IN_DTYPE, RULES, norms, products
 from conformance.frontends.aten.shadows import Shadows
-from conformance.frontends.aten.tensors import NoRule, Tensor, Undecided, array_of, dtype_of
-from reference.numerics import Bounded
+from conformance.frontends.aten.tensors import (
+    NoRule,
+    Tensor,
+    Undecided,
+    array_of,
+    dtype_of,
+    tensors_in,
+)
+from conformance.frontends.aten.whole_ops import FunctionCall, WholeOp
+from reference.numerics import Answer, Bounded
 from reference.numerics.named import narrowed
 from reference.numerics.tracked import Tracked, rounded
 
@@ -50,7 +56,7 @@ class Evaluation:
 
     result: Any
     written: tuple[str, ...]
-    answers: tuple[Bounded, ...]
+    answers: tuple[Answer, ...]
     work: int
 
 
@@ -59,6 +65,7 @@ def evaluated(
     arguments: Mapping[str, Tensor],
     is_written: Callable[[str], bool],
     shadows: Shadows,
+    rules: Mapping[str, Rule] = RULES,
 ) -> Evaluation:
     """`is_written` is asked about each argument once the formula has run."""
     with (
@@ -67,16 +74,14 @@ def evaluated(
         torch.enable_grad(),
         sdpa_kernel(SDPBackend.MATH),  # For attention inside PyTorch's own functions.
     ):
-        with _Functions(), _Ops(shadows) as ops:
+        with _Ops(shadows, rules) as ops, _Functions(ops) as functions:
             result = formula()
         written = tuple(filter(is_written, arguments))
         outputs = [*tensors_in(result), *(arguments[name] for name in written)]
-        answers = tuple(_answer(shadows.read(each), each) for each in outputs)
+        answers = functions.own_answers(outputs) or tuple(
+            _answer(shadows.read(each), each) for each in outputs
+        )
     return Evaluation(result, written, answers, ops.work)
-
-
-def tensors_in(value: Any) -> list[Tensor]:
-    return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def _answer(found: Tracked, result: Tensor) -> Bounded:
@@ -105,35 +110,49 @@ def _refuse_long_numbers(result: Any, *operands: Any) -> None:
         )
 
 
-class _Functions(TorchFunctionMode):  # type: ignore[misc]
-    def __torch_function__(
-        self, function: Any, types: Any, given: Any = (), named: Any = None
-    ) -> Any:
+class _Functions(Interceptor):
+    def __init__(self, ops: "_Ops") -> None:
+        super().__init__()
+        self._ops = ops
+        self._last: WholeOp | None = None
+        self._work_then = 0
+
+    def call(self, function: Any, given: Any, named: dict[str, Any]) -> Any:
         if function in _LEAVING and given[0].is_floating_point():
             raise NoRule(
                 f"the formula leaves PyTorch through {function.__name__}, where no error can be tracked"
             )
-        return composites.FUNCTIONS.get(function, function)(*given, **(named or {}))
+        steps = composites.FUNCTIONS.get(function, function)
+        call = FunctionCall(function, steps, given, named, self._ops.shadows)
+        # Rules of a faulty kernel must meet every step.
+        if self._ops.rules is not RULES or not (found := call.as_one_op()):
+            return call.by_steps()
+        self._ops.count(*call.tensors, *tensors_in(found.result))
+        self._last, self._work_then = found, self._ops.work
+        return found.result
 
-
-class LightDispatchMode(TorchDispatchMode):  # type: ignore[misc]
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Or PyTorch imports its compiler, which takes seconds.
+    def own_answers(self, outputs: Sequence[Tensor]) -> tuple[Answer, ...]:
+        """Empty unless these are the results of one op, and no step came after it."""
+        if not (self._last and self._last.answers and self._work_then == self._ops.work):
+            return ()
+        are_its = [*map(id, outputs)] == [*map(id, tensors_in(self._last.result))]
+        return self._last.answers() if are_its else ()
 
 
 class _Ops(LightDispatchMode):
-    def __init__(self, shadows: Shadows) -> None:
+    def __init__(self, shadows: Shadows, rules: Mapping[str, Rule]) -> None:
         super().__init__()
-        self._shadows = shadows
+        self.shadows, self.rules = shadows, rules
         self.work = 0
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
             result = self._step(op, given, named or {})
-            touched = () if op.is_view else (*given, result)
-            self.work += _WORK_OF_A_STEP + sum(t.numel() for t in touched if torch.is_tensor(t))
+            self.count(*(() if op.is_view else (*given, result)))
             return result
+
+    def count(self, *touched: Any) -> None:
+        self.work += _WORK_OF_A_STEP + sum(t.numel() for t in touched if torch.is_tensor(t))
 
     def _step(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__
@@ -156,16 +175,16 @@ class _Ops(LightDispatchMode):
             result = op(*given, **named)
             if not any(t.is_floating_point() for t in tensors_in(result)):
                 return result  # Whole numbers in, and whole numbers out.
-        if op.namespace == "aten" and name in RULES:
+        if op.namespace == "aten" and name in self.rules:
             return self._by_rule(op, given, named)
         return self._by_steps(op, given, named)
 
     def _takes_rounding(self, *arguments: Any) -> bool:
         """Whether a tensor among them is real, or holds whole numbers that depend on rounding."""
-        return any(t.is_floating_point() or self._shadows.has(t) for t in tensors_in(arguments))
+        return any(t.is_floating_point() or self.shadows.has(t) for t in tensors_in(arguments))
 
     def _number(self, tensor: Tensor) -> Any:
-        found = self._shadows.read(tensor)
+        found = self.shadows.read(tensor)
         if not tensor.is_floating_point():
             if np.any(found.likely):
                 raise Undecided("the formula branches on a value that depends on rounding here")
@@ -181,12 +200,12 @@ class _Ops(LightDispatchMode):
         name = op.overloadpacket.__name__.removesuffix("_")
         if not self._takes_rounding(given, named):
             return op(*given, **named)
-        if name not in RULES and name not in DECOMPOSED:
+        if name not in self.rules and name not in DECOMPOSED:
             raise NoRule(f"the formula uses {op}, which has no rule")
         if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
-            call = Call(op, arguments_of(op, given, named), self._shadows, target.dtype)
+            call = Call(op, arguments_of(op, given, named), self.shadows, target.dtype)
             _refuse_long_numbers(target, given[1:])
-            found = RULES[name](call)
+            found = self.rules[name](call)
         else:
             with self:
                 result = getattr(torch.ops.aten, name)(
@@ -195,17 +214,17 @@ class _Ops(LightDispatchMode):
             if "out" in named:
                 target.resize_(result.shape)
             _refuse_long_numbers(target, result)
-            found = RULES["copy"](Call(op, {"src": result}, self._shadows, target.dtype))
+            found = self.rules["copy"](Call(op, {"src": result}, self.shadows, target.dtype))
         assert isinstance(found, Tracked)
-        self._shadows.write(target, found)
+        self.shadows.write(target, found)
         return target
 
     def _by_rule(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name, arguments = op.overloadpacket.__name__, arguments_of(op, given, named)
         if name in products.RULES:
             first = tensors_in(given)[0]
-            found = RULES[name](
-                Call(op, arguments, self._shadows, arguments.get("out_dtype") or first.dtype)
+            found = self.rules[name](
+                Call(op, arguments, self.shadows, arguments.get("out_dtype") or first.dtype)
             )
             assert isinstance(found, Tracked)
             result = first.new_zeros(found.shape, dtype=arguments.get("out_dtype"))
@@ -213,14 +232,16 @@ class _Ops(LightDispatchMode):
             # For its shapes and dtypes, and for what it refuses.
             result = op(*norms.with_spare_statistics(name, given), **named)
             _refuse_long_numbers(result, given, named)
-            found = RULES[name](Call(op, arguments, self._shadows, tensors_in(result)[0].dtype))
+            found = self.rules[name](Call(op, arguments, self.shadows, tensors_in(result)[0].dtype))
         every = [found] if isinstance(found, Tracked) else found
+        if not every:
+            return self._by_steps(op, given, named)
         for tensor, each in zip(tensors_in(result), every, strict=False):
-            if each and tensor.numel():
+            if tensor.numel():
                 each = each.reshape(*tensor.shape) if each.value.size == tensor.numel() else each
-                self._shadows.write(
+                self.shadows.write(
                     tensor,
-                    narrowed(each, self._shadows.precision(tensor.dtype))
+                    narrowed(each, self.shadows.precision(tensor.dtype))
                     if tensor.is_floating_point()
                     else each,
                 )
@@ -242,10 +263,10 @@ class _Ops(LightDispatchMode):
             if (
                 tensor.is_floating_point()
                 and tensor.element_size() == 2
-                and self._shadows.has(tensor)
+                and self.shadows.has(tensor)
             ):
-                found = self._shadows.read(tensor)  # The second half of a named op's one ULP.
-                self._shadows.write(
+                found = self.shadows.read(tensor)  # The second half of a named op's one ULP.
+                self.shadows.write(
                     tensor, found if found.is_exact else rounded(found, found.p.u, found.p.u / 2)
                 )
         return result

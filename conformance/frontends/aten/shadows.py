@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of
-from reference.numerics import FORMATS, Array, Format, Precision
+from reference.numerics import FORMATS, Array, Precision
 from reference.numerics.tracked import NONE, Tracked, unrounded
 
 
@@ -18,8 +18,7 @@ from reference.numerics.tracked import NONE, Tracked, unrounded
 class Shadows:
     """A tensor with no shadow holds its true values itself. One with a shadow may hold anything."""
 
-    work: type[np.floating[Any]]
-    operands: Format | None = None
+    like: Precision  # It says what is declared, and in which type the reference works.
     flat: MutableMapping[Any, Tracked] = field(default_factory=weakref.WeakKeyDictionary)
 
     def precision(self, dtype: Any) -> Precision:
@@ -27,11 +26,8 @@ class Shadows:
         name = dtype_of(dtype)
         if dtype.is_complex or (dtype.is_floating_point and name not in FORMATS):
             raise NoRule(f"the formula uses {name}, which is not one of {', '.join(FORMATS)}")
-        return replace(
-            Precision.of(name if name in FORMATS else "float64"),
-            work=self.work,
-            operands=self.operands,
-        )
+        p = Precision.of(name if name in FORMATS else "float64", self.like.declared)
+        return replace(p, work=self.like.work)
 
     def has(self, tensor: Tensor) -> bool:
         return tensor.untyped_storage() in self.flat

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import as_strided
+from torch.utils import _pytree
 
 from conformance.core.dtypes import numpy_dtype
 from reference.numerics import Array
@@ -23,6 +24,10 @@ class Undecided(ValueError):
 
 def dtype_of(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def differ(array: Array, tensor: Tensor) -> bool:

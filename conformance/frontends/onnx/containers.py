@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from conformance.core.node import Node
 from conformance.core.values import as_value
-from conformance.frontends.onnx.moves import Rule
+from conformance.frontends.onnx.node import Node, Rule
 from reference.numerics import Array, domain
 
 

@@ -11,13 +11,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 from conformance.core.dtypes import FLOATS
-from conformance.core.node import Node, Recognition
 from conformance.core.values import is_narrow, ordinary
-from conformance.frontends.onnx import composed, exact, moves, steps
+from conformance.frontends.onnx import exact, moves
+from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import subgraphs, type_of
-from conformance.frontends.onnx.quantization import QUANTIZATION
-from conformance.ops import CATALOGUE
-from reference.numerics import Array, Bounded, Discrete, Format, Precision, domain
+from conformance.frontends.onnx.rules import RULES, quantization
+from reference.numerics import Array, Bounded, Discrete, Precision, domain
 from reference.numerics.definition import each_of
 from reference.numerics.tracked import Tracked
 
@@ -25,25 +24,20 @@ Value = Tracked | Array | Bounded | Discrete
 # A node beyond its op raises `ValueError`. A user's file may also hold one that is not valid.
 BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 _QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
-_OF_WHOLE_NUMBERS_TOO = ("Cast", *QUANTIZATION)
-
-
-@functools.cache
-def recognitions() -> dict[str, Recognition]:
-    own = {kind: rule for op in CATALOGUE.ops.values() for kind, rule in op.nodes.items()}
-    return steps.STEPS | composed.COMPOSED | QUANTIZATION | own | steps.MIXED
+_OF_WHOLE_NUMBERS_TOO = ("Cast", *quantization.RULES)
+_PLAIN = Precision.of("float32")
 
 
 def holds_reals(dtype: np.dtype[Any]) -> bool:
     return "float" in dtype.name or dtype.kind == "c"
 
 
-def held(array: Array) -> Tracked | Array:
+def held(array: Array, like: Precision = _PLAIN) -> Tracked | Array:
     """A tensor as a node that computes takes it. Raises `ValueError` for a dtype that has no bounds."""
     if not holds_reals(array.dtype) or is_narrow(array.dtype):
         return array
     domain.require(array.dtype.name in FLOATS, f"it takes {array.dtype}")
-    p = Precision.of(array.dtype.name)
+    p = like.for_dtype(array.dtype.name)
     return Tracked(p.real("input", array), p)
 
 
@@ -51,16 +45,19 @@ def evaluated(
     nodes: Iterable[onnx.NodeProto],
     opset: int,
     given: Mapping[str, Value],
-    operands: Format | None = None,
+    like: Precision = _PLAIN,
 ) -> dict[str, Value]:
-    """With each node's outputs. Raises `ValueError`, which says why a node has no verdict."""
+    """With each node's outputs. Each tensor has its own dtype, and what the precision `like` declares.
+
+    Raises `ValueError`, which says why a node has no verdict.
+    """
     values = dict(given)
     for node in nodes:
         inputs = [values[name] if name else None for name in node.input]
         if type_of(node) == "If" and not unknown(node, opset):
             found = _branch_taken(node, opset, values)
         else:
-            found = outputs_of(node, opset, inputs, operands)
+            found = outputs_of(node, opset, inputs, like)
         values |= {name: value for name, value in zip(node.output, found, strict=False) if name}
     return values
 
@@ -74,11 +71,11 @@ def _branch_taken(node: onnx.NodeProto, opset: int, outer: Mapping[str, Value]) 
 
 @np.errstate(all="ignore")
 def outputs_of(
-    proto: onnx.NodeProto, opset: int, given: Sequence[Value | None], operands: Format | None = None
+    proto: onnx.NodeProto, opset: int, given: Sequence[Value | None], like: Precision = _PLAIN
 ) -> Sequence[Value]:
     if why := unknown(proto, opset):
         raise ValueError(why)
-    kind, node = type_of(proto), node_of(proto, opset, given)
+    kind, node = type_of(proto), node_of(proto, opset, given, like)
     if kind in moves.PICKS and isinstance(codes := node[0], Bounded) and np.any(codes.bound):
         return _picked_codes(moves.PICKS[kind], node)
     inputs = [_settled(each, kind == "DequantizeLinear") for each in given]
@@ -87,27 +84,29 @@ def outputs_of(
     rule = exact.rule_of(proto, not is_plain or any(map(holds_reals, dtypes)))
     if rule and is_plain:  # A table need not be widened to be picked from.
         return exact.applied(rule, replace(node, inputs=inputs))
-    inputs = [held(each) if isinstance(each, np.ndarray) else each for each in inputs]
+    node = with_reals_held(replace(node, inputs=inputs))
     if rule:
-        return exact.carried(rule, replace(node, inputs=inputs), kind)
-    if operands:
-        inputs = [
-            replace(x, p=replace(x.p, operands=operands)) if isinstance(x, Tracked) else x
-            for x in inputs
-        ]
-    reals = [each for each in inputs if isinstance(each, Tracked)]
-    domain.require(kind in recognitions(), f"no op of the catalogue is {kind} of reals")
+        return exact.carried(rule, node, kind)
+    domain.require(kind in RULES, f"no op of the catalogue is {kind} of reals")
     domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
-    if not (reals or kind in _OF_WHOLE_NUMBERS_TOO):
+    if not (any(isinstance(x, Tracked) for x in node.inputs) or kind in _OF_WHOLE_NUMBERS_TOO):
         raise ValueError(f"it is a {kind} of {dtypes[0]}")
-    node = replace(node, inputs=inputs, p=reals[0].p if reals else node.p)
-    return each_of(recognitions()[kind](node))  # type: ignore[return-value]
+    return each_of(node.evaluated(RULES[kind](node)))
 
 
-def node_of(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any]) -> Node:
+def with_reals_held(node: Node) -> Node:
+    """It then has the precision of its first real input."""
+    inputs = [held(x, node.p) if isinstance(x, np.ndarray) else x for x in node.inputs]
+    first = next((each.p for each in inputs if isinstance(each, Tracked)), node.p)
+    return replace(node, inputs=inputs, p=first)
+
+
+def node_of(
+    proto: onnx.NodeProto, opset: int, inputs: Sequence[Any], p: Precision = _PLAIN
+) -> Node:
     outputs = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)
     outputs = len(proto.output) if proto.op_type == "Split" else outputs
-    return Node(opset, Precision.of("float32"), inputs, attributes(proto, opset), outputs)
+    return Node(opset, p, inputs, attributes(proto, opset), outputs)
 
 
 def unknown(node: onnx.NodeProto, opset: int) -> str:
@@ -115,7 +114,7 @@ def unknown(node: onnx.NodeProto, opset: int) -> str:
     kind = type_of(node)
     if kind == node.op_type and not onnx.defs.has(kind, opset):
         return f"opset {opset} has no {kind}"
-    if kind in recognitions() or exact.rule_of(node, False) or exact.only_moves(node):
+    if kind in RULES or exact.rule_of(node, False) or exact.only_moves(node):
         return ""
     if kind != node.op_type:
         return f"{kind} is a custom op"
@@ -142,7 +141,7 @@ def _plain(attribute: onnx.AttributeProto) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def _picked_codes(rule: moves.Rule, node: Node) -> list[Bounded]:
+def _picked_codes(rule: Rule, node: Node) -> list[Bounded]:
     """Whole numbers that rounding leaves open stay so."""
     codes, others = node[0], [*map(_settled, node.inputs[1:])]
     values, bounds = (

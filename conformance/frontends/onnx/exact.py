@@ -7,11 +7,10 @@ import numpy as np
 import onnx
 
 from conformance.core.dtypes import dtype_under
-from conformance.core.node import Node
 from conformance.core.values import as_array
 from conformance.frontends.onnx import integers, moves
 from conformance.frontends.onnx.containers import CONTAINERS
-from conformance.frontends.onnx.moves import Rule
+from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of, inner_nodes, type_of
 from reference.numerics import Array, domain
 from reference.numerics.tracked import Tracked, joined

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from conformance.core.node import Node
 from conformance.core.values import ordinary
-from conformance.frontends.onnx.moves import Rule, places_along, places_of_tuples, written
+from conformance.frontends.onnx.moves import places_along, places_of_tuples, written
+from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of
 from reference.numerics import Array, domain
 

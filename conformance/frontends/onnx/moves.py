@@ -4,18 +4,15 @@ Each rule takes plain arrays, and raises `ValueError` or `IndexError` where the 
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from onnx import numpy_helper
 
-from conformance.core.node import Node
+from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of
 from reference.numerics import Array, domain
-
-Rule: TypeAlias = Callable[[Node], Any]  # It gives an output, or a tuple of them.
 
 
 def _reshape(node: Node) -> Array:

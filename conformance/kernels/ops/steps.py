@@ -1,7 +1,6 @@
 """A formula's answers if one kind of step errs more than it should, for the ledger's models."""
 
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -29,8 +28,7 @@ def with_coarse_step(
         met |= bool(small.any())
         return found.within(small * roundings * found.p.u_acc)
 
-    with mock.patch.dict(RULES, {step: coarse}):
-        answers = Formula.answers(formula, precision, **case.inputs)
+    answers = formula.evaluated(precision, case.inputs, RULES | {step: coarse}).answers
     if not met:
         raise ValueError(f"no {step} gives a result below {below}")
     return answers

@@ -191,7 +191,7 @@ def fuses_a_one_pass_norm(
     if not case.attrs.get("centred", True):
         return reference.rms_norm.formula(p, x, table(WIDTH), normalized_shape=WIDTH, eps=eps)
     parts = cast(x, wide(p))[..., None, :]
-    found = norms.normalised(p, parts, one_pass_moments(parts), eps, weight, bias)[..., 0, :]
+    found = norms.normalised(p, parts, one_pass_moments(parts), eps, weight, bias).result[..., 0, :]
     if "mask" in case.inputs:
         return attended(p, found, case.inputs["mask"], miss)
     return (found, x) if miss == "used twice" else found
@@ -201,7 +201,7 @@ def fuses_a_one_pass_norm(
 def pools_without_the_zeros(case: Case, p: Precision) -> Tracked:
     """Takes the Pad before a pattern's max pool for the pool's own padding, which is −inf."""
     _, plain = formula_of(case, p, miss="used twice")
-    found = sliding(plain, 2, None, 1, 1, False).maxima(plain)
+    found = sliding(plain.shape[-2:], 2, None, 1, 1, False).maxima(plain)
     return unknown(found, np.isnan(found.value))
 
 

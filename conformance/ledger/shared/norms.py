@@ -26,7 +26,9 @@ def variance_in_one_pass(case: Case, p: Precision) -> Tracked:
     parts = x.reshape(count, groups, channels // groups, pixels)
     given = norms.per_channel(p, x, **{name: case.inputs.get(name) for name in ("weight", "bias")})
     weight, bias = (each and each.reshape(groups, channels // groups, 1) for each in given)
-    found = norms.normalised(p, parts, one_pass_moments(parts), case.attrs["eps"], weight, bias)
+    found = norms.normalised(
+        p, parts, one_pass_moments(parts), case.attrs["eps"], weight, bias
+    ).result
     return found.reshape(*shape)
 
 

@@ -113,7 +113,7 @@ class WholeModel:
             return replace(found, outcome="does not load", message=message)
         if 1 not in self.eager_runs:
             return replace(found, outcome="not checked", message="no eager result to compare with")
-        is_tf32 = found.dtype == "float32" and backend.runtime.setup.precision
+        is_tf32 = found.dtype == "float32" and backend.runtime.setup.has_tf32
         digits_of = "float16" if is_tf32 else found.dtype  # They have as many.
         for scale, eager in self.eager_runs.items():
             outcome = pool.run_one(built, Operands(feed := export.feed(eager.inputs), {}))

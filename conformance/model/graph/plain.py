@@ -1,19 +1,18 @@
 """Evaluates a graph in float64, without bounds. Whoever walks it may change what a node gives."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
 
 from conformance.core.dtypes import widened
-from conformance.core.node import Node
 from conformance.core.values import as_array, is_narrow
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import (
     BEYOND,
     evaluated,
     holds_reals,
-    node_of,
     outputs_of,
 )
 from conformance.frontends.onnx.protos import type_of
@@ -23,35 +22,7 @@ from reference.numerics.tracked import Tracked
 
 # From a node's place, and the name and value of one of its inputs, what the node is given.
 Reading = Callable[[int, str, Array], Array]
-
-
-def _gemm(node: Node) -> Array:
-    a = node[0].mT if node.attrs["transA"] else node[0]
-    b = node[1].mT if node.attrs["transB"] else node[1]
-    adds = node[2] is not None and node.attrs["beta"]
-    return node.attrs["alpha"] * (a @ b) + (node.attrs["beta"] * node[2] if adds else 0)
-
-
-def _layer_norm(node: Node) -> Array:
-    x, axes = node[0], tuple(range(node.attrs["axis"] % node[0].ndim, node[0].ndim))
-    root = np.sqrt(x.var(axes, keepdims=True) + node.attrs["epsilon"])
-    found = (x - x.mean(axes, keepdims=True)) / root * node[1]
-    return found if node[2] is None else found + node[2]
-
-
-# Most of a model's work, which takes far less time without its bounds.
-_QUICK: dict[str, Callable[[Node], Array]] = {
-    "Add": lambda node: node[0] + node[1],
-    "Sub": lambda node: node[0] - node[1],
-    "Mul": lambda node: node[0] * node[1],
-    "Div": lambda node: node[0] / node[1],
-    "MatMul": lambda node: node[0] @ node[1],
-    "Gemm": _gemm,
-    "Relu": lambda node: np.maximum(node[0], 0),
-    "Tanh": lambda node: np.tanh(node[0]),
-    "Sqrt": lambda node: np.sqrt(node[0]),
-    "LayerNormalization": _layer_norm,
-}
+_VALUES_ONLY = replace(Precision.of("float32"), values_only=True)
 
 
 def as_it_is(at: int, name: str, array: Array) -> Array:
@@ -119,14 +90,11 @@ def _values(proto: onnx.NodeProto, opset: int, given: Sequence[Array | None]) ->
     wide = [widened(each) if real else each for each, real in zip(given, reals, strict=True)]  # type: ignore[arg-type]
     if exact.rule_of(proto, True):
         return _plain(outputs_of(proto, opset, wide))
-    if any(reals) and type_of(proto) in _QUICK and len(proto.output) == 1:
-        return [np.asarray(_QUICK[proto.op_type](node_of(proto, opset, wide)))]
-    p = Precision.of("float32")
     held = [
-        Tracked(p.real("input", each), p) if real else each  # type: ignore[arg-type]
+        Tracked(each, _VALUES_ONLY) if real else each  # type: ignore[arg-type]
         for each, real in zip(wide, reals, strict=True)
     ]
-    found = _plain(outputs_of(proto, opset, held))
+    found = _plain(outputs_of(proto, opset, held, _VALUES_ONLY))
     return [each if is_narrow(each.dtype) else widened(each) for each in found]
 
 

@@ -18,7 +18,7 @@ from reference.numerics.tracked import Tracked
 
 
 class Subgraph(Definition):
-    """Each tensor has a dtype of its own, so of the precision only its `operands` count."""
+    """Each tensor has a dtype of its own, so of the precision only what it declares counts."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Subgraph(Definition):
         self._nodes, self._opset, self._outputs = nodes, opset, outputs
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
-        values = evaluated(self._nodes, self._opset, named, precision.operands)
+        values = evaluated(self._nodes, self._opset, named, precision)
         return tuple(_answer(values[name]) for name in self._outputs)
 
 

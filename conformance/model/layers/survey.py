@@ -19,7 +19,7 @@ from conformance.model.layers.grouping import Layer
 from conformance.model.layers.running import NOT_LOADED, LayerRun, Runner
 from conformance.model.layers.verdicts import LayerVerdict, judged
 from reference.numerics import FORMATS, Array
-from reference.numerics.precision import OPERAND_FORMATS
+from reference.numerics.precision import TF32
 
 Tensors = Mapping[str, Array]
 # From a node's place, and the name and value of one of its outputs, what later nodes are given.
@@ -78,7 +78,7 @@ class Survey:
     def half_the_digits(self) -> float:
         """The relative error that leaves half of the digits of the coarsest reals in the model."""
         forms = [FORMATS[each.name] for each in self.dtypes.values() if each.name in FORMATS]
-        forms += filter(None, [OPERAND_FORMATS.get(self.model.precision)])
+        forms += [TF32] * ("tf32" in self.model.precision)
         return math.sqrt(max((each.u for each in forms), default=FORMATS["float32"].u))
 
     def rests_on_the_runtime(self, name: str) -> bool:

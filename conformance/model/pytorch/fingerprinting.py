@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from conformance.files.arrays import from_tensor
+from conformance.frontends.aten import readers
 from conformance.model.graph.origins import shown
-from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, tensors_in
 from conformance.model.pytorch.watching import CallKey, EachCall, is_library, name_of
 from conformance.model.pytorch.whole import in_float64

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
+from conformance.frontends.aten.modes import Interceptor
 from conformance.model.pytorch import whole
 from conformance.model.pytorch.loading import fresh, mapped, tensors_in
-from conformance.model.pytorch.watching import ORDERINGS, ChanceWatcher, Interceptor, choice_of
+from conformance.model.pytorch.watching import ORDERINGS, ChanceWatcher, choice_of
 from conformance.model.recording.records import TorchModel
 from conformance.model.recording.ties import TieRange
 from reference.numerics import Array

@@ -10,14 +10,14 @@ import torch
 
 from conformance.backends.stages import StageError
 from conformance.files.arrays import from_tensor
+from conformance.frontends.aten import readers
+from conformance.frontends.aten.modes import Interceptor
 from conformance.model.errors import with_place
-from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, base, fresh, tensors_in
 from conformance.model.pytorch.signature import signature
 from conformance.model.pytorch.watching import (
     NO_ARITHMETIC,
     VISION_OPS,
-    Interceptor,
     ModuleTracker,
     is_library,
     name_of,

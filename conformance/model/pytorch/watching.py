@@ -2,15 +2,14 @@
 
 import os
 import sys
-import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
+from conformance.frontends.aten.modes import Interceptor
 from conformance.model.graph.origins import shown
 from conformance.model.pytorch.loading import FlatModel, tensors_in
 from conformance.model.recording.records import Place
@@ -31,20 +30,6 @@ _STEPS = {
 
 CallKey = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
 Handler = Callable[[CallKey, Any, Any, Mapping[str, Any]], Any]
-
-
-class Interceptor(TorchFunctionMode):  # type: ignore[misc]
-    """Inside it, each PyTorch function that Python code calls goes to `call`, but not what those call."""
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = dict(kwargs or {})
-        if function is torch.nn.functional.l1_loss:  # PyTorch leaves out its `weight` here.
-            for frame, _ in traceback.walk_stack(sys._getframe()):
-                if frame.f_code is function.__code__ and frame.f_locals.get("weight") is not None:
-                    kwargs["weight"] = frame.f_locals["weight"]
-        return self.call(function, args, kwargs)
 
 
 class ModuleTracker:

@@ -14,10 +14,11 @@ from conformance.backends.stages import StageError, stage
 from conformance.backends.torch.tracing import at_opset, opset_of
 from conformance.core.values import is_same
 from conformance.files.arrays import from_tensor
+from conformance.frontends.aten import readers
+from conformance.frontends.aten.modes import Interceptor
 from conformance.model.errors import in_full, with_place
-from conformance.model.pytorch import readers
 from conformance.model.pytorch.loading import FlatModel, as_given, fresh, tensors_in
-from conformance.model.pytorch.watching import ChanceWatcher, Interceptor
+from conformance.model.pytorch.watching import ChanceWatcher
 from conformance.model.recording.records import EagerRuns, ExportedFile, TorchModel
 from reference.numerics import Array
 

@@ -1,5 +1,4 @@
 import reference
-from conformance.core.node import same_as
 from conformance.inputs.unary import EXPONENTS
 from conformance.ops import forms_in
 from conformance.ops.elementwise import function_op
@@ -8,7 +7,7 @@ OP = function_op(
     reference.elu,
     EXPONENTS,
     forms=forms_in("activations", "graph", pytorch="torch.nn.functional"),
-    nodes={"Elu": same_as(reference.elu, alpha="alpha")},
+    nodes=["Elu"],
     settings=[{"alpha": 1.0}, {"alpha": -0.3}],
     continuous={"alpha": (0.1, 3.0)},
 )

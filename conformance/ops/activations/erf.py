@@ -7,5 +7,5 @@ OP = function_op(
     reference.erf,
     with_bends(0.92, 3.9, 4.0),
     forms=forms_in("activations", "graph", "te", pytorch="torch"),
-    nodes="Erf",
+    nodes=["Erf"],
 )

@@ -1,5 +1,4 @@
 import reference
-from conformance.core.node import same_as
 from conformance.inputs.unary import with_bends
 from conformance.ops import forms_in
 from conformance.ops.elementwise import function_op
@@ -8,7 +7,7 @@ OP = function_op(
     reference.gelu,
     with_bends(3.0, 5.5, 9.0),
     forms=forms_in("activations", "graph", pytorch="torch.nn.functional"),
-    nodes={"Gelu": same_as(reference.gelu, approximate="approximate")},
+    nodes=["Gelu"],
     settings=[{"approximate": "none"}, {"approximate": "tanh"}],
     opsets=(9, 20),
 )

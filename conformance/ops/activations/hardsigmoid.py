@@ -1,12 +1,11 @@
 import reference
 from conformance.inputs.unary import with_bends
 from conformance.ops import forms_in
-from conformance.ops.activations import nodes
 from conformance.ops.elementwise import function_op
 
 OP = function_op(
     reference.hardsigmoid,
     with_bends(3.0),
     forms=forms_in("activations", "graph", pytorch="torch.nn.functional"),
-    nodes={"HardSigmoid": nodes.hard_sigmoid},
+    nodes=["HardSigmoid"],
 )

@@ -7,6 +7,6 @@ OP = function_op(
     reference.hardswish,
     with_bends(3.0),
     forms=forms_in("activations", "graph", pytorch="torch.nn.functional"),
-    nodes="HardSwish",
+    nodes=["HardSwish"],
     opsets=(9, 14),
 )

@@ -7,5 +7,5 @@ OP = function_op(
     reference.mish,
     with_bends(20.0),
     forms=forms_in("activations", "graph", pytorch="torch.nn.functional"),
-    nodes="Mish",
+    nodes=["Mish"],
 )

@@ -1,14 +1,13 @@
 import reference
 from conformance.inputs.unary import with_bends
 from conformance.ops import forms_in
-from conformance.ops.activations import nodes
 from conformance.ops.elementwise import function_op
 
 OP = function_op(
     reference.softplus,
     with_bends(20.0, 10.0, 0.5),
     forms=forms_in("activations", "graph", "te", pytorch="torch.nn.functional"),
-    nodes={"Softplus": nodes.softplus},
+    nodes=["Softplus"],
     settings=[
         {"beta": 1.0, "threshold": 20.0},
         {"beta": 2.0, "threshold": 1.0},

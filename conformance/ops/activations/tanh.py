@@ -7,5 +7,5 @@ OP = function_op(
     reference.tanh,
     with_bends(0.0004, 0.625, 9.0),
     forms=forms_in("activations", "graph", "te", pytorch="torch"),
-    nodes="Tanh",
+    nodes=["Tanh"],
 )

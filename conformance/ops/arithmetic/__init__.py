@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from conformance.core.node import Recognition
 from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs import regimes, shapes
 from conformance.inputs.draw import Draw
@@ -35,7 +34,7 @@ def related(draw: Draw) -> tuple[Array, Array]:
 def binary_op(
     definition: Definition,
     forms: Mapping[str, str],
-    nodes: Mapping[str, Recognition],
+    nodes: Sequence[str],
     attrs: Mapping[str, Sequence[Any]] | None = None,
     values: Callable[[Draw], tuple[Array, Array]] = related,
     **traits: Any,

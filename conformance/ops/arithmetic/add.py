@@ -1,11 +1,10 @@
 import reference
-from conformance.core.node import same_as
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
 
 OP = binary_op(
     reference.add,
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    {"Add": same_as(reference.add)},
+    ["Add"],
     {"alpha": (1.0, -0.3)},
 )

@@ -9,5 +9,5 @@ OP = function_op(
     reference.cos,
     with_bends(*(math.pi / 2 * turns for turns in (1, 2, 3, 4, 201, 20_001))),
     forms=forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    nodes="Cos",
+    nodes=["Cos"],
 )

@@ -1,12 +1,11 @@
 import reference
-from conformance.core.node import same_as
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
 
 OP = binary_op(
     reference.div,
     forms_in("arithmetic", "pytorch", "graph", "te"),
-    {"Div": same_as(reference.div)},
+    ["Div"],
     {"rounding_mode": (None, "floor", "trunc")},
     aten=("div", "divide", "true_divide"),
 )

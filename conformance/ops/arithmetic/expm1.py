@@ -7,5 +7,5 @@ OP = function_op(
     reference.expm1,
     EXPONENTS,
     forms=forms_in("arithmetic", "graph", pytorch="torch"),
-    nodes="Expm1",
+    nodes=["Expm1"],
 )

@@ -8,5 +8,5 @@ OP = function_op(
     reference.log,
     (*with_bends(1.0), *POSITIVE),
     forms=forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    nodes="Log",
+    nodes=["Log"],
 )

@@ -8,5 +8,5 @@ OP = function_op(
     reference.log1p,
     (*with_bends(1.0), *POSITIVE),
     forms=forms_in("arithmetic", "graph", pytorch="torch"),
-    nodes="Log1p",
+    nodes=["Log1p"],
 )

@@ -1,7 +1,6 @@
 import numpy as np
 
 import reference
-from conformance.core.node import same_as
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
@@ -23,6 +22,6 @@ def _values(draw: Draw) -> tuple[Array, Array]:
 OP = binary_op(
     reference.pow,
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    {"Pow": same_as(reference.pow)},
+    ["Pow"],
     values=_values,
 )

@@ -9,5 +9,5 @@ OP = function_op(
     reference.sin,
     with_bends(*(math.pi / 2 * turns for turns in (1, 2, 3, 4, 200, 20_000))),
     forms=forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    nodes="Sin",
+    nodes=["Sin"],
 )

@@ -8,5 +8,5 @@ OP = function_op(
     reference.sqrt,
     (*regimes.EVERYTHING, *POSITIVE),
     forms=forms_in("arithmetic", "graph", "te", pytorch="torch"),
-    nodes="Sqrt",
+    nodes=["Sqrt"],
 )

@@ -54,4 +54,5 @@ OP = Op(
             },
         )
     ],
+    nodes=["SoftmaxCrossEntropyLoss"],
 )

@@ -27,4 +27,5 @@ OP = Op(
             FURTHER_SHAPES, {"reduction": ("mean", "none", "sum"), "ignore_index": (2, 255, -100)}
         )
     ],
+    nodes=["NegativeLogLikelihoodLoss"],
 )

@@ -45,4 +45,5 @@ OP = Op(
         )
     ],
     longest={"n": 1103},
+    nodes=["NonMaxSuppression"],
 )

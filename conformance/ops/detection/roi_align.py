@@ -137,4 +137,5 @@ OP = Op(
     ],
     # bfloat16 holds a batch index up to 256.
     longest={"n": 256, "k": 301, "c": 1103, "h": 1103, "w": 1103},
+    nodes=["RoiAlign"],
 )

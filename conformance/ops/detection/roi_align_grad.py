@@ -30,5 +30,5 @@ OP = replace(
         _space((1, 2), mode=("avg", "max"), spatial_scale=(1 / 16, 1.5), sampling_ratio=(0, 3))
     ],
     longest={"n": 256, "k": 131, "c": 301, "h": 301, "w": 301},
-    nodes={},
+    nodes=(),
 )

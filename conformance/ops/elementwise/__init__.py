@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from conformance.core.node import Recognition, same_as
 from conformance.core.op import Input, Op, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
@@ -23,6 +22,7 @@ def unary_op(
     definition: Definition,
     values: Sequence[Regime] = regimes.EVERYTHING,
     forms: Mapping[str, str] = FORMS,
+    **traits: Any,
 ) -> Op:
     def draw(draw: Draw) -> dict[str, Array]:
         settle(draw)
@@ -30,7 +30,9 @@ def unary_op(
 
     inputs, spaces = {"input": Input()}, [Space([{"input": _SHAPE}])]
     further = [Space([{"input": shape} for shape in _FURTHER_SHAPES])]
-    return Op(definition, inputs, spaces, draw, forms, _OPSETS, exhaustive=True, further=further)
+    return Op(
+        definition, inputs, spaces, draw, forms, _OPSETS, exhaustive=True, further=further, **traits
+    )
 
 
 def gradient_op(definition: Definition, values: Sequence[Regime]) -> Op:
@@ -54,26 +56,20 @@ def function_op(
     values: Sequence[Regime] = regimes.EVERYTHING,
     *,
     forms: Mapping[str, str],
-    nodes: Mapping[str, Recognition] | str = "",
     settings: Sequence[Mapping[str, Any]] = (),
     opsets: Sequence[int] = _OPSETS,
     **traits: Any,
 ) -> Op:
-    """`nodes` may be the type of a node that is the op as it stands. Each of `settings` is one
-    choice of attributes.
-    """
+    """Each of `settings` is one choice of attributes."""
     plain = unary_op(definition, values, forms)
     spaces = [
         Space([{"input": _SHAPE}], {name: [value] for name, value in each.items()})
         for each in settings
     ]
-    known = {nodes: same_as(definition)} if isinstance(nodes, str) and nodes else nodes or {}
     further = [replace(space, attrs=spaces[0].attrs if spaces else {}) for space in plain.further]
     traits = {
         "aten": [definition.name],
         "longest": {"d1": 4099, "d2": 4099, "d3": 301, "d4": 301, "d5": 301},
         **traits,
     }
-    return replace(
-        plain, spaces=spaces or plain.spaces, further=further, opsets=opsets, nodes=known, **traits
-    )
+    return replace(plain, spaces=spaces or plain.spaces, further=further, opsets=opsets, **traits)

@@ -39,4 +39,5 @@ OP = Op(
             ]
         )
     ],
+    nodes=["PRelu"],
 )

@@ -1,4 +1,4 @@
 import reference
 from conformance.ops.elementwise import unary_op
 
-OP = unary_op(reference.relu)
+OP = unary_op(reference.relu, nodes=["Relu"])

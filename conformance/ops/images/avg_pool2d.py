@@ -3,7 +3,7 @@ from conformance.core.op import Op, Space
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops import forms_in
-from conformance.ops.images import BATCH, IMAGE, LONGEST, SINGLE, choice, nodes, pooled_sizes
+from conformance.ops.images import BATCH, IMAGE, LONGEST, SINGLE, choice, pooled_sizes
 from reference.numerics import Array
 
 
@@ -51,5 +51,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["avg_pool2d"],
-    nodes={"AveragePool": nodes.average_pool},
+    nodes=["AveragePool"],
 )

@@ -5,7 +5,7 @@ from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs import regimes, shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
-from conformance.ops.images import LONGEST, choice, nodes
+from conformance.ops.images import LONGEST, choice
 from reference.numerics import Array
 
 _PLANE: Shapes = {"input": (2, 3, 4, 5), "grid": (2, 6, 7, 2)}
@@ -70,5 +70,5 @@ OP = Op(
     ],
     longest=LONGEST | {"d": 64, "h": 64, "w": 131},
     aten=["grid_sample"],
-    nodes={"GridSample": nodes.grid_sample},
+    nodes=["GridSample"],
 )

@@ -8,7 +8,6 @@ from conformance.inputs.operands import terms
 from conformance.ops import forms_in
 from conformance.ops.forms.arguments import each
 from conformance.ops.images import BATCH, LONGEST, choice
-from conformance.ops.images.resize import resize
 from reference.numerics import Array
 
 _LINE: Shapes = {"input": (2, 3, 8)}
@@ -68,5 +67,5 @@ OP = Op(
     ],
     longest=LONGEST | {"W": 301},
     aten=["interpolate"],
-    nodes={"Resize": resize, "Upsample": resize},
+    nodes=["Resize", "Upsample"],
 )

@@ -3,7 +3,7 @@ from conformance.core.op import Op, Space
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import candidates
 from conformance.ops import forms_in
-from conformance.ops.images import BATCH, IMAGE, LONGEST, SINGLE, choice, nodes, pooled_sizes
+from conformance.ops.images import BATCH, IMAGE, LONGEST, SINGLE, choice, pooled_sizes
 from reference.numerics import Array
 
 
@@ -41,5 +41,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["max_pool2d", "max_pool2d_with_indices"],
-    nodes={"MaxPool": nodes.max_pool},
+    nodes=["MaxPool"],
 )

@@ -7,7 +7,7 @@ from conformance.core.op import Input, Op, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
-from conformance.ops.images import BATCH, LONGEST, choice, nodes
+from conformance.ops.images import BATCH, LONGEST, choice
 from reference.numerics import Array
 
 
@@ -49,5 +49,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["pad"],
-    nodes={"Pad": nodes.pad},
+    nodes=["Pad"],
 )

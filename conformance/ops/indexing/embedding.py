@@ -2,13 +2,11 @@ import numpy as np
 
 import reference
 from conformance.core.dtypes import INDICES
-from conformance.core.node import Node
 from conformance.core.op import Arguments, Input, Op, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from reference.numerics import Array
-from reference.numerics.definition import Output
 
 
 def _draw(draw: Draw) -> dict[str, Array]:
@@ -27,10 +25,6 @@ def _smaller(given: Arguments) -> list[Arguments]:
     used, renumbered = np.unique(given.inputs["input"], return_inverse=True)
     named = renumbered.reshape(given.inputs["input"].shape).astype(given.inputs["input"].dtype)
     return [given.with_inputs(input=named, weight=given.inputs["weight"][used])]
-
-
-def _gather(node: Node) -> Output:
-    return node[0].moved(lambda array: np.take(array, node[1], node.attrs["axis"]))
 
 
 OP = Op(
@@ -54,5 +48,5 @@ OP = Op(
     longest={"d1": 1103, "d2": 301, "d3": 64, "width": 4099},
     main="weight",
     aten=["embedding"],
-    nodes={"Gather": _gather},
+    nodes=["Gather"],
 )

@@ -1,17 +1,12 @@
-import numpy as np
-
 import reference
-from conformance.core.node import Node
 from conformance.core.op import Input, Op, Shapes, Space
 from conformance.inputs import shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import candidates, terms
 from conformance.ops import forms_in
-from reference.numerics import Array, domain
-from reference.numerics.definition import Output
+from reference.numerics import Array
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
-_ONNX = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
 
 def _draw(draw: Draw) -> dict[str, Array]:
@@ -33,19 +28,6 @@ def _draw(draw: Draw) -> dict[str, Array]:
     values = candidates if draw.attrs["reduce"] in ("amax", "amin") else terms
     index = draw.rng.integers(draw.sizes[own[along]], size=draw.shape("index"))
     return {"input": values(draw, "input"), "index": index, "src": values(draw, "src")}
-
-
-def _scatter_elements(node: Node) -> Output:
-    x, axis, reduction = node[0], node.attrs["axis"], node.attrs.get("reduction", "none")
-    index = node[1] % x.shape[axis]
-    if reduction in _ONNX:
-        return reference.scatter_reduce.formula(
-            node.p, x, index, node[2], dim=axis, reduce=_ONNX[reduction]
-        )
-    domain.require((np.diff(np.sort(index, axis), axis=axis) > 0).all(), "it writes a place twice")
-    return reference.scatter_reduce.formula(
-        node.p, x, index, node[2], dim=axis, reduce="amax", include_self=False
-    )
 
 
 def _rank(rank: int) -> Shapes:
@@ -81,5 +63,5 @@ OP = Op(
     ],
     longest=dict.fromkeys("abcijkxyz", 301),
     aten=["scatter_reduce"],
-    nodes={"ScatterElements": _scatter_elements},
+    nodes=["ScatterElements"],
 )

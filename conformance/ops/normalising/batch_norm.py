@@ -5,7 +5,6 @@ from conformance.ops.normalising import (
     CHANNELS,
     LONGEST,
     fewer_groups,
-    nodes,
     over_pixels,
     with_parameters,
 )
@@ -41,5 +40,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["batch_norm"],
-    nodes={"BatchNormalization": nodes.batch_normalization},
+    nodes=["BatchNormalization"],
 )

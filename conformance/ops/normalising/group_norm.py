@@ -5,7 +5,6 @@ from conformance.ops.normalising import (
     CHANNELS,
     LONGEST,
     fewer_groups,
-    nodes,
     over_pixels,
     with_parameters,
 )
@@ -32,5 +31,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["group_norm"],
-    nodes={"GroupNormalization": nodes.group_normalization},
+    nodes=["GroupNormalization"],
 )

@@ -5,7 +5,6 @@ from conformance.ops.normalising import (
     CHANNELS,
     LONGEST,
     fewer_groups,
-    nodes,
     over_pixels,
     with_parameters,
 )
@@ -37,5 +36,5 @@ OP = Op(
     ],
     longest=LONGEST,
     aten=["instance_norm"],
-    nodes={"InstanceNormalization": nodes.instance_normalization},
+    nodes=["InstanceNormalization"],
 )

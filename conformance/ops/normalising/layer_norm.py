@@ -1,7 +1,7 @@
 import reference
 from conformance.core.op import Input, Op
 from conformance.ops import forms_in
-from conformance.ops.normalising import last_axes_space, nodes, normalized_axes, over_last_axes
+from conformance.ops.normalising import last_axes_space, normalized_axes, over_last_axes
 
 OP = Op(
     reference.layer_norm,
@@ -25,5 +25,5 @@ OP = Op(
     ],
     longest=dict.fromkeys(("d2", "d3", "d4"), 131),
     aten=["layer_norm"],
-    nodes={"LayerNormalization": nodes.layer_normalization},
+    nodes=["LayerNormalization"],
 )

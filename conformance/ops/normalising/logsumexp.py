@@ -4,7 +4,6 @@ from conformance.inputs import shapes
 from conformance.ops import forms_in
 from conformance.ops.normalising import masked_logits
 from conformance.ops.reductions import FURTHER_AXES, MATRIX, OVER_AXES, rows_op
-from conformance.ops.reductions.nodes import reducing
 
 OP = rows_op(
     reference.logsumexp,
@@ -13,6 +12,6 @@ OP = rows_op(
     lengths=shapes.VOCABULARY,
     further=FURTHER_AXES,
     forms=forms_in("normalising", "graph", pytorch="torch"),
-    nodes={"ReduceLogSumExp": reducing(reference.logsumexp)},
+    nodes=["ReduceLogSumExp"],
     opsets=(9,),
 )

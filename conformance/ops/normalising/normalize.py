@@ -7,7 +7,7 @@ from conformance.core.op import Space
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops import forms_in
-from conformance.ops.normalising import NORMALISED, nodes
+from conformance.ops.normalising import NORMALISED
 from conformance.ops.reductions import CUBE, IMAGES, MATRIX, rows_op
 from reference.numerics import Array
 
@@ -31,7 +31,7 @@ OP = rows_op(
     lambda attrs: int(attrs["p"] == math.inf),
     further=[Space([IMAGES], {"p": (2.0, 0.5, 1.5), "dim": (1, 0, (-2, -1))})],
     forms=forms_in("normalising", "graph", pytorch="torch.nn.functional"),
-    nodes={"LpNormalization": nodes.lp_normalization},
+    nodes=["LpNormalization"],
     opsets=(9,),
     continuous={"p": (0.5, 4.0)},
 )

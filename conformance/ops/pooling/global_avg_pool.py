@@ -32,4 +32,5 @@ OP = Op(
     draw=_draw,
     forms=forms_in("pooling", "pytorch", "graph", "te"),
     opsets=(9,),
+    nodes=["GlobalAveragePool"],
 )

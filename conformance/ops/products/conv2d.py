@@ -1,7 +1,7 @@
 import reference
 from conformance.core.op import Input, Op
 from conformance.ops import forms_in
-from conformance.ops.products import CONVOLVED, convolution_space, convolved, nodes
+from conformance.ops.products import CONVOLVED, convolution_space, convolved
 
 OP = Op(
     reference.conv2d,
@@ -34,5 +34,5 @@ OP = Op(
     ],
     longest={"N": 64, "H": 131, "W": 301},
     aten=["conv2d"],
-    nodes={"Conv": nodes.conv},
+    nodes=["Conv"],
 )

@@ -7,7 +7,7 @@ from conformance.inputs.draw import Draw
 from conformance.inputs.operands import all_terms
 from conformance.ops import forms_in
 from conformance.ops.forms.arguments import each
-from conformance.ops.products import CONVOLVED, convolution_space, nodes
+from conformance.ops.products import CONVOLVED, convolution_space
 from reference.numerics import Array
 
 
@@ -51,5 +51,5 @@ OP = Op(
     ],
     longest={"N": 64, "H": 64, "W": 131},
     aten=["conv_transpose2d"],
-    nodes={"ConvTranspose": nodes.conv_transpose},
+    nodes=["ConvTranspose"],
 )

@@ -1,7 +1,7 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.ops import forms_in
-from conformance.ops.products import nodes, over_k
+from conformance.ops.products import over_k
 
 OP = Op(
     reference.linear,
@@ -31,5 +31,5 @@ OP = Op(
     ],
     longest={"o": 1103, "k": 4099, "d1": 1103, "d2": 131, "d3": 131},
     aten=["linear"],
-    nodes={"Gemm": nodes.gemm},
+    nodes=["Gemm"],
 )

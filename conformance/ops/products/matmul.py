@@ -1,5 +1,4 @@
 import reference
-from conformance.core.node import same_as
 from conformance.core.op import Input, Op, Space
 from conformance.ops import forms_in
 from conformance.ops.products import over_k
@@ -32,5 +31,5 @@ OP = Op(
     ],
     longest={"m": 1103, "n": 1103, "k": 4099, "d1": 131, "d2": 131},
     aten=("matmul", "mm", "bmm"),
-    nodes={"MatMul": same_as(reference.matmul)},
+    nodes=["MatMul"],
 )

@@ -7,7 +7,6 @@ from conformance.inputs import regimes, shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import terms
 from conformance.ops import forms_in
-from conformance.ops.products import nodes
 from reference.numerics import Array
 
 
@@ -81,5 +80,5 @@ OP = Op(
     ],
     longest={"n": 64, "l": 301, "s": 1103},
     aten=["scaled_dot_product_attention"],
-    nodes={"Attention": nodes.attention},
+    nodes=["Attention"],
 )

@@ -2,7 +2,7 @@ import reference
 from conformance.core.op import Space
 from conformance.inputs.operands import candidates
 from conformance.ops import forms_in
-from conformance.ops.reductions import FURTHER_AXES, MATRIX, OVER_AXES, nodes, rows_op
+from conformance.ops.reductions import FURTHER_AXES, MATRIX, OVER_AXES, rows_op
 
 OP = rows_op(
     reference.amax,
@@ -11,6 +11,6 @@ OP = rows_op(
     lambda attrs: 1,
     further=FURTHER_AXES,
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
-    nodes={"ReduceMax": nodes.reducing(reference.amax)},
+    nodes=["ReduceMax"],
     opsets=(9,),
 )

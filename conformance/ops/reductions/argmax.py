@@ -3,7 +3,7 @@ from conformance.core.op import Space
 from conformance.inputs import shapes
 from conformance.inputs.operands import candidates
 from conformance.ops import forms_in
-from conformance.ops.reductions import CUBE, FURTHER_AXIS, OVER_AXES, nodes, rows_op
+from conformance.ops.reductions import CUBE, FURTHER_AXIS, OVER_AXES, rows_op
 
 OP = rows_op(
     reference.argmax,
@@ -13,6 +13,6 @@ OP = rows_op(
     shapes.VOCABULARY,
     further=FURTHER_AXIS,
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
-    nodes={"ArgMax": nodes.arg_max},
+    nodes=["ArgMax"],
     opsets=(9, 12),
 )

@@ -1,12 +1,12 @@
 import reference
 from conformance.ops import forms_in
-from conformance.ops.reductions import ALONG_AN_AXIS, FURTHER_AXIS, nodes, rows_op
+from conformance.ops.reductions import ALONG_AN_AXIS, FURTHER_AXIS, rows_op
 
 OP = rows_op(
     reference.cumsum,
     ALONG_AN_AXIS,
     further=FURTHER_AXIS,
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
-    nodes={"CumSum": nodes.cum_sum},
+    nodes=["CumSum"],
     opsets=(11, 14),
 )

@@ -1,13 +1,13 @@
 import reference
 from conformance.ops import forms_in
-from conformance.ops.reductions import FURTHER_AXES, OVER_AXES, nodes, rows_op
+from conformance.ops.reductions import FURTHER_AXES, OVER_AXES, rows_op
 
 OP = rows_op(
     reference.sum,
     OVER_AXES,
     further=FURTHER_AXES,
     forms=forms_in("reductions", "pytorch", "graph", "te"),
-    nodes={"ReduceSum": nodes.reducing(reference.sum)},
+    nodes=["ReduceSum"],
     opsets=(9, 13),
     reduction=lambda attrs: "sum",
 )

@@ -3,7 +3,7 @@ from conformance.core.op import Space
 from conformance.inputs import shapes
 from conformance.inputs.operands import candidates
 from conformance.ops import forms_in
-from conformance.ops.reductions import CUBE, IMAGES, LINE, MATRIX, nodes, rows_op
+from conformance.ops.reductions import CUBE, IMAGES, LINE, MATRIX, rows_op
 
 OP = rows_op(
     reference.topk,
@@ -16,6 +16,6 @@ OP = rows_op(
     shapes.VOCABULARY,
     further=[Space([LINE, IMAGES], {"k": (0, 3, 50), "dim": (0, -1), "largest": (True, False)})],
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
-    nodes={"TopK": nodes.top_k},
+    nodes=["TopK"],
     opsets=(9, 10, 11),
 )

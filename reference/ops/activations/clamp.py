@@ -1,8 +1,7 @@
 from reference.numerics import Definition, Precision, domain
 from reference.numerics.named import Values, read
-from reference.numerics.selections import maximum, minimum
 from reference.numerics.tracked import Tracked
-from reference.shared.activations import or_as_it_is
+from reference.shared.activations import clipped, or_as_it_is
 
 
 @Definition
@@ -16,8 +15,7 @@ def clamp(
 
     Bound: exact, but that a limit is rounded to the dtype.
     """
-    found = x = read(p, "input", input)
+    x = read(p, "input", input)
     domain.require(min is not None or max is not None, "min or max must be given")
-    found = found if min is None else maximum(found, domain.number("min", min))
-    found = found if max is None else minimum(found, domain.number("max", max))
-    return or_as_it_is(found, x)
+    limits = (v if v is None else domain.number(k, v) for k, v in (("min", min), ("max", max)))
+    return or_as_it_is(clipped(x, *limits), x)

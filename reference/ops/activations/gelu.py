@@ -2,8 +2,8 @@ import numpy as np
 
 from reference.numerics import Definition, Precision, domain
 from reference.numerics.arithmetic import add, divide, multiply
-from reference.numerics.functions import FUNCTIONS
-from reference.numerics.named import Values, or_not_finite, picked, read
+from reference.numerics.functions import FUNCTIONS, sigmoid
+from reference.numerics.named import Values, narrowed, or_not_finite, picked, read, wide
 from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped, gated
 
@@ -35,7 +35,9 @@ def gelu(p: Precision, input: Values, *, approximate: str = "none") -> Tracked:
             multiply(multiply(near, near), near), Tracked.constant(p, p.work("0.044715"))
         )
         inner = multiply(add(near, cube), Tracked.constant(p, np.sqrt(2 / np.arctan(p.work(1)))))
-        gate = FUNCTIONS["sigmoid"](inner).within(p.error(1, functions=1) / 2)
+        gate = narrowed(sigmoid(read(wide(p), "input", inner)), p).within(
+            p.error(1, functions=1) / 2
+        )
     closed = Tracked.exact(p, gate.value * (x.value > -_FAR))
     left = gate.size * (x.value > -_VANISHED)
     gate = picked(x.value + x.radius < -_SATURATED, closed.within(left, 1), gate)

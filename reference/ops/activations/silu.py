@@ -1,7 +1,8 @@
 from reference.numerics import Definition, Precision
+from reference.numerics.functions import sigmoid
 from reference.numerics.named import Values, read
 from reference.numerics.tracked import Tracked
-from reference.shared.activations import gated, logistic
+from reference.shared.activations import gated, or_closed
 
 
 @Definition
@@ -10,7 +11,7 @@ def silu(p: Precision, input: Values) -> Tracked:
 
     Domain: any input. At −inf, NaN conforms beside 0.
 
-    Bound: relative: that of `sigmoid`, and one rounding.
+    Bound: relative: that of `sigmoid`, and one rounding. Where e⁻ˣ overflows the dtype, 0 conforms too.
     """
     x = read(p, "input", input)
-    return gated(x, logistic(x))
+    return or_closed(gated(x, sigmoid(x)), x)

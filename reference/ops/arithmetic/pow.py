@@ -18,7 +18,7 @@ def pow(p: Precision, input: Values, exponent: Values) -> Tracked:
     One of ±½ may be a square root, which is NaN at −inf.
     """
     a, b = operands(p, input, exponent, "exponent")
-    found = only_step(power(a, b.reshape() if b.value.size == 1 else b), a, b).reshape(
-        *np.broadcast_shapes(a.shape, b.shape)
-    )
-    return or_not_finite(found, np.isneginf(a.value) & (np.abs(b.value) == 0.5))
+    found = power(a, b.reshape() if b.value.size == 1 else b)
+    found = found.reshape(*np.broadcast_shapes(a.shape, b.shape))
+    rooted = np.isneginf(a.value) & (np.abs(b.value) == 0.5)
+    return only_step(or_not_finite(found, rooted), a, b, where=~rooted)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.factors import times
 from reference.numerics.terms import total
 from reference.numerics.tracked import Tracked
@@ -12,7 +12,7 @@ from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import log_softmax, rows_of
 
 
-@Definition
+@ByHand
 def cross_entropy(
     p: Precision,
     input: ArrayLike,

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.numerics.factors import times
 from reference.numerics.named import read
 from reference.numerics.tracked import Tracked
@@ -12,7 +12,7 @@ from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import rows_of, softmax
 
 
-@Definition
+@ByHand
 def cross_entropy_grad(
     p: Precision,
     grad_output: ArrayLike,

@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.shared.classes import Batch, reduced_by_weight, surprise
 
 
-@Definition
+@ByHand
 def nll_loss(
     p: Precision,
     input: ArrayLike,

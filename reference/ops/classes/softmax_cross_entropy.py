@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.numerics.terms import total
 from reference.shared.classes import only, surprise
 from reference.shared.softmax import log_softmax, rows_of, softmax
 
 
-@Definition
+@ByHand
 def softmax_cross_entropy(
     p: Precision,
     logits: ArrayLike,

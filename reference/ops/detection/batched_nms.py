@@ -2,12 +2,12 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from reference.numerics import Definition, Discrete, Precision, domain
+from reference.numerics import ByHand, Discrete, Precision, domain
 from reference.shared.boxes import Boxes
 from reference.shared.suppression import Suppression
 
 
-@Definition
+@ByHand
 def batched_nms(
     p: Precision, boxes: ArrayLike, scores: ArrayLike, idxs: ArrayLike, *, iou_threshold: float
 ) -> Discrete:

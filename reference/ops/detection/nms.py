@@ -1,11 +1,11 @@
 from numpy.typing import ArrayLike
 
-from reference.numerics import Definition, Discrete, Precision, domain
+from reference.numerics import ByHand, Discrete, Precision, domain
 from reference.shared.boxes import Boxes
 from reference.shared.suppression import Suppression
 
 
-@Definition
+@ByHand
 def nms(
     p: Precision,
     boxes: ArrayLike,

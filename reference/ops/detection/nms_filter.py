@@ -1,12 +1,12 @@
 from numpy.typing import ArrayLike
 
-from reference.numerics import Definition, Discrete, Precision
+from reference.numerics import ByHand, Discrete, Precision
 from reference.shared.best_boxes import Filter
 from reference.shared.boxes import Boxes
 from reference.shared.suppression import Suppression
 
 
-@Definition
+@ByHand
 def nms_filter(
     p: Precision,
     boxes: ArrayLike,

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.shared.regions import Regions
 from reference.shared.sampling import Samples
 
 
-@Definition
+@ByHand
 def roi_align(
     p: Precision,
     input: ArrayLike,

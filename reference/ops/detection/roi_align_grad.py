@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.numerics.tracked import finite
 from reference.ops.detection.roi_align import regions_of
 from reference.shared.sampling import Samples
 
 
-@Definition
+@ByHand
 def roi_align_grad(
     p: Precision,
     grad_output: ArrayLike,

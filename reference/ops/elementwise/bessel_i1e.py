@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision
+from reference.numerics import Array, Bounded, ByHand, Precision
 
 # At 25 the last term of each series is below 2⁻⁶⁴ of its sum, and the asymptotic terms still fall.
 _SPLIT = 25
@@ -10,7 +10,7 @@ _ASYMPTOTIC_TERMS = 36
 _EVALUATION_ROUNDINGS = 4 * 30 + 8
 
 
-@Definition
+@ByHand
 def bessel_i1e(p: Precision, input: ArrayLike) -> Bounded:
     """`e^−|x|·I₁(x)`, the scaled modified Bessel function of the first kind and order 1. It is odd,
     near x/2 for small x, and 0 at both infinities.

@@ -1,13 +1,11 @@
-from dataclasses import replace
-
-from numpy.typing import ArrayLike
-
-from reference.numerics import Bounded, Definition, Precision, functions
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values
 from reference.numerics.tracked import Tracked
+from reference.shared.activations import function_of
 
 
 @Definition
-def exp(p: Precision, input: ArrayLike) -> Bounded:
+def exp(p: Precision, input: Values) -> Tracked:
     """`eˣ`.
 
     Domain: any input.
@@ -16,5 +14,4 @@ def exp(p: Precision, input: ArrayLike) -> Bounded:
     `2^(x·log₂e)`. A subnormal result may be flushed. Past the dtype's range the result must be
     infinite.
     """
-    found = functions.exp(Tracked.exact(p, p.real("input", input)))
-    return replace(found.bounded(), overflows=False)  # No later step can turn +inf into NaN.
+    return function_of(p, "exp", input)

@@ -1,12 +1,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.factors import times
-from reference.shared.elementwise import exponent_error
+from reference.numerics.functions import exponent_error
 
 
-@Definition
+@ByHand
 def exp_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded:
     """`g·eˣ`, the gradient of `exp`.
 
@@ -23,11 +23,12 @@ def exp_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded:
     value = np.where(np.isinf(g) & np.isfinite(x), g, times(g, power))
     value = np.where(np.isinf(g) & np.isneginf(x), 0, value)
     scale = np.abs(value)
-    relative = p.error(1, functions=1) + exponent_error(p, x)
+    slip = p.u_acc * exponent_error(x)
     return Bounded(
         value=value,
         scale=scale,
-        bound=relative * scale + p.tiny * (1 + np.where(np.isinf(g), 0, np.abs(g))),
+        bound=(p.error(1, functions=1) + slip) * scale
+        + p.tiny * (1 + np.where(np.isinf(g), 0, np.abs(g))),
         indeterminate=((g == 0) & np.isinf(power)) | (np.isinf(g) & (power < 2 * p.tiny)),
-        overflows=p.overflows(power * (1 + exponent_error(p, x))),
+        overflows=p.overflows(power * (1 + slip)),
     )

@@ -1,15 +1,14 @@
-from numpy.typing import ArrayLike
-
 from reference.numerics import Definition, Precision
+from reference.numerics.named import Values, read
 from reference.numerics.tracked import Tracked
 
 
 @Definition
-def neg(p: Precision, input: ArrayLike) -> Tracked:
+def neg(p: Precision, input: Values) -> Tracked:
     """`−x`.
 
     Domain: any input.
 
     Bound: exact. The sign of a zero is not judged.
     """
-    return -Tracked.exact(p, p.real("input", input))
+    return -read(p, "input", input)

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 
 
-@Definition
+@ByHand
 def quantized_sigmoid(
     p: Precision,
     input: ArrayLike,

@@ -1,13 +1,12 @@
-from numpy.typing import ArrayLike
-
-from reference.numerics import Bounded, Definition, Precision
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values, read
 from reference.numerics.selections import maximum
 from reference.numerics.tracked import Tracked
-from reference.shared.elementwise import or_passed_through
+from reference.shared.activations import or_let_through
 
 
 @Definition
-def relu(p: Precision, input: ArrayLike) -> Bounded:
+def relu(p: Precision, input: Values) -> Tracked:
     """`max(x, 0)`. NaN propagates.
 
     Domain: any input.
@@ -15,5 +14,5 @@ def relu(p: Precision, input: ArrayLike) -> Bounded:
     Bound: exact. The sign of a zero is not judged. A comparison may read a negative subnormal as
     zero, and so let it through.
     """
-    x = Tracked.exact(p, p.real("input", input))
-    return or_passed_through(p, maximum(x, 0).bounded(), x.value)
+    x = read(p, "input", input)
+    return or_let_through(maximum(x, 0), x)

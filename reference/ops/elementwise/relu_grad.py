@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.selections import where
 from reference.numerics.tracked import Tracked
 
 
-@Definition
+@ByHand
 def relu_grad(p: Precision, grad_output: ArrayLike, input: ArrayLike) -> Bounded:
     """The gradient of `relu`: g where x > 0, and 0 elsewhere, at x = 0 too.
 

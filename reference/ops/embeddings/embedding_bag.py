@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.numerics.terms import total
 
 
-@Definition
+@ByHand
 def embedding_bag(
     p: Precision,
     weight: ArrayLike,

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Definition, Precision, domain
+from reference.numerics import Array, ByHand, Precision, domain
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import picked, read
 from reference.numerics.sums import total
@@ -10,7 +10,7 @@ from reference.ops.embeddings.embedding_bag import bag_slots, embedding_bag
 from reference.shared.scattering import by_place
 
 
-@Definition
+@ByHand
 def embedding_bag_grad(
     p: Precision,
     grad_output: ArrayLike,

@@ -2,7 +2,7 @@ from reference.numerics import Definition, Precision, domain
 from reference.numerics.named import Values, read
 from reference.numerics.tracked import Tracked
 from reference.shared.convolutions import Sizes
-from reference.shared.pooling import sliding
+from reference.shared.pooling import image_sizes, sliding
 
 
 @Definition
@@ -29,14 +29,11 @@ def avg_pool2d(
     Conventions: ONNX's AveragePool leaves the padding out by default.
     """
     x = read(p, "input", input)
-    windows = sliding(x, kernel_size, stride, padding, 1, ceil_mode)
+    windows = sliding(image_sizes(x), kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override is not None:
         domain.require(
             domain.whole("divisor_override", divisor_override), "divisor_override must not be 0"
         )
         return windows.means(x, divisor_override)
-    if not domain.flag("count_include_pad", count_include_pad):
-        return windows.means(x)
-    return windows.means(
-        x, windows.within([(side, side) for side in domain.sizes("padding", padding, 2, 0)]).sum(-1)
-    )
+    counts_padding = domain.flag("count_include_pad", count_include_pad)
+    return windows.means(x, windows.counts(padding if counts_padding else 0))

@@ -3,9 +3,8 @@ import numpy as np
 from reference.numerics import Array, Definition, Discrete, Precision, domain
 from reference.numerics.named import Values
 from reference.numerics.tracked import Tracked
-from reference.shared.activations import or_as_it_is
 from reference.shared.convolutions import Sizes
-from reference.shared.pooling import sliding
+from reference.shared.pooling import image_sizes, sliding
 from reference.shared.rows import ordered
 
 
@@ -34,9 +33,8 @@ def max_pool2d(
     Conventions: ONNX's MaxPool counts places across the whole batch.
     """
     x = ordered(p, input)
-    windows = sliding(x, kernel_size, stride, padding, dilation, ceil_mode)
+    windows = sliding(image_sizes(x), kernel_size, stride, padding, dilation, ceil_mode)
     found = windows.maxima(x)
-    found = or_as_it_is(found, found)
     if not domain.flag("return_indices", return_indices):
         return found
     best = (windows.of(x, -np.inf).value == found.value[..., None]) & windows.inside

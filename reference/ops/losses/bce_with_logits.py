@@ -1,13 +1,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.factors import times
 from reference.numerics.terms import reduced
 from reference.shared.logistic import bce_operands
 
 
-@Definition
+@ByHand
 def bce_with_logits(
     p: Precision,
     input: ArrayLike,

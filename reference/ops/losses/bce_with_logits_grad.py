@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.factors import product, times, upstream
 from reference.shared.logistic import bce_operands
 
 
-@Definition
+@ByHand
 def bce_with_logits_grad(
     p: Precision,
     grad_output: ArrayLike,

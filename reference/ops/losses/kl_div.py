@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.terms import reduced
 
 
-@Definition
+@ByHand
 def kl_div(
     p: Precision,
     input: ArrayLike,

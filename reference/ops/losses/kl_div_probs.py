@@ -3,12 +3,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.terms import reduced, total
 from reference.shared.pairs import probabilities
 
 
-@Definition
+@ByHand
 def kl_div_probs(
     p: Precision, input: ArrayLike, target: ArrayLike, *, reduction: str = "none"
 ) -> Bounded:

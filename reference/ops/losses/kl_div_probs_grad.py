@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision
+from reference.numerics import Bounded, ByHand, Precision
 from reference.numerics.factors import or_masked, product, reciprocal, upstream
 from reference.shared.pairs import probabilities
 
 
-@Definition
+@ByHand
 def kl_div_probs_grad(
     p: Precision, grad_output: ArrayLike, input: ArrayLike, target: ArrayLike
 ) -> Bounded:

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, Definition, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, domain
 from reference.numerics.terms import reduced
 from reference.shared.classes import surprise, weighted_mean
 from reference.shared.pairs import pair
 
 
-@Definition
+@ByHand
 def l1_loss(
     p: Precision,
     input: ArrayLike,

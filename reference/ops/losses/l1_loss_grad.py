@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 from reference.numerics.factors import or_masked, times
 from reference.shared.pairs import pair
 
 
-@Definition
+@ByHand
 def l1_loss_grad(
     p: Precision, grad_output: ArrayLike, input: ArrayLike, target: ArrayLike, *, tie: str = "zero"
 ) -> Bounded:

@@ -31,4 +31,4 @@ def batch_norm(
     if not (variance and mean):
         raise ValueError("running_mean and running_var must be given")
     domain.require(not (variance.value < 0).any(), "running_var must not be negative")
-    return normalised(p, planes, (variance, mean), eps, w, b).reshape(*x.shape)
+    return normalised(p, planes, (variance, mean), eps, w, b).result.reshape(*x.shape)

@@ -31,4 +31,4 @@ def instance_norm(
     planes = by_channel(x, 3)
     domain.require(planes.shape[2] > 1, "input must have several pixels in a channel")
     w, b = per_channel(p, x, weight=weight, bias=bias)
-    return normalised(p, planes, normalising.moments(planes), eps, w, b).reshape(*x.shape)
+    return normalised(p, planes, normalising.moments(planes), eps, w, b).result.reshape(*x.shape)

@@ -1,10 +1,9 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision, normalising
-from reference.numerics.blocks import by_rows
-from reference.numerics.named import Values, read, wide
+from reference.numerics import Definition, Precision
+from reference.numerics.named import Values
 from reference.numerics.tracked import Tracked
-from reference.shared.norms import last_axes, normalised, parameter
+from reference.shared.norms import by_layer
 
 
 @Definition
@@ -28,11 +27,4 @@ def layer_norm(
     deviations add up past the range, any result conforms. Where only the square of the row's span
     overflows, the variance may be inf: the bias alone conforms too, and so does anything as near.
     """
-    x = read(wide(p), "input", input)
-    rows, shape = last_axes(x, normalized_shape)
-    w, b = (parameter(p, *given, shape) for given in (("weight", weight), ("bias", bias)))
-    w, b = (each and each.reshape(rows.shape[1]) for each in (w, b))
-    (found,) = by_rows(
-        lambda some: [normalised(p, some, normalising.moments(some), eps, w, b)], rows
-    )
-    return found.reshape(*x.shape)
+    return by_layer(p, input, weight, bias, normalized_shape, eps).result

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, Definition, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, domain
 
 Range = tuple[Array, Array, Array]  # A magnitude, and the least and most that a kernel may find.
 
 
-@Definition
+@ByHand
 def lamb_update(
     p: Precision,
     grad: ArrayLike,

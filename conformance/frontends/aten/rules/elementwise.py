@@ -2,60 +2,54 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
 import reference
-from conformance.frontends.aten.call import Call, Rule
+from conformance.frontends.aten.call import Call, Rule, same_as
 from conformance.frontends.aten.tensors import NoRule
-from reference.numerics import Array
-from reference.numerics.arithmetic import add, cast, divide, multiply, subtract
-from reference.numerics.functions import FUNCTIONS, power
+from reference.numerics import Array, Definition
+from reference.numerics.arithmetic import cast
+from reference.numerics.functions import FUNCTIONS
 from reference.numerics.selections import compare, maximum, minimum, stepped, where
 from reference.numerics.tracked import Tracked
+from reference.shared.activations import clipped, or_as_it_is, sloped
 from reference.shared.operands import left_over
-
-_Binary = Callable[[Tracked, Tracked], Tracked]
+from reference.uncatalogued import elementwise as ops
 
 
 def _unary(function: Callable[[Tracked], Tracked]) -> Rule:
     return lambda call: function(call.operand("self"))
 
 
-def _binary(function: _Binary, second: str = "other") -> Rule:
-    return lambda call: function(call.operand("self"), call.operand(second))
+def _binary(function: Callable[[Tracked, Tracked], Tracked]) -> Rule:
+    return lambda call: function(call.operand("self"), call.operand("other"))
 
 
-def _sum(function: _Binary, first: str, second: str) -> Rule:
+def _sum(op: Definition, first: str, second: str) -> Rule:
     def rule(call: Call) -> Tracked:
         a, b = call.operand(first), call.operand(second)
         if call.dtype == torch.bool:
             return maximum(a, b)
-        return function(a, b if call["alpha"] == 1 else multiply(b, call.operand("alpha")))
+        return call.step(op, a, b, alpha=float(call["alpha"]))
 
     return rule
 
 
-def _quotient(a: Tracked, b: Tracked, call: Call, mode: str | None) -> Tracked:
-    found = divide(a, b)
-    if mode and a.is_exact and b.is_exact and not call.dtype.is_floating_point:
-        found = Tracked(found.value, found.p)
-    return stepped(np.floor if mode == "floor" else np.trunc, found) if mode else found
-
-
-def _divide(call: Call, mode: str | None = None) -> Tracked:
-    return _quotient(
-        call.operand("self"), call.operand("other"), call, mode or call["rounding_mode"]
-    )
-
-
-def _remainder(call: Call, mode: str) -> Tracked:
+def _floor_divide(call: Call) -> Tracked:
     a, b = call.operand("self"), call.operand("other")
-    if call.dtype.is_floating_point:
-        return left_over(a, b, floored=mode == "floor")
-    return subtract(a, multiply(_quotient(a, b, call, mode), b))
+    return call.step(reference.div, a, b, rounding_mode="floor")
+
+
+def _elu(call: Call) -> Tracked | Sequence[Tracked]:
+    x, alpha = call.operand("self"), call["alpha"]
+    if call["input_scale"] != 1:
+        return ()
+    if call["scale"] != 1:
+        return call.step(ops.selu, x, alpha=alpha, scale=call["scale"])
+    return call.step(reference.elu, x, alpha=alpha)
 
 
 def _comparison(test: Callable[[Array, Array], Array]) -> Rule:
@@ -91,15 +85,10 @@ def _special(test: Callable[[Array], Array]) -> Callable[[Call], Tracked]:
     return rule
 
 
-def _clamp(call: Call) -> Tracked:
-    found = call.operand("self")
-    for name, function in (("min", maximum), ("max", minimum)):
-        found = found if call[name] is None else function(found, call.operand(name))
-    return found
-
-
-def _round(call: Call) -> Tracked:
-    return reference.round.formula(call.p, call.operand("self"), decimals=call["decimals"] or 0)
+def _clamp(call: Call, low: str = "min", high: str = "max") -> Tracked:
+    """Its limits may be tensors."""
+    x, limits = call.operand("self"), (call[k] for k in (low, high))
+    return or_as_it_is(clipped(x, *(v if v is None else call.tracked(v) for v in limits)), x)
 
 
 def _converted(call: Call, name: str = "self") -> Tracked:
@@ -108,16 +97,12 @@ def _converted(call: Call, name: str = "self") -> Tracked:
         return truth(x)
     if call.dtype.is_floating_point:
         return cast(x, call.p)
-    found, limits = stepped(np.trunc, x), torch.iinfo(call.dtype)
-    beyond = ~((limits.min <= found.value) & (found.value < limits.max + 1))
-    if isinstance(call[name], torch.Tensor) and call[name].is_floating_point() and beyond.any():
-        # A real that does not fit may wrap, saturate or give anything.
-        return found.within(np.where(beyond, np.inf, 0))
-    return found
+    if isinstance(call[name], torch.Tensor) and call[name].is_floating_point():
+        return ops.truncated(x, torch.iinfo(call.dtype).min, torch.iinfo(call.dtype).max)
+    return stepped(np.trunc, x)
 
 
 def _range(call: Call) -> Tracked:
-    """Each is `start + i·step`, in float32 or wider. Whole numbers are exact."""
     start = call["start"] or 0
     if call["steps"] is None:
         step = 1 if call["step"] is None else call["step"]
@@ -125,11 +110,7 @@ def _range(call: Call) -> Tracked:
     else:
         count = call["steps"]
         step = (call.p.work(call["end"]) - start) / max(count - 1, 1)
-    values = start + np.arange(count, dtype=call.p.work) * step
-    found = Tracked.constant(call.p, values)
-    if call["steps"] is None and start == int(start) and step == int(step):
-        return found
-    return found.within(3 * call.p.u * max(abs(start), abs(call["end"])))
+    return ops.progression(call.p, start, step, count, roundings=3)
 
 
 _LOGIC: dict[str, Callable[..., Tracked]] = {
@@ -139,8 +120,13 @@ _LOGIC: dict[str, Callable[..., Tracked]] = {
     "not": lambda x: compare(operator.eq, x, 0),
 }
 _STEPS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "sign": np.sign, "sgn": np.sign}
+_CATALOGUED = """
+    mul div pow remainder neg round exp expm1 log log1p sqrt rsqrt sin cos tanh erf sigmoid
+    relu leaky_relu gelu silu mish softplus hardsigmoid hardswish
+""".split()  # noqa: SIM905 (a list would take a line for each)
 RULES: dict[str, Rule] = {
     **{name: _unary(function) for name, function in FUNCTIONS.items()},
+    **{name: same_as(getattr(reference, name)) for name in _CATALOGUED},
     **{name: _unary(functools.partial(stepped, function)) for name, function in _STEPS.items()},
     **{name: _comparison(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{
@@ -154,22 +140,19 @@ RULES: dict[str, Rule] = {
         ("full", "full_like", "new_full"), functools.partial(_converted, name="fill_value")
     ),
     **dict.fromkeys(("arange", "linspace"), _range),
-    "add": _sum(add, "self", "other"),
-    "sub": _sum(subtract, "self", "other"),
-    "rsub": _sum(subtract, "other", "self"),
-    "mul": _binary(multiply),
-    "div": _divide,
-    "floor_divide": functools.partial(_divide, mode="floor"),
-    "remainder": functools.partial(_remainder, mode="floor"),
-    "fmod": functools.partial(_remainder, mode="trunc"),
-    "reciprocal": _unary(lambda x: divide(Tracked.exact(x.p, 1), x)),
-    "pow": _binary(power, "exponent"),
-    "neg": _unary(operator.neg),
+    "add": _sum(reference.add, "self", "other"),
+    "sub": _sum(reference.sub, "self", "other"),
+    "rsub": _sum(reference.sub, "other", "self"),
+    "floor_divide": _floor_divide,
+    "fmod": _binary(functools.partial(left_over, floored=False)),
+    "reciprocal": lambda call: call.step(reference.div, 1, call.operand("self")),
     "abs": _unary(abs),
-    "relu": _unary(lambda x: maximum(x, 0)),
-    "maximum": _binary(maximum),
-    "minimum": _binary(minimum),
-    "round": _round,
+    "maximum": _binary(ops.largest_of),
+    "minimum": _binary(ops.smallest_of),
+    "elu": _elu,
+    "celu": same_as(ops.celu),
+    "hardtanh": functools.partial(_clamp, low="min_val", high="max_val"),
+    "_prelu_kernel": lambda call: sloped(call.operand("self"), call.operand("weight")),
     "where": lambda call: where(call.own("condition"), call.operand("self"), call.operand("other")),
     "masked_fill": lambda call: where(
         call.own("mask"), call.operand("value"), call.operand("self")

@@ -1,9 +1,9 @@
-"""Resizing and sampling, which take their bounds from the catalogue's references."""
+"""Resizing, sampling and average pools."""
 
 import math
 
 import reference
-from conformance.frontends.aten.call import Call, Rule
+from conformance.frontends.aten.call import Call, Rule, same_as
 from reference.numerics.tracked import Tracked
 
 _SCALES = ("scales", "scales_d", "scales_h", "scales_w")
@@ -17,16 +17,19 @@ def _resizing(mode: str, antialias: bool = False) -> Rule:
             size
         )
         attrs = {"mode": mode, "antialias": antialias, "align_corners": call["align_corners"]}
-        return reference.interpolate.formula(
-            call.p, x, **attrs, **({"scale_factor": scales} if scaled else {"size": size})
+        return call.step(
+            reference.interpolate,
+            x,
+            **attrs,
+            **({"scale_factor": scales} if scaled else {"size": size}),
         )
 
     return rule
 
 
 def _grid_sample(call: Call) -> Tracked:
-    return reference.grid_sample.formula(
-        call.p,
+    return call.step(
+        reference.grid_sample,
         call.operand("input"),
         call.operand("grid"),
         mode=("bilinear", "nearest", "bicubic")[call["interpolation_mode"]],
@@ -47,4 +50,6 @@ RULES: dict[str, Rule] = {
         for mode in ("bilinear", "bicubic", "lanczos")
     },
     **{f"grid_sampler_{rank}d": _grid_sample for rank in (2, 3)},
+    "avg_pool2d": same_as(reference.avg_pool2d),
+    "_adaptive_avg_pool2d": same_as(reference.adaptive_avg_pool2d),
 }

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+import reference
 from conformance.frontends.aten.call import Call, Rule
-from reference.numerics.arithmetic import add, multiply
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
-from reference.numerics.products import matmul
 from reference.numerics.tracked import Tracked
 
 
@@ -14,11 +13,13 @@ def _product(call: Call, first: str, second: str) -> Tracked:
         raise ValueError(
             f"the formula multiplies {call[first].dtype} by {call[second].dtype} in {call.op}"
         )
-    a, b = call.operand(first), call.operand(second)
-    a = a if call["alpha"] in (None, 1) else multiply(a, call["alpha"])
-    rows, columns = a.shape[:-1], b.shape[1:][-1:]
-    found = matmul(a if rows else a[None], b if columns else b[:, None])
-    return found.reshape(*rows, *columns)
+    a = _scaled(call, first, "alpha")
+    return call.step(reference.matmul, a, call.operand(second))
+
+
+def _scaled(call: Call, name: str, by: str) -> Tracked:
+    x = call.operand(name)
+    return x if call[by] in (None, 1) else call.step(reference.mul, x, call.operand(by))
 
 
 def _plain(second: str) -> Rule:
@@ -27,9 +28,12 @@ def _plain(second: str) -> Rule:
 
 def _with_term(first: str, second: str) -> Rule:
     def rule(call: Call) -> Tracked:
-        found, term = _product(call, first, second), call.operand("self")
-        term = term if call["beta"] == 1 else multiply(term, call["beta"])
-        return add(found, term) if call["beta"] else found
+        found = _product(call, first, second)
+        return (
+            call.step(reference.add, found, _scaled(call, "self", "beta"))
+            if call["beta"]
+            else found
+        )
 
     return rule
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from conformance.model.pytorch import binding
+from conformance.frontends.aten import binding
 from conformance.ops import CATALOGUE
 
 Arguments = dict[str, Any]
@@ -30,10 +30,16 @@ def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
     return None if found is None else (op, found)
 
 
+def op_of(function: Any) -> str:
+    """The op that some calls of it are, if any."""
+    key = _key(function)
+    return _READERS[key][0] if key in _READERS else _BOUND.get(key, "")
+
+
 def uncovered(function: Any, name: str, tensors: Arguments) -> str:
     """What to call a call that was not read. If the catalogue has its op, this says what it lacks."""
     name = name.partition(".")[0].strip("_")
-    if _key(function) not in _READERS | _BOUND and name not in OPS:
+    if not op_of(function) and name not in OPS:
         return name
     first = next(iter(tensors.values()), None)
     if first is not None and not first.is_floating_point():

@@ -4,43 +4,33 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from conformance.core.node import Node, Recognition
 from conformance.core.values import ordinary
+from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of
 from reference.numerics import Array, Bounded, Precision, domain
-from reference.numerics.arithmetic import cast, divide, multiply
-from reference.numerics.named import unknown
-from reference.numerics.selections import maximum, minimum, stepped
 from reference.numerics.tracked import Tracked
-
-_WHOLE = Precision.of("float32")  # It holds every code of up to 16 bits.
+from reference.uncatalogued.quantization import CODES, dequantize, quantize
 
 
 def _quantize(node: Node) -> Bounded:
-    """Near a tie, two codes are right. A kernel may add the zero point before it rounds."""
     stated = node.attrs.get("output_dtype") or onnx.TensorProto.UINT8
     dtype = dtype_of(stated) if node[2] is None else node[2].dtype
     domain.require("int" in dtype.name, f"it gives {dtype}")
     x, scale, zero = _real(node[0]), *_parameters(node, node[0].shape)
-    p = node.precision("precision") or scale.p
-    steps = divide(cast(x, p), cast(scale, p))
-    steps = steps.within(np.where(zero != 0, _WHOLE.u * (steps.size + np.abs(zero)), 0))
     ends = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
-    codes = stepped(np.rint, steps)
-    codes = codes.but(value=codes.value + zero, p=_WHOLE)
-    codes = unknown(minimum(maximum(codes, int(ends.min)), int(ends.max)), np.isnan(codes.value))
+    p = node.precision("precision") or scale.p
+    codes = quantize(p, x, scale, zero, int(ends.min), int(ends.max))
     value = np.nan_to_num(codes.value).astype(np.int32).astype(dtype)
     return Bounded(value, codes.size, np.broadcast_to(codes.reach, codes.shape))
 
 
 def _dequantize(node: Node) -> Tracked:
-    codes = node[0].value if isinstance(node[0], Bounded) else node[0]
-    scale, zero = _parameters(node, codes.shape)
-    steps = Tracked(np.asarray(ordinary(codes) - zero, np.float64), Precision.of("float64"))
+    given = node[0].value if isinstance(node[0], Bounded) else node[0]
+    scale, zero = _parameters(node, given.shape)
+    codes = Tracked(np.asarray(ordinary(given), np.float64), Precision.of("float64"))
     if isinstance(node[0], Bounded):
-        steps = steps.within(node[0].bound, 1)
-    p = node.precision("output_dtype") or scale.p
-    return multiply(cast(steps, p), cast(scale, p))
+        codes = codes.within(node[0].bound, 1)
+    return dequantize(node.precision("output_dtype") or scale.p, codes, scale, zero)
 
 
 def _parameters(node: Node, shape: tuple[int, ...]) -> tuple[Tracked, Array]:
@@ -59,10 +49,10 @@ def _parameters(node: Node, shape: tuple[int, ...]) -> tuple[Tracked, Array]:
 
 
 def _real(x: Tracked | Array) -> Tracked:
-    return x if isinstance(x, Tracked) else Tracked.exact(_WHOLE, ordinary(x))
+    return x if isinstance(x, Tracked) else Tracked.exact(CODES, ordinary(x))
 
 
-QUANTIZATION: dict[str, Recognition] = {
+RULES: dict[str, Rule] = {
     "QuantizeLinear": _quantize,
     "DequantizeLinear": _dequantize,
 }

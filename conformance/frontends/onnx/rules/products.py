@@ -1,36 +1,51 @@
+"""Matrix products, convolutions and attention."""
+
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 import reference
-from conformance.core.node import Node
-from conformance.ops.windows import geometry
+from conformance.frontends.onnx.node import Node, OpCall, Rule, call
+from conformance.frontends.onnx.rules.windows import even_sides, geometry
 from reference.numerics import FORMATS, domain
-from reference.numerics.arithmetic import add, cast, multiply
-from reference.numerics.convolution import convolve, convolve_transposed
+from reference.numerics.convolution import Geometry, convolve, convolve_transposed
 from reference.numerics.definition import Output
-from reference.numerics.named import picked
+from reference.numerics.named import picked, read
 from reference.numerics.tracked import Tracked
 
 
-def gemm(node: Node) -> Output:
+def _gemm(node: Node) -> OpCall:
     a, b = (
         x.moved(np.matrix_transpose) if node.attrs[name] and len(x.shape) > 1 else x
         for x, name in ((node[0], "transA"), (node[1], "transB"))
     )
-    alpha, beta = node.attrs["alpha"], node.attrs["beta"]
-    found = reference.matmul.formula(node.p, a if alpha == 1 else multiply(a, alpha), b)
-    if node[2] is None or not beta:
-        return found
-    return add(found, node[2] if beta == 1 else multiply(node[2], beta))
+
+    def scaled(x: Tracked, name: str) -> Tracked:
+        by = node.attrs[name]
+        return x if by == 1 else node.step(reference.mul, x, node.constant(by))
+
+    bias = None if node[2] is None or not node.attrs["beta"] else scaled(node[2], "beta")
+    if len(b.shape) == 2:
+        return call(reference.linear, scaled(a, "alpha"), b.moved(np.transpose), bias)
+    if bias is None:
+        return call(reference.matmul, scaled(a, "alpha"), b)
+    return call(reference.add, node.step(reference.matmul, scaled(a, "alpha"), b), bias)
 
 
-def conv(node: Node) -> Output:
+def _conv(node: Node) -> Output | OpCall:
     x, weight = node[0], node[1]
-    return convolve(x, weight, node[2], geometry(node, x.shape[2:], weight.shape[2:]))
+    at = geometry(node, x.shape[2:], weight.shape[2:])
+    if op := {1: reference.conv1d, 2: reference.conv2d}.get(len(even_sides(at))):
+        return call(op, *node.inputs, **_as_in_pytorch(at))
+    return convolve(x, weight, node[2], at)
 
 
-def conv_transpose(node: Node) -> Output:
+def _as_in_pytorch(at: Geometry) -> dict[str, Any]:
+    return vars(at) | {"padding": even_sides(at)}
+
+
+def _conv_transpose(node: Node) -> Output | OpCall:
     """With `output_shape` or SAME, the padding is what is left over."""
     x, weight, mode = node[0], node[1], node.attrs["auto_pad"]
     at = geometry(
@@ -50,10 +65,13 @@ def conv_transpose(node: Node) -> Output:
         over = (full - wanted[-len(extra) :]).tolist()
         lows = [max(each // 2 if mode == "SAME_UPPER" else each - each // 2, 0) for each in over]
         at = replace(at, padding=[(low, each - low) for low, each in zip(lows, over, strict=True)])
+    if len(even_sides(at)) == 2 and np.less(extra, np.maximum(at.stride, at.dilation)).all():
+        attrs = _as_in_pytorch(at) | {"output_padding": extra}
+        return call(reference.conv_transpose2d, *node.inputs, **attrs)
     return convolve_transposed(x, weight, node[2], at, extra)
 
 
-def attention(node: Node) -> Output:
+def _attention(node: Node) -> Output | OpCall:
     """A 3-D input has its heads side by side."""
     attrs, mask = node.attrs, node[3]
     plain = (
@@ -77,18 +95,29 @@ def attention(node: Node) -> Output:
             False,
         )
     p = min(node.p, node.precision("softmax_precision") or node.p, key=lambda p: p.storage.digits)
-    found = reference.scaled_dot_product_attention.formula(
-        p, q, k, v, mask, is_causal=causal, scale=attrs.get("scale"), enable_gqa=True
-    )
-    found = cast(found, node.p)
-    return (
-        found.moved(lambda array: array.swapaxes(1, 2)).reshape(*node[0].shape[:2], -1)
-        if flat
-        else found
-    )
+    op = reference.scaled_dot_product_attention
+    named = {
+        "is_causal": causal,
+        "scale": attrs.get("scale"),
+        "enable_gqa": q.shape[1] != k.shape[1],
+    }
+    if p is node.p and not flat:
+        return call(op, q, k, v, mask, **named)
+    found = read(node.p, "result", op.formula(p, q, k, v, mask, **named))
+    if not flat:
+        return found
+    return found.moved(lambda array: array.swapaxes(1, 2)).reshape(*node[0].shape[:2], -1)
 
 
 def _heads(x: Tracked, count: int) -> Tracked:
     return x.reshape(*x.shape[:2], count, x.shape[2] // count).moved(
         lambda array: array.swapaxes(1, 2)
     )
+
+
+RULES: dict[str, Rule] = {
+    "Gemm": _gemm,
+    "Conv": _conv,
+    "ConvTranspose": _conv_transpose,
+    "Attention": _attention,
+}

@@ -1,4 +1,4 @@
-"""An ONNX node with its inputs' values, as the op that recognises it sees it."""
+"""An ONNX node with its inputs' values, and the op that it is."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reference.numerics import Definition, Precision, domain
-from reference.numerics.definition import Output
+from reference.numerics.tracked import Tracked
 
 _REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
 
@@ -43,15 +43,41 @@ class Node:
         if not (number := self.attrs.get(attribute)):
             return None
         domain.require(number in _REALS, f"its {attribute} is no type of reals that has bounds")
-        return Precision.of(_REALS[number], self.p.operands)
+        return self.p.for_dtype(_REALS[number])
+
+    def constant(self, number: float) -> Tracked:
+        return Tracked.constant(self.p, number)
+
+    def step(self, op: Definition, *inputs: Any, **attrs: Any) -> Any:
+        """What an op gives, as one step of a node that is made of several."""
+        return op.formula(self.p, *inputs, **attrs)
+
+    def evaluated(self, found: Any) -> Any:
+        """What a rule gave, with its call of an op made."""
+        is_call = isinstance(found, OpCall)
+        return self.step(found.op, *found.inputs, **found.attrs) if is_call else found
 
 
-# What the node may give. It raises `ValueError` for a node that goes beyond the op.
-Recognition: TypeAlias = Callable[[Node], Output | tuple[Output, ...]]
+@dataclass(frozen=True)
+class OpCall:
+    """A node that is one op. A ledger entry can match it as it does a case."""
+
+    op: Definition
+    inputs: Sequence[Any]
+    attrs: Mapping[str, Any]
 
 
-def same_as(definition: Definition, **attributes: str) -> Recognition:
-    """For a node with the op's inputs in their order. `attributes` gives ONNX's name for each of ours."""
-    return lambda node: definition.formula(
-        node.p, *node.inputs, **{ours: node.attrs[theirs] for ours, theirs in attributes.items()}
+# It gives an `OpCall`, an output, or a tuple of outputs. It raises `ValueError` where there is no answer.
+Rule: TypeAlias = Callable[[Node], Any]
+
+
+def call(op: Definition, *inputs: Any, **attrs: Any) -> OpCall:
+    return OpCall(op, inputs, attrs)
+
+
+def same_as(op: Definition, **theirs: str) -> Rule:
+    """For a node with the op's inputs in their order. `theirs` has ONNX's names where ours differ."""
+    names = {name: theirs.get(name, name) for name in op.attributes}
+    return lambda node: OpCall(
+        op, node.inputs, {ours: node.attrs[its] for ours, its in names.items() if its in node.attrs}
     )

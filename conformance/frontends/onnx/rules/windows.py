@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conformance.core.node import Node
+from conformance.frontends.onnx.node import Node
 from reference.numerics.convolution import Geometry
 
 
@@ -19,3 +19,8 @@ def geometry(node: Node, sizes: Sequence[int], kernel: Sequence[int]) -> Geometr
         padding = [(each // 2, each - each // 2) for each in totals]
         padding = padding if mode == "SAME_UPPER" else [(high, low) for low, high in padding]
     return Geometry(stride, padding, dilation, node.attrs.get("group", 1))
+
+
+def even_sides(at: Geometry) -> list[int]:
+    """The padding as PyTorch gives it. Empty unless both sides of each axis have the same."""
+    return [low for low, _ in at.padding] * all(0 <= low == high for low, high in at.padding)

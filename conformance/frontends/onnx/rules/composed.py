@@ -1,20 +1,16 @@
 """ONNX nodes that are a few of the catalogue's ops, with their elements rearranged."""
 
+import functools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
 import reference
-from conformance.core.node import Node, Recognition
-from conformance.ops.reductions.nodes import arg_max
-from reference.numerics import domain, sums
-from reference.numerics.arithmetic import add, divide, multiply, subtract
+from conformance.frontends.onnx.node import Node, Rule
+from reference.numerics import domain
 from reference.numerics.definition import Output
-from reference.numerics.selections import compare, where
 from reference.numerics.tracked import Tracked, joined
-from reference.shared.activations import or_as_it_is
-from reference.shared.rows import reduced
 
 
 def _einsum(node: Node) -> Output:
@@ -33,7 +29,7 @@ def _einsum(node: Node) -> Output:
         return _contracted(node, terms[0], terms[1], out)
     gone = [label for label in every if label not in out]
     x = _arranged(node[0], every, [*out, *gone])
-    return reduced(sums.total, x, range(len(out), len(every)), False) if gone else x
+    return node.step(reference.sum, x, dim=[*range(len(out), len(every))]) if gone else x
 
 
 def _labels(term: str, rank: int) -> list[str]:
@@ -63,7 +59,7 @@ def _contracted(node: Node, first: list[str], second: list[str], out: list[str])
         return x.reshape(*(math.prod(sizes[label] for label in group) for group in groups))
 
     a = matrices(node[0], first, stack, rows, inner)
-    found = reference.matmul.formula(node.p, a, matrices(node[1], second, stack, inner, columns))
+    found = node.step(reference.matmul, a, matrices(node[1], second, stack, inner, columns))
     order = [*stack, *rows, *columns]
     return _arranged(found.reshape(*(sizes[label] for label in order)), order, out)
 
@@ -77,33 +73,14 @@ def _rotary(node: Node) -> Output:
     places = np.arange(width := node.attrs["rotary_embedding_dim"] or x.shape[-1])
     pairs = places.reshape(-1, 2).T if node.attrs["interleaved"] else places.reshape(2, -1)
     a, b = x[..., pairs[0]], x[..., pairs[1]]
-    turned = subtract(multiply(a, cos), multiply(b, sin)), add(multiply(a, sin), multiply(b, cos))
+    times = functools.partial(node.step, reference.mul)
+    turned = [
+        node.step(reference.sub, times(a, cos), times(b, sin)),
+        node.step(reference.add, times(a, sin), times(b, cos)),
+    ]
     back = np.argsort([*pairs.ravel(), *range(width, x.shape[-1])])
     found = joined((*turned, x[..., width:]), lambda parts: np.concatenate(parts, -1)[..., back])
     return found.reshape(*node[0].shape)
 
 
-def _selu(node: Node) -> Output:
-    found = reference.elu.formula(node.p, node[0], alpha=node.attrs["alpha"])
-    return multiply(found, node.attrs["gamma"])
-
-
-def _celu(node: Node) -> Output:
-    alpha = node.attrs["alpha"]
-    return multiply(reference.elu.formula(node.p, divide(node[0], alpha)), alpha)
-
-
-def _thresholded(node: Node) -> Output:
-    x, zero = node[0], Tracked.exact(node.p, 0)
-    return or_as_it_is(where(compare(np.greater, x, node.attrs["alpha"]), x, zero), x)
-
-
-COMPOSED: dict[str, Recognition] = {
-    "ArgMin": lambda node: arg_max(Node(node.opset, node.p, [-node[0]], node.attrs)),
-    "Celu": _celu,
-    "Einsum": _einsum,
-    "RotaryEmbedding": _rotary,
-    "Selu": _selu,
-    "Softsign": lambda node: divide(node[0], add(abs(node[0]), 1)),
-    "ThresholdedRelu": _thresholded,
-}
+RULES: dict[str, Rule] = {"Einsum": _einsum, "RotaryEmbedding": _rotary}

@@ -1,0 +1,164 @@
+"""A call of a PyTorch function that is one op of the catalogue, answered by that op's definition."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree
+from torch.utils._python_dispatch import _disable_current_modes
+
+from conformance.frontends.aten import readers
+from conformance.frontends.aten.rules import RULES
+from conformance.frontends.aten.shadows import Shadows
+from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of, tensors_in
+from reference.numerics import Answer, ByHand, Definition
+from reference.numerics.definition import Output, answer_of, each_of, with_inherited
+from reference.numerics.tracked import Tracked
+
+# PyTorch splits these into steps before a rule could see them.
+_SPLIT = {
+    *("bce_with_logits", "kl_div", "l1_loss", "cross_entropy", "nll_loss", "embedding_bag"),
+    *("scaled_dot_product_attention", "normalize", "rms_norm", "instance_norm", "scatter_reduce"),
+    *("global_avg_pool", "avg_pool2d", "max_pool2d", "interpolate", "roi_align", "nms"),
+}
+# PyTorch does not run these for their shapes.
+_DEAR = {"matmul", "linear", "conv1d", "conv2d", "conv_transpose2d", "scaled_dot_product_attention"}
+
+
+@dataclass(frozen=True)
+class WholeOp:
+    """`answers` is for a formula that is this call alone, which then gets the op's own verdict."""
+
+    result: Any
+    answers: Callable[[], tuple[Answer, ...]] | None
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """`steps` is the function itself, or the same in ops that have rules."""
+
+    function: Any
+    steps: Callable[..., Any]
+    given: Sequence[Any]
+    named: Mapping[str, Any]
+    shadows: Shadows
+
+    @functools.cached_property
+    def tensors(self) -> list[Tensor]:
+        return tensors_in((self.given, self.named))
+
+    @functools.cached_property
+    def is_first(self) -> bool:
+        """Whether no earlier step has rounded what it takes."""
+        return not any(map(self.shadows.has, self.tensors))
+
+    @property
+    def has_gradient(self) -> bool:
+        return torch.is_grad_enabled() and any(each.requires_grad for each in self.tensors)
+
+    def by_steps(self) -> Any:
+        return self.steps(*self.given, **self.named)
+
+    def as_one_op(self) -> WholeOp | None:
+        """None where it goes beyond the op, or where the rules of ATen ops give the same."""
+        if not ((name := readers.op_of(self.function)) and self._is_plain()):
+            return None
+        if not (self.is_first or name in _SPLIT) and (name in RULES or self.has_gradient):
+            return None
+        with _disable_current_modes():
+            read = readers.read(self.function, self.given, self.named)
+        if not read or read[1].pop(readers.BEYOND, "") or not readers.OPS[read[0]].arithmetic:
+            return None
+        op, arguments = readers.OPS[read[0]].definition, read[1]
+        # A number in place of a tensor is a constant, which a kernel may hold more finely.
+        if len(tensors_in(arguments)) != len(self.tensors):
+            return None
+        try:
+            return self._answered(op, arguments)
+        except NoRule:
+            raise
+        except ValueError:  # Outside the op's domain, its steps may still have a meaning.
+            return None
+
+    def _is_plain(self) -> bool:
+        """It writes to nothing, and its reals have one dtype, which is its result's."""
+        name = getattr(self.function, "__name__", "").partition(".")[0]
+        writes = name.endswith("_") and not name.endswith("__")
+        if writes or self.named.get("inplace") or self.named.get("out") is not None:
+            return False
+        reals = {each.dtype for each in self.tensors if each.is_floating_point()}
+        if len(reals) != 1 or torch._C._are_functorch_transforms_active():
+            return False
+        others = [each for each in self.tensors if not each.is_floating_point()]
+        return not (torch._C._is_any_autocast_enabled() or any(map(self.shadows.has, others)))
+
+    def _answered(self, op: Definition, arguments: dict[str, Any]) -> WholeOp:
+        first = next(each for each in self.tensors if each.is_floating_point())
+        p = self.shadows.precision(first.dtype)
+        held = self._operands(arguments)
+        exact = {k: _exactly(v) for k, v in held.items()}
+        is_exact = all(each.is_exact for each in held.values() if isinstance(each, Tracked))
+        outputs = each_of(op.formula(p, **(exact if isinstance(op, ByHand) else held)))
+        onward = outputs
+        if isinstance(op, ByHand) and not self.is_first:
+            onward = (self._with_inherited(outputs[0]),)
+        updates = arguments.get("running_mean") is not None and arguments.get("use_input_stats")
+        result = self._result(op, onward, first, bool(updates))
+
+        def answers() -> tuple[Answer, ...]:
+            """The judge tries by itself what comes of reading a subnormal as 0."""
+            found = outputs if is_exact else each_of(op.formula(p, **exact))
+            dtypes = (dtype_of(each.dtype) for each in tensors_in(result))
+            pairs = zip(map(answer_of, found), dtypes, strict=True)
+            return tuple(replace(each, dtype=dtype) for each, dtype in pairs)
+
+        return WholeOp(result, answers if self.is_first else None)
+
+    def _operands(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        def operand(tensor: Tensor) -> Any:
+            return self.shadows.read(tensor) if tensor.is_floating_point() else array_of(tensor)
+
+        with _disable_current_modes():
+            return {k: operand(v) if torch.is_tensor(v) else v for k, v in arguments.items()}
+
+    def _with_inherited(self, own: Output) -> Tracked:
+        """In float64, PyTorch's steps pass the operands' errors on, and add next to none."""
+        if not isinstance(own, Tracked):
+            raise NoRule(f"the formula gives {self.function} values that depend on rounding")
+
+        def widened(tensor: Tensor) -> Tensor:
+            return tensor.detach().double() if tensor.is_floating_point() else tensor
+
+        given, named = _pytree.tree_map_only(torch.Tensor, widened, (self.given, dict(self.named)))
+        result = self.steps(*given, **named)
+        with _disable_current_modes():
+            return with_inherited(own, self.shadows.read(result))
+
+    def _result(
+        self, op: Definition, outputs: Sequence[Output], like: Tensor, updates: bool
+    ) -> Any:
+        """The steps are taken too where a gradient, a running statistic or a later step needs them."""
+        result, tracked = None, [each for each in outputs if isinstance(each, Tracked)]
+        if self.has_gradient or updates or len(tracked) < len(outputs):
+            with contextlib.suppress(NoRule):
+                result = self.by_steps()
+        by_steps = result is not None
+        with _disable_current_modes():
+            if not by_steps and op.name in _DEAR:
+                result = like.new_zeros(tracked[0].shape)
+            elif not by_steps:
+                result = self.function(*self.given, **self.named)
+            for tensor, found in zip(tensors_in(result), outputs, strict=True):
+                if isinstance(found, Tracked):
+                    self.shadows.write(tensor, found)
+                elif not by_steps:  # Of several right answers, a later step may meet any.
+                    self.shadows.write(tensor, self.shadows.read(tensor).within(np.inf))
+        return result
+
+
+def _exactly(operand: Any) -> Any:
+    return Tracked(operand.value, operand.p) if isinstance(operand, Tracked) else operand
