@@ -37,7 +37,7 @@ class ExportLayers:
         layered, effects = self._inspected(found)
         if not (effects and layered.inspection and self.eager):
             return found.lacking(layered.message or "its layers could not be inspected"), None
-        verdict = meaning(found, self.eager, self.export.kept, effects)
+        verdict = meaning(found, self.export.with_drawn(self.eager), self.export.kept, effects)
         inspection = replace(layered.inspection, meaning=verdict)
         if simulates:
             layered = simulated(layered, effects, found.dtype, self.inspector.tell)

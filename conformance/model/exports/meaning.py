@@ -25,7 +25,7 @@ def meaning(
     theirs = eager.exact or eager.outputs
     if len(names) != len(theirs):
         return Comparison("unknown", why="they have other outputs")
-    drawn = {each.output for each in found.measurements if each.detail == DRAWN}
+    drawn = eager.drawn | {each.output for each in found.measurements if each.detail == DRAWN}
     outputs = {ours: theirs[n] for ours, n in zip(names, theirs, strict=True) if n not in drawn}
     verdict = _compared(found, eager, outputs, effects)
     if drawn and verdict.verdict != "differs":

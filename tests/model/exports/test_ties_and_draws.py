@@ -119,3 +119,11 @@ def test_a_wrong_layer_after_a_draw_and_a_changed_meaning_beside_it_are_found(tm
     status, _, text = checked(body, "torch.rand(9)", tmp_path, backend)
     assert (status, text.endswith("first at /Tanh")) == (1, True), text
     assert "DIFFERS from PyTorch" in text
+
+
+@pytest.mark.slow
+def test_a_drawn_output_of_the_wrong_dtype_is_not_also_blamed_for_its_values(tmp_path):
+    body = "(torch.rand(9) + x).to(torch.float64 if torch.onnx.is_in_onnx_export() else x.dtype)"
+    status, _, text = checked(body, "torch.rand(9)", tmp_path)
+    assert (status, "float64 instead of float32" in text) == (1, True), text
+    assert "DIFFERS from PyTorch" not in text
