@@ -1,9 +1,15 @@
 """Kernels held to formulas, with no tolerance: pytest examples/test_formula.py"""
 
+import pytest
 import torch
 import torch.nn.functional as F
 
 import opconform
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 def my_softmax(x):

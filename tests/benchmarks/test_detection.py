@@ -1,5 +1,6 @@
 """The default profile catches every faulty kernel, and passes the kernels they are made from."""
 
+
 import numpy as np
 import pytest
 
@@ -56,7 +57,7 @@ def test_each_fault_is_caught_and_shrunk_and_its_base_passes(base):
         catch = hunt.first_catch(
             kernel,
             likeliest_first(kernel, rounds),
-            shrink_seconds=0.3 if kernel.kind == LENGTH else 3,
+            shrink_seconds=0 if kernel.kind == LENGTH else 60,
         )
         assert catch, f"{kernel.name} escaped"
         assert kernel.kind == LENGTH or catch.finding.smallest.size <= 400, kernel.name

@@ -16,8 +16,7 @@ from tests.small_models import checker, model, wrong
 pytestmark = pytest.mark.slow
 
 PLANTED = f"--backend={ROOT}/benchmarks/planted.py"
-RNG = np.random.default_rng(0)
-ROWS = RNG.normal(size=(3, 4)).astype(np.float32)
+ROWS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 
 
 @pytest.fixture
@@ -181,7 +180,9 @@ def test_a_float64_norm_has_its_first_stage_in_float32(faults, expected, check, 
     plant(**faults)
     body = "[norm] y = GroupNormalization<num_groups = 2>(x, scale, scale)"
     proto = model("(double[2, 4, 9] x) => (double[2, 4, 9] y)", body, 21)
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(RNG.normal(size=4), "scale"))
+    proto.graph.initializer.append(
+        onnx.numpy_helper.from_array(np.random.default_rng(0).normal(size=4), "scale")
+    )
     status, output, _ = check(proto, PLANTED)
     assert status == expected, output
 
@@ -222,7 +223,10 @@ def test_exposing_tensors_does_not_make_the_optimiser_quantize_a_weight_anew(che
         a = DequantizeLinear(q, step, zero) b = Conv(a, w) r = QuantizeLinear(b, step, zero)
         c = DequantizeLinear(r, step, zero) y = Add(a, c)
     """
-    codes, steps = RNG.integers(-60, 60, (4, 4, 1, 1)).astype(np.int8), [1e-4, 1e-3, 3e-3, 1e-2]
+    codes, steps = (
+        np.random.default_rng(0).integers(-60, 60, (4, 4, 1, 1)).astype(np.int8),
+        [1e-4, 1e-3, 3e-3, 1e-2],
+    )
     weights = {"codes": codes, "steps": steps, "step": 0.05, "zero": np.int8(0)}
     status, output, _ = check(
         model("(float[1, 4, 5, 5] x) => (float[1, 4, 5, 5] y)", body, **weights)

@@ -1,5 +1,6 @@
 """Shrinking and bookkeeping, on a backend whose faults the test chooses."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ def search(name="faulty"):
     shapes = {"input": (2, 3), "target": (2, 3)}
     variant = Variant.of(CATALOGUE.ops["kl_div"], "float32", {"reduction": "none"}, shapes, {})
     target = Target(*replace(KERNEL_MODULE, name=name).backends)
-    return Search(TwoFaults(), Ledger()).run(variant, [target], stream(variant, 200, 0))
+    return Search(TwoFaults(), Ledger(), math.inf).run(variant, [target], stream(variant, 200, 0))
 
 
 def test_each_symptom_is_kept_and_shrunk_by_itself():

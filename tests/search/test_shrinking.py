@@ -1,5 +1,7 @@
 """Shrinking past what a program fixes, on the real backends."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,9 @@ def with_one_far_group(op, **attrs):
 def test_a_finding_is_shrunk_to_one_group_and_the_others_answer_that(op, attrs, channels, pool):
     given = with_one_far_group(op, **attrs)
     targets = [REGISTRY.backends[name].at() for name in ("torch", "tvm-te")]
-    found = Search(pool, Ledger(), shrink_seconds=0.5).run(given.variant(), targets, [given]).new
+    found = (
+        Search(pool, Ledger(), shrink_seconds=math.inf).run(given.variant(), targets, [given]).new
+    )
     assert {finding.backend for finding in found} == {"tvm-te"}  # Its variance takes one pass.
     for finding in found:
         smallest = case_from(finding.smallest.case)

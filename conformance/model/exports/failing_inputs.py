@@ -13,7 +13,7 @@ from conformance.search.judged import JudgedCase, Subject
 from conformance.search.shrink import shrunk
 from reports.text import wording
 
-_SHRINK_SECONDS = 0.5
+_SHRINKING_TRIALS = 200  # Counted and not timed, so that a busy machine gives the same phrase.
 _LEAST = 2.0**-4  # What goes wrong at this size too does not depend on size.
 _STEPS = 40
 _OF_VALUES = ("value", "inaccurate", "inf", "nan")
@@ -30,7 +30,8 @@ class FailingInputSearch:
     def phrase(self, case: Case, span: str) -> tuple[str, float | None]:
         """With the magnitude of the main input. `span` says what values it has on the user's example."""
         variant, name = self.subject.program.variant, case.op.main_input
-        case = shrunk(case, variant, lambda cut: bool(self._shown(cut)), _SHRINK_SECONDS)
+        left = iter(range(_SHRINKING_TRIALS, 0, -1))
+        case = shrunk(case, variant, lambda cut: bool(next(left, 0) and self._shown(cut)), np.inf)
         least = self._scaled_down(case, name)
         if not (shown := self._shown(least or case)):
             return "on an input that does not fail every time", None

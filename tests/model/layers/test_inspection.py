@@ -10,8 +10,7 @@ from tests.small_models import checker, model, wrong
 pytestmark = pytest.mark.slow
 
 PLANTED = f"--backend={ROOT}/benchmarks/planted.py"
-RNG = np.random.default_rng(0)
-IMAGE = RNG.normal(size=(1, 4, 2, 2)).astype(np.float32)
+IMAGE = np.random.default_rng(0).normal(size=(1, 4, 2, 2)).astype(np.float32)
 SAME_SHAPE = "(float[1, 4, 2, 2] x) => (float[1, 4, 2, 2] y)"
 
 # It spoils the node `last`, but only where the tensor `a` is not exposed.
@@ -73,7 +72,7 @@ def test_a_score_is_held_to_its_own_rounding_in_no_channel_of_its_own(check, pla
 
 @pytest.mark.parametrize("body", ["s = Sigmoid(x) y = Mul(x, s)", "y = Elu(x)", "y = Sigmoid(x)"])
 def test_an_activation_that_loses_only_its_tail_raises_no_alarm(body, check):
-    x = np.float32(RNG.normal(size=(64, 4)) * [1e-3, 1, 1, 9] - [0, 0, 14, 0])
+    x = np.float32(np.random.default_rng(0).normal(size=(64, 4)) * [1e-3, 1, 1, 9] - [0, 0, 14, 0])
     status, output, found = check(model("(float[64, 4] x) => (float[64, 4] y)", body), x=x)
     assert (status, len(found["noted_layers"])) == (0, 1), output
 
@@ -92,7 +91,7 @@ def test_a_mask_in_the_output_hides_no_fault_beside_it(check, plant):
 
 def test_a_fault_that_the_rest_of_the_model_drowns_is_a_note(check, plant):
     body = "[slight] a = Tanh(x) b = Mul(a, small) c = MatMul(x, w) y = Add(b, c)"
-    weights = {"small": 1e-5, "w": RNG.normal(size=(64, 64))}
+    weights = {"small": 1e-5, "w": np.random.default_rng(0).normal(size=(64, 64))}
     plant(slight="0.1% off")
     status, output, found = check(
         model("(float[1, 64] x) => (float[1, 64] y)", body, **weights), PLANTED
@@ -102,7 +101,8 @@ def test_a_fault_that_the_rest_of_the_model_drowns_is_a_note(check, plant):
 
 def test_a_wrong_length_before_a_node_that_is_not_judged_is_wrong(check, plant):
     body = "[length] m = Add(n, one) y = LSTM<hidden_size = 2>(x, w, r, , m)"
-    weights = {"w": RNG.normal(size=(1, 8, 3)), "r": RNG.normal(size=(1, 8, 2)), "one": np.int32(1)}
+    rng = np.random.default_rng(0)
+    weights = {"w": rng.normal(size=(1, 8, 3)), "r": rng.normal(size=(1, 8, 2)), "one": np.int32(1)}
     proto = model("(float[4, 1, 3] x, int32[1] n) => (float[4, 1, 1, 2] y)", body, **weights)
     inputs = {"x": IMAGE.ravel()[:12].reshape(4, 1, 3), "n": np.int32([3])}
     assert check(proto, PLANTED, **inputs)[0] == 4
@@ -138,7 +138,7 @@ def test_coverage_is_told_in_arithmetic(check):
         q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z)
         f = Cast<to = 1>(p) a = Mul(f, s) b = Tanh(a) y = Softmax(b)
     """
-    weights = RNG.integers(-50, 50, (512, 8)).astype(np.int8)
+    weights = np.random.default_rng(0).integers(-50, 50, (512, 8)).astype(np.int8)
     status, output, found = check(model("(float[4, 512] x) => (float[4, 8] y)", body, w=weights))
     assert (status, found["layers"]) == (4, {"judged": 4, "moved": 0, "unjudged": 2})
     coverage = found["inspection"]["coverage"]
