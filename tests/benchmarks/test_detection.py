@@ -1,6 +1,5 @@
 """The default profile catches every faulty kernel, and passes the kernels they are made from."""
 
-
 import numpy as np
 import pytest
 
