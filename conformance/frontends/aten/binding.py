@@ -53,7 +53,9 @@ def _parameters(function: Any) -> Iterator[list[str]]:
 
 
 def _as_the_op(op: Op, given: Arguments) -> Arguments | None:
-    if isinstance(given.get("unbiased"), bool):
+    if "unbiased" in given:
+        if not isinstance(given["unbiased"], bool):  # It is another overload's `dim`.
+            return None
         given["correction"] = int(given.pop("unbiased"))
     attributes = op.definition.attributes
     extra = [v for k, v in given.items() if k not in {*op.inputs, *attributes, *_IDLE}]

@@ -11,6 +11,7 @@ import torch
 from torch.utils import _pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
+from conformance.core.op import Op
 from conformance.frontends.aten import readers
 from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.shadows import Shadows
@@ -71,14 +72,14 @@ class FunctionCall:
             return None
         with _disable_current_modes():
             read = readers.read(self.function, self.given, self.named)
-        if not read or read[1].pop(readers.BEYOND, "") or not readers.OPS[read[0]].arithmetic:
-            return None
-        op, arguments = readers.OPS[read[0]].definition, read[1]
-        # A number in place of a tensor is a constant, which a kernel may hold more finely.
-        if len(tensors_in(arguments)) != len(self.tensors):
+        if (
+            not read
+            or read[1].pop(readers.BEYOND, "")
+            or not self._fits(readers.OPS[read[0]], read[1])
+        ):
             return None
         try:
-            return self._answered(op, arguments)
+            return self._answered(readers.OPS[read[0]].definition, read[1])
         except NoRule:
             raise
         except ValueError:  # Outside the op's domain, its steps may still have a meaning.
@@ -95,6 +96,16 @@ class FunctionCall:
             return False
         others = [each for each in self.tensors if not each.is_floating_point()]
         return not (torch._C._is_any_autocast_enabled() or any(map(self.shadows.has, others)))
+
+    def _fits(self, op: Op, arguments: Mapping[str, Any]) -> bool:
+        """A number, or a tensor of whole numbers, is rounded if it stands for a real input."""
+        inputs = {k: v for k, v in arguments.items() if k in op.inputs and v is not None}
+        shapes = {name: tuple(each.shape) for name, each in inputs.items()}
+        kinds = op.inputs_given(shapes, {k: dtype_of(v.dtype) for k, v in inputs.items()})
+        are_alike = all(
+            each.is_floating_point() != bool(kinds[k].dtypes) for k, each in inputs.items()
+        )
+        return op.arithmetic and are_alike and len(inputs) == len(self.tensors)
 
     def _answered(self, op: Definition, arguments: dict[str, Any]) -> WholeOp:
         first = next(each for each in self.tensors if each.is_floating_point())
