@@ -5,7 +5,9 @@ docs/trust/derived-bounds.md gives the method, and tests/reference/test_tracked.
 
 from reference.numerics.answers import Answer, Bounded, Discrete
 from reference.numerics.definition import ByHand, Definition
+from reference.numerics.named import Values, read
 from reference.numerics.precision import FORMATS, Array, Format, Precision
+from reference.numerics.tracked import Tracked
 
 __all__ = [
     "FORMATS",
@@ -17,4 +19,7 @@ __all__ = [
     "Discrete",
     "Format",
     "Precision",
+    "Tracked",
+    "Values",
+    "read",
 ]

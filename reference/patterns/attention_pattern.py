@@ -1,10 +1,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Definition, Precision, domain, products
+from reference.numerics import Array, Definition, Precision, Tracked, Values, domain, products, read
 from reference.numerics.arithmetic import add, divide
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 from reference.ops.normalising.softmax import softmax
 from reference.ops.products.linear import linear
 from reference.patterns.constants import table

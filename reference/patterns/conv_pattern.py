@@ -1,10 +1,9 @@
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision, domain
+from reference.numerics import Array, Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import add, multiply
 from reference.numerics.named import Values, read, unknown
 from reference.numerics.selections import maximum
-from reference.numerics.tracked import Tracked
 from reference.ops.images.pad import pad
 from reference.ops.normalising.batch_norm import batch_norm
 from reference.ops.products.conv2d import conv2d

@@ -1,10 +1,8 @@
 import math
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import add, divide, multiply
 from reference.numerics.functions import FUNCTIONS, power
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
 from reference.shared.activations import gated, logistic
 

@@ -1,10 +1,8 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain, sums
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read, sums
 from reference.numerics.arithmetic import add, divide, multiply, subtract
 from reference.numerics.functions import FUNCTIONS, power
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
 from reference.shared.rows import reduced
 

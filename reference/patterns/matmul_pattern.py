@@ -1,9 +1,8 @@
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision, domain, products
+from reference.numerics import Array, Definition, Precision, Tracked, domain, products
 from reference.numerics.arithmetic import divide, multiply
 from reference.numerics.named import Values, read, unknown
-from reference.numerics.tracked import Tracked
 from reference.patterns.constants import table
 
 MISSES = (

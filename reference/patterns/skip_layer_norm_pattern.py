@@ -1,9 +1,7 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import add
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 from reference.ops.normalising.layer_norm import layer_norm
 from reference.patterns.constants import table
 

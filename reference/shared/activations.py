@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from reference.numerics import Precision
+from reference.numerics import Precision, Tracked
 from reference.numerics.arithmetic import Operand, add, multiply
 from reference.numerics.functions import FUNCTIONS, monotone, sigmoid
 from reference.numerics.named import Values, only_step, or_also, or_not_finite, picked, read
 from reference.numerics.quick import some
 from reference.numerics.selections import compare, maximum, minimum, where
-from reference.numerics.tracked import Tracked
 
 
 def function_of(p: Precision, name: str, input: Values) -> Tracked:

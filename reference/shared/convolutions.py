@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from reference.numerics import Precision, domain
+from reference.numerics import Precision, Tracked, Values, domain, read
 from reference.numerics.convolution import Geometry, convolve
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 
 Sizes: TypeAlias = int | Sequence[int]
 

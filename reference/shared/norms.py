@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.numerics import Array, Precision, domain
+from reference.numerics import Array, Precision, Tracked, domain
 from reference.numerics.arithmetic import add, cast, multiply, subtract
 from reference.numerics.blocks import by_rows
 from reference.numerics.functions import FUNCTIONS, power
@@ -14,7 +14,6 @@ from reference.numerics.named import Values, either, narrowed, or_not_finite, pi
 from reference.numerics.normalising import moments, standardised
 from reference.numerics.selections import largest
 from reference.numerics.sums import along, total
-from reference.numerics.tracked import Tracked
 from reference.shared.rows import not_empty
 
 

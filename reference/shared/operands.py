@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.numerics import Array, Precision, domain
+from reference.numerics import Array, Precision, Tracked, domain
 from reference.numerics.arithmetic import add, divide, multiply, subtract
 from reference.numerics.named import Values, certain, only_step, or_not_finite, picked, read
 from reference.numerics.selections import stepped
-from reference.numerics.tracked import Tracked
 
 
 def operands(

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.numerics import Array, domain
+from reference.numerics import Array, Tracked, domain
 from reference.numerics.convolution import Geometry
 from reference.numerics.named import picked
 from reference.numerics.selections import largest
 from reference.numerics.sums import total
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import or_as_it_is
 from reference.shared.convolutions import Sizes
 from reference.shared.rows import reduced

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reference.numerics import Array
+from reference.numerics import Array, Tracked
 from reference.numerics.named import either
-from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import LINEAR, Filter, Taps, blended
 
 

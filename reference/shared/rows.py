@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from reference.numerics import Precision, domain
+from reference.numerics import Precision, Tracked, domain
 from reference.numerics.blocks import along_rows
 from reference.numerics.named import Values, narrowed, picked, read, unknown, wide
 from reference.numerics.sums import along
-from reference.numerics.tracked import Tracked
 
 Step = Callable[[Tracked], Tracked]
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Precision, domain, normalising
+from reference.numerics import Precision, Tracked, domain, normalising
 from reference.numerics.arithmetic import add, cast, divide, multiply, subtract
 from reference.numerics.functions import exp
 from reference.numerics.named import narrowed, or_not_finite, picked, read, unknown, wide
 from reference.numerics.sums import along, total
-from reference.numerics.tracked import Tracked
 
 
 def are_given(input: ArrayLike, target: ArrayLike) -> bool:

@@ -4,12 +4,11 @@ import functools
 
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision
+from reference.numerics import Array, Definition, Precision, Tracked
 from reference.numerics.arithmetic import add, divide, multiply
 from reference.numerics.functions import sigmoid
 from reference.numerics.named import Values, read, unknown
 from reference.numerics.selections import compare, maximum, stepped, where
-from reference.numerics.tracked import Tracked
 from reference.ops.activations.elu import elu
 from reference.shared.activations import clipped, gated, or_as_it_is, or_closed
 

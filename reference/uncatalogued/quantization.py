@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from reference.numerics import Array, Precision
+from reference.numerics import Array, Precision, Tracked
 from reference.numerics.arithmetic import cast, divide, multiply
 from reference.numerics.named import unknown
 from reference.numerics.selections import stepped
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped
 
 CODES = Precision.of("float32")  # It holds every code of up to 16 bits.

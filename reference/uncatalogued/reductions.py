@@ -3,12 +3,11 @@
 from functools import partial
 from typing import Any
 
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import Values, narrowed, read, wide
 from reference.numerics.normalising import moments
 from reference.numerics.sums import product, running_product
-from reference.numerics.tracked import Tracked
 from reference.shared.norms import length
 from reference.shared.rows import in_float32, reduced, scanned
 

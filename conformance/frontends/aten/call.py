@@ -9,9 +9,8 @@ import torch
 
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import Tensor
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.arithmetic import cast
-from reference.numerics.tracked import Tracked
 
 
 @dataclass(frozen=True)

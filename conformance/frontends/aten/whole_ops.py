@@ -16,9 +16,8 @@ from conformance.frontends.aten import readers
 from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of, tensors_in
-from reference.numerics import Answer, ByHand, Definition
+from reference.numerics import Answer, ByHand, Definition, Tracked
 from reference.numerics.definition import Output, answer_of, each_of, with_inherited
-from reference.numerics.tracked import Tracked
 
 # PyTorch splits these into steps before a rule could see them.
 _SPLIT = {

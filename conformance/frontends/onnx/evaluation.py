@@ -16,9 +16,8 @@ from conformance.frontends.onnx import exact, moves
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import subgraphs, type_of
 from conformance.frontends.onnx.rules import RULES, quantization
-from reference.numerics import Array, Bounded, Discrete, Precision, domain
+from reference.numerics import Array, Bounded, Discrete, Precision, Tracked, domain
 from reference.numerics.definition import each_of
-from reference.numerics.tracked import Tracked
 
 Value = Tracked | Array | Bounded | Discrete
 # A node beyond its op raises `ValueError`. A user's file may also hold one that is not valid.

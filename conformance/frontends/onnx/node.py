@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, domain
 
 _REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
 

@@ -7,8 +7,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.frontends.aten.rules import RULES
 from conformance.kernels.formula import Formula
-from reference.numerics import Answer, Precision
-from reference.numerics.tracked import Tracked
+from reference.numerics import Answer, Precision, Tracked
 
 
 def with_coarse_step(

@@ -1,11 +1,9 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import multiply
 from reference.numerics.functions import FUNCTIONS
-from reference.numerics.named import Values, read
 from reference.numerics.selections import compare, minimum, where
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import or_as_it_is
 
 

@@ -1,7 +1,5 @@
-from reference.numerics import Definition, Precision, gaussian
+from reference.numerics import Definition, Precision, Tracked, Values, gaussian, read
 from reference.numerics.functions import FUNCTIONS, monotone
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 
 
 @Definition

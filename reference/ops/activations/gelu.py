@@ -1,10 +1,9 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import add, divide, multiply
 from reference.numerics.functions import FUNCTIONS, sigmoid
 from reference.numerics.named import Values, narrowed, or_not_finite, picked, read, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped, gated
 
 _SATURATED = 10  # Below minus this, erf and tanh are −1 in every dtype.

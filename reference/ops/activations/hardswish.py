@@ -1,6 +1,5 @@
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.named import Values, or_not_finite, read
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import gated, ramp
 
 

@@ -1,8 +1,6 @@
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked, Values, read
 from reference.numerics.functions import FUNCTIONS
-from reference.numerics.named import Values, read
 from reference.numerics.selections import minimum
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import gated, soft_positive_part
 
 

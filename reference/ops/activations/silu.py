@@ -1,7 +1,5 @@
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked, Values, read
 from reference.numerics.functions import sigmoid
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import gated, or_closed
 
 

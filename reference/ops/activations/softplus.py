@@ -2,11 +2,9 @@ import math
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import divide, multiply
-from reference.numerics.named import Values, read
 from reference.numerics.selections import compare, where
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped, soft_positive_part
 
 

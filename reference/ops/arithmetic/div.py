@@ -1,9 +1,8 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import divide
 from reference.numerics.named import Values, only_step
-from reference.numerics.tracked import Tracked
 from reference.shared.operands import operands, whole_quotient
 
 

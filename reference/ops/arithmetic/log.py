@@ -1,6 +1,4 @@
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values
 from reference.shared.activations import function_of
 
 

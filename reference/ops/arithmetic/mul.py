@@ -1,7 +1,6 @@
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import Values, only_step
-from reference.numerics.tracked import Tracked
 from reference.shared.operands import operands
 
 

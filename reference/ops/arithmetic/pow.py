@@ -1,9 +1,8 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.functions import power
 from reference.numerics.named import Values, only_step, or_not_finite
-from reference.numerics.tracked import Tracked
 from reference.shared.operands import operands
 
 

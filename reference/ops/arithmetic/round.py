@@ -1,10 +1,8 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import divide, multiply
-from reference.numerics.named import Values, read
 from reference.numerics.selections import stepped
-from reference.numerics.tracked import Tracked
 
 
 @Definition

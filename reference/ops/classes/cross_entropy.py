@@ -3,10 +3,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, ByHand, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, Tracked, domain
 from reference.numerics.factors import times
 from reference.numerics.terms import total
-from reference.numerics.tracked import Tracked
 from reference.shared.classes import Batch, reduced_by_weight, surprise
 from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import log_softmax, rows_of

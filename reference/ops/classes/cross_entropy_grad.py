@@ -3,10 +3,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, Bounded, ByHand, Precision, domain
+from reference.numerics import Array, Bounded, ByHand, Precision, Tracked, domain, read
 from reference.numerics.factors import times
-from reference.numerics.named import read
-from reference.numerics.tracked import Tracked
 from reference.shared.classes import Batch, only, rearranged, with_divisor_error
 from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import rows_of, softmax

@@ -1,8 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Definition, Precision
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked
 
 
 @Definition

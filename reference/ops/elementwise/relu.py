@@ -1,7 +1,5 @@
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values, read
+from reference.numerics import Definition, Precision, Tracked, Values, read
 from reference.numerics.selections import maximum
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import or_let_through
 
 

@@ -3,9 +3,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Bounded, ByHand, Precision, domain
+from reference.numerics import Bounded, ByHand, Precision, Tracked, domain
 from reference.numerics.selections import where
-from reference.numerics.tracked import Tracked
 
 
 @ByHand

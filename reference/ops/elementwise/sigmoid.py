@@ -1,6 +1,4 @@
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, read
 from reference.shared.activations import logistic
 
 

@@ -1,11 +1,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.numerics import Array, ByHand, Precision, domain
+from reference.numerics import Array, ByHand, Precision, Tracked, domain
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import picked, read
 from reference.numerics.sums import total
-from reference.numerics.tracked import Tracked
 from reference.ops.embeddings.embedding_bag import bag_slots, embedding_bag
 from reference.shared.scattering import by_place
 

@@ -2,9 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.shared.pooling import Windows, global_mean, image_sizes
 
 

@@ -1,6 +1,4 @@
-from reference.numerics import Definition, Precision, domain
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 from reference.shared.convolutions import Sizes
 from reference.shared.pooling import image_sizes, sliding
 

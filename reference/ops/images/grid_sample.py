@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision, domain
+from reference.numerics import Array, Definition, Precision, Tracked, domain
 from reference.numerics.named import Values, either, narrowed, picked, read, unknown, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import LINEAR, Filter, Taps, blended, cubic
 
 _OUTSIDE = 4  # This many pixels past the edge, no filter reaches the image.

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import cast
 from reference.numerics.named import Values, narrowed, read, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.convolutions import Sizes
 from reference.shared.interpolation import LANCZOS, LINEAR, cubic
 from reference.shared.pooling import Windows

@@ -1,8 +1,6 @@
 import numpy as np
 
-from reference.numerics import Array, Definition, Discrete, Precision, domain
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
+from reference.numerics import Array, Definition, Discrete, Precision, Tracked, Values, domain
 from reference.shared.convolutions import Sizes
 from reference.shared.pooling import image_sizes, sliding
 from reference.shared.rows import ordered

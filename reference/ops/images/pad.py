@@ -3,8 +3,7 @@ from functools import partial
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
-from reference.numerics.named import Values, read
+from reference.numerics import Definition, Precision, Values, domain, read
 from reference.numerics.tracked import Tracked, joined
 
 

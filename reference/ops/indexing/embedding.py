@@ -1,8 +1,6 @@
 from numpy.typing import ArrayLike
 
-from reference.numerics import Definition, Precision, domain
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, domain, read
 
 
 @Definition

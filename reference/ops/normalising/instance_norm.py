@@ -1,6 +1,5 @@
-from reference.numerics import Definition, Precision, domain, normalising
+from reference.numerics import Definition, Precision, Tracked, domain, normalising
 from reference.numerics.named import Values, read, wide
-from reference.numerics.tracked import Tracked
 from reference.ops.normalising.batch_norm import batch_norm
 from reference.shared.norms import by_channel, normalised, per_channel
 

@@ -1,8 +1,6 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values
 from reference.shared.norms import by_layer
 
 

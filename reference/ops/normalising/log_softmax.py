@@ -1,8 +1,6 @@
 from functools import partial
 
-from reference.numerics import Definition, Precision, normalising
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, normalising
 from reference.shared.rows import over_classes
 
 

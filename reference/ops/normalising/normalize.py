@@ -2,11 +2,10 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import divide
 from reference.numerics.named import Values, narrowed, read, wide
 from reference.numerics.selections import maximum
-from reference.numerics.tracked import Tracked
 from reference.shared.norms import length
 from reference.shared.rows import ordered, reduced
 

@@ -2,10 +2,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, sums
+from reference.numerics import Definition, Precision, Tracked, sums
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import Values, narrowed, read, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.norms import inverse_root, last_axes, parameter
 
 

@@ -1,6 +1,4 @@
-from reference.numerics import Definition, Precision, normalising
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, normalising
 from reference.shared.rows import over_classes
 
 

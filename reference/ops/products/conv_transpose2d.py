@@ -1,9 +1,7 @@
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, Values, domain
 from reference.numerics.convolution import Geometry, convolve_transposed
-from reference.numerics.named import Values
-from reference.numerics.tracked import Tracked
 from reference.shared.convolutions import Sizes, bias_of, images
 
 

@@ -2,10 +2,8 @@ import math
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, domain, products
+from reference.numerics import Definition, Precision, Tracked, Values, domain, products, read
 from reference.numerics.arithmetic import add
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
 
 
 @Definition

@@ -1,6 +1,4 @@
-from reference.numerics import Definition, Precision, domain, products
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, domain, products, read
 
 
 @Definition

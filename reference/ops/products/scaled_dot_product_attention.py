@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision, domain, normalising, products
+from reference.numerics import Array, Definition, Precision, Tracked, domain, normalising, products
 from reference.numerics.arithmetic import add, multiply
 from reference.numerics.named import Values, or_not_finite, picked, read, unknown
-from reference.numerics.tracked import Tracked
 from reference.shared.rows import in_float32
 
 

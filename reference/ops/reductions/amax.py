@@ -1,9 +1,7 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values
+from reference.numerics import Definition, Precision, Tracked, Values
 from reference.numerics.selections import largest
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import or_as_it_is
 from reference.shared.rows import not_empty, ordered, reduced
 

@@ -1,7 +1,6 @@
 import numpy as np
 
-from reference.numerics import Bounded, Definition, Precision, domain
-from reference.numerics.named import Values
+from reference.numerics import Bounded, Definition, Precision, Values, domain
 from reference.numerics.selections import place_of_largest
 from reference.shared.rows import not_empty, ordered, reduced
 

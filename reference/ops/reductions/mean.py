@@ -1,8 +1,6 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision, sums
-from reference.numerics.named import Values, read
-from reference.numerics.tracked import Tracked
+from reference.numerics import Definition, Precision, Tracked, Values, read, sums
 from reference.shared.rows import reduced
 
 

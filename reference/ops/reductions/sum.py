@@ -1,9 +1,7 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision
-from reference.numerics.named import Values, read
+from reference.numerics import Definition, Precision, Tracked, Values, read
 from reference.numerics.sums import total
-from reference.numerics.tracked import Tracked
 from reference.shared.rows import reduced
 
 

@@ -2,8 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reference.numerics import Array, Definition, Discrete, Precision, domain
-from reference.numerics.named import Values
+from reference.numerics import Array, Definition, Discrete, Precision, Values, domain
 from reference.shared.rows import ordered
 
 

@@ -1,9 +1,8 @@
 from collections.abc import Sequence
 
-from reference.numerics import Definition, Precision, domain, normalising
+from reference.numerics import Definition, Precision, Tracked, domain, normalising
 from reference.numerics.arithmetic import may_vanish
 from reference.numerics.named import Values, or_not_finite, read
-from reference.numerics.tracked import Tracked
 from reference.shared.rows import in_float32, reduced
 
 

@@ -10,11 +10,10 @@ import torch
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
 from conformance.frontends.aten.tensors import NoRule
-from reference.numerics import Array, Definition
+from reference.numerics import Array, Definition, Tracked
 from reference.numerics.arithmetic import cast
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.selections import compare, maximum, minimum, stepped, where
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped, or_as_it_is, sloped
 from reference.shared.operands import left_over
 from reference.uncatalogued import elementwise as ops

@@ -4,7 +4,7 @@ import math
 
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
-from reference.numerics.tracked import Tracked
+from reference.numerics import Tracked
 
 _SCALES = ("scales", "scales_d", "scales_h", "scales_w")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import reference
 from conformance.frontends.aten.call import Call, Rule
-from reference.numerics.tracked import Tracked
+from reference.numerics import Tracked
 from reference.shared.norms import by_batch, by_group, by_layer, moved_towards
 
 

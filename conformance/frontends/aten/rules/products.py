@@ -4,8 +4,8 @@ import numpy as np
 
 import reference
 from conformance.frontends.aten.call import Call, Rule
+from reference.numerics import Tracked
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
-from reference.numerics.tracked import Tracked
 
 
 def _product(call: Call, first: str, second: str) -> Tracked:

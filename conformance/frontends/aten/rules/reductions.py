@@ -8,10 +8,9 @@ import numpy as np
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
 from conformance.frontends.aten.rules.elementwise import truth
-from reference.numerics import Definition
+from reference.numerics import Definition, Tracked
 from reference.numerics.named import picked, unknown
 from reference.numerics.selections import in_order, place_of_largest
-from reference.numerics.tracked import Tracked
 from reference.shared.rows import reduced
 from reference.uncatalogued import reductions as ops
 

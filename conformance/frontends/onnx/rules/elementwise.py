@@ -14,11 +14,10 @@ from conformance.core.values import ordinary
 from conformance.frontends.onnx import integers
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call, same_as
 from conformance.frontends.onnx.protos import dtype_of
-from reference.numerics import Array, Bounded, Precision, domain
+from reference.numerics import Array, Bounded, Precision, Tracked, domain
 from reference.numerics.definition import Output
 from reference.numerics.named import only_step, picked, read
 from reference.numerics.selections import compare, stepped
-from reference.numerics.tracked import Tracked
 from reference.shared.activations import clipped, function_of, or_as_it_is, sloped
 from reference.shared.operands import left_over
 from reference.uncatalogued import elementwise as ops

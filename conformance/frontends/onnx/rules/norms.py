@@ -8,10 +8,9 @@ import numpy as np
 
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
-from reference.numerics import Definition, Precision, domain
+from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.definition import Output
 from reference.numerics.named import picked, read, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.norms import by_layer
 
 

@@ -8,11 +8,10 @@ import numpy as np
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
 from conformance.frontends.onnx.rules.windows import even_sides, geometry
-from reference.numerics import FORMATS, domain
+from reference.numerics import FORMATS, Tracked, domain
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
 from reference.numerics.definition import Output
 from reference.numerics.named import picked, read
-from reference.numerics.tracked import Tracked
 
 
 def _gemm(node: Node) -> OpCall:

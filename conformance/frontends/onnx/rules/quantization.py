@@ -7,8 +7,7 @@ import onnx
 from conformance.core.values import ordinary
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of
-from reference.numerics import Array, Bounded, Precision, domain
-from reference.numerics.tracked import Tracked
+from reference.numerics import Array, Bounded, Precision, Tracked, domain
 from reference.uncatalogued.quantization import CODES, dequantize, quantize
 
 
