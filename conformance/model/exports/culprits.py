@@ -12,7 +12,7 @@ from conformance.backends.stages import StageError
 from conformance.model.exports.call_meaning import CallMeaning, judged
 from conformance.model.exports.locating import NodeLocator
 from conformance.model.exports.whole_model import WholeModel
-from conformance.model.recording.records import Place
+from conformance.model.recording.records import CodePlace
 from conformance.model.recording.steps import RecordedRun, Step, by_suspicion, first_lacking
 from reports.format.checks import Configuration, Site
 from reports.format.layers import Deviation
@@ -109,5 +109,5 @@ class Culprits:
 
 
 def _calls_of(site: Site, run: RecordedRun) -> list[Step]:
-    place = Place(site.module, site.file, site.line)
+    place = CodePlace(site.module, site.file, site.line)
     return [step for step in run.steps if (step.place, step.op) == (place, site.op)]

@@ -15,7 +15,7 @@ from conformance.model.graph.origins import NodeOrigin, origin_of
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.running import Runner
 from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of, is_among
-from conformance.model.recording.records import Place
+from conformance.model.recording.records import CodePlace
 from conformance.model.recording.steps import RecordedRun, Step, first_lacking
 from conformance.ops import CATALOGUE
 from reference.numerics import FORMATS, Array
@@ -57,7 +57,7 @@ class NodeLocator:
         return replace(found, module=own[0].module, file=own[0].file, line=own[0].line)
 
     def of_site(self, site: Site, detail: str, at_fault: str) -> Deviation:
-        place = Place(site.module, site.file, site.line)
+        place = CodePlace(site.module, site.file, site.line)
         return self.deviation(place, self._nodes(site), site.op, detail, at_fault)
 
     def of_call(self, step: Step, alone: CallMeaning, at_fault: str) -> Deviation:
@@ -85,7 +85,7 @@ class NodeLocator:
         return is_among(fingerprint, self._known, self._share)
 
     def deviation(
-        self, place: Place, own: Sequence[int], name: str, detail: str, at_fault: str
+        self, place: CodePlace, own: Sequence[int], name: str, detail: str, at_fault: str
     ) -> Deviation:
         nodes = [self.model.graph.nodes[at] for at in own]
         kind = " + ".join(dict.fromkeys(node.op_type for node in nodes)) or name

@@ -10,7 +10,7 @@ from conformance.core.dtypes import numpy_dtype, rounded
 from conformance.core.errors import UsageError
 from conformance.core.variant import Variant
 from conformance.files.cases import attributes
-from conformance.model.recording.records import Place, TracedCall
+from conformance.model.recording.records import CodePlace, TracedCall
 from conformance.ops import CATALOGUE
 from reports.format.checks import Site
 
@@ -27,7 +27,7 @@ class SiteCases:
 
 
 def grouped(calls: Sequence[TracedCall]) -> list[SiteCases]:
-    groups: dict[tuple[str, Place, str, str], list[tuple[TracedCall, Case | None]]] = {}
+    groups: dict[tuple[str, CodePlace, str, str], list[tuple[TracedCall, Case | None]]] = {}
     for call in map(_filled, calls):
         try:
             case, kind = _case(call), ""

@@ -13,7 +13,7 @@ from conformance.model.pytorch.loading import FlatModel, tensors_in
 from conformance.model.pytorch.watching import CallKey, EachCall, is_library, name_of
 from conformance.model.pytorch.whole import in_float64
 from conformance.model.recording.fingerprints import Fingerprint, fingerprint_of
-from conformance.model.recording.records import Place, TorchModel
+from conformance.model.recording.records import CodePlace, TorchModel
 from conformance.model.recording.steps import ModuleCall, RecordedRun, Step
 
 
@@ -67,7 +67,7 @@ def _hooked(flat: FlatModel) -> list[ModuleCall]:
         code = getattr(module.forward, "__code__", None)
         is_own = code is not None and not is_library(code.co_filename)
         line = (shown(code.co_filename), code.co_firstlineno) if code and is_own else ("", 0)
-        found.append(ModuleCall(Place(name, *line), entered.pop(), _first_real(output)))
+        found.append(ModuleCall(CodePlace(name, *line), entered.pop(), _first_real(output)))
 
     for name, module in flat.model.named_modules():
         if not isinstance(module, torch.jit.ScriptModule):

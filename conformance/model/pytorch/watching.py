@@ -12,7 +12,7 @@ import torch
 from conformance.frontends.aten.modes import Interceptor
 from conformance.model.graph.origins import shown
 from conformance.model.pytorch.loading import FlatModel, tensors_in
-from conformance.model.recording.records import Place
+from conformance.model.recording.records import CodePlace
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 VISION_OPS = os.sep + os.path.join("torchvision", "ops", "")
@@ -28,7 +28,9 @@ _STEPS = {
     *("bucketize", "searchsorted", "long", "int"),
 }
 
-CallKey = tuple[Place, str, int]  # With the function's name, and its earlier calls at that place.
+CallKey = tuple[
+    CodePlace, str, int
+]  # With the function's name, and its earlier calls at that place.
 Handler = Callable[[CallKey, Any, Any, Mapping[str, Any]], Any]
 
 
@@ -46,14 +48,14 @@ class ModuleTracker:
     def is_inside(self) -> bool:
         return len(self._modules) > 1
 
-    def place(self, frame: FrameType) -> Place:
+    def place(self, frame: FrameType) -> CodePlace:
         """The innermost line outside PyTorch and torchvision's ops."""
         while frame.f_back and is_library(frame.f_code.co_filename):
             frame = frame.f_back
         file = frame.f_code.co_filename
         if os.path.dirname(file) == os.path.dirname(__file__):  # The model is PyTorch's own code.
-            return Place(self._modules[-1], "", 0)
-        return Place(self._modules[-1], shown(file), frame.f_lineno)
+            return CodePlace(self._modules[-1], "", 0)
+        return CodePlace(self._modules[-1], shown(file), frame.f_lineno)
 
     def _leave(self, *hook_arguments: Any) -> None:
         self._modules.pop()
@@ -65,7 +67,7 @@ class EachCall(Interceptor):
     def __init__(self, flat: FlatModel, handler: Handler) -> None:
         super().__init__()
         self._tracker, self._handler = ModuleTracker(flat), handler
-        self._counts: Counter[tuple[Place, str]] = Counter()
+        self._counts: Counter[tuple[CodePlace, str]] = Counter()
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = name_of(function)

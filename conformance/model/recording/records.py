@@ -18,7 +18,7 @@ class TorchModel:
 
 
 @dataclass(frozen=True)
-class Place:
+class CodePlace:
     """`module` is the path of the innermost `torch.nn.Module`, and is empty for the model itself."""
 
     module: str
@@ -34,7 +34,7 @@ class TracedCall:
     """
 
     op: str
-    place: Place
+    place: CodePlace
     inputs: Mapping[str, Array]
     attrs: Mapping[str, Any]
     beyond: str = ""

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from conformance.model.recording.fingerprints import Fingerprint
-from conformance.model.recording.records import Place
+from conformance.model.recording.records import CodePlace
 
 
 @dataclass(frozen=True)
 class ModuleCall:
     """One call of a module, with the fingerprints of its first real input and output, if it has such."""
 
-    place: Place
+    place: CodePlace
     taken: Fingerprint
     given: Fingerprint
 
@@ -24,7 +24,7 @@ class Step:
     the tensor that it changes, even through a view.
     """
 
-    place: Place
+    place: CodePlace
     name: str
     earlier: int
     op: str
@@ -65,7 +65,7 @@ def by_suspicion(steps: Sequence[Step], first: Sequence[Step]) -> list[Step]:
     """
     order = {step: at for at, step in enumerate(steps)}
     start = order[first[0]] if first else len(steps)
-    found: dict[tuple[Place, str], Step] = {}
+    found: dict[tuple[CodePlace, str], Step] = {}
     for step in (*first, *sorted(steps, key=lambda each: abs(order[each] - start))):
         found.setdefault((step.place, step.name), step)
     return list(found.values())

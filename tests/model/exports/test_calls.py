@@ -7,7 +7,7 @@ from conformance.backends.records import Target
 from conformance.backends.registry import REGISTRY
 from conformance.model.exports.calls import CallJudge
 from conformance.model.exports.sites import grouped
-from conformance.model.recording.records import Place, TracedCall
+from conformance.model.recording.records import CodePlace, TracedCall
 from conformance.search.search import Search
 
 pytestmark = pytest.mark.slow
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(("value", "symptoms"), [(1.0, []), (np.inf, ["finite"])])
 def test_nan_is_generated_only_where_the_example_is_not_finite(value, symptoms, pool, ledger):
     (calls,) = grouped(
-        [TracedCall("relu", Place("", "m.py", 1), {"input": np.float32([value])}, {})]
+        [TracedCall("relu", CodePlace("", "m.py", 1), {"input": np.float32([value])}, {})]
     )
     judge, target = CallJudge(Search(pool, ledger), 200, 0), Target(REGISTRY.backends["tvm-te"])
     found = judge.judge(0, calls, calls.variant, target)
@@ -29,6 +29,6 @@ def test_each_call_that_meets_one_entry_quotes_its_own_values(pool, ledger):
         Target(REGISTRY.backends["ort-graph"], 18),
     )
     for logit, true in ((-18, "expected 1.52"), (-20, "expected 2.06")):
-        call = TracedCall("sigmoid", Place("", "m.py", 1), {"input": np.float32([logit])}, {})
+        call = TracedCall("sigmoid", CodePlace("", "m.py", 1), {"input": np.float32([logit])}, {})
         (calls,) = grouped([call])
         assert true in judge.judge(0, calls, calls.variant, target).problems[0].text

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.model.recording.records import Place
+from conformance.model.recording.records import CodePlace
 from conformance.model.recording.steps import RecordedRun, Step, first_lacking
 from tests.helpers import opconform, strict_json
 
@@ -118,6 +118,6 @@ def test_a_result_that_was_folded_away_is_no_parting():
     chain = zip(
         ("conv", "norm", "put", "add"), (x, conv, norm, put), (conv, norm, put, end), strict=True
     )
-    steps = tuple(Step(Place("", "", 0), name, 0, "", (a,), (b,)) for name, a, b in chain)
+    steps = tuple(Step(CodePlace("", "", 0), name, 0, "", (a,), (b,)) for name, a, b in chain)
     found = first_lacking(RecordedRun((), steps, (end,)), {x, norm}.__contains__)
     assert [step.name for step in found] == ["put"]
