@@ -11,6 +11,7 @@ from conformance.core.op import Op
 
 Arguments = dict[str, Any]
 _OURS = {"self": "input", "mat2": "other", "axis": "dim", "keepdims": "keepdim"}
+_OF_A_REDUCTION = ("reduction", "size_average", "reduce")
 # These change no value. Any other that the op lacks must be off.
 _IDLE = {
     "inplace",
@@ -57,6 +58,8 @@ def _as_the_op(op: Op, given: Arguments) -> Arguments | None:
         if not isinstance(given["unbiased"], bool):  # It is another overload's `dim`.
             return None
         given["correction"] = int(given.pop("unbiased"))
+    if "reduction" in given:
+        given["reduction"] = _reduction(*(given.pop(name, None) for name in _OF_A_REDUCTION))
     attributes = op.definition.attributes
     extra = [v for k, v in given.items() if k not in {*op.inputs, *attributes, *_IDLE}]
     attrs = {k: v for k, v in given.items() if k in attributes and v is not None}
@@ -76,6 +79,13 @@ def _as_the_op(op: Op, given: Arguments) -> Arguments | None:
         if k in op.inputs
     }
     return inputs | attrs
+
+
+def _reduction(reduction: str | int, size_average: bool | None, reduce: bool | None) -> str:
+    """ATen numbers them, and the two older flags override them."""
+    if size_average is None and reduce is None:
+        return ("none", "mean", "sum")[reduction] if isinstance(reduction, int) else reduction
+    return "none" if reduce is False else "sum" if size_average is False else "mean"
 
 
 def _is_on(value: Any) -> bool:

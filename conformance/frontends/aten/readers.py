@@ -1,6 +1,7 @@
 """Reads a call of a PyTorch function as a call of one of the catalogue's ops.
 
-Each reader takes the function's own arguments, and gives the op's inputs and attributes.
+Most have the op's own arguments, and are bound by name. Each other has a reader, which takes the function's
+arguments and gives the op's inputs and attributes.
 """
 
 import contextlib
@@ -15,7 +16,6 @@ from conformance.ops import CATALOGUE
 
 Arguments = dict[str, Any]
 OPS = CATALOGUE.ops  # Loaded before a user's module can take the name `reference`.
-_REDUCTIONS = ("none", "mean", "sum")
 BEYOND = "beyond"  # A reader's key for how the call goes beyond the catalogue's op.
 
 
@@ -27,6 +27,9 @@ def read(function: Any, args: Any, kwargs: Any) -> tuple[str, Arguments] | None:
         found = None
     if found is None and (op := _BOUND.get(_key(function), "")):
         found = binding.bound(OPS[op], function, args, kwargs)
+    if found and op == "l1_loss":  # The catalogue's does not broadcast.
+        with contextlib.suppress(RuntimeError):
+            found["target"] = found["target"].expand_as(found["input"])
     return None if found is None else (op, found)
 
 
@@ -51,69 +54,6 @@ def _key(function: Any) -> Any:
     """`torch.ops` go by name, so that torchvision need not be imported."""
     packet = getattr(function, "overloadpacket", function)
     return getattr(packet, "_qualified_op_name", function)
-
-
-def _reduction(reduction: Any, size_average: Any = None, reduce: Any = None) -> str:
-    if size_average is None and reduce is None:
-        return _REDUCTIONS[reduction] if isinstance(reduction, int) else reduction
-    return "none" if reduce is False else "sum" if size_average is False else "mean"
-
-
-def _unary(input: Any, inplace: bool = False, out: Any = None, **options: Any) -> Arguments | None:
-    return {"input": input} if input.is_floating_point() and not options else None
-
-
-def _bce(
-    input: Any,
-    target: Any,
-    weight: Any = None,
-    size_average: Any = None,
-    reduce: Any = None,
-    reduction: str = "mean",
-    pos_weight: Any = None,
-) -> Arguments:
-    tensors = {"input": input, "target": target, "weight": weight, "pos_weight": pos_weight}
-    return tensors | {"reduction": _reduction(reduction, size_average, reduce)}
-
-
-def _native_bce(
-    input: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1
-) -> Arguments:
-    return _bce(input, target, weight, reduction=_reduction(reduction), pos_weight=pos_weight)
-
-
-def _pair(
-    input: Any,
-    target: Any,
-    size_average: Any = None,
-    reduce: Any = None,
-    reduction: str = "mean",
-    **more: Any,
-) -> Arguments:
-    """`more` is kl_div's `log_target`, or l1_loss's `weight`."""
-    reduction = _reduction(reduction, size_average, reduce)
-    if "log_target" not in more:
-        with contextlib.suppress(RuntimeError):  # The catalogue's l1_loss does not broadcast.
-            target = target.expand_as(input)
-    return {"input": input, "target": target, "reduction": reduction, **more}
-
-
-def _native_pair(input: Any, target: Any, reduction: int = 1, **more: Any) -> Arguments:
-    return _pair(input, target, reduction=_reduction(reduction), **more)
-
-
-def _classes(
-    input: Any,
-    target: Any,
-    weight: Any = None,
-    size_average: Any = None,
-    ignore_index: int = -100,
-    reduce: Any = None,
-    reduction: str = "mean",
-    **smoothing: float,
-) -> Arguments:
-    attrs = {"ignore_index": ignore_index, "reduction": _reduction(reduction, size_average, reduce)}
-    return {"input": input, "target": target, "weight": weight, **attrs, **smoothing}
 
 
 def _bag(
@@ -171,10 +111,6 @@ def _pool(input: Any, output_size: Any) -> Arguments | None:
     return {"input": input} if all(size == 1 for size in sizes) else None
 
 
-def _prelu(input: Any, weight: Any) -> Arguments:
-    return {"input": input, "weight": weight}
-
-
 def _size(input: Any, dim: int | None = None) -> Arguments | None:
     return None if dim is None or not input.is_floating_point() else {"input": input, "dim": dim}
 
@@ -187,36 +123,26 @@ def _spellings(*names: str) -> list[Any]:
     return [*found, *(f"aten::{word}" for word in words)]
 
 
-def _native(name: str) -> list[Any]:
-    return [getattr(torch, name), f"aten::{name}"]
-
-
-_OPS: list[tuple[str, Callable[..., Arguments | None], list[Any]]] = [
-    ("bce_with_logits", _bce, [functional.binary_cross_entropy_with_logits]),
-    ("bce_with_logits", _native_bce, _native("binary_cross_entropy_with_logits")),
-    ("kl_div", _pair, [functional.kl_div]),
-    ("kl_div", _native_pair, _native("kl_div")),
-    ("l1_loss", _pair, [functional.l1_loss]),
-    ("l1_loss", _native_pair, ["aten::l1_loss"]),
-    ("cross_entropy", _classes, [functional.cross_entropy]),
-    ("nll_loss", _classes, [functional.nll_loss]),
+_READ: list[tuple[str, Callable[..., Arguments | None], list[Any]]] = [
     ("embedding_bag", _bag, [functional.embedding_bag]),
-    ("embedding_bag", _native_bag, _native("embedding_bag")),
+    ("embedding_bag", _native_bag, [torch.embedding_bag, "aten::embedding_bag"]),
     ("roi_align", _roi_align, ["torchvision::roi_align"]),
     ("nms", _nms, ["torchvision::nms"]),
     ("global_avg_pool", _pool, [functional.adaptive_avg_pool2d, "aten::adaptive_avg_pool2d"]),
-    ("prelu", _prelu, _spellings("prelu")),
     ("size", _size, [torch.Tensor.size]),
-    ("sigmoid", _unary, _spellings("sigmoid", "expit")),
-    ("exp", _unary, _spellings("exp")),
-    ("neg", _unary, _spellings("neg", "negative", "__neg__")),
-    ("relu", _unary, _spellings("relu")),
-    ("ones_like", _unary, [torch.ones_like]),
-    ("bessel_i1e", _unary, [torch.special.i1e]),
 ]
-_READERS = {function: (op, reader) for op, reader, functions in _OPS for function in functions}
+_READERS = {function: (op, reader) for op, reader, functions in _READ for function in functions}
+# These lack the trait `aten`, so a model check takes each call of them out of the model, and tries it alone.
+_OF_CALLS = {
+    "bce_with_logits": ["binary_cross_entropy_with_logits"],
+    "sigmoid": ["sigmoid", "expit"],
+    "neg": ["neg", "negative"],
+    "bessel_i1e": ["i1e"],
+    **{op: [op] for op in ("kl_div", "l1_loss", "cross_entropy", "nll_loss")},
+    **{op: [op] for op in ("prelu", "exp", "relu", "ones_like")},
+}
 _BOUND = {
-    function: op.name
-    for op in OPS.values()
-    for function in _spellings(*op.aten, *(f"__{name}_" for name in op.aten))
+    function: op
+    for op, names in ({op.name: op.aten for op in OPS.values()} | _OF_CALLS).items()
+    for function in _spellings(*names, *(f"__{name}_" for name in names))
 }
