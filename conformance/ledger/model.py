@@ -9,10 +9,8 @@ from typing import Any
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.judging.judge import Truth
-from reference.numerics import Answer, Array, Bounded, Precision
+from reference.numerics import Answer, Array, Bounded, Precision, Tracked, read
 from reference.numerics.definition import answer_of, each_of
-from reference.numerics.named import read
-from reference.numerics.tracked import Tracked
 
 
 @dataclass(frozen=True)

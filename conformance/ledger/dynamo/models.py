@@ -12,11 +12,10 @@ from conformance.ledger.model import Model, formula, formula_of, further_error, 
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.class_losses import UNDIVIDED
 from conformance.ledger.shared.images import centres, gives_one_pixel, resampled
-from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked
 from reference.numerics.arithmetic import multiply
 from reference.numerics.factors import times
 from reference.numerics.named import either, narrowed, picked, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import LINEAR, cubic
 from reference.shared.pooling import Windows
 from reference.shared.resizing import filtered

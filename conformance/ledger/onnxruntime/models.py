@@ -28,10 +28,9 @@ from conformance.ledger.shared.norms import one_pass_moments
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.values import keeps_float32_digits
 from conformance.ops.forms.arguments import each
-from reference.numerics import FORMATS, Answer, Array, Bounded, Precision, domain
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision, Tracked, domain
 from reference.numerics.arithmetic import cast, multiply
 from reference.numerics.named import picked, read, unknown, wide
-from reference.numerics.tracked import Tracked
 from reference.patterns.attention_pattern import attended
 from reference.patterns.constants import table
 from reference.patterns.skip_layer_norm_pattern import WIDTH, summed

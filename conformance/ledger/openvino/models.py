@@ -19,12 +19,11 @@ from conformance.ledger.model import (
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.boxes import suppression
 from conformance.ledger.shared.images import interpolated, resampled
-from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked
 from reference.numerics.arithmetic import add, divide, multiply, subtract
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import narrowed, unknown, wide
 from reference.numerics.sums import total
-from reference.numerics.tracked import Tracked
 from reference.patterns.layer_norm_pattern import ROWS, WIDTH
 from reference.shared.interpolation import LINEAR, cubic
 from reference.shared.rows import reduced

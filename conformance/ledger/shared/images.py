@@ -11,9 +11,8 @@ from conformance.core.dtypes import widened
 from conformance.ledger.model import Model, formula, formula_of, tracked
 from conformance.ledger.observed import Observed
 from conformance.ops.forms.arguments import each
-from reference.numerics import Array, Precision
+from reference.numerics import Array, Precision, Tracked
 from reference.numerics.named import narrowed, unknown, wide
-from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import Filter
 from reference.shared.resizing import filtered, nearest
 

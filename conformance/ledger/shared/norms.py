@@ -9,10 +9,9 @@ from conformance.core.case import Case
 from conformance.ledger.model import any_of, formula, formula_of, real, tracked
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.spans import Span
-from reference.numerics import FORMATS, Array, Bounded, Precision, domain, sums
+from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked, domain, sums
 from reference.numerics.arithmetic import divide, multiply, subtract
 from reference.numerics.named import wide
-from reference.numerics.tracked import Tracked
 from reference.shared import norms
 
 

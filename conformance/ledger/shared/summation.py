@@ -11,9 +11,8 @@ import numpy as np
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import in_dtype
 from conformance.ledger.shared.spans import SPECIALS, Span
-from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked
 from reference.numerics.terms import total
-from reference.numerics.tracked import Tracked
 
 Add = Callable[[Span], Span]
 

@@ -12,10 +12,9 @@ from conformance.ledger.model import Model, any_of, changed, formula, in_dtype, 
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.boxes import suppression
 from conformance.ledger.shared.images import interpolated
-from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
+from reference.numerics import FORMATS, Answer, Array, Bounded, Precision, Tracked
 from reference.numerics.arithmetic import divide, multiply
 from reference.numerics.named import or_not_finite, picked
-from reference.numerics.tracked import Tracked
 from reference.shared.interpolation import LINEAR
 from reference.shared.suppression import Suppression
 

@@ -14,10 +14,9 @@ from conformance.ledger.shared.images import centres, gives_one_pixel, point_is_
 from conformance.ledger.shared.norms import as_groups
 from conformance.ledger.shared.summation import running_sums
 from conformance.ops.forms.arguments import each
-from reference.numerics import FORMATS, Answer, Array, Precision, domain, sums
+from reference.numerics import FORMATS, Answer, Array, Precision, Tracked, domain, sums
 from reference.numerics.arithmetic import add, cast, multiply, subtract
 from reference.numerics.named import either, narrowed, wide
-from reference.numerics.tracked import Tracked
 from reference.shared import norms
 from reference.shared.interpolation import LINEAR, cubic
 from reference.shared.resizing import filtered

@@ -21,8 +21,7 @@ from conformance.ledger.shared.norms import rescaled_variance, row_length
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order, in_turn
 from conformance.ledger.shared.sums import loss_terms, loss_weights, quotient_of
-from reference.numerics import Answer, Array, Bounded, Precision
-from reference.numerics.tracked import Tracked
+from reference.numerics import Answer, Array, Bounded, Precision, Tracked
 from reference.shared.classes import Batch
 
 

@@ -17,8 +17,7 @@ from conformance.frontends.onnx.evaluation import (
 )
 from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph.graph import Graph
-from reference.numerics import Array, Precision
-from reference.numerics.tracked import Tracked
+from reference.numerics import Array, Precision, Tracked
 
 # From a node's place, and the name and value of one of its inputs, what the node is given.
 Reading = Callable[[int, str, Array], Array]

@@ -17,8 +17,7 @@ from conformance.judging.judge import Truth
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.grouping import Layer
 from conformance.ops import CATALOGUE
-from reference.numerics import Array
-from reference.numerics.tracked import Tracked
+from reference.numerics import Array, Tracked
 
 
 def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:
