@@ -16,14 +16,14 @@ _AUTOGRAD = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward
 
 
 @dataclass(frozen=True)
-class Effects:
+class FormulaRun:
     """`written` holds what became of the arguments that the formula wrote to."""
 
     result: Any
     written: Mapping[str, Tensor]
 
 
-def on_examples(formula: Formula) -> Effects:
+def on_examples(formula: Formula) -> FormulaRun:
     if not (arrays := formula.arrays()):
         raise ValueError("give an example of each argument; at least one must be a tensor")
     tensors = formula.tensors_like(arrays)
@@ -31,7 +31,7 @@ def on_examples(formula: Formula) -> Effects:
         result = formula.apply(formula.function, tensors)
     except Exception as error:
         raise ValueError(f"the formula fails on the examples: {located(error)}") from error
-    return Effects(result, {k: v for k, v in tensors.items() if was_written(v, arrays[k])})
+    return FormulaRun(result, {k: v for k, v in tensors.items() if was_written(v, arrays[k])})
 
 
 def runs(formula: Formula, arrays: Mapping[str, Array]) -> bool:

@@ -9,7 +9,7 @@ from reference.shared.suppression import Kept, Suppression
 
 
 @dataclass(frozen=True, kw_only=True)
-class Filter(Suppression):
+class KeptScores(Suppression):
     """`scores` ranks the boxes, and `shown` is what the result holds for a kept one."""
 
     shown: Array

@@ -12,7 +12,7 @@ from reference.numerics.terms import total
 
 
 @dataclass(frozen=True)
-class Batch:
+class ClassBatch:
     """Checked inputs, with the classes of `x` on its last axis. An ignored `target` reads 0."""
 
     x: Array
@@ -27,7 +27,7 @@ class Batch:
         target: ArrayLike,
         weight: ArrayLike | None,
         ignore_index: int,
-    ) -> "Batch":
+    ) -> "ClassBatch":
         x, t = p.real("input", input), domain.integers("target", target)
         domain.require(x.ndim > 0, "input must have an axis of classes")
         x = np.moveaxis(x, min(x.ndim - 1, 1), -1)
@@ -41,7 +41,7 @@ class Batch:
         w = np.ones(classes, p.work) if weight is None else p.real("weight", weight)
         domain.has_shape("weight", w, (classes,))
         domain.require(np.isfinite(w).all(), "weight must be finite")
-        return Batch(x, t, kept, w)
+        return ClassBatch(x, t, kept, w)
 
     @property
     def target_weight(self) -> Array:
@@ -87,7 +87,7 @@ def only(kept: Array, terms: Bounded) -> Bounded:
     )
 
 
-def reduced_by_weight(p: Precision, batch: Batch, terms: Bounded, reduction: str) -> Bounded:
+def reduced_by_weight(p: Precision, batch: ClassBatch, terms: Bounded, reduction: str) -> Bounded:
     """The kept terms under PyTorch's `reduction`, whose mean divides by the targets' weights."""
     terms = only(batch.kept, terms)
     if reduction != "mean":

@@ -94,8 +94,12 @@ def test_booleans_and_integers_keep_their_dtypes_in_a_case_file():
 def test_a_form_that_is_not_written_is_no_refusal(pool, ledger):
     roi_align = CATALOGUE.ops["roi_align"]
     bare = Op(roi_align.definition, roi_align.inputs, roi_align.spaces, roi_align.draw)
-    refused = roi_align.variant(
-        "float32", {"mode": "max", "output_size": (1, 1)}, roi_align.spaces[0].shapes[0], {}
+    refused = Variant.of(
+        roi_align,
+        "float32",
+        {"mode": "max", "output_size": (1, 1)},
+        roi_align.spaces[0].shapes[0],
+        {},
     )
     search, torch = Search(pool, ledger), [REGISTRY.backends["torch"].at()]
     cells = [

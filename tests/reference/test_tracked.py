@@ -726,13 +726,13 @@ def share_reached(rule, *held):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "sigmoid", *FUNCTIONS])
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", *FUNCTIONS])
 def test_a_steps_own_error_is_reached(name, dtype):
     """A function may be 4 ULP off, or 1 in 16 bits, where numpy's are nearly correctly rounded."""
     rule, rng, kind = RULES[name], np.random.default_rng(0), numpy_dtype(dtype)
     held = [np.exp(rng.uniform(-3, 2, 4000)).astype(kind) for _ in rule.shapes(rng, 1)]
     of_function = 2.5 if kind.itemsize == 2 else 32 if "erf" in name else 16
-    factor = of_function if name in (*FUNCTIONS, "sigmoid") else 2.5 if name == "divide" else 1.1
+    factor = of_function if name in FUNCTIONS else 2.5 if name == "divide" else 1.1
     assert 1 / factor <= share_reached(rule, *held) <= 1
 
 

@@ -252,7 +252,7 @@ class _Ops(LightDispatchMode):
         if name in composites.OPS:
             with self:
                 return composites.OPS[name](*given, **named)
-        if name not in DECOMPOSED or op not in decomposition_table:
+        if not (name in DECOMPOSED or name in self.rules) or op not in decomposition_table:
             raise NoRule(
                 f"the formula uses {op}, which has no rule; write that step with simpler ops"
             )

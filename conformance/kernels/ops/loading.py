@@ -105,7 +105,7 @@ def _in_working_dtypes(cases: Cases) -> Cases:
     return replace(cases, examples=working)
 
 
-def _origin(file: str, formula: OpFormula, cases: Cases, effects: probing.Effects) -> Origin:
+def _origin(file: str, formula: OpFormula, cases: Cases, effects: probing.FormulaRun) -> Origin:
     written, (module, sources) = formula.written, _sources(file)
     # The result stands for what no source shows, such as weights that the file loads.
     outputs = [leaf for _, leaf in leaves([effects.result, effects.written])]

@@ -9,6 +9,9 @@ from conformance.frontends.aten.rules import RULES
 from conformance.kernels.formula import Formula
 from reference.numerics import Answer, Precision, Tracked
 
+# A backend may spell these out, and so meet the faulty step inside them. PyTorch's steps stand for that.
+_SPELLED_OUT = dict.fromkeys(("gelu", "silu", "mish", "softplus", "elu", "celu"), lambda call: ())
+
 
 def with_coarse_step(
     case: Case, precision: Precision, step: str, roundings: int, below: float
@@ -27,7 +30,9 @@ def with_coarse_step(
         met |= bool(small.any())
         return found.within(small * roundings * found.p.u_acc)
 
-    answers = formula.evaluated(precision, case.inputs, RULES | {step: coarse}).answers
+    answers = formula.evaluated(
+        precision, case.inputs, RULES | _SPELLED_OUT | {step: coarse}
+    ).answers
     if not met:
         raise ValueError(f"no {step} gives a result below {below}")
     return answers

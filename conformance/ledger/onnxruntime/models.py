@@ -35,7 +35,7 @@ from reference.patterns.attention_pattern import attended
 from reference.patterns.constants import table
 from reference.patterns.skip_layer_norm_pattern import WIDTH, summed
 from reference.shared import norms
-from reference.shared.classes import Batch
+from reference.shared.classes import ClassBatch
 from reference.shared.pooling import sliding
 
 _LEAST_SUM = 1e-20  # It takes the logarithm of max(this, sum), which drops a NaN.
@@ -100,7 +100,7 @@ def takes_a_nan_sum_for_tiny(model: Model) -> Model:
 
 
 @loss_kernels
-def _with_a_hidden_sum(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def _with_a_hidden_sum(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     plain, x, ends = plain_kernel(case, p, batch), batch.x, _extremes(batch.x, -1)
     lost = ~np.isfinite(x.max(-1, keepdims=True))
     # The largest also goes alone, since a span whose far end overflows keeps only its near one.

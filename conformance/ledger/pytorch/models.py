@@ -30,7 +30,7 @@ from reference.numerics import FORMATS, Array, Bounded, Precision, domain
 from reference.numerics.arithmetic import add, divide
 from reference.numerics.named import either, unknown
 from reference.numerics.tracked import Tracked, joined
-from reference.shared.classes import Batch
+from reference.shared.classes import ClassBatch
 
 
 def sum_overflows(seen: Observed) -> Array | bool:
@@ -52,7 +52,7 @@ def sum_over_classes_overflows(seen: Observed) -> Array | bool:
 
 
 @loss_kernels
-def adds_losses_in_cascade(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def adds_losses_in_cascade(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     """Adds the targets' losses, and their weights, in the dtype and in PyTorch's blocks of 16."""
     add = functools.partial(in_cascade, case.dtype, batch.kept.ravel())
     yield replace(plain_kernel(case, p, batch), add=add, weight=total_weight(case, batch, add))

@@ -10,7 +10,7 @@ from conformance.ledger.model import Model, any_of, describing, in_dtype, real
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order
 from reference.numerics import Array, Bounded, Precision
-from reference.shared.classes import Batch
+from reference.shared.classes import ClassBatch
 from reference.shared.softmax import log_softmax, rows_of
 
 UNDIVIDED = "target term undivided"
@@ -31,13 +31,13 @@ class Kernel:
 
 @describing(3)
 def loss_kernels(
-    model: Model, kernels: Callable[[Case, Precision, Batch], Iterator[Kernel]]
+    model: Model, kernels: Callable[[Case, Precision, ClassBatch], Iterator[Kernel]]
 ) -> Model:
     """For a function that gives kernels. The result is that of any of them."""
 
     def formula(case: Case, p: Precision) -> Bounded:
         given, ignored = case.inputs, case.attrs["ignore_index"]
-        batch = Batch.of(p, given["input"], given["target"], given.get("weight"), ignored)
+        batch = ClassBatch.of(p, given["input"], given["target"], given.get("weight"), ignored)
         every = kernels(case, p, batch)
         if UNDIVIDED in model.faults:
             every = (replace(kernel, weight=np.ones(())) for kernel in every)
@@ -48,12 +48,12 @@ def loss_kernels(
 
 
 @loss_kernels
-def rounds_sums_before_smoothing(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def rounds_sums_before_smoothing(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     """Rounds each sum of a loss over classes to the dtype, before it divides it or takes `ε/C` of it."""
     yield plain_kernel(case, p, batch)
 
 
-def plain_kernel(case: Case, p: Precision, batch: Batch) -> Kernel:
+def plain_kernel(case: Case, p: Precision, batch: ClassBatch) -> Kernel:
     """Each step is right, but rounds its result to the dtype."""
     if case.op.name == "nll_loss":
         log_p = Span.around(batch.x).loosened(0, p.flush)
@@ -67,17 +67,17 @@ def in_accumulator(p: Precision) -> Add:
     return lambda terms: in_any_order(p, terms).rounded(p)
 
 
-def total_weight(case: Case, batch: Batch, add: Add) -> Array:
+def total_weight(case: Case, batch: ClassBatch, add: Add) -> Array:
     if "weight" in case.inputs:
         return added_weights(case, batch, add)
     return in_dtype(case.dtype, batch.kept.sum())
 
 
-def added_weights(case: Case, batch: Batch, add: Add) -> Array:
+def added_weights(case: Case, batch: ClassBatch, add: Add) -> Array:
     return in_dtype(case.dtype, add(Span.around(batch.target_weight.ravel())).answer().value)
 
 
-def _loss(case: Case, p: Precision, batch: Batch, kernel: Kernel) -> Span:
+def _loss(case: Case, p: Precision, batch: ClassBatch, kernel: Kernel) -> Span:
     reduction, share = case.attrs["reduction"], case.attrs.get("label_smoothing", 0.0)
 
     def weighted(log_p: Span, weight: Array) -> Span:
@@ -98,7 +98,7 @@ def _loss(case: Case, p: Precision, batch: Batch, kernel: Kernel) -> Span:
     return ((own * rest).rounded(p) + (every * each).rounded(p)).rounded(p)
 
 
-def _gradient(case: Case, p: Precision, batch: Batch, kernel: Kernel) -> Span:
+def _gradient(case: Case, p: Precision, batch: ClassBatch, kernel: Kernel) -> Span:
     """`softmax·Σq − q`, where q is what reaches each logarithm."""
     share, mean = case.attrs["label_smoothing"], case.attrs["reduction"] == "mean"
     g = Span.around(real(case, p, "grad_output")[..., None])
@@ -118,7 +118,7 @@ def _gradient(case: Case, p: Precision, batch: Batch, kernel: Kernel) -> Span:
     return found.map(lambda values: np.moveaxis(values, -1, min(values.ndim - 1, 1)))
 
 
-def _factors(p: Precision, batch: Batch, share: float) -> tuple[Span, Span]:
+def _factors(p: Precision, batch: ClassBatch, share: float) -> tuple[Span, Span]:
     """`1 − ε` and `ε/C`, which may be constants of the dtype."""
     rest, each = Span.around(1 - share), Span.around(share / len(batch.weight))
     return rest.rounded(p), each.rounded(p, 2)

@@ -22,7 +22,7 @@ from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order, in_turn
 from conformance.ledger.shared.sums import loss_terms, loss_weights, quotient_of
 from reference.numerics import Answer, Array, Bounded, Precision, Tracked
-from reference.shared.classes import Batch
+from reference.shared.classes import ClassBatch
 
 
 @revision
@@ -58,14 +58,14 @@ def _mean(case: Case, p: Precision, total: Span, count: int) -> Bounded:
 
 
 @loss_kernels
-def adds_losses_in_turn(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def adds_losses_in_turn(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     """Adds the targets' losses, and their weights or else ones, one after another in the dtype."""
     add = functools.partial(in_turn, case.dtype)
     yield replace(plain_kernel(case, p, batch), add=add, weight=added_weights(case, batch, add))
 
 
 @loss_kernels
-def adds_decomposed_losses(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def adds_decomposed_losses(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     """Runs nll_loss as two sums and a quotient. The sums are taken one term after another in the
     dtype or, where the graph casts their terms to float32, only rounded to it.
     """
@@ -83,7 +83,7 @@ def adds_exponentials_in_turn(model: Model) -> Model:
 
 
 @loss_kernels
-def _unfused(case: Case, p: Precision, batch: Batch) -> Iterator[Kernel]:
+def _unfused(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
     for log_p, add in _with_either_sum(case, p, batch.x):
         weight = total_weight(case, batch, add)
         yield Kernel(log_p, add, weight, add, weight)

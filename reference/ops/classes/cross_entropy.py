@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from reference.numerics import Bounded, ByHand, Precision, Tracked, domain
 from reference.numerics.factors import times
 from reference.numerics.terms import total
-from reference.shared.classes import Batch, reduced_by_weight, surprise
+from reference.shared.classes import ClassBatch, reduced_by_weight, surprise
 from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import log_softmax, rows_of
 
@@ -48,7 +48,7 @@ def cross_entropy(
     share = domain.number("label_smoothing", label_smoothing, 0, 1)
     if are_given(input, target):
         return SoftLabels.of(p, input, target, weight, ignore_index, share).loss(reduction)
-    batch = Batch.of(p, input, target, weight, ignore_index)
+    batch = ClassBatch.of(p, input, target, weight, ignore_index)
     every = surprise(p, batch.weight, log_softmax(p, rows_of(p, batch.x, -1)))
     terms = batch.at_target(every)
     if share:

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from reference.numerics import Array, Bounded, ByHand, Precision, Tracked, domain, read
 from reference.numerics.factors import times
-from reference.shared.classes import Batch, only, rearranged, with_divisor_error
+from reference.shared.classes import ClassBatch, only, rearranged, with_divisor_error
 from reference.shared.soft_labels import SoftLabels, are_given
 from reference.shared.softmax import rows_of, softmax
 
@@ -41,7 +41,7 @@ def cross_entropy_grad(
         return SoftLabels.of(p, input, target, weight, ignore_index, share).gradient(
             read(p, "grad_output", grad_output), reduction
         )
-    batch = Batch.of(p, input, target, weight, ignore_index)
+    batch = ClassBatch.of(p, input, target, weight, ignore_index)
     g = p.real("grad_output", grad_output)
     domain.has_shape("grad_output", g, batch.target.shape if reduction == "none" else ())
     divisor = batch.target_weight.sum() if reduction == "mean" else np.ones((), p.work)
@@ -66,7 +66,7 @@ def cross_entropy_grad(
 
 
 def _gradient(
-    p: Precision, batch: Batch, s: Bounded, g: Array, divisor: Array, share: float
+    p: Precision, batch: ClassBatch, s: Bounded, g: Array, divisor: Array, share: float
 ) -> Bounded:
     def summed(values: Array) -> Array:
         return np.sum(values, -1, keepdims=True)

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.numerics import Bounded, ByHand, Precision, domain
-from reference.shared.classes import Batch, reduced_by_weight, surprise
+from reference.shared.classes import ClassBatch, reduced_by_weight, surprise
 
 
 @ByHand
@@ -25,7 +25,7 @@ def nll_loss(
     An ignored position is exactly 0, whatever its input holds.
     """
     domain.one_of("reduction", reduction, "mean", "none", "sum")
-    batch = Batch.of(p, input, target, weight, ignore_index)
+    batch = ClassBatch.of(p, input, target, weight, ignore_index)
     size = np.where(np.isfinite(batch.x), np.abs(batch.x), 0)
     log_p = batch.at_target(Bounded(batch.x, size, np.zeros_like(size)))
     return reduced_by_weight(p, batch, surprise(p, batch.target_weight, log_p), reduction)

@@ -1,7 +1,7 @@
 from numpy.typing import ArrayLike
 
 from reference.numerics import ByHand, Discrete, Precision
-from reference.shared.best_boxes import Filter
+from reference.shared.best_boxes import KeptScores
 from reference.shared.boxes import Boxes
 from reference.shared.suppression import Suppression
 
@@ -26,4 +26,4 @@ def nms_filter(
     """
     corners = Boxes.read(p, boxes, centred=True)
     problem = Suppression.read(p, corners, scores, iou_threshold, score_threshold, max_output_boxes)
-    return Filter(**vars(problem), shown=problem.scores).answer()
+    return KeptScores(**vars(problem), shown=problem.scores).answer()

@@ -16,11 +16,11 @@ RULES: dict[str, Rule] = {
 # float32. tests/frontends/test_formulas.py holds eager to each, so that none is here on trust.
 DECOMPOSED = frozenset(
     """
-    gelu_backward silu_backward mish_backward softplus_backward elu elu_backward leaky_relu_backward
+    gelu_backward silu_backward mish_backward softplus_backward elu_backward leaky_relu_backward
     hardtanh_backward hardswish_backward hardsigmoid_backward glu glu_backward
     log_sigmoid_forward log_sigmoid_backward sigmoid_backward tanh_backward threshold threshold_backward
     _prelu_kernel_backward logit logit_backward xlogy logaddexp addcmul addcdiv lerp nan_to_num
-    _softmax_backward_data _log_softmax_backward_data linalg_vector_norm
+    _softmax_backward_data _log_softmax_backward_data
     native_layer_norm_backward native_group_norm_backward native_batch_norm_backward
     nll_loss_forward nll_loss_backward nll_loss2d_forward nll_loss2d_backward
     mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss huber_loss_backward
