@@ -109,9 +109,19 @@ def _tighter(usual: Output, fine: Output, p: Precision) -> Output:
         found = picked(gains, fine, usual) if np.any(gains) else usual
         return found.but(p=p, stated=found.stated)
     if isinstance(usual, Bounded) and isinstance(fine, Bounded) and fine.value.dtype.kind == "f":
-        bound = fine.bound + 2 * p.u * (np.abs(fine.value) + fine.bound) + p.tiny
-        return replace(fine, bound=np.fmin(bound, usual.bound))
+        return _in_the_dtype(fine, usual, p)
     return usual
+
+
+@np.errstate(all="ignore")
+def _in_the_dtype(fine: Bounded, usual: Bounded, p: Precision) -> Bounded:
+    """Each of its right answers may be one ULP off."""
+    bound = fine.bound + 2 * p.u * (np.abs(fine.value) + fine.bound) + p.tiny
+    return replace(
+        fine,
+        bound=np.where(fine.value == usual.value, np.fmin(bound, usual.bound), bound),
+        alternatives=lambda: [_in_the_dtype(each, usual, p) for each in fine.alternatives()],
+    )
 
 
 def each_of(found: Output | tuple[Output, ...]) -> tuple[Output, ...]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 
 from conformance.judging.judge import Truth
 from conformance.ops import CATALOGUE
@@ -102,3 +103,16 @@ def test_an_op_that_is_changed_afterwards_is_not_the_formula():
         assert_conforms(lambda x: x.exp().mul_(2), x.exp(), x)
     assert_conforms(lambda x: x.topk(2).indices + 1, torch.tensor([1, 3]), x)
     assert_conforms(lambda x: x.topk(2)[::-1], x.topk(2)[::-1], x)
+
+
+def test_float32_steps_leave_room_to_round_each_right_answer():
+    """In float32, this box is 2 pixels wide, and so has fewer samples than it truly has."""
+    image = torch.randn(1, 8, 4, 4, generator=torch.Generator().manual_seed(0)).half()
+    boxes, attrs = torch.tensor([[0, 0, 0, 5, 5]]).half(), {"output_size": 1}
+    attrs["spatial_scale"] = float(np.float32(0.4))
+    honest = torchvision.ops.roi_align(image.float(), boxes.float(), **attrs).half()
+    assert_conforms("roi_align", honest, image, boxes, **attrs, precision="float32-steps")
+    with pytest.raises(AssertionError):
+        assert_conforms(
+            "roi_align", honest * 1.003, image, boxes, **attrs, precision="float32-steps"
+        )
