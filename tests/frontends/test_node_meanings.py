@@ -86,6 +86,14 @@ SOUND = {
         np.float32([np.inf, 1]),
         {"low": 0.0},
     ),
+    "an old resize that shrinks": (
+        "float[1, 1, 3, 16]",
+        "y = Resize(x, scales)",
+        10,
+        np.arange(48, dtype=np.float32).reshape(1, 1, 3, 16),
+        {"scales": [1, 1, 2, 0.7]},
+    ),
+    "a slope of more axes": ("float[4]", "y = PRelu(x, slope)", 16, ROWS[0], {"slope": [[0.3]]}),
     "a cut into the padding": (
         "float[3, 4]",
         "y = Pad(x, pads, one)",

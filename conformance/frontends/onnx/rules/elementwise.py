@@ -99,7 +99,8 @@ def _prelu(node: Node) -> Output | OpCall:
     """Its slopes broadcast from the last axis."""
     x, slopes = node.inputs
     channels = (*x.shape[1:2], *[1] * (len(x.shape) - 2))
-    if slopes.value.size == 1 or slopes.shape in (channels, (1, *channels)):
+    is_by_channel = slopes.value.size == 1 or slopes.shape in (channels, (1, *channels))
+    if is_by_channel and len(slopes.shape) <= len(x.shape):
         return call(reference.prelu, x, slopes.reshape(slopes.value.size))
     return sloped(x, slopes)
 

@@ -30,7 +30,7 @@ _SMOOTH |= {("cubic", 4): "bicubic"}
 
 
 def _resize(node: Node) -> Output | OpCall:
-    """Below opset 11 it is asymmetric, and takes the floor."""
+    """Below opset 11 it is asymmetric, and takes the floor, or the ceiling where it shrinks."""
     x, attrs, work = read(wide(node.p), "input", node[0]), node.attrs, node.p.work
     domain.require(
         attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch", "it keeps the aspect ratio"
@@ -51,7 +51,8 @@ def _resize(node: Node) -> Output | OpCall:
             scale,
         )
         if attrs["mode"] == "nearest":
-            x = nearest(x, axis, places, float(scale), _STEPS[attrs.get("nearest_mode", "floor")])
+            step = _STEPS[attrs.get("nearest_mode", "ceil" if scale < 1 else "floor")]
+            x = nearest(x, axis, places, float(scale), step)
         else:
             filter = cubic(attrs["cubic_coeff_a"]) if attrs["mode"] == "cubic" else LINEAR
             stretch = max(1 / scale, 1) if attrs.get("antialias") else 1
