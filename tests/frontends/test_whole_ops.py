@@ -70,3 +70,38 @@ def test_what_follows_a_suppression_is_never_passed_unseen():
         assert_conforms(
             lambda b, s: torchvision.ops.nms(b / 3, s, 0.5), torch.arange(2), boxes, scores
         )
+
+
+def written_in(boxes):
+    return torch.full_like(boxes, 1e9).copy_(boxes)
+
+
+@pytest.mark.parametrize("moved", [lambda boxes: [boxes[:, 1:]], written_in])
+def test_boxes_may_come_from_steps_that_round_nothing(moved):
+    def formula(image, boxes):
+        return torchvision.ops.roi_align(image.relu(), moved(boxes), 2)
+
+    image = torch.randn(1, 2, 6, 6, generator=torch.Generator().manual_seed(0))
+    boxes = torch.tensor([[0, 1, 1, 4, 4.5], [0, 0, 2, 5, 6]])
+    assert_conforms(formula, formula(image, boxes), image, boxes)
+    with pytest.raises(AssertionError):
+        assert_conforms(formula, formula(image, boxes * 1.01), image, boxes)
+
+
+def test_a_suppression_may_follow_steps_that_round_nothing():
+    def formula(boxes, scores):
+        return torchvision.ops.nms(written_in(boxes), -scores, 0.5)
+
+    boxes, scores = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2.1], [5, 5, 6, 6]]), torch.arange(3.0)
+    assert_conforms(formula, torch.tensor([0, 2]), boxes, scores)
+    with pytest.raises(AssertionError):
+        assert_conforms(formula, torch.tensor([2, 1]), boxes, scores)
+
+
+def test_the_maxima_of_empty_bags_may_follow_a_step():
+    def formula(table):
+        return F.embedding_bag(torch.arange(0), table * 0.3, torch.tensor([0, 0]), mode="max")
+
+    assert_conforms(formula, torch.zeros(2, 3), torch.ones(4, 3))
+    with pytest.raises(AssertionError):
+        assert_conforms(formula, torch.ones(2, 3), torch.ones(4, 3))

@@ -105,7 +105,7 @@ def embedding_bag(
     rows = weight.to(torch.promote_types(weight.dtype, torch.float32))[named]
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.flatten()[slots][..., None]
-    if mode == "max":
+    if mode == "max" and rows.shape[1]:
         found = rows.masked_fill(~counted, -math.inf).max(1).values.where(counted.any(1), 0)
     else:
         found = rows.where(counted, 0).sum(1) / (

@@ -114,7 +114,7 @@ class FunctionCall:
         is_exact = all(each.is_exact for each in held.values() if isinstance(each, Tracked))
         outputs = each_of(op.formula(p, **(exact if isinstance(op, ByHand) else held)))
         onward = outputs
-        if isinstance(op, ByHand) and not self.is_first:
+        if isinstance(op, ByHand) and not (self.is_first or is_exact):
             onward = (self._with_inherited(outputs[0]),)
         updates = arguments.get("running_mean") is not None and arguments.get("use_input_stats")
         result = self._result(op, onward, first, bool(updates))
@@ -126,7 +126,7 @@ class FunctionCall:
             pairs = zip(map(answer_of, found), dtypes, strict=True)
             return tuple(replace(each, dtype=dtype) for each, dtype in pairs)
 
-        return WholeOp(result, answers if self.is_first else None)
+        return WholeOp(result, answers if self.is_first or is_exact else None)
 
     def _operands(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         def operand(tensor: Tensor) -> Any:
@@ -143,10 +143,19 @@ class FunctionCall:
         def widened(tensor: Tensor) -> Tensor:
             return tensor.detach().double() if tensor.is_floating_point() else tensor
 
-        given, named = _pytree.tree_map_only(torch.Tensor, widened, (self.given, dict(self.named)))
+        given, named = self._with_each(widened)
         result = self.steps(*given, **named)
         with _disable_current_modes():
             return with_inherited(own, self.shadows.read(result))
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Any:
+        return _pytree.tree_map_only(torch.Tensor, change, (self.given, dict(self.named)))
+
+    def _as_it_should_be(self, tensor: Tensor) -> Tensor:
+        """One with a shadow may hold anything, and a kernel takes a box for a place in memory."""
+        if not (self.shadows.has(tensor) and (found := self.shadows.read(tensor)).is_exact):
+            return tensor
+        return tensor.clone().copy_(torch.from_numpy(np.array(found.value, np.float64)))
 
     def _result(
         self, op: Definition, outputs: Sequence[Output], like: Tensor, updates: bool
@@ -161,7 +170,8 @@ class FunctionCall:
             if not by_steps and op.name in _DEAR:
                 result = like.new_zeros(tracked[0].shape)
             elif not by_steps:
-                result = self.function(*self.given, **self.named)
+                given, named = self._with_each(self._as_it_should_be)
+                result = self.function(*given, **named)
             for tensor, found in zip(tensors_in(result), outputs, strict=True):
                 if isinstance(found, Tracked):
                     self.shadows.write(tensor, found)
