@@ -246,3 +246,14 @@ def test_a_runtime_that_cannot_be_handed_a_value_is_not_accused(check):
     kind, body, opset, x, weights = SOUND["a sequence"]
     status, output, _ = check(typed(kind, body, opset, **weights), "--backend=openvino", x=x)
     assert (status, "y is no tensor of ordinary numbers" in output) == (4, True), output
+
+
+def test_a_node_is_not_taken_for_an_op_that_lacks_one_of_its_attributes():
+    given = {"a": ROWS[:, :3], "b": ROWS[0, :3]}
+    rows, columns = (
+        onnx.helper.make_node("Add", ["a", "b"], ["y"], broadcast=1, **axis)
+        for axis in ({}, {"axis": 1})
+    )
+    assert np.allclose(evaluated([rows], 6, given)["y"].value, given["a"] + given["b"])
+    with pytest.raises(ValueError, match="add has no axis"):
+        evaluated([columns], 6, {"a": np.ones((3, 3, 3), np.float32), "b": given["b"]})

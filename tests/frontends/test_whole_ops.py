@@ -105,3 +105,13 @@ def test_the_maxima_of_empty_bags_may_follow_a_step():
     assert_conforms(formula, torch.zeros(2, 3), torch.ones(4, 3))
     with pytest.raises(AssertionError):
         assert_conforms(formula, torch.ones(2, 3), torch.ones(4, 3))
+
+
+def test_an_op_whose_steps_have_no_rule_may_follow_a_parameter():
+    def formula(x):
+        return torch.special.i1e(-x) + 1
+
+    x = torch.linspace(-4, 4, 9).requires_grad_()
+    assert_conforms(formula, formula(x), x)
+    with pytest.raises(AssertionError):
+        assert_conforms(formula, formula(x * 1.01), x)

@@ -125,7 +125,13 @@ class _Functions(Interceptor):
         steps = composites.FUNCTIONS.get(function, function)
         call = FunctionCall(function, steps, given, named, self._ops.shadows)
         # Rules of a faulty kernel must meet every step.
-        if self._ops.rules is not RULES or not (found := call.as_one_op()):
+        if self._ops.rules is not RULES or call.steps_give_the_same:
+            try:
+                return call.by_steps()
+            except NoRule:
+                if not (found := call.as_one_op()):
+                    raise
+        elif not (found := call.as_one_op()):
             return call.by_steps()
         self._ops.count(*call.tensors, *tensors_in(found.result))
         self._last, self._work_then = found, self._ops.work

@@ -63,11 +63,22 @@ class FunctionCall:
     def by_steps(self) -> Any:
         return self.steps(*self.given, **self.named)
 
+    @functools.cached_property
+    def _op(self) -> str:
+        """The op that it may be, if any."""
+        name = readers.op_of(self.function)
+        return name if name and self._is_plain() else ""
+
+    @property
+    def steps_give_the_same(self) -> bool:
+        """If they have rules. A gradient needs them in any case."""
+        if not self._op or self._op in _SPLIT or self.is_first:
+            return False
+        return self._op in RULES or self.has_gradient
+
     def as_one_op(self) -> WholeOp | None:
-        """None where it goes beyond the op, or where the rules of ATen ops give the same."""
-        if not ((name := readers.op_of(self.function)) and self._is_plain()):
-            return None
-        if not (self.is_first or name in _SPLIT) and (name in RULES or self.has_gradient):
+        """None where it goes beyond the op."""
+        if not self._op:
             return None
         with _disable_current_modes():
             read = readers.read(self.function, self.given, self.named)

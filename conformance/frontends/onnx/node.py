@@ -9,6 +9,8 @@ import numpy as np
 from reference.numerics import Definition, Precision, Tracked, domain
 
 _REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
+# These change no value. Any other attribute that an op lacks must be off.
+_IDLE = {"consumed_inputs", "broadcast"}
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ def call(op: Definition, *inputs: Any, **attrs: Any) -> OpCall:
 def same_as(op: Definition, **theirs: str) -> Rule:
     """For a node with the op's inputs in their order. `theirs` has ONNX's names where ours differ."""
     names = {name: theirs.get(name, name) for name in op.attributes}
-    return lambda node: OpCall(
-        op, node.inputs, {ours: node.attrs[its] for ours, its in names.items() if its in node.attrs}
-    )
+
+    def rule(node: Node) -> OpCall:
+        for name in sorted(node.attrs.keys() - {*names.values(), *_IDLE}):
+            domain.require(not node.attrs[name], f"{op.name} has no {name}")
+        attrs = {ours: node.attrs[its] for ours, its in names.items() if its in node.attrs}
+        return OpCall(op, node.inputs, attrs)
+
+    return rule
