@@ -257,3 +257,19 @@ def test_a_node_is_not_taken_for_an_op_that_lacks_one_of_its_attributes():
     assert np.allclose(evaluated([rows], 6, given)["y"].value, given["a"] + given["b"])
     with pytest.raises(ValueError, match="add has no axis"):
         evaluated([columns], 6, {"a": np.ones((3, 3, 3), np.float32), "b": given["b"]})
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_suppression_that_keeps_too_few_is_wrong(count, check, tmp_path):
+    (tmp_path / "dropping.py").write_text(
+        "import onnxruntime\n"
+        "def load_onnx(model):\n"
+        "    session = onnxruntime.InferenceSession(model)\n"
+        f"    return lambda inputs: [a[:{count}] for a in session.run(None, inputs)]\n"
+    )
+    boxes = np.arange(12.0).reshape(1, 3, 4)
+    body = "[keep] y = NonMaxSuppression(boxes, x, limit)"
+    proto, x = typed("float[1, 1, 3]", body, 11, boxes=boxes, limit=[9]), ROWS[None, :1, :3]
+    assert check(proto, x=x)[0] == 0
+    status, output, found = check(proto, "--backend=dropping.py", x=x)
+    assert (status, wrong(found)) == (1, [["keep"]]), output

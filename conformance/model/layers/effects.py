@@ -107,12 +107,12 @@ class Effects:
 
     @cached_property
     def _deviating(self) -> list[SurveyedLayer]:
-        kept = self.survey.kept
+        """Not a selection that keeps too many or too few, which matters in any case."""
         return [
             each
             for each in self.survey.deviating
             if each.verdict.symptom not in ("dtype", "shape")
-            and not any(kept[ACTUAL, name].dtype.hasobject for name in each.layer.outputs)
+            and all(a.shape == b.shape and not a.dtype.hasobject for a, b in self._pairs(each))
         ]
 
     def _is_slight(self, surveyed: SurveyedLayer) -> bool:
