@@ -27,6 +27,10 @@ SPELLINGS = {
     "two results": lambda x: (x.exp(), x.tanh()),
     "a 0-d sort": lambda x: x[0, 0].exp().sort(),
     "norm of order 0": lambda x: torch.linalg.vector_norm(x, 0, 1) * x[0],
+    "normalised over all axes": lambda x: F.normalize(x, dim=None) * x,
+    "a short last offset": lambda x: F.embedding_bag(
+        torch.arange(4), x, torch.tensor([0, 1, 3]), mode="sum", include_last_offset=True
+    ),
     "broadcast loss": lambda x: F.l1_loss(x[:1] * 3, x, reduction="none"),
 }
 

@@ -63,6 +63,9 @@ def _as_the_op(op: Op, given: Arguments) -> Arguments | None:
     attributes = op.definition.attributes
     extra = [v for k, v in given.items() if k not in {*op.inputs, *attributes, *_IDLE}]
     attrs = {k: v for k, v in given.items() if k in attributes and v is not None}
+    # None is not always the default: normalize then takes all axes.
+    if given.get("dim", 0) is None and attributes.get("dim") not in (None, ()):
+        return None
     main = given.get(op.main_input)
     if not (isinstance(main, torch.Tensor) and main.is_floating_point()) or any(map(_is_on, extra)):
         return None

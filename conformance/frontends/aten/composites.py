@@ -98,6 +98,8 @@ def embedding_bag(
     """Each bag is filled up to the longest with entries that do not count."""
     if others["max_norm"] is not None or others["scale_grad_by_freq"] or others["sparse"]:
         raise NoRule("the formula uses embedding_bag with max_norm, scale_grad_by_freq or sparse")
+    if include_last_offset and offsets is not None:
+        input = input[: int(offsets[-1])]
     starts = None if offsets is None else array_of(offsets)
     bags = bag_slots(array_of(input), starts, include_last_offset, padding_idx, len(weight))
     slots, counted = tensor_of(bags[0], input.device), tensor_of(bags[1][..., None], input.device)
