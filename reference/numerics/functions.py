@@ -86,7 +86,7 @@ def sigmoid(x: Tracked) -> Tracked:
         return np.where(values < 0, small, 1) / (1 + small)
 
     found = monotone(function, x, exponent_error(x.value) * function(-finite(x.value)))
-    return rounded(found, x.p.error(3), LIKELY_SHARE * math.sqrt(3) * x.p.u)
+    return found.within(x.p.error(3) * (found.size + found.radius), LIKELY_SHARE / math.sqrt(3))
 
 
 def _wave(function: _Function, slope: _Function, x: Tracked) -> Tracked:
