@@ -86,7 +86,10 @@ def sigmoid(x: Tracked) -> Tracked:
         return np.where(values < 0, small, 1) / (1 + small)
 
     found = monotone(function, x, exponent_error(x.value) * function(-finite(x.value)))
-    return found.within(x.p.error(3) * (found.size + found.radius), LIKELY_SHARE / math.sqrt(3))
+    most = found.size + found.radius
+    # A result is flushed only once, but among subnormals that are kept, the last step rounds again.
+    again = 0 if x.p.flush else np.minimum(most, x.p.tiny)
+    return found.within(x.p.error(3) * most + again, LIKELY_SHARE / math.sqrt(3))
 
 
 def _wave(function: _Function, slope: _Function, x: Tracked) -> Tracked:

@@ -3,13 +3,13 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference.numerics import Array, Tracked, domain
+from reference.numerics import Array, Precision, Tracked, domain
 from reference.numerics.convolution import Geometry
-from reference.numerics.named import picked
+from reference.numerics.named import or_not_finite, picked
 from reference.numerics.selections import largest
 from reference.numerics.sums import total
 from reference.shared.activations import or_as_it_is
@@ -97,9 +97,22 @@ class Windows:
 
 def global_mean(x: Tracked, rank: int) -> Tracked:
     """Over that many last axes, which are kept at size 1."""
-    return reduced(
-        lambda rows: total(rows, rows.shape[-1], may_run=False), x, [*range(-rank, 0)], True
-    )
+    axes, count = tuple(range(-rank, 0)), math.prod(x.shape[-rank:])
+
+    def mean_in(p: Precision) -> Tracked:
+        step = functools.partial(total, divisor=count, may_run=False)
+        return reduced(step, x.but(p=p), axes, True).but(p=x.p)
+
+    found = mean_in(x.p)
+    if (
+        overflows := np.isinf(found.likely)
+    ).any():  # A sum that has overflowed is never finite again.
+        endless = (replace(each, largest=math.inf) for each in (x.p.storage, x.p.accumulator))
+        wider = replace(x.p, storage=next(endless), accumulator=next(endless))
+        found = or_not_finite(mean_in(wider), overflows)
+    # Where the pixels cancel to 0, their size tells whether the bound is narrow.
+    size = x.size.sum(axes, keepdims=True) / max(count, 1)
+    return found.but(stated=lambda: replace(found.bounded(), scale=size))
 
 
 def image_sizes(x: Tracked) -> tuple[int, ...]:

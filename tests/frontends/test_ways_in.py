@@ -116,3 +116,12 @@ def test_float32_steps_leave_room_to_round_each_right_answer():
         assert_conforms(
             "roi_align", honest * 1.003, image, boxes, **attrs, precision="float32-steps"
         )
+
+
+@pytest.mark.parametrize("op", ["global_avg_pool", lambda x: F.adaptive_avg_pool2d(x, 1)])
+def test_a_pool_whose_sum_may_overflow_is_infinite_or_right(op):
+    x = torch.full((1, 1, 2, 2), 2e38)
+    for right in (2e38, torch.inf):
+        assert_conforms(op, torch.full((1, 1, 1, 1), right), x)
+    with pytest.raises(AssertionError):
+        assert_conforms(op, torch.full((1, 1, 1, 1), 1e38), x)
