@@ -140,4 +140,11 @@ def standardised(
         )
     if not highest(most) < x.p.storage.largest:
         found = found.but(likely=np.where(most < x.p.storage.largest, found.likely, np.inf))
-    return add(found, bias.within(x.p.u * bias.size)) if bias else found
+    if not bias:
+        return found
+    found = add(found, bias.within(x.p.u * bias.size))
+    if highest(most) + highest(bias.size) < x.p.storage.largest:
+        return found
+    # Folded, the bias meets the mean's product first, and their difference may overflow by itself.
+    shift = finite(np.abs(bias.value - middle.value * factor.value))
+    return or_not_finite(found, np.broadcast_to(shift > x.p.storage.largest, found.shape))

@@ -9,6 +9,7 @@ from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.judging.judge import Truth
 from conformance.search.judged import Subject
+from opconform import assert_conforms
 from reference.numerics import FORMATS
 from tests.helpers import case, symptoms
 
@@ -74,3 +75,16 @@ def test_a_float16_mean_on_tvm_is_known_also_where_float16_squares_would_overflo
     program = Program(given.variant(), REGISTRY.backends["tvm-torchscript"].at(9))
     judged = Subject.of(program, pool, ledger).judged(given)
     assert {entry and entry.id for _, entry in judged.parts} == {"tvm-norms-work-in-16-bits"}
+
+
+def test_a_folded_bias_may_overflow_only_if_the_mean_pushes_it_further():
+    def conforms(x, last):
+        weight, bias = np.float32([0, 3e32]), np.float32([0, -3.4028235e38])
+        arguments = np.float32([[0, last]]), np.float32([x]), weight, bias
+        assert_conforms("group_norm", *arguments, num_groups=1, eps=1e-6)
+
+    conforms([0, 1], -np.inf)
+    with pytest.raises(AssertionError):
+        conforms([0, 1], -3e38)
+    with pytest.raises(AssertionError):
+        conforms([-1, 0], -np.inf)
