@@ -1,23 +1,19 @@
-"""For each type of node that computes with reals: which op it is, or which ops it is made of."""
+"""For each type of node that computes with reals: which op it is, or which ops it is made of.
+
+Each module here gives its own as `RULES`. A type outside ONNX's own domain starts with its domain.
+"""
+
+import importlib
+import pkgutil
 
 from conformance.frontends.onnx.moves import PICKS
 from conformance.frontends.onnx.node import Rule, same_as
-from conformance.frontends.onnx.rules import (
-    composed,
-    detection,
-    elementwise,
-    images,
-    norms,
-    products,
-    quantization,
-    reductions,
-    resize,
-)
 from conformance.ops import CATALOGUE
 
-_FAMILIES = (
-    composed, detection, elementwise, images, norms, products, quantization, reductions, resize
-)  # fmt: skip
+_FAMILIES = [
+    importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(__path__, f"{__name__}.")
+]
 # A node that has its op's inputs, in their order, and its attributes' names needs no rule of its own.
 RULES: dict[str, Rule] = {
     **{
@@ -26,5 +22,5 @@ RULES: dict[str, Rule] = {
         for kind in op.nodes
         if kind not in PICKS
     },
-    **{kind: rule for family in _FAMILIES for kind, rule in family.RULES.items()},
+    **{kind: rule for family in _FAMILIES for kind, rule in getattr(family, "RULES", {}).items()},
 }

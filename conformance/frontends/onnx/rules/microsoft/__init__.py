@@ -1,0 +1,1 @@
+"""The `com.microsoft` nodes that onnxruntime's own tools write into files."""
