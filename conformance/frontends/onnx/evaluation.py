@@ -24,6 +24,8 @@ Value = Tracked | Array | Bounded | Discrete
 BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 _QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
 _OF_WHOLE_NUMBERS_TOO = ("Cast", *quantization.RULES)
+# onnxruntime writes these in ONNX's domain at any opset, with the attributes that ONNX later gave the first.
+_EARLY_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
 _PLAIN = Precision.of("float32")
 
 
@@ -111,7 +113,7 @@ def node_of(
 def unknown(node: onnx.NodeProto, opset: int) -> str:
     """Why no input could give this node a verdict, if that is so."""
     kind = type_of(node)
-    if kind == node.op_type and not onnx.defs.has(kind, opset):
+    if kind == node.op_type and not (onnx.defs.has(kind, opset) or kind in _EARLY_NORMS):
         return f"opset {opset} has no {kind}"
     if kind in RULES or exact.rule_of(node, False) or exact.only_moves(node):
         return ""
@@ -131,6 +133,7 @@ def attributes(proto: onnx.NodeProto, opset: int) -> dict[str, Any]:
 
 @functools.cache
 def _defaults(kind: str, opset: int) -> dict[str, Any]:
+    kind, opset = (_EARLY_NORMS[0], max(opset, 17)) if kind in _EARLY_NORMS else (kind, opset)
     declared = onnx.defs.get_schema(kind, opset).attributes.items()
     return {name: _plain(each.default_value) for name, each in declared if each.default_value.type}
 
