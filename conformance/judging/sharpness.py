@@ -48,7 +48,8 @@ def is_weak(answer: Bounded, limit: Any, floor: float, share: float = 1) -> bool
         wide := limit >= (size if share == 1 else share * size)
     ):
         return False
-    nonzero = (size > floor) & (limit >= 0)
-    cancelled = wide & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))
+    counts = np.logical_not(answer.unspecified)
+    nonzero = (size > floor) & (limit >= 0) & counts
+    cancelled = wide & counts & ~nonzero & (limit > np.maximum(answer.scale / 4, 4 * floor))
     loose = np.count_nonzero((wide & nonzero) | cancelled)
     return bool(2 * loose > np.count_nonzero(nonzero | cancelled))

@@ -19,7 +19,8 @@ class Bounded:
     intermediate `overflows`. `alternatives` gives other right answers, each valid element by
     element, and `leeway` their reason; it is only called when a result misses this one. An integer
     `value` fixes the dtype, and so does `dtype`. A formula's answer also has the `likely` error, and
-    the number of independent sums, or `draws`, behind it.
+    the number of independent sums, or `draws`, behind it. Where the op's own
+    specification leaves an element `unspecified`, its wide bound is no weakness of ours.
     """
 
     value: Array
@@ -32,6 +33,7 @@ class Bounded:
     likely: Array | None = None
     draws: float = math.inf
     dtype: str = ""
+    unspecified: Array | bool = False
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

@@ -69,6 +69,14 @@ def unknown(found: Tracked, where: ArrayLike) -> Tracked:
     return found.within(np.where(where, np.inf, 0)) if np.any(where) else found
 
 
+def unspecified(found: Tracked, where: Array | bool) -> Tracked:
+    """An output of which the op promises nothing there, such as the unused end of a buffer."""
+    if not np.any(where):
+        return found
+    free = unknown(found, where)
+    return free.but(stated=lambda: replace(free.bounded(), unspecified=where))
+
+
 def or_also(found: Tracked, where: Array, other: Array | float, reason: str) -> Tracked:
     """Exactly `other` conforms there too, and nothing between the two."""
     if not some(where):
