@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.numerics import Array, Precision, Tracked, domain
+from reference.numerics import Array, Precision, Tracked, domain, sums
 from reference.numerics.arithmetic import add, cast, multiply, subtract
 from reference.numerics.blocks import by_rows
 from reference.numerics.functions import FUNCTIONS, power
@@ -59,6 +59,10 @@ def last_axes(x: Tracked, normalized_shape: int | Sequence[int]) -> tuple[Tracke
 
 def inverse_root(variance: Tracked, eps: float) -> Tracked:
     return FUNCTIONS["rsqrt"](add(variance, domain.number("eps", eps, 0)))
+
+
+def inverse_root_mean_square(rows: Tracked, eps: float) -> Tracked:
+    return inverse_root(sums.mean(multiply(rows, rows))[..., None], eps)
 
 
 def normalised(

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, Tracked, sums
+from reference.numerics import Definition, Precision, Tracked
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import Values, narrowed, read, wide
-from reference.shared.norms import inverse_root, last_axes, parameter
+from reference.shared.norms import inverse_root_mean_square, last_axes, parameter
 
 
 @Definition
@@ -36,7 +36,7 @@ def rms_norm(
             else np.asarray(input).itemsize > 4
         )
         eps = 2.0 ** (-52 if double else -23)
-    found = multiply(rows, inverse_root(sums.mean(multiply(rows, rows))[..., None], eps))
+    found = multiply(rows, inverse_root_mean_square(rows, eps))
     if w := parameter(p, "weight", weight, shape):
         found = multiply(
             found.within(p.u * found.size + np.minimum(found.size, p.tiny)),

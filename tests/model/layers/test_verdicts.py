@@ -152,7 +152,7 @@ BRANCHES = """
     ("middle", "why", "count"),
     [
         ("total = ReduceSum<keepdims = 0>(a)" + BRANCHES, "If is control flow", 3),
-        ("[odd] b = com.microsoft.FastGelu(a)", "com.microsoft.FastGelu is a custom op", 1),
+        ("[odd] b = com.microsoft.SampleOp(a)", "com.microsoft.SampleOp is a custom op", 1),
         (
             "[odd] q, s, z = DynamicQuantizeLinear(a) b = DequantizeLinear(q, s, z)",
             "DynamicQuantizeLinear is quantized",
@@ -180,9 +180,9 @@ def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(
 
 
 def test_a_model_with_nothing_to_judge_is_not_sound(check):
-    status, output, found = check(model(SAME_SHAPE, "y = com.microsoft.FastGelu(x)"))
+    status, output, found = check(model(SAME_SHAPE, "y = com.microsoft.SampleOp(x)"))
     assert (status, found["outcome"], found["layers"]["judged"]) == (4, "not checked", 0), output
-    assert check(None, "--accept-unjudged=FastGelu")[0] == 4
+    assert check(None, "--accept-unjudged=SampleOp")[0] == 4
 
 
 def test_an_op_that_the_runtime_lacks_does_not_load(check):

@@ -163,7 +163,7 @@ def test_a_file_in_float16_is_asked_whether_that_is_enough_and_its_masks_come_la
 
 
 def test_a_dtype_is_not_called_enough_for_what_was_not_simulated(check):
-    proto = model(SIGNATURE, "a = Tanh(x) y = com.microsoft.FastGelu(a)")
+    proto = model(SIGNATURE, "a = Tanh(x) y = com.microsoft.SampleOp(a)")
     status, output, _ = check(proto, "--dtype=float16", x=ROWS)
     assert (status, "float16 is enough" in output) == (4, False), output
 
@@ -181,7 +181,7 @@ def test_a_float16_file_with_float32_ends_is_held_to_the_digits_of_float16(check
     "start",
     [
         "a = Gather(table, ids)",
-        "b = Gather(table, ids) a = com.microsoft.FastGelu(b)",
+        "b = Gather(table, ids) a = com.microsoft.SampleOp(b)",
         "b = Cast<to = 1>(ids) c = Sin(b) a = Mul(c, row)",
         "a = Tanh(row)",
     ],
@@ -190,6 +190,6 @@ def test_what_cancels_by_chance_raises_no_alarm_without_a_real_input(start, chec
     table, row, bias = np.split(np.random.default_rng(2).normal(size=(6, 2048)), [4, 5])
     body = f"{start} y = Add(a, bias)"
     proto = model("(int64[1] ids) => (float[1, 2048] y)", body, table=table, row=row, bias=bias)
-    options = ("--dtype=float16", "--accept-unjudged=FastGelu")
+    options = ("--dtype=float16", "--accept-unjudged=SampleOp")
     status, output, _ = check(proto, *options, ids=np.int64([2]))
     assert status == 0, output
