@@ -260,7 +260,10 @@ def _distance(result: Array, value: Array) -> Array:
 def _compared(answer: Bounded, limit: Any, result: Array, precision: Precision) -> Measured:
     value = answer.value
     error = _distance(result, value)
-    found = Measured(error, value, limit, error <= limit)
+    conforms = error <= limit
+    if answer.ends:
+        conforms &= (answer.ends[0] <= result) & (result <= answer.ends[1])
+    found = Measured(error, value, limit, conforms)
     if every(found.conforms) or every(np.isfinite(result)):
         return found
     nan, number = np.isnan(result), ~np.isnan(value)

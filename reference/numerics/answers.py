@@ -21,6 +21,7 @@ class Bounded:
     `value` fixes the dtype, and so does `dtype`. A formula's answer also has the `likely` error, and
     the number of independent sums, or `draws`, behind it. Where the op's own
     specification leaves an element `unspecified`, its wide bound is no weakness of ours.
+    A code must also lie between its `ends`, since rounding opens only the side of the nearer tie.
     """
 
     value: Array
@@ -34,6 +35,7 @@ class Bounded:
     draws: float = math.inf
     dtype: str = ""
     unspecified: Array | bool = False
+    ends: tuple[Array, Array] | None = None
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

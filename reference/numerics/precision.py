@@ -64,6 +64,8 @@ class Precision:
     gathers the lengths for which those differ.
     The model of a faulty kernel may take the `inner` steps of a named op in another format than the
     accumulator's, and may have an `adder`: from tracked terms and a divisor, their running sums.
+    Its `integer_kernel` gives the error of a `product` or a `convolution` of codes.
+    `operand_error` is the relative error that the operands of a matrix product have between them.
     """
 
     storage: Format
@@ -75,6 +77,8 @@ class Precision:
     long_sums: list[int] = field(default_factory=list, compare=False)
     inner: Format | None = None
     adder: Callable[[Any, Any], Any] | None = None
+    integer_kernel: Any = None
+    operand_error: float = 0
     u: float = field(init=False)
     u_acc: float = field(init=False)
 
@@ -88,7 +92,8 @@ class Precision:
 
     def for_dtype(self, dtype: str) -> "Precision":
         """That of another tensor of the same formula or graph."""
-        return replace(Precision.of(dtype, self.declared), values_only=self.values_only)
+        found = Precision.of(dtype, self.declared)
+        return replace(found, values_only=self.values_only, integer_kernel=self.integer_kernel)
 
     def __post_init__(self) -> None:
         """A reference that works in no more digits errs as much as what it judges."""

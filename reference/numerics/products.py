@@ -1,5 +1,7 @@
 """Matrix products. The terms are never formed: what a sum needs of them is told from rows and columns."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from reference.numerics import Array, Precision
@@ -8,7 +10,15 @@ from reference.numerics.precision import TF32
 from reference.numerics.quick import in_shape, nonzero_in_rows
 from reference.numerics.summation import FEW, evenness, pace_of, together
 from reference.numerics.sums import finished, peak_of, summed, total
-from reference.numerics.tracked import LIKELY_SHARE, NONE, Tracked, combined, finite, unrounded
+from reference.numerics.tracked import (
+    LIKELY_SHARE,
+    NONE,
+    Tracked,
+    combined,
+    finite,
+    rounded,
+    unrounded,
+)
 
 _FEW_ELEMENTS = 1 << 14
 
@@ -33,10 +43,20 @@ def matmul(a: Tracked, b: Tracked) -> Tracked:
         if not np.isfinite(value).all():  # An infinity times what may be 0, or of either sign.
             unsure = (np.isinf(a.value) @ may_vanish(b)) | (may_vanish(a) @ np.isinf(b.value))
             likely = np.where(unsure, np.inf, likely)
-    inherited = unrounded(value, radius, likely, (a, b)).within(p.u_acc * size)
+    inherited = unrounded(value, radius, likely, (a, b)).within((p.u_acc + p.operand_error) * size)
     steps = _pace(p, size_a, _flip(size_b), peak_of(size, value))
     found = finished(summed(inherited, size, count, steps))
     return found.but(draws=1) if biased else found
+
+
+def matmul_of_rounded(a: Tracked, b: Tracked, roundings: int) -> Tracked:
+    """b is given exactly, but a kernel may hold it after so many roundings to the dtype. In float32 those
+    are like the products' own, which is far quicker to count.
+    """
+    p = a.p
+    if p.storage is p.accumulator:
+        return matmul(a.but(p=replace(p, operand_error=roundings * p.u)), b).but(p=p)
+    return matmul(a, rounded(b, roundings * p.u))
 
 
 def _as_operand(x: Tracked) -> Tracked:

@@ -44,15 +44,27 @@ def convolution(
     x, w, batched = images(p, rank, *operands[:2], groups)
     channels = w.shape[1] * groups
     domain.require(x.shape[1] == channels, f"input must have {channels} channels, not {x.shape[1]}")
-    steps, gaps = domain.sizes("stride", stride, rank), domain.sizes("dilation", dilation, rank)
-    reach = [gap * (size - 1) for gap, size in zip(gaps, w.shape[2:], strict=True)]
-    sides = _sides(padding, reach, steps)
-    fits = (n + sum(pair) > r for n, pair, r in zip(x.shape[2:], sides, reach, strict=True))
-    domain.require(all(fits), "input must be as large as the dilated kernel, once it is padded")
-    found = convolve(
-        x, w, bias_of(p, operands[2], w.shape[0]), Geometry(steps, sides, gaps, groups)
-    )
+    at = geometry_of(x.shape, w.shape, stride, padding, dilation, groups)
+    found = convolve(x, w, bias_of(p, operands[2], w.shape[0]), at)
     return found if batched else found[0]
+
+
+def geometry_of(
+    images: Sequence[int],
+    filters: Sequence[int],
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Geometry:
+    """For an input and a weight of these shapes."""
+    rank = len(filters) - 2
+    steps, gaps = domain.sizes("stride", stride, rank), domain.sizes("dilation", dilation, rank)
+    reach = [gap * (size - 1) for gap, size in zip(gaps, filters[2:], strict=True)]
+    sides = _sides(padding, reach, steps)
+    fits = (n + sum(pair) > r for n, pair, r in zip(images[2:], sides, reach, strict=True))
+    domain.require(all(fits), "input must be as large as the dilated kernel, once it is padded")
+    return Geometry(steps, sides, gaps, domain.whole("groups", groups))
 
 
 def _sides(

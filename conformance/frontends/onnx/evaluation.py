@@ -1,7 +1,6 @@
 """Carries true values and bounds through ONNX nodes."""
 
 import functools
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,16 +13,16 @@ from conformance.core.dtypes import FLOATS
 from conformance.core.values import is_narrow, ordinary
 from conformance.frontends.onnx import exact, moves
 from conformance.frontends.onnx.node import Node, Rule
-from conformance.frontends.onnx.protos import subgraphs, type_of
-from conformance.frontends.onnx.rules import RULES, quantization
+from conformance.frontends.onnx.protos import dtype_of, subgraphs, type_of
+from conformance.frontends.onnx.rules import RULES
+from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES, as_it_may_be_fused
 from reference.numerics import Array, Bounded, Discrete, Precision, Tracked, domain
 from reference.numerics.definition import each_of
 
 Value = Tracked | Array | Bounded | Discrete
 # A node beyond its op raises `ValueError`. A user's file may also hold one that is not valid.
 BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
-_QUANTIZED = re.compile("[qQ]uantize|QLinear|Integer")
-_OF_WHOLE_NUMBERS_TOO = ("Cast", *quantization.RULES)
+_OF_WHOLE_NUMBERS_TOO = ("Cast", *TAKING_CODES)
 # onnxruntime writes these in ONNX's domain at any opset, with the attributes that ONNX later gave the first.
 _EARLY_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
 _PLAIN = Precision.of("float32")
@@ -79,7 +78,8 @@ def outputs_of(
     kind, node = type_of(proto), node_of(proto, opset, given, like)
     if kind in moves.PICKS and isinstance(codes := node[0], Bounded) and np.any(codes.bound):
         return _picked_codes(moves.PICKS[kind], node)
-    inputs = [_settled(each, kind == "DequantizeLinear") for each in given]
+    is_to_reals = kind == "Cast" and holds_reals(dtype_of(node.attrs["to"]))
+    inputs = [_settled(each, is_to_reals or kind in TAKING_CODES) for each in given]
     is_plain = not any(isinstance(each, Tracked) for each in inputs)
     dtypes = [each.dtype for each in inputs if isinstance(each, np.ndarray)]
     rule = exact.rule_of(proto, not is_plain or any(map(holds_reals, dtypes)))
@@ -92,7 +92,7 @@ def outputs_of(
     domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
     if not (any(isinstance(x, Tracked) for x in node.inputs) or kind in _OF_WHOLE_NUMBERS_TOO):
         raise ValueError(f"it is a {kind} of {dtypes[0]}")
-    return each_of(node.evaluated(RULES[kind](node)))
+    return each_of(as_it_may_be_fused(kind, RULES[kind], node))
 
 
 def with_reals_held(node: Node) -> Node:
@@ -121,9 +121,7 @@ def unknown(node: onnx.NodeProto, opset: int) -> str:
         return f"{kind} is a custom op"
     if any(True for _ in subgraphs(node)):
         return f"{kind} is control flow"
-    return (
-        f"{kind} is quantized" if _QUANTIZED.search(kind) else f"no op of the catalogue is {kind}"
-    )
+    return f"no op of the catalogue is {kind}"
 
 
 def attributes(proto: onnx.NodeProto, opset: int) -> dict[str, Any]:
@@ -155,9 +153,11 @@ def _picked_codes(rule: Rule, node: Node) -> list[Bounded]:
 
 def _settled(value: Value | None, may_be_open: bool = False) -> Any:
     """Whole numbers and truth values go on only if rounding leaves no choice."""
+    if isinstance(value, Bounded) and may_be_open:
+        return value
     if isinstance(value, Bounded) and not np.any(value.bound):
         return np.asarray(value.value)
-    is_open = isinstance(value, Discrete) or (isinstance(value, Bounded) and not may_be_open)
+    is_open = isinstance(value, Discrete | Bounded)
     domain.require(not is_open, "it takes a result that has several right answers")
     return value
 

@@ -1,12 +1,13 @@
 """An ONNX node with its inputs' values, and the op that it is."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.numerics import Definition, Precision, Tracked, domain
+from reference.numerics import Array, Definition, Precision, Tracked, domain
+from reference.shared.quantization import settled
 
 _REALS = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}  # By ONNX's numbers.
 # These change no value. Any other attribute that an op lacks must be off.
@@ -39,6 +40,10 @@ class Node:
         """An attribute, or the input that took its place at a later opset."""
         return self.attrs[name] if name in self.attrs else self.plain(at)
 
+    def codes(self, at: int) -> Array:
+        """An input of whole numbers, which rounding must not have left open."""
+        return settled(f"input {at}", self[at])
+
     def precision(self, attribute: str) -> Precision | None:
         """That which an attribute names by its element type, if it is given."""
         if not (number := self.attrs.get(attribute)):
@@ -55,8 +60,9 @@ class Node:
 
     def evaluated(self, found: Any) -> Any:
         """What a rule gave, with its call of an op made."""
-        is_call = isinstance(found, OpCall)
-        return self.step(found.op, *found.inputs, **found.attrs) if is_call else found
+        if not isinstance(found, OpCall):
+            return found
+        return found.op.formula(found.p or self.p, *found.inputs, **found.attrs)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,10 @@ class OpCall:
     op: Definition
     inputs: Sequence[Any]
     attrs: Mapping[str, Any]
+    p: Precision | None = None  # Unless it is the node's.
+
+    def under(self, p: Precision) -> "OpCall":
+        return replace(self, p=p)
 
 
 # It gives an `OpCall`, an output, or a tuple of outputs. It raises `ValueError` where there is no answer.

@@ -10,16 +10,18 @@ import numpy as np
 
 import reference
 from conformance.core.dtypes import FLOATS, dtype_under
-from conformance.core.values import ordinary
+from conformance.core.values import is_narrow, ordinary
 from conformance.frontends.onnx import integers
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call, same_as
 from conformance.frontends.onnx.protos import dtype_of
+from conformance.frontends.onnx.rules.quantized.conversions import narrowed
 from reference.numerics import Array, Bounded, Precision, Tracked, domain
 from reference.numerics.definition import Output
 from reference.numerics.named import only_step, picked, read
 from reference.numerics.selections import compare, stepped
 from reference.shared.activations import clipped, function_of, or_as_it_is, sloped
 from reference.shared.operands import left_over
+from reference.shared.quantization import Codes, values_of
 from reference.uncatalogued import elementwise as ops
 
 
@@ -28,12 +30,19 @@ def _whole(found: Tracked, dtype: Any) -> Bounded:
     return Bounded(value, np.abs(found.value), np.broadcast_to(found.reach, found.shape))
 
 
-def _exactly(array: Array) -> Tracked:
-    return Tracked.exact(Precision.of("float64"), ordinary(array))
+def _exactly(codes: Codes) -> Tracked:
+    found = Tracked.exact(Precision.of("float64"), ordinary(values_of(codes)))
+    return (
+        found.within(codes.bound, 1)
+        if isinstance(codes, Bounded) and np.any(codes.bound)
+        else found
+    )
 
 
 def _cast(node: Node, dtype: np.dtype[Any]) -> Output:
     x = node[0] if isinstance(node[0], Tracked) else _exactly(node[0])
+    if is_narrow(dtype):
+        return narrowed(node, x, dtype)
     if dtype.kind == "b":
         return _whole(compare(np.not_equal, x, 0), bool)
     if dtype.kind in "iu":

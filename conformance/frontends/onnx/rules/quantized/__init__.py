@@ -1,0 +1,1 @@
+"""Nodes that take or give codes, those of `com.microsoft` too."""

@@ -1,0 +1,1 @@
+"""Between reals and codes, and products of codes."""

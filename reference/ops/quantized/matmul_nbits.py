@@ -1,0 +1,106 @@
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.numerics import Array, Definition, Precision, Tracked, Values, domain, read
+from reference.numerics.arithmetic import add, cast
+from reference.numerics.products import matmul_of_rounded
+from reference.numerics.tracked import joined
+from reference.shared import packing
+
+_MOST_WEIGHTS = 1 << 20  # At once: in float64 they take 16 times the room of 4-bit codes.
+_NARROWED = {2: "float16", 3: "bfloat16"}
+_INT8 = 4
+
+
+@Definition
+def matmul_nbits(
+    p: Precision,
+    input: Values,
+    weight: ArrayLike,
+    scales: Values,
+    zero_points: Values | None = None,
+    bias: Values | None = None,
+    *,
+    bits: int = 4,
+    accuracy_level: int = 0,
+) -> Tracked:
+    """`linear` with a weight of `(code − zero point)·scale`, where each block of a row has a scale and a
+    zero point of its own. The zero point is `2^(bits − 1)` by default.
+
+    Domain: input is `(…, K)`. weight is uint8 `(N, blocks, block_size·bits/8)`, with the first code
+    in a byte's lowest bits, and the block size is a power of 2 from 16. scales is `(N, blocks)`.
+    zero_points are reals of that shape, or each row's are packed as the codes are. bias is `(N,)`.
+
+    Bound: that of `linear`, and each weight may be rounded to the dtype. The accuracy level declares
+    what the kernel may do to its input first: round it to float16 (2) or bfloat16 (3), or to int8 with
+    a scale for each block (4). An integer kernel may take the zero point off after its sum.
+
+    Conventions: this is onnxruntime's MatMulNBits.
+    """
+    x, packed = read(p, "input", input), np.asarray(weight)
+    domain.has_rank("weight", packed, 3)
+    count, blocks, length = packed.shape
+    size = packing.block_size(length * 8 // domain.one_of("bits", bits, 2, 4, 8))
+    domain.require(x.shape and count, "input must have an axis, and weight a row")
+    fits = -(-x.shape[-1] // size) == blocks
+    domain.require(fits, f"{x.shape[-1]} features do not make {blocks} blocks of {size}")
+    steps = _by_block("scales", read(p, "scales", scales).value, count, blocks)
+    zeros = _zero_points(p, zero_points, count, blocks, bits)
+    level = domain.one_of("accuracy_level", accuracy_level, 0, 1, 2, 3, 4)
+    rows = _as_declared(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), level, size)
+
+    def part(some: slice) -> Tracked:
+        codes = packing.unpacked("weight", packed[some], bits)
+        reals = (codes - zeros[some, :, None]) * steps[some, :, None]
+        weights = reals.reshape(len(codes), -1)[:, : x.shape[-1]]
+        # A zero point that is no whole number is rounded in the difference too.
+        roundings = 1 + bool(np.any(zeros[some] % 1))
+        return matmul_of_rounded(rows, Tracked(weights.T, p), roundings)
+
+    at_once = max(_MOST_WEIGHTS // max(blocks * size, 1), 1)
+    parts = [part(slice(at, at + at_once)) for at in range(0, count, at_once)]
+    found = joined(parts, lambda each: np.concatenate(each, -1)) if parts[1:] else parts[0]
+    if level == _INT8 and not p.values_only:
+        spans = np.abs(steps) * (2**bits + np.abs(zeros))
+        found = found.within((blocks + 4) * p.u_acc * (_blocks(rows.size, size).sum(-1) @ spans.T))
+    if bias is not None:
+        domain.has_shape("bias", term := read(p, "bias", bias), (count,))
+        found = add(found, term)
+    return found.reshape(*x.shape[:-1], count)
+
+
+def _by_block(name: str, values: Array, count: int, blocks: int) -> Array:
+    """They may also be given flat."""
+    fits = values.shape in ((count, blocks), (count * blocks,))
+    domain.require(fits, f"{name} must have shape {(count, blocks)}, not {values.shape}")
+    return values.reshape(count, blocks)
+
+
+def _zero_points(p: Precision, given: Values | None, count: int, blocks: int, bits: int) -> Array:
+    if given is None:
+        return np.full((count, blocks), 2 ** (bits - 1), p.work)
+    if isinstance(given, Tracked) or np.asarray(given).dtype != np.uint8:
+        return _by_block("zero_points", read(p, "zero_points", given).value, count, blocks)
+    packed = _by_block("zero_points", np.asarray(given), count, -(-blocks * bits // 8))
+    return packing.unpacked("zero_points", packed, bits)[:, :blocks].astype(p.work)
+
+
+def _blocks(rows: Array, size: int) -> Array:
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % size)))
+    return padded.reshape(len(rows), padded.shape[1] // size, size)
+
+
+def _as_declared(rows: Tracked, level: int, size: int) -> Tracked:
+    if level in _NARROWED:
+        return cast(rows, rows.p.for_dtype(_NARROWED[level])).but(p=rows.p)
+    if level != _INT8 or rows.p.values_only:
+        return rows
+    domain.require(np.isfinite(rows.value).all(), "input must be finite to be quantized")
+    sizes = rows.size + rows.radius
+    step = np.repeat(_blocks(sizes, size).max(-1) / 127, size, -1)[:, : rows.shape[1]]
+    # 0 is a code, so no element moves by more than it holds. A uniform error deviates by step/√12.
+    slack = 4 * rows.p.u_acc * sizes
+    worst, likely = (np.minimum(sizes, step / by) + slack for by in (2, math.sqrt(12)))
+    return rows.within(likely, 1).but(radius=rows.radius + worst)
