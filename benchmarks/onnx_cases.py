@@ -5,7 +5,7 @@ import functools
 import re
 import tempfile
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,8 @@ from onnx import numpy_helper
 from conformance.backends.registry import GRAPH, ORT
 from conformance.core.errors import UsageError
 from conformance.core.values import as_array, flattened
+from conformance.frontends.onnx.evaluation import unknown
+from conformance.frontends.onnx.protos import type_of
 from conformance.model.command import model_with_inputs
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import numbers
@@ -27,7 +29,7 @@ from conformance.model.onnx_file import check_file
 from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
-from reports.format.checks import ModelCheck
+from reports.format.checks import NOT_CHECKED, SOUND, ModelCheck
 from reports.format.results import Results
 from reports.html.report import page
 from reports.text import check_text
@@ -44,12 +46,15 @@ _WRITERS = {
 
 @dataclass(frozen=True)
 class Checked:
-    """It `is_right` if onnxruntime gives the case's own answer, within the case's own tolerance."""
+    """It `is_right` if onnxruntime gives the case's own answer, within the case's own tolerance.
+    `reasons` say what was not checked.
+    """
 
     name: str
     is_right: bool
     outcome: str
     text: str
+    reasons: tuple[str, ...] = ()
 
 
 @functools.cache
@@ -90,9 +95,11 @@ def _checked(
         return Checked(case.name, is_right, "refused", str(error))
     results = Results(check=ModelCheck(case.name, configurations=(found,), is_onnx=True))
     page(results)
-    return Checked(
-        case.name, is_right, found.outcome, check_text.verdict(results, SavedReport(str(folder)))
-    )
+    text = check_text.verdict(results, SavedReport(str(folder)))
+    reasons = [f"{row.kind}: {row.why}" for row in found.rows if row.why] or [
+        re.sub(r"the output \S+", "an output", gap) for gap in found.gaps
+    ]
+    return Checked(case.name, is_right, found.outcome, text, tuple(dict.fromkeys(reasons)))
 
 
 def _is_right(model: ModelWithInputs, pool: Pool, expected: Sequence[Any], case: Any) -> bool:
@@ -113,17 +120,47 @@ def _is_right(model: ModelWithInputs, pool: Pool, expected: Sequence[Any], case:
     return True
 
 
+def unjudged_types() -> list[str]:
+    """Those for which no input could give a verdict, each at the last opset that has it."""
+    schemas = [each for each in onnx.defs.get_all_schemas() if not each.deprecated]
+    nodes = [onnx.helper.make_node(each.name, [], [], domain=each.domain) for each in schemas]
+    return sorted(type_of(node) for node in nodes if not _has_rule(node))
+
+
+def _has_rule(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Cast" or not unknown(node, onnx.defs.onnx_opset_version())
+
+
+def _print_unchecked(right: Sequence[Checked]) -> None:
+    names = defaultdict[str, list[str]](list)
+    for each in (each for each in right if each.outcome == NOT_CHECKED):
+        for reason in each.reasons:
+            names[reason].append(each.name.removeprefix("test_"))
+    for reason, cases in sorted(names.items(), key=lambda item: -len(item[1])):
+        print(f"{len(cases):4}  {reason:.150}\n      {', '.join(cases)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.onnx_cases", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="of the names of the cases")
-    pattern, counts = parser.parse_args().pattern, Counter[tuple[bool, str]]()
+    pattern, found = parser.parse_args().pattern, []
     for each in checked([case for case in node_cases() if re.search(pattern, case.name)]):
-        counts[each.is_right, each.outcome] += 1
+        found.append(each)
         if each.outcome in ("wrong", "refused"):
             print(f"{each.name}, which onnxruntime gets {'right' if each.is_right else 'wrong'}:")
             print(each.text, flush=True)
+    right = [each for each in found if each.is_right]
+    print("Not checked, of the cases that onnxruntime gets right:")
+    _print_unchecked(right)
+    print(f"Types that are not judged: {', '.join(unjudged_types())}")
+    counts = Counter((each.is_right, each.outcome) for each in found)
     for (is_right, outcome), count in sorted(counts.items()):
         print(f"onnxruntime {'right' if is_right else 'wrong or failing'}, {outcome}: {count:,}")
+    if right:
+        share = counts[True, SOUND] / len(right)
+        print(
+            f"Judged: {counts[True, SOUND]:,} of the {len(right):,} that it gets right, {share:.1%}"
+        )
 
 
 if __name__ == "__main__":
