@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from conformance.core.dtypes import FLOATS
 from conformance.core.values import is_narrow, ordinary
 from conformance.frontends.onnx import exact, moves
-from conformance.frontends.onnx.node import Node, Rule
+from conformance.frontends.onnx.node import Node, OfAnyType, Rule
 from conformance.frontends.onnx.protos import dtype_of, subgraphs, type_of
 from conformance.frontends.onnx.rules import RULES
 from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES, as_it_may_be_fused
@@ -89,9 +89,10 @@ def outputs_of(
     if rule:
         return exact.carried(rule, node, kind)
     domain.require(kind in RULES, f"no op of the catalogue is {kind} of reals")
-    domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
-    if not (any(isinstance(x, Tracked) for x in node.inputs) or kind in _OF_WHOLE_NUMBERS_TOO):
-        raise ValueError(f"it is a {kind} of {dtypes[0]}")
+    if not isinstance(RULES[kind], OfAnyType):
+        domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
+        if not (any(isinstance(x, Tracked) for x in node.inputs) or kind in _OF_WHOLE_NUMBERS_TOO):
+            raise ValueError(f"it is a {kind} of {dtypes[0]}")
     return each_of(as_it_may_be_fused(kind, RULES[kind], node))
 
 

@@ -82,6 +82,16 @@ class OpCall:
 Rule: TypeAlias = Callable[[Node], Any]
 
 
+@dataclass(frozen=True)
+class OfAnyType:
+    """A rule that also takes strings, and a node that is given no reals."""
+
+    rule: Rule
+
+    def __call__(self, node: Node) -> Any:
+        return self.rule(node)
+
+
 def call(op: Definition, *inputs: Any, **attrs: Any) -> OpCall:
     return OpCall(op, inputs, attrs)
 
