@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from conformance.frontends.onnx.protos import dtype_of, subgraphs
+from conformance.model.graph.stand_ins import ANY_SHAPE, stand_ins
 from reference.numerics import Array
 from reports.format.grouping import grouped
 
@@ -92,8 +93,9 @@ class Graph:
             helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
             for name, tensor in self.weights.items()
         ]
-        given, body = [*inputs, *weights], self.proto.graph
-        model = self.model_of(self.nodes, given, body.output, small, body.value_info)
+        given, body = [*inputs, *weights, ANY_SHAPE], self.proto.graph
+        nodes = [each for node in self.nodes for each in stand_ins(node, self.opset)]
+        model = self.model_of(nodes, given, body.output, small, body.value_info)
         with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             model = onnx.shape_inference.infer_shapes(model, data_prop=True)
         found = model.graph

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,8 +94,17 @@ class ModelWithInputs:
             for name in node.output:
                 shape = fixed_shape(self.types.get(name))
                 guess = max((found.get(each, 0) for each in names), default=0)
-                found[name] = guess if shape is None else math.prod(shape)
+                found[name] = guess * self._row(names) if shape is None else math.prod(shape)
         return found
+
+    def _row(self, taken: Sequence[str]) -> int:
+        """The elements that a node gives for each that it takes, if it may look whole numbers up."""
+        weights = self.graph.weights
+        dtypes = [self.dtype(name) for name in taken if name not in weights]
+        if not all(each is not None and each.kind == "i" and each.itemsize > 2 for each in dtypes):
+            return 1
+        tables = (weights[name].dims for name in taken if name in weights)
+        return max((dims[-1] for dims in tables if len(dims) == 2), default=1)
 
     def can_pass(self, name: str, any_value: bool) -> bool:
         """Whether it is a tensor that can go to a runtime and back."""
