@@ -1,5 +1,6 @@
 """The distributions from which an input may be drawn, the most natural first."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,11 +8,12 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import holds_reals
-from conformance.model.graph.graph import Graph, axes_of
+from conformance.model.graph.graph import axes_of
+from conformance.model.inputs.decoders import PAST, POSITIONS, TOTAL
 from conformance.model.inputs.kinds import element_dtype, is_whole
-from conformance.model.inputs.shapes import Shape
+from conformance.model.inputs.shapes import Shape, Sizing
+from conformance.model.inputs.uses import Uses, whole_attribute
 from reference.numerics import Array
 
 Distribution = Callable[[np.random.Generator, Shape], Array]
@@ -40,6 +42,22 @@ def _mask(rng: np.random.Generator, shape: Shape) -> Array:
     return np.broadcast_to(np.arange(length) < length - length // 4, shape or (1,)).reshape(shape)
 
 
+def _counting_from(first: int) -> Distribution:
+    """Along the last axis."""
+    return lambda rng, shape: first + (np.indices(shape)[-1] if shape else np.array(0))
+
+
+def _lengths_up_to(longest: int) -> Distribution:
+    """The first is the longest, since a batch is padded no further than it must be."""
+
+    def lengths(rng: np.random.Generator, shape: Shape) -> Array:
+        drawn = rng.integers((longest + 1) // 2, longest + 1, shape)
+        drawn.flat[:1] = longest
+        return drawn
+
+    return lengths
+
+
 def _any_shape(rng: np.random.Generator, shape: Shape) -> Array:
     """-1 and then ones, which Reshape takes for any tensor."""
     return np.where(np.arange(np.prod(shape, dtype=int)), 1, -1).reshape(shape)
@@ -58,36 +76,72 @@ _REALS = (
     _between(-255, -16),
     _normal(3000),
 )
+# A speed or a scale may decide how long the output is, so it is never large.
+_FACTORS = (_between(0.5, 1), *_REALS[:6])
 _WHOLES = (_whole(2, 4), _ONES, _whole(0, 3), _ZEROS, _whole(5, 12))
 _NUMERALS = _among([str(number) for number in range(1, 100)])  # A Cast takes these too.
+_FACTOR = re.compile("scale|speed|temperature", re.I)
+_LENGTHS = re.compile("length|len(s|$|_)", re.I)
+_MOST_LENGTHS = 3
+# For each input of ids that a node has, the input that is their table.
+_TABLE_INPUTS = {
+    **{kind: {1: 0} for kind in ("Gather", "GatherElements", "GatherBlockQuantized")},
+    "EmbedLayerNormalization": {0: 2, 1: 4, 8: 3},
+    "QEmbedLayerNormalization": {0: 2, 1: 4},
+}
 
 
 def distributions_for(
-    graph: Graph, name: str, types: Mapping[str, onnx.ValueInfoProto]
+    uses: Uses, name: str, sizing: Sizing, types: Mapping[str, onnx.ValueInfoProto]
 ) -> list[Distribution]:
-    dtype, is_mask = element_dtype(graph.inputs[name]), "mask" in name.lower()
+    dtype, is_mask = element_dtype(uses.graph.inputs[name]), "mask" in name.lower()
+    axes = sizing.axes[name]
+    # A fused attention reads the length of the cache from the sum of the mask.
+    is_total = sizing.parts.get((name, 1)) == TOTAL or axes[1:] == [TOTAL]
+    masks = [_ONES, _mask] if is_total else [_mask, _ONES]
     if holds_reals(dtype):
-        return [_mask, _ONES, *_REALS] if is_mask else [*_REALS]
+        return [*masks, *_REALS] if is_mask else [*(_FACTORS if _FACTOR.search(name) else _REALS)]
     if not is_whole(dtype):
-        words = [word for word in vocabulary(graph, name) if isinstance(word, str)]
+        words = [word for word in vocabulary(uses, name) if isinstance(word, str)]
         return [_among(words), _NUMERALS] if words else [_NUMERALS]
     if dtype.kind == "b":
-        return [_mask, _ONES, _whole(0, 1), _ZEROS]
+        is_first_step = sizing.sizes.get(PAST) == 0 and len(axes) < 2  # As `use_cache_branch` asks.
+        return [_ZEROS, _ONES] if is_first_step else [*masks, _whole(0, 1), _ZEROS]
     limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     others = [*_WHOLES, _any_shape] if limits.min < 0 else [*_WHOLES]
-    if is_mask:
-        return [_mask, *others]
-    if tables := [*_tables(graph, name, types)]:
-        return [_whole(0, min(max(min(tables), 1) - 1, int(limits.max))), *others]
+    if is_mask or is_total:
+        return [masks[0], *others]
+    counts = [*_counts(name, sizing)] if limits.bits > 8 else []
+    if tables := [*_tables(uses, name, types)]:
+        return [*counts, _whole(0, min(max(min(tables), 1) - 1, int(limits.max))), *others]
     if limits.bits <= 8:  # Pixels, or quantized codes.
         return [_whole(int(limits.min), int(limits.max)), *others]
-    return [_mask, *others]
+    return [*counts, _mask, *others]
 
 
-def vocabulary(graph: Graph, name: str) -> list[str | int]:
+def _counts(name: str, sizing: Sizing) -> Iterator[Distribution]:
+    """Positions and lengths, which must agree with the sizes of other inputs."""
+    past, total = (sizing.sizes.get(part, 0) for part in (PAST, TOTAL))
+    if POSITIONS.search(name):
+        yield _counting_from(past)
+    elif _LENGTHS.search(name) and len(sizing.axes[name]) < 2:
+        if sizing.parts:
+            named = {"past": past, "total": total, "seqlens_k": total - 1}
+            yield from (_whole(n, n) for word, n in named.items() if word in name.lower())
+        yield from map(_lengths_up_to, _sequence_lengths(sizing))
+
+
+def _sequence_lengths(sizing: Sizing) -> list[int]:
+    """The sizes of the axes that a length may be of: those that the model leaves open, or any second one."""
+    places = [(name, at) for name, at in sizing.dynamic if at]
+    places += [(name, 1) for name, own in sizing.axes.items() if len(own) > 1]
+    return list(dict.fromkeys(sizing.shapes[name][at] for name, at in places))[:_MOST_LENGTHS]
+
+
+def vocabulary(uses: Uses, name: str) -> list[str | int]:
     """The words and keys that the nodes which take this input know."""
     found: list[str | int] = []
-    for node, _ in _takers(graph, name):
+    for node, _ in uses.takers(name):
         for attribute in node.attribute:
             if attribute.name.startswith(("keys", "cats", "pool")) or "vocab" in attribute.name:
                 found += [word.decode(errors="replace") for word in attribute.strings]
@@ -95,25 +149,13 @@ def vocabulary(graph: Graph, name: str) -> list[str | int]:
     return list(dict.fromkeys(found))
 
 
-def _tables(graph: Graph, name: str, types: Mapping[str, onnx.ValueInfoProto]) -> Iterator[int]:
+def _tables(uses: Uses, name: str, types: Mapping[str, onnx.ValueInfoProto]) -> Iterator[int]:
     """The lengths of the tables that these ids pick from."""
-    for node, ids in _takers(graph, name):
-        if node.op_type in ("Gather", "GatherElements") and ids in node.input[1:]:
-            axis = next((each.i for each in node.attribute if each.name == "axis"), 0)
-            axes = (axes_of(types[node.input[0]]) if node.input[0] in types else None) or []
-            size = axes[axis] if -len(axes) <= axis < len(axes) else ""
-            yield size if isinstance(size, int) else 2
-
-
-def _takers(graph: Graph, name: str) -> Iterator[tuple[onnx.NodeProto, str]]:
-    """Each node that takes the input's values, however they are moved first, and by what name."""
-    waiting, seen = [name], {name}
-    while waiting:
-        taken = waiting.pop()
-        for node in (graph.nodes[at] for at in graph.readers.get(taken, ())):
-            yield node, taken
-            is_index = node.op_type.startswith("Gather") and taken in node.input[1:]
-            is_moved = exact.only_moves(node) and node.op_type != "Shape" and not is_index
-            if is_moved or node.op_type == "Cast":
-                waiting += [each for each in node.output if each not in seen]
-                seen |= set(node.output)
+    for node, ids in uses.takers(name):
+        named = dict(enumerate(node.input))
+        for at, table_at in _TABLE_INPUTS.get(node.op_type, {}).items():
+            if named.get(at) == ids and (table := named.get(table_at)):
+                axis = whole_attribute(node, "axis") or whole_attribute(node, "gather_axis")
+                axes = (axes_of(types[table]) if table in types else uses.stored.get(table)) or []
+                size = axes[axis] if -len(axes) <= axis < len(axes) else ""
+                yield size if isinstance(size, int) else 2

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -14,8 +15,10 @@ from conformance.model.graph.graph import Graph
 from conformance.model.inputs import memory
 from conformance.model.inputs.distributions import Distribution, distributions_for, vocabulary
 from conformance.model.inputs.kinds import element_dtype, element_of, kind_of
-from conformance.model.inputs.shapes import Shape, shapes_of
-from conformance.model.inputs.trial import InputTrial, tried
+from conformance.model.inputs.resizing import resizings
+from conformance.model.inputs.shapes import Sizing, sizing_of
+from conformance.model.inputs.trial import Failure, InputTrial, tried
+from conformance.model.inputs.uses import Uses
 from reference.numerics import Array
 
 Choice = dict[str, int]  # For each input, the number of its distribution.
@@ -23,25 +26,49 @@ _SEQUENCE_LENGTH = 3
 _MOST_KEYS = 64
 # The search may take this many elements, or so many times the first trial's if that is more.
 _LEAST_WORK, _TRIALS = 20_000_000, 4
+_MOST_SIZINGS = (
+    24  # For one node. Each reads the weights before it again, which is not counted as work.
+)
 
 
 def generated_inputs(
     graph: Graph, options: Sequence[str], seed: int, memory_limit: float = math.inf
 ) -> dict[str, Any]:
     """The best draw that was found. `options` are those of `--shape`, and the limit is in GB."""
-    shapes = shapes_of(graph, options)
-    types = memory.types_that_fit(graph, shapes, memory_limit)
-    distributions = {name: distributions_for(graph, name, types) for name in shapes}
-    draws = _Draws(graph, shapes, distributions, seed)
-    return draws.inputs(_best_choice(draws))
+    sizing = sizing_of(uses := Uses(graph), options)
+    types = memory.types_that_fit(graph, sizing.shapes, memory_limit)
+    draws, trial = _best_sizes(_Draws(uses, sizing, types, seed))
+    if draws.sizing is not sizing:
+        memory.types_that_fit(graph, draws.sizing.shapes, memory_limit)
+    return draws.inputs(_best_choice(draws, trial))
 
 
 @dataclass(frozen=True)
 class _Draws:
-    graph: Graph
-    shapes: Mapping[str, Shape]
-    distributions: Mapping[str, Sequence[Distribution]]
+    uses: Uses
+    sizing: Sizing
+    types: Mapping[str, onnx.ValueInfoProto]
     seed: int
+
+    @property
+    def graph(self) -> Graph:
+        return self.uses.graph
+
+    @cached_property
+    def distributions(self) -> dict[str, list[Distribution]]:
+        names = self.graph.inputs
+        return {name: distributions_for(self.uses, name, self.sizing, self.types) for name in names}
+
+    @property
+    def first_choice(self) -> Choice:
+        return dict.fromkeys(self.graph.inputs, 0)
+
+    def first_trial(self, until_failure: bool) -> InputTrial:
+        return tried(self.graph, self.inputs(self.first_choice), until_failure=until_failure)
+
+    def work(self, trial: InputTrial) -> int:
+        """With that of drawing."""
+        return trial.work + sum(map(math.prod, self.sizing.shapes.values()))
 
     def inputs(self, choice: Choice) -> dict[str, Any]:
         """Each has a generator of its own, so that a change to one leaves the others as they were."""
@@ -57,7 +84,7 @@ class _Draws:
     ) -> Any:
         kind = kind_of(declared)
         if kind == "tensor":
-            drawn = self.distributions[name][number](rng, self.shapes[name])
+            drawn = self.distributions[name][number](rng, self.sizing.shapes[name])
             return _cast(drawn, element_dtype(self.graph.inputs[name]))
 
         def element() -> Any:
@@ -69,7 +96,7 @@ class _Draws:
 
     def _keys(self, name: str, declared: onnx.TypeProto) -> Sequence[str | int]:
         kind = str if declared.map_type.key_type == onnx.TensorProto.STRING else int
-        known = [key for key in vocabulary(self.graph, name) if isinstance(key, kind)]
+        known = [key for key in vocabulary(self.uses, name) if isinstance(key, kind)]
         return known[:_MOST_KEYS] or [kind(key) for key in range(_SEQUENCE_LENGTH)]
 
 
@@ -81,10 +108,33 @@ def _cast(drawn: Array, dtype: np.dtype[Any]) -> Array:
     return np.asarray(drawn).astype(dtype, order="C")
 
 
-def _best_choice(draws: _Draws) -> Choice:
+def _best_sizes(draws: _Draws) -> tuple[_Draws, InputTrial]:
+    """Takes any sizes on which the graph gets further, until no node fails. With their whole trial."""
+    best = draws.first_trial(until_failure=True)
+    while best.failure and (further := _further(draws, best.failure, draws.work(best))):
+        draws, best = further
+    return draws, draws.first_trial(until_failure=False) if best.failure else best
+
+
+def _further(draws: _Draws, failure: Failure, work: int) -> tuple[_Draws, InputTrial] | None:
+    seen, work_left = [draws.sizing.shapes], max(_LEAST_WORK, _TRIALS * work)
+    for sizing in resizings(draws.uses, draws.sizing, failure):
+        if sizing.shapes in seen:
+            continue
+        seen.append(sizing.shapes)
+        other = replace(draws, sizing=sizing)
+        trial = other.first_trial(until_failure=True)
+        if not trial.failure or trial.failure.at > failure.at:
+            return other, trial
+        work_left -= other.work(trial)
+        if work_left <= 0 or len(seen) > _MOST_SIZINGS:
+            break
+    return None
+
+
+def _best_choice(draws: _Draws, best: InputTrial) -> Choice:
     """Takes any change that does less harm, until none is left. Only the seed decides, never a clock."""
-    choice = dict.fromkeys(draws.distributions, 0)
-    best, seen = tried(draws.graph, draws.inputs(choice)), [choice]
+    seen = [choice := draws.first_choice]
     work_left = max(_LEAST_WORK, _TRIALS * best.work)
     while work_left > 0:
         other = next((each for each in _changes(draws, choice, best) if each not in seen), None)
@@ -92,7 +142,7 @@ def _best_choice(draws: _Draws) -> Choice:
             break
         seen.append(other)
         trial = tried(draws.graph, draws.inputs(other), best)
-        work_left -= trial.work + sum(map(math.prod, draws.shapes.values()))
+        work_left -= draws.work(trial)
         if trial.harms < best.harms:
             choice, best = other, trial
     return choice

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import onnx
 
 from conformance.core.errors import UsageError, located, nearest
-from conformance.model.graph.graph import Graph, axes_of, fits
+from conformance.model.graph.graph import axes_of, fits
+from conformance.model.inputs import expressions
+from conformance.model.inputs.decoders import NEW, PAST, TOTAL, Axes, Place, parts_of_axes
 from conformance.model.inputs.kinds import innermost
+from conformance.model.inputs.uses import Uses
 
 Shape = tuple[int, ...]
-Axes = Sequence[int | str]
 _BATCH, _LENGTH, _SIDE = 1, 16, 224  # For a dynamic axis that nobody names.
 
 
@@ -22,22 +26,140 @@ def check_shape(value: onnx.ValueInfoProto, shape: Shape) -> None:
         )
 
 
-def shapes_of(graph: Graph, options: Sequence[str]) -> dict[str, Shape]:
-    """`options` are those of `--shape`. A sequence has the shape of each of its tensors."""
-    axes = {name: axes_of(innermost(value)) for name, value in graph.inputs.items()}
+@dataclass(frozen=True)
+class Sizing:
+    """In `axes`, each dynamic axis has a label: its part in a decoder, or else its name or its place.
+
+    `labels` gives the label of each declared name, and `settled` the sizes that are no default. Of the
+    `dynamic` axes, the `free` ones are those whose size the user does not say.
+    """
+
+    axes: Mapping[str, Axes]
+    labels: Mapping[str, str]
+    settled: Mapping[str, int]
+    dynamic: Sequence[Place]
+    free: Sequence[Place]
+    parts: Mapping[Place, str]
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """A sequence has the shape of each of its tensors."""
+        return {
+            name: tuple(axis if isinstance(axis, int) else self.sizes[axis] for axis in own)
+            for name, own in self.axes.items()
+        }
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """By label."""
+        sizes = self._defaults() | self._of_terms() | dict(self.settled)
+        if self.parts:
+            sizes |= self._lengths(sizes)
+        for formula in self._formulas:
+            size = self._size_of(formula, sizes)
+            if formula in sizes.keys() - self.settled.keys() and size is not None:
+                sizes[formula] = size
+        return sizes
+
+    @cached_property
+    def _formulas(self) -> dict[str, list[str]]:
+        """With their terms."""
+        found = {name: expressions.terms(name, self.labels) for name in self.labels}
+        return {name: terms for name, terms in found.items() if terms}
+
+    def _by_name(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        return {name: sizes[label] for name, label in self.labels.items() if label in sizes}
+
+    def _size_of(self, formula: str, sizes: Mapping[str, int]) -> int | None:
+        return expressions.size_of(formula, self._by_name(sizes))
+
+    def _defaults(self) -> dict[str, int]:
+        """A label has the size that goes with its first place."""
+        found = dict.fromkeys((PAST, NEW), _LENGTH) if self.parts else {}
+        for own in self.axes.values():
+            is_image = len(own) == 4 and own[1] == 3 and PAST not in own
+            for at, axis in enumerate(own):
+                if isinstance(axis, str):
+                    found.setdefault(axis, _BATCH if not at else _SIDE if is_image else _LENGTH)
+        return found
+
+    def _of_terms(self) -> dict[str, int]:
+        """Where the size of a formula is settled, one of its terms follows."""
+        found, sizes = {}, self._by_name(self._defaults() | dict(self.settled))
+        for formula, terms in self._formulas.items():
+            left = [term for term in terms if self.labels[term] not in self.settled]
+            if formula in self.settled and left:
+                size = expressions.solved(formula, self.settled[formula], left[0], sizes)
+                found |= {} if size is None else {self.labels[left[0]]: size}
+        return found
+
+    def _lengths(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        """A decoder's, which add up unless too many are settled."""
+        past, new, total = (self.settled.get(part) for part in (PAST, NEW, TOTAL))
+        if new is None and total is not None and past is not None:
+            new = total - past if total > past else None
+        elif new is None:
+            # A total that is declared as `past + 1` means one token at a time.
+            formulas = (each for each in self._formulas if self.labels[each] == TOTAL)
+            declared = next((self._size_of(each, sizes) or 0 for each in formulas), 0)
+            new = declared - sizes[PAST] if declared > sizes[PAST] else _LENGTH
+            new = min(new, (total + 1) // 2) if total else new
+        new = _LENGTH if new is None else new
+        if past is None:
+            past = _LENGTH if total is None else max(total - new, 0)
+        return {PAST: past, NEW: new, TOTAL: past + new if total is None else total}
+
+
+def sizing_of(uses: Uses, options: Sequence[str]) -> Sizing:
+    """`options` are those of `--shape`."""
+    inputs = uses.graph.inputs
+    as_declared = {name: axes_of(innermost(value)) for name, value in inputs.items()}
     with located("--shape"):
-        given, sizes = _asked(axes, options)
+        given, asked = _asked(as_declared, options)
         for name, shape in given.items():
-            check_shape(graph.inputs[name], shape)
+            check_shape(inputs[name], shape)
+    declared = {name: _ranked(name, own, given) for name, own in as_declared.items()}
+    parts = parts_of_axes(uses, declared)
+    labels, places = _labelled(declared, parts)
+    settled = {labels[name]: size for name, size in asked.items()}
     # Exporters often give one name to axes that differ, so the first counts.
-    for name, shape in given.items():
-        for axis, size in zip(axes[name] or (), shape, strict=False):
-            if isinstance(axis, str):
-                sizes.setdefault(axis, size)
-    return {
-        name: given[name] if name in given else _filled(name, own, sizes)
-        for name, own in axes.items()
+    for (name, at), label in places.items():
+        if name in given:
+            settled.setdefault(label, given[name][at])
+    for (name, at), part in parts.items():
+        size = declared[name][at]
+        if isinstance(size, int) and (size != 1 or part == PAST or (name, at) == next(iter(parts))):
+            settled.setdefault(part, size)  # Any other 1 may be broadcast.
+    axes = {
+        name: given.get(name) or [places.get((name, at), axis) for at, axis in enumerate(own)]
+        for name, own in declared.items()
     }
+    free = [place for place, label in places.items() if label not in settled]
+    return Sizing(axes, labels, settled, [*places], free, parts)
+
+
+def _ranked(name: str, axes: Axes | None, given: Mapping[str, Shape]) -> Axes:
+    if axes is None and name not in given:
+        raise UsageError(
+            f"the model does not say the rank of {name!r}. Give --shape {name}=1x3 or the like"
+        )
+    return [""] * len(given[name]) if axes is None else axes
+
+
+def _labelled(
+    axes: Mapping[str, Axes], parts: Mapping[Place, str]
+) -> tuple[dict[str, str], dict[Place, str]]:
+    """The label of each name, and of each dynamic axis."""
+    names = {
+        (name, at): axis or f"{name}[{at}]"
+        for name, own in axes.items()
+        for at, axis in enumerate(own)
+        if isinstance(axis, str)
+    }
+    labels: dict[str, str] = {}
+    for place in (place for place in (*parts, *names) if place in names):
+        labels.setdefault(names[place], parts.get(place, names[place]))
+    return labels, {place: parts.get(place, labels[name]) for place, name in names.items()}
 
 
 def _asked(
@@ -58,17 +180,6 @@ def _asked(
                 f"the model has no input or axis {name!r}. {nearest(name, [*axes, *names])}"
             )
     return given, sizes
-
-
-def _filled(name: str, axes: Axes | None, sizes: dict[str, int]) -> Shape:
-    """A named axis that gets a size here keeps it in `sizes`, for later inputs."""
-    if axes is None:
-        raise UsageError(
-            f"the model does not say the rank of {name!r}. Give --shape {name}=1x3 or the like"
-        )
-    is_image = len(axes) == 4 and axes[1] == 3
-    pairs = [(a, _BATCH if not at else _SIDE if is_image else _LENGTH) for at, a in enumerate(axes)]
-    return tuple(a if isinstance(a, int) else sizes.setdefault(a, n) if a else n for a, n in pairs)
 
 
 def _parsed(option: str) -> tuple[str, Shape]:

@@ -10,6 +10,8 @@ import onnx
 
 from conformance.core.dtypes import is_float
 from conformance.frontends.onnx import exact
+from conformance.frontends.onnx.evaluation import unknown
+from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph import plain
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs.kinds import is_whole
@@ -29,6 +31,18 @@ class Harm(enum.IntEnum):
 
 
 @dataclass(frozen=True)
+class Failure:
+    """The first node that has a reference and all of its inputs, and still no result.
+
+    `shapes` are those of what it took, and `sources` the inputs whose values or shapes reach it.
+    """
+
+    at: int
+    shapes: Mapping[str, tuple[int, ...]]
+    sources: frozenset[str]
+
+
+@dataclass(frozen=True)
 class InputTrial:
     """`harms` counts the nodes with each `Harm`, so the smaller tuple is the better draw.
 
@@ -38,9 +52,16 @@ class InputTrial:
     harms: tuple[int, ...]
     suspects: tuple[frozenset[str], ...]
     work: int
+    failure: Failure | None = None
 
 
-def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = None) -> InputTrial:
+def tried(
+    graph: Graph,
+    inputs: Mapping[str, Any],
+    rival: InputTrial | None = None,
+    *,
+    until_failure: bool = False,
+) -> InputTrial:
     """It stops as soon as it cannot be better than the `rival`."""
     harms, work = [0] * len(Harm), 0
     sources, harmed = {name: frozenset([name]) for name in inputs}, set[str]()
@@ -48,6 +69,10 @@ def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = No
     for at, given, found in plain.steps(graph, inputs):
         node, reads = graph.nodes[at], graph.reads[at]
         work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
+        if not found and len(given) == len(reads):
+            found |= _drawn(node, given, at)
+            if until_failure and not found and (failure := _failure(graph, at, given)):
+                return InputTrial(tuple(harms), (), work, failure)
         varying = {name: sources[name] for name in reads if name in sources}
         if not varying or node.op_type in ("Shape", "Size"):
             continue
@@ -63,6 +88,28 @@ def tried(graph: Graph, inputs: Mapping[str, Any], rival: InputTrial | None = No
             suspects.append(own)
         harmed |= set(node.output)
     return InputTrial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
+
+
+def _drawn(node: onnx.NodeProto, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
+    """A stand-in for the runtime's random draw, so that the nodes after it are tried too."""
+    if not type_of(node).startswith(("RandomNormal", "RandomUniform")):
+        return {}
+    attrs = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    shape = given[node.input[0]].shape if node.input else attrs.get("shape", ())
+    rng = np.random.default_rng(seed)
+    if "Normal" in node.op_type:
+        drawn = attrs.get("mean", 0) + attrs.get("scale", 1) * rng.standard_normal(shape)
+    else:
+        drawn = rng.uniform(attrs.get("low", 0), attrs.get("high", 1), shape)
+    return {node.output[0]: np.asarray(drawn)}
+
+
+def _failure(graph: Graph, at: int, given: Mapping[str, Any]) -> Failure | None:
+    if unknown(graph.nodes[at], graph.opset):
+        return None
+    read = {name for each in (at, *graph.before(graph.reads[at])) for name in graph.reads[each]}
+    shapes = {name: each.shape for name, each in _arrays(given).items()}
+    return Failure(at, shapes, frozenset(read & graph.inputs.keys()))
 
 
 def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:
