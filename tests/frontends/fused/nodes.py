@@ -1,5 +1,6 @@
 """One node, run by onnxruntime in this process and held to its rule."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,7 +45,8 @@ class OneNode:
     @property
     def model(self):
         inputs = [declared(*each) for each in self.given.items()]
-        outputs = [onnx.ValueInfoProto(name=name) for name in self.names]
+        types = (helper.np_dtype_to_tensor_dtype(self.truth.dtype(at)) for at in itertools.count())
+        outputs = [helper.make_tensor_value_info(name, next(types), None) for name in self.names]
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         graph = helper.make_graph([self.proto], "one", inputs, outputs)
         return helper.make_model(graph, opset_imports=imports, ir_version=10)
@@ -63,7 +65,7 @@ class OneNode:
     def holds(self, outputs=None):
         """They conform, none may be a little off, and an evaluation without bounds gives the same."""
         outputs = self.run() if outputs is None else outputs
-        assert self.symptoms(outputs) == []
+        assert not (found := self.symptoms(outputs)), found
         assert not self.truth.is_weak
         values = plain.outputs(self.proto, self.opset, self.given)
         for at, (name, answer) in enumerate(zip(self.names, self.truth.answers, strict=True)):

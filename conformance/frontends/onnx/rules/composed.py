@@ -1,6 +1,5 @@
 """ONNX nodes that are a few of the catalogue's ops, with their elements rearranged."""
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -10,7 +9,7 @@ import reference
 from conformance.frontends.onnx.node import Node, Rule
 from reference.numerics import domain
 from reference.numerics.definition import Output
-from reference.numerics.tracked import Tracked, joined
+from reference.numerics.tracked import Tracked
 
 
 def _einsum(node: Node) -> Output:
@@ -64,23 +63,4 @@ def _contracted(node: Node, first: list[str], second: list[str], out: list[str])
     return _arranged(found.reshape(*(sizes[label] for label in order)), order, out)
 
 
-def _rotary(node: Node) -> Output:
-    """A 3-D input has its heads side by side."""
-    is_flat = len(node[0].shape) == 3
-    x = node[0].reshape(*node[0].shape[:2], node.attrs["num_heads"], -1) if is_flat else node[0]
-    tables = (each if node[3] is None else each[node[3]] for each in (node[1], node[2]))
-    cos, sin = (each[:, :, None] if is_flat else each[:, None] for each in tables)
-    places = np.arange(width := node.attrs["rotary_embedding_dim"] or x.shape[-1])
-    pairs = places.reshape(-1, 2).T if node.attrs["interleaved"] else places.reshape(2, -1)
-    a, b = x[..., pairs[0]], x[..., pairs[1]]
-    times = functools.partial(node.step, reference.mul)
-    turned = [
-        node.step(reference.sub, times(a, cos), times(b, sin)),
-        node.step(reference.add, times(a, sin), times(b, cos)),
-    ]
-    back = np.argsort([*pairs.ravel(), *range(width, x.shape[-1])])
-    found = joined((*turned, x[..., width:]), lambda parts: np.concatenate(parts, -1)[..., back])
-    return found.reshape(*node[0].shape)
-
-
-RULES: dict[str, Rule] = {"Einsum": _einsum, "RotaryEmbedding": _rotary}
+RULES: dict[str, Rule] = {"Einsum": _einsum}

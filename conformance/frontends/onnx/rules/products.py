@@ -1,4 +1,4 @@
-"""Matrix products, convolutions and attention."""
+"""Matrix products and convolutions."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,10 +8,9 @@ import numpy as np
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
 from conformance.frontends.onnx.rules.windows import even_sides, geometry
-from reference.numerics import FORMATS, Tracked, domain
+from reference.numerics import Tracked
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
 from reference.numerics.definition import Output
-from reference.numerics.named import picked, read
 
 
 def _gemm(node: Node) -> OpCall:
@@ -70,53 +69,8 @@ def _conv_transpose(node: Node) -> Output | OpCall:
     return convolve_transposed(x, weight, node[2], at, extra)
 
 
-def _attention(node: Node) -> Output | OpCall:
-    """A 3-D input has its heads side by side."""
-    attrs, mask = node.attrs, node[3]
-    plain = (
-        node.outputs == 1 and all(each is None for each in node.inputs[4:]) and not attrs["softcap"]
-    )
-    windowed = any(attrs.get(f"{side}_window_size", -1) >= 0 for side in ("left", "right"))
-    domain.require(plain and not windowed, "it has a cache, a window, a softcap or further outputs")
-    q, k, v = node.inputs[:3]
-    if flat := len(q.shape) == 3:
-        q, k, v = (
-            _heads(x, attrs[name])
-            for x, name in ((q, "q_num_heads"), (k, "kv_num_heads"), (v, "kv_num_heads"))
-        )
-    if node.p.storage.digits > 24:  # ONNX's own steps take the scale's root in float32.
-        q = q.within(4 * FORMATS["float32"].u * q.size)
-    causal = bool(attrs["is_causal"])
-    if causal and mask is not None:
-        seen = np.tri(q.shape[2], k.shape[2], dtype=bool)
-        mask, causal = (
-            picked(seen, mask, -np.inf) if isinstance(mask, Tracked) else mask & seen,
-            False,
-        )
-    p = min(node.p, node.precision("softmax_precision") or node.p, key=lambda p: p.storage.digits)
-    op = reference.scaled_dot_product_attention
-    named = {
-        "is_causal": causal,
-        "scale": attrs.get("scale"),
-        "enable_gqa": q.shape[1] != k.shape[1],
-    }
-    if p is node.p and not flat:
-        return call(op, q, k, v, mask, **named)
-    found = read(node.p, "result", op.formula(p, q, k, v, mask, **named))
-    if not flat:
-        return found
-    return found.moved(lambda array: array.swapaxes(1, 2)).reshape(*node[0].shape[:2], -1)
-
-
-def _heads(x: Tracked, count: int) -> Tracked:
-    return x.reshape(*x.shape[:2], count, x.shape[2] // count).moved(
-        lambda array: array.swapaxes(1, 2)
-    )
-
-
 RULES: dict[str, Rule] = {
     "Gemm": _gemm,
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
-    "Attention": _attention,
 }
