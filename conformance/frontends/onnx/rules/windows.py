@@ -7,7 +7,7 @@ from reference.numerics.convolution import Geometry
 
 
 def geometry(node: Node, sizes: Sequence[int], kernel: Sequence[int]) -> Geometry:
-    rank, mode = len(kernel), node.attrs["auto_pad"]
+    rank, mode = len(kernel), node.attrs.get("auto_pad", "NOTSET")
     stride, dilation = (node.attrs.get(name, [1] * rank) for name in ("strides", "dilations"))
     pads = node.attrs.get("pads", [0] * 2 * rank)
     padding = list(zip(pads[:rank], pads[rank:], strict=True))
