@@ -376,13 +376,13 @@ def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:
 
 
 def _checked_call(call: Call, takes: type, ops: Sequence[Op] | None) -> Call:
-    """A node has no `ops`, and takes only the documented conditions."""
+    """A node has no `ops`, and takes only the documented predicates."""
     kind, keys = ("condition", ("is", "not")) if takes is Observed else ("model", ("is",))
     named = [key for key in keys if key in call]
     if len(named) != 1:
         raise UsageError(f"a {kind} is named by one key, {' or '.join(keys)}: {call}")
     name = folded(str(call[named[0]]))
-    if ops is None or name not in registry(takes):
+    if (ops is None and takes is Observed) or name not in registry(takes):
         name = known_name(kind, str(call[named[0]]), documented(takes))
     declared = dict(list(inspect.signature(registry(takes)[name]).parameters.items())[1:])
     checked = {named[0]: name}

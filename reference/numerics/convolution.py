@@ -99,6 +99,11 @@ def convolve_transposed(
     )
 
 
+def padded_windows(array: Array, window: Sequence[int], at: Geometry) -> Array:
+    """What each output sees of the input, `(N, C, places…, window…)`."""
+    return _windows(_padded(array, at.padding), window, at)
+
+
 def _padded(array: Array, padding: Sequence[tuple[int, int]]) -> Array:
     sides = [
         (max(low, 0), n, max(high, 0))

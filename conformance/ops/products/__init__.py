@@ -21,6 +21,11 @@ def over_k(draw: Draw) -> dict[str, Array]:
 
 
 def convolved(draw: Draw) -> dict[str, Array]:
+    images_for_weight(draw)
+    return all_terms(draw)
+
+
+def images_for_weight(draw: Draw) -> None:
     kernel, padding = draw.shape("weight")[2:], draw.attrs["padding"]
     reach = np.multiply(each(draw.attrs["dilation"], len(kernel)), np.subtract(kernel, 1))
     sides = (
@@ -31,7 +36,6 @@ def convolved(draw: Draw) -> dict[str, Array]:
         else np.multiply(each(padding, len(kernel)), 2)
     )
     shapes.images(draw, (reach + 1 - sides).tolist(), 2 * max(each(draw.attrs["stride"])))
-    return all_terms(draw)
 
 
 def convolution_space(

@@ -16,7 +16,7 @@ def linear(input: Value, weight: Value, bias: Value | None) -> Value:
 
 
 def conv2d(input: Value, weight: Value, bias: Value | None, **attributes: Any) -> Value:
-    return input.graph.node("Conv", input, weight, bias, **_windows(input, weight, **attributes))
+    return input.graph.node("Conv", input, weight, bias, **windows(input, weight, **attributes))
 
 
 def conv1d(**arguments: Any) -> Value:
@@ -26,13 +26,13 @@ def conv1d(**arguments: Any) -> Value:
 def conv_transpose2d(
     input: Value, weight: Value, bias: Value | None, output_padding: Any, **attributes: Any
 ) -> Value:
-    windows = _windows(input, weight, **attributes)
+    geometry = windows(input, weight, **attributes)
     return input.graph.node(
-        "ConvTranspose", input, weight, bias, output_padding=each(output_padding), **windows
+        "ConvTranspose", input, weight, bias, output_padding=each(output_padding), **geometry
     )
 
 
-def _windows(
+def windows(
     input: Value, weight: Value, stride: Any, padding: Any, dilation: Any, groups: int
 ) -> dict[str, Any]:
     rank = len(weight.axes) - 2
