@@ -13,6 +13,7 @@ from reference.numerics.domain import Shaped
 from reference.numerics.grids import Grid, grid_of
 from reference.numerics.named import only_step, unknown
 from reference.numerics.selections import largest, maximum
+from reference.numerics.tracked import LIKELY_SHARE, NONE
 
 # Codes that an earlier step gave may be open: near a tie, either of two.
 Codes: TypeAlias = Array | Bounded
@@ -63,17 +64,6 @@ class Dequantized(Tracked):
     """Reals that know their codes, on which a fused kernel works instead."""
 
     source: Quantized
-
-    @property
-    def is_rounded_once(self) -> bool:
-        """Whether that is all its error: no code is open, too long for the dtype or beyond its range."""
-        assert self.source.scale
-        grid, form = grid_of(self.source.values.dtype), self.p.storage
-        sizes, span = np.abs(self.source.scale.value), grid.most - grid.least
-        least = form.smallest_normal / (1 if grid.is_whole else grid.smallest_normal / 8)
-        in_range = (sizes == 0) | ((least <= sizes) & (sizes * span < form.largest))
-        is_sure = self.source.doubt is None and self.source.scale.is_exact
-        return bool(is_sure and span <= 2**form.digits and in_range.all())
 
 
 def values_of(codes: Codes) -> Array:
@@ -132,17 +122,31 @@ def _check_scale(scale: Shaped, shape: tuple[int, ...], axis: int, block_size: i
 
 def dequantized(p: Precision, source: Quantized) -> Dequantized:
     assert source.scale is not None
-    grid, steps = grid_of(source.values.dtype), Tracked(np.asarray(source.steps(), p.work), p)
+    steps, scale = np.asarray(source.steps(), p.work), cast(source.scale, p)
+    if p.values_only or is_rounded_once(p, source):  # A table is large, so this saves passes.
+        steps *= scale.value
+        radius = NONE if p.values_only else p.u * np.abs(steps)
+        errors = (radius, LIKELY_SHARE * radius, frozenset([object()]))
+        return Dequantized(steps, p, *errors, source=source)
+    grid, codes = grid_of(source.values.dtype), Tracked(steps, p)
     if source.doubt is not None:
-        steps = steps.within(source.doubt, 1)
-    if grid.is_whole and grid.most - grid.least > 2**p.storage.digits:
-        steps = cast(steps.but(p=p.for_dtype("float64")), p)
-    found = only_step(multiply(steps, scale := cast(source.scale, p)), steps, scale)
-    result = Dequantized(
-        found.value, p, found.radius, found.likely, found.sources, found.draws, source=source
-    )
-    object.__setattr__(result, "stated", found.stated)
+        codes = codes.within(source.doubt, 1)
+    if grid.most - grid.least > 2**p.storage.digits:
+        codes = cast(codes.but(p=p.for_dtype("float64")), p)
+    found = multiply(codes, scale)
+    result = Dequantized(found.value, p, found.radius, found.likely, found.sources, source=source)
+    object.__setattr__(result, "stated", only_step(found, codes, scale).stated)
     return result
+
+
+def is_rounded_once(p: Precision, source: Quantized) -> bool:
+    """Whether no code is open or too long for the dtype, and no real can leave its range."""
+    assert source.scale is not None
+    grid, form, scale = grid_of(source.values.dtype), p.storage, cast(source.scale, p)
+    sizes, span = np.abs(scale.value), grid.most - grid.least
+    in_range = (sizes == 0) | ((form.smallest_normal <= sizes) & (sizes < form.largest / span))
+    is_sure = source.doubt is None and scale.is_exact and grid.is_whole
+    return bool(is_sure and span <= 2**form.digits and in_range.all())
 
 
 def as_a_term(x: Dequantized) -> Tracked:

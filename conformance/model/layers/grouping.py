@@ -8,6 +8,7 @@ import onnx
 from conformance.frontends.onnx.evaluation import unknown
 from conformance.model.graph.graph import Graph
 from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers import qdq
 
 PROBABILITIES = {"Sigmoid", "Softmax"}
 PRODUCTS = {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
@@ -44,17 +45,18 @@ class Layer:
 
 
 def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value: bool) -> set[str]:
-    """The `survivors` of the runtime's fusions, or all if it cannot tell.
+    """The `survivors` of the runtime's fusions, or if it cannot tell, all that lies outside QDQ groups.
 
     A node that has no reference stands alone, so that its neighbours are judged.
     Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
     What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
     """
     graph, found = model.graph, set(model.graph.outputs) & model.graph.writers.keys()
-    if survivors is not None:
-        alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
-        ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
-        survivors = {*survivors, *ends}
+    if survivors is None:
+        survivors = graph.writers.keys() - qdq.inside_groups(model)
+    alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
+    ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
+    survivors = {*survivors, *ends, *qdq.codes(graph)}
     for at, node in enumerate(graph.nodes):
         names = {name for name in node.output if name and model.can_pass(name, any_value)}
         if not any(name in graph.readers for name in node.output):
@@ -64,7 +66,7 @@ def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value
         elif node.op_type == "DequantizeLinear" and not model.varies[at]:
             continue  # Handed such a weight as reals, an optimiser would quantize it anew.
         elif model.varies[at] or model.computes[at]:
-            found |= names if survivors is None else names.intersection(survivors)
+            found |= names & survivors
     return found
 
 

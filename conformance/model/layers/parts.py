@@ -6,6 +6,7 @@ import onnx
 
 from conformance.model.graph.graph import axes_of, declared, fits, is_tensor
 from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers import qdq
 from conformance.model.layers.grouping import Layer
 from reference.numerics import Array
 
@@ -55,7 +56,7 @@ def model_of(
     inner = {name for node in nodes for name in node.output}.difference(outputs)
     variable = varying(model, given)
     proto = graph.model_of(
-        nodes,
+        qdq.with_pairs_whole(model, nodes, {*given, *outputs}),
         [as_input(name, array) for name, array in variable.items()],
         [types.get(name, onnx.ValueInfoProto(name=name)) for name in outputs],
         dict.fromkeys(name for layer in part for name in layer.weights),

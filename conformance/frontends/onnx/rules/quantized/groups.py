@@ -9,7 +9,7 @@ from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.rules.quantized import conversions, linear_ops, products, weights
 from reference.numerics import Tracked
 from reference.numerics.arithmetic import add, multiply
-from reference.shared.quantization import Dequantized, Quantized, as_a_term
+from reference.shared.quantization import Dequantized, Quantized, as_a_term, is_rounded_once
 
 # These may be given codes that rounding leaves open, and need no real input.
 TAKING_CODES = {*conversions.RULES, *linear_ops.RULES, *products.RULES, *weights.RULES}
@@ -30,7 +30,7 @@ def as_it_may_be_fused(kind: str, rule: Rule, node: Node) -> Any:
 
 def _with_rounded_operands(rule: Rule, node: Node) -> Tracked:
     """The one rounding of a dequantized operand counts as one more of each product, which is far quicker."""
-    plain = [isinstance(x, Dequantized) and x.is_rounded_once for x in node.inputs[:2]]
+    plain = [isinstance(x, Dequantized) and is_rounded_once(x.p, x.source) for x in node.inputs[:2]]
     p = replace(node.p, operand_error=sum(plain) * node.p.u)
     pairs = zip(node.inputs, plain, strict=False)
     operands = [Tracked(x.value, p) if is_plain else x.but(p=p) for x, is_plain in pairs]
