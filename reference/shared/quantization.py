@@ -11,7 +11,7 @@ from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked, doma
 from reference.numerics.arithmetic import cast, divide, multiply, subtract
 from reference.numerics.domain import Shaped
 from reference.numerics.grids import Grid, grid_of
-from reference.numerics.named import only_step, unknown
+from reference.numerics.named import certain, only_step, unknown
 from reference.numerics.selections import largest, maximum
 from reference.numerics.tracked import LIKELY_SHARE, NONE
 
@@ -134,6 +134,8 @@ def dequantized(p: Precision, source: Quantized) -> Dequantized:
     if grid.most - grid.least > 2**p.storage.digits:
         codes = cast(codes.but(p=p.for_dtype("float64")), p)
     found = multiply(codes, scale)
+    # A mask's constant is the dtype's lowest number, which one rounding does not take past it.
+    found = certain(found, codes, scale, where=found.size < p.storage.largest * (1 + p.u / 2))
     result = Dequantized(found.value, p, found.radius, found.likely, found.sources, source=source)
     object.__setattr__(result, "stated", only_step(found, codes, scale).stated)
     return result

@@ -22,13 +22,31 @@ from conformance.ledger.entries import NODE_INPUTS, Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.subgraph import case_of
 from conformance.model.layers.cases import cases_of
-from conformance.model.layers.grouping import Layer
-from conformance.model.layers.running import Runner
-from conformance.model.layers.verdicts import judged
+from conformance.model.layers.grouping import Layer, taken_apart
+from conformance.model.layers.running import LayerRun, Runner
+from conformance.model.layers.verdicts import LayerVerdict, judged
 from conformance.search.judged import JudgedCase
 from reference.numerics import Array
 
 OPTIMISER = "'s graph optimiser"
+
+
+def culprit(
+    runner: Runner, layer: Layer, inputs: Mapping[str, Array]
+) -> tuple[LayerRun, LayerVerdict] | None:
+    """The one node of a fused layer that is wrong by itself too, and then still spoils the layer."""
+    model, live, found = runner.model, dict(inputs), []
+    if len(layer.working(model)) < 2:
+        return None
+    for own in taken_apart(model, layer, runner.backend.runtime.any_value):
+        if (outcome := runner.part([own], live)).fault:
+            return None
+        given = {name: live[name] for name in own.inputs}
+        live |= (outputs := dict(zip(own.outputs, outcome.outputs, strict=True)))
+        if (verdict := judged(model, own, given, outcome.outputs)).symptom:
+            found.append((LayerRun(own, given, outcome, outputs), verdict))
+    is_spoilt = judged(model, layer, inputs, [live[name] for name in layer.outputs]).symptom
+    return found[0] if len(found) == 1 and is_spoilt else None
 
 
 def at_fault(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> str:
@@ -50,10 +68,11 @@ def entry_for(
         (case, ledger.scoped(Program(case.variant(), target)))
         for case in cases_of(model, layer, inputs)
     ]
-    kind, dtype = type_of(model.graph.nodes[layer.last]), str(model.dtype(layer.outputs[0]))
-    if (scoped := ledger.for_node(kind, dtype, target)).entries:
-        with contextlib.suppress(*BEYOND):
-            views.append((_node_case(runner, layer, inputs), scoped))
+    dtype = str(model.dtype(layer.outputs[0]))
+    for at in (each for each in layer.nodes if model.computes[each] or each == layer.last):
+        if (scoped := ledger.for_node(type_of(model.graph.nodes[at]), dtype, target)).entries:
+            with contextlib.suppress(*BEYOND):
+                views.append((_node_case(runner, layer, inputs, at), scoped))
     for case, scoped in views:
         found = JudgedCase.of(Truth.under(model.precision, case), outcome, scoped)
         if found.status == "known":
@@ -61,22 +80,21 @@ def entry_for(
     return None
 
 
-def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> Case:
-    """The last node alone, with the names that the ledger has for its inputs."""
+def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array], place: int) -> Case:
+    """The layer, and under the names that the ledger has for them, the inputs of the node at that place
+    which rounding has not left open.
+    """
     graph, node = runner.model.graph, onnx.NodeProto()
-    *before, last = (graph.nodes[at] for at in layer.nodes)
-    weights = {name: graph.weight(name) for name in layer.weights}
-    values, arrays = evaluated(before, graph.opset, {**inputs, **weights}), {}
-    node.CopyFrom(last)
-    for at, name in enumerate(last.input):
-        if name:
-            if not isinstance(value := values[name], np.ndarray):
-                raise ValueError(f"rounding leaves {name} open")
-            node.input[at] = NODE_INPUTS[at] if at < len(NODE_INPUTS) else f"input {at}"
-            arrays[node.input[at]] = value
-    case = case_of([node], graph.opset, arrays, layer.outputs)
+    given = {**inputs, **{name: graph.weight(name) for name in layer.weights}}
+    values = evaluated((graph.nodes[at] for at in layer.nodes if at < place), graph.opset, given)
+    node.CopyFrom(graph.nodes[place])
+    for at, (name, known_as) in enumerate(zip(node.input, NODE_INPUTS, strict=False)):
+        if name and isinstance(value := values[name], np.ndarray):
+            node.input[at], given[known_as] = known_as, value
+    nodes = [node if at == place else graph.nodes[at] for at in layer.nodes]
+    case = case_of(nodes, graph.opset, given, layer.outputs)
     # Its axes are not known, so no condition on an input holds element by element.
-    return replace(case, op=replace(case.op, inputs=dict.fromkeys(arrays, Input(axes=""))))
+    return replace(case, op=replace(case.op, inputs=dict.fromkeys(given, Input(axes=""))))
 
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:

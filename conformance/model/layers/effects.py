@@ -13,6 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from conformance.core.dtypes import is_float, widened
+from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.rules.quantized.groups import ON_CODES
 from conformance.model.layers.distance import (
     channel_sizes,
     distance,
@@ -62,7 +64,24 @@ class Effects:
         """Of each deviation that has values."""
         slight = [each for each in self._deviating if self._is_slight(each)]
         others = [each for each in self._deviating if each not in slight]
-        return self._of_group(slight, True) | self._of_group(others, False)
+        found = self._of_group(slight, True) | self._of_group(others, False)
+        return {
+            each: replace(effect, matters=effect.matters or self._miscounts(each))
+            for each, effect in found.items()
+        }
+
+    def _miscounts(self, surveyed: SurveyedLayer) -> bool:
+        """Whether it computes on codes. That is exact, so a deviation is a fault however little it moves.
+        Only an activation's table may be a code off.
+        """
+        model, layer = self.survey.model, surveyed.layer
+        kinds = {kind.removeprefix("QLinear") for kind in layer.working(model)}
+        is_table = not _WITH_TAILS.isdisjoint(kinds) and all(
+            np.abs(numbers(actual).astype(float) - numbers(true)).max(initial=0) <= 1
+            for actual, true in self._pairs(surveyed)
+        )
+        own = (model.graph.nodes[at] for at in layer.nodes if model.varies[at])
+        return not is_table and any(type_of(node) in ON_CODES for node in own)
 
     def is_rounding(self, name: str, apart: Array, times: float = 1) -> bool:
         """Whether two honest evaluations may lie so far apart in each element of this watched tensor."""

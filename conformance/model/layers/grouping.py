@@ -31,8 +31,11 @@ class Layer:
         return self.nodes[-1]
 
     def named(self, model: ModelWithInputs) -> list[onnx.NodeProto]:
-        """The nodes that a user would call the layer: not those that prepare its constants and shapes."""
-        return [model.graph.nodes[at] for at in self.nodes if model.varies[at] or at == self.last]
+        """The nodes that a user would call the layer: not those that prepare its constants and shapes,
+        nor those around a QDQ group.
+        """
+        found = [model.graph.nodes[at] for at in self.nodes if model.varies[at] or at == self.last]
+        return [node for node in found if node.op_type not in qdq.AROUND] or found
 
     def working(self, model: ModelWithInputs) -> list[str]:
         """The types of the nodes that compute on what the inputs give."""
@@ -74,6 +77,16 @@ def layers_between(graph: Graph, exposed: Collection[str]) -> list[Layer]:
     """In the order of execution."""
     ends = sorted({graph.writers[name] for name in exposed})
     return [_layer(graph, exposed, at) for at in ends]
+
+
+def taken_apart(model: ModelWithInputs, layer: Layer, any_value: bool) -> list[Layer]:
+    """A layer for each of its nodes that computes on what the inputs give."""
+    graph = model.graph
+    own = [at for at in layer.nodes[:-1] if model.varies[at] and model.computes[at]]
+    names = (name for at in own for name in graph.nodes[at].output if name)
+    inner = {name for name in names if model.can_pass(name, any_value)}
+    ends = sorted({*(graph.writers[name] for name in inner), layer.last})
+    return [_layer(graph, {*inner, *layer.inputs, *layer.outputs}, at) for at in ends]
 
 
 def _layer(graph: Graph, exposed: Collection[str], last: int) -> Layer:

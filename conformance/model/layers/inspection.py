@@ -94,7 +94,7 @@ class Inspector:
         noted = [each for each in survey.deviating if each not in wrong]
         told = {each: _deviation(survey, each, sizes.get(each)) for each in (*wrong, *noted)}
         for each in [*told][:_MOST_EXPLAINED]:
-            told[each] = self._explained(told[each], survey, each)
+            told[each] = self._explained(survey, each, sizes.get(each), each in wrong)
         for each in wrong[:_MOST_REPROS]:
             told[each] = replace(told[each], id=self._stored(survey, each.layer))
         inspection = Inspection(
@@ -114,11 +114,17 @@ class Inspector:
             inspection=inspection,
         ).lacking(*_gaps(survey, comparison))
 
-    def _explained(self, found: Deviation, survey: Survey, each: SurveyedLayer) -> Deviation:
+    def _explained(
+        self, survey: Survey, each: SurveyedLayer, effect: Effect | None, is_wrong: bool
+    ) -> Deviation:
         """With its cause, which takes more runs."""
         runner, layer, inputs = survey.runner, each.layer, survey.inputs_of(each.layer)
         outcome = each.failure or Outcome(tuple(survey.kept[ACTUAL, n] for n in layer.outputs))
-        at_fault = causes.at_fault(runner, layer, inputs)
+        if is_wrong and not each.failure and (culprit := causes.culprit(runner, layer, inputs)):
+            (run, verdict), gathered = culprit, each.gathered
+            layer, inputs, outcome = run.layer, dict(run.inputs), run.outcome
+            each = SurveyedLayer(layer, verdict, gathered, None)
+        found, at_fault = _deviation(survey, each, effect), causes.at_fault(runner, layer, inputs)
         entry = causes.entry_for(runner, layer, inputs, outcome, self.ledger)
         is_fusion = not entry and at_fault.endswith(causes.OPTIMISER)
         related = causes.fusions_like(runner, layer, self.ledger) if is_fusion else []

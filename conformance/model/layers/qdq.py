@@ -13,7 +13,7 @@ from conformance.model.graph.graph import Graph
 from conformance.model.graph.with_inputs import ModelWithInputs
 from reference.numerics import Array
 
-QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
+AROUND = QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _FOLDED_INTO_QUANTIZE = ("Relu", "Clip")
 
 

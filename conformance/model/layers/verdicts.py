@@ -124,12 +124,15 @@ def _takes_masks(model: ModelWithInputs, layer: Layer) -> bool:
 
 
 def _is_open(answer: Answer) -> bool:
-    """Whether rounding leaves most of its whole numbers open, of those that ONNX defines."""
+    """Whether rounding leaves most of its whole numbers open, of those that ONNX defines. A code is not
+    open for lying on a tie, or for being sure only in the first 8 bits of its tensor's range.
+    """
     if not isinstance(answer, Bounded) or answer.value.dtype.kind == "f":
         return False
     bounds = np.asarray(answer.bound)[np.isfinite(answer.bound)]
     is_undefined = bool(answer.value.size) and not bounds.size
-    return is_undefined or 2 * int(np.count_nonzero(bounds >= 1)) > max(bounds.size, _FEW)
+    most = max(np.ptp(answer.value.astype(float)) / 256, 1) if answer.ends and bounds.size else 0.5
+    return is_undefined or 2 * int(np.count_nonzero(bounds > most)) > max(bounds.size, _FEW)
 
 
 def _is_sharp(truth: Truth) -> bool:

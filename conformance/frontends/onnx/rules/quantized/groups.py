@@ -11,8 +11,9 @@ from reference.numerics import Tracked
 from reference.numerics.arithmetic import add, multiply
 from reference.shared.quantization import Dequantized, Quantized, as_a_term, is_rounded_once
 
+ON_CODES = {*conversions.RULES, *linear_ops.RULES, *products.RULES}
 # These may be given codes that rounding leaves open, and need no real input.
-TAKING_CODES = {*conversions.RULES, *linear_ops.RULES, *products.RULES, *weights.RULES}
+TAKING_CODES = {*ON_CODES, *weights.RULES}
 _PRODUCTS = ("MatMul", "Gemm", "Conv")
 
 
