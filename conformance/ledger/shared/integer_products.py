@@ -51,10 +51,7 @@ class _Saturating:
         seen = seen.reshape(len(image), at.groups, filters.shape[1], math.prod(places), taps)
         filters = filters.reshape(at.groups, count // at.groups, filters.shape[1], taps)
         rows, filters = self._flat(seen.swapaxes(2, 3)), self._flat(filters)
-        if self.channels_last:
-            found = _lost(rows, filters.mT).mT
-        else:
-            found = _lost(filters, rows.mT)
+        found = _lost(rows, filters.mT).mT if self.channels_last else _lost(filters, rows.mT)
         return found.reshape(len(image), count, *places)
 
     def _input(self, codes: Array) -> Array:
