@@ -13,8 +13,7 @@ import torch
 from onnx import helper, numpy_helper
 
 from benchmarks import planted, pretrained
-from benchmarks.timing import Timing, measured
-from reports.text import layer_text
+from benchmarks.timing import Timing, measured, told
 
 MODELS = ("minilm", "distilgpt2", "t5_small", "vit", "resnet18")
 Part = Callable[[Path], Iterator[str]]
@@ -22,19 +21,19 @@ Part = Callable[[Path], Iterator[str]]
 
 def files(folder: Path) -> Iterator[str]:
     for name in MODELS:
-        yield f"{name}: {_told(_checked(*exported(name, folder)))}"
+        yield f"{name}: {told(_checked(*exported(name, folder)))}"
 
 
 def published(folder: Path) -> Iterator[str]:
     from huggingface_hub import hf_hub_download
 
     file = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    yield f"Xenova/all-MiniLM-L6-v2: {_told(_checked(file, '--shape', 'input_ids=1x128'))}"
+    yield f"Xenova/all-MiniLM-L6-v2: {told(_checked(file, '--shape', 'input_ids=1x128'))}"
 
 
 def exports(folder: Path) -> Iterator[str]:
     for name in MODELS:
-        yield f"{name}: {_told(_checked(f'{pretrained.__file__}:{name}'))}"
+        yield f"{name}: {told(_checked(f'{pretrained.__file__}:{name}'))}"
 
 
 def faults(folder: Path) -> Iterator[str]:
@@ -43,23 +42,23 @@ def faults(folder: Path) -> Iterator[str]:
         for chosen in _faults(onnx.load(file, load_external_data=False)):
             backend, variable = f"--backend={planted.__file__}", json.dumps(chosen)
             timing = measured(["check", file, *inputs, backend], OPCONFORM_FAULTS=variable)
-            yield f"{name} with {variable}: {_told(timing)}"
+            yield f"{name} with {variable}: {told(timing)}"
 
 
 def float16(folder: Path) -> Iterator[str]:
     for name in MODELS:
-        yield f"{name}: {_told(_checked(*exported(name, folder), '--dtype', 'float16'))}"
+        yield f"{name}: {told(_checked(*exported(name, folder), '--dtype', 'float16'))}"
 
 
 def tvm(folder: Path) -> Iterator[str]:
     for name in ("minilm", "resnet18"):
-        yield f"{name}: {_told(_checked(*exported(name, folder), '--backend', 'tvm'))}"
+        yield f"{name}: {told(_checked(*exported(name, folder), '--backend', 'tvm'))}"
 
 
 def sizes(folder: Path) -> Iterator[str]:
     for depth, width in ((2500, 32), (16, 2048), (144, 2048)):
         file = stack(depth, width, folder)
-        yield f"{2 * depth:,} nodes, {4 * depth * width**2 / 2**30:.2f} GB: {_told(_checked(file))}"
+        yield f"{2 * depth:,} nodes, {4 * depth * width**2 / 2**30:.2f} GB: {told(_checked(file))}"
 
 
 PARTS: dict[str, Part] = {
@@ -113,20 +112,6 @@ def stack(depth: int, width: int, folder: Path) -> str:
 
 def _checked(*arguments: str) -> Timing:
     return measured(["check", *arguments])
-
-
-def _told(timing: Timing) -> str:
-    lines = [str(timing)]
-    for each in timing.results.check.configurations if timing.results.check else ():
-        lines += [f"{each.name}: {each.outcome}; {layer_text.counts(each)}"]
-        lines += [
-            f"wrong: {layer_text.title(x)}. {layer_text.effect(x)}" for x in each.wrong_layers
-        ]
-        lines += [f"notes: {len(each.noted_layers)}"] * bool(each.noted_layers)
-        lines += [f"not judged: {len(nodes)}, {why}" for why, nodes in layer_text.unjudged(each)]
-        lines += [f"not checked: {why}" for why in each.gaps]
-        lines += [*layer_text.findings(each), *layer_text.simulation(each)]
-    return "\n  ".join(lines)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

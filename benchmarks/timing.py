@@ -15,6 +15,7 @@ import psutil
 
 from conformance.files.results import read_results
 from reports.format.results import Results
+from reports.text import layer_text
 
 Size: TypeAlias = Callable[[psutil.Process], int]
 
@@ -47,6 +48,20 @@ def measured(arguments: Sequence[str], size: Size = resident, **variables: str) 
         seconds, results = time.perf_counter() - started, read_results(Path(out))
     largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
     return Timing(seconds, largest, together, results)
+
+
+def told(timing: Timing) -> str:
+    lines = [str(timing)]
+    for each in timing.results.check.configurations if timing.results.check else ():
+        lines += [f"{each.name}: {each.outcome}; {layer_text.counts(each)}"]
+        lines += [
+            f"wrong: {layer_text.title(x)}. {layer_text.effect(x)}" for x in each.wrong_layers
+        ]
+        lines += [f"notes: {len(each.noted_layers)}"] * bool(each.noted_layers)
+        lines += [f"not judged: {len(nodes)}, {why}" for why, nodes in layer_text.unjudged(each)]
+        lines += [f"not checked: {why}" for why in each.gaps]
+        lines += [*layer_text.findings(each), *layer_text.simulation(each)]
+    return "\n  ".join(lines)
 
 
 def _started(arguments: Sequence[str], variables: Mapping[str, str]) -> psutil.Popen:
