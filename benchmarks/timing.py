@@ -22,15 +22,17 @@ Size: TypeAlias = Callable[[psutil.Process], int]
 
 @dataclass(frozen=True)
 class Timing:
-    """Peaks of memory, in GB: of the largest process, and of all of them together."""
+    """Peaks of memory, in GB: of the largest process, and of all of them together. `cpu` is in seconds."""
 
     seconds: float
+    cpu: float
     largest: float
     together: float
     results: Results
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s; largest process {self.largest:.2f} GB, all {self.together:.2f} GB"
+        times = f"{self.seconds:.1f} s, {self.cpu:.1f} s of CPU"
+        return f"{times}; largest process {self.largest:.2f} GB, all {self.together:.2f} GB"
 
 
 def resident(process: psutil.Process) -> int:
@@ -43,11 +45,16 @@ def proportional(process: psutil.Process) -> int:
 
 def measured(arguments: Sequence[str], size: Size = resident, **variables: str) -> Timing:
     with tempfile.TemporaryDirectory() as out:
-        started = time.perf_counter()
+        started, spent = time.perf_counter(), _cpu_of_children()
         samples = list(_memory(_started([*arguments, "--out", out], variables), size))
         seconds, results = time.perf_counter() - started, read_results(Path(out))
     largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
-    return Timing(seconds, largest, together, results)
+    return Timing(seconds, _cpu_of_children() - spent, largest, together, results)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def told(timing: Timing) -> str:
@@ -55,7 +62,8 @@ def told(timing: Timing) -> str:
     for each in timing.results.check.configurations if timing.results.check else ():
         lines += [f"{each.name}: {each.outcome}; {layer_text.counts(each)}"]
         lines += [
-            f"wrong: {layer_text.title(x)}. {layer_text.effect(x)}" for x in each.wrong_layers
+            f"wrong: {layer_text.title(x)}. {layer_text.effect(x)} Entry: {x.entry or 'none'}"
+            for x in each.wrong_layers
         ]
         lines += [f"notes: {len(each.noted_layers)}"] * bool(each.noted_layers)
         lines += [f"not judged: {len(nodes)}, {why}" for why, nodes in layer_text.unjudged(each)]

@@ -47,8 +47,14 @@ def parts_of_axes(uses: Uses, axes: Mapping[str, Axes]) -> dict[Place, str]:
     found |= dict.fromkeys(caches.items(), PAST)
     found |= {(name, len(axes[name]) - 2): NEW for name in masks if len(axes[name]) > 2}
     found |= {(name, len(axes[name]) - 1): TOTAL for name in masks}
-    batched = (name for name in (*tokens, *positions, *caches, *masks) if (name, 0) not in found)
-    return found | {(name, 0): BATCH for name in batched}
+    # A fixed first axis may be another, as where keys and values come stacked.
+    batched = tokens + [n for n in (*positions, *caches, *masks) if isinstance(axes[n][0], str)]
+    return found | {(name, 0): BATCH for name in batched if (name, 0) not in found}
+
+
+def batches_one_token(uses: Uses) -> bool:
+    """Whether onnxruntime refuses it a batch of several new tokens after a past."""
+    return any(type_of(node) == "com.microsoft.GroupQueryAttention" for node in uses.nodes)
 
 
 def takes_as_cache(node: onnx.NodeProto, name: str) -> bool:

@@ -76,8 +76,8 @@ _REALS = (
     _between(-255, -16),
     _normal(3000),
 )
-# A speed or a scale may decide how long the output is, so it is never large.
-_FACTORS = (_between(0.5, 1), *_REALS[:6])
+# A speed or a scale may decide how long the output is, so it stays positive and near 1.
+_FACTORS = (_between(0.5, 1), _between(1, 2), _between(0.05, 0.5))
 _WHOLES = (_whole(2, 4), _ONES, _whole(0, 3), _ZEROS, _whole(5, 12))
 _NUMERALS = _among([str(number) for number in range(1, 100)])  # A Cast takes these too.
 _FACTOR = re.compile("scale|speed|temperature", re.I)

@@ -9,8 +9,8 @@ import onnx
 
 from conformance.core.errors import UsageError, located, nearest
 from conformance.model.graph.graph import axes_of, fits
-from conformance.model.inputs import expressions
-from conformance.model.inputs.decoders import NEW, PAST, TOTAL, Axes, Place, parts_of_axes
+from conformance.model.inputs import decoders, expressions
+from conformance.model.inputs.decoders import BATCH, NEW, PAST, TOTAL, Axes, Place
 from conformance.model.inputs.kinds import innermost
 from conformance.model.inputs.uses import Uses
 
@@ -119,7 +119,7 @@ def sizing_of(uses: Uses, options: Sequence[str]) -> Sizing:
         for name, shape in given.items():
             check_shape(inputs[name], shape)
     declared = {name: _ranked(name, own, given) for name, own in as_declared.items()}
-    parts = parts_of_axes(uses, declared)
+    parts = decoders.parts_of_axes(uses, declared)
     labels, places = _labelled(declared, parts)
     settled = {labels[name]: size for name, size in asked.items()}
     # Exporters often give one name to axes that differ, so the first counts.
@@ -130,6 +130,9 @@ def sizing_of(uses: Uses, options: Sequence[str]) -> Sizing:
         size = declared[name][at]
         if isinstance(size, int) and (size != 1 or part == PAST or (name, at) == next(iter(parts))):
             settled.setdefault(part, size)  # Any other 1 may be broadcast.
+    is_open = settled.get(PAST) != 0 and not settled.keys() >= {PAST, TOTAL}
+    if settled.get(BATCH, 1) > 1 and is_open and decoders.batches_one_token(uses):
+        settled.setdefault(NEW, 1)
     axes = {
         name: given.get(name) or [places.get((name, at), axis) for at, axis in enumerate(own)]
         for name, own in declared.items()

@@ -69,7 +69,7 @@ def tried(
     for at, given, found in plain.steps(graph, inputs):
         node, reads = graph.nodes[at], graph.reads[at]
         work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
-        if not found and len(given) == len(reads):
+        if not found and all(name in given or name in graph.weights for name in reads):
             found |= _drawn(node, given, at)
             if until_failure and not found and (failure := _failure(graph, at, given)):
                 return InputTrial(tuple(harms), (), work, failure)
@@ -133,7 +133,9 @@ def _harm(
     outputs = _arrays(found)
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
     if any(not each.size for each in outputs.values()):
-        return Harm.VOID
+        # What is only moved may well be empty, as a first step's cache is.
+        is_idle = exact.only_moves(node) and outputs.keys().isdisjoint(graph.outputs)
+        return None if is_idle else Harm.VOID
     with np.errstate(all="ignore"):
         for each in reals.values():
             if not _stays_within(each, np.inf) and np.isnan(each).any():
