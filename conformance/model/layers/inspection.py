@@ -13,7 +13,7 @@ from conformance.frontends.onnx.evaluation import unknown
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
-from conformance.model.layers import causes, coverage, deployed, evidence
+from conformance.model.layers import advice, causes, coverage, deployed, evidence
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
@@ -84,7 +84,7 @@ class Inspector:
         if refusal := _refusal(survey, whole):
             if not survey.model.is_generated:
                 raise UsageError(f"the model does not run on these inputs. {refusal}")
-            why = "the model does not run on generated inputs, so give it yours with --inputs"
+            why = advice.on_generated_inputs(survey.model)
             return replace(start, outcome=NOT_CHECKED, message=f"{why}. {refusal}")
         self.tell(f"{start.name}: the effect of each deviation")
         sizes = effects.of_each()

@@ -1,0 +1,30 @@
+"""What to tell a user whose model does not run on the inputs that we generated."""
+
+from conformance.model.graph.graph import axes_of, is_tensor
+from conformance.model.graph.with_inputs import ModelWithInputs
+
+_MOST_AXES = 8
+
+
+def on_generated_inputs(model: ModelWithInputs) -> str:
+    start, sizes = "the model does not run on generated inputs", _open_sizes(model)
+    if not sizes:
+        return f"{start}, so give it yours with --inputs"
+    listed = ", ".join([*sizes[:_MOST_AXES], *["…"] * (len(sizes) > _MOST_AXES)])
+    return (
+        f"{start}, whose sizes are {listed}. Give sizes that go together with --shape, in that "
+        "form, or give it your own inputs with --inputs"
+    )
+
+
+def _open_sizes(model: ModelWithInputs) -> list[str]:
+    """As `--shape` takes them: by axis, or by input where an axis has no name of its own."""
+    sizes, shapes = dict[str, int](), []
+    for name, value in model.graph.inputs.items():
+        shape = model.inputs[name].shape if is_tensor(value) else ()
+        pairs = zip(axes_of(value) or (), shape, strict=False)
+        dynamic = [(axis, size) for axis, size in pairs if isinstance(axis, str)]
+        fitting = [bool(axis) and sizes.setdefault(axis, size) == size for axis, size in dynamic]
+        if not all(fitting):
+            shapes.append(f"{name}={'x'.join(map(str, shape))}")
+    return [*(f"{axis}={size}" for axis, size in sizes.items()), *shapes]
