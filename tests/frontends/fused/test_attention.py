@@ -58,6 +58,18 @@ def test_each_attribute_of_self_attention(attrs):
         assert layer.symptoms(node("Attention", *inputs, num_heads=4).run())
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("columns", [(), (96,)], ids=["by tensor", "by column"])
+def test_quantized_attention(columns, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 128, X.shape, np.uint8)  # No pair of products then leaves 16 bits.
+    weight, zero = (rng.integers(0, 256, s, np.uint8).view(dtype) for s in (WEIGHTS.shape, columns))
+    scales = np.float32(0.02), rng.uniform(0.002, 0.004, columns).astype(np.float32)
+    inputs = x, weight, BIAS, *scales, masks(8)["ends"], np.uint8(60), zero, PAST
+    node("QAttention", *inputs, num_heads=4, unidirectional=1, outputs="yp").holds()
+    node("QAttention", *inputs[:5], num_heads=4, scale=0.01).holds()
+
+
 def test_a_mask_as_large_as_any_sequence_is_read_at_the_querys_place():
     whole = np.int32(normal(2, 1, 10, 10) > -0.5)
     outputs = node(

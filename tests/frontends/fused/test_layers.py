@@ -122,6 +122,17 @@ def test_an_embedding_layer(mask, positions):
     node(kind, IDS, None, *TABLES[:2], None, *rest, outputs="ym").holds()
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("has_segments", [True, False])
+def test_a_quantized_embedding_layer(has_segments, dtype):
+    codes = [(each * 40).astype(np.int64).astype(dtype) for each in (*TABLES, GAMMA, BETA)]
+    scales, zeros = [*np.float32([0.01, 0.02, 0.03, 0.04, 0.05])], [*dtype([100, 7, 0, 50, 120])]
+    if not has_segments:
+        codes[2] = scales[2] = zeros[2] = None
+    inputs = IDS, IDS % 2 if has_segments else None, *codes, np.int32(IDS > 2), *scales, *zeros
+    node("QEmbedLayerNormalization", *inputs, outputs="ym").holds()
+
+
 def test_a_wrong_length_of_a_sequence_is_caught():
     inputs = IDS, IDS % 2, *TABLES, GAMMA, BETA, np.int32(IDS > 0)
     layer = node("EmbedLayerNormalization", *inputs, outputs="ym")

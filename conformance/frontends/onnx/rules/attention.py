@@ -21,7 +21,7 @@ def _attention(node: Node) -> Any:
     q, k, v = _operands(node)
     if node.p.storage.digits > 24:  # ONNX's own steps take the scale's root in float32.
         q = q.within(4 * FORMATS["float32"].u * q.size)
-    mask, seen = _padded(node[3], k.shape[2]), _seen(node, q.shape[2], k.shape[2])
+    mask, seen = _mask(node, k.shape[2]), _seen(node, q.shape[2], k.shape[2])
     p = min(node.p, node.precision("softmax_precision") or node.p, key=lambda p: p.storage.digits)
     is_flat = len(node[0].shape) == 3
     if p is node.p and node.outputs == 1 and not (is_flat or node.attrs["softcap"]):
@@ -49,11 +49,12 @@ def _operands(node: Node) -> tuple[Tracked, Tracked, Tracked]:
     return q, appended("past_key", node[4], k), appended("past_value", node[5], v)
 
 
-def _padded(mask: Tracked | Array | None, keys: int) -> Tracked | Array | None:
-    """A mask hides the keys that it is too short for."""
+def _mask(node: Node, keys: int) -> Tracked | Array | None:
+    """From opset 24, it hides the keys that it is too short for."""
+    mask: Tracked | Array | None = node[3]
     if isinstance(mask, np.ndarray):
         domain.require(mask.dtype == bool, f"ONNX does not say what a mask of {mask.dtype} means")
-    if mask is None or not mask.shape or mask.shape[-1] >= keys:
+    if mask is None or node.opset < 24 or not mask.shape or mask.shape[-1] >= keys:
         return mask
     shape = (*mask.shape[:-1], keys - mask.shape[-1])
     if isinstance(mask, np.ndarray):

@@ -1,6 +1,7 @@
 """Attention, which projects its input itself, and the MultiHeadAttention nodes, which are given theirs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from conformance.frontends.onnx.rules.microsoft.multi_head import (
     single,
 )
 from conformance.frontends.onnx.rules.microsoft.schemas import biased, schema
+from conformance.frontends.onnx.rules.quantized import products
 from reference.numerics import Array, Tracked, domain
-from reference.numerics.named import unspecified
+from reference.numerics.named import narrowed, unspecified
 from reference.numerics.tracked import joined
+from reference.shared.integer_products import operand
 
-SELF_ATTENTION = ATTRIBUTES | {"unidirectional": 0, "do_rotary": 0, "past_present_share_buffer": 0}
+_SELF_ATTENTION = ATTRIBUTES | {"unidirectional": 0, "do_rotary": 0, "past_present_share_buffer": 0}
 _OPERANDS = ("query", "key", "value")
 
 
@@ -26,16 +29,31 @@ _OPERANDS = ("query", "key", "value")
     "input weights bias? mask_index#? past? attention_bias? past_sequence_length#?",
     qkv_hidden_sizes=None,
     rotary_embedding_dim=0,
-    **SELF_ATTENTION,
+    **_SELF_ATTENTION,
 )
 def _attention(node: Node) -> tuple[Tracked, ...]:
     domain.has_rank("input", node[0], 3)
     domain.has_rank("weights", node[1], 2)
     product = node.step(reference.linear, node[0], node[1].moved(np.transpose))
-    return self_attention(node, biased(node, product, node[2]), *node.inputs[3:])
+    return _self_attention(node, biased(node, product, node[2]), *node.inputs[3:])
 
 
-def self_attention(
+@schema(
+    "input# weight# bias input_scale weight_scale mask_index#? input_zero_point#?"
+    " weight_zero_point#? past?",
+    **_SELF_ATTENTION,
+)
+def _quantized_attention(node: Node) -> tuple[Tracked, ...]:
+    """Only its projection is of codes."""
+    domain.has_rank("input", node[0], 3)
+    domain.has_rank("weight", node[1], 2)
+    x = replace(operand("input", node[0], node[6], -1), scale=node[3])
+    weight = replace(operand("weight", node[1], node[7], -2), scale=node[4])
+    projected = biased(node, narrowed(products.product(node, x, weight), node.p), node[2])
+    return _self_attention(node, projected, node[5], node[8])
+
+
+def _self_attention(
     node: Node,
     projected: Tracked,
     mask: Array | None,
@@ -154,6 +172,7 @@ def _decoder_masked(node: Node) -> tuple[Tracked, ...]:
 
 RULES: dict[str, Rule] = {
     "com.microsoft.Attention": _attention,
+    "com.microsoft.QAttention": _quantized_attention,
     "com.microsoft.MultiHeadAttention": _multi_head,
     "com.microsoft.DecoderMaskedMultiHeadAttention": _decoder_masked,
 }

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from reference.numerics import Array, Bounded, Tracked, domain
 from reference.numerics.definition import Output
 
 _TABLES = ("word_embedding", "position_embedding", "segment_embedding")
+_TENSORS = (*_TABLES, "gamma", "beta")
 
 
 @schema(
@@ -23,10 +25,30 @@ _TABLES = ("word_embedding", "position_embedding", "segment_embedding")
     mask_index_type=None,
 )
 def _embed(node: Node) -> tuple[Output, ...]:
-    return normalised_embeddings(node, looked_up(node, node[8]), node[5], node[6])
+    return _normalised(node, _looked_up(node, node[8]), node[5], node[6])
 
 
-def looked_up(node: Node, positions: Array | None) -> list[Tracked | Array]:
+@schema(
+    "input_ids# segment_ids#? word_embedding# position_embedding# segment_embedding#? gamma# beta#"
+    " mask#? word_scale position_scale segment_scale? gamma_scale beta_scale word_zero_point#"
+    " position_zero_point# segment_zero_point#? gamma_zero_point# beta_zero_point#",
+    epsilon=EPSILON,
+)
+def _quantized_embed(node: Node) -> tuple[Output, ...]:
+    """The tables, gamma and beta are codes, each with one scale and one zero point."""
+
+    def reals(codes: Array, at: int) -> Tracked:
+        scale, zero = node[8 + at], node[13 + at]
+        is_single = scale is not None and zero is not None and scale.value.size == zero.size == 1
+        domain.require(is_single, f"{_TENSORS[at]} must have one scale and one zero point")
+        found: Tracked = node.step(reference.dequantize_linear, codes, scale, zero)
+        return found
+
+    rows = [reals(codes, at) for at, codes in enumerate(_looked_up(node, None))]
+    return _normalised(node, rows, reals(node[5], 3), reals(node[6], 4))
+
+
+def _looked_up(node: Node, positions: Array | None) -> list[Any]:
     """The rows that the tokens take of the tables, of which the last may be absent."""
     words, segments = node[0], node[1]
     domain.has_rank("input_ids", words, 2)
@@ -42,8 +64,8 @@ def looked_up(node: Node, positions: Array | None) -> list[Tracked | Array]:
     return found
 
 
-def normalised_embeddings(
-    node: Node, rows: Sequence[Tracked | Array], gamma: Tracked, beta: Tracked
+def _normalised(
+    node: Node, rows: Sequence[Tracked], gamma: Tracked, beta: Tracked
 ) -> tuple[Output, ...]:
     """The further outputs are each sequence's length, and the sum before the norm."""
     x = functools.reduce(functools.partial(node.step, reference.add), rows)
@@ -68,4 +90,7 @@ def _lengths(node: Node) -> Bounded:
     return replace(words, alternatives=lambda: [first])
 
 
-RULES: dict[str, Rule] = {"com.microsoft.EmbedLayerNormalization": _embed}
+RULES: dict[str, Rule] = {
+    "com.microsoft.EmbedLayerNormalization": _embed,
+    "com.microsoft.QEmbedLayerNormalization": _quantized_embed,
+}

@@ -11,10 +11,9 @@ from conformance.frontends.onnx.rules.heads import (
     appended,
     check_pair,
     check_past,
-    merged_heads,
     split_heads,
 )
-from conformance.frontends.onnx.rules.microsoft.multi_head import single
+from conformance.frontends.onnx.rules.microsoft.multi_head import result, single, starved
 from conformance.frontends.onnx.rules.microsoft.schemas import schema
 from conformance.frontends.onnx.rules.rotary import rotated, rows_at
 from reference.numerics import Array, Tracked, domain
@@ -88,10 +87,10 @@ def _of_reals(node: Node) -> tuple[Tracked, ...]:
         domain.require(not node.attrs["sliding_window_cache"], "it shows a sliding cache's scores")
         stages.append(_STAGES[domain.one_of("qk_output", node.attrs["qk_output"], *_STAGES)])
     found, *shown = by_blocks(q, _in_use(lengths, keys), _in_use(lengths, values), how, stages)
-    padding = np.arange(q.shape[2])[:, None] >= lengths.valid[:, None, None]
-    free = padding[:, None] | (~how.seen & (node.attrs["qk_output"] == 1))
+    idle = starved(node, how) | (np.arange(q.shape[2]) >= lengths.valid[:, None])[:, None, :, None]
+    free = idle | (~how.seen & (node.attrs["qk_output"] == 1))
     return (
-        unspecified(merged_heads(found), padding),
+        result(found, idle),
         *(_present(lengths, each) for each in (keys, values)),
         *(_of_all_keys(picked(how.seen, each, 0), free, lengths.longest) for each in shown),
     )

@@ -91,7 +91,23 @@ def multi_head(
         how = replace(how, seen=np.tri(*shape[2:], shape[3] - shape[2], dtype=bool))
     found, *scores = by_blocks(q, k, v, how, ["result", "masked"][: 1 + (node.outputs > 3)])
     shown = (picked(how.seen, each, -node.p.storage.largest) for each in scores)
-    return [merged_heads(found), *(unspecified(each, ~how.seen) for each in shown)]
+    return [result(found, starved(node, how)), *(unspecified(each, ~how.seen) for each in shown)]
+
+
+def starved(node: Node, how: Scoring) -> Array:
+    """The queries whose keys are all hidden, if only by a bias near the lowest number. No schema says
+    what they give, and kernels differ: NaN, zeros, or a mean of any of the values.
+    """
+    bias = sum(each.value for each in how.biases)
+    is_hidden = ~how.seen | (bias < -node.p.storage.largest / 2)
+    return np.atleast_1d(is_hidden).all(-1, keepdims=True) & (how.sink is None)
+
+
+def result(found: Tracked, free: Array) -> Tracked:
+    """With its heads side by side. Nothing is promised where it is `free`."""
+    domain.require(not free.all(), "no query sees a key")
+    where = merged_heads(Tracked.exact(found.p, np.broadcast_to(free, found.shape)))
+    return unspecified(merged_heads(found), where.value > 0)
 
 
 def checked_bias(bias: Tracked, shape: tuple[int, ...]) -> Tracked:
