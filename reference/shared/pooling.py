@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference.numerics import Array, Precision, Tracked, domain
+from reference.numerics import Array, Discrete, Precision, Tracked, domain
 from reference.numerics.convolution import Geometry
 from reference.numerics.named import or_not_finite, picked
 from reference.numerics.selections import largest
@@ -83,6 +83,21 @@ class Windows:
     def maxima(self, x: Tracked) -> Tracked:
         found = largest(self.of(x, -np.inf), -1)
         return or_as_it_is(found, found)
+
+    def places_of(self, x: Tracked, maxima: Tracked, names: Array) -> Discrete:
+        """By the `names` of the taps. Any of equal pixels is right, and any name where none is above −inf."""
+        best = (self.of(x, -np.inf).value == maxima.value[..., None]) & self.inside
+        places = np.broadcast_to(names, best.shape)
+
+        def objection(given: Array) -> str | None:
+            if given.shape != maxima.shape:
+                return f"shape {given.shape} instead of {maxima.shape}"
+            right = (best & (places == given[..., None])).any(-1) | np.isneginf(maxima.value)
+            return None if right.all() else "a place does not hold the largest pixel of its window"
+
+        return Discrete(
+            np.take_along_axis(places, best.argmax(-1, keepdims=True), -1)[..., 0], objection
+        )
 
     def _crossed(self, join: np.ufunc, parts: Sequence[Array]) -> Array:
         """As `(windows of each axis…, all taps)`."""

@@ -10,10 +10,13 @@ from reference.shared.interpolation import LINEAR, Filter, Taps, blended
 
 
 def nearest(
-    x: Tracked, axis: int, at: Array, ratio: float, step: Callable[[Array], Array]
+    x: Tracked, axis: int, at: Array, ratio: float, step: Callable[[Array], Array], slip: float = 0
 ) -> Tracked:
-    """`step` takes a position to its pixel. Only a `ratio` that is a power of two leaves no doubt."""
+    """`step` takes a position to its pixel. Only a `ratio` that is a power of two leaves no doubt, and
+    then only if the positions may not `slip` any further.
+    """
     drift = 0 if np.frexp(ratio)[0] in (0, 0.5) and x.p.storage.holds(at).all() else _drift(x, at)
+    drift = drift + slip
     true, *others = (
         np.clip(step(at + by * drift), 0, x.shape[axis] - 1).astype(np.int64) for by in (0, -1, 1)
     )
@@ -30,6 +33,7 @@ def filtered(
     stretch: float,
     exclude_outside: bool,
     kept: float = 0,
+    slip: float = 0,
 ) -> Tracked:
     """Pixels outside repeat the edge, or are left out. A weight may be `kept` to that roundoff."""
     size, u = x.shape[axis], x.p.u
@@ -37,7 +41,8 @@ def filtered(
         at = np.clip(
             at, 0, size - 1
         )  # It is the same value, from the neighbours that kernels read.
-    taps = Taps.around(at, _drift(x, at) + 4 * u * filter.support * stretch, filter, u, stretch)
+    drift = _drift(x, at) + slip + 4 * u * filter.support * stretch
+    taps = Taps.around(at, drift, filter, u, stretch)
     taps = taps.inside(size) if exclude_outside else taps
     taps = taps.normalised(u) if exclude_outside or stretch != 1 else taps
     index = np.clip(taps.index, 0, size - 1)

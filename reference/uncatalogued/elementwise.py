@@ -1,10 +1,11 @@
 """Activations in other forms than PyTorch's, casts to whole numbers, and ranges."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
-from reference.numerics import Array, Definition, Precision, Tracked
+from reference.numerics import Array, Bounded, Definition, Precision, Tracked
 from reference.numerics.arithmetic import add, divide, multiply
 from reference.numerics.functions import sigmoid
 from reference.numerics.named import Values, read, unknown
@@ -59,6 +60,19 @@ def truncated(x: Tracked, least: int, most: int) -> Tracked:
     """A real that does not fit the whole numbers may wrap, saturate or give anything."""
     found = stepped(np.trunc, x)
     return unknown(found, ~((least <= found.value) & (found.value < most + 1)))
+
+
+def cut_either_way(x: Tracked, dtype: np.dtype[Any]) -> Bounded:
+    """Reals that become whole numbers by being rounded or cut, and may saturate."""
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    ends = np.floor(x.value - x.reach), np.ceil(x.value + x.reach)
+    low, nearest, high = (
+        np.clip(each, least, most) for each in (ends[0], np.rint(x.value), ends[1])
+    )
+    is_outside = (x.value + x.reach >= most + 1) | (x.value - x.reach <= least - 1)
+    bound = np.where(is_outside, np.inf, np.where(high - low > 2, high - low, 0))
+    others = [Bounded.exact(each.astype(dtype)) for each in (low, high)]
+    return Bounded(nearest.astype(dtype), x.size, bound, alternatives=lambda: others)
 
 
 def progression(

@@ -1,15 +1,20 @@
 """Reductions and scans beside the catalogue's."""
 
+import math
 from functools import partial
 from typing import Any
 
-from reference.numerics import Definition, Precision, Tracked
+import numpy as np
+
+from reference.numerics import Array, Definition, Precision, Tracked, domain
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import Values, narrowed, read, wide
 from reference.numerics.normalising import moments
+from reference.numerics.selections import compare, place_of_largest
 from reference.numerics.sums import product, running_product
+from reference.numerics.tracked import LIKELY_SHARE
 from reference.shared.norms import length
-from reference.shared.rows import in_float32, reduced, scanned
+from reference.shared.rows import in_float32, not_empty, reduced, scanned
 
 
 @Definition
@@ -43,3 +48,23 @@ def running_mean(p: Precision, input: Values, *, dim: Any = None, keepdim: bool 
     """The mean that comes with a variance, and so may be Welford's."""
     x = read(wide(p), "input", input)
     return reduced(lambda rows: narrowed(moments(rows)[1], p), x, dim, keepdim)
+
+
+def in_any_order(found: Tracked, size: Array, operands: int, terms: int) -> Tracked:
+    """A contraction of several operands, pair by pair in any order. Its `terms` add up to `size` in size."""
+    rate = (operands - 1) * (found.p.u + terms * found.p.u_acc)
+    pace = (operands - 1) * (found.p.u + math.sqrt(terms / 3) * found.p.u_acc)
+    return found.within(rate * size, LIKELY_SHARE * pace / rate)
+
+
+@Definition
+def hardmax(p: Precision, input: Values, *, dim: int) -> Tracked:
+    """1 at the first of the largest along `dim`, and 0 elsewhere."""
+    x = read(p, "input", input)
+    domain.no_nan("input", x.value)
+
+    def step(rows: Tracked) -> Tracked:
+        place = place_of_largest(not_empty(rows), -1)[..., None]
+        return compare(np.equal, place, Tracked.exact(x.p, np.arange(rows.shape[-1])))
+
+    return scanned(step, x, dim)

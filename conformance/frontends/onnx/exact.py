@@ -10,13 +10,14 @@ from conformance.core.dtypes import dtype_under
 from conformance.core.values import as_array
 from conformance.frontends.onnx import integers, moves
 from conformance.frontends.onnx.containers import CONTAINERS
+from conformance.frontends.onnx.lookups import LOOKUPS
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of, inner_nodes, type_of
 from reference.numerics import Array, domain
 from reference.numerics.tracked import Tracked, joined
 
 _CARRYING = moves.PICKS | moves.JOINS
-_OF_ANY_TYPE = _CARRYING | moves.OF_SHAPES | moves.OF_PLACES | CONTAINERS
+_OF_ANY_TYPE = _CARRYING | moves.OF_SHAPES | moves.OF_PLACES | CONTAINERS | LOOKUPS
 _OF_WHOLE_NUMBERS = _OF_ANY_TYPE | integers.ARITHMETIC | integers.PLACING
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from onnx import numpy_helper
 
+from conformance.core.dtypes import widened
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of
 from reference.numerics import Array, domain
@@ -166,6 +167,82 @@ def _gather(node: Node) -> Array:
     return node[0][(*[slice(None)] * axis, node[1], ...)]
 
 
+def _center_crop_pad(node: Node) -> Array:
+    """Of an odd difference, the larger half is at the end."""
+    x, sizes = node[0], _listed(node[1])
+    axes = node.attrs.get("axes", range(x.ndim))
+    is_whole = len(sizes) == len(domain.axes("axes", list(axes), x.ndim)) and min(sizes) >= 0
+    domain.require(is_whole, f"its shape must have a size for each of {len(axes)} axes")
+    for axis, size in zip(axes, sizes, strict=True):
+        old, half = np.moveaxis(x, axis, 0), abs(size - x.shape[axis]) // 2
+        if size <= len(old):
+            new = old[half : half + size]
+        else:
+            new = np.zeros((size, *old.shape[1:]), x.dtype)
+            new[half : half + len(old)] = old
+        x = np.moveaxis(new, 0, axis)
+    return x
+
+
+def _tensor_scatter(node: Node) -> Array:
+    axis = domain.axis("axis", node.attrs["axis"], node[0].ndim)
+    domain.require(axis, "its axis is that of the batch")
+    cache, update = (np.moveaxis(each, axis, 1) for each in node.inputs[:2])
+    starts = np.zeros(len(cache), np.int64) if node[2] is None else node[2]
+    domain.has_shape("write_indices", starts, cache.shape[:1])
+    count = min(update.shape[1], cache.shape[1])
+    fits = update.shape == (len(cache), count, *cache.shape[2:])
+    domain.require(fits, f"an update of shape {node[1].shape} does not fit a cache {node[0].shape}")
+    places = starts[:, None] + np.arange(count)
+    if domain.one_of("mode", node.attrs["mode"], "linear", "circular") == "circular":
+        places %= cache.shape[1]
+    domain.require(np.all((places >= 0) & (places < cache.shape[1])), "it writes outside its cache")
+    found = cache.copy()
+    found[np.arange(len(cache))[:, None], places] = update
+    return np.moveaxis(found, 1, axis)
+
+
+def _max_unpool(node: Node) -> Array:
+    """Its indices count through the whole result."""
+    x, places, kernel = node[0], node[1], np.array(node.attrs["kernel_shape"])
+    steps, pads = node.attrs.get("strides", [1] * len(kernel)), node.attrs.get("pads")
+    is_whole = x.ndim - 2 == len(kernel) == len(steps) and len(pads or ()) in (0, 2 * len(kernel))
+    domain.require(is_whole, f"its kernel, strides or pads do not fit {x.ndim - 2} axes")
+    cut = np.reshape(pads, (2, -1)).sum(0) if pads else 0
+    shape = _listed(node[2]) or [*x.shape[:2], *np.subtract(x.shape[2:], 1) * steps + kernel - cut]
+    domain.has_shape("its indices", places, x.shape)
+    found = np.zeros(math.prod(shape), x.dtype)
+    domain.require(
+        np.all((places >= 0) & (places < found.size)), "an index lies outside its result"
+    )
+    return written(found, (places,), x).reshape(shape)
+
+
+def _unique(node: Node) -> tuple[Array, ...]:
+    """The values, the first place of each, the number of each element's value, and the counts."""
+    x, axis = (node[0], node.attrs["axis"]) if "axis" in node.attrs else (node[0].ravel(), 0)
+    keys = widened(x)
+    domain.require(np.all(keys == keys), "ONNX does not say whether NaN equals NaN")
+    ranks = np.unique(keys, return_inverse=True)[1].reshape(x.shape)  # Strings have no axes.
+    axis = domain.axis("axis", axis, x.ndim)
+    _, first, inverse, counts = np.unique(ranks, True, True, True, axis)
+    order = np.arange(len(first)) if node.attrs["sorted"] else np.argsort(first)
+    return (
+        x.take(first[order], axis),
+        first[order],
+        np.argsort(order)[inverse.ravel()],
+        counts[order],
+    )
+
+
+def _bit_cast(node: Node) -> Array:
+    x, dtype = node[0], dtype_of(node.attrs["to"])
+    is_alike = x.itemsize == dtype.itemsize and not (x.dtype.hasobject or dtype.hasobject)
+    domain.require(is_alike, f"{x.dtype} and {dtype} have different numbers of bits")
+    domain.require(dtype.kind != "b" or np.all(x.view(np.uint8) < 2), "a byte is no truth value")
+    return x.view(dtype)
+
+
 # Each element of the result is one of the first input's.
 PICKS: dict[str, Rule] = {
     "Identity": lambda node: node[0],
@@ -191,6 +268,10 @@ JOINS: dict[str, Rule] = {
     "Concat": lambda node: np.concatenate(node.inputs, node.attrs.get("axis", 1)),
     "Where": lambda node: np.where(*node.inputs),
     "Trilu": _trilu,
+    "CenterCropPad": _center_crop_pad,
+    "MaxUnpool": _max_unpool,
+    "TensorScatter": _tensor_scatter,
+    "Scatter": lambda node: written(node[0], places_along(node[1], node.attrs["axis"]), node[2]),
     "ScatterND": lambda node: written(node[0], places_of_tuples(node[1]), node[2]),
 }
 # The result does not depend on the input's values.
@@ -201,5 +282,10 @@ OF_SHAPES: dict[str, Rule] = {
     "Size": lambda node: np.array(node[0].size, np.int64),
     "EyeLike": _eye_like,
 }
-# These read values as places, so their inputs must be known exactly.
-OF_PLACES: dict[str, Rule] = {"OneHot": _one_hot, "NonZero": _non_zero}
+# These read values as places or as bits, so their inputs must be known exactly.
+OF_PLACES: dict[str, Rule] = {
+    "OneHot": _one_hot,
+    "NonZero": _non_zero,
+    "Unique": _unique,
+    "BitCast": _bit_cast,
+}

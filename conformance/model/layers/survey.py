@@ -27,7 +27,8 @@ OutputChange = Callable[[int, str, Array], Array]
 # What a survey keeps of a tensor: the runtime's value, the true one on its inputs, the exact model's,
 # and the likely error of its layer.
 ACTUAL, TRUE, EXACT, LIKELY = "actual", "true", "exact", "likely"
-_STEPS = {"Floor", "Ceil", "Round", "Sign", "Dropout"}
+_STEPS = {"Floor", "Ceil", "Round", "Sign", "Dropout", "Hardmax", "Binarizer"}
+_STEPS |= {f"TreeEnsemble{kind}" for kind in ("", "Classifier", "Regressor")}
 _TELL_EVERY = 16
 
 

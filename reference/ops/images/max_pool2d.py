@@ -1,6 +1,4 @@
-import numpy as np
-
-from reference.numerics import Array, Definition, Discrete, Precision, Tracked, Values, domain
+from reference.numerics import Definition, Discrete, Precision, Tracked, Values, domain
 from reference.shared.convolutions import Sizes
 from reference.shared.pooling import image_sizes, sliding
 from reference.shared.rows import ordered
@@ -35,15 +33,4 @@ def max_pool2d(
     found = windows.maxima(x)
     if not domain.flag("return_indices", return_indices):
         return found
-    best = (windows.of(x, -np.inf).value == found.value[..., None]) & windows.inside
-    places = np.broadcast_to(windows.flat, best.shape)
-
-    def objection(given: Array) -> str | None:
-        if given.shape != found.shape:
-            return f"shape {given.shape} instead of {found.shape}"
-        right = (best & (places == given[..., None])).any(-1) | np.isneginf(found.value)
-        return None if right.all() else "a place does not hold the largest pixel of its window"
-
-    return found, Discrete(
-        np.take_along_axis(places, best.argmax(-1, keepdims=True), -1)[..., 0], objection
-    )
+    return found, windows.places_of(x, found, windows.flat)

@@ -1,4 +1,4 @@
-"""RoiAlign and NonMaxSuppression."""
+"""RoiAlign, MaxRoiPool and NonMaxSuppression."""
 
 import numpy as np
 
@@ -6,14 +6,15 @@ import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
 from reference.numerics import Array, Discrete, domain
 from reference.numerics.tracked import Tracked, joined
+from reference.uncatalogued.detection import max_roi_pool, roi_align_by_maximum
 
 
 def _roi_align(node: Node) -> OpCall:
     """It has no half-pixel shift below opset 16."""
     attrs, images = node.attrs, Tracked.exact(node.p, node[2][:, None])
-    domain.require(attrs["mode"] == "avg", "runtimes differ on what its maximum is taken of")
+    is_mean = domain.one_of("mode", attrs["mode"], "avg", "max") == "avg"
     return call(
-        reference.roi_align,
+        reference.roi_align if is_mean else roi_align_by_maximum,
         node[0],
         joined((images, node[1]), np.hstack),
         output_size=(attrs["output_height"], attrs["output_width"]),
@@ -47,4 +48,10 @@ def _suppression(node: Node) -> Discrete:
     return Discrete(np.array(rows, np.int64).reshape(-1, 3), objection)
 
 
-RULES: dict[str, Rule] = {"RoiAlign": _roi_align, "NonMaxSuppression": _suppression}
+RULES: dict[str, Rule] = {
+    "RoiAlign": _roi_align,
+    "NonMaxSuppression": _suppression,
+    "MaxRoiPool": lambda node: max_roi_pool(
+        node[0], node[1], node.attrs["pooled_shape"], node.attrs["spatial_scale"]
+    ),
+}

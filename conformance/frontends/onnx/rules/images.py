@@ -1,27 +1,73 @@
 """Pools, padding and sampling."""
 
-from typing import Any
+import math
+from typing import Any, Literal
+
+import numpy as np
 
 import reference
-from conformance.frontends.onnx.node import Node, OpCall, Rule, call
+from conformance.frontends.onnx.node import Node, OfAnyType, OpCall, Rule, call
 from conformance.frontends.onnx.rules.windows import even_sides, geometry
-from reference.numerics import domain
+from reference.numerics import Array, Bounded, Tracked, domain
 from reference.numerics.convolution import Geometry
 from reference.numerics.definition import Output
 from reference.ops.images.pad import padded
 from reference.shared.pooling import Windows
+from reference.uncatalogued.images import affine_grid, deformed_convolution, folded
+from reference.uncatalogued.reductions import vector_norm
 
 _GRID_MODES = {"linear": "bilinear", "cubic": "bicubic"}
 _PAD_MODES = {"edge": "replicate", "wrap": "circular"}
 
 
-def _max_pool(node: Node) -> Output | OpCall:
-    domain.require(node.outputs == 1, "its indices are taken")
-    domain.no_nan("its input", node[0].value)
-    windows, at = _windows(node)
-    if attrs := _as_in_pytorch(node, at):
-        return call(reference.max_pool2d, node[0], dilation=at.dilation, **attrs)
-    return windows.maxima(node[0])
+def _max_pool(node: Node) -> tuple[Output, ...] | OpCall:
+    (windows, at), is_real = _windows(node), isinstance(node[0], Tracked)
+    domain.require(is_real or node[0].itemsize == 1, "it takes only reals and numbers of 8 bits")
+    x = node[0] if is_real else Tracked.exact(node.p, node[0])
+    domain.no_nan("its input", x.value)
+    if is_real and node.outputs == 1 and (attrs := _as_in_pytorch(node, at)):
+        return call(reference.max_pool2d, x, dilation=at.dilation, **attrs)
+    found = windows.maxima(x)
+    domain.require(is_real or windows.inside.any(-1).all(), "a window holds only padding")
+    values = found if is_real else Bounded.exact(found.value.astype(node[0].dtype))
+    if node.outputs == 1:
+        return (values,)
+    domain.require(x.is_exact, "its input must be known exactly")
+    return values, windows.places_of(x, found, _tap_names(node, windows))
+
+
+def _tap_names(node: Node, windows: Windows) -> Array:
+    """ONNX counts places across the whole batch, and within a channel by rows or by columns."""
+    order: Literal["C", "F"] = "F" if node.attrs.get("storage_order") else "C"
+    pixels, planes = math.prod(windows.sizes), node[0].shape[:2]
+    within = np.arange(pixels).reshape(windows.sizes, order=order).ravel()[windows.flat]
+    return np.arange(math.prod(planes)).reshape(*planes, *[1] * within.ndim) * pixels + within
+
+
+def _lp_pool(node: Node) -> OpCall:
+    taps = _windows(node)[0].of(node[0], 0)
+    return call(vector_norm, taps, ord=domain.positive("p", node.attrs["p"]), dim=-1)
+
+
+def _col_to_im(node: Node) -> Tracked:
+    sizes, block = node[1].ravel().tolist(), node[2].ravel().tolist()
+    return folded(node[0], Windows.sliding(sizes, block, geometry(node, sizes, block), False))
+
+
+def _deform_conv(node: Node) -> Tracked:
+    x, weight = node[0], node[1]
+    at = geometry(node, x.shape[2:], weight.shape[2:])
+    is_same = tuple(node.attrs.get("kernel_shape", weight.shape[2:])) == weight.shape[2:]
+    domain.require(is_same, f"its kernel_shape is not that of its weights, {weight.shape[2:]}")
+    return deformed_convolution(
+        x, weight, node[2], node[3], node[4], at, node.attrs["offset_group"]
+    )
+
+
+def _affine_grid(node: Node) -> OpCall:
+    domain.require(node[1].shape in ((4,), (5,)), "its size must have 4 or 5 entries")
+    corners = bool(node.attrs["align_corners"])
+    return call(affine_grid, node[0], size=node[1].tolist(), align_corners=corners)
 
 
 def _average_pool(node: Node) -> Output | OpCall:
@@ -66,7 +112,11 @@ def _pad(node: Node) -> Output:
 
 
 RULES: dict[str, Rule] = {
-    "MaxPool": _max_pool,
+    "MaxPool": OfAnyType(_max_pool),
+    "LpPool": _lp_pool,
+    "Col2Im": _col_to_im,
+    "DeformConv": _deform_conv,
+    "AffineGrid": _affine_grid,
     "AveragePool": _average_pool,
     "GridSample": _grid_sample,
     "Pad": _pad,

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 import reference
-from conformance.frontends.onnx.node import Node, OpCall, Rule, call
+from conformance.frontends.onnx.node import Node, OpCall, Rule, call, same_as
 from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.definition import Output
 from reference.numerics.named import picked, read, wide
-from reference.shared.norms import by_layer
+from reference.shared.norms import by_batch, by_layer, moved_towards
+from reference.uncatalogued.images import local_response_norm
+from reference.uncatalogued.reductions import hardmax
 
 
 def _over_classes(op: Definition) -> Rule:
@@ -96,9 +98,25 @@ def _instance_normalization(node: Node) -> OpCall:
     return call(reference.group_norm, x, weight, bias, num_groups=x.shape[1], eps=eps)
 
 
-def _batch_normalization(node: Node) -> OpCall:
-    is_training = node.outputs > 1 or node.attrs.get("training_mode")
-    domain.require(not is_training, "it is in training mode")
+def _batch_in_training(node: Node) -> tuple[Tracked, ...]:
+    """Unlike PyTorch's, its running variance is the biased one, and its momentum the old value's share."""
+    x, weight, bias, *running = node.inputs
+    count = math.prod(x.shape[:1] + x.shape[2:])
+    domain.require(count, "its batch is empty")
+    found, (mean, unbiased) = by_batch(node.p, x, weight, bias, node.attrs["epsilon"])
+    new = mean, reference.mul.formula(unbiased.p, unbiased, max(count - 1, 1) / count)
+    for each in running:
+        domain.has_shape("a running statistic", each, x.shape[1:2])
+    return found.result.reshape(*x.shape), *(
+        moved_towards(read(old.p, "statistic", own.reshape(-1)), old, node.attrs["momentum"])
+        for old, own in zip(running, new, strict=True)
+    )
+
+
+def _batch_normalization(node: Node) -> tuple[Tracked, ...] | OpCall:
+    if node.attrs.get("training_mode"):
+        return _batch_in_training(node)
+    domain.require(node.outputs == 1, "below opset 14, ONNX does not define its further outputs")
     x, weight, bias, mean, variance = node.inputs
     return call(reference.batch_norm, x, mean, variance, weight, bias, eps=node.attrs["epsilon"])
 
@@ -106,6 +124,8 @@ def _batch_normalization(node: Node) -> OpCall:
 RULES: dict[str, Rule] = {
     "Softmax": _over_classes(reference.softmax),
     "LogSoftmax": _over_classes(reference.log_softmax),
+    "Hardmax": _over_classes(hardmax),
+    "LRN": same_as(local_response_norm),
     "LpNormalization": _lp_normalization,
     "LayerNormalization": _layer_normalization,
     "RMSNormalization": lambda node: _scaled(node, reference.rms_norm),

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 import reference
+from conformance.frontends.onnx.moves import places_of_tuples
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
 from reference.numerics import Bounded, Definition, domain
 from reference.numerics.definition import Output
 from reference.numerics.tracked import Tracked, joined
 from reference.shared.pooling import global_mean
-from reference.uncatalogued.reductions import prod, vector_norm
+from reference.uncatalogued.reductions import cumprod, prod, vector_norm
 
 _SCATTERS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
@@ -38,7 +40,14 @@ def _negated(node: Node) -> Node:
     return replace(node, inputs=[-node[0], *node.inputs[1:]])
 
 
-_largest = _reducing(reference.amax, _ordered)
+_total = _reducing(reference.sum)
+
+
+def _largest(node: Node) -> Any:
+    """That of no elements is −inf."""
+    if node[0].value.size:
+        return _reducing(reference.amax, _ordered)(node)
+    return Tracked.exact(node.p, np.full(node.evaluated(_total(node)).shape, -np.inf))
 
 
 def _arg_max(node: Node) -> Output | OpCall:
@@ -50,17 +59,20 @@ def _arg_max(node: Node) -> Output | OpCall:
     return replace(found, value=np.asarray(x.shape[axis] - 1 - found.value))
 
 
-def _cum_sum(node: Node) -> Output | OpCall:
-    x, axis = node[0], int(node[1].item())
-    if not (node.attrs["reverse"] or node.attrs["exclusive"]):
-        return call(reference.cumsum, x, dim=axis)
-    order = slice(None, None, -1 if node.attrs["reverse"] else 1)
-    rows = x.moved(lambda array: np.moveaxis(array, axis, 0)[order])
-    if node.attrs["exclusive"]:
-        zeros = Tracked.exact(node.p, np.zeros((1, *rows.shape[1:])))
-        rows = joined((zeros, rows), np.concatenate)[:-1]
-    found: Tracked = node.step(reference.cumsum, rows, dim=0)
-    return found.moved(lambda array: np.moveaxis(array[order], 0, axis))
+def _scan(op: Definition, start: float) -> Rule:
+    def rule(node: Node) -> Output | OpCall:
+        x, axis = node[0], int(node[1].item())
+        if not (node.attrs["reverse"] or node.attrs["exclusive"]):
+            return call(op, x, dim=axis)
+        order = slice(None, None, -1 if node.attrs["reverse"] else 1)
+        rows = x.moved(lambda array: np.moveaxis(array, axis, 0)[order])
+        if node.attrs["exclusive"]:
+            first = Tracked.exact(node.p, np.full((1, *rows.shape[1:]), start))
+            rows = joined((first, rows), np.concatenate)[:-1]
+        found: Tracked = node.step(op, rows, dim=0)
+        return found.moved(lambda array: np.moveaxis(array[order], 0, axis))
+
+    return rule
 
 
 def _top_k(node: Node) -> OpCall:
@@ -89,6 +101,27 @@ def _scatter_elements(node: Node) -> OpCall:
     return call(reference.scatter_reduce, x, index, node[2], **attrs)
 
 
+def _scatter_nd(node: Node) -> Tracked:
+    """With a reduction. Without one, it only moves data."""
+    x, indices, updates = node.inputs
+    reduce = _SCATTERS[domain.one_of("reduction", node.attrs["reduction"], *_SCATTERS)]
+    sizes, rest = x.shape[: indices.shape[-1]], x.shape[indices.shape[-1] :]
+    domain.has_shape("updates", updates, (*indices.shape[:-1], *rest))
+    inside = (indices < sizes) & (indices >= np.negative(sizes))
+    domain.require(inside.all(), "an index lies outside its data")
+    every = np.arange(x.value.size).reshape(x.shape)
+    places = np.broadcast_to(every[places_of_tuples(indices)], updates.shape).ravel()
+    flat = x.reshape(every.size), places, updates.reshape(len(places))
+    found: Tracked = node.step(reference.scatter_reduce, *flat, dim=0, reduce=reduce)
+    return found.reshape(*x.shape)
+
+
+def _global_norm(node: Node) -> OpCall:
+    order, axes = domain.positive("p", node.attrs["p"]), [*range(2, len(node[0].shape))]
+    domain.require(axes, "its input has no pixels")
+    return call(vector_norm, node[0], ord=order, dim=axes, keepdim=True)
+
+
 def _cross_entropy(node: Node) -> tuple[Output, ...] | OpCall:
     """Its second output is the logarithm of the probabilities."""
     loss = call(reference.cross_entropy, *node.inputs, **node.attrs)
@@ -98,7 +131,8 @@ def _cross_entropy(node: Node) -> tuple[Output, ...] | OpCall:
 
 
 RULES: dict[str, Rule] = {
-    "ReduceSum": _reducing(reference.sum),
+    "ReduceSum": _total,
+    "ReduceLogSum": lambda node: call(reference.log, node.evaluated(_total(node))),
     "ReduceMean": _reducing(reference.mean),
     "ReduceProd": _reducing(prod),
     "ReduceLogSumExp": _reducing(reference.logsumexp),
@@ -109,10 +143,13 @@ RULES: dict[str, Rule] = {
     "ReduceMin": lambda node: -node.evaluated(_largest(_negated(node))),
     "ArgMax": _arg_max,
     "ArgMin": lambda node: node.evaluated(_arg_max(_negated(node))),
-    "CumSum": _cum_sum,
+    "CumSum": _scan(reference.cumsum, 0),
+    "CumProd": _scan(cumprod, 1),
     "TopK": _top_k,
     "GlobalAveragePool": _global_average,
     "GlobalMaxPool": _global_maximum,
+    "GlobalLpPool": _global_norm,
     "ScatterElements": _scatter_elements,
+    "ScatterND": _scatter_nd,
     "SoftmaxCrossEntropyLoss": _cross_entropy,
 }

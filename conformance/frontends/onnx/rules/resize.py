@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 import reference
-from conformance.frontends.onnx.node import Node, OpCall, Rule, call
-from reference.numerics import Array, domain
+from conformance.frontends.onnx.node import Node, OfAnyType, OpCall, Rule, call
+from reference.numerics import Array, Bounded, Tracked, domain
 from reference.numerics.definition import Output
-from reference.numerics.named import narrowed, read, wide
+from reference.numerics.named import either, narrowed, picked, read, wide
 from reference.shared.interpolation import LINEAR, cubic
 from reference.shared.resizing import filtered, nearest
+from reference.uncatalogued.elementwise import cut_either_way
 
 _STEPS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
@@ -31,35 +33,100 @@ _SMOOTH |= {("cubic", 4): "bicubic"}
 
 def _resize(node: Node) -> Output | OpCall:
     """Below opset 11 it is asymmetric, and takes the floor, or the ceiling where it shrinks."""
-    x, attrs, work = read(wide(node.p), "input", node[0]), node.attrs, node.p.work
-    domain.require(
-        attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch", "it keeps the aspect ratio"
-    )
+    if not isinstance(node[0], Tracked):
+        return _of_whole_numbers(node)
+    x, attrs = read(wide(node.p), "input", node[0]), node.attrs
+    is_nearest = domain.one_of("mode", attrs["mode"], "nearest", "linear", "cubic") == "nearest"
     scales, sizes = node.setting("scales", 1 if node.opset < 11 else 2), node.plain(3)
+    axes = [domain.axis("axes", at, len(x.shape)) for at in attrs.get("axes", range(len(x.shape)))]
+    is_whole = len(sizes or scales or ()) == len(axes) and not (sizes and scales)
+    domain.require(is_whole, f"it must have either {len(axes)} scales or {len(axes)} sizes")
+    targets = _targets(node, [x.shape[axis] for axis in axes], scales, sizes)
     if found := _as_interpolate(node, scales, sizes):
         return found
-    for at, axis in enumerate(attrs.get("axes", range(len(x.shape)))):
-        pixels = x.shape[axis]
-        scale = work(sizes[at]) / max(pixels, 1) if sizes else work(scales[at])
-        count = sizes[at] if sizes else int(np.float32(pixels) * np.float32(scale))
-        if scale == 1 or not pixels:
+    place = attrs.get("coordinate_transformation_mode", "asymmetric")
+    if place == "tf_crop_and_resize":
+        domain.require(sizes, "runtimes differ on the size of a crop that is given by scales")
+        return _cropped(node, x, dict(zip(axes, sizes, strict=True)))
+    for axis, (scale, count) in zip(axes, targets, strict=True):
+        if scale != 1 and x.shape[axis]:
+            places = _positions(place, x.shape[axis], np.arange(count, dtype=node.p.work), scale)
+            x = _along(node, x, axis, places, scale)
+    return replace(x, p=node.p) if is_nearest else narrowed(x, node.p)
+
+
+def _targets(node: Node, pixels: list[int], scales: Any, sizes: Any) -> list[tuple[Any, int]]:
+    """For each axis, its scale and its new size."""
+    work, policy = node.p.work, node.attrs.get("keep_aspect_ratio_policy", "stretch")
+    if not sizes:
+        pairs = zip(pixels, scales, strict=True)
+        domain.require(all(0 < each < math.inf for each in scales), "its scales must be positive")
+        return [(work(by), int(np.float32(n) * np.float32(by))) for n, by in pairs]
+    ratios = [Fraction(size, max(n, 1)) for size, n in zip(sizes, pixels, strict=True)]
+    if domain.one_of("its policy", policy, "stretch", "not_larger", "not_smaller") == "stretch":
+        return [(work(r.numerator) / r.denominator, n) for r, n in zip(ratios, sizes, strict=True)]
+    ratio = min(ratios) if policy == "not_larger" else max(ratios)
+    counts = [math.floor(ratio * n + Fraction(1, 2)) for n in pixels]
+    rounded = np.floor(np.float32(float(ratio)) * np.array(pixels, np.float32) + 0.5).tolist()
+    domain.require(counts == rounded, "rounding decides its size")
+    return [(work(ratio.numerator) / ratio.denominator, count) for count in counts]
+
+
+def _along(
+    node: Node, x: Tracked, axis: int, places: Array, scale: Any, slip: float = 0
+) -> Tracked:
+    attrs = node.attrs
+    if attrs["mode"] == "nearest":
+        step = _STEPS[attrs.get("nearest_mode", "ceil" if scale < 1 else "floor")]
+        return nearest(x, axis, places, float(scale), step, slip)
+    filter = cubic(attrs["cubic_coeff_a"]) if attrs["mode"] == "cubic" else LINEAR
+    stretch = max(1 / scale, 1) if attrs.get("antialias") else 1
+    excludes = bool(attrs.get("exclude_outside"))
+    return filtered(x, axis, places, filter, stretch, excludes, node.p.u, slip)
+
+
+def _cropped(node: Node, x: Tracked, sizes: dict[int, int]) -> Tracked:
+    """A pixel outside takes the extrapolation value. One at the edge may fall on either side."""
+    is_plain = node.attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+    domain.require(is_plain and not node.attrs.get("antialias"), "ONNX gives its crop no scale")
+    roi = np.array(node.plain(1) or (), node.p.work)
+    is_known = roi.shape == (2 * len(sizes),) and np.isfinite(roi).all() and node[1].is_exact
+    domain.require(
+        is_known and x.value.size, f"it must have pixels and {2 * len(sizes)} ends in roi"
+    )
+    surely, maybe = np.zeros((2, *[1] * len(x.shape)), bool)
+    for (axis, count), (start, end) in zip(sizes.items(), roi.reshape(2, -1).T, strict=True):
+        last = x.shape[axis] - 1
+        if (start, end, count) == (0, 1, last + 1):
             continue
-        places = _positions(
-            attrs.get("coordinate_transformation_mode", "asymmetric"),
-            pixels,
-            np.arange(count, dtype=work),
-            scale,
+        shares = (
+            np.arange(count, dtype=node.p.work) / (count - 1) if count != 1 else np.full(1, 0.5)
         )
-        if attrs["mode"] == "nearest":
-            step = _STEPS[attrs.get("nearest_mode", "ceil" if scale < 1 else "floor")]
-            x = nearest(x, axis, places, float(scale), step)
-        else:
-            filter = cubic(attrs["cubic_coeff_a"]) if attrs["mode"] == "cubic" else LINEAR
-            stretch = max(1 / scale, 1) if attrs.get("antialias") else 1
-            x = filtered(
-                x, axis, places, filter, stretch, bool(attrs.get("exclude_outside")), node.p.u
-            )
-    return replace(x, p=node.p) if attrs["mode"] == "nearest" else narrowed(x, node.p)
+        places = last * (start + shares * (end - start))
+        # The start takes a rounding, the step four, and their sum one.
+        slips = 6 * x.p.u * last * (abs(start) + shares * abs(end - start))
+        x = _along(node, x, axis, np.clip(places, 0, last), 1, slips.max(initial=0))
+        others = [at for at in range(len(x.shape)) if at != axis]
+        beyond = np.maximum(-places, places - last)
+        surely, maybe = (
+            old | np.expand_dims(beyond > limit, others)
+            for old, limit in ((surely, slips), (maybe, -slips))
+        )
+    x = replace(x, p=node.p) if node.attrs["mode"] == "nearest" else narrowed(x, node.p)
+    fill = node.constant(node.attrs["extrapolation_value"])
+    return either(picked(surely, fill, x), picked(maybe, fill, x))
+
+
+def _of_whole_numbers(node: Node) -> Bounded:
+    """ONNX does not say how a blend is rounded, so the whole numbers on both sides of it are right."""
+    x, is_nearest = node[0], node.attrs["mode"] == "nearest"
+    domain.require(x.dtype.kind in "iub", f"it is a Resize of {x.dtype}")
+    p = node.p.for_dtype("float32")
+    domain.require(p.storage.holds(x.astype(np.float64)).all(), "its numbers are too long to blend")
+    is_plain = is_nearest or not node.attrs.get("antialias")
+    domain.require(is_plain, "runtimes round whole numbers between the passes of its filter")
+    reals = replace(node, p=p, inputs=[Tracked.exact(p, x), *node.inputs[1:]])
+    return cut_either_way(reals.evaluated(_resize(reals)), x.dtype)
 
 
 def _as_interpolate(node: Node, scales: Any, sizes: Any) -> OpCall | None:
@@ -74,6 +141,7 @@ def _as_interpolate(node: Node, scales: Any, sizes: Any) -> OpCall | None:
         int(np.float32(n) * np.float32(by)) for n, by in zip(shape, scales, strict=False)
     ]
     is_plain = not any(attrs.get(each) for each in ("axes", "antialias", "exclude_outside"))
+    is_plain &= attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
     keeps_planes = list(sizes or scales)[:2] == (list(shape[:2]) if sizes else [1, 1])
     if not (name and is_plain and keeps_planes and 3 <= len(shape) <= 5 and all(counts)):
         return None
@@ -98,4 +166,4 @@ def _positions(mode: str, pixels: int, places: Array, scale: Any) -> Array:
     return known[mode]
 
 
-RULES: dict[str, Rule] = {"Resize": _resize, "Upsample": _resize}
+RULES: dict[str, Rule] = dict.fromkeys(("Resize", "Upsample"), OfAnyType(_resize))

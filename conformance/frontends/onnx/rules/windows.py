@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from conformance.frontends.onnx.node import Node
+from reference.numerics import domain
 from reference.numerics.convolution import Geometry
 
 
@@ -10,6 +11,10 @@ def geometry(node: Node, sizes: Sequence[int], kernel: Sequence[int]) -> Geometr
     rank, mode = len(kernel), node.attrs.get("auto_pad", "NOTSET")
     stride, dilation = (node.attrs.get(name, [1] * rank) for name in ("strides", "dilations"))
     pads = node.attrs.get("pads", [0] * 2 * rank)
+    is_whole = len(sizes) == rank == len(stride) == len(dilation) == len(pads) / 2
+    domain.require(is_whole, f"its kernel, strides, dilations or pads do not fit {len(sizes)} axes")
+    steps = min([*kernel, *stride, *dilation], default=0)
+    domain.require(steps > 0, "its kernel, strides and dilations must be positive")
     padding = list(zip(pads[:rank], pads[rank:], strict=True))
     if "SAME" in mode:
         axes = zip(sizes, kernel, stride, dilation, strict=True)

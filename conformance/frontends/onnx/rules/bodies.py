@@ -1,0 +1,91 @@
+"""A node that has no rule of its own is the steps of the function that ONNX defines it by."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import onnx
+from onnx import helper
+
+from conformance.core.dtypes import dtype_under
+from conformance.frontends.onnx.node import Node, OfAnyType, Rule
+from conformance.frontends.onnx.protos import subgraphs
+from reference.numerics import Array, Tracked, domain
+
+
+def _by_its_body(kind: str, node: Node) -> tuple[Any, ...]:
+    # It evaluates by these rules, and so cannot be imported before them.
+    from conformance.frontends.onnx.evaluation import evaluated
+
+    schema = onnx.defs.get_schema(kind, node.opset)
+    for name in sorted(node.attrs.keys() - schema.attributes.keys()):
+        raise ValueError(f"{kind} has no {name}")
+    attributes = {
+        name: helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value)
+        for name, value in node.attrs.items()
+    }
+    body = _body(schema, node, attributes)
+    given = {name: x for name, x in zip(body.input, node.inputs, strict=False) if x is not None}
+    for step in body.node:
+        _bind(step, attributes, {*body.input} - given.keys())
+    opset = next(each.version for each in body.opset_import if not each.domain)
+    values = evaluated(body.node, opset, given, node.p)
+    return tuple(values[name] for name in body.output[: node.outputs])
+
+
+def _body(
+    schema: onnx.defs.OpSchema, node: Node, attributes: Mapping[str, onnx.AttributeProto]
+) -> onnx.FunctionProto:
+    """The last one that ONNX has, which may depend on the attributes and on the inputs' types."""
+    if plain := schema.function_opset_versions:  # type: ignore[attr-defined]
+        return onnx.FunctionProto.FromString(schema.get_function_with_opset_version(max(plain)))  # type: ignore[attr-defined]
+    versions = schema.context_dependent_function_opset_versions  # type: ignore[attr-defined]
+    domain.require(versions, f"opset {node.opset} does not define {schema.name} by other nodes")
+    names = [f"input {at}" * (x is not None) for at, x in enumerate(node.inputs)]
+    proto = helper.make_node(schema.name, names, [f"output {at}" for at in range(node.outputs)])
+    proto.attribute.extend(attributes.values())
+    found = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+        max(versions),
+        proto.SerializeToString(),
+        [_type(x).SerializeToString() for x in node.inputs],
+    )
+    domain.require(found, f"its inputs and attributes are not those of a {schema.name}")
+    return onnx.FunctionProto.FromString(found)
+
+
+def _type(x: Tracked | Array | None) -> onnx.TypeProto:
+    if x is None:
+        return onnx.TypeProto()
+    dtype = dtype_under(x.p) if isinstance(x, Tracked) else x.dtype
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), x.shape)
+
+
+def _bind(
+    step: onnx.NodeProto, attributes: Mapping[str, onnx.AttributeProto], absent: set[str]
+) -> None:
+    """Gives a step the attributes of the node that it refers to, and leaves out what the node lacks."""
+    step.input[:] = [name * (name not in absent) for name in step.input]
+    for own in [each for each in step.attribute if each.ref_attr_name]:
+        if own.ref_attr_name in attributes:
+            name = own.name
+            own.CopyFrom(attributes[own.ref_attr_name])
+            own.name = name
+        else:
+            step.attribute.remove(own)
+    for inner in (inner for body in subgraphs(step) for inner in body.node):
+        _bind(inner, attributes, absent)
+
+
+def _functions() -> Iterator[str]:
+    """Not those that draw at random, or take a graph."""
+    for schema in onnx.defs.get_all_schemas_with_history():
+        has_body = schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
+        kinds = {each.type for each in schema.attributes.values()}
+        is_plain = "seed" not in schema.attributes and schema.AttrType.GRAPH not in kinds
+        if has_body and is_plain and not schema.domain:
+            yield schema.name
+
+
+BY_THEIR_BODIES: dict[str, Rule] = {
+    kind: OfAnyType(functools.partial(_by_its_body, kind)) for kind in _functions()
+}
