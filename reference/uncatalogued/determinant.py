@@ -19,6 +19,7 @@ def det(p: Precision, input: Values) -> Tracked:
 
     Bound: elimination with pivoting, by rows or by columns, gives the determinant of a matrix whose
     elements have each taken n roundings of `Σ|l·u|`, where `|l| ≤ 1`. That moves it by their cofactors.
+    The likely error counts each rounding at the size of the largest u.
     The pivots may be multiplied in any order, or as the exponential of a sum of logarithms.
     """
     x = read(wide(p), "input", input)
@@ -31,18 +32,23 @@ def det(p: Precision, input: Values) -> Tracked:
     found = product(Tracked.exact(x.p, np.concatenate([pivots, sign[..., None]], -1)))
     if p.values_only:
         return found.but(p=p)
-    held = np.maximum(
-        np.abs(upper).sum(-2)[..., None, :], np.abs(_eliminated(x.value.mT)[0]).sum(-2)[..., None]
+    by_rows, by_columns = np.abs(upper), np.abs(_eliminated(x.value.mT)[0]).mT
+    held, peak = (
+        np.maximum(
+            *(join(each, at, keepdims=True) for each, at in ((by_rows, -2), (by_columns, -1)))
+        )
+        for join in (np.sum, np.max)
     )
     floor = size * x.p.tiny
     radius, likely = _moved(
         x.value,
         (size + 3) * u * held + floor + x.radius,
-        LIKELY_SHARE * math.sqrt(size + 3) * u * held + floor + size * x.likely,
+        LIKELY_SHARE * math.sqrt(2 * size + 3) * u * peak + floor + size * x.likely,
     )
     found = unrounded(found.value, found.radius + radius, found.likely + likely, (found, x))
     logarithms = finite(np.abs(np.log(np.abs(pivots)))).sum(-1)
-    found = found.within((x.p.error(0, 1) + x.p.error(size, 1) * logarithms) * found.size, 1 / 6)
+    slip = x.p.error(0, 1) + x.p.error(size, 1) * logarithms
+    found = found.within(slip * found.size, LIKELY_SHARE / math.sqrt(size + 8))
     if size <= _MOST_BY_FORMULA:
         found = found.within(size**2 * u * _permanent(x.size), 1 / size)
     return narrowed(found, p)
@@ -65,13 +71,20 @@ def _eliminated(matrices: Array) -> tuple[Array, Array]:
 def _moved(matrices: Array, radius: Array, likely: Array) -> tuple[Array, Array]:
     """How far such errors of the elements move the determinant. Singular values bound the higher orders."""
     left, singular, right = np.linalg.svd(matrices.astype(np.float64))
-    shift = np.sqrt((radius**2).sum((-2, -1)))[..., None]
     cofactors = np.abs(left * _of_the_others(singular)[..., None, :] @ right)
-    higher = (shift * (_of_the_others(singular + shift) - _of_the_others(singular))).sum(-1)
+
+    def higher(errors: Array) -> Array:
+        shift = _length(errors)[..., None]
+        return (shift * (_of_the_others(singular + shift) - _of_the_others(singular))).sum(-1)
+
     return (
-        (cofactors * radius).sum((-2, -1)) + higher,
-        np.hypot.reduce(np.hypot.reduce(cofactors * likely, -1), -1) + higher / matrices.shape[-1],
+        (cofactors * radius).sum((-2, -1)) + higher(radius),
+        _length(cofactors * likely) + higher(likely),
     )
+
+
+def _length(matrices: Array) -> Array:
+    return np.hypot.reduce(np.hypot.reduce(matrices, -1), -1)
 
 
 def _of_the_others(factors: Array) -> Array:

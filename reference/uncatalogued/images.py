@@ -94,7 +94,7 @@ def deformed_convolution(
     at: Geometry,
     offset_groups: int,
 ) -> Tracked:
-    """A convolution whose taps are each moved by their `offset`, read linearly, and scaled by their `mask`."""
+    """A convolution whose taps are moved by their `offset`, read linearly, and scaled by their `mask`."""
     (count, channels, *sizes), (outputs, depth, *kernel) = x.shape, weight.shape
     divide = min(at.groups, offset_groups) > 0 and not (
         channels % offset_groups or outputs % at.groups or channels != depth * at.groups
@@ -130,7 +130,7 @@ def deformed_convolution(
 
 
 def _sampled(pixels: Tracked, sizes: Sequence[int], starts: Array, offset: Tracked) -> Tracked:
-    """From `(N, groups, C, pixels)` and `(N, groups, taps, rank, places)`, to `(N, groups, C, taps, places)`."""
+    """From `(N, G, C, pixels)` and `(N, G, taps, rank, places)`, to `(N, G, C, taps, places)`."""
 
     def along(axis: int) -> Taps:
         moved, u = offset[..., axis, :], pixels.p.u

@@ -8,6 +8,7 @@ import numpy as np
 from reference.numerics import Array, Definition, Precision, Tracked, domain
 from reference.numerics.arithmetic import multiply
 from reference.numerics.named import Values, narrowed, or_not_finite, read, wide
+from reference.numerics.quick import highest
 from reference.numerics.tracked import LIKELY_SHARE
 
 
@@ -23,9 +24,10 @@ def linear_attention(
     *,
     scale: float,
     chunk: int = 64,
-) -> tuple[Tracked, Tracked]:
+    every_state: bool = False,
+) -> tuple[Tracked, ...]:
     """For each token, `S ← e^decay·S`, then `S ← S + k ⊗ v`, or with beta `S ← S + β·k ⊗ (v − Sᵀk)`. It gives
-    `scale·qᵀS` for each token, and the last S.
+    `scale·qᵀS` for each token, the last S, and with `every_state` that after each token.
 
     Domain: query is `(T, N, H, G, K)`, for G queries to a head. key and decay are `(T, N, H, K)`, value
     `(T, N, H, V)`, beta `(T, N, H, 1)` and state `(N, H, K, V)`. All are finite, and known exactly.
@@ -34,42 +36,40 @@ def linear_attention(
     kept as a length, which a step multiplies by its norm: at most 1, for keys of length 1. The steps are in
     float32 or wider, and the decays may be added up over a `chunk` of tokens before their exponential.
     """
-    given = [
-        None if x is None else read(wide(p), "input", x)
-        for x in (query, key, value, state, decay, beta)
-    ]
-    domain.require(all(x.is_exact for x in given if x), "its input must be known exactly")
-    domain.require(all(np.isfinite(x.value).all() for x in given if x), "its input must be finite")
-    q, k, v, now, g, rate = (None if x is None else x.value for x in given)
-    assert not (q is None or k is None or v is None or now is None)
-    read_out, fine = np.empty((*q.shape[:-1], v.shape[-1]), p.work), wide(p)
+    fine = wide(p)
+    q, k, v, now = (_known(fine, x) for x in (query, key, value, state))
+    g = np.zeros((*k.shape[:-1], 1)) if decay is None else _known(fine, decay)
+    rate = None if beta is None else _known(fine, beta)
     errors = _Errors(fine, *np.zeros((4, *v.shape[1:]), p.work))
-    radius, likely = np.zeros((2, *read_out.shape), p.work)
-    g = np.zeros((*k.shape[:-1], 1)) if g is None else g
+    # Each holds values, radii and likely errors.
+    read_out = np.zeros((3, *q.shape[:-1], v.shape[-1]), p.work)
+    states = np.zeros((3, len(q) * every_state, *now.shape), p.work)
     slips, factors = _slips(g, chunk), np.exp(g)
     for at in range(len(q)):
-        before = now * factors[at, ..., None] if decay is not None else now
-        row = v[at]
+        before, row, last = now * factors[at, ..., None], v[at], max(at - 1, 0)
         if rate is not None:
             row = rate[at] * (row - (k[at, ..., None, :] @ before)[..., 0, :])
         now = before + k[at, ..., None] * row[..., None, :]
-        read_out[at] = q[at] @ now
+        read_out[0, at] = q[at] @ now
         if not p.values_only:
-            last = max(at - 1, 0)
             errors.decay(before, factors[at], slips[at], np.abs(g[at] - g[last]) <= 2 * fine.u)
             if rate is not None:
                 errors.correct(before, k[at], v[at], rate[at])
             errors.write(now, k[at], row, np.abs(k[at] - k[last]), np.abs(v[at] - v[last]))
-            radius[at], likely[at] = errors.of_reading(now, q[at])
-    if p.values_only:
-        return Tracked(read_out * scale, p), Tracked(now, p)
-    overflows = errors.peak.max(initial=0) > math.sqrt(fine.storage.largest)
-    found, kept = (
-        or_not_finite(Tracked(x, fine, *bounds).within(0), np.asarray(overflows))
-        for x, bounds in ((read_out, (radius, likely)), (now, errors.of_state()))
-    )
+            read_out[1:, at] = errors.of_reading(now, q[at])
+        if every_state:
+            states[0, at], states[1:, at] = now, errors.of_state()
+    found = errors.around(*read_out)
     found = multiply(found.within(fine.error(1, 1) * found.size), scale)  # It may be a root.
-    return narrowed(found, p), narrowed(kept, p)
+    kept = [errors.around(now, *errors.of_state()), errors.around(*states)][: 1 + every_state]
+    return tuple(narrowed(each, p) for each in (found, *kept))
+
+
+def _known(p: Precision, values: Values) -> Array:
+    x = read(p, "input", values)
+    domain.require(x.is_exact, "its input must be known exactly")
+    domain.require(np.isfinite(x.value).all(), "its input must be finite")
+    return x.value
 
 
 def _slips(decay: Array, chunk: int) -> Array:
@@ -102,9 +102,7 @@ class _Errors:
     def decay(self, decayed: Array, factors: Array, slips: Array, repeats: Array) -> None:
         self._grow(factors.max(-1, keepdims=True))
         if slips.any():
-            own = self.p.u * (slips * factors).max(-1, keepdims=True) / factors.max(-1)[..., None]
-            # One factor for the whole column moves it along itself.
-            own = np.nan_to_num(own) * _length(decayed)
+            own = self.p.u * _length(decayed * slips[..., None])
             self._add(own, own / 6, repeats.any(-1, keepdims=True))
 
     def correct(self, state: Array, key: Array, value: Array, rate: Array) -> None:
@@ -134,6 +132,12 @@ class _Errors:
 
     def of_state(self) -> tuple[Array, Array]:
         return self.worst[..., None, :], (self.scatter + self.drift)[..., None, :]
+
+    def around(self, value: Array, radius: Array, likely: Array) -> Tracked:
+        if self.p.values_only:
+            return Tracked(value, self.p)
+        overflows = np.asarray(highest(self.peak) > math.sqrt(self.p.storage.largest))
+        return or_not_finite(Tracked(value, self.p, radius, likely).within(0), overflows)
 
     def _grow(self, by: Array) -> None:
         self.worst, self.scatter, self.drift = self.worst * by, self.scatter * by, self.drift * by

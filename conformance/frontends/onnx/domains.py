@@ -1,4 +1,4 @@
-"""ONNX's other domains, such as ai.onnx.ml, whose nodes come with neither their defaults nor their version."""
+"""ONNX's other domains, such as ai.onnx.ml, whose nodes come without their defaults and version."""
 
 import functools
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def _declared(name: str, kind: str) -> dict[str, Any]:
 
 
 def listed(node: Node, *names: str) -> Array:
-    """The first of these attributes that it has, be that numbers, strings or a tensor. It is empty if none."""
+    """The first of these attributes that it has: numbers, strings or a tensor. Empty if it has none."""
     found = next((node.attrs[name] for name in names if name in node.attrs), [])
     if isinstance(found, onnx.TensorProto):
         return numpy_helper.to_array(found).ravel()

@@ -48,6 +48,7 @@ class OneNode:
         types = (helper.np_dtype_to_tensor_dtype(self.truth.dtype(at)) for at in itertools.count())
         outputs = [helper.make_tensor_value_info(name, next(types), None) for name in self.names]
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        imports.append(helper.make_opsetid("ai.onnx.ml", 5 if self.opset > 20 else 3))
         graph = helper.make_graph([self.proto], "one", inputs, outputs)
         return helper.make_model(graph, opset_imports=imports, ir_version=10)
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -20,6 +21,11 @@ def _by_its_body(kind: str, node: Node) -> tuple[Any, ...]:
     schema = onnx.defs.get_schema(kind, node.opset)
     for name in sorted(node.attrs.keys() - schema.attributes.keys()):
         raise ValueError(f"{kind} has no {name}")
+    if isinstance(node[0], np.ndarray) and kind == "Shrink":
+        is_whole = all(each % 1 == 0 for each in node.attrs.values())
+        domain.require(
+            is_whole, "its text and its function differ on a fraction beside whole numbers"
+        )
     attributes = {
         name: helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value)
         for name, value in node.attrs.items()

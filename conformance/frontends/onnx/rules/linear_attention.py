@@ -12,13 +12,18 @@ from reference.uncatalogued.linear_attention import linear_attention
 _UPDATES = ("linear", "gated", "delta", "gated_delta")
 
 
-def _linear_attention(node: Node) -> tuple[Tracked, Tracked]:
+def _linear_attention(node: Node) -> tuple[Tracked, ...]:
     attrs, past = node.attrs, node[3]
     update = domain.one_of("update_rule", attrs["update_rule"], *_UPDATES)
     heads = attrs.get("v_num_heads") or attrs["kv_num_heads"]
     q = _by_head("query", node[0], attrs["q_num_heads"])
     k, v = _by_head("key", node[1], attrs["kv_num_heads"]), _by_head("value", node[2], heads)
-    domain.require(heads == k.shape[2], "its keys and values have different numbers of heads")
+    if attrs.get("v_num_heads"):
+        shares = q.shape[2] == k.shape[2] and heads % k.shape[2] == 0
+        domain.require(
+            shares, "v_num_heads must be a multiple of equal q_num_heads and kv_num_heads"
+        )
+        q, k = (x[:, :, np.arange(heads) * x.shape[2] // heads] for x in (q, k))
     tokens, count, queries, width = q.shape
     domain.require(queries % heads == 0, "q_num_heads must be a multiple of kv_num_heads")
     domain.has_shape("key, by token and head,", k, (tokens, count, heads, width))
@@ -32,14 +37,16 @@ def _linear_attention(node: Node) -> tuple[Tracked, Tracked]:
     beta = node[5] and _gate("beta", node[5], 1 if node[5].shape[-1] == 1 else heads, k, (1,))
     # The state may be wider than the other inputs, and then the steps are too.
     p = max(node.p, state.p, key=lambda each: each.storage.digits)
-    found, present = linear_attention.formula(
+    found, *states = linear_attention.formula(
         p,
         *(q.reshape(tokens, count, heads, queries // heads, width), k, v, state, decay, beta),
         scale=attrs["scale"] or 1 / math.sqrt(width),
         chunk=max(attrs["chunk_size"], 1),
+        every_state=node.outputs > 2,
     )
     found = found.reshape(tokens, count, queries * v.shape[-1]).moved(_swapped)
-    return read(node.p, "output", found), read(state.p, "present_state", present)
+    states[1:] = [each.moved(_swapped) for each in states[1:]]
+    return read(node.p, "output", found), *(read(state.p, "state", each) for each in states)
 
 
 def _swapped(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""ONNX's optimisers. After the rate and the step, their inputs are all the tensors, then all their gradients, and so on."""
+"""ONNX's optimisers. They take a rate, a step, all the tensors, then all their gradients, and so on."""
 
 from collections.abc import Callable
 

@@ -29,6 +29,7 @@ _NEAREST: dict[tuple[Any, ...], str] = {
 }
 _SMOOTH = {("linear", 3): "linear", ("linear", 4): "bilinear", ("linear", 5): "trilinear"}
 _SMOOTH |= {("cubic", 4): "bicubic"}
+_FIXED_POINT = 2.0**-10  # Kernels on bytes cut the weights of each of two axes to 10 bits or more.
 
 
 def _resize(node: Node) -> Output | OpCall:
@@ -126,7 +127,11 @@ def _of_whole_numbers(node: Node) -> Bounded:
     is_plain = is_nearest or not node.attrs.get("antialias")
     domain.require(is_plain, "runtimes round whole numbers between the passes of its filter")
     reals = replace(node, p=p, inputs=[Tracked.exact(p, x), *node.inputs[1:]])
-    return cut_either_way(reals.evaluated(_resize(reals)), x.dtype)
+    found: Tracked = reals.evaluated(_resize(reals))
+    if x.itemsize == 1 and not is_nearest:
+        span = np.ptp(x.astype(np.int64)) if x.size else 0
+        found = found.within(2 * _FIXED_POINT * span, 1)
+    return cut_either_way(found, x.dtype)
 
 
 def _as_interpolate(node: Node, scales: Any, sizes: Any) -> OpCall | None:
