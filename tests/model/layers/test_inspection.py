@@ -115,8 +115,8 @@ def test_a_wrong_length_before_a_node_that_is_not_judged_is_wrong(check, plant):
 @pytest.mark.parametrize(
     "body",
     [
-        "b = LRN<size = 3>(x) [first] a = Tanh(b) [last] y = Neg(a)",
-        "[first] a = Tanh(x) [last] b = Neg(a) y = LRN<size = 3>(b)",
+        "b = com.microsoft.SampleOp(x) [first] a = Tanh(b) [last] y = Neg(a)",
+        "[first] a = Tanh(x) [last] b = Neg(a) y = com.microsoft.SampleOp(b)",
     ],
     ids=["after", "before"],
 )
@@ -128,8 +128,8 @@ def test_a_node_that_is_not_judged_excuses_no_fusion(body, fault, check, fusing)
 
 @pytest.mark.parametrize(("fault", "expected"), [("negated", 1), ("0.1% off", 4)])
 def test_a_fusion_with_a_trusted_node_is_not_ok(fault, expected, check, fusing):
-    proto = model(SAME_SHAPE, "b = Tanh(x) [first] a = LRN<size = 3>(b) [last] y = Neg(a)")
-    status, output, _ = check(proto, fusing(fault), "--accept-unjudged=LRN", x=IMAGE)
+    proto = model(SAME_SHAPE, "b = Tanh(x) [first] a = com.microsoft.SampleOp(b) [last] y = Neg(a)")
+    status, output, _ = check(proto, fusing(fault), "--accept-unjudged=SampleOp", x=IMAGE)
     assert status == expected, output
 
 

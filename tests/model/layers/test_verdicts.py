@@ -158,9 +158,8 @@ BRANCHES = """
             "DynamicQuantizeLinear is quantized",
             1,
         ),
-        ("[odd] b = Hardmax(a)", "no op of the catalogue is Hardmax", 1),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(
     middle, why, count, check, plant
