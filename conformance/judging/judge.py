@@ -157,7 +157,8 @@ def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:
             found.append(
                 Divergence("dtype", f"{actual.dtype} instead of {truth.dtype(output)}", output)
             )
-        if not (is_float(actual.dtype) or actual.dtype.kind in "iub"):
+        is_label = isinstance(answer, Discrete) and answer.value.dtype.hasobject
+        if not (is_float(actual.dtype) or actual.dtype.kind in "iub" or is_label):
             continue
         if isinstance(answer, Discrete):
             found += _discrete(truth, output, answer, actual)
