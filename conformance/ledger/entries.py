@@ -35,7 +35,12 @@ SEEN = Path(__file__).parent / "seen.toml"
 COMPONENTS = (
     "pytorch torchvision inductor dynamo torchscript exporters onnx onnxruntime tvm openvino"
 )
-NODE_INPUTS = ("input", "second", "third")  # What conditions call the first inputs of a node.
+NODE_INPUTS = (
+    "input",
+    "second",
+    "third",
+    "fourth",
+)  # What conditions call the first inputs of a node.
 Stage = Literal["export", "load", "compile", "run"]
 Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
 

@@ -21,6 +21,7 @@ from conformance.judging.judge import Truth
 from conformance.ledger.entries import NODE_INPUTS, Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.subgraph import case_of
+from conformance.model.layers import qdq
 from conformance.model.layers.cases import cases_of
 from conformance.model.layers.grouping import Layer, taken_apart
 from conformance.model.layers.running import LayerRun, Runner
@@ -99,7 +100,8 @@ def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array], place:
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:
     """The entries of this runtime's fusions whose witness is made of such nodes."""
-    backend, own = _direct(runner.backend), _kinds(layer.named(runner.model))
+    backend, nodes = _direct(runner.backend), [runner.model.graph.nodes[at] for at in layer.nodes]
+    own = _kinds([*layer.named(runner.model), *(n for n in nodes if n.op_type == qdq.DEQUANTIZE)])
 
     def nodes_of(entry: Entry) -> Sequence[onnx.NodeProto]:
         program = Program(entry.witness_case().variant(), backend.at(entry.witness.opset))
@@ -116,4 +118,5 @@ def _direct(backend: Backend) -> Backend:
 
 def _kinds(nodes: Sequence[onnx.NodeProto]) -> set[str]:
     """A scale and a bias are optional."""
-    return {node.op_type for node in nodes if not exact.only_moves(node)} - {"Mul", "Add"}
+    computing = {node.op_type for node in nodes if not exact.only_moves(node)}
+    return computing - {"Mul", "Add", qdq.QUANTIZE}

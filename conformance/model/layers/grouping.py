@@ -48,15 +48,14 @@ class Layer:
 
 
 def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value: bool) -> set[str]:
-    """The `survivors` of the runtime's fusions, or if it cannot tell, all that lies outside QDQ groups.
+    """The `survivors` of the runtime's fusions, or all if it cannot tell, but none inside a QDQ group.
 
     A node that has no reference stands alone, so that its neighbours are judged.
     Shapes and weights that are only moved stay unseen, since an importer needs them as constants.
     What no node takes is always exposed. Strings and narrow numbers are, if it takes `any_value`.
     """
     graph, found = model.graph, set(model.graph.outputs) & model.graph.writers.keys()
-    if survivors is None:
-        survivors = graph.writers.keys() - qdq.inside_groups(model)
+    survivors = set(graph.writers if survivors is None else survivors) - qdq.inside_groups(model)
     alone = (at for at, node in enumerate(graph.nodes) if unknown(node, graph.opset))
     ends = (name for at in alone for name in (*graph.reads[at], *graph.nodes[at].output))
     survivors = {*survivors, *ends, *qdq.codes(graph)}

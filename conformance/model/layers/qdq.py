@@ -15,6 +15,11 @@ from reference.numerics import Array
 
 AROUND = QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _FOLDED_INTO_QUANTIZE = ("Relu", "Clip")
+_FUSED = (
+    "Conv", "ConvTranspose", "MatMul", "Gemm", "Add", "Sub", "Mul", "Concat", "Where", "Softmax",
+    "Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool", "MaxPool", "Resize", "Reshape",
+    "Transpose", *_FOLDED_INTO_QUANTIZE,
+)  # fmt: skip
 
 
 def _writer(graph: Graph, name: str, *kinds: str) -> onnx.NodeProto | None:
@@ -51,13 +56,15 @@ def _is_pair(graph: Graph, quantize: onnx.NodeProto) -> bool:
 
 
 def inside_groups(model: ModelWithInputs) -> set[str]:
-    """The reals that a fusion of every group would remove."""
+    """The reals that a fusion of every group would remove. An optimiser also changes the weights of a
+    group that it then leaves unfused.
+    """
     graph, found = model.graph, set[str]()
     for node in (each for each in graph.nodes if each.op_type == QUANTIZE):
         inner = [node.input[0]]
         if activation := _writer(graph, inner[0], *_FOLDED_INTO_QUANTIZE):
             inner += [name for name in activation.input[:1] if not _writer(graph, name, DEQUANTIZE)]
-        if not all(name in graph.writers and _only_reader(graph, name) for name in inner):
+        if not all(_writer(graph, name, *_FUSED) and _only_reader(graph, name) for name in inner):
             continue
         taken = [name for name in graph.reads[graph.writers[inner[-1]]] if model.is_real(name)]
         dequantized = [name for name in taken if _writer(graph, name, DEQUANTIZE)]

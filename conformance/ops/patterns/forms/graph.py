@@ -4,6 +4,8 @@ import numpy as np
 
 from conformance.core.outcome import Declined
 from conformance.ops.forms.onnx_builder import Value
+from reference.numerics import Array
+from reference.patterns import qdq_pattern as qdq
 from reference.patterns.attention_pattern import DEPTH, HEADS, weights_of
 from reference.patterns.constants import table
 from reference.patterns.gelu_pattern import constant_of
@@ -26,6 +28,11 @@ class _Steps:
     def outputs(self, miss: str, found: Value, inner: Value) -> list[Value]:
         """A second use is by a node, since runtimes look out for the graph's own outputs."""
         return [found, self.used(inner)] if miss == "used twice" else [found]
+
+    def clipped(self, x: Value) -> Value:
+        return (
+            self("Clip", x, min=-1.0, max=2.0) if self.graph.opset < 11 else self("Clip", x, -1, 2)
+        )
 
     def used(self, value: Value) -> Value:
         return self("Neg", self("Neg", value))
@@ -119,9 +126,6 @@ def conv_pattern(input: Value, then: str, miss: str) -> list[Value]:
             return do("Pad", x, pads=[0, 0, 1, 1] * 2, value=float(fill))
         return do("Pad", x, do.graph.constant([0, 0, 1, 1] * 2), fill)
 
-    def clipped(x: Value) -> Value:
-        return do("Clip", x, min=-1.0, max=2.0) if do.graph.opset < 11 else do("Clip", x, -1, 2)
-
     x, sides = (padded(input, miss != "padded"), 0) if "padded" in miss else (input, 1)
     y = do("Conv", x, table(8, 8, 3, 3), table(8, start=3), pads=[sides] * 4)
     numbers = table(8, start=5) if miss == "along the width" else table(8, 1, 1, start=5)
@@ -131,7 +135,7 @@ def conv_pattern(input: Value, then: str, miss: str) -> list[Value]:
             "BatchNormalization", y, weight, bias, mean, np.abs(variance), epsilon=2.0**-7
         ),
         "relu": lambda: do("Relu", y),
-        "relu and clip": lambda: clipped(do("Relu", y)),
+        "relu and clip": lambda: do.clipped(do("Relu", y)),
         "hard sigmoid": lambda: do("HardSigmoid", y, alpha=0.25, beta=0.375),
         "scale": lambda: do("Mul", y, numbers),
         "bias": lambda: do("Add", y, numbers),
@@ -153,3 +157,40 @@ def matmul_pattern(input: Value, other: Value, scaled: str, miss: str) -> list[V
         do("Div", scale, before) if miss == "over the product" else do("Div", before, scale),
         before,
     )
+
+
+def qdq_pattern(input: Value, inner: str, codes: str) -> list[Value]:
+    do, g = _Steps(input), input.graph
+
+    def through_codes(x: Value, step: object, zero: Array) -> Value:
+        point = g.constant(zero, codes)
+        return do("DequantizeLinear", do("QuantizeLinear", x, step, point), step, point)
+
+    def weights(values: Array) -> Value:
+        return do(
+            "DequantizeLinear", g.constant(values, "int8"), qdq.WEIGHT_STEP, g.constant(0, "int8")
+        )
+
+    def given() -> Value:
+        return through_codes(input, qdq.STEP, qdq.ZEROS[codes])
+
+    def other() -> Value:
+        return through_codes(do("Neg", input), qdq.OTHER_STEP, qdq.ZEROS[codes])
+
+    if inner == qdq.WEIGHTS_ONLY:
+        return [do("MatMul", input, weights(qdq.CODES))]
+    steps = {
+        "conv": lambda: do("Conv", given(), weights(qdq.FILTERS), qdq.BIAS),
+        "conv of real weights": lambda: do("Conv", given(), qdq.REAL_FILTERS),
+        "matmul": lambda: do("MatMul", given(), weights(qdq.CODES)),
+        "add": lambda: do("Add", given(), other()),
+        "mul": lambda: do("Mul", given(), other()),
+        "softmax": lambda: do("Softmax", given(), axis=3),
+        "sigmoid": lambda: do("Sigmoid", given()),
+        "leaky relu": lambda: do("LeakyRelu", given(), alpha=0.25),
+        "clip": lambda: do.clipped(given()),
+        "average pool": lambda: do("AveragePool", given(), kernel_shape=[1, 3]),
+        "max pool": lambda: do("MaxPool", given(), kernel_shape=[1, 3]),
+        "nothing": given,
+    }
+    return [through_codes(steps[inner](), qdq.result_step(inner), qdq.result_zero(inner, codes))]

@@ -9,7 +9,13 @@ from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.rules.quantized import conversions, linear_ops, products, weights
 from reference.numerics import Tracked
 from reference.numerics.arithmetic import add, multiply
-from reference.shared.quantization import Dequantized, Quantized, as_a_term, is_rounded_once
+from reference.shared.quantization import (
+    Dequantized,
+    Quantized,
+    as_a_term,
+    before_a_bias,
+    is_rounded_once,
+)
 
 ON_CODES = {*conversions.RULES, *linear_ops.RULES, *products.RULES}
 # These may be given codes that rounding leaves open, and need no real input.
@@ -22,11 +28,23 @@ def as_it_may_be_fused(kind: str, rule: Rule, node: Node) -> Any:
     if kind == "Add" and all(isinstance(each, Dequantized) for each in node.inputs):
         node = replace(node, inputs=[*map(as_a_term, node.inputs)])
     elif kind in _PRODUCTS and isinstance(node[1], Dequantized):
-        if node.p.integer_kernel and isinstance(node[0], Dequantized):
-            return _on_codes(kind, node)
-        if node.p.storage is node.p.accumulator:
-            return _with_rounded_operands(rule, node)
+        return _product(kind, rule, node)
     return node.evaluated(rule(node))
+
+
+def _product(kind: str, rule: Rule, node: Node) -> Tracked:
+    is_of_codes = isinstance(node[0], Dequantized)
+    if node.p.integer_kernel and is_of_codes:
+        found = _on_codes(kind, node)
+    elif node.p.storage is node.p.accumulator:
+        found = _with_rounded_operands(rule, node)
+    else:
+        found = node.evaluated(rule(node))
+    if not is_of_codes or isinstance(node[2], Dequantized):
+        return found
+    # Without a bias of its own, it may take in a later Add's.
+    wider = before_a_bias(found, node[0], node[1])
+    return wider if node[2] else wider.but(stated=found.bounded)
 
 
 def _with_rounded_operands(rule: Rule, node: Node) -> Tracked:
