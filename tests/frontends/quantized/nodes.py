@@ -75,6 +75,8 @@ def conversions(rng):
     for dtype, (shape, attrs), saturate in itertools.product(FLOAT8, layouts, (1, 0)):
         x = (rng.normal(size=(6, 40)) * 10 ** rng.uniform(-6, 4, (6, 40))).astype(F32)
         scale, zero = scales(rng, *shape), np.zeros(shape, dtype)
+        # onnxruntime is wrong just past the range, which a test of its own shows.
+        x = x if saturate else np.where(np.abs(x) > 4, x * 1e6, x).astype(F32)
         yield own("QuantizeLinear", x, scale, zero, saturate=saturate, **attrs)
         yield own("DequantizeLinear", x.clip(-200, 200).astype(dtype), scale, zero, **attrs)
         yield own(

@@ -1,0 +1,142 @@
+"""Quantized models: each group is judged as the runtime fuses it, and a fault names its node."""
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+
+from conformance.backends.onnx.ort import survivors
+from conformance.model.graph.reading import graph_of
+from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers import parts
+from conformance.model.layers.grouping import exposed, layers_between
+from reports.format.setup import ON_CPU
+from tests.frontends.fused.nodes import pinned
+from tests.helpers import ROOT, settings
+from tests.small_models import checker, encoder, model, wrong
+
+pytestmark = [pytest.mark.slow, pinned]
+
+PLANTED = f"--backend={ROOT}/benchmarks/planted.py"
+RNG = np.random.default_rng(0)
+IMAGE = RNG.normal(size=(2, 8, 9, 9)).astype(np.float32)
+FILTERS = RNG.integers(-64, 64, (8, 8, 3, 3)).astype(np.int8)
+IDS = RNG.integers(0, 50, (2, 24))
+SIGNATURE = "(float[2, 8, 9, 9] x) => (float[2, 8, ?, ?] y)"
+
+
+@pytest.fixture
+def check(command, tmp_path):
+    return checker(command, tmp_path)
+
+
+def through_codes(name, result, step="step"):
+    return f"""
+        [quantize_{name}] {name}_codes = QuantizeLinear({name}, {step}, zero)
+        [dequantize_{name}] {result} = DequantizeLinear({name}_codes, {step}, zero)
+    """
+
+
+def two_convolutions(dtype=np.int8, filters=FILTERS):
+    body = f"""
+        w = DequantizeLinear<axis = 0>(filters, steps) v = DequantizeLinear<axis = 0>(filters, steps)
+        {through_codes("x", "a")} [first] b = Conv(a, w, bias) c = Relu(b)
+        {through_codes("c", "d")} [second] e = Conv(d, v) {through_codes("e", "y")}
+    """
+    weights = {
+        "filters": filters,
+        "steps": np.linspace(1e-3, 4e-3, 8),
+        "bias": np.linspace(-1, 1, 8),
+    }
+    return model(SIGNATURE, body, step=0.031, zero=dtype(np.iinfo(dtype).min + 120), **weights)
+
+
+@pytest.mark.parametrize("backend", ["--backend=ort", PLANTED])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_groups_are_sound_and_give_the_bits_of_the_deployed_model(dtype, backend, check):
+    status, output, found = check(two_convolutions(dtype), backend, x=IMAGE)
+    assert (status, found["layers"]["unjudged"]) == (0, 0), output
+    assert "gives the same bits" in output
+
+
+def test_a_part_is_fused_as_the_whole_model_is():
+    """Its reals are gone in both, though onnxruntime on x86 fuses int8 only after making it uint8."""
+    content = two_convolutions().SerializeToString()
+    given = ModelWithInputs(graph_of(content), {"x": IMAGE})
+    layers = layers_between(given.graph, exposed(given, survivors(content, ON_CPU), True))
+    assert [name for layer in layers for name in layer.outputs] == [
+        "x_codes",
+        "c_codes",
+        "e_codes",
+        "y",
+    ]
+    part = parts.model_of(given, layers, given.inputs, True)
+    assert {"b", "e"} & survivors(part, ON_CPU) == {"b", "e"} & survivors(content, ON_CPU)
+
+
+@pytest.mark.parametrize("name", ["first", "second"])
+def test_a_fault_in_a_group_names_its_node_alone(name, check, plant):
+    plant(**{name: "0.1% off"})
+    assert wrong(check(two_convolutions(), PLANTED, x=IMAGE)[2]) == [[name]]
+
+
+def test_a_dynamically_quantized_encoder_is_judged_whole(check, plant, tmp_path):
+    quantization.quantize_dynamic(encoder(2), tmp_path / "int8.onnx", reduce_range=True)
+    proto = onnx.load(tmp_path / "int8.onnx")
+    status, output, found = check(proto, ids=IDS)
+    assert (status, found["layers"]["unjudged"]) == (0, 0), output
+    plant(up_1_quant="one less")
+    assert wrong(check(proto, PLANTED, ids=IDS)[2]) == [["up_1_quant"]]
+
+
+def test_a_product_that_saturates_in_a_group_is_matched_to_its_entry(check):
+    if all(entry.id != "ort-int8-product-saturates" for entry in settings().ledger().entries):
+        pytest.skip("this processor's products do not saturate")
+    found = check(two_convolutions(filters=FILTERS * np.int8(2)), x=IMAGE)[2]
+    assert [(each["nodes"][0], each["entry"]) for each in found["wrong_layers"]] == [
+        (name, "ort-int8-product-saturates") for name in ("first", "second")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "entry"),
+    [
+        (
+            f"{through_codes('x', 'a')} b = Softmax(a) {through_codes('b', 'y', 'fine')}",
+            "ort-quantized-softmax-floors-its-scale",
+        ),
+        (
+            f"{through_codes('x', 'a')} b = Conv(a, reals) {through_codes('b', 'y')}",
+            "ort-quantizes-real-weights",
+        ),
+        (through_codes("x", "a") + through_codes("a", "y", "fine"), "ort-merges-two-quantizations"),
+        ("w = DequantizeLinear(matrix, step) y = MatMul(x, w)", "ort-quantizes-real-inputs"),
+    ],
+    ids=lambda each: each if each.startswith("ort") else "",
+)
+def test_what_the_optimiser_changes_is_wrong_and_cites_its_entry(body, entry, check):
+    weights = {"reals": FILTERS / 400, "matrix": FILTERS.reshape(-1)[:81].reshape(9, 9)}
+    proto = model(SIGNATURE, body, step=0.031, fine=1 / 255, zero=np.uint8(0), **weights)
+    status, output, found = check(proto, x=IMAGE)
+    (layer,) = found["wrong_layers"]
+    assert (status, layer["at_fault"], layer["related"]) == (
+        1,
+        "onnxruntime's graph optimiser",
+        [entry],
+    ), output
+
+
+def test_codes_that_all_lie_on_ties_are_judged(check):
+    """As after adding 1 to an erf that was quantized with the same step."""
+    body = f"{through_codes('x', 'a')} b = Add(a, half) {through_codes('b', 'y')}"
+    proto = model(SIGNATURE, body, step=0.031, half=0.031 / 2, zero=np.uint8(128))
+    status, output, _ = check(proto, x=IMAGE)
+    assert status == 0, output
+
+
+def test_a_mask_of_the_lowest_number_is_judged(check):
+    body = "low = DequantizeLinear(least, step, zero) y = Mul(x, low)"
+    step = np.finfo(np.float32).max / np.float32(255)
+    proto = model(SIGNATURE, body, least=np.int8(-128), step=step, zero=np.int8(127))
+    status, output, _ = check(proto, x=(IMAGE > 2).astype(np.float32))
+    assert status == 0, output
