@@ -177,9 +177,7 @@ def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:
 
 def _mismatches(truth: Truth, outcome: Outcome) -> Iterator[Divergence]:
     for output, answer in enumerate(truth.answers):
-        if isinstance(answer, Discrete) and (
-            why := answer.mismatch([*map(widened, outcome.outputs)])
-        ):
+        if answer.mismatch and (why := answer.mismatch([*map(widened, outcome.outputs)])):
             yield Divergence("selection", why, output)
 
 

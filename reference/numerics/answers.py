@@ -36,6 +36,7 @@ class Bounded:
     dtype: str = ""
     unspecified: Array | bool = False
     ends: tuple[Array, Array] | None = None
+    mismatch: Callable[[Sequence[Array]], str | None] | None = None  # As a `Discrete` has.
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

@@ -1,5 +1,6 @@
 """Between reals and codes. A code stands for `(code − zero point)·scale`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -253,5 +254,17 @@ def dynamically_quantized(x: Tracked) -> tuple[DynamicCodes, Tracked, Bounded]:
     for other, point in zip(others, points[1:], strict=True):
         apart = np.abs((other.value - point) - (codes.value - points[0].astype(np.float64)))
         from_zero = replace(from_zero, bound=np.maximum(from_zero.bound, apart + other.bound))
-    fields = vars(codes) | {"alternatives": lambda: others}
+
+    def mismatch(outputs: Sequence[Array]) -> str | None:
+        if len(outputs) < 3:
+            return None
+        pairs = zip(points, (codes, *others), strict=True)
+        low, high = next(each.ends or () for point, each in pairs if point == outputs[-1])
+        fits = np.all((low <= outputs[0]) & (outputs[0] <= high))
+        return None if fits else f"the codes are not those of the zero point {outputs[-1]}"
+
+    fields = vars(codes) | {
+        "alternatives": lambda: others,
+        "mismatch": mismatch if others else None,
+    }
     return DynamicCodes(**fields, zero=zero, steps=from_zero), unknown(scale, is_flat), zero

@@ -93,9 +93,8 @@ def test_a_product_that_saturates_in_a_group_is_matched_to_its_entry(check):
     if all(entry.id != "ort-int8-product-saturates" for entry in settings().ledger().entries):
         pytest.skip("this processor's products do not saturate")
     found = check(two_convolutions(filters=FILTERS * np.int8(2)), x=IMAGE)[2]
-    assert [(each["nodes"][0], each["entry"]) for each in found["wrong_layers"]] == [
-        (name, "ort-int8-product-saturates") for name in ("first", "second")
-    ]
+    assert ["second"] in wrong(found)
+    assert {each["entry"] for each in found["wrong_layers"]} == {"ort-int8-product-saturates"}
 
 
 @pytest.mark.parametrize(
