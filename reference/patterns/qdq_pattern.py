@@ -23,7 +23,7 @@ from reference.shared.quantization import (
 )
 
 WIDTH, LIMITS = 8, (-1, 2)
-STEP, OTHER_STEP, WEIGHT_STEP = np.float32([0.0371, 0.0113, 1 / 211])
+STEP, OTHER_STEP, WEIGHT_STEP = np.float32(0.0371), np.float32(0.0113), np.float32(1 / 211)
 ZEROS: dict[str, Array] = {"int8": np.array(-3, np.int8), "uint8": np.array(117, np.uint8)}
 # No two weights add up to more than 128, so that no processor's products saturate.
 CODES = (64 * table(WIDTH, WIDTH)).astype(np.int8)

@@ -1,6 +1,6 @@
 """Between reals and codes. A code stands for `(code − zero point)·scale`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -248,23 +248,23 @@ def dynamically_quantized(x: Tracked) -> tuple[DynamicCodes, Tracked, Bounded]:
     scale = Tracked.exact(x.p, 1) if is_flat else divide(subtract(above, -below), 255)
     offset, steps = divide(below, scale), _steps(x, scale, grid_of(dtype), none)
     zero = on_the_grid(offset.value, offset.reach, dtype, none)
-    points = [values_of(zero), *(end for end in zero.ends or () if end != zero.value)]
-    codes, *others = (on_the_grid(*steps, dtype, each.astype(np.float64)) for each in points)
-    from_zero = codes
-    for other, point in zip(others, points[1:], strict=True):
-        apart = np.abs((other.value - point) - (codes.value - points[0].astype(np.float64)))
-        from_zero = replace(from_zero, bound=np.maximum(from_zero.bound, apart + other.bound))
+    points = dict.fromkeys(float(each) for each in (zero.value, *(zero.ends or ())))
+    by_point = {point: on_the_grid(*steps, dtype, np.asarray(point)) for point in points}
+    return _moving_with(zero, by_point), unknown(scale, is_flat), zero
+
+
+def _moving_with(zero: Bounded, by_point: Mapping[float, Bounded]) -> DynamicCodes:
+    """From the codes for each zero point that is right, the true one first."""
+    (own, codes), *others = by_point.items()
+    bound = codes.bound
+    for point, other in others:
+        bound = np.maximum(bound, np.abs(other.value - point - (codes.value - own)) + other.bound)
 
     def mismatch(outputs: Sequence[Array]) -> str | None:
-        if len(outputs) < 3:
+        if len(outputs) < 3 or not (ends := by_point[float(outputs[-1])].ends):
             return None
-        pairs = zip(points, (codes, *others), strict=True)
-        low, high = next(each.ends or () for point, each in pairs if point == outputs[-1])
-        fits = np.all((low <= outputs[0]) & (outputs[0] <= high))
+        fits = np.all((ends[0] <= outputs[0]) & (outputs[0] <= ends[1]))
         return None if fits else f"the codes are not those of the zero point {outputs[-1]}"
 
-    fields = vars(codes) | {
-        "alternatives": lambda: others,
-        "mismatch": mismatch if others else None,
-    }
-    return DynamicCodes(**fields, zero=zero, steps=from_zero), unknown(scale, is_flat), zero
+    found = replace(codes, alternatives=lambda: [each for _, each in others], mismatch=mismatch)
+    return DynamicCodes(**vars(found), zero=zero, steps=replace(codes, bound=bound))
