@@ -46,6 +46,7 @@ _COLUMNS = (
     "verdict",
     "wrong layers",
     "seconds",
+    "CPU seconds",
     "× float MiniLM",
     "peak GB",
     "file + largest layer, GB",
@@ -68,7 +69,7 @@ class Row:
         return self.timing.results.check.configurations[0]
 
     def cells(self, float_seconds: float | None) -> list[str]:
-        found, seconds, counts = self.found, self.timing.seconds, self.found.layers
+        found, seconds, counts = self.found, self.timing.cpu, self.found.layers
         share = found.coverage.judged / max(found.coverage.operations, 1)
         alone = sum(each.is_alone for each in self.findings)
         return [
@@ -77,7 +78,8 @@ class Row:
             f"{math.floor(share * 1000) / 10:g}%",
             layer_text.outcome(found),
             str(len(found.wrong_layers)),
-            f"{seconds:.0f}",
+            f"{self.timing.seconds:.1f}",
+            f"{seconds:.1f}",
             f"{seconds / float_seconds:.1f}" if float_seconds and "minilm" in self.name else "",
             f"{self.timing.together:.2f}",
             f"{self.needed:.2f}",
@@ -110,7 +112,7 @@ def _largest_layer(model: ModelWithInputs) -> int:
 
 
 def table(rows: Sequence[Row]) -> str:
-    float_seconds = next((row.timing.seconds for row in rows if row.name == "minilm"), None)
+    float_seconds = next((row.timing.cpu for row in rows if row.name == "minilm"), None)
     lines = [_COLUMNS, ["---"] * len(_COLUMNS), *(row.cells(float_seconds) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
