@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,8 @@ def told(timing: Timing) -> str:
             f"wrong: {layer_text.title(x)}. {layer_text.effect(x)} Entry: {x.entry or 'none'}"
             for x in each.wrong_layers
         ]
-        lines += [f"notes: {len(each.noted_layers)}"] * bool(each.noted_layers)
+        notes = Counter(f"{x.kind}. Entry: {x.entry or 'none'}" for x in each.noted_layers)
+        lines += [f"notes: {count} of {kind}" for kind, count in notes.items()]
         lines += [f"not judged: {len(nodes)}, {why}" for why, nodes in layer_text.unjudged(each)]
         lines += [f"not checked: {why}" for why in each.gaps]
         lines += [*layer_text.findings(each), *layer_text.simulation(each)]

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import platformdirs
 
 from benchmarks.shipped import faults, minilm, resnet, smollm, speech
-from benchmarks.shipped.tools import inputs_of, made
+from benchmarks.shipped.tools import inputs_of, made, outputs
 from benchmarks.timing import Timing, measured, told
 from conformance.model.graph.reading import read_model
 from conformance.model.graph.with_inputs import ModelWithInputs
@@ -104,11 +105,24 @@ def row_of(file: Path, planting: str, generated: bool) -> Row:
 def _largest_layer(model: ModelWithInputs) -> int:
     """In elements, of what a node takes and gives. Packed weights count as they are unpacked."""
     graph = model.graph
-    sizes = model.sizes | {name: math.prod(each.dims) for name, each in graph.weights.items()}
+    sizes = _sizes(model) | {name: math.prod(each.dims) for name, each in graph.weights.items()}
     for node in graph.nodes:
         if node.op_type == "MatMulNBits":
             sizes[node.input[1]] = math.prod(a.i for a in node.attribute if a.name in ("K", "N"))
     return max(sum(sizes.get(name, 0) for name in {*n.input, *n.output}) for n in graph.nodes)
+
+
+def _sizes(model: ModelWithInputs) -> dict[str, int]:
+    """As onnxruntime finds them, since ONNX cannot infer a shape that depends on values."""
+    import onnxruntime
+
+    proto = onnx.load(model.graph.path)
+    inner = model.graph.writers.keys() - set(model.graph.outputs)
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    found = outputs(onnxruntime.InferenceSession(proto.SerializeToString(), options), model.inputs)
+    return {name: np.size(array) for name, array in {**model.inputs, **found}.items()}
 
 
 def table(rows: Sequence[Row]) -> str:
