@@ -72,7 +72,8 @@ def cut_either_way(x: Tracked, dtype: np.dtype[Any]) -> Bounded:
     is_outside = (x.value + x.reach >= most + 1) | (x.value - x.reach <= least - 1)
     bound = np.where(is_outside, np.inf, np.where(high - low > 2, high - low, 0))
     others = [Bounded.exact(each.astype(dtype)) for each in (low, high)]
-    return Bounded(nearest.astype(dtype), x.size, bound, alternatives=lambda: others)
+    leeway = "it may be rounded or cut" if np.any(low != high) else ""
+    return Bounded(nearest.astype(dtype), x.size, bound, alternatives=lambda: others, leeway=leeway)
 
 
 def progression(

@@ -144,7 +144,7 @@ def _plain(attribute: onnx.AttributeProto) -> Any:
 
 def _picked_codes(rule: Rule, node: Node) -> list[Bounded]:
     """Whole numbers that rounding leaves open stay so."""
-    codes, others = node[0], [*map(_settled, node.inputs[1:])]
+    codes, others = _settled(node[0], may_be_open=True), [*map(_settled, node.inputs[1:])]
     values, bounds = (
         exact.applied(rule, replace(node, inputs=[each, *others]))
         for each in (codes.value, np.broadcast_to(codes.bound, codes.value.shape))
@@ -154,10 +154,11 @@ def _picked_codes(rule: Rule, node: Node) -> list[Bounded]:
 
 def _settled(value: Value | None, may_be_open: bool = False) -> Any:
     """Whole numbers and truth values go on only if rounding leaves no choice."""
-    if isinstance(value, Bounded) and may_be_open:
-        return value
-    if isinstance(value, Bounded) and not np.any(value.bound):
-        return np.asarray(value.value)
+    if isinstance(value, Bounded) and not value.leeway:
+        if may_be_open:
+            return value
+        if not np.any(value.bound):
+            return np.asarray(value.value)
     is_open = isinstance(value, Discrete | Bounded)
     domain.require(not is_open, "it takes a result that has several right answers")
     return value

@@ -178,7 +178,7 @@ def _center_crop_pad(node: Node) -> Array:
         if size <= len(old):
             new = old[half : half + size]
         else:
-            new = np.zeros((size, *old.shape[1:]), x.dtype)
+            new = np.full((size, *old.shape[1:]), "" if x.dtype.hasobject else 0, x.dtype)
             new[half : half + len(old)] = old
         x = np.moveaxis(new, 0, axis)
     return x

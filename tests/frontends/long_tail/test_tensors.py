@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from benchmarks.onnx_cases import unjudged_types
+from conformance.frontends.onnx.evaluation import evaluated
 from conformance.frontends.onnx.rules import RULES
 from conformance.frontends.onnx.rules.bodies import BY_THEIR_BODIES
 from tests.frontends.fused.nodes import normal, pinned
@@ -126,6 +127,15 @@ def test_resized_bytes_may_be_rounded_either_way_and_no_further(sizes):
     assert one.symptoms([found + 2])
     exact = node("Resize", BYTES, None, None, [2, 4, 18, 16])
     assert [bool(exact.symptoms([exact.run()[0] + by])) for by in (0, 1)] == [False, True]
+
+
+def test_no_later_node_takes_one_rounding_of_resized_bytes_for_the_only_one():
+    one, flip = (
+        node("Resize", BYTES, None, None, [2, 4, 13, 5], mode="linear"),
+        onnx.helper.make_node("Transpose", ["y"], ["z"]),
+    )
+    with pytest.raises(ValueError, match="several right answers"):
+        evaluated([one.proto, flip], one.opset, one.given)
 
 
 def test_a_chain_of_products_may_be_taken_in_any_order():
