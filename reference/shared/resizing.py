@@ -15,8 +15,8 @@ def nearest(
     """`step` takes a position to its pixel. Only a `ratio` that is a power of two leaves no doubt, and
     then only if the positions may not `slip` any further.
     """
-    drift = 0 if np.frexp(ratio)[0] in (0, 0.5) and x.p.storage.holds(at).all() else _drift(x, at)
-    drift = drift + slip
+    is_exact = np.frexp(ratio)[0] in (0, 0.5) and x.p.storage.holds(at).all()
+    drift = slip if is_exact else slip + _drift(x, at)
     true, *others = (
         np.clip(step(at + by * drift), 0, x.shape[axis] - 1).astype(np.int64) for by in (0, -1, 1)
     )

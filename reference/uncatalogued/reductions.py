@@ -10,9 +10,10 @@ from reference.numerics import Array, Definition, Precision, Tracked, domain
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import Values, narrowed, read, wide
 from reference.numerics.normalising import moments
+from reference.numerics.quick import in_shape
 from reference.numerics.selections import compare, place_of_largest
 from reference.numerics.sums import product, running_product
-from reference.numerics.tracked import LIKELY_SHARE
+from reference.numerics.tracked import LIKELY_SHARE, unrounded
 from reference.shared.norms import length
 from reference.shared.rows import in_float32, not_empty, reduced, scanned
 
@@ -25,6 +26,26 @@ def prod(p: Precision, input: Values, *, dim: Any = None, keepdim: bool = False)
 @Definition
 def cumprod(p: Precision, input: Values, *, dim: int) -> Tracked:
     return scanned(running_product, read(p, "input", input), dim)
+
+
+@Definition
+def logcumsumexp(p: Precision, input: Values, *, dim: int) -> Tracked:
+    """Bound: each step of a running `logaddexp` rounds its result, and takes two functions for what it
+    gains. No step enlarges an earlier error. A sum of shifted exponentials rounds once for each term.
+    """
+
+    def step(rows: Tracked) -> Tracked:
+        value, fine = np.logaddexp.accumulate(rows.value, -1), rows.p
+        radius, likely = (
+            np.maximum.accumulate(in_shape(each, rows.shape), -1)
+            for each in (rows.radius, rows.likely)
+        )
+        found = unrounded(value, radius, likely, [rows])
+        gains = np.fmin(np.abs(np.diff(value, prepend=-np.inf)), 1)
+        own = fine.u * (found.size + 1) + fine.error(2, functions=2) * gains
+        return found.within(np.cumsum(own, -1))
+
+    return scanned(in_float32(step, p), read(p, "input", input), dim)
 
 
 @Definition

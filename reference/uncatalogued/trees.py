@@ -64,7 +64,7 @@ class Forest:
         for number, test in enumerate(_TESTS):
             found |= (tests == number) & test(values, self.thresholds[at])
         for branch in np.unique(at[tests == MEMBER]):
-            own = self.members[np.count_nonzero(self.tests[:branch] == MEMBER)]
+            own = self.members[int(np.count_nonzero(self.tests[:branch] == MEMBER))]
             found[at == branch] = np.isin(values[at == branch], own)
         return np.where(np.isnan(values), self.nan_is_true[at], found)
 

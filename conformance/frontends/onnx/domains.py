@@ -40,7 +40,7 @@ def _declared(name: str, kind: str) -> dict[str, Any]:
 
 def listed(node: Node, *names: str) -> Array:
     """The first of these attributes that it has: numbers, strings or a tensor. Empty if it has none."""
-    found = next((node.attrs[name] for name in names if name in node.attrs), [])
+    found: Any = next((node.attrs[name] for name in names if name in node.attrs), [])
     if isinstance(found, onnx.TensorProto):
         return numpy_helper.to_array(found).ravel()
     if found and isinstance(found[0], bytes):

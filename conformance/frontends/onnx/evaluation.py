@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from conformance.core.dtypes import FLOATS
 from conformance.core.values import is_narrow, ordinary
-from conformance.frontends.onnx import exact, moves
+from conformance.frontends.onnx import bodies, exact, moves
 from conformance.frontends.onnx.node import Node, OfAnyType, Rule
 from conformance.frontends.onnx.protos import dtype_of, subgraphs, type_of
 from conformance.frontends.onnx.rules import RULES
@@ -88,12 +88,26 @@ def outputs_of(
     node = with_reals_held(replace(node, inputs=inputs))
     if rule:
         return exact.carried(rule, node, kind)
+    if kind not in RULES and kind in bodies.FUNCTIONS:
+        return _by_its_steps(bodies.steps_of(kind, node), node)
     domain.require(kind in RULES, f"no op of the catalogue is {kind} of reals")
     if not isinstance(RULES[kind], OfAnyType):
         domain.require(all(each.kind != "O" for each in dtypes), f"it is a {kind} of strings")
         if not (any(isinstance(x, Tracked) for x in node.inputs) or kind in _OF_WHOLE_NUMBERS_TOO):
             raise ValueError(f"it is a {kind} of {dtypes[0]}")
     return each_of(as_it_may_be_fused(kind, RULES[kind], node))
+
+
+def _by_its_steps(body: onnx.FunctionProto, node: Node) -> list[Value]:
+    """Its branches are chosen by shapes and attributes, so one that computes can be followed too."""
+    opset = next(each.version for each in body.opset_import if not each.domain)
+    values = dict(zip(body.input, node.inputs, strict=False))
+    for step in body.node:
+        if type_of(step) == "If":
+            values.update(zip(step.output, _branch_taken(step, opset, values), strict=True))
+        else:
+            values = evaluated([step], opset, values, node.p)
+    return [values[name] for name in body.output[: node.outputs]]
 
 
 def with_reals_held(node: Node) -> Node:
@@ -116,6 +130,8 @@ def unknown(node: onnx.NodeProto, opset: int) -> str:
     kind = type_of(node)
     if kind == node.op_type and not (onnx.defs.has(kind, opset) or kind in _EARLY_NORMS):
         return f"opset {opset} has no {kind}"
+    if kind in bodies.FUNCTIONS:
+        return ""
     if kind in RULES or exact.rule_of(node, False) or exact.only_moves(node):
         return ""
     if kind != node.op_type:

@@ -1,5 +1,6 @@
 """Nodes that look values up, or cut and join strings. They round nothing, and must match exactly."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from conformance.frontends.onnx.node import Node, Rule
 from reference.numerics import Array, domain
 
 _DEFAULTS = {"O": "default_string", "f": "default_float"}
-_CASES = {"LOWER": str.lower, "UPPER": str.upper, "NONE": str}
+_CASES: dict[str, Callable[[str], str]] = {"LOWER": str.lower, "UPPER": str.upper, "NONE": str}
 
 
 def _places(x: Array, keys: Array) -> Array:

@@ -6,8 +6,6 @@ import pytest
 
 from benchmarks.onnx_cases import unjudged_types
 from conformance.frontends.onnx.evaluation import evaluated
-from conformance.frontends.onnx.rules import RULES
-from conformance.frontends.onnx.rules.bodies import BY_THEIR_BODIES
 from tests.frontends.fused.nodes import normal, pinned
 from tests.frontends.long_tail.nodes import named, node
 from tests.frontends.test_onnx_nodes import verdict_on
@@ -196,6 +194,7 @@ def test_onnxruntime_is_wrong_on(one, true):
         "Momentum",
         "SwiGLU",
         "GeGLU",
+        "LogCumSumExp",
         "GroupedMatMul",
         "LinearAttention",
         "BitCast",
@@ -209,11 +208,17 @@ def test_onnxs_own_answers_conform(kind):
     assert found == {"conforms"}
 
 
-def test_a_function_body_serves_only_where_there_is_no_rule():
-    by_body = {kind for kind, rule in BY_THEIR_BODIES.items() if RULES[kind] is rule}
-    assert {"Shrink", "HannWindow"} <= by_body
-    assert by_body.isdisjoint({"Softmax", "LayerNormalization", "LinearAttention", "Bernoulli"})
-    assert {"ImageDecoder", "Bernoulli"} <= {*unjudged_types()}
+def test_a_running_logsumexp_of_pytorch_conforms():
+    import torch
+
+    for x in (normal(3, 500, scale=4), np.full((1, 500), 3, np.float32)):
+        found = torch.logcumsumexp(torch.tensor(x), 1).numpy()
+        node("LogCumSumExp", x, axis=1, opset=29).holds([found])
+
+
+def test_a_function_that_draws_at_random_is_not_judged_by_its_body():
+    left = unjudged_types()
+    assert ("Bernoulli" in left, "Shrink" in left) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import pkgutil
 
 from conformance.frontends.onnx.moves import PICKS
 from conformance.frontends.onnx.node import Rule, same_as
-from conformance.frontends.onnx.rules.bodies import BY_THEIR_BODIES
 from conformance.ops import CATALOGUE
 
 _FAMILIES = [
@@ -17,7 +16,6 @@ _FAMILIES = [
 ]
 # A node that has its op's inputs, in their order, and its attributes' names needs no rule of its own.
 RULES: dict[str, Rule] = {
-    **BY_THEIR_BODIES,
     **{
         kind: same_as(op.definition)
         for op in CATALOGUE.ops.values()

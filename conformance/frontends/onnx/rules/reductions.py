@@ -8,12 +8,12 @@ import numpy as np
 
 import reference
 from conformance.frontends.onnx.moves import places_of_tuples
-from conformance.frontends.onnx.node import Node, OpCall, Rule, call
+from conformance.frontends.onnx.node import Node, OpCall, Rule, call, same_as
 from reference.numerics import Bounded, Definition, domain
 from reference.numerics.definition import Output
 from reference.numerics.tracked import Tracked, joined
 from reference.shared.pooling import global_mean
-from reference.uncatalogued.reductions import cumprod, prod, vector_norm
+from reference.uncatalogued.reductions import cumprod, logcumsumexp, prod, vector_norm
 
 _SCATTERS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
@@ -145,6 +145,7 @@ RULES: dict[str, Rule] = {
     "ArgMin": lambda node: node.evaluated(_arg_max(_negated(node))),
     "CumSum": _scan(reference.cumsum, 0),
     "CumProd": _scan(cumprod, 1),
+    "LogCumSumExp": same_as(logcumsumexp, dim="axis"),
     "TopK": _top_k,
     "GlobalAveragePool": _global_average,
     "GlobalMaxPool": _global_maximum,

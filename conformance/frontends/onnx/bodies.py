@@ -1,23 +1,19 @@
 """A node that has no rule of its own is the steps of the function that ONNX defines it by."""
 
-import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
 
 from conformance.core.dtypes import dtype_under
-from conformance.frontends.onnx.node import Node, OfAnyType, Rule
+from conformance.frontends.onnx.node import Node
 from conformance.frontends.onnx.protos import subgraphs
 from reference.numerics import Array, Tracked, domain
 
 
-def _by_its_body(kind: str, node: Node) -> tuple[Any, ...]:
-    # It evaluates by these rules, and so cannot be imported before them.
-    from conformance.frontends.onnx.evaluation import evaluated
-
+def steps_of(kind: str, node: Node) -> onnx.FunctionProto:
+    """With the node's attributes in place, and without the inputs that it lacks."""
     schema = onnx.defs.get_schema(kind, node.opset)
     for name in sorted(node.attrs.keys() - schema.attributes.keys()):
         raise ValueError(f"{kind} has no {name}")
@@ -31,26 +27,24 @@ def _by_its_body(kind: str, node: Node) -> tuple[Any, ...]:
         for name, value in node.attrs.items()
     }
     body = _body(schema, node, attributes)
-    given = {name: x for name, x in zip(body.input, node.inputs, strict=False) if x is not None}
+    absent = {name for at, name in enumerate(body.input) if node[at] is None}
     for step in body.node:
-        _bind(step, attributes, {*body.input} - given.keys())
-    opset = next(each.version for each in body.opset_import if not each.domain)
-    values = evaluated(body.node, opset, given, node.p)
-    return tuple(values[name] for name in body.output[: node.outputs])
+        _bind(step, attributes, absent)
+    return body
 
 
 def _body(
     schema: onnx.defs.OpSchema, node: Node, attributes: Mapping[str, onnx.AttributeProto]
 ) -> onnx.FunctionProto:
     """The last one that ONNX has, which may depend on the attributes and on the inputs' types."""
-    if plain := schema.function_opset_versions:  # type: ignore[attr-defined]
-        return onnx.FunctionProto.FromString(schema.get_function_with_opset_version(max(plain)))  # type: ignore[attr-defined]
-    versions = schema.context_dependent_function_opset_versions  # type: ignore[attr-defined]
+    if plain := schema.function_opset_versions:
+        return onnx.FunctionProto.FromString(schema.get_function_with_opset_version(max(plain)))
+    versions = schema.context_dependent_function_opset_versions
     domain.require(versions, f"opset {node.opset} does not define {schema.name} by other nodes")
     names = [f"input {at}" * (x is not None) for at, x in enumerate(node.inputs)]
     proto = helper.make_node(schema.name, names, [f"output {at}" for at in range(node.outputs)])
     proto.attribute.extend(attributes.values())
-    found = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+    found = schema.get_context_dependent_function_with_opset_version(
         max(versions),
         proto.SerializeToString(),
         [_type(x).SerializeToString() for x in node.inputs],
@@ -85,13 +79,11 @@ def _bind(
 def _functions() -> Iterator[str]:
     """Not those that draw at random, or take a graph."""
     for schema in onnx.defs.get_all_schemas_with_history():
-        has_body = schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
+        has_body = schema.has_function or schema.has_context_dependent_function
         kinds = {each.type for each in schema.attributes.values()}
         is_plain = "seed" not in schema.attributes and schema.AttrType.GRAPH not in kinds
         if has_body and is_plain and not schema.domain:
             yield schema.name
 
 
-BY_THEIR_BODIES: dict[str, Rule] = {
-    kind: OfAnyType(functools.partial(_by_its_body, kind)) for kind in _functions()
-}
+FUNCTIONS = frozenset(_functions())
