@@ -28,7 +28,9 @@ class Coverage(msgspec.Struct, frozen=True):
     """The model's arithmetic as a count of `operations`, and that of its `judged` nodes.
 
     The nodes that are not judged are named by type. The user takes the `trusted` ones on trust, and the
-    `vouched` ones come from a PyTorch call that was judged by itself. The `open` ones are the rest.
+    `vouched` ones come from a PyTorch call that was judged by itself. The `open` ones are the rest. A control
+    node is among those if some of its bodies did not run, unless no input of these shapes runs them: their
+    nodes are then `dead`.
     """
 
     operations: Count = 0
@@ -36,11 +38,13 @@ class Coverage(msgspec.Struct, frozen=True):
     open: dict[str, tuple[str, ...]] = {}
     trusted: dict[str, tuple[str, ...]] = {}
     vouched: dict[str, tuple[str, ...]] = {}
+    dead: Count = 0
 
 
 class LayerRow(msgspec.Struct, frozen=True, omit_defaults=True):
     """One layer: a node, or the group that the runtime fuses. `share` is its largest error over the
-    bound, `gathered` its distance from the exact model, and `why` says why it is not judged.
+    bound, `gathered` its distance from the exact model, and `why` says why it is not judged. `inside`
+    names the bodies and functions that it lies in. In a loop, its figures are the largest of any iteration.
     """
 
     nodes: tuple[str, ...]
@@ -49,6 +53,7 @@ class LayerRow(msgspec.Struct, frozen=True, omit_defaults=True):
     share: Amount | None = None
     gathered: Amount | None = None
     why: str = ""
+    inside: str = ""
 
 
 class Deviation(msgspec.Struct, frozen=True):
@@ -56,7 +61,8 @@ class Deviation(msgspec.Struct, frozen=True):
 
     It moves the outputs by `effect`, alone or `together` with others, where honest rounding moves
     them by `rounding`. `related` are entries of a fusion of such nodes. `repro` takes its `id`, or
-    else the `finding` of the call that it was exported from.
+    else the `finding` of the call that it was exported from. `inside` names the body or function that it
+    lies in, with the first iteration in which it deviates.
     """
 
     nodes: tuple[str, ...]
@@ -74,6 +80,7 @@ class Deviation(msgspec.Struct, frozen=True):
     together: bool = False
     id: LayerId = ""
     finding: str = ""
+    inside: str = ""
 
 
 class Comparison(msgspec.Struct, frozen=True):

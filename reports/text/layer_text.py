@@ -38,7 +38,9 @@ def place(found: Deviation | Site) -> str:
 
 
 def title(found: Deviation) -> str:
-    return " ".join(filter(None, [f"{some(found.nodes)} ({found.kind})", place(found)]))
+    return " ".join(
+        filter(None, [f"{some(found.nodes)} ({found.kind})", found.inside, place(found)])
+    )
 
 
 def counts(found: Configuration) -> str:
@@ -52,7 +54,7 @@ def arithmetic(found: Configuration) -> str:
     if not (coverage := found.coverage).operations:
         return ""
     share = math.floor(1000 * coverage.judged / coverage.operations) / 10
-    share = min(share, 99.9) if found.layers.unjudged else share
+    share = min(share, 99.9) if found.layers.unjudged > coverage.dead else share
     return f". The judged nodes do {share:g}% of the arithmetic"
 
 
@@ -136,12 +138,14 @@ def findings(found: Configuration) -> Iterator[str]:
         return
     if inspection.error is not None:
         yield f"The outputs are {share(inspection.error)} from the exact graph's, relative to their largest."
-    elif found.layers.unjudged:
+    elif found.layers.unjudged > found.coverage.dead:
         yield "How far the outputs are from the exact graph's is not known: a part of it is not judged."
     if each := inspection.deployed:
         yield _compared(each, "As deployed, with nothing exposed, the model", "the inspected one")
     if each := inspection.meaning:
-        but = " but for the nodes that are not judged" * bool(found.layers.unjudged)
+        but = " but for the nodes that are not judged" * (
+            found.layers.unjudged > found.coverage.dead
+        )
         yield _compared(each, f"Evaluated exactly{but}, the graph", "PyTorch")
 
 

@@ -5,7 +5,7 @@ import ctypes
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -91,7 +91,15 @@ def survivors(model: bytes | str, setup: Setup) -> set[str]:
         options.optimized_model_filepath = file = os.path.join(folder, "optimised.onnx")
         onnxruntime.InferenceSession(model, options, providers=_providers(setup))
         nodes = onnx.load(file, load_external_data=False).graph.node
-    return {name.removeprefix(_IN_FLOAT32) for node in nodes for name in node.output}
+    return {name.removeprefix(_IN_FLOAT32) for name in _outputs(nodes)}
+
+
+def _outputs(nodes: Iterable[Any]) -> Iterator[str]:
+    """Those inside subgraphs too."""
+    for node in nodes:
+        yield from node.output
+        for attribute in node.attribute:
+            yield from _outputs(attribute.g.node)
 
 
 def _probe(opset: int) -> bytes:

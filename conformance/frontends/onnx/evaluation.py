@@ -13,7 +13,7 @@ from conformance.core.dtypes import FLOATS
 from conformance.core.values import is_narrow, ordinary
 from conformance.frontends.onnx import bodies, exact, moves
 from conformance.frontends.onnx.node import Node, OfAnyType, Rule
-from conformance.frontends.onnx.protos import dtype_of, subgraphs, type_of
+from conformance.frontends.onnx.protos import LEFT_WHOLE, dtype_of, note_on, subgraphs, type_of
 from conformance.frontends.onnx.rules import RULES
 from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES, as_it_may_be_fused
 from reference.numerics import Array, Bounded, Discrete, Precision, Tracked, domain
@@ -134,6 +134,8 @@ def unknown(node: onnx.NodeProto, opset: int) -> str:
         return ""
     if kind in RULES or exact.rule_of(node, False) or exact.only_moves(node):
         return ""
+    if why := note_on(node, LEFT_WHOLE):
+        return why
     if kind != node.op_type:
         return f"{kind} is a custom op"
     if any(True for _ in subgraphs(node)):

@@ -10,7 +10,7 @@ from conformance.backends.program import Program
 from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
 from conformance.core.opsets import HOME_OPSET
-from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.protos import every_node, type_of
 from conformance.model.exports.calls import CallJudge
 from conformance.model.exports.culprits import Culprits
 from conformance.model.exports.export_layers import ExportLayers
@@ -114,7 +114,7 @@ class ExportChecker:
         """With the types of node that it is exported to by itself."""
         assert calls.variant
         content = self._pool.model(Program(calls.variant, target))
-        return calls.site, [*map(type_of, graph_of(content or b"").nodes)]
+        return calls.site, [*map(type_of, every_node(graph_of(content or b"").nodes))]
 
     def _with_calls(
         self, found: Configuration, calls: dict[int, SiteCases], cleared: set[int], target: Target

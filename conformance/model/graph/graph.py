@@ -1,7 +1,8 @@
 """An ONNX model, whose weights are read one at a time."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from conformance.frontends.onnx.protos import dtype_of, subgraphs
+from conformance.core.values import as_value
+from conformance.frontends.onnx.protos import bodies, dtype_of, every_node, read_by
+from conformance.model.graph.functions import functions_of, key_of
+from conformance.model.graph.names import Names
+from conformance.model.graph.places import Place, Unrolling
 from conformance.model.graph.stand_ins import ANY_SHAPE, stand_ins
 from reference.numerics import Array
 from reports.format.grouping import grouped
@@ -17,15 +22,44 @@ from reports.format.grouping import grouped
 _MOST_FOR_INFERENCE = 1024  # Elements. A larger weight is no shape.
 
 
+@dataclass(frozen=True)
+class Weight:
+    """One that is read only when it is needed."""
+
+    dims: Sequence[int]
+    data_type: int
+    read: Callable[[], Array]
+
+    @staticmethod
+    def of(tensor: onnx.TensorProto) -> "Weight":
+        return Weight(tensor.dims, tensor.data_type, lambda: numpy_helper.to_array(tensor))
+
+    @staticmethod
+    def holding(array: Array) -> "Weight":
+        return Weight(array.shape, helper.np_dtype_to_tensor_dtype(array.dtype), lambda: array)
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Every node has a name. `outside` gives the weights that other files hold, and `path` is the
-    model's own file, if it has one.
+    model's own file, if it has one. Where functions were inlined, the file has the nodes of `calling`.
     """
 
     proto: onnx.ModelProto
     outside: Mapping[str, Callable[[], Array]]
     path: str = ""
+    calling: Sequence[onnx.NodeProto] = ()
+    unrolled: Unrolling | None = None
+
+    @cached_property
+    def unrolling(self) -> Unrolling:
+        """In a graph that was not unrolled, each node is in its own place."""
+        return self.unrolled or Unrolling(
+            self.nodes, [Place((at,)) for at in range(len(self.nodes))]
+        )
+
+    def place(self, at: int) -> Place:
+        return self.unrolling.places[at]
 
     @cached_property
     def nodes(self) -> list[onnx.NodeProto]:
@@ -49,9 +83,14 @@ class Graph:
         return [each.name for each in self.proto.graph.output]
 
     @cached_property
+    def known(self) -> dict[str, onnx.ValueInfoProto]:
+        """What the file says of the tensors between its nodes."""
+        return {each.name: each for each in self.proto.graph.value_info}
+
+    @cached_property
     def reads(self) -> list[list[str]]:
         """For each node, the tensors that it or its subgraphs take."""
-        return [list(dict.fromkeys(_read_by(node))) for node in self.nodes]
+        return [read_by(node) for node in self.nodes]
 
     @cached_property
     def writers(self) -> dict[str, int]:
@@ -71,6 +110,21 @@ class Graph:
                 waiting += self.reads[at] if at not in stops else ()
         return found
 
+    def body(self, at: int, attribute: str) -> "Graph":
+        """A node's subgraph, with the weights of this graph that it takes."""
+        if (at, attribute) not in self._bodies:
+            body = dict(bodies(self.nodes[at]))[attribute]
+            weights = {name: self.lent(name) for name in self.reads[at] if name in self.weights}
+            weights |= {tensor.name: Weight.of(tensor) for tensor in body.initializer}
+            for each in body.input:
+                weights.pop(each.name, None)
+            self._bodies[at, attribute] = self.alike(body.node, body.input, body.output, weights)
+        return self._bodies[at, attribute]
+
+    @cached_property
+    def _bodies(self) -> dict[tuple[int, str], "Graph"]:
+        return {}
+
     def weight(self, name: str) -> Array:
         if name in self.outside:
             return self.outside[name]()
@@ -81,6 +135,10 @@ class Graph:
         if name in self.outside:
             return numpy_helper.from_array(self.weight(name), name)
         return self.weights[name]
+
+    def lent(self, name: str) -> Weight:
+        tensor = self.weights[name]
+        return Weight(tensor.dims, tensor.data_type, functools.partial(self.weight, name))
 
     def weight_bytes(self, name: str) -> int:
         tensor = self.weights[name]
@@ -114,12 +172,47 @@ class Graph:
         version = max(self.proto.ir_version, 4)  # From which a weight need not be an input too.
         model = helper.make_model(body, opset_imports=self.proto.opset_import, ir_version=version)
         model.graph.initializer.extend(map(self.stored, weights))
+        if self.unrolled:  # Nodes of several scopes may share a name, which those of one may not.
+            names = Names(())
+            for node in model.graph.node:
+                node.name = names.fresh(node.name)
+        functions = functions_of(self.proto)
+        if functions and any(key_of(node) in functions for node in every_node(nodes)):
+            model.functions.extend(self.proto.functions)
         return model
+
+    def alike(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        inputs: Iterable[onnx.ValueInfoProto],
+        outputs: Iterable[onnx.ValueInfoProto],
+        weights: Mapping[str, Weight],
+        known: Iterable[onnx.ValueInfoProto] = (),
+        unrolled: Unrolling | None = None,
+    ) -> "Graph":
+        """Another graph, with this one's opsets and functions. No weight is copied."""
+        proto = self.model_of(nodes, inputs, outputs, (), known)
+        for name, each in weights.items():
+            proto.graph.initializer.add(name=name, dims=each.dims, data_type=each.data_type)
+        return Graph(proto, {name: each.read for name, each in weights.items()}, unrolled=unrolled)
 
 
 def declared(name: str, array: Array) -> onnx.ValueInfoProto:
+    if isinstance(members := as_value(array), list):
+        kind = helper.np_dtype_to_tensor_dtype(members[0].dtype if members else np.dtype("float32"))
+        return helper.make_tensor_sequence_value_info(name, kind, None)
     kind = helper.np_dtype_to_tensor_dtype(array.dtype)
     return helper.make_tensor_value_info(name, kind, array.shape)
+
+
+def without_shapes(value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+    found = helper.make_value_info(value.name, value.type)
+    inner = found.type
+    while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        inner = getattr(inner, kind).elem_type
+    if kind == "tensor_type":
+        inner.tensor_type.ClearField("shape")
+    return found
 
 
 def is_tensor(value: onnx.ValueInfoProto) -> bool:
@@ -148,12 +241,3 @@ def fits(axes: Sequence[int | str] | None, shape: Sequence[int]) -> bool:
         return True
     pairs = zip(axes, shape, strict=False)
     return len(axes) == len(shape) and all(isinstance(a, str) or a == size for a, size in pairs)
-
-
-def _read_by(node: onnx.NodeProto) -> Iterator[str]:
-    yield from filter(None, node.input)
-    for body in subgraphs(node):
-        own = {each.name for each in (*body.input, *body.initializer)}
-        own |= {name for inner in body.node for name in inner.output}
-        names = [name for inner in body.node for name in _read_by(inner)]
-        yield from (name for name in (*names, *(o.name for o in body.output)) if name not in own)

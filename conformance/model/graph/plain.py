@@ -1,14 +1,15 @@
 """Evaluates a graph in float64, without bounds. Whoever walks it may change what a node gives."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import onnx
 
 from conformance.core.dtypes import widened
 from conformance.core.values import as_array, is_narrow
-from conformance.frontends.onnx import exact
+from conformance.frontends.onnx import control, exact
 from conformance.frontends.onnx.evaluation import (
     BEYOND,
     evaluated,
@@ -17,32 +18,52 @@ from conformance.frontends.onnx.evaluation import (
 )
 from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph.graph import Graph
-from reference.numerics import Array, Precision, Tracked
+from reference.numerics import Array, Precision, Tracked, domain
 
 # From a node's place, and the name and value of one of its inputs, what the node is given.
 Reading = Callable[[int, str, Array], Array]
 _VALUES_ONLY = replace(Precision.of("float32"), values_only=True)
+# A loop may never end, so a walk gives up on one after so much work, which is counted in elements.
+_MOST_WORK, _WORK_OF_A_NODE = 100_000_000, 2000
 
 
 def as_it_is(at: int, name: str, array: Array) -> Array:
     return array
 
 
+@dataclass
+class _Work:
+    left: int = _MOST_WORK
+
+
 def walk(
-    graph: Graph, inputs: Mapping[str, Array], reading: Reading = as_it_is
+    graph: Graph,
+    inputs: Mapping[str, Array],
+    reading: Reading = as_it_is,
+    work: _Work | None = None,
 ) -> Iterator[tuple[int, dict[str, Array]]]:
     """Each node's place, with its outputs by name. They are missing where no op knows the node.
 
-    What the dict holds when the walk goes on is what later nodes get.
+    What the dict holds when the walk goes on is what later nodes get. A control node is one step,
+    whose bodies read their weights by themselves. To change the nodes inside, walk the unrolled graph.
     """
     live = {name: as_array(value) for name, value in inputs.items()}
     for at, node in enumerate(graph.nodes):
+        # One that an unrolled graph still has could not be followed.
+        has_steps = not graph.unrolled and control.has_steps(node)
+        lent = graph.weights.keys() - set(node.input) if has_steps else ()
+        names = [name for name in graph.reads[at] if name not in lent]
         given = {
             name: reading(at, name, graph.weight(name) if name in graph.weights else live[name])
-            for name in graph.reads[at]
+            for name in names
             if name in live or name in graph.weights
         }
-        found = outputs(node, graph.opset, given) if len(given) == len(graph.reads[at]) else {}
+        if len(given) < len(names):
+            found = {}
+        elif has_steps:
+            found = _Evaluator(graph, at, given, work).results()
+        else:
+            found = outputs(node, graph.opset, given)
         del given
         yield at, found
         live |= {name: array for name, array in found.items() if name in graph.readers}
@@ -80,6 +101,16 @@ def outputs(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> dic
     return {name: array for name, array in zip(node.output, found, strict=False) if name}
 
 
+def moved(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> dict[str, Array]:
+    """The outputs of a node that rounds nothing, in their own dtypes. There are none if it has no answer."""
+    try:
+        values = evaluated([node], opset, given)
+    except BEYOND:
+        return {}
+    found = {name: values[name] for name in node.output if name}
+    return found if all(isinstance(each, np.ndarray) for each in found.values()) else {}  # type: ignore[return-value]
+
+
 def _values(proto: onnx.NodeProto, opset: int, given: Sequence[Array | None]) -> Sequence[Array]:
     reals = [
         each is not None and holds_reals(each.dtype) and not is_narrow(each.dtype) for each in given
@@ -99,3 +130,55 @@ def _values(proto: onnx.NodeProto, opset: int, given: Sequence[Array | None]) ->
 
 def _plain(values: Sequence[object]) -> list[Array]:
     return [np.asarray(getattr(each, "value", each)) for each in values]
+
+
+@dataclass
+class _Evaluator:
+    """The machine that works out the steps of a control node. Inside a loop, it has a limit on its `work`."""
+
+    graph: Graph
+    at: int
+    given: Mapping[str, Array]
+    work: _Work | None
+
+    def results(self) -> dict[str, Array]:
+        node = self.graph.nodes[self.at]
+        try:
+            inputs = [self.given.get(name) for name in node.input]
+            found = control.stepped(node, self.graph.opset, inputs, self)
+        except BEYOND:
+            return {}
+        return {name: array for name, array in zip(node.output, found, strict=False) if name}
+
+    def body(self, name: str, inputs: Sequence[Array], iteration: int | None) -> list[Array]:
+        body = self.graph.body(self.at, name)
+        found = {**self.given, **dict(zip(body.inputs, inputs, strict=False))}
+        if iteration is not None:
+            self.work = self.work or _Work()
+            self._spend({})
+        for _, each in walk(body, found, work=self.work):
+            self._spend(each)
+            found |= {name: array for name, array in each.items() if name in body.outputs}
+        return [body.weight(n) if n in body.weights else found[n] for n in body.outputs]
+
+    def _spend(self, made: Mapping[str, Array]) -> None:
+        if self.work:
+            self.work.left -= _WORK_OF_A_NODE + sum(each.size for each in made.values())
+            domain.require(self.work.left > 0, "it does not end soon enough")
+
+    def moved(self, kind: str, *inputs: Array, **attributes: Any) -> Array:
+        given = {str(at): each for at, each in enumerate(inputs)}
+        node = onnx.helper.make_node(kind, given, ["result"], **attributes)
+        return outputs(node, self.graph.opset, given)["result"]
+
+    def value(self, tensor: Array) -> Array:
+        return tensor
+
+    def constant(self, array: Array) -> Array:
+        return array
+
+    def decided(self, tensor: Array) -> Array:
+        return tensor
+
+    def doubt(self, why: str) -> None:
+        """It takes the usual steps."""

@@ -4,17 +4,19 @@ import functools
 import graphlib
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import inliner, numpy_helper
+from onnx import numpy_helper
 
 from conformance.core.errors import UsageError, located
+from conformance.frontends.onnx import protos
 from conformance.frontends.onnx.protos import dtype_of, subgraphs
-from conformance.model.graph import formats
+from conformance.model.graph import formats, functions
 from conformance.model.graph.graph import Graph
+from conformance.model.graph.names import Names
 from reference.numerics import Array
 
 _MOST_DETAIL = 300  # Characters. A parser quotes its line, which may be the whole file.
@@ -36,18 +38,47 @@ def graph_of(content: bytes, path: Path | None = None) -> Graph:
 
 
 def _graph(proto: onnx.ModelProto, path: Path | None) -> Graph:
-    if proto.functions:
-        proto = inliner.inline_local_functions(proto)
-    for at, node in enumerate(proto.graph.node):
-        node.name = node.name or f"{node.op_type}_{at}"
-    for tensor in filter(_is_outside, _inner_tensors(proto.graph)):
-        tensor.CopyFrom(numpy_helper.from_array(_reader(tensor, path)(), tensor.name))
+    _name(proto.graph.node, "")
+    for function in proto.functions:
+        _name(function.node, f"{function.name}/")
+    _hoist_weights(proto.graph)
+    for nodes in (proto.graph.node, *(each.node for each in proto.functions)):
+        for tensor in filter(_is_outside, _inner_tensors(nodes)):
+            tensor.CopyFrom(numpy_helper.from_array(_reader(tensor, path)(), tensor.name))
+    calling = onnx.GraphProto(node=proto.graph.node).node if proto.functions else ()
+    if calling:
+        functions.inline(proto)
+    _put_in_order(proto.graph, ())
     outside = {t.name: _reader(t, path) for t in filter(_is_outside, proto.graph.initializer)}
     # A runtime that is handed the path reads only the binary format.
     own_file = str(path) if path and not formats.is_text(path) else ""
-    graph = _in_order(Graph(proto, outside, own_file))
+    graph = Graph(proto, outside, own_file, calling)
     _check_weights(graph)
     return graph
+
+
+def _name(nodes: Iterable[onnx.NodeProto], start: str) -> None:
+    """A node without a name gets one that says where it is."""
+    for at, node in enumerate(nodes):
+        node.name = node.name or f"{start}{node.op_type}_{at}"
+        for attribute, body in protos.bodies(node):
+            _name(body.node, f"{node.name}/{attribute}/")
+
+
+def _hoist_weights(graph: onnx.GraphProto) -> None:
+    """Those that a subgraph has in other files move to the main graph, to be read one at a time."""
+    bodies = [body for node in protos.every_node(graph.node) for body in subgraphs(node)]
+    names = Names(name for body in (graph, *bodies) for name in protos.defined_in(body))
+    for body in bodies:
+        ends = {each.name for each in (*body.input, *body.output)}
+        own = [t for t in body.initializer if _is_outside(t) and t.name not in ends]
+        moved = {tensor.name: names.fresh(tensor.name, "weight") for tensor in own}
+        for node in body.node if moved else ():
+            protos.rename(node, moved, str)
+        for tensor in own:
+            graph.initializer.append(tensor)
+            graph.initializer[-1].name = moved[tensor.name]
+            body.initializer.remove(tensor)
 
 
 def _parsed(parse: Callable[[], onnx.ModelProto], path: Path | None) -> onnx.ModelProto:
@@ -65,26 +96,27 @@ def _parsed(parse: Callable[[], onnx.ModelProto], path: Path | None) -> onnx.Mod
     return proto
 
 
-def _in_order(graph: Graph) -> Graph:
+def _put_in_order(body: onnx.GraphProto, outer: Collection[str]) -> None:
     """onnxruntime takes nodes in any order, and some tools save them so."""
-    given = {*graph.inputs, *graph.weights, *graph.writers}
-    for name in (*graph.readers, *graph.outputs):
-        if name not in given:
-            raise UsageError(f"is not valid ONNX: nothing gives the tensor {name!r}")
+    nodes, given = list(body.node), {*outer, *protos.defined_in(body)}
+    for name in (name for name in protos.captured_by(body) if name not in given):
+        raise UsageError(f"is not valid ONNX: nothing gives the tensor {name!r}")
+    for inner in (inner for node in nodes for inner in subgraphs(node)):
+        _put_in_order(inner, given)
+    writers = {name: at for at, node in enumerate(nodes) for name in node.output}
     needs = {
-        at: [graph.writers[name] for name in names if name in graph.writers]
-        for at, names in enumerate(graph.reads)
+        at: [writers[name] for name in protos.read_by(node) if name in writers]
+        for at, node in enumerate(nodes)
     }
     if all(earlier < at for at in needs for earlier in needs[at]):
-        return graph
+        return
     try:
         order = list(graphlib.TopologicalSorter(needs).static_order())
     except graphlib.CycleError:
         raise UsageError("is not valid ONNX: its nodes form a cycle") from None
-    body = onnx.GraphProto(node=[graph.nodes[at] for at in order])
-    graph.proto.graph.ClearField("node")
-    graph.proto.graph.node.extend(body.node)
-    return Graph(graph.proto, graph.outside, graph.path)
+    found = onnx.GraphProto(node=[nodes[at] for at in order])
+    body.ClearField("node")
+    body.node.extend(found.node)
 
 
 def _check_weights(graph: Graph) -> None:
@@ -101,12 +133,12 @@ def _is_outside(tensor: onnx.TensorProto) -> bool:
     return tensor.data_location == onnx.TensorProto.EXTERNAL
 
 
-def _inner_tensors(body: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    for node in body.node:
+def _inner_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
+    for node in nodes:
         for attribute in node.attribute:
             yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
         for inner in subgraphs(node):
-            yield from (*inner.initializer, *_inner_tensors(inner))
+            yield from (*inner.initializer, *_inner_tensors(inner.node))
 
 
 def _reader(tensor: onnx.TensorProto, model: Path | None) -> Callable[[], Array]:

@@ -76,9 +76,10 @@ class ModelWithInputs:
     @cached_property
     def varies(self) -> list[bool]:
         """For each node, whether it depends on the inputs' values."""
-        found, varying = [], set(self.inputs)
+        found, varying, changing = [], set(self.inputs), self.graph.unrolling.changing
         for node, names in zip(self.graph.nodes, self.graph.reads, strict=True):
-            found.append(node.op_type not in _OF_SHAPES and not varying.isdisjoint(names))
+            follows = node.op_type not in _OF_SHAPES and not varying.isdisjoint(names)
+            found.append(follows or not changing.isdisjoint(node.output))
             varying |= set(node.output) if found[-1] else set()
         return found
 

@@ -1,9 +1,12 @@
 """What an inspection checked and what it did not: in nodes, in arithmetic, and at the outputs."""
 
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import onnx
@@ -12,57 +15,152 @@ from conformance.core.dtypes import is_float, rounded
 from conformance.core.errors import folded
 from conformance.core.values import flattened
 from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.protos import inner_nodes, subgraphs, type_of
-from conformance.model.graph.graph import fixed_shape
+from conformance.frontends.onnx.protos import bodies, every_node, subgraphs, type_of
+from conformance.model.graph.dependence import open_passages
+from conformance.model.graph.graph import Graph, fixed_shape
+from conformance.model.graph.places import Address, Passage, addressed
 from conformance.model.graph.with_inputs import ModelWithInputs
+from conformance.model.layers.control import ControlVerdict
 from conformance.model.layers.distance import distance, numbers
-from conformance.model.layers.survey import Survey
+from conformance.model.layers.survey import Survey, SurveyedLayer
 from reference.numerics import Array
+from reports.format.grouping import grouped
 from reports.format.layers import Counts, Coverage
 
 Shapes = Mapping[str, tuple[int, ...]]
 _LOST = 0.25
+_FATES = ("moved", "judged", "unjudged")
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
 
 
+@dataclass(frozen=True)
+class UnrunBody:
+    """A subgraph that computes and did not run. If it `is_dead`, no input of these shapes runs it."""
+
+    passage: Passage
+    attribute: str
+    graph: onnx.GraphProto
+    is_dead: bool
+
+    @property
+    def control(self) -> Address:
+        return self.passage.place.address
+
+    @property
+    def computing(self) -> dict[Address, onnx.NodeProto]:
+        nodes = addressed(self.graph.node, (*self.control, self.attribute))
+        return {address: node for address, node in nodes if not exact.only_moves(node)}
+
+    @property
+    def why(self) -> str:
+        node = self.passage.node
+        what = f"the {self.attribute} of {node.name}"
+        if self.is_dead:
+            return f"no input of these shapes runs {what}"
+        return f"these inputs do not run {what}. Check the model also with inputs that do"
+
+
+def unrun_bodies(graph: Graph) -> list[UnrunBody]:
+    found, is_open = [], functools.cache(lambda: open_passages(graph))
+    for runs in grouped((each.place.address, each) for each in graph.unrolling.passages).values():
+        first, ran = runs[0], {attribute for each in runs for attribute in each.ran}
+        for attribute, body in (pair for pair in bodies(first.node) if pair[0] not in ran):
+            # In a loop, the nodes around it decide on which iterations it is asked at all.
+            own = first.place.address
+            deciding = (
+                [own[:end] for end in range(1, len(own) + 1)] if first.place.is_repeated else [own]
+            )
+            is_dead = not any(each.place.address in deciding for each in is_open())
+            found.append(UnrunBody(first, attribute, body, is_dead))
+    return [each for each in found if each.computing]
+
+
 def before_any_run(model: ModelWithInputs) -> Counts:
-    return Counts(unjudged=sum(map(_count, model.graph.nodes)))
+    return Counts(unjudged=len([*every_node(model.graph.nodes)]))
 
 
-def counts(survey: Survey) -> Counts:
-    """The nodes inside a subgraph count as their node does."""
-    model, left, found = survey.model, _unjudged(survey), Counter[str]()
-    for at, node in enumerate(model.graph.nodes):
-        fate = "unjudged" if at in left else "judged" if model.computes[at] else "moved"
-        found[fate] += _count(node)
-    return Counts(**found)
+def why_unjudged(runs: Sequence[SurveyedLayer]) -> str:
+    """An iteration whose values show nothing is no gap if another's do. One without an answer is."""
+    reasons = [each.verdict for each in runs if each.verdict.why]
+    unanswered = (each.why for each in reasons if each.share is None)
+    return next(unanswered, reasons[0].why if len(reasons) == len(runs) else "")
 
 
-def _count(node: onnx.NodeProto) -> int:
-    return 1 + len([*inner_nodes(node)])
+@dataclass(frozen=True)
+class Account:
+    """What became of each of the user's nodes, inside subgraphs too."""
 
+    survey: Survey
+    controls: Sequence[ControlVerdict]
 
-def coverage(survey: Survey, trusted: Collection[str]) -> Coverage:
-    """`trusted` are the types of node that the user takes on trust, with or without their domains."""
-    model, left, words = survey.model, _unjudged(survey), set(map(folded, trusted))
-    untrusted, on_trust = dict[str, tuple[str, ...]](), dict[str, tuple[str, ...]]()
-    for node in (model.graph.nodes[at] for at in sorted(left)):
-        names = on_trust if words & {folded(type_of(node)), folded(node.op_type)} else untrusted
-        names[type_of(node)] = (*names.get(type_of(node), ()), node.name)
-    shapes, nodes = _shapes(model.graph.proto.graph, model.types, survey.shapes), model.graph.nodes
-    work = {at: _operations(node, shapes) for at, node in enumerate(nodes) if model.computes[at]}
-    judged = sum(work[at] for at in work.keys() - left)
-    return Coverage(sum(work.values()), judged, untrusted, on_trust)
+    @cached_property
+    def unrun(self) -> list[UnrunBody]:
+        return unrun_bodies(self.survey.model.graph)
 
+    def counts(self) -> Counts:
+        """A node that neither ran by itself nor was passed over counts as the one around it does."""
+        fates = dict(self._fates)
+        for body in self.unrun:
+            start, computing = (*body.control, body.attribute), body.computing
+            for address, _ in addressed(body.graph.node, start):
+                fates[address] = "unjudged" if address in computing else "moved"
+        for address, _ in addressed(self.survey.model.graph.unrolling.source):
+            fates[address] = fates.get(address) or fates[address[:-2]]
+        return Counts(**Counter(fates.values()))
 
-def _unjudged(survey: Survey) -> set[int]:
-    """A node that only moves data shares its layer's fate if nothing there computes."""
-    computes, found = survey.model.computes, set(range(len(survey.model.computes)))
-    for each in survey.layers:
-        nodes = each.layer.nodes
-        left = {at for at in nodes if computes[at]} or {each.layer.last}
-        found -= set(nodes) - left if each.verdict.why else set(nodes)
-    return found
+    def coverage(self, trusted: Collection[str]) -> Coverage:
+        """`trusted` are the types of node that the user takes on trust, with or without their domains."""
+        model, graph, words = self.survey.model, self.survey.model.graph, set(map(folded, trusted))
+        passed_over = [each for each in self.unrun if not each.is_dead]
+        left = {address for address, fate in self._fates.items() if fate == "unjudged"}
+        left |= {each.control for each in passed_over}
+        untrusted, on_trust = dict[str, tuple[str, ...]](), dict[str, tuple[str, ...]]()
+        for node in (
+            node for address, node in addressed(graph.unrolling.source) if address in left
+        ):
+            names = on_trust if words & {folded(type_of(node)), folded(node.op_type)} else untrusted
+            names[type_of(node)] = (*names.get(type_of(node), ()), node.name)
+        shapes = _shapes(graph.proto.graph, model.types, self.survey.shapes)
+        work = {
+            at: _operations(n, shapes) for at, n in enumerate(graph.nodes) if model.computes[at]
+        }
+        judged = sum(work[at] for at in work.keys() - self._unjudged)
+        total = sum(work.values()) + sum(_inside(each.graph, shapes) for each in passed_over)
+        dead = sum(len(each.computing) for each in self.unrun if each.is_dead)
+        return Coverage(total, judged, untrusted, on_trust, dead=dead)
+
+    @cached_property
+    def _fates(self) -> dict[Address, str]:
+        """Of the nodes that ran. One that ran several times has its worst."""
+        model, unrolling = self.survey.model, self.survey.model.graph.unrolling
+        runs = [
+            (
+                place.address,
+                "unjudged" if at in self._unjudged else "judged" if model.computes[at] else "moved",
+            )
+            for at, place in enumerate(unrolling.places)
+            if not place.is_link
+        ]
+        doubted = [each for each in self.controls if each.why]
+        for address in {each.place.address for each in unrolling.passages}:
+            runs.append(
+                (address, "unjudged" if any(e.covers(address) for e in doubted) else "judged")
+            )
+        return {address: max(fates, key=_FATES.index) for address, fates in grouped(runs).items()}
+
+    @cached_property
+    def _unjudged(self) -> set[int]:
+        """A node that only moves data shares its layer's fate if nothing there computes."""
+        survey, computes = self.survey, self.survey.model.computes
+        doubted = {
+            each for runs in survey.by_node(survey.layers) if why_unjudged(runs) for each in runs
+        }
+        found = set(range(len(computes)))
+        for each in survey.layers:
+            nodes = each.layer.nodes
+            left = {at for at in nodes if computes[at]} or {each.layer.last}
+            found -= set(nodes) - left if each in doubted else set(nodes)
+        return found
 
 
 def _shapes(
@@ -81,8 +179,8 @@ def _operations(node: onnx.NodeProto, shapes: Shapes) -> int:
     """A product counts its multiplications, and any other node its elements. Products are told by their
     names, so that those of quantized and fused nodes count too.
     """
-    if bodies := [*subgraphs(node)]:
-        return sum(_inside(body, shapes) for body in bodies)
+    if inner := [*subgraphs(node)]:
+        return sum(_inside(body, shapes) for body in inner)
     first, *others = [shapes.get(name, ()) for name in node.input if name] or [()]
     result = max((math.prod(shapes.get(name, ())) for name in node.output), default=0)
     matrices, kind = [each for each in others if len(each) > 1], node.op_type

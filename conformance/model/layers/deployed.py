@@ -34,27 +34,31 @@ def compared(theirs: Tensors, ours: Tensors, effects: Effects, times: float = 1)
 
 
 def as_deployed(whole: Outcome, effects: Effects) -> Comparison:
-    """A runtime may compute more finely than the model says, unless a tensor is exposed."""
     survey, names = effects.survey, effects.survey.model.graph.outputs
     if whole.fault:
         return Comparison("unknown" if whole.fault == TOO_LARGE else "differs", why=whole.message)
     if len(whole.outputs) != len(names):
         return Comparison("differs", why=f"it gives {len(whole.outputs)} outputs for {len(names)}")
-    theirs = dict(zip(names, whole.outputs, strict=True))
-    pairs = ((theirs[name], array) for name, array in survey.outputs.items())
-    if theirs.keys() == survey.outputs.keys() and all(is_same(*pair) for pair in pairs):
+    return set_against(dict(zip(names, whole.outputs, strict=True)), survey.outputs, effects)
+
+
+def set_against(theirs: Tensors, ours: Tensors, effects: Effects) -> Comparison:
+    """A runtime may compute more finely than the model says, unless a tensor is exposed."""
+    if all(name in ours and is_same(array, ours[name]) for name, array in theirs.items()):
         return Comparison("same", 0)
-    for name in theirs.keys() & survey.outputs.keys():
-        kinds = [_kind(each[name]) for each in (theirs, survey.outputs)]
+    for name in theirs.keys() & ours.keys():
+        kinds = [_kind(each[name]) for each in (theirs, ours)]
         if kinds[0] != kinds[1]:
             return Comparison("differs", why=f"{name} is {kinds[0]:.80} instead of {kinds[1]:.80}")
-    found = compared(theirs, survey.outputs, effects)
+    found = compared(theirs, ours, effects)
     if found.agrees:
         return found
     if compared(theirs, effects.exact, effects).agrees:
         return Comparison("finer", found.distance)
-    errors = {n: distance(survey.outputs[n], a) for n, a in effects.exact.items() if n in theirs}
-    if not survey.deviating and any(_is_unsteady(*each, effects) for each in errors.items()):
+    errors = {n: distance(ours[n], a) for n, a in effects.exact.items() if n in theirs}
+    if not effects.survey.deviating and any(
+        _is_unsteady(*each, effects) for each in errors.items()
+    ):
         return Comparison("unknown", why="rounding or overflow has cost that one too many digits")
     return found
 
@@ -82,10 +86,12 @@ def fused_apart(layers: Sequence[Layer], effects: Effects) -> list[Layer] | None
     """The layers with the shortest run of them unseen, at which the model leaves the inspected one."""
     runner, inspected = effects.survey.runner, effects.survey.outputs
     graph = runner.model.graph
+    always = inspected.keys() & graph.writers.keys()
+    always |= graph.unrolling.borders.intersection(n for layer in layers for n in layer.outputs)
 
     def hiding(start: int, end: int) -> list[Layer]:
         seen = {name for layer in (*layers[:start], *layers[end:]) for name in layer.outputs}
-        return layers_between(graph, seen | (inspected.keys() & graph.writers.keys()))
+        return layers_between(graph, seen | always)
 
     def differs(start: int, end: int) -> bool:
         found = (pair for run in runner.layers(hiding(start, end)) for pair in run.outputs.items())

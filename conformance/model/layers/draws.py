@@ -27,11 +27,11 @@ def with_draws_as_inputs(runner: Runner, seed: int) -> Runner:
     cannot be an input, as inside a loop, keeps its node and gets a seed.
     """
     model = runner.model
-    if not _random_nodes(model.graph.nodes):
+    if not random_nodes(model.graph.nodes):
         return runner
     proto = onnx.ModelProto()
     proto.CopyFrom(model.graph.proto)
-    for at, node in enumerate(_random_nodes(proto.graph.node)):
+    for at, node in enumerate(random_nodes(proto.graph.node)):
         if all(each.name != "seed" for each in node.attribute):
             number = (seed + at + 1) % 2**24
             kind = int if node.op_type == "Dropout" else float
@@ -50,14 +50,14 @@ def with_draws_as_inputs(runner: Runner, seed: int) -> Runner:
 
 def reached_by_draws(graph: Graph) -> list[bool]:
     """For each output, whether a random node comes before it."""
-    drawing = {at for at, node in enumerate(graph.nodes) if _random_nodes([node])}
+    drawing = {at for at, node in enumerate(graph.nodes) if random_nodes([node])}
     return [not drawing.isdisjoint(graph.before([name])) for name in graph.outputs]
 
 
-def _random_nodes(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+def random_nodes(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     own = [n for n in nodes if type_of(n) in _DRAWS or (type_of(n) == "Dropout" and n.input[2:])]
     bodies = (body for node in nodes for body in subgraphs(node))
-    return own + [node for body in bodies for node in _random_nodes(body.node)]
+    return own + [node for body in bodies for node in random_nodes(body.node)]
 
 
 def _drawn(runner: Runner) -> dict[str, Array]:

@@ -107,20 +107,22 @@ class Effects:
     def _of_group(
         self, every: Sequence[SurveyedLayer], is_slight: bool
     ) -> dict[SurveyedLayer, Effect]:
-        """Those that matter only all together are each given that."""
+        """Those that matter only all together are each given that. A layer's iterations count as one."""
+        by_node = self.survey.by_node
 
         def of(some: Sequence[SurveyedLayer]) -> Effect:
             changed = self._with_all if len(some) == len(self._deviating) else self._with(some)
-            return replace(self._effect(changed, is_slight), together=len(some) > 1)
+            return replace(self._effect(changed, is_slight), together=len(by_node(some)) > 1)
 
         if not every:
             return {}
-        joint, every = of(every), sorted(every, key=self._own_size, reverse=True)
-        if len(every) == 1 or not joint.matters:
+        joint, nodes = of(every), by_node(sorted(every, key=self._own_size, reverse=True))
+        if len(nodes) == 1 or not joint.matters:
             return dict.fromkeys(every, joint)
-        found = {each: of([each]) for each in every[:_MOST_ALONE]}
-        if rest := every[_MOST_ALONE:]:
-            found |= dict.fromkeys(rest, of(rest))
+        found: dict[SurveyedLayer, Effect] = {}
+        rest = [each for runs in nodes[_MOST_ALONE:] for each in runs]
+        for some in filter(None, (*nodes[:_MOST_ALONE], rest)):
+            found |= dict.fromkeys(some, of(some))
         return (
             found if any(each.matters for each in found.values()) else dict.fromkeys(every, joint)
         )

@@ -1,7 +1,7 @@
 """Whether a runtime computes a graph: the verdict on each layer, and on the model as deployed."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -13,16 +13,19 @@ from conformance.frontends.onnx.evaluation import unknown
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
-from conformance.model.layers import advice, causes, coverage, deployed, evidence
+from conformance.model.layers import advice, causes, control, coverage, deployed, evidence, tracing
+from conformance.model.layers.control import ControlVerdict
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
 from conformance.model.layers.grouping import Layer, layers_between
+from conformance.model.layers.rows import rows_of, whereabouts
 from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
 from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, survey_of
 from conformance.workers.limits import over_limit
 from reports.format.checks import NOT_CHECKED, Configuration
-from reports.format.layers import Comparison, Deviation, Inspection, LayerRow, Status
+from reports.format.layers import Comparison, Deviation, Inspection
+from reports.text.wording import counted
 
 _NO_DIGIT_LEFT = 0.5  # A distance that no kernel's rounding gives, whatever the node is.
 _MOST_REPROS = 8  # For each configuration: each holds the layer's weights and inputs.
@@ -64,21 +67,34 @@ class Inspector:
         if whole.fault == NOT_LOADED or whole.fault in OVERRUNS:
             outcome = "does not load" if whole.fault == NOT_LOADED else NOT_CHECKED
             return replace(start, outcome=outcome, message=over_limit(whole)), None
-        layers = layers_between(runner.model.graph, runner.exposed())
-        shown = effects = Effects(survey_of(runner, layers, tell))
-        comparison = deployed.as_deployed(whole, effects)
+        runner = tracing.unrolled(runner, survivors := runner.survivors())
+        layers = layers_between(runner.model.graph, runner.exposed(survivors))
+        effects, comparison, controls = _beside_the_whole(survey_of(runner, layers, tell), whole)
+        if any(each.symptom for each in controls):
+            tell("looking inside the control nodes")
+            enclosed = survey_of(runner.enclosing(), layers, tell)
+            if len(enclosed.deviating) > len(effects.survey.deviating):
+                effects, comparison, controls = _beside_the_whole(enclosed, whole)
+        shown = effects
         if comparison.verdict in ("differs", "unknown") and comparison.distance:
             tell("looking for the fusion")
             if fused := deployed.fused_apart(layers, effects):
                 again = Effects(survey_of(runner, fused, tell))
                 if len(again.survey.deviating) > len(effects.survey.deviating):
                     shown, comparison = again, Comparison("differs", comparison.distance)
+                    controls = control.unless_explained(controls, again.survey)
                 else:
                     comparison = _parted_at(set(fused) - set(layers), runner, comparison)
-        return self._concluded(start, shown, whole, comparison), effects
+        comparison = control.with_doubts(comparison, controls)
+        return self._concluded(start, shown, whole, comparison, controls), effects
 
     def _concluded(
-        self, start: Configuration, effects: Effects, whole: Outcome, comparison: Comparison
+        self,
+        start: Configuration,
+        effects: Effects,
+        whole: Outcome,
+        comparison: Comparison,
+        controls: Sequence[ControlVerdict],
     ) -> Configuration:
         survey = effects.survey
         if refusal := _refusal(survey, whole):
@@ -91,28 +107,65 @@ class Inspector:
         wrong = [each for each in survey.deviating if each not in sizes or sizes[each].matters]
         wrong += [each for each in _failing(survey, whole) if _has_answer(survey, each)]
         wrong.sort(key=lambda each: each.layer.last)
-        noted = [each for each in survey.deviating if each not in wrong]
-        told = {each: _deviation(survey, each, sizes.get(each)) for each in (*wrong, *noted)}
-        for each in [*told][:_MOST_EXPLAINED]:
-            told[each] = self._explained(survey, each, sizes.get(each), each in wrong)
-        for each in wrong[:_MOST_REPROS]:
-            told[each] = replace(told[each], id=self._stored(survey, each.layer))
+        wrong_layers, noted_layers = self._deviations(survey, wrong, sizes)
+        wrong_layers += [self._of_control(each) for each in controls if each.symptom]
+        account = coverage.Account(survey, controls)
         inspection = Inspection(
             {name: f"{outline(a):.80}" for name, a in survey.model.inputs.items()},
-            tuple(_row(survey, each, "wrong" if each in wrong else None) for each in survey.layers),
+            rows_of(account, set(wrong)),
             survey.runner.backend.selector,
             _error(survey),
             comparison,
-            coverage=coverage.coverage(survey, self.trusted),
+            coverage=account.coverage(self.trusted),
         )
         return replace(
             start,
-            outcome="wrong" if wrong or comparison.verdict == "differs" else start.outcome,
-            layers=coverage.counts(survey),
-            wrong_layers=tuple(told[each] for each in wrong),
-            noted_layers=tuple(told[each] for each in noted),
+            outcome="wrong" if wrong_layers or comparison.verdict == "differs" else start.outcome,
+            layers=account.counts(),
+            wrong_layers=tuple(each for _, each in sorted(wrong_layers, key=lambda pair: pair[0])),
+            noted_layers=tuple(noted_layers),
             inspection=inspection,
-        ).lacking(*_gaps(survey, comparison))
+        ).lacking(*_gaps(survey, comparison, controls))
+
+    def _deviations(
+        self, survey: Survey, wrong: Sequence[SurveyedLayer], sizes: Mapping[SurveyedLayer, Effect]
+    ) -> tuple[list[tuple[int, Deviation]], list[Deviation]]:
+        """The wrong layers, each after its place, and the noted ones. The first iteration stands for all."""
+        every = survey.by_node(dict.fromkeys((*wrong, *survey.deviating)))
+        wrong_count, found = len(survey.by_node(wrong)), []
+        for count, (first, *later) in enumerate(every):
+            effect, is_wrong = sizes.get(first), count < wrong_count
+            if count < _MOST_EXPLAINED:
+                told = self._explained(survey, first, effect, is_wrong)
+            else:
+                told = _deviation(survey, first, effect)
+            if is_wrong and count < _MOST_REPROS:
+                told = replace(told, id=self._of_layer(survey, first.layer))
+            more = f", and in {counted(len(later), 'other iteration')}" * bool(later)
+            found.append((first.layer.last, replace(told, inside=told.inside + more)))
+        return found[:wrong_count], [each for _, each in found[wrong_count:]]
+
+    def _of_control(self, found: ControlVerdict) -> tuple[int, Deviation]:
+        """After its place."""
+        assert found.effects
+        passage, survey = found.passage, found.effects.survey
+        node, runtime, origin = passage.node, survey.runner.backend.runtime, origin_of(passage.node)
+        is_cured = runtime.rewrites and control.is_right_unoptimised(passage, found.effects)
+        has_evidence = all(survey.model.can_pass(name, False) for name in passage.names.values())
+        return passage.span.stop, Deviation(
+            (node.name,),
+            node.op_type,
+            found.symptom,
+            found.detail,
+            (runtime.component or runtime.name) + causes.OPTIMISER * is_cured,
+            origin.module or "",
+            origin.file,
+            origin.line,
+            id=self._stored(survey, evidence.of_control(passage, found.effects))
+            if has_evidence
+            else "",
+            inside=whereabouts(node, passage.place.inside),
+        )
 
     def _explained(
         self, survey: Survey, each: SurveyedLayer, effect: Effect | None, is_wrong: bool
@@ -132,14 +185,26 @@ class Inspector:
         ids = tuple(each.id for each in related)
         return replace(found, at_fault=at_fault, entry=entry.id if entry else None, related=ids)
 
-    def _stored(self, survey: Survey, layer: Layer) -> str:
+    def _of_layer(self, survey: Survey, layer: Layer) -> str:
         """The id of the layer's evidence. It has none unless it takes and gives ordinary tensors."""
         if not all(survey.model.can_pass(name, False) for name in (*layer.inputs, *layer.outputs)):
             return ""
-        content = evidence.archive(survey.runner, layer, survey.inputs_of(layer))
+        return self._stored(
+            survey, evidence.of_layer(survey.runner, layer, survey.inputs_of(layer))
+        )
+
+    def _stored(self, survey: Survey, content: bytes) -> str:
         digest = hashlib.sha256(survey.runner.backend.name.encode() + content).hexdigest()
         self.files[name := f"layer-{digest[:8]}"] = content
         return name
+
+
+def _beside_the_whole(
+    survey: Survey, whole: Outcome
+) -> tuple[Effects, Comparison, list[ControlVerdict]]:
+    """How the deployed model, and each control node, compares with its steps."""
+    comparison = deployed.as_deployed(whole, effects := Effects(survey))
+    return effects, comparison, control.verdicts(survey, comparison.agrees)
 
 
 def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -> Deviation:
@@ -155,6 +220,7 @@ def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -
         module=origin.module or "",
         file=origin.file,
         line=origin.line,
+        inside=whereabouts(named[-1], survey.model.graph.place(surveyed.layer.last).inside),
     )
     if not effect:
         return found
@@ -199,27 +265,14 @@ def _error(survey: Survey) -> float | None:
     return max((distance(survey.outputs[name], survey.exact[name]) for name in names), default=None)
 
 
-def _gaps(survey: Survey, comparison: Comparison) -> Iterator[str]:
+def _gaps(
+    survey: Survey, comparison: Comparison, controls: Sequence[ControlVerdict]
+) -> Iterator[str]:
     overruns = [s.failure for s in survey.layers if s.failure and s.failure.fault in OVERRUNS]
     yield from map(over_limit, overruns[:1])
-    if all(each.verdict.why for each in survey.layers):
+    layers = (each.verdict for runs in survey.by_node(survey.layers) for each in runs)
+    if all(each.why for each in layers) and all(each.why for each in controls):
         yield "no node was judged"
     yield from coverage.empty_outputs(survey)
     if comparison.verdict == "unknown":
         yield "the deployed model is not shown to agree with the inspected one"
-
-
-def _row(survey: Survey, surveyed: SurveyedLayer, status: Status | None) -> LayerRow:
-    model, layer, found = survey.model, surveyed.layer, surveyed.verdict
-    computing = [model.graph.nodes[at] for at in layer.nodes if model.computes[at]]
-    status = status or (
-        "note" if found.symptom else "not judged" if found.why else "pass" if computing else "moved"
-    )
-    why = found.why if status == "not judged" else ""
-    names = tuple(dict.fromkeys(n.name for n in (*computing * bool(why), *layer.named(model))))
-    share, gathered = _short(found.share), _short(surveyed.gathered)
-    return LayerRow(names, layer.kind(model), status, share, gathered, why)
-
-
-def _short(number: float | None) -> float | None:
-    return None if number is None else float(f"{min(number, 1e300):.3g}")

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 
-from conformance.model.graph.graph import axes_of, declared, fits, is_tensor
+from conformance.core.values import as_value
+from conformance.model.graph.graph import axes_of, declared, fits, is_tensor, without_shapes
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers import qdq
 from conformance.model.layers.grouping import Layer
@@ -23,13 +24,22 @@ def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[L
         own = sum(model.sizes[name] for name in layer.outputs)
         stored = sum(map(model.graph.weight_bytes, layer.weights))
         is_full = elements + own > _MOST_ELEMENTS or weights + stored > _MOST_WEIGHT_BYTES
-        if part and (is_full or not narrow.isdisjoint(layer.inputs)):
+        is_other = bool(part) and is_link(model, layer) != is_link(model, part[-1])
+        if part and (is_full or is_other or not narrow.isdisjoint(layer.inputs)):
             yield part
             part, narrow, elements, weights = [], set(), 0, 0
         part.append(layer)
         narrow |= {name for name in layer.outputs if "float16" in str(model.dtype(name))}
         elements, weights = elements + own, weights + stored
     yield from [part] if part else []
+
+
+def is_link(model: ModelWithInputs, layer: Layer) -> bool:
+    """Whether it only hands a tensor to a body, or gathers what the bodies gave."""
+    graph = model.graph
+    return graph.place(layer.last).is_link and all(
+        graph.place(at).is_link or graph.nodes[at].op_type == "Constant" for at in layer.nodes
+    )
 
 
 def inputs_of(model: ModelWithInputs, part: Sequence[Layer]) -> list[str]:
@@ -40,7 +50,7 @@ def inputs_of(model: ModelWithInputs, part: Sequence[Layer]) -> list[str]:
 
 def model_of(
     model: ModelWithInputs, part: Sequence[Layer], given: Mapping[str, Array], is_open: bool
-) -> bytes:
+) -> onnx.ModelProto:
     """If it `is_open`, the dynamic axes stay so, since fusions depend on what is known of shapes."""
     graph, types = model.graph, model.open_types if is_open else model.types
     nodes = [graph.nodes[at] for at in sorted({at for layer in part for at in layer.nodes})]
@@ -48,7 +58,7 @@ def model_of(
 
     def as_input(name: str, array: Array) -> onnx.ValueInfoProto:
         if name in types and not is_tensor(types[name]):
-            return types[name]
+            return without_shapes(types[name])
         axes = axes_of(types[name]) if is_open and name in types else None
         is_known = axes is not None and fits(axes, array.shape) and model.dtype(name) == array.dtype
         return types[name] if is_known else declared(name, array)
@@ -60,13 +70,17 @@ def model_of(
         [as_input(name, array) for name, array in variable.items()],
         [types.get(name, onnx.ValueInfoProto(name=name)) for name in outputs],
         dict.fromkeys(name for layer in part for name in layer.weights),
-        [each for each in graph.proto.graph.value_info if is_open and each.name in inner],
+        [graph.known[name] for name in sorted(inner) if is_open and name in graph.known],
     )
     constants = (name for name in given if name not in variable)
     proto.graph.initializer.extend(onnx.numpy_helper.from_array(given[n], n) for n in constants)
-    return proto.SerializeToString()
+    return proto
 
 
 def varying(model: ModelWithInputs, given: Mapping[str, Array]) -> dict[str, Array]:
     """The others go into a part as constants, which they are to the runtime in the whole model."""
-    return {name: array for name, array in given.items() if not model.is_constant(name)}
+    return {
+        name: array
+        for name, array in given.items()
+        if not model.is_constant(name) or as_value(array) is not array
+    }

@@ -1,7 +1,7 @@
 """One pass through a model: each layer is run and judged, beside the exact model."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,10 +16,12 @@ from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.disk_arrays import DiskArrays
 from conformance.model.layers.distance import distance
 from conformance.model.layers.grouping import Layer
+from conformance.model.layers.parts import is_link
 from conformance.model.layers.running import NOT_LOADED, LayerRun, Runner
 from conformance.model.layers.verdicts import LayerVerdict, judged
 from reference.numerics import FORMATS, Array
 from reference.numerics.precision import TF32
+from reports.format.grouping import grouped
 
 Tensors = Mapping[str, Array]
 # From a node's place, and the name and value of one of its outputs, what later nodes are given.
@@ -66,6 +68,11 @@ class Survey:
     @property
     def deviating(self) -> list[SurveyedLayer]:
         return [each for each in self.layers if each.verdict.symptom]
+
+    def by_node(self, layers: Iterable[SurveyedLayer]) -> list[list[SurveyedLayer]]:
+        """The runs of each of the user's layers, of which one in a loop has many."""
+        own = (each for each in layers if each.failure or not is_link(self.model, each.layer))
+        return [*grouped((self.model.graph.place(e.layer.last).address, e) for e in own).values()]
 
     @cached_property
     def outputs(self) -> dict[str, Array]:
@@ -150,7 +157,7 @@ def survey_of(runner: Runner, layers: Sequence[Layer], tell: Callable[[str], Non
         found = _verdict(model, run)
         exact = _exact_outputs(survey, exact_nodes, run.layer)
         gathered = _followed(survey, run, found, exact, live)
-        if after_opaque & run.inputs.keys() or survey.opaque.keys() & run.outputs.keys():
+        if after_opaque.intersection(run.inputs) or survey.opaque.keys() & run.outputs.keys():
             after_opaque.update(run.outputs)
             gathered = None
         _keep(survey, run, found, exact, ends)
@@ -158,7 +165,8 @@ def survey_of(runner: Runner, layers: Sequence[Layer], tell: Callable[[str], Non
         failure = run.outcome if run.outcome.fault else None
         survey.layers.append(SurveyedLayer(run.layer, bare, gathered, failure))
         live |= {name: exact[name] for name in run.outputs if name in last_use}
-        live = {name: array for name, array in live.items() if last_use[name] is not run.layer}
+        for name in (name for name in run.inputs if last_use[name] is run.layer):
+            live.pop(name, None)
         if run.outcome.fault in OVERRUNS:
             break
     return survey
@@ -166,6 +174,8 @@ def survey_of(runner: Runner, layers: Sequence[Layer], tell: Callable[[str], Non
 
 def _verdict(model: ModelWithInputs, run: LayerRun) -> LayerVerdict:
     """Where the runtime fails, the true outputs stand in, so that later layers are still judged."""
+    if is_link(model, run.layer):
+        return LayerVerdict(why=run.outcome.message)
     outcome, found = run.outcome, judged(model, run.layer, run.inputs, run.outcome.outputs)
     if not outcome.fault:
         return found
@@ -221,6 +231,9 @@ def _keep(
         survey.dtypes[name], survey.shapes[name] = array.dtype, array.shape
         if deviates or name in survey.opaque or name in survey.choices:
             survey.keep(ACTUAL, name, array)
+        if name in survey.model.graph.unrolling.ends:
+            survey.keep(ACTUAL, name, array)
+            survey.keep(EXACT, name, exact[name])
         if name in ends:
             _watch(survey, name, array, exact[name])
     for name, array in zip(run.layer.outputs, found.true if deviates else (), strict=False):
@@ -236,9 +249,12 @@ def _watch(survey: Survey, name: str, actual: Array, exact: Array) -> None:
 
 
 def _ends(model: ModelWithInputs, layers: Sequence[Layer]) -> set[str]:
-    """The outputs, and the reals from which those that are whole numbers are chosen."""
-    found = set(model.graph.outputs)
+    """The outputs, and the reals from which those that are whole numbers are chosen.
+
+    In an unrolled graph no change passes a decision, so those count too, and so does what leads nowhere.
+    """
+    unrolling, found = model.graph.unrolling, set(model.graph.outputs)
     for layer in reversed(layers):
         if any(name in found and not model.is_real(name) for name in layer.outputs):
             found |= set(layer.inputs)
-    return found
+    return found | unrolling.loose | {n for each in unrolling.passages for n in each.decisions}

@@ -7,11 +7,13 @@ exact in between. A constant is cut to the dtype's range, as onnxruntime's conve
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.values import is_narrow
+from conformance.model.graph.places import Address
 from conformance.model.layers.distance import distance
 from conformance.model.layers.survey import Survey
 from conformance.model.simulation.element_sizes import masked
@@ -31,8 +33,16 @@ class Narrowing:
     dtype: str
     converts: bool
 
-    def walk(self, kept: Collection[int]) -> Walk:
-        graph = self.survey.model.graph
+    @cached_property
+    def first_runs(self) -> list[int]:
+        """For each node, where it first ran. That is an earlier place only in a loop."""
+        places, first = self.survey.model.graph.unrolling.places, dict[Address, int]()
+        return [first.setdefault(place.address, at) for at, place in enumerate(places)]
+
+    def walk(self, chosen: Collection[int]) -> Walk:
+        """A node that is chosen to be kept is so in every iteration."""
+        graph, firsts = self.survey.model.graph, {self.first_runs[at] for at in chosen}
+        kept = {at for at, first in enumerate(self.first_runs) if first in firsts}
 
         def reading(at: int, name: str, array: Array) -> Array:
             if name in graph.weights:
@@ -75,19 +85,23 @@ class Narrowing:
         graph, errors, gains = model.graph, dict[str, float](), list[float]()
         masks = {name for name, array in model.inputs.items() if self._holds_mask(array)}
         losses = [x for n, a in model.inputs.items() for x in self._loss(n, "", a, n in masks)]
-        clamped = []
+        clamped, lost = (
+            [],
+            set[tuple[int, int]](),
+        )  # Of a loop's tensors, only the first to be lost.
         for name in graph.weights:
             clamped += [name] * self._is_cut(name, weight := graph.weight(name))
             masks |= {name} if self._holds_mask(weight) else set()
         for (at, true), (_, narrow) in zip(self.survey.walk(), self.walk(()), strict=True):
             node = graph.nodes[at]
-            for name, array in true.items():
+            for count, (name, array) in enumerate(true.items()):
                 is_masked = node.op_type in _CONSTANTS or not masks.isdisjoint(graph.reads[at])
                 masks |= {name} if is_masked and self._holds_mask(array) else set()
                 if node.op_type in _CONSTANTS:
                     clamped += [name] * self._is_cut(name, array)
-                else:
-                    losses += self._loss(name, node.name, array, name in masks)
+                elif not graph.place(at).is_link and (self.first_runs[at], count) not in lost:
+                    losses += (own := self._loss(name, node.name, array, name in masks))
+                    lost |= {(self.first_runs[at], count)} if own else set()
                 # A mask's size is not its error.
                 ends = (
                     np.maximum(a, masked(FORMATS[self.dtype])) if name in masks else a

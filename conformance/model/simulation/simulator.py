@@ -80,7 +80,7 @@ class Simulator(Narrowing):
             changed=sum(self._changed(name, narrow) for name in choices),
             dtype=self.dtype,
         )
-        return found, tuple(graph.nodes[at].name for at in sorted(kept))
+        return found, tuple(dict.fromkeys(graph.nodes[at].name for at in sorted(kept)))
 
     def _enough(self, losses: Sequence[Loss], gains: Sequence[float]) -> tuple[list[int], float]:
         """First the nodes at each tensor that leaves the range. Then more and more of those that
@@ -95,7 +95,7 @@ class Simulator(Narrowing):
                 *self._around([n for at in suspects[:count] for n in graph.reads[at]]),
             }
             count *= 4
-        return sorted(kept), error
+        return sorted({self.first_runs[at] for at in kept}), error
 
     def _around(self, tensors: Sequence[str]) -> set[int]:
         graph = self.survey.model.graph

@@ -10,6 +10,7 @@
     texts.forEach((text, i) => Object.assign(line.insertCell(), { textContent: text, className: i % 4 === 0 || i === 5 ? "number" : "" }));
     const status = Object.assign(document.createElement("span"), { className: `status ${LOOKS[row.status]}`, textContent: row.status });
     line.cells[3].append(status, row.why ? ` ${row.why}` : "");
+    if (row.inside) line.cells[1].append(" ", Object.assign(document.createElement("small"), { className: "faint", textContent: row.inside }));
     return line;
   }
 
@@ -34,8 +35,8 @@
   }
 
   for (const section of document.querySelectorAll("section.layers:has(tbody)")) {
-    const rows = JSON.parse(section.querySelector("script").textContent).map(([nodes, kind, status, share, gathered, why], at) => (
-      { at, nodes, kind, status, share, gathered, why, text: `${nodes.join(" ")} ${kind}`.toLowerCase() }));
+    const rows = JSON.parse(section.querySelector("script").textContent).map(([nodes, kind, status, share, gathered, why, inside], at) => (
+      { at, nodes, kind, status, share, gathered, why, inside, text: `${nodes.join(" ")} ${kind} ${inside}`.toLowerCase() }));
     const [search, verdict, body, more, told, box] = ["input", "select", "tbody", ".more", "output", ".tall"].map((s) => section.querySelector(s));
     let matching = rows;
     const extend = (count) => {

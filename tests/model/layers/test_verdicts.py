@@ -141,17 +141,9 @@ def test_a_fault_that_hides_when_its_tensor_is_exposed_is_found(check, tmp_path)
     assert wrong(found) == [["up_1", "gelu_1"]], output
 
 
-BRANCHES = """
-    [test] c = Greater(total, zero)
-    [odd] b = If<then_branch = t () => (float[2, 3, 8] r) { r = Neg(a) },
-        else_branch = e () => (float[2, 3, 8] r) { r = Abs(a) }>(c)
-"""
-
-
 @pytest.mark.parametrize(
     ("middle", "why", "count"),
     [
-        ("total = ReduceSum<keepdims = 0>(a)" + BRANCHES, "If is control flow", 3),
         ("[odd] b = com.microsoft.SampleOp(a)", "com.microsoft.SampleOp is a custom op", 1),
         (
             "[odd] q, s, z = DynamicQuantizeLinear(a) b = DequantizeLinear(q, s, z)",
@@ -159,7 +151,7 @@ BRANCHES = """
             1,
         ),
     ],
-    ids=range(3),
+    ids=range(2),
 )
 def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(
     middle, why, count, check, plant
