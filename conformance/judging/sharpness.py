@@ -43,6 +43,8 @@ def is_weak(answer: Bounded, limit: Any, floor: float, share: float = 1) -> bool
     """A bound is too wide if it reaches this `share` of a true value that is not 0: at 1, it lets 0 pass.
     Where that value is 0, the size of the terms that cancelled stands in for it.
     """
+    if answer.has_gaps:
+        return True
     size = np.abs(answer.value)
     if answer.value.dtype.kind != "f" or not some(
         wide := limit >= (size if share == 1 else share * size)

@@ -22,6 +22,8 @@ class Bounded:
     the number of independent sums, or `draws`, behind it. Where the op's own
     specification leaves an element `unspecified`, its wide bound is no weakness of ours.
     A code must also lie between its `ends`, since rounding opens only the side of the nearer tie.
+    One that `has_gaps` knows nothing of some elements, so that a pass says little however sharp
+    the others are.
     """
 
     value: Array
@@ -37,6 +39,7 @@ class Bounded:
     unspecified: Array | bool = False
     ends: tuple[Array, Array] | None = None
     mismatch: Callable[[Sequence[Array]], str | None] | None = None  # As a `Discrete` has.
+    has_gaps: bool = False
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

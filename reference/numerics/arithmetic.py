@@ -84,6 +84,8 @@ def subtract(a: Tracked, other: Operand) -> Tracked:
 def multiply(a: Tracked, other: Operand) -> Tracked:
     b = like(a, other)
     value, radius, likely = a.value * b.value, NONE, NONE
+    if a.p.values_only:
+        return Tracked(np.asarray(value), a.p)
     if not (a.is_exact and b.is_exact):
         size_a, size_b = a.size, b.size
         radius = a.radius * (size_b + b.radius) + size_a * b.radius

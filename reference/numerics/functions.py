@@ -52,6 +52,8 @@ def _passed_on(x: Tracked, value: Array, spread: _Spread) -> Tracked:
 def monotone(function: _Function, x: Tracked, further: Array | float = 0.0) -> Tracked:
     """The ends of the interval bound it. One outside the domain gives NaN, and so no bound."""
     value = function(x.value)
+    if x.p.values_only:
+        return Tracked(np.asarray(value), x.p)
 
     def spread(by: Array) -> Array:
         ends = np.maximum(*(np.abs(function(x.value + step) - value) for step in (by, -by)))
@@ -85,6 +87,8 @@ def sigmoid(x: Tracked) -> Tracked:
         small = np.exp(-np.abs(values))
         return np.where(values < 0, small, 1) / (1 + small)
 
+    if x.p.values_only:
+        return monotone(function, x)
     found = monotone(function, x, exponent_error(x.value) * function(-finite(x.value)))
     most = found.size + found.radius
     # A result is flushed only once, but among subnormals that are kept, the last step rounds again.

@@ -85,9 +85,9 @@ def test_its_graph_is_read_as_the_op_at_every_opset(op):
         CATALOGUE.ops[op], settings(op=op, backend="ort-graph", dtype="f32")
     ):
         case = example_case(variant)
+        answers = case.answers()
         best = tuple(
-            rounded(a.value, "float32" if a.value.dtype.kind == "f" else "int64")
-            for a in case.answers()
+            rounded(a.value, "float32" if a.value.dtype.kind == "f" else "int64") for a in answers
         )
         for opset in range(9, onnx.defs.onnx_opset_version() + 1):
             try:
@@ -106,7 +106,7 @@ def test_its_graph_is_read_as_the_op_at_every_opset(op):
             )
             truth = Truth.of(nodes)
             assert judge(truth, Outcome(best)).divergences == (), (variant.id, opset)
-            for ours, answer, theirs in zip(best, case.answers(), truth.answers, strict=True):
+            for ours, answer, theirs in zip(best, answers, truth.answers, strict=True):
                 doubt = getattr(answer, "bound", 0)  # A nearest pixel may be either of two.
                 slack = 1e-5 + 2 * np.nan_to_num(doubt)
                 close = np.isclose(widened(ours), theirs.value, 0, slack, equal_nan=True)

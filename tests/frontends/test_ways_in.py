@@ -17,6 +17,8 @@ EVERY = [(op, dtype) for op in ways_in.OPS for dtype in CATALOGUE.ops[op].dtypes
 WITH_A_NODE = [(op, dtype) for op, dtype in EVERY if CATALOGUE.ops[op].nodes]
 # Eager has no such kernel on the CPU.
 NO_FORMULA = {("nms", "float16"), ("nms", "bfloat16"), ("roi_align", "bfloat16")}
+# PyTorch's function takes its weights in another order, so a formula follows its steps.
+NO_FORMULA |= {(op, dtype) for op, dtype in EVERY if op in ("lstm", "gru", "rnn")}
 # ONNX has no such node. In float64, these three are by their own terms only as good as float32.
 NO_NODE = {("nms", dtype) for dtype in ("float64", "float16", "bfloat16")}
 NO_NODE |= {(op, "float64") for op in ("layer_norm", "hardsigmoid", "scaled_dot_product_attention")}
