@@ -12,6 +12,7 @@ ANYTHING = {
     "tvm-bfloat16-topk-writes-past-its-output",
     "ort-large-output-padding-gives-garbage",
     "ort-never-writes-an-empty-product",
+    "ort-never-writes-the-state-after-no-steps",
     "ort-reflects-memory-into-a-cut",
     "tvm-slices-before-a-dynamic-axis",
     "openvino-never-writes-attention-without-keys",

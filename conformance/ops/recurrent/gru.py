@@ -9,8 +9,8 @@ OP = _GRU.op(
             _GRU.shapes(2, "bias", "initial"), clip=[0.75], linear_before_reset=[False, True]
         ),
         _GRU.of_onnx(_GRU.shapes(17, "bias", "lengths", "initial"), direction=["reverse"]),
-        _GRU.activated("sigmoid", "relu"),
-        _GRU.activated("hardsigmoid", "elu", "sigmoid", "softplus", ways=2, alphas=(0.25,)),
+        _GRU.activated("sigmoid", "relu", "tanh", "sigmoid", ways=2),
+        _GRU.activated("hardsigmoid", "softplus", alphas=(0.25,)),
     ],
     linear_before_reset=[True],
 )

@@ -9,7 +9,7 @@ OP = _RNN.op(
             _RNN.shapes(3, "bias", "lengths", "initial"), direction=["reverse"], clip=[0.75]
         ),
         _RNN.activated("relu"),
-        _RNN.activated("leakyrelu"),
-        _RNN.activated("thresholdedrelu", "affine", ways=2, alphas=(0.25, 0.5), betas=(0.125,)),
+        _RNN.activated("leakyrelu", "thresholdedrelu", ways=2),
+        _RNN.activated("elu", "affine", ways=2, alphas=(0.25, 0.5), betas=(0.125,)),
     ]
 )

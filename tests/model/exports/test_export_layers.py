@@ -29,6 +29,14 @@ class Recurrent(nn.LSTM):
     def forward(self, x):
         return super().forward(x.flatten(2))[0]
 
+class Inverse(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.inverse())
+    symbolic = staticmethod(lambda graph, x: graph.op("com.microsoft::Inverse", x).setType(x.type()))
+
+class Inverted(nn.Module):
+    def forward(self, x):
+        return Inverse.apply(x + 4 * torch.eye(4))
+
 def around(middle, gain=1):
     stem = [nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Sigmoid()]
     nn.init.normal_(stem[1].weight)
@@ -40,6 +48,7 @@ def shrunk(): return around(Shrink())
 def two_faced(): return around(TwoFaced())
 def loud(): return around(Norm(), 2000)
 def recurrent(): return around(Recurrent(16, 4))
+def inverted(): return around(Inverted())
 def half():
     model, x = loud()
     return model.half(), x.half()
@@ -122,11 +131,16 @@ def test_a_model_that_is_float16_already_is_simulated_too(tmp_path):
 
 
 def test_an_export_with_a_node_that_is_not_judged_is_not_recommended(tmp_path):
-    options = ("recurrent", "--backend", "ort-torchscript")
+    options = ("inverted", "--backend", "ort-torchscript")
     status, output, _ = check(tmp_path, *options)
     assert (status, "Recommended" in output) == (4, False), output
-    assert "--accept-unjudged=LSTM" in output
-    assert check(tmp_path, *options, "--accept-unjudged", "LSTM")[0] == 0
+    assert "--accept-unjudged=com.microsoft.Inverse" in output
+    assert check(tmp_path, *options, "--accept-unjudged", "com.microsoft.Inverse")[0] == 0
+
+
+def test_the_export_of_an_lstm_is_sound(tmp_path):
+    status, output, _ = check(tmp_path, "recurrent", "--backend", "ort-torchscript")
+    assert (status, "Recommended" in output) == (0, True), output
 
 
 @pytest.mark.parametrize("backend", ["torch", pytest.param("inductor", marks=pytest.mark.nightly)])

@@ -100,7 +100,9 @@ def test_a_fault_that_the_rest_of_the_model_drowns_is_a_note(check, plant):
 
 
 def test_a_wrong_length_before_a_node_that_is_not_judged_is_wrong(check, plant):
-    body = "[length] m = Add(n, one) y = LSTM<hidden_size = 2>(x, w, r, , m)"
+    # Which of these alphas is the LeakyRelu's is not clear.
+    unclear = 'activations = ["Sigmoid", "LeakyRelu", "Tanh"], activation_alpha = [0.1, 0.2, 0.3]'
+    body = f"[length] m = Add(n, one) y = LSTM<hidden_size = 2, {unclear}>(x, w, r, , m)"
     rng = np.random.default_rng(0)
     weights = {"w": rng.normal(size=(1, 8, 3)), "r": rng.normal(size=(1, 8, 2)), "one": np.int32(1)}
     proto = model("(float[4, 1, 3] x, int32[1] n) => (float[4, 1, 1, 2] y)", body, **weights)
