@@ -69,15 +69,24 @@ def a_softplus_overflows(seen: Observed) -> bool:
     return _some_is_given(seen, lambda gate, x: _is(gate, "softplus") and x > _OVERFLOWS)
 
 
+def has_no_sequences(seen: Observed) -> bool:
+    """The batch is empty."""
+    return not seen.case.inputs["input"].shape[0 if seen.case.attrs["batch_first"] else 1]
+
+
 def has_no_sequences_or_features(seen: Observed) -> bool:
     """The batch is empty, or each step's input is."""
-    first, second, features = seen.case.inputs["input"].shape
-    return not (features and (first if seen.case.attrs["batch_first"] else second))
+    return has_no_sequences(seen) or not seen.case.inputs["input"].shape[2]
 
 
 def has_no_steps(seen: Observed) -> bool:
     """The input's axis of time is empty."""
     return not seen.case.inputs["input"].shape[int(seen.case.attrs["batch_first"])]
+
+
+def last_output(seen: Observed) -> bool:
+    """The output at fault is the last."""
+    return seen.output == len(seen.outcome.outputs) - 1
 
 
 def leaves_the_cell_unclipped(model: Model) -> Model:
@@ -132,6 +141,19 @@ def clips_nan_to_the_upper_limit(model: Model) -> Model:
     return _with_each(model, lambda gate, at: gate if at == 2 else functools.partial(limited, gate))
 
 
+def clips_nan_to_the_lower_limit(model: Model) -> Model:
+    """An activation with a clip is given that limit, negated, for NaN."""
+
+    def limited(gate: Gate, x: Tracked) -> Tracked:
+        return gate(picked(~np.isnan(x.value), x, -_LARGEST))
+
+    def changed(gate: Gate, at: int) -> Gate:
+        clips = isinstance(gate, Activation) and gate.clip is not None
+        return functools.partial(limited, gate) if clips else gate
+
+    return _with_each(model, changed)
+
+
 def rectifies_nan_to_zero(model: Model) -> Model:
     """An activation that takes a maximum with 0, or compares with a threshold, gives 0 for NaN."""
 
@@ -143,8 +165,3 @@ def rectifies_nan_to_zero(model: Model) -> Model:
         return functools.partial(rectified, gate) if compares else gate
 
     return _with_each(model, changed)
-
-
-def last_output(seen: Observed) -> bool:
-    """The output at fault is the last."""
-    return seen.output == len(seen.outcome.outputs) - 1

@@ -12,6 +12,7 @@ from conformance.backends.program import Program
 from conformance.backends.records import Backend
 from conformance.backends.registry import GRAPH
 from conformance.core.case import Case
+from conformance.core.dtypes import rounded
 from conformance.core.op import Input
 from conformance.core.outcome import Outcome
 from conformance.frontends.onnx import exact
@@ -75,10 +76,26 @@ def entry_for(
             with contextlib.suppress(*BEYOND):
                 views.append((_node_case(runner, layer, inputs, at), scoped))
     for case, scoped in views:
-        found = JudgedCase.of(Truth.under(model.precision, case), outcome, scoped)
-        if found.status == "known":
+        truth = Truth.under(model.precision, case)
+        given = _with_unused(outcome, truth, model.graph.nodes[layer.last], layer)
+        if (found := JudgedCase.of(truth, given, scoped)).status == "known":
             return found.parts[0][1]
     return None
+
+
+def _with_unused(outcome: Outcome, truth: Truth, node: onnx.NodeProto, layer: Layer) -> Outcome:
+    """A graph may leave out some of an op's outputs. Their true values stand in for them."""
+    if not len(outcome.outputs) == len(layer.outputs) < len(truth.answers):
+        return outcome
+    given, names = (
+        dict(zip(layer.outputs, outcome.outputs, strict=True)),
+        dict(enumerate(node.output)),
+    )
+    outputs = (
+        given[names[at]] if names.get(at) in given else rounded(each.value, truth.dtype(at).name)
+        for at, each in enumerate(truth.answers)
+    )
+    return replace(outcome, outputs=tuple(outputs))
 
 
 def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array], place: int) -> Case:
