@@ -1,6 +1,7 @@
 """What sources and runtimes share: the shape of a built program, and naming the failing stage."""
 
 import contextlib
+import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
 from reference.numerics import Array
 
+# The parameters of a C++ function, which may fill a message before it comes to its reason.
+_SIGNATURE = re.compile(r"\((?=[^()]*::)[^()]{200,}\)")
 Runner: TypeAlias = Callable[[Mapping[str, Array]], Sequence[Array]]
 
 # In place of a stage:
@@ -76,7 +79,7 @@ def is_ours(error: BaseException) -> bool:
 def describe(error: BaseException) -> str:
     """The innermost cause, on one line: exporters wrap it in pages of advice."""
     cause = _causes(error)[-1]
-    return " ".join(f"{type(cause).__name__}: {cause}".split())[:600]
+    return _SIGNATURE.sub("(…)", " ".join(f"{type(cause).__name__}: {cause}".split()))[:600]
 
 
 def _causes(error: BaseException) -> list[BaseException]:
