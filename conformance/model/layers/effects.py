@@ -32,7 +32,7 @@ from reports.format.layers import NOT_FINITE
 
 _MOST_RMS = 2  # Two draws of the same rounding noise differ by as much.
 _MOST_ALONE = 16  # Each takes a pass through the model.
-_WITH_TAILS = PROBABILITIES | {"Elu", "Selu", "Celu", "Softplus", "Mish", "Swish"}
+_WITH_TAILS = PROBABILITIES | {"Elu", "Selu", "Celu", "Softplus", "Mish", "Swish", "QuickGelu"}
 _WITH_TAILS |= {"CausalConvWithState"}
 _LONGEST_TAIL = 16  # A gate multiplies its error by its input, and is shut past this.
 _ROUNDING_OF_ONE = FORMATS["float32"].u
@@ -140,6 +140,8 @@ class Effects:
     def _is_slight(self, surveyed: SurveyedLayer) -> bool:
         """Whether an activation has only lost the digits of its tail, by rounding beside 1 in float32."""
         kinds = set(surveyed.layer.kind(self.survey.model).split(" + "))
+        last = self.survey.model.graph.nodes[surveyed.layer.last]
+        kinds |= {each.s.decode() for each in last.attribute if each.name == "activation"}
         most = SIGMAS * _ROUNDING_OF_ONE * (1 if kinds <= PROBABILITIES else _LONGEST_TAIL)
         errors = (gaps(*map(numbers, pair)).max(initial=0) for pair in self._pairs(surveyed))
         return not _WITH_TAILS.isdisjoint(kinds) and all(each <= most for each in errors)
