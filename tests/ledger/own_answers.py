@@ -161,6 +161,7 @@ ALWAYS = {
     "ort-1-d-resize-reads-other-images": "NaN",
     "torch-attention-without-keys-spreads-nan": "NaN",
     "exported-additive-mask-gives-nan": "NaN",
+    "ort-attention-masks-with-the-lowest-number": "zeros",
     "exported-attention-roots-a-negative-scale": "NaN zeros",
 }
 

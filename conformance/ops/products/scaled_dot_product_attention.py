@@ -65,6 +65,7 @@ OP = Op(
             dtypes=["float32", "float16"],
         ),
         Space([{**_FLAT, "attn_mask": (4, 5)}], {"scale": (-1.0,)}, dtypes=["float32"]),
+        Space([_heads(2, 2, mask=(2, 1, 1, 5))], dtypes=["float32"]),
     ],
     draw=_draw,
     forms=forms_in("products", "graph", pytorch="torch.nn.functional"),
