@@ -8,6 +8,7 @@ from conformance.core.values import as_value
 from conformance.model.graph.graph import axes_of, declared, fits, is_tensor, without_shapes
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers import qdq
+from conformance.model.layers.enclosing import enclose
 from conformance.model.layers.grouping import Layer
 from reference.numerics import Array
 
@@ -49,8 +50,12 @@ def inputs_of(model: ModelWithInputs, part: Sequence[Layer]) -> list[str]:
 
 
 def model_of(
-    model: ModelWithInputs, part: Sequence[Layer], given: Mapping[str, Array], is_open: bool
-) -> onnx.ModelProto:
+    model: ModelWithInputs,
+    part: Sequence[Layer],
+    given: Mapping[str, Array],
+    is_open: bool,
+    encloses: bool = False,
+) -> bytes:
     """If it `is_open`, the dynamic axes stay so, since fusions depend on what is known of shapes."""
     graph, types = model.graph, model.open_types if is_open else model.types
     nodes = [graph.nodes[at] for at in sorted({at for layer in part for at in layer.nodes})]
@@ -74,7 +79,9 @@ def model_of(
     )
     constants = (name for name in given if name not in variable)
     proto.graph.initializer.extend(onnx.numpy_helper.from_array(given[n], n) for n in constants)
-    return proto
+    if encloses and (inside := graph.place(part[-1].last).inside):
+        enclose(proto, inside[-1])
+    return proto.SerializeToString()
 
 
 def varying(model: ModelWithInputs, given: Mapping[str, Array]) -> dict[str, Array]:

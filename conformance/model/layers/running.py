@@ -17,7 +17,6 @@ from conformance.model.graph import plain
 from conformance.model.graph.graph import is_tensor
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers import parts
-from conformance.model.layers.enclosing import enclose
 from conformance.model.layers.grouping import Layer, exposed
 from conformance.model.layers.sessions import Session, Sessions, key_of
 from conformance.workers.pool import Built, LostBuilding, Pool
@@ -181,10 +180,7 @@ class Runner:
         return Outcome(tuple(values[name] for layer in part for name in layer.outputs))
 
     def model_of(self, part: Sequence[Layer], given: Mapping[str, Array]) -> bytes:
-        proto = parts.model_of(self.model, part, given, self.backend.runtime.rewrites)
-        if self.encloses and (inside := self.model.graph.place(part[-1].last).inside):
-            enclose(proto, inside[-1])
-        return proto.SerializeToString()
+        return parts.model_of(self.model, part, given, self.backend.runtime.rewrites, self.encloses)
 
     def run(self, content: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
         self.pool.release()
