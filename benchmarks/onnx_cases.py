@@ -128,7 +128,9 @@ def unjudged_types() -> list[str]:
 
 
 def _has_rule(node: onnx.NodeProto) -> bool:
-    return node.op_type == "Cast" or not unknown(node, onnx.defs.onnx_opset_version())
+    """A Cast depends on its type, and a node with a body on the nodes in it."""
+    depends = node.op_type in ("Cast", "If", "Loop", "Scan", "SequenceMap")
+    return depends or not unknown(node, onnx.defs.onnx_opset_version())
 
 
 def _print_unchecked(right: Sequence[Checked]) -> None:

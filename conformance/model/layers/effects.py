@@ -33,7 +33,7 @@ from reports.format.layers import NOT_FINITE
 _MOST_RMS = 2  # Two draws of the same rounding noise differ by as much.
 _MOST_ALONE = 16  # Each takes a pass through the model.
 _WITH_TAILS = PROBABILITIES | {"Elu", "Selu", "Celu", "Softplus", "Mish", "Swish", "QuickGelu"}
-_WITH_TAILS |= {"CausalConvWithState"}
+_WITH_TAILS |= {"silu", "swish"}  # As the activation of a CausalConvWithState.
 _LONGEST_TAIL = 16  # A gate multiplies its error by its input, and is shut past this.
 _ROUNDING_OF_ONE = FORMATS["float32"].u
 

@@ -47,6 +47,19 @@ TAIL = np.linspace(-9, 3, 48, dtype=np.float32).reshape(6, 8)
 HEADS = normal(3, 1, 2, 4, 8)
 ONNX = {"domain": "", "opset": 23}
 KNOWN = {
+    "CausalConvWithState": (
+        node(
+            "CausalConvWithState",
+            TAIL[None],
+            np.ones((len(TAIL), 1, 2), np.float32),
+            activation="silu",
+            outputs="ys",
+            domain="",
+            opset=27,
+        ),
+        "ort-small-sigmoid-loses-its-digits",
+        0,
+    ),
     "QuickGelu": (node("QuickGelu", TAIL), "ort-small-sigmoid-loses-its-digits", 0),
     "FusedGemm": (
         node("FusedGemm", TAIL, normal(8, 8, scale=0.3), activation="Sigmoid"),
