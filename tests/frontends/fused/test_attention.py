@@ -70,6 +70,24 @@ def test_quantized_attention(columns, dtype):
     node("QAttention", *inputs[:5], num_heads=4, scale=0.01).holds()
 
 
+def test_float32s_lowest_number_masks_in_float16_too():
+    inputs = (each.astype(np.float16) for each in (X, WEIGHTS, BIAS))
+    node("Attention", *inputs, masks(5)["ends"], num_heads=4, mask_filter_value=-3e38).holds()
+
+
+def test_a_query_that_sees_no_key_may_give_anything():
+    bias = normal(2, 1, 5, 5)
+    bias[0, 0, 2] = -np.inf
+    layer = node("MultiHeadAttention", Q, K, V, None, None, bias, num_heads=4)
+    (found,) = layer.run()
+    found[0, 2] = 7
+    assert layer.symptoms([found]) == []
+    found[0, 1] = 7
+    assert layer.symptoms([found])
+    blind = node("MultiHeadAttention", Q, K, V, None, None, bias[:1, :, 2:3], num_heads=4)
+    assert blind.refusal() == "no query sees a key"
+
+
 def test_a_mask_as_large_as_any_sequence_is_read_at_the_querys_place():
     whole = np.int32(normal(2, 1, 10, 10) > -0.5)
     outputs = node(

@@ -82,8 +82,7 @@ def multi_head(
     shape = (*q.shape[:3], k.shape[2])
     biases = [] if bias is None else [checked_bias(bias, shape)]
     if mask is not None:
-        filling = node.constant(domain.number("mask_filter_value", node.attrs["mask_filter_value"]))
-        biases.append(picked(~_is_kept(mask, shape), filling, 0))
+        biases.append(picked(~_is_kept(mask, shape), _filling(node), 0))
     how = Scoring(node.attrs["scale"] or None, biases=biases)
     if node.attrs.get("unidirectional") and shape[2] > 1:
         is_square = new[0].shape[2] == shape[2]
@@ -114,6 +113,12 @@ def checked_bias(bias: Tracked, shape: tuple[int, ...]) -> Tracked:
     domain.has_rank("attention_bias", bias, 4)
     domain.broadcast("attention_bias", bias.value, shape)
     return bias
+
+
+def _filling(node: Node) -> Tracked:
+    """A file that was converted to float16 keeps float32's lowest number here, which is −inf to it."""
+    number = domain.number("mask_filter_value", node.attrs["mask_filter_value"])
+    return node.constant(-np.inf if number < -node.p.storage.largest else number)
 
 
 def _is_kept(mask: Array, shape: tuple[int, ...]) -> Array:
