@@ -51,6 +51,8 @@ def flattened(array: Array) -> Array:
         return np.stack([array.real, array.imag], -1)
     if as_value(array) is array:
         return ordinary(array)
+    if _holds_tensors(array):
+        return np.concatenate(as_value(array), axis=None)
     members = [flattened(each).ravel() for _, each in _members(as_value(array))]
     return np.concatenate(members) if members else np.empty(0, np.float32)
 
@@ -66,12 +68,24 @@ def outline(array: Array) -> str:
 
 
 def is_same(first: Array, second: Array) -> bool:
-    if outline(first) != outline(second):
+    if _holds_tensors(first) and _holds_tensors(second):
+        kinds = [[(m.dtype, m.shape) for m in as_value(each)] for each in (first, second)]
+    else:
+        kinds = [[outline(first)], [outline(second)]]
+    if kinds[0] != kinds[1]:
         return False
     first, second = flattened(first), flattened(second)
     if first.dtype.hasobject:
         return first.tolist() == second.tolist()
     return first.tobytes() == second.tobytes()
+
+
+def _holds_tensors(array: Array) -> bool:
+    """Whether it is a sequence of tensors of ordinary numbers. Those may be many, and are taken at once."""
+    if not (isinstance(members := as_value(array), list) and members):
+        return False
+    dtypes = {each.dtype if isinstance(each, np.ndarray) else np.dtype(object) for each in members}
+    return all(map(is_ordinary, dtypes))
 
 
 def _members(value: Any) -> Iterator[tuple[str, Array]]:

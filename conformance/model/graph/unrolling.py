@@ -4,9 +4,10 @@ The branch that is taken stands in the place of its If, and each iteration in th
 node inside a body is a layer like any other.
 """
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import onnx
@@ -153,9 +154,7 @@ class Unroller:
                     scope.names[name] = self.names.fresh(name, scope.mark)
         self._declare(body, scope)
         self._add_all(body.node, scope)
-        outputs = [scope.names.get(each.name, each.name) for each in body.output]
-        self.add_borders((*inputs, *outputs))
-        return outputs
+        return [scope.names.get(each.name, each.name) for each in body.output]
 
     def _constant(self, scope: _Scope, name: str) -> str:
         if (scope.address, name) not in self._constants:
@@ -205,6 +204,7 @@ class Unroller:
             why = _too_long(len(steps.runs)) if isinstance(error, TooLongError) else str(error)
             self._add_copy(node, place, scope).metadata_props.add(key=protos.LEFT_WHOLE, value=why)
             return
+        self.add_borders(results)
         for name, result in zip(node.output, results, strict=False):
             if name:
                 steps.link("Identity", [result], names[name])
@@ -224,6 +224,7 @@ class Unroller:
         taken = {name for node in self.nodes[start:] for name in protos.read_by(node)}
         given = {name for node in self.nodes[start:] for name in node.output if name}
         self._loose |= given - taken
+        self.add_borders(given - taken)
 
 
 def _too_long(runs: int) -> str:
@@ -270,12 +271,43 @@ class _Steps:
         return self.decisions[tensor]
 
     def body(self, name: str, inputs: Sequence[str], iteration: int | None) -> list[str]:
-        given = [each if each in self._unused else self.moved("Identity", each) for each in inputs]
-        self._unused.clear()
-        self.unroller.changing.update(given)
         body, run = dict(protos.bodies(self.node))[name], BodyRun(self.node.name, name, iteration)
+        given, unseen = [], self._only_appended
+        for formal, each in zip(body.input, inputs, strict=False):
+            is_ready = each in self._unused or formal.name in unseen
+            given.append(each if is_ready else self.moved("Identity", each))
+        self._unused.clear()
         found = self.unroller.add_body(body, given, self.scope, (*self.place.address, name), run)
+        taken, gave = (
+            [
+                ours
+                for formal, ours in zip(formals, names, strict=False)
+                if formal.name not in unseen
+            ]
+            for formals, names in ((body.input, given), (body.output, found))
+        )
+        self.unroller.changing.update(taken)
+        self.unroller.add_borders((*taken, *gave))
         self.runs.append(name)
+        return found
+
+    @cached_property
+    def _only_appended(self) -> set[str]:
+        """The sequences that a Loop's body takes and gives back one longer, and does not look at. To
+        show one after each iteration would take the square of their number, so all that is one layer.
+        """
+        found = set[str]()
+        for body in protos.subgraphs(self.node) if self.node.op_type == "Loop" else ():
+            uses = Counter(name for node in body.node for name in protos.read_by(node))
+            uses.update(each.name for each in body.output)
+            inserts = {
+                (*n.input[:1], *n.output) for n in body.node if n.op_type == "SequenceInsert"
+            }
+            for before, after in zip(body.input[2:], body.output[1:], strict=False):
+                if (pair := (before.name, after.name)) in inserts and all(
+                    uses[n] == 1 for n in pair
+                ):
+                    found.update(pair)
         return found
 
     def doubt(self, why: str) -> None:

@@ -212,7 +212,7 @@ def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -
     origins, failure = [origin_of(node) for node in reversed(named)], surveyed.failure
     origin = next((each for each in origins if each.module is not None), origins[0])
     found = Deviation(
-        nodes=tuple(node.name for node in named),
+        nodes=tuple(dict.fromkeys(node.name for node in named)),
         kind=surveyed.layer.kind(survey.model),
         symptom=str(failure.fault) if failure else surveyed.verdict.symptom,
         detail=f"the runtime fails: {failure.message}" if failure else surveyed.verdict.detail,

@@ -101,7 +101,7 @@ class Runner:
         return _TOO_LARGE if untouched is None else self.run(untouched, self.model.inputs)
 
     def _whole(self, is_inlined: bool = False) -> str | bytes | None:
-        """An importer that compiles is told the shapes, as its users tell it."""
+        """An importer that compiles is told the shapes and given no functions, as its users do it."""
         graph, runtime = self.model.graph, self.backend.runtime
         if runtime.rewrites and graph.path and not (is_inlined and graph.calling):
             return graph.path
@@ -110,7 +110,8 @@ class Runner:
         is_open = runtime.rewrites or runtime.module
         if is_open and not (graph.outside or graph.calling):
             return graph.proto.SerializeToString()
-        body, nodes = graph.proto.graph, graph.nodes if is_inlined else graph.calling or graph.nodes
+        body = graph.proto.graph
+        nodes = graph.calling if graph.calling and is_open and not is_inlined else graph.nodes
         inputs = graph.inputs.values() if is_open else self.model.declared_inputs
         known = body.value_info if is_open else ()
         return graph.model_of(nodes, inputs, body.output, graph.weights, known).SerializeToString()
