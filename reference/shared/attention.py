@@ -74,7 +74,7 @@ def attended(q: Tracked, k: Tracked, v: Tracked, how: Scoring) -> Attended:
     p, scores = q.p, _scores(q, k, how.scale)
     capped = _capped(scores, how.softcap)
     masked, hidden = _masked(capped, how)
-    blind = hidden.all(-1, keepdims=True)
+    blind = np.asarray(hidden.all(-1, keepdims=True))
     weights = _unless(blind, _weights(_unless(blind, masked), how.sink))
     found = products.matmul(weights, v)
     # An online kernel divides last, so its sum has weights of up to 1.

@@ -12,6 +12,7 @@ from conformance.model.layers import qdq
 
 PROBABILITIES = {"Sigmoid", "Softmax"}
 PRODUCTS = {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
+PRODUCTS |= {"FusedMatMul", "FusedGemm", "FusedConv"}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reference.shared import attention
-from tests.frontends.fused.nodes import node, normal, pinned
+from tests.frontends.fused.nodes import node, normal
 from tests.frontends.test_onnx_nodes import verdict_on
 from tests.ops.test_onnx_cases import node_cases
 
@@ -167,14 +167,12 @@ VARIANTS = {
 }
 
 
-@pinned
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("step", STEPS)
 def test_grouped_query_attention(step, variant):
     grouped(*STEPS[step], **VARIANTS[variant]).holds()
 
 
-@pinned
 @pytest.mark.parametrize("step", STEPS)
 def test_its_positions_and_its_bias(step):
     lengths, queries, _ = STEPS[step]
@@ -183,14 +181,12 @@ def test_its_positions_and_its_bias(step):
     grouped(*STEPS[step], more={10: normal(1, 4, queries, max(lengths))}).holds()
 
 
-@pinned
 @pytest.mark.parametrize("valid", [[4, 2], [0, 3]])
 def test_its_padded_chunks(valid):
     more = ROTARY | {16: np.int32(valid)}
     grouped([9, 5], 4, 16, more, total=16, do_rotary=1, local_window_size=4).holds()
 
 
-@pinned
 @pytest.mark.parametrize(("lengths", "queries"), [([9], 9), ([4, 7], 1), ([13, 10], 1), ([20], 8)])
 def test_its_sliding_cache(lengths, queries):
     more = ROTARY | {10: normal(1, 1, queries, max(lengths))}

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.frontends.fused.nodes import node, normal, pinned
+from tests.frontends.fused.nodes import node, normal
 from tests.frontends.fused.test_attention import grouped
 from tests.helpers import ROOT
 from tests.small_models import checker, model, wrong
@@ -36,7 +36,6 @@ def test_a_fault_in_a_fused_node_names_that_node_alone(check, monkeypatch):
     assert (wrong(found), found["layers"]["judged"]) == ([["attend"]], 5), output
 
 
-@pinned
 def test_a_cache_that_is_mostly_unused_is_sound(check):
     layer = grouped([6, 2], 6, 40)
     status, output, _ = check(layer.model, **layer.given)
@@ -79,8 +78,9 @@ KNOWN = {
 }
 
 
-@pinned
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize(
+    "name", [pytest.param(k, marks=[pytest.mark.nightly] * (k != "QuickGelu")) for k in KNOWN]
+)
 def test_the_ledger_explains_what_onnxruntime_is_known_to_do(name, check):
     layer, entry, expected = KNOWN[name]
     status, output, found = check(layer.model, **layer.given)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.frontends.fused.nodes import node, normal, pinned, session_of
+from tests.frontends.fused.nodes import node, normal, session_of
 from tests.small_models import model
 
 pytestmark = pytest.mark.slow
@@ -74,7 +74,7 @@ def test_each_activation_of_a_gemm(activation, parameters):
     ("activation", "parameters"),
     [
         *((name, None) for name in (None, "Relu", "Tanh", "Sigmoid")),
-        pytest.param("HardSwish", None, marks=pinned),
+        ("HardSwish", None),
         ("LeakyRelu", [0.1]),
         ("Clip", [-0.5, 0.75]),
         ("HardSigmoid", [0.2, 0.4]),
@@ -87,7 +87,7 @@ def test_each_activation_of_a_convolution(activation, parameters, z):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("outputs", ["y", "y--s", pytest.param("ymds", marks=pinned)])
+@pytest.mark.parametrize("outputs", ["y", "y--s", "ymds"])
 def test_the_norms_with_a_skip(outputs, dtype):
     x, skip, gamma, beta, bias = (each.astype(dtype) for each in (X, SKIP, GAMMA, BETA, BIAS))
     for kind, inputs in [

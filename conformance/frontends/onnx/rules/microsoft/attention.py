@@ -68,8 +68,8 @@ def _self_attention(
     operands = _parted(node, projected, node.attrs.get("qkv_hidden_sizes"))
     if past is not None:
         domain.require(past.shape[:1] == (2,), f"past must stack a key and a value: {past.shape}")
-    pasts = (None, None) if past is None else (past[0], past[1])
-    caches = _caches(*pasts, _shared_length(node, past, length))
+    past_key, past_value = (None, None) if past is None else (past[0], past[1])
+    caches = _caches(past_key, past_value, _shared_length(node, past, length))
     (found,) = multi_head(node, operands, mask, bias, caches)
     if node.outputs == 1:
         return (found,)

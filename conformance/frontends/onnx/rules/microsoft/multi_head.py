@@ -77,7 +77,7 @@ def multi_head(
     masks if the node has a fourth output.
     """
     q, *new = operands
-    check_pair(*(each.past for each in caches))
+    check_pair(caches[0].past, caches[1].past)
     k, v = (cache.attended(x) for cache, x in zip(caches, new, strict=True))
     shape = (*q.shape[:3], k.shape[2])
     biases = [] if bias is None else [checked_bias(bias, shape)]
@@ -87,7 +87,7 @@ def multi_head(
     if node.attrs.get("unidirectional") and shape[2] > 1:
         is_square = new[0].shape[2] == shape[2]
         domain.require(is_square, "it is unidirectional, and lacks a new key for each query")
-        how = replace(how, seen=np.tri(*shape[2:], shape[3] - shape[2], dtype=bool))
+        how = replace(how, seen=np.tri(shape[2], shape[3], shape[3] - shape[2], dtype=bool))
     found, *scores = by_blocks(q, k, v, how, ["result", "masked"][: 1 + (node.outputs > 3)])
     shown = (picked(how.seen, each, -node.p.storage.largest) for each in scores)
     return [result(found, starved(node, how)), *(unspecified(each, ~how.seen) for each in shown)]
@@ -99,7 +99,7 @@ def starved(node: Node, how: Scoring) -> Array:
     """
     bias = sum(each.value for each in how.biases)
     is_hidden = ~how.seen | (bias < -node.p.storage.largest / 2)
-    return np.atleast_1d(is_hidden).all(-1, keepdims=True) & (how.sink is None)
+    return np.asarray(np.atleast_1d(is_hidden).all(-1, keepdims=True) & (how.sink is None))
 
 
 def result(found: Tracked, free: Array) -> Tracked:
