@@ -49,7 +49,12 @@ def stepped(
     proto: onnx.NodeProto, opset: int, inputs: Sequence[Tensor], machine: Machine
 ) -> list[Tensor]:
     """The node's outputs. An absent input is None. Raises `ValueError` where ONNX gives no answer."""
+    domain.require(onnx.defs.has(proto.op_type, opset), f"opset {opset} has no {proto.op_type}")
     node = node_of(proto, opset, inputs)
+    for name, declared in onnx.defs.get_schema(proto.op_type, opset).attributes.items():
+        domain.require(
+            name in node.attrs or not declared.required, f"it lacks the attribute {name}"
+        )
     found = _MEANINGS[proto.op_type](node, machine)
     domain.require(len(found) >= len(proto.output), "it has more outputs than its body gives")
     return found

@@ -15,11 +15,9 @@ from conformance.frontends.onnx.protos import bodies, dtype_of, every_node, read
 from conformance.model.graph.functions import functions_of, key_of
 from conformance.model.graph.names import Names
 from conformance.model.graph.places import Place, Unrolling
-from conformance.model.graph.stand_ins import ANY_SHAPE, stand_ins
+from conformance.model.graph.stand_ins import ANY_SHAPE, is_small, stand_ins
 from reference.numerics import Array
 from reports.format.grouping import grouped
-
-_MOST_FOR_INFERENCE = 1024  # Elements. A larger weight is no shape.
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ class Graph:
 
     def types(self, inputs: Iterable[onnx.ValueInfoProto]) -> dict[str, onnx.ValueInfoProto]:
         """What ONNX can tell of each tensor, where the inputs are declared so."""
-        small = [n for n, t in self.weights.items() if np.prod(t.dims) <= _MOST_FOR_INFERENCE]
+        small = [name for name, tensor in self.weights.items() if is_small(tensor)]
         weights = [
             helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
             for name, tensor in self.weights.items()

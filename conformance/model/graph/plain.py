@@ -24,7 +24,7 @@ from reference.numerics import Array, Precision, Tracked, domain
 Reading = Callable[[int, str, Array], Array]
 _VALUES_ONLY = replace(Precision.of("float32"), values_only=True)
 # A loop may never end, so a walk gives up on one after so much work, which is counted in elements.
-_MOST_WORK, _WORK_OF_A_NODE = 100_000_000, 2000
+_MOST_WORK, _WORK_OF_A_NODE = 40_000_000, 2000
 
 
 def as_it_is(at: int, name: str, array: Array) -> Array:
@@ -33,7 +33,7 @@ def as_it_is(at: int, name: str, array: Array) -> Array:
 
 @dataclass
 class _Work:
-    left: int = _MOST_WORK
+    left: int
 
 
 def walk(
@@ -154,7 +154,7 @@ class _Evaluator:
         body = self.graph.body(self.at, name)
         found = {**self.given, **dict(zip(body.inputs, inputs, strict=False))}
         if iteration is not None:
-            self.work = self.work or _Work()
+            self.work = self.work or _Work(_MOST_WORK)
             self._spend({})
         for _, each in walk(body, found, work=self.work):
             self._spend(each)

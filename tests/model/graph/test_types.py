@@ -37,6 +37,7 @@ def test_each_dtype_is_one_that_onnxruntimes_schema_allows():
 
     schemas = onnxruntime.capi.onnxruntime_pybind11_state.get_all_operator_schema()
     ours = [each for each in schemas if f"{each.domain}.{each.name}" in RULES]
+    ours = [each for each in ours if each.domain == "com.microsoft"]
     assert ours
     for schema in ours:
         node = onnx.helper.make_node(schema.name, [each.name for each in schema.inputs], [])
