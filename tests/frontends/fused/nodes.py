@@ -9,12 +9,17 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper
+from packaging.version import Version
 
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
 from conformance.model.graph import plain
 from conformance.model.graph.graph import declared
 from conformance.model.graph.subgraph import case_of
+
+pinned = pytest.mark.skipif(
+    Version(onnxruntime.__version__) < Version("1.32"), reason="an older schema or kernel"
+)
 
 
 def normal(*shape, seed=0, scale=1.0, dtype=np.float32):
