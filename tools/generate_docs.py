@@ -41,7 +41,7 @@ def _op(name: str) -> str:
     paragraphs = [" ".join(text.split()) for text in (op.definition.__doc__ or "").split("\n\n")]
     paragraphs = [re.sub(r"^(Domain|Bound|Conventions):", r"**\1.**", text) for text in paragraphs]
     known = [f"`{entry.id}`" for entry in pinned(our_ledger().divergence) if name in entry.every_op]
-    paragraphs.append(f"**Dtypes.** {', '.join(op.dtypes)}.")
+    paragraphs.append(f"**Dtypes.** {', '.join(op.every_dtype)}.")
     paragraphs.append(f"**Known divergences.** {', '.join(known) or 'None'}.")
     return "\n\n".join([f"## {name}", f"`{signature(op)}`", *paragraphs]) + "\n"
 

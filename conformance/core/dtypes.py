@@ -13,6 +13,7 @@ from reference.numerics.precision import DECLARATIONS
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 CODES = ("uint8", "int8")
 INDICES = ("int64", "int32")
+INTEGERS = (*INDICES, "int16", "int8", "uint64", "uint32", "uint16", "uint8")
 BOOLEAN = ("bool",)
 
 _ALIASES = {
@@ -24,7 +25,7 @@ _ALIASES = {
 }
 
 
-def dtype_name(word: str, valid: tuple[str, ...] = FLOATS + CODES + INDICES + BOOLEAN) -> str:
+def dtype_name(word: str, valid: tuple[str, ...] = FLOATS + INTEGERS + BOOLEAN) -> str:
     aliases = {alias: name for alias, name in _ALIASES.items() if name in valid}
     return known_name("dtype", word, valid, aliases)
 

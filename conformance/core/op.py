@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from conformance.core.dtypes import FLOATS
+from conformance.core.dtypes import FLOATS, INTEGERS
 from conformance.core.layouts import Operands
 from reference.numerics import Answer, Array, Definition
 
@@ -128,6 +128,21 @@ class Op:
     aten: Sequence[str] = ()
     nodes: Sequence[str] = ()  # The types of ONNX node that can be this op.
     origin: Origin | None = None
+    # The same op on integers, which have spaces and a strategy of their own. That one is `of_integers`.
+    integers: "Op | None" = None
+    of_integers: bool = False
+
+    def with_integers(self, draw: Callable[[Any], Mapping[str, Array]], **changes: Any) -> "Op":
+        """`changes` are the other fields that differ for integers."""
+        own = replace(self, draw=draw, dtypes=INTEGERS, of_integers=True, **changes)
+        return replace(self, integers=own)
+
+    def in_dtype(self, dtype: str) -> "Op":
+        return self.integers if self.integers and dtype in self.integers.dtypes else self
+
+    @property
+    def every_dtype(self) -> tuple[str, ...]:
+        return (*self.dtypes, *(self.integers.dtypes if self.integers else ()))
 
     @property
     def name(self) -> str:

@@ -39,7 +39,7 @@ def case_from(table: Any, catalogue: Catalogue = CATALOGUE) -> Case:
     check_format(table)
     file = converted(lowered(table), _CaseFile)
     op = catalogue.named(file.op)
-    dtype = dtype_name(file.dtype, tuple(op.dtypes))
+    op = op.in_dtype(dtype := dtype_name(file.dtype, op.every_dtype))
     inputs: dict[str, Array] = {}
     layouts, axes = {}, {}
     for name, given in named_values("input", file.inputs, op.definition.inputs).items():

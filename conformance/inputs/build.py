@@ -50,7 +50,7 @@ def _layouts(draw: Draw, inputs: dict[str, Array]) -> dict[str, str]:
         layout = draw.choice((None, *LAYOUTS, "transposed", "strided"))
         if layout is None or array.size < 2:
             continue
-        if layout == "broadcast" and array.dtype.kind != "i":
+        if layout == "broadcast" and array.dtype.kind != "i" and not draw.variant.op.of_integers:
             inputs[name] = array = np.repeat(array[:1], len(array), axis=0)
         layouts[name] = layout if fits(layout, array) else "strided"
     return layouts

@@ -23,6 +23,7 @@ from conformance.search.judged import JudgedCase
 from reference.numerics import FORMATS, Array, Bounded, Definition, Precision
 
 _HALVES = ("float16", "bfloat16")
+_SUMS = ("sum", "cumsum")  # PyTorch and numpy give those of integers in 64 bits.
 
 
 def reply(op: Any, actual: Any, inputs: Sequence[Any], named: Mapping[str, Any]) -> Conclusion:
@@ -74,10 +75,11 @@ def _returning(truth: Truth, outcome: Outcome, dtypes: set[str]) -> Truth:
     """Lets each real output have one of these dtypes. Its bound stays that of the dtype under test."""
     answers = list(truth.answers)
     for output, (answer, actual) in enumerate(zip(answers, outcome.outputs, strict=False)):
-        if (
-            isinstance(answer, Bounded)
-            and answer.value.dtype.kind == "f"
-            and actual.dtype.name in dtypes
+        if not isinstance(answer, Bounded):
+            continue
+        is_sum = truth.case.op.of_integers and truth.case.op.name in _SUMS
+        if (answer.value.dtype.kind == "f" and actual.dtype.name in dtypes) or (
+            is_sum and actual.dtype.name in ("int64", "uint64")
         ):
             answers[output] = replace(answer, dtype=actual.dtype.name)
     return replace(truth, answers=tuple(answers))
@@ -99,6 +101,7 @@ def _case(op: Op, positional: Sequence[Any], named: dict[str, Any]) -> Case:
     found = {name: np.asarray(typed.get(name, value)) for name, value in values.items()}
     kinds = op.inputs_like(found)
     tested = _dtype(op, dtype, {name: typed[name] for name in typed if not kinds[name].dtypes})
+    op = op.in_dtype(tested)
     inputs = {
         name: _input(kinds[name], name, array, _kept_dtype(typed.get(name), tested))
         for name, array in found.items()
@@ -116,17 +119,18 @@ def _readable(name: str, value: Any) -> Array:
 
 def _dtype(op: Op, named: Any, typed: Mapping[str, Array]) -> str:
     found = {name: array.dtype.name for name, array in typed.items()}
-    dtypes = {dtype_name(name, tuple(op.dtypes)) for name in found.values()}
+    dtypes = {dtype_name(name, op.every_dtype) for name in found.values()}
     if named is not None:
         stated = getattr(named, "__name__", str(named).removeprefix("torch."))
-        found["dtype"] = dtype_name(stated, tuple(op.dtypes))
+        found["dtype"] = dtype_name(stated, op.every_dtype)
     if not found:
         raise UsageError(
             'no input is an array, so name the dtype under test, as in dtype="float32"'
         )
     if len(set(found.values())) > 1 and not set(found.values()) <= FORMATS.keys():
         listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
-        raise UsageError(f"codes must have the dtype under test, but {listed}")
+        what = "integers" if op.integers else "codes"
+        raise UsageError(f"{what} must have the dtype under test, but {listed}")
     return found.get("dtype") or min(
         dtypes, key=lambda name: FORMATS[name].digits if name in FORMATS else 0
     )

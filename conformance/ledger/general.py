@@ -152,7 +152,7 @@ def errs_by(
     relative: bool = False,
 ) -> Array | float:
     """Errs by so many more `roundings` of 1, or if `relative` of the result, in the dtype or `of` one."""
-    return roundings * FORMATS[of or case.dtype].u * (answer.scale if relative else 1)
+    return roundings * Precision.of(of or case.dtype).storage.u * (answer.scale if relative else 1)
 
 
 def accumulates_in_dtype(model: Model) -> Model:

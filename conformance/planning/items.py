@@ -44,7 +44,7 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
         raise UsageError(f"this selection checks nothing: no form is written of {lacks}")
     if not jobs:
         valid = dict.fromkeys(
-            d for name in settings.ops for d in settings.catalogue.ops[name].dtypes
+            d for name in settings.ops for d in settings.catalogue.ops[name].every_dtype
         )
         raise UsageError(
             f"this selection checks nothing: no selected op takes {', '.join(settings.dtypes)}. "

@@ -6,9 +6,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from conformance.backends.records import Backend, Target
+from conformance.core.dtypes import CODES, INDICES, INTEGERS
 from conformance.core.op import Op, Space
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.seeds import seed_for
@@ -19,6 +21,7 @@ from conformance.planning import covering
 from conformance.planning.settings import Settings
 
 _DEAR = 0.4  # Seconds to build, from which a backend runs only some of the variants.
+_INTEGERS = {"quick": INDICES, "default": (*INDICES, *CODES), "nightly": INTEGERS}
 _STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
 
 
@@ -50,9 +53,9 @@ def jobs(settings: Settings) -> list[Job]:
     """Each op's jobs together, the dearest first."""
     return [
         job
-        for name in settings.ops
+        for op in (settings.catalogue.ops[name] for name in settings.ops)
         for job in sorted(
-            _jobs_of(settings.catalogue.ops[name], settings), key=lambda job: -job.cost
+            [*_jobs_of(op, settings), *_integer_jobs(op, settings)], key=lambda job: -job.cost
         )
     ]
 
@@ -117,6 +120,30 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
         for job in [job for job in found if _sums_in_float32(job.variant)][:1]:
             home = tuple(t for t in job.targets if t.opset in (None, HOME_OPSET)) or job.targets
             yield Job(job.variant, home, 1, huge=True)
+
+
+def _integer_jobs(op: Op, settings: Settings) -> Iterator[Job]:
+    """Unless they are named, each profile has some dtypes, and only the first meets every opset."""
+    if op.integers is None:
+        return
+    own = replace(op.integers, dtypes=INTEGERS if settings.dtypes else _INTEGERS[settings.profile])
+    backends = tuple(b for b in settings.backends if _takes_integers(b, settings))
+    for job in _jobs_of(own, msgspec.structs.replace(settings, backends=backends)):
+        anywhere = settings.dtypes or settings.opsets or job.variant.dtype == own.dtypes[0]
+        if targets := tuple(t for t in job.targets if anywhere or t.opset in (None, HOME_OPSET)):
+            yield replace(job, targets=targets)
+
+
+def _takes_integers(backend: Backend, settings: Settings) -> bool:
+    """A user's module may be written for floats, so it gets integers only where they are named.
+
+    An 8-bit dtype does not ask for them if it can mean the codes of a quantized op of that module.
+    """
+    if not backend.runtime.module:
+        return True
+    offered = (settings.catalogue.ops[name] for name in settings.ops if backend.offers(name))
+    codes = {dtype for op in offered for dtype in op.dtypes if dtype in CODES}
+    return any(dtype in INTEGERS and dtype not in codes for dtype in settings.dtypes)
 
 
 def _unbuilt_jobs(op: Op, every: Sequence[Variant], settings: Settings) -> Iterator[Job]:

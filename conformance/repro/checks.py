@@ -89,6 +89,14 @@ def _content(
     truth: Truth, output: int, at: Array | None, actual: Array, wrong: bool, literals: Literals
 ) -> Check:
     answer = truth.answers[output]
+    if isinstance(answer, Bounded) and truth.case.op.of_integers:
+        true = np.asarray(answer.value)
+        return "integers", {
+            "output": output,
+            "shape": true.shape,
+            "at": None if at is None else literals.of(at, f"at_{output}"),
+            "expected": literals.of(true if at is None else true.ravel()[at], f"value_{output}"),
+        }
     if isinstance(answer, Bounded):
         pairs = [
             [literals.of(array, f"{name}_{output}_{i}") for name, array in vars(band).items()]

@@ -57,10 +57,14 @@ class Summaries:
                 (judged, output)
                 for judged in judged_cases
                 for output, measured in judged.measured.items()
-                if measured.value.dtype.kind == "f"
+                if measured.value.dtype.kind == "f" or self._is_computed(judged, output)
             ]
             self._found[judged_cases] = self._errors(outputs) if outputs else None
         return self._found[judged_cases]
+
+    def _is_computed(self, judged: JudgedCase, output: int) -> bool:
+        """Integers are summarised where they are the op's arithmetic, and not places."""
+        return self.op.of_integers and judged.truth.dtype(output).name == self.dtype
 
     @np.errstate(all="ignore")
     def _errors(self, outputs: Sequence[tuple[JudgedCase, int]]) -> Errors:
@@ -70,6 +74,7 @@ class Summaries:
             for judged, output in outputs
         )
         error, value, bound, conforms, actual = map(_in_a_row, zip(*rows, strict=True))
+        value = value.astype(answers.true.dtype, copy=False)
         finite, band = np.isfinite(error), answers.input_band
         within, beyond = conforms & finite, ~conforms & finite
         ulps = _ulps(error[within], value[within], outputs[0][0].truth.precision.storage)
@@ -99,7 +104,9 @@ class Summaries:
         bands = [self._inputs[truth][0][output] for truth, output in outputs]
         flags = [self._inputs[truth][1] for truth, _ in outputs]
         true = _in_a_row([truth.answers[output].value for truth, output in outputs])
-        stored = true.astype(numpy_dtype(self.dtype)).astype(true.dtype)
+        stored = true.astype(numpy_dtype(self.dtype))
+        true = true.astype(np.float64) if self.op.of_integers else true
+        stored = stored.astype(true.dtype)
         np.copyto(stored, true, where=~np.isfinite(stored))
         size = np.minimum(np.abs(true), np.abs(stored))
         ordinary = np.repeat(flags, [each.size for each in bands])

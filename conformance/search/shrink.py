@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from conformance.core.variant import Variant
 from reference.numerics import Array
 
 _BY_ELEMENT = 48
+# Small integers, and the first that a narrower type does not hold.
+_TELLING = (1, 2, 3, 7, 100, 2**24 + 1, 2**31, 2**32, 2**53 + 1)
 
 
 def shrunk(
@@ -72,7 +75,12 @@ def complexity(case: Case) -> tuple[int, int, int, float]:
     """Fewer elements first, then a plain layout, then fewer digits."""
     values = [x for array in case.inputs.values() for x in widened(array).ravel()[:256].tolist()]
     axes = sum(sum(array.shape) for array in case.inputs.values())
-    return case.size, axes, len(case.layouts), sum(map(_ugliness, values))
+    ugliness = _length if case.op.of_integers else _ugliness
+    return case.size, axes, len(case.layouts), sum(map(ugliness, values))
+
+
+def _length(value: int) -> float:
+    return math.log2(abs(value) + 1) + (value < 0) / 2
 
 
 def _ugliness(value: float) -> float:
@@ -143,13 +151,16 @@ def _plainer(case: Case, name: str) -> Iterator[Case]:
 def _plainer_at(case: Case, name: str, at: int) -> Iterator[Case]:
     array = case.inputs[name]
     values = np.array(widened(array))
-    for plain in _plainer_values(float(values.flat[at]), is_float(array.dtype)):
+    for plain in _plainer_values(values.flat[at], case.op.of_integers):
         values.flat[at] = plain
         yield case.with_inputs(**{name: rounded(values, array.dtype.name)})
 
 
-def _plainer_values(value: float, real: bool) -> list[float]:
-    if not real:
-        return [0, 1, value // 2]
+def _plainer_values(element: Any, of_integers: bool) -> list[float]:
+    if not is_float(element.dtype):
+        whole = int(element)
+        sizes = [size for size in _TELLING if size <= abs(whole)] * of_integers
+        return [0, 1, *(size if whole > 0 else -size for size in sizes), whole // 2]
+    value = float(element)
     near = [float(f"{value:.{digits}g}") for digits in (1, 2, 3)]
     return [0, 1, *(math.copysign(size, value) for size in (1, 0.5, 2, 20, 100, 1000)), *near]

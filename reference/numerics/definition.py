@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -24,6 +24,8 @@ Output = Answer | Tracked
 
 class Definition:
     """Decorates `derive(precision, *inputs, **attributes)`, whose signature is the op's."""
+
+    _derive_integers: Callable[..., Any] | None = None
 
     def __init__(self, derive: Callable[..., Output | tuple[Output, ...]]) -> None:
         functools.update_wrapper(self, derive)
@@ -57,7 +59,28 @@ class Definition:
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         """What a kernel of this precision may return, for each output."""
+        if self._derive_integers and _are_integers(
+            [*inputs, *(named[k] for k in self.inputs if k in named)]
+        ):
+            found = each_of(self.on_integers(*inputs, **named))
+            return tuple(x if isinstance(x, Discrete) else Bounded.exact(x) for x in found)
         return tuple(map(answer_of, each_of(self.formula(precision, *inputs, **named))))
+
+    def for_integers(self, derive: Callable[..., Any]) -> None:
+        """Decorates `derive(*inputs, **attributes)`, the same op on arrays of integers."""
+        self._derive_integers = derive
+
+    def on_integers(self, *inputs: Any, **named: Any) -> Any:
+        """The exact result, in the inputs' dtype. One of several right answers is a `Discrete`."""
+        if self._derive_integers is None:
+            raise ValueError(f"{self.name} takes no integers")
+        given = self.__signature__.bind(*inputs, **named)
+        given.apply_defaults()
+        arrays = [*map(np.asarray, given.args)]
+        domain.require(_are_integers(arrays), f"{self.name} must be given integers alone")
+        with np.errstate(all="ignore"):
+            found = self._derive_integers(*arrays, **given.kwargs)
+        return found if isinstance(found, tuple) else np.asarray(found)
 
 
 class ByHand(Definition):
@@ -99,6 +122,10 @@ def with_inherited(own: Tracked, passed_on: Tracked) -> Tracked:
     """A result for exact operands, with what the real operands' errors `passed_on` to it."""
     radius, likely = own.radius + passed_on.radius, own.likely + passed_on.likely
     return settled(unrounded(own.value, radius, likely, (own, passed_on)))
+
+
+def _are_integers(inputs: Sequence[Any]) -> bool:
+    return all(isinstance(x, np.ndarray) and x.dtype.kind in "iu" for x in inputs)
 
 
 def _tighter(usual: Output, fine: Output, p: Precision) -> Output:

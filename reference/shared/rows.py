@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.numerics import Precision, Tracked, domain
+from reference.numerics import Array, Precision, Tracked, domain
 from reference.numerics.blocks import along_rows
 from reference.numerics.named import Values, narrowed, picked, read, unknown, wide
 from reference.numerics.sums import along
@@ -51,3 +51,9 @@ def ordered(p: Precision, input: Values) -> Tracked:
 def not_empty(rows: Tracked) -> Tracked:
     domain.require(rows.shape[-1], "input must not be empty along dim")
     return rows
+
+
+def filled_axes(x: Array, dim: Any) -> tuple[int, ...]:
+    axes = domain.axes("dim", dim, x.ndim)
+    domain.require(all(x.shape[at] for at in axes), "input must not be empty along dim")
+    return axes

@@ -8,7 +8,7 @@ from reports.format.grouping import grouped
 from reports.format.results import Cell, Gap, Results, Status, overall
 from reports.format.runs import backend_order
 
-_DTYPES = ("float32", "float64", "float16", "bfloat16")
+_DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8")
 
 
 @dataclass(frozen=True)

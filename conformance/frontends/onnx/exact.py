@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,7 +14,8 @@ from conformance.frontends.onnx.containers import CONTAINERS
 from conformance.frontends.onnx.lookups import LOOKUPS
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.protos import dtype_of, inner_nodes, type_of
-from reference.numerics import Array, domain
+from reference.numerics import Array, Discrete, domain
+from reference.numerics.definition import each_of
 from reference.numerics.tracked import Tracked, joined
 
 _CARRYING = moves.PICKS | moves.JOINS
@@ -40,9 +42,10 @@ def only_moves(node: onnx.NodeProto, takes_reals: bool = True) -> bool:
     return type_of(node) not in integers.ARITHMETIC and bool(rule_of(node, takes_reals))
 
 
-def applied(rule: Rule, node: Node) -> list[Array]:
-    found = rule(node)
-    return [as_array(each) for each in (found if isinstance(found, tuple) else [found])]
+def applied(rule: Rule, node: Node) -> list[Any]:
+    """Arrays, or a `Discrete` where integer arithmetic has several right answers."""
+    found = each_of(rule(node))
+    return [each if isinstance(each, Discrete) else as_array(each) for each in found]
 
 
 def carried(rule: Rule, node: Node, kind: str) -> list[Tracked | Array]:

@@ -9,6 +9,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import dtype_under, rounded
 from conformance.core.errors import UsageError
 from conformance.files.cases import attributes
+from conformance.frontends.onnx import integers
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated, node_of, with_reals_held
 from conformance.frontends.onnx.node import OpCall
 from conformance.frontends.onnx.protos import type_of
@@ -30,8 +31,13 @@ def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) 
             return
         taken = [values[name] if name else None for name in last.input]
         node = with_reals_held(node_of(last, model.graph.opset, taken))
-        found, dtype = RULES[type_of(last)](node), dtype_under(node.p).name
-        if not (isinstance(found, OpCall) and dtype in (op := CATALOGUE.ops[found.op.name]).dtypes):
+        if found := integers.call_of(type_of(last), node):
+            dtype = node[0].dtype.name
+        else:
+            found, dtype = RULES[type_of(last)](node), dtype_under(node.p).name
+        if not isinstance(found, OpCall):
+            return
+        if dtype not in (op := CATALOGUE.ops[found.op.name].in_dtype(dtype)).dtypes:
             return
         named = zip(op.inputs, found.inputs, strict=False)
         arrays = {name: _array(each, dtype) for name, each in named if each is not None}

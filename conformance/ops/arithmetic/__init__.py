@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from conformance.core.op import Input, Op, Shapes, Space
-from conformance.inputs import regimes, shapes
+from conformance.inputs import integers, regimes, shapes
 from conformance.inputs.draw import Draw
 from reference.numerics import Array, Definition
 
@@ -37,6 +37,9 @@ def binary_op(
     nodes: Sequence[str],
     attrs: Mapping[str, Sequence[Any]] | None = None,
     values: Callable[[Draw], tuple[Array, Array]] = related,
+    integer_attrs: Mapping[str, Sequence[Any]] | None = None,
+    integer_values: Callable[[Draw], tuple[Array, Array]] = integers.pair,
+    integer_opsets: Sequence[int] = (9,),
     **traits: Any,
 ) -> Op:
     names = list(definition.inputs)
@@ -46,7 +49,8 @@ def binary_op(
         if not draw.long(axes, reduced=False):
             draw.spread(axes)
         draw.mood = mood
-        return dict(zip(names, values(draw), strict=True))
+        found = integer_values(draw) if draw.variant.op.of_integers else values(draw)
+        return dict(zip(names, found, strict=True))
 
     def space(examples: Sequence[Shapes], attrs: Mapping[str, Sequence[Any]] | None) -> Space:
         return Space(
@@ -63,4 +67,9 @@ def binary_op(
         longest={"d1": 4099, "d2": 1103, "d3": 301, "d4": 301},
         nodes=nodes,
         **{"opsets": (9,), "aten": [definition.name], **traits},
+    ).with_integers(
+        draw,
+        spaces=[space([_SAME, _BROADCAST[1]], integer_attrs)],
+        further=[space([*_BROADCAST, *_FURTHER], integer_attrs)],
+        opsets=integer_opsets,
     )

@@ -7,4 +7,5 @@ OP = binary_op(
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
     ["Add"],
     {"alpha": (1.0, -0.3)},
+    integer_attrs={"alpha": (1, 3)},
 )

@@ -1,6 +1,7 @@
 import numpy as np
 
 import reference
+from conformance.inputs import integers
 from conformance.inputs.draw import Draw
 from conformance.ops import forms_in
 from conformance.ops.arithmetic import binary_op
@@ -24,4 +25,6 @@ OP = binary_op(
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
     ["Pow"],
     values=_values,
+    integer_values=integers.power,
+    integer_opsets=(12,),
 )

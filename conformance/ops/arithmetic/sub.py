@@ -7,5 +7,6 @@ OP = binary_op(
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
     ["Sub"],
     {"alpha": (1.0, 2.5)},
+    integer_attrs={"alpha": (1, 3)},
     aten=("sub", "subtract"),
 )

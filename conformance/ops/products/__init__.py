@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from conformance.core.op import Space
-from conformance.inputs import shapes
+from conformance.inputs import integers, shapes
 from conformance.inputs.draw import Draw
 from conformance.inputs.operands import all_terms
 from conformance.ops.forms.arguments import each
@@ -18,6 +18,11 @@ CONVOLVED = ("C", "O", "G", "kh", "kw")  # A model's weights fix these.
 def over_k(draw: Draw) -> dict[str, Array]:
     shapes.rows(draw, [axis for axis in shapes.every_input(draw) if axis == "k"])
     return all_terms(draw)
+
+
+def integers_over_k(draw: Draw) -> dict[str, Array]:
+    shapes.rows(draw, [axis for axis in shapes.every_input(draw) if axis == "k"])
+    return integers.all_terms(draw)
 
 
 def convolved(draw: Draw) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 import reference
 from conformance.core.op import Input, Op, Space
 from conformance.ops import forms_in
-from conformance.ops.products import over_k
+from conformance.ops.products import integers_over_k, over_k
 
 OP = Op(
     reference.matmul,
@@ -32,4 +32,4 @@ OP = Op(
     longest={"m": 1103, "n": 1103, "k": 4099, "d1": 131, "d2": 131},
     aten=("matmul", "mm", "bmm"),
     nodes=["MatMul"],
-)
+).with_integers(integers_over_k, spaces=[Space([{"input": (2, 3), "other": (3, 4)}])])

@@ -1,6 +1,6 @@
 import reference
 from conformance.core.op import Space
-from conformance.inputs import shapes
+from conformance.inputs import integers, shapes
 from conformance.inputs.operands import candidates
 from conformance.ops import forms_in
 from conformance.ops.reductions import CUBE, IMAGES, LINE, MATRIX, rows_op
@@ -14,6 +14,11 @@ OP = rows_op(
     candidates,
     lambda attrs: attrs["k"],
     shapes.VOCABULARY,
+    integer_values=integers.candidates,
+    of_integers={
+        "spaces": [Space([MATRIX], {"k": (2,), "largest": (True, False)})],
+        "opsets": (11,),
+    },
     further=[Space([LINE, IMAGES], {"k": (0, 3, 50), "dim": (0, -1), "largest": (True, False)})],
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
     nodes=["TopK"],

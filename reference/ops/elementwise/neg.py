@@ -1,4 +1,4 @@
-from reference.numerics import Definition, Precision, Tracked, Values, read
+from reference.numerics import Array, Definition, Precision, Tracked, Values, read
 
 
 @Definition
@@ -7,6 +7,11 @@ def neg(p: Precision, input: Values) -> Tracked:
 
     Domain: any input.
 
-    Bound: exact. The sign of a zero is not judged.
+    Bound: exact. The sign of a zero is not judged. Integers wrap around.
     """
     return -read(p, "input", input)
+
+
+@neg.for_integers
+def _(input: Array) -> Array:
+    return -input

@@ -1,4 +1,6 @@
-from reference.numerics import Definition, Precision, Tracked, Values, read
+import numpy as np
+
+from reference.numerics import Array, Definition, Precision, Tracked, Values, read
 from reference.numerics.selections import maximum
 from reference.shared.activations import or_let_through
 
@@ -14,3 +16,8 @@ def relu(p: Precision, input: Values) -> Tracked:
     """
     x = read(p, "input", input)
     return or_let_through(maximum(x, 0), x)
+
+
+@relu.for_integers
+def _(input: Array) -> Array:
+    return np.maximum(input, 0)

@@ -1,8 +1,8 @@
 import numpy as np
 
-from reference.numerics import Bounded, Definition, Precision, Values, domain
+from reference.numerics import Array, Bounded, Definition, Precision, Values, domain
 from reference.numerics.selections import place_of_largest
-from reference.shared.rows import not_empty, ordered, reduced
+from reference.shared.rows import filled_axes, not_empty, ordered, reduced
 
 
 @Definition
@@ -22,3 +22,10 @@ def argmax(
     )
     places = found.value.astype(np.int64)
     return Bounded(places, places, np.broadcast_to(found.radius, found.shape))
+
+
+@argmax.for_integers
+def _(input: Array, *, dim: int | None, keepdim: bool) -> Array:
+    axes = filled_axes(input, None if dim is None else domain.whole("dim", dim))
+    axis = axes[0] if len(axes) == 1 else None
+    return input.argmax(axis, keepdims=domain.flag("keepdim", keepdim)).astype(np.int64)

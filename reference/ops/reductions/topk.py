@@ -17,14 +17,26 @@ def topk(
     Bound: exact. Any of equal elements may be taken, in any order, and without `sorted` the order
     is free. Each place must hold the value that stands beside it.
     """
-    x = ordered(p, input).value
+    return _best(ordered(p, input).value, p.flush, k, dim, largest, sorted)
+
+
+@topk.for_integers
+def _(input: Array, *, k: int, dim: int, largest: bool, sorted: bool) -> tuple[Discrete, Discrete]:
+    return _best(input, 0, k, dim, largest, sorted)
+
+
+def _best(
+    x: Array, flush: float, k: int, dim: int, largest: bool, sorted: bool
+) -> tuple[Discrete, Discrete]:
     axis, rows = domain.axis("dim", dim, x.ndim), np.atleast_1d(x)
     domain.require(
         0 <= domain.whole("k", k) <= rows.shape[axis],
         f"k must lie in [0, {rows.shape[axis]}], not {k}",
     )
-    sign, in_order = -1 if domain.flag("largest", largest) else 1, domain.flag("sorted", sorted)
-    order = np.take(np.argsort(sign * rows, axis, kind="stable"), np.arange(k), axis)
+    falling = np.negative if x.dtype.kind == "f" else np.invert  # The lowest integer has no −x.
+    key = falling if domain.flag("largest", largest) else np.positive
+    in_order = domain.flag("sorted", sorted)
+    order = np.take(np.argsort(key(rows), axis, kind="stable"), np.arange(k), axis)
     best, shape = np.take_along_axis(rows, order, axis), order.shape if x.ndim or not k else ()
 
     def at(places: Array) -> Array:
@@ -33,12 +45,10 @@ def topk(
     def of_values(values: Array) -> str | None:
         if values.shape != shape:
             return f"shape {values.shape} instead of {shape}"
-        keys = sign * np.atleast_1d(values)
-        if not np.array_equal(np.sort(keys, axis), sign * best):
+        keys = key(np.atleast_1d(values))
+        if not np.array_equal(np.sort(keys, axis), key(best)):
             return f"these are not the {k} {'largest' if largest else 'smallest'}"
-        return (
-            "they are not in order" if in_order and not np.array_equal(keys, sign * best) else None
-        )
+        return "they are not in order" if in_order and not np.array_equal(keys, key(best)) else None
 
     def of_places(places: Array) -> str | None:
         if places.shape != shape:
@@ -52,7 +62,7 @@ def topk(
     @np.errstate(invalid="ignore")
     def mismatch(outputs: Sequence[Array]) -> str | None:
         held, values = at(outputs[1]), np.atleast_1d(outputs[0])
-        same = (held == values) | (np.abs(held - values) < 2 * p.flush)
+        same = (held == values) | (bool(flush) and np.abs(held - values) < 2 * flush)
         return None if same.all() else "a place does not hold the value beside it"
 
     return Discrete(best.reshape(shape), of_values), Discrete(

@@ -1,4 +1,4 @@
-from tvm import topi
+from tvm import tirx, topi
 
 from conformance.ops.forms.te_expressions import Tensor
 
@@ -20,6 +20,8 @@ def erf(input: Tensor) -> Tensor:
 
 
 def clamp(input: Tensor, min: float | None, max: float | None) -> Tensor:
-    return topi.clip(
-        input, -float("inf") if min is None else min, float("inf") if max is None else max
-    )
+    if "int" in str(input.dtype):
+        low, high = (tirx.min_value(str(input.dtype)), tirx.max_value(str(input.dtype)))
+    else:
+        low, high = -float("inf"), float("inf")
+    return topi.clip(input, low if min is None else min, high if max is None else max)

@@ -19,13 +19,13 @@ def mul(input: Value, other: Value) -> Value:
 
 
 def div(input: Value, other: Value, rounding_mode: str | None) -> Value:
-    if rounding_mode:
+    if rounding_mode != ("trunc" if "int" in input.dtype else None):
         raise Declined("ONNX's Div has no rounding mode")
     return input.graph.node("Div", input, other)
 
 
 def remainder(input: Value, other: Value) -> Value:
-    if input.graph.opset < 28:
+    if input.graph.opset < 28 and "int" not in input.dtype:
         raise Declined("ONNX's Mod gives floats the divisor's sign only from opset 28")
     return input.graph.node("Mod", input, other)
 

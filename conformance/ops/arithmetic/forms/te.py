@@ -21,9 +21,11 @@ def mul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def div(input: Tensor, other: Tensor, rounding_mode: str | None) -> Tensor:
-    if rounding_mode == "trunc":
+    if rounding_mode == "trunc" and "int" not in str(input.dtype):
         raise Declined("TOPI has no division of floats that truncates")
-    return topi.floor_divide(input, other) if rounding_mode else topi.divide(input, other)
+    return (
+        topi.floor_divide(input, other) if rounding_mode == "floor" else topi.divide(input, other)
+    )
 
 
 def remainder(input: Tensor, other: Tensor) -> Tensor:
