@@ -10,7 +10,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded, widened
 from conformance.ledger.model import any_of, formula, in_dtype
-from reference.numerics import Array, Bounded, Precision
+from reference.numerics import Array, Bounded, Precision, domain
 
 Quotient = Literal["a/b", "a*(1/b)", "a//b"]
 _Step = Callable[[Array], Array]
@@ -24,6 +24,7 @@ def rounds_quotient_and_product(
     Python's `a//b`. Each step is rounded to the dtype or the accumulator, or the last two are fused.
     With `may_cut`, a bfloat16 step may be cut off instead.
     """
+    domain.require(not case.op.of_integers, "it is a model of arithmetic on reals")
     accumulator = "float64" if case.dtype == "float64" else "float32"
     a, b = (rounded(case.inputs[name], accumulator) for name in ("input", "other"))
     stores: list[_Step] = [partial(in_dtype, case.dtype)]

@@ -44,7 +44,7 @@ def infinity_is_largest(seen: Observed) -> Array | bool:
 
 def largest_numbers(case: Case) -> list[float]:
     """A kernel takes that of the dtype, or that of float32, for an infinity."""
-    return [FORMATS[name].largest for name in (case.dtype, "float32")]
+    return [Precision.of(name).storage.largest for name in (case.dtype, "float32")]
 
 
 def actual_is_a_limit(seen: Observed) -> ArrayLike:

@@ -65,7 +65,8 @@ def centres_in_dtype(case: Case, p: Precision) -> Tracked:
 def row_is_at_most_the_lowest(seen: Observed) -> Array:
     """No element of the reduced row is above the dtype's lowest number."""
     case = seen.case
-    above = ~(widened(case.inputs["input"]) <= -FORMATS[case.dtype].largest)
+    lowest = np.iinfo(case.dtype).min if case.op.of_integers else -FORMATS[case.dtype].largest
+    above = ~(widened(case.inputs["input"]) <= lowest)
     return reference.sum(above, dim=case.attrs["dim"], keepdim=case.attrs["keepdim"]) == 0
 
 
