@@ -19,7 +19,7 @@ from conformance.ledger.model import (
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.boxes import suppression
 from conformance.ledger.shared.images import interpolated, resampled
-from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked
+from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked, domain
 from reference.numerics.arithmetic import add, divide, multiply, subtract
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import narrowed, unknown, wide
@@ -63,6 +63,7 @@ def misses_an_even_quotient(case: Case, p: Precision) -> Bounded:
     """Takes a whole quotient for the next whole number below, or towards zero if it is truncated.
     Among large numbers that is a rounding away.
     """
+    domain.require(not case.op.of_integers, "it is a model of arithmetic on reals")
     a, b, true = tracked(case, p), tracked(case, p, "other"), formula_of(case, p)
     even = (np.fmod(a.value, b.value) == 0) & (a.value != 0) & np.isfinite(b.value)
     if case.op.name == "remainder":
