@@ -281,7 +281,7 @@ def _with_special(given, value):
 
 def drawn_cases(name, dtype):
     """With labels: each variant with ordinary data, with one special value, and as it is dealt."""
-    op = CATALOGUE.ops[name]
+    op = CATALOGUE.ops[name].in_dtype(dtype)
     planned = [*plan.variants(op, settings(op=name, backend="torch"))]
     variants = {
         v.id: v
@@ -289,7 +289,8 @@ def drawn_cases(name, dtype):
             replace(v, dtype=dtype, inputs=_retyped(v, dtype)) for v in planned if not v.static
         )
     }
-    for label, value in {"plain": None, "nan": NAN, "inf": INF, "-inf": -INF}.items():
+    specials = {} if op.of_integers else {"nan": NAN, "inf": INF, "-inf": -INF}
+    for label, value in {"plain": None, **specials}.items():
         for variant in variants.values():
             given = _drawn(variant) if value is None else _with_special(_drawn(variant), value)
             yield label, given

@@ -203,7 +203,7 @@ def cases_of(entry):
     }
     for op in (op for op in entry.ops if op not in RELEASED_OPS or not real):
         for dtype in (
-            dtype for dtype in entry.dtypes or FLOATS[::2] if dtype in CATALOGUE.ops[op].dtypes
+            dtype for dtype in entry.dtypes or FLOATS[::2] if dtype in CATALOGUE.ops[op].every_dtype
         ):
             found = (
                 pair
