@@ -138,6 +138,8 @@ PRODUCES |= {
         "openvino-limits-lose-nan": "zeros",
         "openvino-mean-of-nothing-is-zero": "zeros",
         "openvino-x-over-x-is-not-one": "zeros",
+        "openvino-integers-pass-through-float32": "zeros",
+        "openvino-8-bit-integers-saturate": "zeros",
         "openvino-gives-one-index-of-no-boxes": "one",
         "openvino-roi-max-starts-from-zero": "zeros",
         "openvino-box-without-samples-is-nan": "NaN",

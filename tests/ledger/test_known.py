@@ -78,8 +78,8 @@ def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger)
 class Planted:
     """A pool whose backends have one more fault: real results are 25% high, and lists lose an end."""
 
-    def __init__(self, pool: Pool):
-        self._pool = pool
+    def __init__(self, pool: Pool, of_integers: bool = False):
+        self._pool, self._of_integers = pool, of_integers
 
     def __getattr__(self, name):
         return getattr(self._pool, name)
@@ -91,12 +91,12 @@ class Planted:
     def run_one(self, built, case):
         return Pool.run_one(self, built, case)
 
-    @staticmethod
-    def _spoiled(array):
+    def _spoiled(self, array):
         if is_float(array.dtype):
             with np.errstate(all="ignore"):
                 return rounded(widened(array) * 1.25, array.dtype.name)
-        return array[:-1] if array.dtype == np.int64 and array.ndim else array + array.dtype.type(3)
+        is_list = array.dtype == np.int64 and array.ndim and not self._of_integers
+        return array[:-1] if is_list else array + array.dtype.type(3)
 
 
 # No case runs where the model is invalid, or where every case may kill the process.
@@ -108,7 +108,7 @@ RUNNING = [
 @each_witnessed(RUNNING)
 @pytest.mark.sweep
 def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
-    search = Search(Planted(pool), ledger, shrink_seconds=0)
+    search = Search(Planted(pool, entry.witness_case().op.of_integers), ledger, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
         found = search.run(job.variant, job.targets, stream(job.variant, job.examples, 0))
         if any(finding.symptom in ("value", "selection") for finding in found.new):
