@@ -141,7 +141,7 @@ def test_a_node_without_a_defined_answer_says_why(kind, inputs, attrs, message):
             for row in [
                 ("int32", "y = Mod(x, c)", 1234567891, "openvino-integers-pass-through-float32"),
                 ("int64", "y = Clip(x, c)", 2**32 + 50, "openvino-int64-is-int32"),
-                ("uint8", "y = Div(c, x)", 60, "openvino-8-bit-quotient-is-rounded"),
+                ("uint8", "y = Div(x, c)", 60, "openvino-8-bit-quotient-is-rounded"),
             ]
         ),
     ],
@@ -149,7 +149,7 @@ def test_a_node_without_a_defined_answer_says_why(kind, inputs, attrs, message):
 def test_check_names_the_entry_of_an_integer_case(
     backend, dtype, body, x, entry, command, tmp_path
 ):
-    proto = model(f"({dtype}[2] x) => ({dtype}[2] y)", body, 18)
+    proto = model(f"({dtype}[n] x) => ({dtype}[n] y)", body, 18)
     proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array(34, dtype), "c"))
     check = checker(command, tmp_path)
     status, output, found = check(proto, f"--backend={backend}", x=np.array([x, 1], dtype))

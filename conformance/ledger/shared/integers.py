@@ -1,13 +1,13 @@
 """Arithmetic on integers that passes through a float, and so loses their last digits."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded
-from conformance.ledger.model import any_of, formula
+from conformance.ledger.model import any_of, formula, formula_of
 from reference.numerics import FORMATS, Array, Bounded, Precision
 
 _SUMS = ("sum", "matmul")
@@ -39,6 +39,12 @@ def integers_pass_through(
         for each in results
         for whole, bound in _converted(np.asarray(each, np.float64), error, kept_in or case.dtype)
     )
+
+
+@formula
+def takes_integers_for_float32(case: Case, p: Precision) -> Any:
+    """Rounds the inputs to float32, and gives the op's result on those reals."""
+    return formula_of(case, p, **{k: rounded(v, "float32") for k, v in case.inputs.items()})
 
 
 def _divided(case: Case, a: Array, b: Array, kind: str) -> Iterator[Array]:

@@ -24,5 +24,4 @@ OP = function_op(
         Space(_MATRIX, {"max": [2**53 + 1]}, dtypes=["int64"]),
     ],
     further=[Space([{"input": (2,)}, {"input": ()}], {"min": [7], "max": [None, 3]})],
-    opsets=(12,),
 )

@@ -39,7 +39,6 @@ def binary_op(
     values: Callable[[Draw], tuple[Array, Array]] = related,
     integer_attrs: Mapping[str, Sequence[Any]] | None = None,
     integer_values: Callable[[Draw], tuple[Array, Array]] = integers.pair,
-    integer_opsets: Sequence[int] = (9,),
     **traits: Any,
 ) -> Op:
     names = list(definition.inputs)
@@ -71,5 +70,4 @@ def binary_op(
         draw,
         spaces=[space([_SAME, _BROADCAST[1]], integer_attrs)],
         further=[space([*_BROADCAST, *_FURTHER], integer_attrs)],
-        opsets=integer_opsets,
     )

@@ -26,5 +26,4 @@ OP = binary_op(
     ["Pow"],
     values=_values,
     integer_values=integers.power,
-    integer_opsets=(12,),
 )

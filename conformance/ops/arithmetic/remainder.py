@@ -8,5 +8,4 @@ OP = binary_op(
     forms_in("arithmetic", "graph", "te", pytorch="torch"),
     ["Mod"],
     integer_values=integers.division,
-    integer_opsets=(10,),
 )

@@ -11,7 +11,7 @@ OP = rows_op(
     candidates,
     lambda attrs: 1,
     integer_values=integers.candidates,
-    of_integers={"spaces": BOTH_AXES, "opsets": (12,)},
+    of_integers={"spaces": BOTH_AXES},
     further=FURTHER_AXES,
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
     nodes=["ReduceMax"],

@@ -15,10 +15,7 @@ OP = rows_op(
     lambda attrs: attrs["k"],
     shapes.VOCABULARY,
     integer_values=integers.candidates,
-    of_integers={
-        "spaces": [Space([MATRIX], {"k": (2,), "largest": (True, False)})],
-        "opsets": (11,),
-    },
+    of_integers={"spaces": [Space([MATRIX], {"k": (2,), "largest": (True, False)})]},
     further=[Space([LINE, IMAGES], {"k": (0, 3, 50), "dim": (0, -1), "largest": (True, False)})],
     forms=forms_in("reductions", "graph", "te", pytorch="torch"),
     nodes=["TopK"],
