@@ -40,6 +40,17 @@ def _given_int32(answer: Discrete) -> Discrete:
 
 
 @formula
+def floors_a_float32_quotient_in_steps(case: Case, p: Precision) -> Bounded:
+    """Truncates a quotient in float32. In int32 it multiplies that back, to floor it and to take the remainder."""
+    a, b = (case.inputs[name].astype(np.int32) for name in ("input", "other"))
+    real = a.astype(np.float32) / b.astype(np.float32)
+    cut = np.where(np.abs(real) < 2.0**31, real, -(2.0**31)).astype(np.int32)
+    floor = cut - (((a < 0) != (b < 0)) & (a != cut * b))
+    found = a - floor * b if case.op.name == "remainder" else floor
+    return Bounded.exact(np.asarray(found).astype(case.dtype))
+
+
+@formula
 def saturates_integers(case: Case, p: Precision) -> Bounded:
     """Cuts a result to the dtype's range, where it should wrap. So it may the product with alpha.
 
