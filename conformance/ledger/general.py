@@ -197,7 +197,12 @@ def _of_elements(seen: Observed, input: str, test: Callable[[Array], Array]) -> 
 
 
 def _between(values: Array, low: float, high: float, magnitude: bool) -> Array:
-    values = np.abs(values) if magnitude else values
+    if magnitude:  # The lowest integer has no magnitude in its own dtype.
+        values = (
+            np.abs(values).astype(f"u{values.itemsize}")
+            if values.dtype.kind == "i"
+            else np.abs(values)
+        )
     return (values >= low) & (values <= high)
 
 

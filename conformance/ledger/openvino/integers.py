@@ -52,7 +52,7 @@ def floors_a_float32_quotient_in_steps(case: Case, p: Precision) -> Bounded:
 
 @formula
 def saturates_integers(case: Case, p: Precision) -> Bounded:
-    """Cuts a result to the dtype's range, where it should wrap. So it may the product with alpha.
+    """Cuts a result to the dtype's range, where it should wrap. So it may ±alpha·other.
 
     With AVX2 it packs a result into 16 signed bits first, so a uint8 product past those is 0.
     """
@@ -64,7 +64,7 @@ def saturates_integers(case: Case, p: Precision) -> Bounded:
     inputs = {name: values.astype(np.int64) for name, values in case.inputs.items()}
     true = case.op.definition.on_integers(**inputs, **case.attrs)
     found = [true, true.astype(np.int16)]
-    if alpha not in (None, 1):
+    if alpha:
         sign, multiple = 1 if case.op.name == "add" else -1, alpha * inputs["other"]
         found += [inputs["input"] + each for each in (sign * cut(multiple), cut(sign * multiple))]
     return any_of(Bounded.exact(cut(each).astype(case.dtype)) for each in found)
