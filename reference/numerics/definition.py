@@ -62,7 +62,7 @@ class Definition:
         if self._derive_integers and _are_integers(
             [*inputs, *(named[k] for k in self.inputs if k in named)]
         ):
-            found = each_of(self.on_integers(*inputs, **named))
+            found: Sequence[Any] = each_of(self.on_integers(*inputs, **named))
             return tuple(x if isinstance(x, Discrete) else Bounded.exact(x) for x in found)
         return tuple(map(answer_of, each_of(self.formula(precision, *inputs, **named))))
 

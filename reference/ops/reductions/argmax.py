@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 
 from reference.numerics import Array, Bounded, Definition, Precision, Values, domain
@@ -27,5 +29,5 @@ def argmax(
 @argmax.for_integers
 def _(input: Array, *, dim: int | None, keepdim: bool) -> Array:
     axes = filled_axes(input, None if dim is None else domain.whole("dim", dim))
-    axis = axes[0] if len(axes) == 1 else None
+    axis: Any = axes[0] if len(axes) == 1 else None
     return input.argmax(axis, keepdims=domain.flag("keepdim", keepdim)).astype(np.int64)
