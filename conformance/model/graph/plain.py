@@ -15,6 +15,7 @@ from conformance.frontends.onnx.evaluation import (
     evaluated,
     holds_reals,
     outputs_of,
+    unknown,
 )
 from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph.graph import Graph
@@ -85,6 +86,18 @@ def steps(
     for at, found in walk(graph, inputs, noted):
         yield at, given, found
         given.clear()
+
+
+def objections(graph: Graph, inputs: Mapping[str, Array]) -> Iterator[tuple[onnx.NodeProto, str]]:
+    """Each known node that has no answer on what reaches it, and why."""
+    for at, given, found in steps(graph, inputs):
+        node = graph.nodes[at]
+        if not (found or unknown(node, graph.opset)) and given.keys() >= set(graph.reads[at]):
+            try:
+                with np.errstate(all="ignore"):
+                    _values(node, graph.opset, [given.get(name) for name in node.input])
+            except BEYOND as error:
+                yield node, str(error)
 
 
 def outputs(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,13 +1,22 @@
-"""What to tell a user whose model does not run on the inputs that we generated."""
+"""What to tell a user whose model does not load or run."""
 
+from conformance.model.graph import plain
 from conformance.model.graph.graph import axes_of, is_tensor
 from conformance.model.graph.with_inputs import ModelWithInputs
 
 _MOST_AXES = 8
 
 
+def on_failure(model: ModelWithInputs, message: str) -> str:
+    """The runtime's message, after the reference's own reason for refusing a node that it speaks of."""
+    for node, why in plain.objections(model.graph, model.inputs):
+        if node.op_type in message:
+            return f"At {node.name} ({node.op_type}), {why}.\nThe runtime says: {message}"
+    return message
+
+
 def on_generated_inputs(model: ModelWithInputs) -> str:
-    start, sizes = "the model does not run on generated inputs", _open_sizes(model)
+    start, sizes = "the model does not run on generated inputs", open_sizes(model)
     if not sizes:
         return f"{start}, so give it yours with --inputs"
     listed = ", ".join([*sizes[:_MOST_AXES], *["…"] * (len(sizes) > _MOST_AXES)])
@@ -17,7 +26,7 @@ def on_generated_inputs(model: ModelWithInputs) -> str:
     )
 
 
-def _open_sizes(model: ModelWithInputs) -> list[str]:
+def open_sizes(model: ModelWithInputs) -> list[str]:
     """As `--shape` takes them: by axis, or by input where an axis has no name of its own."""
     sizes, shapes = dict[str, int](), []
     for name, value in model.graph.inputs.items():

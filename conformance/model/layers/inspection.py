@@ -10,6 +10,8 @@ from conformance.core.errors import UsageError
 from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.core.values import outline
 from conformance.frontends.onnx.evaluation import unknown
+from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
@@ -64,9 +66,11 @@ class Inspector:
         if not whole.fault or whole.fault == TOO_LARGE:
             given, runner = runner, with_draws_as_inputs(runner, self.seed)
             whole = whole if runner is given else runner.deployed()
-        if whole.fault == NOT_LOADED or whole.fault in OVERRUNS:
-            outcome = "does not load" if whole.fault == NOT_LOADED else NOT_CHECKED
-            return replace(start, outcome=outcome, message=over_limit(whole)), None
+        if whole.fault == NOT_LOADED:
+            why = advice.on_failure(runner.model, whole.message)
+            return replace(start, outcome="does not load", message=why), None
+        if whole.fault in OVERRUNS:
+            return replace(start, outcome=NOT_CHECKED, message=over_limit(whole)), None
         runner = tracing.unrolled(runner, survivors := runner.survivors())
         layers = layers_between(runner.model.graph, runner.exposed(survivors))
         effects, comparison, controls = _beside_the_whole(survey_of(runner, layers, tell), whole)
@@ -97,7 +101,13 @@ class Inspector:
         controls: Sequence[ControlVerdict],
     ) -> Configuration:
         survey = effects.survey
-        if refusal := _refusal(survey, whole):
+        if refused := _refused(survey, whole):
+            node, why = survey.model.graph.nodes[refused.layer.last], refused.verdict.why
+            refusal = f"At {node.name} ({node.op_type}), {why}. The runtime says: {whole.message}"
+            if unknown(node, survey.model.graph.opset):
+                refusal = f"At {node.name}: {whole.message}"
+            elif type_of(node) in TAKING_CODES and not advice.open_sizes(survey.model):
+                raise UsageError(f"is not valid. {refusal}")  # No values could mend that.
             if not survey.model.is_generated:
                 raise UsageError(f"the model does not run on these inputs. {refusal}")
             why = advice.on_generated_inputs(survey.model)
@@ -246,15 +256,15 @@ def _has_answer(survey: Survey, surveyed: SurveyedLayer) -> bool:
     return all((TRUE, name) in survey.kept for name in surveyed.layer.outputs)
 
 
-def _refusal(survey: Survey, whole: Outcome) -> str:
+def _refused(survey: Survey, whole: Outcome) -> SurveyedLayer | None:
     """Where the runtime and the reference both fail, the inputs are at fault."""
     graph = survey.model.graph
     for each in _failing(survey, whole)[:1]:
         node = graph.nodes[each.layer.last]
         is_excused = whole.fault == "exception" or not unknown(node, graph.opset)
         if is_excused and not (survey.deviating or _has_answer(survey, each)):
-            return f"At {node.name}: {whole.message}"
-    return ""
+            return each
+    return None
 
 
 def _error(survey: Survey) -> float | None:

@@ -139,3 +139,26 @@ def test_a_mask_of_the_lowest_number_is_judged(check):
     proto = model(SIGNATURE, body, least=np.int8(-128), step=step, zero=np.int8(127))
     status, output, _ = check(proto, x=(IMAGE > 2).astype(np.float32))
     assert status == 0, output
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "reason"),
+    [
+        (
+            "y = DequantizeLinear<block_size = 16>(q, three)",
+            2,
+            "is not valid. At bad (DequantizeLinear), scale must have shape (2, 2), one for each block of 16",
+        ),
+        (
+            "y = com.microsoft.MatMulNBits<K = 32, N = 2, block_size = 24>(x, packed, three)",
+            1,
+            "At bad (MatMulNBits), block_size must be a power of 2 from 16, not 24.",
+        ),
+    ],
+    ids=["when it runs", "when it loads"],
+)
+def test_a_malformed_node_is_named_with_its_fault(body, status, reason, check):
+    weights = {"three": np.ones((2, 3)), "packed": np.ones((2, 2, 12), np.uint8), "one": 1.0}
+    body = f"q = QuantizeLinear(x, one) [bad] {body}"
+    found = check(model("(float[2, 32] x) => (float[2, ?] y)", body, 21, **weights))
+    assert (found[0], reason in " ".join(found[1].split())) == (status, True), found[1]
