@@ -30,6 +30,15 @@ def mean(total: Array, count: int) -> Array | Discrete:
     return _between(below, left != 0)
 
 
+def scattered_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
+    """The floor of the mean of each element and its updates. That fits even where their sum does not."""
+    domain.require(x.dtype.kind in "iu", f"it takes the mean of {x.dtype}")
+    totals, counts = x.astype(object), np.ones(x.shape, object)
+    np.add.at(totals, index, updates.astype(object))
+    np.add.at(counts, index, 1)
+    return np.asarray(totals // counts).astype(x.dtype)
+
+
 def root(square: Array) -> Array | Discrete:
     below = np.array([*map(math.isqrt, square.ravel().tolist())], square.dtype)
     below = below.reshape(square.shape)

@@ -14,7 +14,7 @@ from conformance.judging.judge import Truth, judge
 from conformance.model.graph.subgraph import case_of
 from tests.small_models import checker, model
 
-OPSET = 26
+OPSET = min(onnx.defs.onnx_opset_version(), 26)
 X = np.array([[3, -7, 5], [-2, 4, 5]])
 Y = np.array([[2, 3, -4], [1, -3, 2]])
 LAST = [1]
@@ -89,7 +89,7 @@ def dtypes_of(kind):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(onnx.defs.onnx_opset_version() < OPSET, reason="this ONNX has no CumProd")
+@pytest.mark.skipif(OPSET < 26, reason="this ONNX has no CumProd")
 @pytest.mark.parametrize(("kind", "inputs", "attrs"), NODES, ids=[each[0] for each in NODES])
 def test_a_runtime_conforms_and_an_error_of_two_does_not(kind, inputs, attrs):
     assert dtypes_of(kind)
@@ -111,6 +111,13 @@ def test_a_mean_or_a_root_may_round_either_way_and_is_exact_past_float64():
     assert [n for n in range(9) if conforms("ReduceL2", [3, 4], n)] == [5]
     assert [n for n in range(9) if conforms("ReduceL2", [3, 5], n)] == [5, 6]
     assert [n for n in range(4) if conforms("ReduceMean", [2**60 + 1, 2**60 + 3], 2**60 + n)] == [2]
+
+
+def test_a_scattered_mean_is_floored_though_its_sum_passes_the_range():
+    x, places = np.array([2**63 - 1, -3, 9]), [0, 0, 1]
+    inputs = [x, places, np.array([2**63 - 1, 2**63 - 2, 0])]
+    (answer,) = truth_of(*built("ScatterElements", inputs, {"reduction": "mean"}, "int64")).answers
+    assert answer.value.tolist() == [2**63 - 2, -2, 9]
 
 
 @pytest.mark.parametrize(

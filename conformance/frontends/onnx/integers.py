@@ -172,6 +172,8 @@ def _pad(node: Node) -> Array:
 def _scattered(node: Node, index: tuple[Array, ...]) -> Array:
     if (reduction := node.attrs.get("reduction", "none")) == "none":
         return written(node[0], index, node[2])
+    if reduction == "mean":
+        return ops.scattered_mean(node[0], index, node[2])
     domain.require(reduction in _REDUCTIONS, f"it takes the {reduction} of whole numbers")
     _REDUCTIONS[reduction].at(found := node[0].copy(), index, node[2])
     return found

@@ -41,7 +41,7 @@ def _given_int32(answer: Discrete) -> Discrete:
 
 @formula
 def floors_a_float32_quotient_in_steps(case: Case, p: Precision) -> Bounded:
-    """Truncates a quotient in float32. In int32 it multiplies that back, to floor it and to take the remainder."""
+    """Truncates a quotient in float32, and multiplies it back in int32 for the floor and the remainder."""
     a, b = (case.inputs[name].astype(np.int32) for name in ("input", "other"))
     real = a.astype(np.float32) / b.astype(np.float32)
     cut = np.where(np.abs(real) < 2.0**31, real, -(2.0**31)).astype(np.int32)
