@@ -113,6 +113,13 @@ def test_a_mean_or_a_root_may_round_either_way_and_is_exact_past_float64():
     assert [n for n in range(4) if conforms("ReduceMean", [2**60 + 1, 2**60 + 3], 2**60 + n)] == [2]
 
 
+def test_a_sample_of_integers_may_be_rounded_or_cut():
+    node = helper.make_node("GridSample", ["x", "grid"], ["y"], align_corners=1)
+    truth = truth_of(node, {"x": np.uint8([[[[10, 15]]]]), "grid": np.zeros((1, 1, 1, 2), "f")})
+    results = {n: Outcome((np.full((1, 1, 1, 1), n, np.uint8),)) for n in range(10, 16)}
+    assert [n for n, each in results.items() if not judge(truth, each).divergences] == [12, 13]
+
+
 def test_a_scattered_mean_is_floored_though_its_sum_passes_the_range():
     x, places = np.array([2**63 - 1, -3, 9]), [0, 0, 1]
     inputs = [x, places, np.array([2**63 - 1, 2**63 - 2, 0])]

@@ -13,6 +13,7 @@ from reference.numerics.convolution import Geometry
 from reference.numerics.definition import Output
 from reference.ops.images.pad import padded
 from reference.shared.pooling import Windows
+from reference.uncatalogued.elementwise import cut_either_way
 from reference.uncatalogued.images import affine_grid, deformed_convolution, folded
 from reference.uncatalogued.reductions import vector_norm
 
@@ -92,9 +93,16 @@ def _as_in_pytorch(node: Node, at: Geometry) -> dict[str, Any]:
     return {"kernel_size": kernel, "stride": at.stride, "padding": sides, "ceil_mode": ceil_mode}
 
 
-def _grid_sample(node: Node) -> OpCall:
-    mode = _GRID_MODES.get(node.attrs["mode"], node.attrs["mode"])
-    return call(reference.grid_sample, *node.inputs, **{**node.attrs, "mode": mode})
+def _grid_sample(node: Node) -> Output | OpCall:
+    """Whole numbers are sampled as reals, and then rounded or cut."""
+    x, mode = node[0], _GRID_MODES.get(node.attrs["mode"], node.attrs["mode"])
+    found = call(reference.grid_sample, *node.inputs, **{**node.attrs, "mode": mode})
+    if isinstance(x, Tracked):
+        return found
+    domain.require(x.dtype.kind in "iu", f"it is a GridSample of {x.dtype}")
+    is_held = node.p.storage.holds(x.astype(np.float64)).all()
+    domain.require(is_held, "its numbers are too long to blend")
+    return cut_either_way(node.evaluated(found), x.dtype)
 
 
 def _pad(node: Node) -> Output:
