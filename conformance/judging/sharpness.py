@@ -45,6 +45,10 @@ def is_weak(answer: Bounded, limit: Any, floor: float, share: float = 1) -> bool
     """
     if answer.has_gaps:
         return True
+    if answer.ends and answer.value.dtype.kind in "iu":  # Codes, of which most may be any.
+        codes, (low, high) = np.iinfo(answer.value.dtype), answer.ends
+        is_open = (low <= codes.min) & (codes.max <= high)
+        return bool(2 * np.count_nonzero(is_open) > is_open.size)
     size = np.abs(answer.value)
     if answer.value.dtype.kind != "f" or not some(
         wide := limit >= (size if share == 1 else share * size)
