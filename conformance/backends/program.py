@@ -28,11 +28,12 @@ class Blueprint:
     is_gradient: bool = False
     is_static: bool = False
     shortcuts: bool = False  # PyTorch's exporters may be patched to reuse their work.
-    example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # For tracing.
+    example: Mapping[str, Array] = field(default_factory=dict, repr=False)  # To build with.
     module: str = field(default="", repr=False)  # A user's.
     # For a user's formula: how its result is built, and the inputs that it writes to.
     returned: tuple[Place, ...] | None = field(default=None, repr=False)
     written: tuple[str, ...] = field(default=(), repr=False)
+    constants: tuple[str, ...] = field(default=(), repr=False)  # The inputs that may be so.
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
     tuned: bool = field(default=False, repr=False)  # Optimised, and built for this processor.
     setup: Setup = field(default=ON_CPU, repr=False)
@@ -58,6 +59,8 @@ class Program:
         if not source.has_form(op):
             raise StageError(NOT_WRITTEN, f"no {source.language} form of {op.name} is written")
         module = self.target.backend.runtime.module
+        constants = tuple(t.name for t in variant.inputs if op.inputs[t.name].constant)
+        constants *= self.target.backend.takes_constants
         return Blueprint(
             op.name,
             variant.dtype,
@@ -69,9 +72,10 @@ class Program:
             bool(op.gradient_of),
             variant.static is not None,
             shortcuts and source.traces,
-            example_case(variant).inputs if source.traces else {},
+            example_case(variant).inputs if source.traces or constants else {},
             module,
             op.origin.returned if op.origin else None,
             op.origin.written if op.origin else (),
+            constants,
             tuned=self.target.tuned,
         )

@@ -42,6 +42,7 @@ class Runtime:
     baseline: bool = False  # It says what a form in its language means, for blame.
     rewrites: bool = False  # Its `load` optimises the graph, unless the blueprint says not to.
     any_value: bool = False  # It is handed strings, sequences and 4-bit numbers as well.
+    loads_quickly: bool = False  # So each case that has constants can get a graph of its own.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     tunes: bool = False  # It builds quickly, unless the blueprint says `tuned`.
     specialises: bool = False  # It compiles up to `graphs` times, for other shapes and layouts.
@@ -87,6 +88,10 @@ class Backend:
     @property
     def takes_models(self) -> bool:
         return self.has_opset and self.source.traces
+
+    @property
+    def takes_constants(self) -> bool:
+        return self.runtime.loads_quickly and not self.source.traces
 
     @property
     def cost(self) -> float:

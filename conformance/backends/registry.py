@@ -68,6 +68,7 @@ ORT = Runtime(
     component="onnxruntime",
     rewrites=True,
     any_value=True,
+    loads_quickly=True,
     probes_opset=True,
     placed_by="--provider",
 )
@@ -78,6 +79,7 @@ OPENVINO = Runtime(
     (Library("openvino"),),
     component="OpenVINO",
     cost=0.03,
+    loads_quickly=True,
     on_request=True,
 )
 RELAX = Runtime(

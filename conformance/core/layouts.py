@@ -8,6 +8,7 @@ import numpy as np
 from reference.numerics import Array
 
 LAYOUTS = ("strided", "transposed", "channels_last", "offset", "broadcast")
+CONSTANT = "constant"  # Part of an ONNX graph, as a model's weights are. Elsewhere it is plain.
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Operands:
     def arrays(self) -> dict[str, Array]:
         """Copies of the inputs, as a backend gets them."""
         return {name: laid_out(a.copy(), self.layouts.get(name)) for name, a in self.inputs.items()}
+
+    @property
+    def constants(self) -> tuple[str, ...]:
+        return tuple(name for name, layout in self.layouts.items() if layout == CONSTANT)
 
     def fingerprint(self) -> int:
         """Tells the cases of one variant apart, within one process, at half the cost of a digest."""
@@ -35,7 +40,7 @@ def fits(layout: str, array: Array) -> bool:
 
 def laid_out(array: Array, layout: str | None) -> Array:
     """The same values in that layout. Gaps hold a value that a kernel must not read."""
-    if layout is None or not fits(layout, array):
+    if layout is None or layout == CONSTANT or not fits(layout, array):
         return array
     if layout == "broadcast":
         return _first(array)

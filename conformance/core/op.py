@@ -10,6 +10,7 @@ from reference.numerics import Answer, Array, Definition
 
 Axis = str | int  # A name for a dynamic size, or a fixed size.
 Shapes = Mapping[str, tuple[int, ...]]
+Axes = Mapping[str, list[Axis]]  # Of each input.
 Sizes = Mapping[str, int]  # Of named axes.
 Sample = tuple[Operands, frozenset[str]]  # Inputs, and the kinds of input that they are.
 # Where a leaf of a result is: the keys of the dicts around it. And what it is: "tensor", "None" or "value".
@@ -27,6 +28,7 @@ class Input:
     an input that `may_be_empty` is empty in a model.
     With `real_axes` it may also have the dtype under test, and then has those axes: in place of
     booleans, or in place of indices if it has the main input's rank.
+    A `constant` is one that models hold in their graph, so some cases hand it over in that way.
     """
 
     axes: str = "..."
@@ -34,6 +36,7 @@ class Input:
     label: bool = False
     may_be_empty: bool = False
     real_axes: str = ""
+    constant: bool = False
 
     def holding(self, dtype: str, has_main_rank: bool) -> "Input":
         """What it is when it is given so."""
@@ -118,6 +121,8 @@ class Op:
     continuous: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     # The axes that PyTorch cannot export as dynamic, given the attributes.
     fixed_axes: Callable[[Mapping[str, Any]], Sequence[str]] = lambda attrs: ()
+    # Other names for some inputs' axes, given the attributes and the names that the inputs declare.
+    renamed_axes: Callable[[Mapping[str, Any], Axes], Axes] = lambda attrs, axes: {}
     exhaustive: bool = False  # Its one input is also given every value of a dtype with few enough.
     # Cuts that keep a case valid, for the shrinker, where plain slicing does not.
     smaller: Callable[[Arguments], Sequence[Arguments]] = lambda given: ()

@@ -54,10 +54,11 @@ class Variant:
         """The variant, with dynamic shapes, that serves inputs like these."""
         present = op.inputs_given(shapes, dtypes)
         names = {name: given.names(len(shapes[name])) for name, given in present.items()}
-        sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
-        stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
         defaults = op.definition.attributes  # A default keeps its own type: 1, and not 1.0.
         attrs = {**defaults, **{k: v for k, v in attrs.items() if v != defaults[k]}}
+        names |= op.renamed_axes(attrs, names)
+        sized = {name: list(zip(names[name], shapes[name], strict=True)) for name in present}
+        stretched = {axis for pairs in sized.values() for axis, size in pairs if size != 1}
         fixed = op.fixed_axes(attrs)
 
         def kept(axis: Axis, size: int) -> Axis:

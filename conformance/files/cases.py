@@ -10,7 +10,7 @@ import numpy as np
 from conformance.core.case import Case
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name, located
-from conformance.core.layouts import LAYOUTS
+from conformance.core.layouts import CONSTANT, LAYOUTS
 from conformance.core.op import Op
 from conformance.files import arrays
 from conformance.files.reading import FORMAT, check_format, converted, lowered, read_json
@@ -50,7 +50,7 @@ def case_from(table: Any, catalogue: Catalogue = CATALOGUE) -> Case:
             array = arrays.read(entry, _dtypes(op, name, entry, inputs) or [dtype])
             inputs[name] = _with_fixed_axes(op, name, array)
             if entry.layout is not None:
-                layouts[name] = known_name("layout", entry.layout, LAYOUTS)
+                layouts[name] = known_name("layout", entry.layout, (*LAYOUTS, CONSTANT))
             if entry.axes is not None:
                 axes[name] = _checked_axes(entry.axes, inputs[name])
     return checked(Case(op, dtype, inputs, attributes(op, file.attrs), layouts, file.static, axes))

@@ -7,12 +7,14 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.core.dtypes import numpy_dtype, rounded
-from conformance.core.layouts import LAYOUTS, fits
+from conformance.core.layouts import CONSTANT, LAYOUTS, fits
 from conformance.core.op import Origin
 from conformance.core.seeds import seed_for
 from conformance.core.variant import Variant
 from conformance.inputs.draw import Draw, PlainDraw
 from reference.numerics import Array
+
+_KINDS = {"broadcast": "broadcast", "channels_last": "channels-last", CONSTANT: "constant"}
 
 
 def drawn_case(draw: Draw) -> Case:
@@ -21,6 +23,9 @@ def drawn_case(draw: Draw) -> Case:
         drawn = variant.op.draw(draw)
     inputs = {tensor.name: rounded(drawn[tensor.name], tensor.dtype) for tensor in variant.inputs}
     layouts = _layouts(draw, inputs) if draw.one_in(3) else {}
+    constants = [name for name in inputs if variant.op.inputs[name].constant]
+    if constants and draw.one_in(2):
+        layouts |= dict.fromkeys(constants, CONSTANT)
     kinds = frozenset([*draw.kinds, *_shape_kinds(draw, layouts)])
     static = variant.static is not None
     return Case(variant.op, variant.dtype, inputs, variant.attrs, layouts, static, kinds=kinds)
@@ -63,9 +68,7 @@ def _shape_kinds(draw: Draw, layouts: Mapping[str, str]) -> Iterator[str]:
     if 1 in sizes:
         yield "size-1 axes"
     for layout in layouts.values():
-        yield {"broadcast": "broadcast", "channels_last": "channels-last"}.get(
-            layout, "strided"
-        ) + " operands"
+        yield _KINDS.get(layout, "strided") + " operands"
     yield "static shapes" if variant.static is not None else "dynamic shapes"
 
 

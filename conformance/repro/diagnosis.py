@@ -68,6 +68,10 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
         if not request.target.backend.source.traces:
             raise UsageError(f"no ONNX graph can be built for this: {error.message}") from None
         model = None
+    if model and request.target.backend.takes_constants and (names := case.operands.constants):
+        from conformance.backends.onnx.constants import with_constants  # It needs onnx.
+
+        model = with_constants(model, case.inputs, names)
     seen = (request, program, judged, model, isinstance(subject.built, Built))
     if not judged.parts:
         return Diagnosis(*seen)

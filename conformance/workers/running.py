@@ -27,11 +27,13 @@ class LaidOutInputs:
 
     arrays: dict[str, Array]
     contents: list[tuple[tuple[int, ...], bytes]]
+    constants: tuple[str, ...]
 
     @staticmethod
     def of(case: Operands) -> "LaidOutInputs":
         arrays = case.arrays()
-        return LaidOutInputs(arrays, [(array.shape, array.tobytes()) for array in arrays.values()])
+        contents = [(array.shape, array.tobytes()) for array in arrays.values()]
+        return LaidOutInputs(arrays, contents, case.constants)
 
     def changed(self) -> tuple[str, ...]:
         pairs = zip(self.arrays.items(), self.contents, strict=True)

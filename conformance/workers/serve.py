@@ -12,6 +12,7 @@ import resource
 import signal
 import sys
 import traceback
+from collections.abc import Callable, Collection
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ _PR_SET_PDEATHSIG = 1
 _FRAMEWORKS = {library.module: library.name for library in REGISTRY.libraries}
 _modules_frozen = 0
 _runners: dict[int, Runner] = {}
+# For a graph that takes constants: what runs it with these inputs as such.
+_holding: dict[int, Callable[[Collection[str]], Runner]] = {}
 _cases: list[Operands] = []
 _feeds: list[LaidOutInputs] = []
 _progress = memoryview(bytearray(4)).cast("i")
@@ -84,8 +87,17 @@ def load(
 ) -> Traits:
     for old in _runners.keys() - keep:
         del _runners[old]
+        _holding.pop(old, None)
     with stage("load"):
-        _runners[handle] = runner = importlib.import_module(code).load(blueprint, model)
+        loader = importlib.import_module(code).load
+        if blueprint.constants and model:
+            from conformance.backends.onnx.constants import Reloading  # It needs onnx.
+
+            graph = Reloading(loader, blueprint, model)
+            runner, _holding[handle] = graph.plain(), graph.holding
+        else:
+            runner = loader(blueprint, model)
+        _runners[handle] = runner
     return runner.traits if isinstance(runner, RunnerWithTraits) else Traits()
 
 
@@ -94,9 +106,10 @@ def run(handle: int, pickled: bytes | None) -> list[Packed]:
     if pickled is not None:
         _cases[:] = pickle.loads(pickled)
         _feeds[:] = map(LaidOutInputs.of, _cases)
-    runner, found = _runners[handle], []
+    plain, holding, found = _runners[handle], _holding.get(handle), []
     for index, feed in enumerate(_feeds):
         _progress[0] = index  # The suite reads here which case a crash or a hang belongs to.
+        runner = holding(feed.constants) if holding and feed.constants else plain
         found.append(outcome := packed_outcome(runner, feed))
         if outcome[-1]:
             _feeds[index] = LaidOutInputs.of(_cases[index])
