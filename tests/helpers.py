@@ -13,6 +13,7 @@ from conformance.core.dtypes import rounded
 from conformance.core.outcome import Outcome
 from conformance.files.cases import case_from
 from conformance.judging.judge import Truth, judge
+from conformance.ops import CATALOGUE
 from conformance.planning.options import Options
 from conformance.planning.settings import settings_from
 
@@ -20,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 RELEASED_OPS = [
     *json.loads((ROOT / "tests/released/format-1/surface.json").read_text())["reference"]
 ]
+QUANTIZED_OPS = [name for name in CATALOGUE.ops if CATALOGUE.family(name) == "quantized"]
 
 
 def case(op, dtype="float32", attrs=None, **inputs):

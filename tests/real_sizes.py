@@ -8,7 +8,8 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.core.dtypes import FLOATS, rounded
-from conformance.inputs.build import drawn_case
+from conformance.core.layouts import CONSTANT
+from conformance.inputs.build import drawn_case, example_case
 from conformance.inputs.draw import Dealer, DealtDraw, PlainDraw
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
@@ -279,8 +280,11 @@ def _with_special(given, value):
     return given.with_inputs(**{name: with_one(given.inputs[name].copy(), value)})
 
 
-def drawn_cases(name, dtype):
-    """With labels: each variant with ordinary data, with one special value, and as it is dealt."""
+def drawn_cases(name, dtype, is_of_use):
+    """With labels: each variant with ordinary data, with one special value, and as it is dealt.
+
+    `is_of_use` is given a variant's first case, and says whether to draw more.
+    """
     op = CATALOGUE.ops[name].in_dtype(dtype)
     planned = [*plan.variants(op, settings(op=name, backend="torch"))]
     variants = {
@@ -289,11 +293,15 @@ def drawn_cases(name, dtype):
             replace(v, dtype=dtype, inputs=_retyped(v, dtype)) for v in planned if not v.static
         )
     }
-    specials = {} if op.of_integers else {"nan": NAN, "inf": INF, "-inf": -INF}
+    variants = {name: v for name, v in variants.items() if is_of_use(example_case(v))}
+    specials = {"nan": NAN, "inf": INF, "-inf": -INF} if "float32" in op.dtypes else {}
     for label, value in {"plain": None, **specials}.items():
         for variant in variants.values():
             given = _drawn(variant) if value is None else _with_special(_drawn(variant), value)
             yield label, given
+    for variant in variants.values():
+        if constants := [t.name for t in variant.inputs if op.inputs[t.name].constant]:
+            yield "constant", replace(_drawn(variant), layouts=dict.fromkeys(constants, CONSTANT))
     for variant in variants.values():
         dealer = Dealer(0)
         dealt = (drawn_case(DealtDraw(variant, dealer)) for _ in range(96))
@@ -301,7 +309,11 @@ def drawn_cases(name, dtype):
 
 
 def _retyped(variant, dtype):
-    return tuple(replace(t, dtype=dtype) if t.dtype == variant.dtype else t for t in variant.inputs)
+    def follows(tensor):
+        own = variant.op.inputs[tensor.name]
+        return tensor.dtype == variant.dtype and (own.real_axes or dtype in (own.dtypes or [dtype]))
+
+    return tuple(replace(t, dtype=dtype) if follows(t) else t for t in variant.inputs)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reference.numerics.precision import Array
 
@@ -50,9 +51,28 @@ _REALS = {
 
 def grid_of(dtype: np.dtype[Any]) -> Grid:
     """By its name, since numpy itself lacks most of these dtypes."""
-    if dtype.name in _REALS:
-        return _REALS[dtype.name]
-    if not (whole := re.fullmatch(r"(u?)int(2|4|8|16|32)", dtype.name)):
-        raise ValueError(f"codes cannot be {dtype}")
+    name = (dtype.metadata or {}).get("format", dtype.name)
+    if name in _REALS:
+        return _REALS[name]
+    if not (whole := re.fullmatch(r"(u?)int(2|4|8|16|32)", name)):
+        raise ValueError(f"codes cannot be {name}")
     count = 2 ** int(whole[2])
     return Grid(0, count - 1) if whole[1] else Grid(-count // 2, count // 2 - 1)
+
+
+def in_format(name: str, values: ArrayLike, format: str) -> Array:
+    """Codes that a wider dtype holds. That of the result knows their format, for `grid_of`."""
+    held = np.asarray(values)
+    dtype = np.dtype(held.dtype, metadata={"format": str(format)})
+    grid = grid_of(dtype)
+    if grid.is_whole:
+        own = held.dtype.kind in "iu" and np.iinfo(held.dtype)
+        is_wide = own and own.min <= grid.least and grid.most <= own.max
+    else:
+        is_wide = held.dtype == np.float32
+    if not is_wide:
+        raise ValueError(f"{name} cannot hold {format} codes in {held.dtype}")
+    wide = held.astype(np.float64)
+    if not ((grid.nearest(wide) == wide) | ~np.isfinite(wide)).all():
+        raise ValueError(f"{name} must hold {format} codes")
+    return held.view(dtype)

@@ -201,17 +201,28 @@ def on_the_grid(
     """The code nearest to `steps` from the zero point, and any that lies nearest within their `reach`."""
     grid = grid_of(dtype)
 
-    def code(of: Array) -> Array:
+    def code(of: Array, saturate: bool = True) -> Array:
         return grid.nearest(np.rint(of) + zero if grid.is_whole else of + zero, saturate)
 
+    ends = (steps, steps)
+    if np.any(reach):
+        ends = tuple(
+            np.where(reach < np.inf, steps + side * reach, side * np.inf) for side in (-1, 1)
+        )
     value = code(steps)
-    low, high = (code(steps - reach), code(steps + reach)) if np.any(reach) else (value, value)
-    return between(value, low, high, dtype)
+    low, high = map(code, ends) if np.any(reach) else (value, value)
+    if saturate or grid.beyond is None:
+        return between(value, low, high, dtype)
+    # Where rounding decides whether it leaves the range, the last code is right too.
+    below, above = (~np.isfinite(code(end, saturate=False)) for end in ends)
+    value = np.where(below & above & (low == high), code(steps, saturate=False), value)
+    found = between(value, low, high, dtype)
+    return replace(found, overflows=(below | above) & np.isfinite(value))
 
 
 def between(value: Array, low: Array, high: Array, dtype: np.dtype[Any]) -> Bounded:
     """Any code from `low` to `high` is right. A format without NaN may give any code for it."""
-    grid, overflows = grid_of(dtype), np.asarray(False)
+    grid = grid_of(dtype)
     bound = np.maximum(value - low, high - value)
     if not np.isfinite(bound.max(initial=0)):
         lost = ~np.isfinite(bound)
@@ -221,16 +232,12 @@ def between(value: Array, low: Array, high: Array, dtype: np.dtype[Any]) -> Boun
                 np.where(lost, np.inf, bound),
             )
             low, high = np.where(lost, -np.inf, low), np.where(lost, np.inf, high)
-        else:  # Beside the end of the range, the last code is right too.
-            overflows = lost & (np.isfinite(low) | np.isfinite(high))
-            last = np.where(np.isfinite(low), low, high)
-            value, low, high = (np.where(lost, last, each) for each in (value, low, high))
+        else:
             bound = np.where(lost, 0, bound)
     return Bounded(
         np.asarray(value.astype(np.int64 if grid.is_whole else np.float32).astype(dtype)),
         np.abs(value),
         np.asarray(bound),
-        overflows=overflows,
         ends=(low, high),
         dtype="" if grid.is_whole else "float32",
     )

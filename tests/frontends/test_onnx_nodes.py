@@ -9,6 +9,7 @@ from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.opsets import HOME_OPSET
 from conformance.core.outcome import Outcome
 from conformance.core.values import ordinary
 from conformance.frontends.onnx.evaluation import constants
@@ -80,16 +81,16 @@ GRAPHS = [
 @pytest.mark.parametrize("op", GRAPHS)
 def test_its_graph_is_read_as_the_op_at_every_opset(op):
     """For a pattern, whose reference is written apart from its graph, this is the proof."""
-    read = 0
-    for variant in plan.variants(
-        CATALOGUE.ops[op], settings(op=op, backend="ort-graph", dtype="f32")
-    ):
+    read, spec = 0, CATALOGUE.ops[op]
+    # A node of another domain is the same at every opset.
+    opsets = range(9, onnx.defs.onnx_opset_version() + 1) if spec.opsets else [HOME_OPSET]
+    for variant in plan.variants(spec, settings(op=op, backend="ort-graph", dtype=spec.dtypes[0])):
         case = example_case(variant)
         answers = case.answers()
         best = tuple(
-            rounded(a.value, "float32" if a.value.dtype.kind == "f" else "int64") for a in answers
+            rounded(a.value, "float32") if a.value.dtype.kind == "f" else a.value for a in answers
         )
-        for opset in range(9, onnx.defs.onnx_opset_version() + 1):
+        for opset in opsets:
             try:
                 model = graph.export(
                     Program(variant, REGISTRY.backends["ort-graph"].at(opset)).blueprint()

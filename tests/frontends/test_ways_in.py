@@ -10,6 +10,7 @@ from conformance.judging.judge import Truth
 from conformance.ops import CATALOGUE
 from opconform import assert_conforms
 from tests.frontends import ways_in
+from tests.helpers import QUANTIZED_OPS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -19,6 +20,8 @@ WITH_A_NODE = [(op, dtype) for op, dtype in EVERY if CATALOGUE.ops[op].nodes]
 NO_FORMULA = {("nms", "float16"), ("nms", "bfloat16"), ("roi_align", "bfloat16")}
 # PyTorch's function takes its weights in another order, so a formula follows its steps.
 NO_FORMULA |= {(op, dtype) for op, dtype in EVERY if op in ("lstm", "gru", "rnn")}
+# A formula takes no codes.
+NO_FORMULA |= {(op, dtype) for op, dtype in EVERY if op in QUANTIZED_OPS}
 # ONNX has no such node. In float64, these three are by their own terms only as good as float32.
 NO_NODE = {("nms", dtype) for dtype in ("float64", "float16", "bfloat16")}
 NO_NODE |= {(op, "float64") for op in ("layer_norm", "hardsigmoid", "scaled_dot_product_attention")}
@@ -47,6 +50,8 @@ def is_beyond_its_node(case):
     """Here ONNX means something else, or takes further nodes."""
     if case.op.name == "normalize":
         return not np.any(case.inputs["input"] != 0, case.attrs["dim"]).all()
+    if case.op.name == "quantize_linear":  # A Cast widens narrow codes.
+        return case.attrs["format"] not in ("", case.inputs["zero_point"].dtype.name)
     is_maximum = case.op.name == "roi_align" and case.attrs["mode"] == "max"
     return is_maximum or case.attrs.get("offset")
 

@@ -12,6 +12,7 @@ ANYTHING = {
     "tvm-bfloat16-topk-writes-past-its-output",
     "ort-large-output-padding-gives-garbage",
     "ort-never-writes-an-empty-product",
+    "ort-never-writes-an-empty-integer-product",
     "ort-never-writes-the-state-after-no-steps",
     "ort-reflects-memory-into-a-cut",
     "tvm-slices-before-a-dynamic-axis",
@@ -21,6 +22,9 @@ ANYTHING = {
 # The made-up answers that are the bug's own on that input, by case. The test needs each of them.
 PRODUCES = {
     "torch-avx512-gelu-of-inf-is-nan": {"witness": "low"},  # inf − inf is NaN.
+    "torch-quantizes-a-huge-value-to-the-other-end": {"witness": "zeros"},
+    "ort-float8-overflow-is-nan": {"witness": "NaN"},
+    "openvino-quantizes-by-a-range": {"witness": "zeros"},
     "ort-grid-sample-loses-a-far-border": {"witness": "zeros"},
     # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
     "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},

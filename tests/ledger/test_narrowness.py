@@ -9,6 +9,7 @@ import functools
 import itertools
 from unittest import mock
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -16,7 +17,7 @@ import reference
 from conformance.backends import environment
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
-from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.dtypes import CODES, FLOATS, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
 from conformance.ledger.entries import our_ledger, parts
@@ -194,6 +195,17 @@ def excuses(entry, judged):
 truth_of = functools.cache(Truth.of)
 
 
+def usual(op):
+    return FLOATS[::2] if "float32" in CATALOGUE.ops[op].dtypes else CODES
+
+
+def could_meet(entry, given):
+    """Whether other values and sizes could, given the conditions that a variant settles."""
+    settled = {"attribute", "attribute_given", "codes_are", "input_given", "input_rank"}
+    when = tuple(call for call in entry.when if settled & {call.get("is"), call.get("not")})
+    return meets(msgspec.structs.replace(entry, when=when), given)
+
+
 def cases_of(entry):
     real = {
         (op, f"{label} {dtype}"): given
@@ -203,11 +215,11 @@ def cases_of(entry):
     }
     for op in (op for op in entry.ops if op not in RELEASED_OPS or not real):
         for dtype in (
-            dtype for dtype in entry.dtypes or FLOATS[::2] if dtype in CATALOGUE.ops[op].every_dtype
+            dtype for dtype in entry.dtypes or usual(op) if dtype in CATALOGUE.ops[op].every_dtype
         ):
             found = (
                 pair
-                for pair in drawn_cases(op, dtype)
+                for pair in drawn_cases(op, dtype, functools.partial(could_meet, entry))
                 if meets(entry, pair[1]) and in_domain(pair[1])
             )
             real |= {

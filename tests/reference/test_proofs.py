@@ -13,7 +13,7 @@ from conformance.ops import CATALOGUE
 from conformance.planning import plan
 from reference.numerics import Bounded, Precision
 from tests import oracles
-from tests.helpers import settings
+from tests.helpers import QUANTIZED_OPS, settings
 
 pytestmark = [
     pytest.mark.slow,
@@ -22,7 +22,8 @@ pytestmark = [
 
 DISCRETE = {"nms", "batched_nms", "nms_filter", "quantized_sigmoid", "size", "topk"}
 # A pattern is proved against its own graph, in test_onnx_nodes.py.
-REAL = [name for name in reference.__all__ if name not in DISCRETE]
+# The quantized ops have no float64, and are proved in test_codes.py.
+REAL = [name for name in reference.__all__ if name not in {*DISCRETE, *QUANTIZED_OPS}]
 SHARE = 1 / 64  # Of the float64 bound, that a reference's own error may take.
 VANISHES = mpf(2) ** -1100  # Below every number of float64.
 MOST_ELEMENTS = {name: 16 for name, op in CATALOGUE.ops.items() if op.gradient_of}

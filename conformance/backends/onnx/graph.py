@@ -31,4 +31,5 @@ def _built(blueprint: Blueprint) -> onnx.ModelProto:
     # The oldest IR version for the opset, since older runtimes refuse a newer one; before 4,
     # constants would have to be inputs too.
     ir_version = max(helper.find_min_ir_version_for(imports), 4)
+    imports += [helper.make_opsetid(name, 1) for name in {n.domain for n in builder.nodes} - {""}]
     return helper.make_model(body, opset_imports=imports, ir_version=ir_version)

@@ -17,17 +17,21 @@ from reference.shared.quantization import Quantized
 _MOST_ELEMENTS = 1 << 20
 
 
-def saturates_pairs(model: Model, channels_last: bool = False, shifts_input: bool = False) -> Model:
+def saturates_pairs(
+    model: Model, channels_last: bool = False, by_tap: bool = False, shifts_input: bool = False
+) -> Model:
     """A convolution is a product of its filters with its windows, or if `channels_last`, one of its
-    windows with its filters. If it `shifts_input`, int8 inputs have 128 added to make them uint8.
+    windows with its filters. One that goes `by_tap` pairs only channels, and skips the padding. If it
+    `shifts_input`, int8 inputs have 128 added to make them uint8.
     """
-    kernel = _Saturating(channels_last, shifts_input)
+    kernel = _Saturating(channels_last, by_tap, shifts_input)
     return replace(model, precision=replace(model.precision, integer_kernel=kernel))
 
 
 @dataclass(frozen=True)
 class _Saturating:
     channels_last: bool
+    by_tap: bool
     shifts_input: bool
 
     def product(self, a: Quantized, b: Quantized) -> Array | None:
@@ -45,6 +49,7 @@ class _Saturating:
         if is_depthwise or (order[0].dtype, order[1].dtype) != (np.uint8, np.int8):
             return None
         rank, count, taps = filters.ndim - 2, len(filters), math.prod(filters.shape[2:])
+        zero = np.zeros_like(zero) if self.by_tap else zero
         # The padding holds the zero point. Both steps may wrap around, and undo each other.
         seen = padded_windows(image - zero, filters.shape[2:], at) + zero
         places = seen.shape[2 : 2 + rank]
@@ -60,6 +65,8 @@ class _Saturating:
 
     def _flat(self, array: Array) -> Array:
         """Joins the last two axes, the channels and the taps, in the kernel's order."""
+        if self.by_tap:
+            array = np.pad(array, [*[(0, 0)] * (array.ndim - 2), (0, array.shape[-2] % 2), (0, 0)])
         ordered = array.mT if self.channels_last else array
         return ordered.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))
 

@@ -1,13 +1,16 @@
 """A layer as a case of the catalogue, which a ledger entry can match."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from conformance.core.case import Case
-from conformance.core.dtypes import dtype_under, rounded
+from conformance.core.dtypes import CODES, dtype_under, rounded
 from conformance.core.errors import UsageError
+from conformance.core.layouts import CONSTANT
+from conformance.core.values import is_narrow, ordinary
 from conformance.files.cases import attributes
 from conformance.frontends.onnx import integers
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated, node_of, with_reals_held
@@ -18,7 +21,7 @@ from conformance.judging.judge import Truth
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.grouping import Layer
 from conformance.ops import CATALOGUE
-from reference.numerics import Array, Tracked
+from reference.numerics import Array, Tracked, domain
 
 
 def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:
@@ -37,14 +40,28 @@ def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) 
             found, dtype = RULES[type_of(last)](node), dtype_under(node.p).name
         if not isinstance(found, OpCall):
             return
-        if dtype not in (op := CATALOGUE.ops[found.op.name].in_dtype(dtype)).dtypes:
-            return
-        named = zip(op.inputs, found.inputs, strict=False)
-        arrays = {name: _array(each, dtype) for name, each in named if each is not None}
-        Truth.of(case := Case(op, dtype, arrays, attributes(op, found.attrs)))
+        case = _case(found, dtype)
+        # A node that has weights is taken to have all that the op may have.
+        if any(name in layer.weights for name in last.input[1:]):
+            constants = (name for name in case.inputs if case.op.inputs[name].constant)
+            case = replace(case, layouts=dict.fromkeys(constants, CONSTANT))
+        Truth.of(case)
     except (UsageError, *BEYOND):
         return
     yield case
+
+
+def _case(call: OpCall, dtype: str) -> Case:
+    """`dtype` is the node's. An op on codes is tested in that of its first input."""
+    op, attrs = CATALOGUE.ops[call.op.name].in_dtype(dtype), dict(call.attrs)
+    dtype = dtype_under(call.p).name if call.p else dtype
+    dtype = call.inputs[0].dtype.name if op.dtypes == CODES else dtype
+    domain.require(dtype in op.dtypes, f"{op.name} is not tested in {dtype}")
+    named = zip(op.inputs, call.inputs, strict=False)
+    arrays = {name: _array(each, dtype) for name, each in named if each is not None}
+    for array in arrays.values():
+        attrs |= {"format": array.dtype.name} if is_narrow(array.dtype) else {}
+    return Case(op, dtype, {k: ordinary(v) for k, v in arrays.items()}, attributes(op, attrs))
 
 
 def _array(value: Any, dtype: str) -> Array:

@@ -15,6 +15,7 @@ from conformance.core.case import Case
 from conformance.core.dtypes import rounded
 from conformance.core.op import Input
 from conformance.core.outcome import Outcome
+from conformance.core.values import ordinary
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated
 from conformance.frontends.onnx.protos import type_of
@@ -75,6 +76,7 @@ def entry_for(
         if (scoped := ledger.for_node(type_of(model.graph.nodes[at]), dtype, target)).entries:
             with contextlib.suppress(*BEYOND):
                 views.append((_node_case(runner, layer, inputs, at), scoped))
+    outcome = replace(outcome, outputs=tuple(map(ordinary, outcome.outputs)))
     for case, scoped in views:
         truth = Truth.under(model.precision, case)
         given = _with_unused(outcome, truth, model.graph.nodes[layer.last], layer)

@@ -1,5 +1,6 @@
 """A small builder of ONNX graphs, which hides what moved from attribute to input between opsets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,12 +46,19 @@ class GraphBuilder:
             for name, value in attributes.items()
             if value is not None and not _is_default(declared[name], value)
         }
-        names = [value.name if value else "" for value in inputs]
-        while not names[-1]:
-            names.pop()
         outputs = [f"{kind.lower()}_{len(self.nodes)}{'_' * i}" for i in range(count)]
-        self.nodes.append(onnx.helper.make_node(kind, names, outputs, **given))
+        self.nodes.append(onnx.helper.make_node(kind, _names(inputs), outputs, **given))
         return [Value(self, output) for output in outputs]
+
+    def onnxruntimes(self, kind: str, *inputs: Value | None, **attributes: Any) -> Value:
+        """A node of the domain `com.microsoft`."""
+        output = f"{kind.lower()}_{len(self.nodes)}"
+        self.nodes.append(
+            onnx.helper.make_node(
+                kind, _names(inputs), [output], domain="com.microsoft", **attributes
+            )
+        )
+        return Value(self, output)
 
     def constant(self, values: ArrayLike, dtype: str = "int64") -> Value:
         name = f"constant_{len(self.constants)}"
@@ -77,6 +85,13 @@ class GraphBuilder:
 
 def element_type(dtype: str) -> int:
     return onnx.helper.np_dtype_to_tensor_dtype(numpy_dtype(dtype))
+
+
+def _names(inputs: Sequence[Value | None]) -> list[str]:
+    names = [value.name if value else "" for value in inputs]
+    while not names[-1]:
+        names.pop()
+    return names
 
 
 def _is_default(attribute: Any, value: Any) -> bool:

@@ -29,9 +29,9 @@ OP = Op(
     reference.conv2d_integer,
     inputs={
         "input": Input("N C H W"),
-        "weight": Input("O G kh kw", _WEIGHTS),
-        "input_zero_point": Input(""),
-        "weight_zero_point": Input(" | O", _WEIGHTS),
+        "weight": Input("O G kh kw", _WEIGHTS, constant=True),
+        "input_zero_point": Input(" | 1"),
+        "weight_zero_point": Input(" | O", _WEIGHTS, constant=True),
     },
     spaces=[
         _space((2, 3, 8, 9), (4, 3, 3, 3), _ONE, padding=1),
@@ -49,12 +49,14 @@ OP = Op(
         _space((2, 2, 5, 6), (3, 2, 2, 2), {"weight_zero_point": (3,)}),
     ],
     draw=_draw,
-    forms=forms_in("quantized", "graph"),
+    forms=forms_in("quantized", "pytorch", "graph", "te"),
     opsets=(10,),
     dtypes=CODES,
     fixed_axes=lambda attrs: CONVOLVED,
     further=[
         _space((2, 3, 9, 9), (8, 3, 7, 7), _ONE, stride=2, padding=3),
+        _space((2, 6, 5, 6), (4, 3, 2, 3), _ONE, padding=1, dilation=2, groups=2),
+        _space((2, 4, 5, 6), (4, 1, 3, 3), _ONE, padding=1, groups=4),
         _space((2, 16, 5, 6), (32, 1, 3, 3), _BOTH, padding=4, groups=16),
     ],
     longest={"N": 64, "H": 131, "W": 301},

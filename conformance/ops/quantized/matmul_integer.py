@@ -22,9 +22,9 @@ OP = Op(
     reference.matmul_integer,
     inputs={
         "input": Input("k | ... m k"),
-        "other": Input("k | ... k n", _WEIGHTS),
+        "other": Input("k | ... k n", _WEIGHTS, constant=True),
         "input_zero_point": Input(" | m | ... m 1"),
-        "other_zero_point": Input(" | n | ... 1 n", _WEIGHTS),
+        "other_zero_point": Input(" | n | ... 1 n", _WEIGHTS, constant=True),
     },
     spaces=[
         Space(
@@ -40,7 +40,7 @@ OP = Op(
         )
     ],
     draw=_draw,
-    forms=forms_in("quantized", "graph"),
+    forms=forms_in("quantized", "pytorch", "graph", "te"),
     opsets=(10,),
     dtypes=CODES,
     further=[

@@ -5,13 +5,14 @@ from numpy.typing import ArrayLike
 
 from reference.numerics import Array, Definition, Precision, Tracked, Values, domain, read
 from reference.numerics.arithmetic import add, cast
-from reference.numerics.products import matmul_of_rounded
-from reference.numerics.tracked import joined
+from reference.numerics.named import or_not_finite
+from reference.numerics.products import matmul, matmul_of_rounded
+from reference.numerics.tracked import joined, rounded
 from reference.shared import packing
 
 _MOST_WEIGHTS = 1 << 20  # At once: in float64 they take 16 times the room of 4-bit codes.
 _NARROWED = {2: "float16", 3: "bfloat16"}
-_INT8 = 4
+_INT8, _MOST_CODE = 4, 127
 
 
 @Definition
@@ -32,6 +33,7 @@ def matmul_nbits(
     Domain: input is `(…, K)`. weight is uint8 `(N, blocks, block_size·bits/8)`, with the first code
     in a byte's lowest bits, and the block size is a power of 2 from 16. scales is `(N, blocks)`.
     zero_points are reals of that shape, or each row's are packed as the codes are. bias is `(N,)`.
+    Scales and zero points are finite, and so is an input that may be quantized.
 
     Bound: that of `linear`, and each weight may be rounded to the dtype. The accuracy level declares
     what the kernel may do to its input first: round it to float16 (2) or bfloat16 (3), or to int8 with
@@ -48,6 +50,10 @@ def matmul_nbits(
     domain.require(fits, f"{x.shape[-1]} features do not make {blocks} blocks of {size}")
     steps = _by_block("scales", read(p, "scales", scales).value, count, blocks)
     zeros = _zero_points(p, zero_points, count, blocks, bits)
+    domain.require(np.isfinite(steps + zeros).all(), "scales and zero_points must be finite")
+    spans = 2**bits + np.abs(
+        zeros
+    )  # Neither a code nor its zero point is larger, nor both together.
     level = domain.one_of("accuracy_level", accuracy_level, 0, 1, 2, 3, 4)
     rows = _as_declared(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), level, size)
 
@@ -57,18 +63,38 @@ def matmul_nbits(
         weights = reals.reshape(len(codes), -1)[:, : x.shape[-1]]
         # A zero point that is no whole number is rounded in the difference too.
         roundings = 1 + bool(np.any(zeros[some] % 1))
-        return matmul_of_rounded(rows, Tracked(weights.T, p), roundings)
+        if _stays_in_range(p, np.abs(steps[some]), spans[some], is_whole=roundings == 1):
+            return matmul_of_rounded(rows, Tracked(weights.T, p), roundings)
+        return matmul(rows, rounded(Tracked(weights.T, p), roundings * p.u))
 
     at_once = max(_MOST_WEIGHTS // max(blocks * size, 1), 1)
     parts = [part(slice(at, at + at_once)) for at in range(0, count, at_once)]
     found = joined(parts, lambda each: np.concatenate(each, -1)) if parts[1:] else parts[0]
     if level == _INT8 and not p.values_only:
-        spans = np.abs(steps) * (2**bits + np.abs(zeros))
-        found = found.within((blocks + 4) * p.u_acc * (_blocks(rows.size, size).sum(-1) @ spans.T))
+        found = _in_integers(found, _blocks(rows.size, size), np.abs(steps), spans)
     if bias is not None:
         domain.has_shape("bias", term := read(p, "bias", bias), (count,))
         found = add(found, term)
     return found.reshape(*x.shape[:-1], count)
+
+
+def _stays_in_range(p: Precision, steps: Array, spans: Array, is_whole: bool) -> bool:
+    """Whether no weight can overflow or underflow."""
+    least = p.storage.smallest_normal / (1 if is_whole else p.u**2)
+    return bool(((steps == 0) | ((least <= steps) & (steps * spans < p.storage.largest))).all())
+
+
+def _in_integers(found: Tracked, sizes: Array, steps: Array, spans: Array) -> Tracked:
+    """Such a kernel adds up each block's codes and inputs, and only then takes the zero point off and
+    multiplies by the two scales. `sizes` are the inputs', by row and block.
+    """
+    form, totals = found.p.accumulator, sizes.sum(-1)
+    terms = totals @ (steps * spans).T
+    # The product of the scales may underflow, and take the block's whole sum with it.
+    underflow = np.minimum(terms, form.tiny * _MOST_CODE * sizes.shape[-1] * spans.sum(-1))
+    found = found.within((sizes.shape[1] + 4) * form.u * terms + underflow)
+    unscaled = totals.max(-1, keepdims=True, initial=0) * spans.max(-1, initial=0)
+    return or_not_finite(found, np.maximum(terms, unscaled) > form.largest)
 
 
 def _by_block(name: str, values: Array, count: int, blocks: int) -> Array:
@@ -99,8 +125,10 @@ def _as_declared(rows: Tracked, level: int, size: int) -> Tracked:
         return rows
     domain.require(np.isfinite(rows.value).all(), "input must be finite to be quantized")
     sizes = rows.size + rows.radius
-    step = np.repeat(_blocks(sizes, size).max(-1) / 127, size, -1)[:, : rows.shape[1]]
+    step = np.repeat(_blocks(sizes, size).max(-1) / _MOST_CODE, size, -1)[:, : rows.shape[1]]
     # 0 is a code, so no element moves by more than it holds. A uniform error deviates by step/√12.
     slack = 4 * rows.p.u_acc * sizes
     worst, likely = (np.minimum(sizes, step / by) + slack for by in (2, math.sqrt(12)))
-    return rows.within(likely, 1).but(radius=rows.radius + worst)
+    # Where the step's reciprocal overflows, any code may result.
+    lost = np.where(step < rows.p.accumulator.smallest_normal, (_MOST_CODE + 1) * step + sizes, 0)
+    return rows.within(likely + lost, 1).but(radius=rows.radius + worst + lost)
