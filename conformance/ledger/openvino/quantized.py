@@ -18,8 +18,7 @@ from conformance.ledger.observed import Observed
 from conformance.ledger.shared.conversions import Conversion, with_codes
 from reference.numerics import FORMATS, Array, Bounded, Precision, Tracked, domain
 from reference.numerics.arithmetic import divide
-from reference.shared import integer_products
-from reference.shared.quantization import Quantized
+from reference.shared.integer_products import images, operand
 
 _FLOAT32 = FORMATS["float32"]
 
@@ -87,7 +86,7 @@ def adds_codes_in_float32(model: Model) -> Model:
 
     def answer(case: Case, p: Precision) -> Bounded:
         exact, (first, second) = model.answer(case, p), _operands(case)
-        sizes = {"input": first, [*case.op.inputs][1]: second}
+        sizes = {"input": first, _second(case): second}
         total = model.answer(replace(case, inputs=sizes), p).scale
         count = second[0].size if second.ndim == 4 else first.shape[-1]
         bound = np.where(total > 2**_FLOAT32.digits, count * _FLOAT32.u * total, 0)
@@ -100,10 +99,14 @@ def adds_codes_in_float32(model: Model) -> Model:
 
 def _operands(case: Case) -> list[Array]:
     """The sizes of their steps from their zero points."""
-    given = [case.inputs.get(name) for name in case.op.inputs]
-    found: tuple[Quantized, ...]
-    if "weight" in case.inputs:
-        found = integer_products.images(*given)
+    x, zero, other = case.inputs["input"], case.inputs.get("input_zero_point"), _second(case)
+    weight, weight_zero = case.inputs[other], case.inputs.get(f"{other}_zero_point")
+    if other == "weight":
+        found = images(x, weight, zero, weight_zero)
     else:
-        found = tuple(integer_products.operand("", *given[at::2], -1 - at) for at in (0, 1))
+        found = operand("input", x, zero, -1), operand(other, weight, weight_zero, -2)
     return [np.abs(each.steps()).astype(np.uint8) for each in found]
+
+
+def _second(case: Case) -> str:
+    return [*case.op.inputs][1]

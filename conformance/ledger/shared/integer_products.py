@@ -36,7 +36,7 @@ class _Saturating:
 
     def product(self, a: Quantized, b: Quantized) -> Array | None:
         left, right = self._input(a.values), b.values
-        if (left.dtype, right.dtype) != (np.uint8, np.int8):
+        if not _are_mixed(left, right):
             return None
         found = _lost(np.atleast_2d(left), right if right.ndim > 1 else right[:, None])
         return found.squeeze((-2,) * (left.ndim == 1) + (-1,) * (right.ndim == 1))
@@ -46,7 +46,7 @@ class _Saturating:
         order = (image, filters) if self.channels_last else (filters, image)
         # Channels-last, a depthwise convolution has a kernel of its own, which widens the codes.
         is_depthwise = self.channels_last and filters.shape[:2] == (at.groups, 1)
-        if is_depthwise or (order[0].dtype, order[1].dtype) != (np.uint8, np.int8):
+        if is_depthwise or not _are_mixed(*order):
             return None
         rank, count, taps = filters.ndim - 2, len(filters), math.prod(filters.shape[2:])
         zero = np.zeros_like(zero) if self.by_tap else zero
@@ -69,6 +69,10 @@ class _Saturating:
             array = np.pad(array, [*[(0, 0)] * (array.ndim - 2), (0, array.shape[-2] % 2), (0, 0)])
         ordered = array.mT if self.channels_last else array
         return ordered.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))
+
+
+def _are_mixed(first: Array, second: Array) -> bool:
+    return (first.dtype.name, second.dtype.name) == ("uint8", "int8")
 
 
 def _lost(unsigned: Array, signed: Array) -> Array:

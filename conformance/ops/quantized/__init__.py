@@ -25,10 +25,10 @@ def codes(draw: Draw, shape: tuple[int, ...], grid: Grid) -> Array:
     style, rng = draw.choice(_STYLES), draw.rng
     middle, span = grid.nearest(np.array((grid.least + grid.most) / 2)), grid.most - grid.least
     if grid.is_whole:
-        found = rng.integers(grid.least, grid.most + 1, count).astype(float)
+        found = rng.integers(int(grid.least), int(grid.most) + 1, count).astype(float)
     else:
-        exponents = np.log2([grid.smallest_normal / 2**grid.digits, grid.most])
-        found = regimes.signs(rng, count) * 2 ** rng.uniform(*exponents, count)
+        low, high = np.log2([grid.smallest_normal / 2**grid.digits, grid.most])
+        found = regimes.signs(rng, count) * 2 ** rng.uniform(low, high, count)
     if style == "like weights":
         found = rng.normal(middle, span / 8, count)
     elif style == "near the middle":
