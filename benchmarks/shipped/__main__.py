@@ -19,7 +19,6 @@ from benchmarks.timing import Timing, measured, told
 from conformance.model.graph.reading import read_model
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.workers.limits import GIGABYTE
-from reports.format.checks import Configuration
 from reports.text import layer_text
 
 MAKERS = {
@@ -64,13 +63,9 @@ class Row:
     needed: float
     findings: Sequence[faults.Finding]
 
-    @property
-    def found(self) -> Configuration:
-        assert self.timing.results.check
-        return self.timing.results.check.configurations[0]
-
     def cells(self, float_seconds: float | None) -> list[str]:
-        found, seconds, counts = self.found, self.timing.cpu, self.found.layers
+        found, seconds = faults.configuration(self.timing), self.timing.cpu
+        counts = found.layers
         share = found.coverage.judged / max(found.coverage.operations, 1)
         alone = sum(each.is_alone for each in self.findings)
         return [
@@ -95,7 +90,8 @@ def row_of(file: Path, planting: str, generated: bool) -> Row:
     timing = measured(arguments)
     print(f"{file.stem}: {told(timing)}", flush=True)
     waiting, findings = [] if planting == "none" else [*faults.plantings(model)], []
-    for each in faults.findings(arguments, waiting, at_once=planting == "at-once"):
+    usual = faults.configuration(timing)
+    for each in faults.findings(arguments, waiting, usual, at_once=planting == "at-once"):
         findings.append(each)
         print(f"  planted in {each}", flush=True)
     stored = sum(f.stat().st_size for f in (file, file.with_suffix(".data")) if f.exists())

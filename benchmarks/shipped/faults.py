@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import onnx
 
 from benchmarks import planted
-from benchmarks.timing import measured
+from benchmarks.timing import Timing, measured
 from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.grouping import PRODUCTS
 from reports.format.checks import Configuration
 from reports.format.grouping import grouped
+from reports.text.wording import some
 
 _QUANTIZED_OR_FUSED = re.compile(r"com\.microsoft|Quantize|Dequantize|QLinear|Integer|Simplified")
 _OF_REALS = ("0.1% off", "1% off", "10% off")
@@ -57,8 +58,13 @@ class Finding:
 
     def __str__(self) -> str:
         seen = f"named, as {self.status}" if self.is_seen else f"NOT NAMED ({self.status})"
-        others = f"; ALSO NAMED: {', '.join(self.others)}" * bool(self.others)
+        others = f"; ALSO NAMED: {some(self.others)}" * bool(self.others)
         return f"{self.kind}, {self.fault}: {seen}{others}"
+
+
+def configuration(timing: Timing) -> Configuration:
+    assert timing.results.check
+    return timing.results.check.configurations[0]
 
 
 def plantings(model: ModelWithInputs) -> Iterator[Planting]:
@@ -81,24 +87,30 @@ def _targets(model: ModelWithInputs) -> list[onnx.NodeProto]:
 
 
 def findings(
-    arguments: Sequence[str], waiting: Sequence[Planting], at_once: bool
+    arguments: Sequence[str], waiting: Sequence[Planting], usual: Configuration, at_once: bool
 ) -> Iterator[Finding]:
-    """`arguments` are those of the check. If `at_once`, each check has as many faults as it can."""
+    """`arguments` are those of the check, which gives the `usual` without a fault. If `at_once`, each
+    check has as many faults as it can.
+    """
+    # onnxruntime has notes of its own, as on the tail of a sigmoid.
+    noted = {kind for each in usual.noted_layers for kind in each.kind.split(" + ")}
     while waiting:
         batch = [*{each.node: each for each in waiting}.values()] if at_once else waiting[:1]
         waiting = [each for each in waiting if each not in batch]
         faults = {each.node: each.faults[0] for each in batch}
         backend = f"--backend={planted.__file__}"
-        check = measured([*arguments, backend], OPCONFORM_FAULTS=json.dumps(faults)).results.check
-        assert check
+        timing = measured([*arguments, backend], OPCONFORM_FAULTS=json.dumps(faults))
         for each in batch:
-            yield (found := _finding(each, check.configurations[0], faults))
+            yield (found := _finding(each, configuration(timing), faults, noted))
             if not found.is_seen and each.faults[1:]:
                 waiting = [Planting(each.node, each.kind, each.faults[1:]), *waiting]
 
 
-def _finding(planting: Planting, found: Configuration, faults: Mapping[str, str]) -> Finding:
+def _finding(
+    planting: Planting, found: Configuration, faults: Mapping[str, str], noted: set[str]
+) -> Finding:
     status = next((row.status for row in found.rows if planting.node in row.nodes), found.outcome)
-    named = (name for each in (*found.wrong_layers, *found.noted_layers) for name in each.nodes)
+    notes = [each for each in found.noted_layers if each.kind not in noted]
+    named = (name for each in (*found.wrong_layers, *notes) for name in each.nodes)
     others = [name for name in named if name not in faults]
     return Finding(planting.kind, faults[planting.node], status, others)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import onnx
 
 from conformance.frontends.onnx.protos import type_of
+from conformance.model.graph.graph import Graph
 from conformance.model.inputs.kinds import element_dtype, is_whole, kind_of
 from conformance.model.inputs.uses import Uses, whole_attribute
 
@@ -55,6 +56,24 @@ def parts_of_axes(uses: Uses, axes: Mapping[str, Axes]) -> dict[Place, str]:
 def batches_one_token(uses: Uses) -> bool:
     """Whether onnxruntime refuses it a batch of several new tokens after a past."""
     return any(type_of(node) == "com.microsoft.GroupQueryAttention" for node in uses.nodes)
+
+
+def with_branch_taken(graph: Graph, has_past: bool) -> Graph:
+    """A merged decoder has an input that picks its branch. This one's nodes are those of that branch."""
+    switches = [
+        at
+        for at, node in enumerate(graph.nodes)
+        if type_of(node) == "If" and not graph.inputs.keys().isdisjoint(node.input)
+    ]
+    if len(switches) != 1:
+        return graph
+    (at,) = switches
+    body = graph.body(at, "then_branch" if has_past else "else_branch")
+    pairs = zip(body.outputs, graph.nodes[at].output, strict=False)
+    links = [onnx.helper.make_node("Identity", [a], [b]) for a, b in pairs if a != b]
+    nodes = [*graph.nodes[:at], *body.nodes, *links, *graph.nodes[at + 1 :]]
+    weights = {name: each.lent(name) for each in (graph, body) for name in each.weights}
+    return graph.alike(nodes, graph.inputs.values(), graph.proto.graph.output, weights)
 
 
 def takes_as_cache(node: onnx.NodeProto, name: str) -> bool:

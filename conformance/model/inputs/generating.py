@@ -13,6 +13,7 @@ import onnx
 from conformance.frontends.onnx.evaluation import holds_reals
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs import memory
+from conformance.model.inputs.decoders import PAST, with_branch_taken
 from conformance.model.inputs.distributions import Distribution, distributions_for, vocabulary
 from conformance.model.inputs.kinds import element_dtype, element_of, kind_of
 from conformance.model.inputs.resizing import resizings
@@ -37,6 +38,8 @@ def generated_inputs(
     """The best draw that was found. `options` are those of `--shape`, and the limit is in GB."""
     sizing = sizing_of(uses := Uses(graph), options)
     types = memory.types_that_fit(graph, sizing.shapes, memory_limit)
+    if sizing.parts:
+        uses = Uses(with_branch_taken(graph, has_past=sizing.sizes[PAST] > 0))
     draws, trial = _best_sizes(_Draws(uses, sizing, types, seed))
     if draws.sizing is not sizing:
         memory.types_that_fit(graph, draws.sizing.shapes, memory_limit)

@@ -1,5 +1,6 @@
 """Evaluates a graph on a draw of its inputs, to see whether they give a check something to judge."""
 
+import contextlib
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import onnx
 
 from conformance.core.dtypes import is_float
 from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.evaluation import unknown
+from conformance.frontends.onnx.evaluation import BEYOND, unknown
 from conformance.frontends.onnx.protos import type_of
 from conformance.model.graph import plain
 from conformance.model.graph.graph import Graph
@@ -70,7 +71,8 @@ def tried(
         node, reads = graph.nodes[at], graph.reads[at]
         work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
         if not found and all(name in given or name in graph.weights for name in reads):
-            found |= _drawn(node, given, at)
+            with contextlib.suppress(*BEYOND):
+                found |= _drawn(node, given, at)
             if until_failure and not found and (failure := _failure(graph, at, given)):
                 return InputTrial(tuple(harms), (), work, failure)
         varying = {name: sources[name] for name in reads if name in sources}

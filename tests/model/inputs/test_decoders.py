@@ -71,9 +71,9 @@ def grouped():
     )
 
 
-def merged():
+def merged(**axes):
     """As optimum writes it: one branch for the first step, and one for the others."""
-    proto, later = decoder("past + new"), decoder().graph
+    proto, later = decoder("past + new", **axes), decoder().graph
     first = onnx.parser.parse_graph(
         f"""first () {ENDS} {{ w = Gather(words, ids) r = Reshape(w, heads)
         keys = Transpose<perm = [0, 2, 1, 3]>(r) values = Identity(keys) y = Tanh(keys) }}"""
@@ -159,6 +159,11 @@ def test_the_cache_the_mask_and_the_positions_agree(name, past):
 )
 def test_the_lengths_follow_from_those_that_are_said(proto, options, expected):
     assert lengths(drawn(proto, *options)) == expected
+
+
+def test_sizes_are_fitted_inside_the_branch_that_uses_the_cache():
+    inputs = drawn(merged(cache="?, ?, ?, ?"))
+    assert (inputs["use_cache_branch"].item(), inputs["v0"].shape) == (True, (1, 2, 16, 16))
 
 
 def test_an_encoders_cache_does_not_grow_and_goes_with_its_own_mask():
