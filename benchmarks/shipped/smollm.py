@@ -19,6 +19,6 @@ def smollm2(file: Path) -> Inputs:
         for layer in range(_LAYERS)
         for part in ("key", "value")
     }
-    first = {"input_ids": ids[:, :_PAST], "attention_mask": np.ones_like(ids[:, :_PAST]), **empty}
+    first = {"input_ids": ids[:, :_PAST], "attention_mask": np.ones_like(ids[:, :_PAST])}
     then = {"input_ids": ids[:, _PAST:], "attention_mask": np.ones_like(ids)}
-    return stepped(file, first, then, "past_key_values")
+    return stepped(file, {**first, **empty}, then, "past_key_values")

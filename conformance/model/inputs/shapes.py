@@ -85,7 +85,7 @@ class Sizing:
 
     def _of_terms(self) -> dict[str, int]:
         """Where the size of a formula is settled, one of its terms follows."""
-        found, sizes = {}, self._by_name(self._defaults() | dict(self.settled))
+        found, sizes = dict[str, int](), self._by_name(self._defaults() | dict(self.settled))
         for formula, terms in self._formulas.items():
             left = [term for term in terms if self.labels[term] not in self.settled]
             if formula in self.settled and left:
