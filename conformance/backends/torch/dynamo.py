@@ -41,4 +41,16 @@ def onnx_model(module: Any, arguments: Any, **options: Any) -> Any:
 
 
 def _onnx_program(module: Any, arguments: Any, **options: Any) -> Any:
-    return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options)
+    _forget_recurrent_kernels()
+    try:
+        return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options)
+    finally:
+        _forget_recurrent_kernels()
+
+
+def _forget_recurrent_kernels() -> None:
+    """The exporter swaps the kernels of these ops to keep their number of steps dynamic, but an op
+    remembers the kernel that it last had. So only the first export in a process would keep that axis.
+    """
+    for op in (torch.ops.aten.lstm.input, torch.ops.aten.gru.input):
+        getattr(op, "_dispatch_cache", {}).clear()

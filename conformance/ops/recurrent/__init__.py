@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.core.dtypes import FLOATS
 from conformance.core.op import Arguments, Input, Op, Shapes, Space
 from conformance.inputs import regimes
 from conformance.inputs.draw import Draw
@@ -47,25 +48,27 @@ class Family:
         return found | {k: v for k, v in others.items() if k.partition("_")[0] in optional}
 
     def spaces(self, **attrs: Sequence[Any]) -> list[Space]:
-        """Those that PyTorch has too, with these further attributes."""
-        plain = [self.shapes(2, "bias", "initial"), self.shapes(17)]
-        both = self.shapes(2, "bias", "lengths", "initial", ways=2)
+        """Those that every cell has, with these further attributes. Few, since exports are dear."""
+        both = {"direction": ["bidirectional"]}
         return [
-            Space(plain, attrs),
-            Space([both], attrs | {"direction": ["bidirectional"], "sequence": [True, False]}),
-            Space([self.shapes(3, "bias")], attrs | {"batch_first": [True]}, dtypes=["float32"]),
+            Space([self.shapes(2, "bias", "initial")], attrs),
+            self.in_float32(self.shapes(17, ways=2), **attrs, **both, batch_first=[True]),
+            self.in_float32(self.shapes(2, "bias", "lengths", "initial", ways=2), **attrs, **both),
+            self.in_float32(self.shapes(17, "lengths"), **attrs, sequence=[False]),
         ]
 
-    def of_onnx(self, shapes: Shapes, **attrs: Sequence[Any]) -> Space:
+    def in_float32(self, shapes: Shapes, **attrs: Sequence[Any]) -> Space:
         return Space([shapes], attrs, dtypes=["float32"])
 
     def activated(self, *names: str, ways: int = 1, **parameters: tuple[float, ...]) -> Space:
         direction = "bidirectional" if ways == 2 else "forward"
         attrs = {"activations": names, "direction": direction, **parameters}
         shapes = self.shapes(2, "bias", "initial", ways=ways)
-        return self.of_onnx(shapes, **{name: [value] for name, value in attrs.items()})
+        return self.in_float32(shapes, **{name: [value] for name, value in attrs.items()})
 
-    def op(self, spaces: Sequence[Space], **attrs: Sequence[Any]) -> Op:
+    def op(
+        self, spaces: Sequence[Space], dtypes: Sequence[str] = FLOATS, **attrs: Sequence[Any]
+    ) -> Op:
         """`attrs` are those that PyTorch needs."""
         name = self.definition.name
         wide = [self.shapes(64, "bias", "lengths", "initial"), self.shapes(1, "initial")]
@@ -76,6 +79,7 @@ class Family:
             draw=_draw,
             forms=forms_in("recurrent", "pytorch", "graph"),
             opsets=(9, 14, 22),
+            dtypes=dtypes,
             fixed_axes=lambda attrs: ("D", "G", "h", "B", "P"),
             smaller=_smaller,
             further=[Space(wide, attrs)],

@@ -55,8 +55,8 @@ def _layer(
     clip: float | None,
     sequence: bool,
 ) -> tuple[Tensor, ...]:
-    if clip is not None or direction == "reverse":
-        raise Declined("PyTorch's layers do not clip, and never run only backwards")
+    if clip is not None or direction == "reverse" or not sequence:
+        raise Declined("PyTorch's layers never clip, run only backwards, or leave out the sequence")
     ways, width = 1 + (direction == "bidirectional"), int(recurrence.shape[-1])
     zeros = input.new_zeros(ways, input.shape[0 if batch_first else 1], width)
     start = [zeros if x is None else x.transpose(0, 1) if batch_first else x for x in initial]
@@ -78,8 +78,8 @@ def _layer(
         every, _ = pad_packed_sequence(PackedSequence(data, *rows[1:]), batch_first, 0.0, steps)
     every = every.reshape(every.shape[0], every.shape[1], ways, width)
     if batch_first:
-        last = [each.transpose(0, 1) for each in last]
-    return (every if batch_first else every.transpose(1, 2), *last) if sequence else tuple(last)
+        return every, *(each.transpose(0, 1) for each in last)
+    return every.transpose(1, 2), *last
 
 
 def _halves(bias: Tensor | None, rows: int) -> tuple[Tensor, ...]:
