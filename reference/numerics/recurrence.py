@@ -67,7 +67,7 @@ class Recurrence:
                 continue
             own = self._each_from(fed, _exact(start), found, self.weights)
             leaning = own
-            if x.shape[0] > FEW and x.is_exact and self._scatters(own):
+            if x.shape[0] > FEW and self._scatters(own):
                 leaning = self._each_from(_exact(fed), _exact(start), found, plain.weights)
             found = self._widened(fed, start, own, runs.spreads(_by_step(fed, block), leaning, own))
             start = [each[-1] for each in found]

@@ -22,6 +22,7 @@ class Layer:
     """With time as the input's first axis, and the direction as that of each weight and state.
 
     The weights are `input`, `state` and, where given, `input bias`, `state bias` and `peepholes`.
+    With a `state step`, the state is rounded to multiples of that, or less, for its product.
     """
 
     input: Tracked
@@ -132,6 +133,8 @@ def projected(x: Tracked, weights: Weights, of: str, rows: slice = slice(None)) 
     """`x·weightᵀ + bias`, with those rows of the weights `of` the input or the state."""
     weight = weights[of].moved(lambda array: array[rows].T)
     is_plain = weight.p.values_only
+    if f"{of} step" in weights and not is_plain:
+        x = x.within(weights[f"{of} step"].value / 2, 3**-0.5)
     found = Tracked(x.value @ weight.value, x.p) if is_plain else products.matmul(x, weight)
     return add(found, weights[f"{of} bias"][rows]) if f"{of} bias" in weights else found
 

@@ -58,11 +58,11 @@ def lstm(
     layer = layer_of(
         p, 4, input, weight, recurrence, bias, lengths, initial, direction, batch_first, peepholes
     )
-    cell = functools.partial(_cell, is_coupled=domain.flag("input_forget", input_forget))
+    cell = functools.partial(cell_of, is_coupled=domain.flag("input_forget", input_forget))
     return layer.outputs(cell, activations_of(activations, alphas, betas, clip), 3, sequence)
 
 
-def _cell(weights: Weights, gates: Sequence[Gate], is_coupled: bool) -> Recurrence:
+def cell_of(weights: Weights, gates: Sequence[Gate], is_coupled: bool) -> Recurrence:
     gate, candidate, squash = gates
 
     def step(fed: Parts, state: Parts, weights: Weights) -> Parts:
