@@ -53,8 +53,9 @@ def _followed(kind: str, by: float) -> Fault:
 
     def fault(node: onnx.NodeProto, model: onnx.ModelProto) -> Nodes:
         ends = ("", "_right", "_number", "_typed")
-        result, right, number, typed = (node.output[0] + suffix for suffix in ends)
-        node.output[0] = right
+        at = next(at for at, name in enumerate(node.output) if name)
+        result, right, number, typed = (node.output[at] + suffix for suffix in ends)
+        node.output[at] = right
         is_old = any(not o.domain and o.version < _CAST_LIKE_SINCE for o in model.opset_import)
         cast = ("Identity", [number]) if is_old else ("CastLike", [number, right])
         return [

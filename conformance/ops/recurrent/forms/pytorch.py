@@ -76,7 +76,7 @@ def _layer(
         last = [each.index_select(1, rows.unsorted_indices) for each in last]
         steps = input.shape[1 if batch_first else 0]
         every, _ = pad_packed_sequence(PackedSequence(data, *rows[1:]), batch_first, 0.0, steps)
-    every = every.unsqueeze(2) if ways == 1 else every.reshape(*every.shape[:2], ways, width)
+    every = every.reshape(*every.shape[:2], ways, width)
     if batch_first:
         return every, *(each.transpose(0, 1) for each in last)
     return every.transpose(1, 2), *last
