@@ -69,10 +69,10 @@ def outline(array: Array) -> str:
 
 def is_same(first: Array, second: Array) -> bool:
     if _holds_tensors(first) and _holds_tensors(second):
-        kinds = [[(m.dtype, m.shape) for m in as_value(each)] for each in (first, second)]
-    else:
-        kinds = [[outline(first)], [outline(second)]]
-    if kinds[0] != kinds[1]:
+        ours, theirs = ([(m.dtype, m.shape) for m in as_value(each)] for each in (first, second))
+        if ours != theirs:
+            return False
+    elif outline(first) != outline(second):
         return False
     first, second = flattened(first), flattened(second)
     if first.dtype.hasobject:

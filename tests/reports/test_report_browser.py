@@ -95,6 +95,8 @@ def test_the_matrix_is_grouped_and_searched_and_says_when_it_is_empty(opened):
     for word in ("Detect", "nm"):
         search.fill(word)
         expect(rows).to_have_text(["detection", "nms"])
+    search.fill("body of loop")
+    expect(shown.locator("td").nth(1)).to_have_text("squash in the body of loop, 9 times")
     search.fill("no such")
     expect(page.locator("section > .none:visible")).to_have_text(["The selection has none."] * 6)
     assert "q=no+such" in page.url
@@ -190,6 +192,7 @@ def test_the_download_is_the_folders_csv_and_a_phone_needs_no_sideways_scroll(op
 def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tmp_path):
     rows = [LayerRow((f"node_{at}",), "Tanh", "pass", 0.1, 1e-7) for at in range(5000)]
     rows[4321] = LayerRow((HOSTILE,), "Gelu", "wrong", 80.0, 1e-3)
+    rows[4400] = LayerRow(("squash",), "Tanh", "pass", inside="in the body of loop, 9 times")
     found = Configuration(
         "ort",
         20,

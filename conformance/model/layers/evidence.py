@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def of_control(passage: Passage, effects: Effects) -> bytes:
 
 def _archive(content: bytes, inputs: Mapping[str, Array], expected: Sequence[Expected]) -> bytes:
     """The arrays are numbered, since a tensor's name need not be a file's. numpy stores no bfloat16."""
-    arrays = {
+    arrays: dict[str, Any] = {
         "model": np.frombuffer(content, np.uint8),
         "names": np.array(list(inputs), str),
         "dtypes": np.array([each.dtype for each in expected], str),

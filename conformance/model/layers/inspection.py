@@ -162,6 +162,7 @@ class Inspector:
         node, runtime, origin = passage.node, survey.runner.backend.runtime, origin_of(passage.node)
         is_cured = runtime.rewrites and control.is_right_unoptimised(passage, found.effects)
         has_evidence = all(survey.model.can_pass(name, False) for name in passage.names.values())
+        content = evidence.of_control(passage, found.effects) if has_evidence else b""
         return passage.span.stop, Deviation(
             (node.name,),
             node.op_type,
@@ -171,9 +172,7 @@ class Inspector:
             origin.module or "",
             origin.file,
             origin.line,
-            id=self._stored(survey, evidence.of_control(passage, found.effects))
-            if has_evidence
-            else "",
+            id=self._stored(survey, content) if content else "",
             inside=whereabouts(node, passage.place.inside),
         )
 

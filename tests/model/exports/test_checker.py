@@ -45,8 +45,7 @@ def test_the_recommender_is_flagged_and_then_clean_with_the_workaround(tmp_path)
     assert {(found["sites"][p["site"]]["op"], p["on"]) for p in problems} == {
         ("bce_with_logits", "generated")
     }
-    # The bag's loop is not judged, which says nothing against the linear layers beside it.
-    assert all(c["layers"]["unjudged"] and not c["unjudged"] for c in found["configurations"])
+    assert not any(c["layers"]["unjudged"] or c["unjudged"] for c in found["configurations"])
     assert "once input reaches about 16." in done.stdout
     assert "F.softplus(-input.abs())" in done.stdout
     assert "recommender.py" in (tmp_path / "conformance-report/index.html").read_text()
@@ -54,8 +53,16 @@ def test_the_recommender_is_flagged_and_then_clean_with_the_workaround(tmp_path)
     done, found = check(f"{ROOT}/examples/recommender.py:build_safe", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "Recommended: ort-dynamo" in done.stdout
-    assert "Checked as the calls that they come from: 1 Loop." in done.stdout
     assert "softplus" in {site["op"] for site in found["sites"]}
+
+
+def test_a_call_vouches_for_a_loop_that_is_too_long_to_follow(command, monkeypatch):
+    monkeypatch.setattr("conformance.model.graph.unrolling._MOST_STEPS", -1000)
+    subject = f"{ROOT}/examples/recommender.py:build_safe"
+    status, output = command("check", subject, "--backend=ort-torchscript", "--examples=4")
+    assert (status, "Checked as the calls that they come from: 1 Loop." in output) == (0, True), (
+        output
+    )
 
 
 def test_the_outcomes_are_kept_apart(tmp_path):

@@ -143,10 +143,10 @@ def test_a_fault_in_one_late_iteration_is_as_plain_as_in_the_first(inspect):
         is_late = Equal(i, late) p = MatMul(h, w)
         next = If<then_branch = t () => (float[2, 8] r) { [rare] r = Sin(p) },
             else_branch = e () => (float[2, 8] r) { r = Cos(p) }>(is_late) }>(trips, on, x)"""
-    weights = {"w": 3 * np.eye(8)[::-1], "late": np.int64(200), "trips": np.int64(202), "on": True}
+    weights = {"w": np.eye(8)[::-1], "late": np.int64(200), "trips": np.int64(202), "on": True}
     case = model("(float[2, 8] x) => (float[2, 8] y)", body, **weights), {"x": models.ROWS}
-    found = inspect(case, rare="negated")
-    assert [(*each.nodes, each.inside) for each in found.wrong_layers + found.noted_layers] == [
+    found = inspect(case, rare=OFF)
+    assert wrong(found) == [
         ("rare", "in the then_branch of loop/body/If_2, in iteration 200 of loop")
     ]
 
@@ -220,7 +220,10 @@ def test_the_simulation_rounds_inside_a_body(inspect):
     assert [(each.tensor, each.node) for each in found.simulation.losses] == [("s", "square")]
 
 
-@pytest.mark.parametrize(("node", "fault"), [("sum", f"{OFF}/inside"), ("loop", "one trip more")])
+@pytest.mark.parametrize(
+    ("node", "fault"),
+    [("sum", f"{OFF}/inside"), pytest.param("loop", "one trip more", marks=pytest.mark.nightly)],
+)
 def test_the_repro_shows_the_fault_and_its_cure(node, fault, command, tmp_path):
     proto, inputs = models.recurrence(2)
     check = checker(command, tmp_path)
@@ -233,3 +236,15 @@ def test_the_repro_shows_the_fault_and_its_cure(node, fault, command, tmp_path):
         [sys.executable, file.with_name("repro.py")], capture_output=True, text=True
     )
     assert (mended.returncode, mended.stdout.splitlines()[-1][:3]) == (0, "OK:"), mended.stdout
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("backend", "make"),
+    [("tvm", models.branches), ("openvino", models.nested), ("openvino", models.scan)],
+)
+def test_other_runtimes_have_their_bodies_judged_too(backend, make, command, tmp_path):
+    proto, inputs = make()
+    options = (f"--backend={backend}", "--accept-unjudged=If")
+    status, output, found = checker(command, tmp_path)(proto, *options, **inputs)
+    assert (status, found["layers"]["judged"] >= 5) == (0, True), output
