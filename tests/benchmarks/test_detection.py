@@ -70,7 +70,8 @@ def test_each_fault_is_caught_and_shrunk_and_its_base_passes(base):
 def test_backends_that_build_get_no_further_job():
     for name in CATALOGUE.ops:
         settings = Settings(ops=(name,), backends=tuple(REGISTRY.backends.values()))
-        planned = {variant.id for variant in plan.variants(CATALOGUE.ops[name], settings)}
+        both = filter(None, [CATALOGUE.ops[name], CATALOGUE.ops[name].integers])
+        planned = {variant.id for op in both for variant in plan.variants(op, settings)}
         further = [job for job in plan.jobs(settings) if job.id not in planned]
         takers = {target.backend.name for job in further for target in job.targets}
         assert takers == (set() if name.endswith("_pattern") else {"torch"}), name
