@@ -290,7 +290,9 @@ def drawn_cases(name, dtype, is_of_use):
     variants = {
         v.id: v
         for v in (
-            replace(v, dtype=dtype, inputs=_retyped(v, dtype)) for v in planned if not v.static
+            replace(v, dtype=dtype, inputs=_retyped(v, dtype))
+            for v in planned
+            if not v.static or op.of_integers
         )
     }
     variants = {name: v for name, v in variants.items() if is_of_use(example_case(v))}

@@ -98,8 +98,9 @@ def faulty_forms(entry, name, truth):
     """The right outputs, and the same in the dtype or the shape that the entry predicts."""
     right = [rounded(a.value, truth.dtype(i).name) for i, a in enumerate(truth.answers)]
     if "dtype" in entry.symptoms:
+        is_widened = {"is": "actual_dtype", "among": ["int64"]} in entry.when
         return (
-            [right, [rounded(right[0], "float32"), *right[1:]]]
+            [right, [rounded(right[0], "int64" if is_widened else "float32"), *right[1:]]]
             if len(right) == 1 or truth.case.op.name in RELEASED_OPS
             else [right]
         )
