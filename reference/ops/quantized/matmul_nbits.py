@@ -1,4 +1,5 @@
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,11 +52,13 @@ def matmul_nbits(
     steps = _by_block("scales", read(p, "scales", scales).value, count, blocks)
     zeros = _zero_points(p, zero_points, count, blocks, bits)
     domain.require(np.isfinite(steps + zeros).all(), "scales and zero_points must be finite")
-    spans = 2**bits + np.abs(
-        zeros
-    )  # Neither a code nor its zero point is larger, nor both together.
+    # Neither a code nor its zero point is larger, nor both together.
+    spans = 2**bits + np.abs(zeros)
     level = domain.one_of("accuracy_level", accuracy_level, 0, 1, 2, 3, 4)
-    rows = _as_declared(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), level, size)
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    if level in _NARROWED:
+        rows = cast(rows, p.for_dtype(_NARROWED[level])).but(p=p)
+    slips = _Int8Slips.of(rows, size) if level == _INT8 and not p.values_only else None
 
     def part(some: slice) -> Tracked:
         codes = packing.unpacked("weight", packed[some], bits)
@@ -64,13 +67,15 @@ def matmul_nbits(
         # A zero point that is no whole number is rounded in the difference too.
         roundings = 1 + bool(np.any(zeros[some] % 1))
         if _stays_in_range(p, np.abs(steps[some]), spans[some], is_whole=roundings == 1):
-            return matmul_of_rounded(rows, Tracked(weights.T, p), roundings)
-        return matmul(rows, rounded(Tracked(weights.T, p), roundings * p.u))
+            found = matmul_of_rounded(rows, Tracked(weights.T, p), roundings)
+        else:
+            found = matmul(rows, rounded(Tracked(weights.T, p), roundings * p.u))
+        return slips.added(found, weights.T) if slips else found
 
     at_once = max(_MOST_WEIGHTS // max(blocks * size, 1), 1)
     parts = [part(slice(at, at + at_once)) for at in range(0, count, at_once)]
     found = joined(parts, lambda each: np.concatenate(each, -1)) if parts[1:] else parts[0]
-    if level == _INT8 and not p.values_only:
+    if slips:
         found = _in_integers(found, _blocks(rows.size, size), np.abs(steps), spans)
     if bias is not None:
         domain.has_shape("bias", term := read(p, "bias", bias), (count,))
@@ -118,17 +123,34 @@ def _blocks(rows: Array, size: int) -> Array:
     return padded.reshape(len(rows), padded.shape[1] // size, size)
 
 
-def _as_declared(rows: Tracked, level: int, size: int) -> Tracked:
-    if level in _NARROWED:
-        return cast(rows, rows.p.for_dtype(_NARROWED[level])).but(p=rows.p)
-    if level != _INT8 or rows.p.values_only:
-        return rows
-    domain.require(np.isfinite(rows.value).all(), "input must be finite to be quantized")
-    sizes = rows.size + rows.radius
-    step = np.repeat(_blocks(sizes, size).max(-1) / _MOST_CODE, size, -1)[:, : rows.shape[1]]
-    # 0 is a code, so no element moves by more than it holds. A uniform error deviates by step/√12.
-    slack = 4 * rows.p.u_acc * sizes
-    worst, likely = (np.minimum(sizes, step / by) + slack for by in (2, math.sqrt(12)))
-    # Where the step's reciprocal overflows, any code may result.
-    lost = np.where(step < rows.p.accumulator.smallest_normal, (_MOST_CODE + 1) * step + sizes, 0)
-    return rows.within(likely + lost, 1).but(radius=rows.radius + worst + lost)
+@dataclass(frozen=True)
+class _Int8Slips:
+    """How far each input moves when its block is rounded to int8: at `worst`, as is `likely` on any such
+    grid, and `really` on the usual one, for each way that a tie may go. Inputs that are alike move
+    together, which only the last shows.
+    """
+
+    worst: Array
+    likely: Array
+    really: Array
+
+    @staticmethod
+    def of(rows: Tracked, size: int) -> "_Int8Slips":
+        domain.require(np.isfinite(rows.value).all(), "input must be finite to be quantized")
+        sizes, form = rows.size + rows.radius, rows.p.accumulator
+        step = np.repeat(_blocks(sizes, size).max(-1) / _MOST_CODE, size, -1)[:, : rows.shape[1]]
+        # Where the step's reciprocal overflows, any code may result.
+        lost = np.where(step < form.smallest_normal, (_MOST_CODE + 1) * step + sizes, 0)
+        # 0 is a code, so no element moves by more than it holds. A uniform error deviates by step/√12.
+        slack = 4 * form.u * sizes + lost
+        worst, likely = (np.minimum(sizes, step / by) + slack for by in (2, math.sqrt(12)))
+        steps = rows.value / np.where(step > 0, step, 1)
+        codes = np.stack([np.rint(steps * (1 + side * 4 * form.u)) for side in (-1, 0, 1)])
+        return _Int8Slips(worst, likely, (codes - steps) * step)
+
+    def added(self, found: Tracked, weights: Array) -> Tracked:
+        unit = np.maximum(self.likely.max(-1, keepdims=True, initial=0), np.finfo(float).tiny)
+        scattered = np.sqrt((self.likely / unit) ** 2 @ weights**2) * unit
+        likely = np.maximum(scattered, np.abs(self.really @ weights).max(0))
+        radius = found.radius + self.worst @ np.abs(weights)
+        return found.but(radius=radius, likely=found.likely + likely)

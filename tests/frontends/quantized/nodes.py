@@ -156,8 +156,7 @@ def packed_weights(rng):
     every = itertools.product((4, 8, 2), (16, 64), (0, 4), (1, 20), (F32, np.float16))
     for at, (bits, size, level, rows, real) in enumerate(every):
         blocks, x = -(-200 // size), rng.normal(size=(rows, 200)).astype(real)
-        middles = {2: (0x99, 0x66), 4: (0x78, 0x97), 8: (120, 133)}[bits]
-        zeros = [None, rng.choice(U8(middles), (24, -(-blocks * bits // 8)))][at // 3 % 2]
+        zeros = [None, codes(rng, U8, 24, -(-blocks * bits // 8))][at // 3 % 2]
         packed, steps = (
             codes(rng, U8, 24, blocks, size * bits // 8),
             scales(rng, 24, blocks, dtype=real),

@@ -143,3 +143,17 @@ PACKED = (np.ones((2, 2, 8), U8), np.ones((2, 2), F32))
 )
 def test_a_malformed_node_is_told_what_is_wrong(one, message):
     assert message in one.refusal()
+
+
+@pinned
+@pytest.mark.slow
+@pytest.mark.parametrize("spread", [1, 1e-4], ids=["scattered", "alike"])
+def test_inputs_that_the_kernel_quantizes_may_all_move_one_way(spread):
+    rng = np.random.default_rng(0)
+    x = (0.3 + spread * rng.normal(size=(8, 512))).astype(F32)
+    x[:, ::32] = 3
+    weights = (rng.integers(0x99, 256, (64, 16, 16)).astype(U8), np.ones((64, 16), F32))
+    one = node("MatMulNBits", x, *weights, K=512, N=64, block_size=32, accuracy_level=4)
+    (found,) = run(one)
+    assert not one.symptoms([found])
+    assert one.symptoms([found * F32(1.05)])
