@@ -95,8 +95,6 @@ def test_the_matrix_is_grouped_and_searched_and_says_when_it_is_empty(opened):
     for word in ("Detect", "nm"):
         search.fill(word)
         expect(rows).to_have_text(["detection", "nms"])
-    search.fill("body of loop")
-    expect(shown.locator("td").nth(1)).to_have_text("squash in the body of loop, 9 times")
     search.fill("no such")
     expect(page.locator("section > .none:visible")).to_have_text(["The selection has none."] * 6)
     assert "q=no+such" in page.url
@@ -211,6 +209,8 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
     shown, search = page.locator("section.layers tbody tr"), page.get_by_label("Find a layer")
     expect(shown).to_have_count(200)
     expect(page.locator("svg[data-key=share] path.wrong")).to_have_attribute("d", re.compile("^M"))
+    search.fill("body of loop")
+    expect(shown.locator("td").nth(1)).to_have_text("squash in the body of loop, 9 times")
     search.fill("node_4999")
     expect(shown).to_have_count(1)
     search.fill("no such")
