@@ -51,7 +51,7 @@ _REALS = {
 
 def grid_of(dtype: np.dtype[Any]) -> Grid:
     """By its name, since numpy itself lacks most of these dtypes."""
-    name = (dtype.metadata or {}).get("format", dtype.name)
+    name = dtype.metadata.get("format", dtype.name) if dtype.metadata else dtype.name
     if name in _REALS:
         return _REALS[name]
     if not (whole := re.fullmatch(r"(u?)int(2|4|8|16|32)", name)):

@@ -204,7 +204,7 @@ def on_the_grid(
     def code(of: Array, saturate: bool = True) -> Array:
         return grid.nearest(np.rint(of) + zero if grid.is_whole else of + zero, saturate)
 
-    ends = (steps, steps)
+    ends: tuple[Array, ...] = (steps, steps)
     if np.any(reach):
         ends = tuple(
             np.where(reach < np.inf, steps + side * reach, side * np.inf) for side in (-1, 1)

@@ -113,7 +113,7 @@ def conv2d_integer(
     scales, zeros = torch.ones(len(weight)), torch.zeros(len(weight), dtype=torch.int64)
     geometry = (each(stride), each(padding), each(dilation), groups)
     packed = ops.qconv_prepack(weight.contiguous(), scales, 1.0, zero, *geometry, input.shape)
-    output = (1.0, 0, torch.float32, "none", [], "")
+    output: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")
     found = ops.qconv_pointwise(input, 1.0, zero, packed, scales, zeros, None, *geometry, *output)
     return found.to(torch.int32)
 
