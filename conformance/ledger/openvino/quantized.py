@@ -11,6 +11,7 @@ from conformance.ledger.model import (
     any_of,
     changed_answer,
     in_dtype,
+    real,
     revision,
     tracked,
 )
@@ -79,6 +80,19 @@ def scales_before_it_subtracts(case: Case, p: Precision, answer: Bounded) -> Bou
     more = np.where(size < p.flush, 1, 2 * p.u) * np.where(size < np.inf, terms, 0)
     overflows = p.overflows(terms) | np.isinf(size)
     return Bounded(answer.value, terms, answer.bound + more, overflows=overflows)
+
+
+@changed_answer
+def scales_weights_before_it_subtracts(case: Case, p: Precision, answer: Bounded) -> Bounded:
+    """The same in each weight. One that should be 0 then need not make NaN of an infinite input."""
+    x, weight, bits = real(case, p), case.inputs["weight"], case.attrs["bits"]
+    steps = np.abs(real(case, p, "scales")).reshape(weight.shape[:2])
+    sizes = np.repeat(steps, weight.shape[2] * 8 // bits, 1)[:, : x.shape[-1]]
+    more = 4 * p.u * 2**bits * (np.abs(np.nan_to_num(x, posinf=0, neginf=0)) @ sizes.T)
+    wider = Bounded(answer.value, answer.scale, answer.bound + more, overflows=answer.overflows)
+    lost = np.isnan(answer.value) & np.isinf(x).any(-1, keepdims=True)
+    ends = (Bounded.exact(np.where(lost, end, answer.value)) for end in (-np.inf, np.inf))
+    return any_of([wider, *ends])
 
 
 def adds_codes_in_float32(model: Model) -> Model:
