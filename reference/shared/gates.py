@@ -14,13 +14,12 @@ from reference.shared.activations import clipped, or_closed, soft_positive_part
 
 Gate: TypeAlias = Callable[[Tracked], Tracked]
 
-# Recurrent kernels take sigmoid and tanh from one polynomial, or each from the other. So they are
-# accurate only beside 1, to this many roundings.
-_ROUNDINGS_OF_ONE = 4
-
 
 def _beside_one(found: Tracked) -> Tracked:
-    return found.within(_ROUNDINGS_OF_ONE * found.p.u_acc, 1 / 2)
+    """Recurrent kernels take sigmoid and tanh from one polynomial, or each from the other. So the 4 ULP
+    that a function may be off are those of 1, however small its result.
+    """
+    return found.within(8 * found.p.u_acc, 1 / 4)
 
 
 def _sigmoid(x: Tracked) -> Tracked:

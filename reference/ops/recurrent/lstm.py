@@ -47,7 +47,7 @@ def lstm(
     eleven, for each direction or once for both.
 
     Bound: each step's own error is derived, and how those errors travel is measured by shaking the
-    states. Sigmoid, tanh and softplus may be 4 roundings of 1 off, in float32 or wider. Once a
+    states. Sigmoid, tanh and softplus may be 4 ULP of 1 off, in float32 or wider. Once a
     sequence's errors near its size, as in chaos, its later steps are not judged. An empty sequence
     ends in 0, or in its initial state.
 
