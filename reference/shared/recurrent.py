@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from reference.numerics import Array, Precision, Tracked, Values, domain, products, read
 from reference.numerics.arithmetic import add
-from reference.numerics.named import or_also, picked
+from reference.numerics.named import or_also, picked, unknown
 from reference.numerics.recurrence import Parts, Recurrence, Weights
 from reference.numerics.tracked import joined
 from reference.shared.gates import Gate
@@ -108,7 +108,9 @@ def layer_of(
 
     def state(name: str, values: Values | None) -> Tracked:
         if values is None:
-            return Tracked.exact(p, np.zeros((ways, batch, width)))
+            # A kernel may skip the product with an absent state, or take NaN from 0·inf.
+            zeros = Tracked.exact(p, np.zeros((ways, batch, width)))
+            return unknown(zeros, not np.isfinite(r.value).all())
         if batch_first:
             return _swapped(shaped(name, values, batch, ways, width))
         return shaped(name, values, ways, batch, width)
