@@ -33,7 +33,7 @@ _FATES = ("moved", "judged", "unjudged")
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UnrunBody:
     """A subgraph that computes and did not run. If it `is_dead`, no input of these shapes runs it."""
 
@@ -47,8 +47,16 @@ class UnrunBody:
         return self.passage.place.address
 
     @property
+    def address(self) -> Address:
+        return (*self.control, self.attribute)
+
+    @property
+    def can_be_forced(self) -> bool:
+        return self.passage.node.op_type == "If" and not self.is_dead
+
+    @property
     def computing(self) -> dict[Address, onnx.NodeProto]:
-        nodes = addressed(self.graph.node, (*self.control, self.attribute))
+        nodes = addressed(self.graph.node, self.address)
         return {address: node for address, node in nodes if not exact.only_moves(node)}
 
     @property
@@ -57,7 +65,8 @@ class UnrunBody:
         what = f"the {self.attribute} of {node.name}"
         if self.is_dead:
             return f"no input of these shapes runs {what}"
-        return f"these inputs do not run {what}. Check the model also with inputs that do"
+        tried = ", and it was not shown to be right when made to run" * self.can_be_forced
+        return f"these inputs do not run {what}{tried}. Check the model also with inputs that do"
 
 
 def unrun_bodies(graph: Graph) -> list[UnrunBody]:
@@ -88,22 +97,39 @@ def why_unjudged(runs: Sequence[SurveyedLayer]) -> str:
 
 @dataclass(frozen=True)
 class Account:
-    """What became of each of the user's nodes, inside subgraphs too."""
+    """What became of each of the user's nodes, inside subgraphs too. Those that `passed_elsewhere` did so
+    when the model was made to take other branches.
+    """
 
     survey: Survey
     controls: Sequence[ControlVerdict]
+    passed_elsewhere: frozenset[Address] = frozenset()
+
+    @cached_property
+    def _passed_over(self) -> list[UnrunBody]:
+        return unrun_bodies(self.survey.model.graph)
 
     @cached_property
     def unrun(self) -> list[UnrunBody]:
-        return unrun_bodies(self.survey.model.graph)
+        return [each for each in self._passed_over if each not in self.forced]
+
+    @cached_property
+    def forced(self) -> list[UnrunBody]:
+        return [
+            each for each in self._passed_over if each.computing.keys() <= self.passed_elsewhere
+        ]
+
+    @property
+    def passed(self) -> set[Address]:
+        return {address for address, fate in self._fates.items() if fate != "unjudged"}
 
     def counts(self) -> Counts:
         """A node that neither ran by itself nor was passed over counts as the one around it does."""
         fates = dict(self._fates)
-        for body in self.unrun:
-            start, computing = (*body.control, body.attribute), body.computing
-            for address, _ in addressed(body.graph.node, start):
-                fates[address] = "unjudged" if address in computing else "moved"
+        for body in self._passed_over:
+            fate, computing = "judged" if body in self.forced else "unjudged", body.computing
+            for address, _ in addressed(body.graph.node, body.address):
+                fates[address] = fate if address in computing else "moved"
         for address, _ in addressed(self.survey.model.graph.unrolling.source):
             fates[address] = fates.get(address) or fates[address[:-2]]
         return Counts(**Counter(fates.values()))
@@ -124,8 +150,11 @@ class Account:
         work = {
             at: _operations(n, shapes) for at, n in enumerate(graph.nodes) if model.computes[at]
         }
-        judged = sum(work[at] for at in work.keys() - self._unjudged)
-        total = sum(work.values()) + sum(_inside(each.graph, shapes) for each in passed_over)
+        forced, left_out = (
+            sum(_inside(each.graph, shapes) for each in some) for some in (self.forced, passed_over)
+        )
+        judged = forced + sum(work[at] for at in work.keys() - self._unjudged)
+        total = forced + left_out + sum(work.values())
         dead = sum(len(each.computing) for each in self.unrun if each.is_dead)
         return Coverage(total, judged, untrusted, on_trust, dead=dead)
 

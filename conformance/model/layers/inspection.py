@@ -15,12 +15,12 @@ from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
-from conformance.model.layers import advice, causes, control, coverage, deployed, evidence, tracing
+from conformance.model.layers import advice, causes, control, coverage, deployed, evidence, passes
 from conformance.model.layers.control import ControlVerdict
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
-from conformance.model.layers.grouping import Layer, layers_between
+from conformance.model.layers.grouping import Layer
 from conformance.model.layers.rows import rows_of, whereabouts
 from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
 from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, survey_of
@@ -71,14 +71,15 @@ class Inspector:
             return replace(start, outcome="does not load", message=why), None
         if whole.fault in OVERRUNS:
             return replace(start, outcome=NOT_CHECKED, message=over_limit(whole)), None
-        runner = tracing.unrolled(runner, survivors := runner.survivors())
-        layers = layers_between(runner.model.graph, runner.exposed(survivors))
-        effects, comparison, controls = _beside_the_whole(survey_of(runner, layers, tell), whole)
+        rolled, (runner, layers) = runner, passes.unrolled(runner)
+        effects, comparison, controls = passes.beside_the_whole(
+            survey_of(runner, layers, tell), whole
+        )
         if any(each.symptom for each in controls):
             tell("looking inside the control nodes")
             enclosed = survey_of(runner.enclosing(), layers, tell)
             if len(enclosed.deviating) > len(effects.survey.deviating):
-                effects, comparison, controls = _beside_the_whole(enclosed, whole)
+                effects, comparison, controls = passes.beside_the_whole(enclosed, whole)
         shown = effects
         if comparison.verdict in ("differs", "unknown") and comparison.distance:
             tell("looking for the fusion")
@@ -90,7 +91,9 @@ class Inspector:
                 else:
                     comparison = _parted_at(set(fused) - set(layers), runner, comparison)
         comparison = control.with_doubts(comparison, controls)
-        return self._concluded(start, shown, whole, comparison, controls), effects
+        account = coverage.Account(shown.survey, controls)
+        account = account if whole.fault else passes.with_other_branches(account, rolled, tell)
+        return self._concluded(start, shown, whole, comparison, account), effects
 
     def _concluded(
         self,
@@ -98,9 +101,9 @@ class Inspector:
         effects: Effects,
         whole: Outcome,
         comparison: Comparison,
-        controls: Sequence[ControlVerdict],
+        account: coverage.Account,
     ) -> Configuration:
-        survey = effects.survey
+        survey, controls = effects.survey, account.controls
         if refused := _refused(survey, whole):
             node, why = survey.model.graph.nodes[refused.layer.last], refused.verdict.why
             refusal = f"At {node.name} ({node.op_type}), {why}. The runtime says: {whole.message}"
@@ -119,7 +122,6 @@ class Inspector:
         wrong.sort(key=lambda each: each.layer.last)
         wrong_layers, noted_layers = self._deviations(survey, wrong, sizes)
         wrong_layers += [self._of_control(each) for each in controls if each.symptom]
-        account = coverage.Account(survey, controls)
         inspection = Inspection(
             {name: f"{outline(a):.80}" for name, a in survey.model.inputs.items()},
             rows_of(account, set(wrong)),
@@ -206,14 +208,6 @@ class Inspector:
         digest = hashlib.sha256(survey.runner.backend.name.encode() + content).hexdigest()
         self.files[name := f"layer-{digest[:8]}"] = content
         return name
-
-
-def _beside_the_whole(
-    survey: Survey, whole: Outcome
-) -> tuple[Effects, Comparison, list[ControlVerdict]]:
-    """How the deployed model, and each control node, compares with its steps."""
-    comparison = deployed.as_deployed(whole, effects := Effects(survey))
-    return effects, comparison, control.verdicts(survey, comparison.agrees)
 
 
 def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -> Deviation:

@@ -45,10 +45,17 @@ def _control_rows(account: Account) -> Iterator[tuple[int, LayerRow]]:
     wrong = {each.passage.place.address for each in controls if each.symptom}
     for address, runs in grouped((each.place.address, each) for each in passages).items():
         first, end = runs[0], runs[0].span.stop - 1
-        for body in (each for each in account.unrun if each.control == address):
+        for body in (each for each in (*account.unrun, *account.forced) if each.control == address):
             nodes = body.computing.values()
-            kind = some(dict.fromkeys(node.op_type for node in nodes))
-            yield end, LayerRow(tuple(n.name for n in nodes), kind, "not judged", why=body.why)
+            names, kind = (
+                tuple(n.name for n in nodes),
+                some(dict.fromkeys(n.op_type for n in nodes)),
+            )
+            if body in account.unrun:
+                yield end, LayerRow(names, kind, "not judged", why=body.why)
+            else:
+                where = f"in the {body.attribute} of {first.node.name}, which was made to run"
+                yield end, LayerRow(names, kind, "pass", inside=where)
         why = next((each.why for each in controls if each.why and each.covers(address)), "")
         status: Status = "wrong" if address in wrong else "not judged" if why else "pass"
         where = whereabouts(first.node, first.place.inside, len(runs))

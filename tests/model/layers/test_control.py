@@ -152,27 +152,50 @@ def test_a_fault_in_one_late_iteration_is_as_plain_as_in_the_first(inspect):
 
 
 @pytest.mark.parametrize(
-    ("case", "kind", "expected", "left"),
+    ("case", "expected", "left"),
     [
-        (models.branches(), "If", (6, 0, 1), ("wave",)),
-        (models.branches(x=-np.abs(models.ROWS)), "If", (5, 0, 2), ("product", "squash")),
-        (
-            models.branches("at = NonZero(x) n = Size(at) c = Greater(n, one)"),
-            "If",
-            (4, 3, 1),
-            ("wave",),
-        ),
-        (models.recurrence(0), "Loop", (2, 1, 4), ("product", "sum", "squash", "wave")),
+        (models.branches(), (7, 0, 0), ("wave",)),
+        (models.branches(x=-np.abs(models.ROWS)), (7, 0, 0), ("product", "squash")),
+        (models.branches("at = NonZero(x) n = Size(at) c = Greater(n, one)"), (5, 3, 0), ("wave",)),
     ],
-    ids=range(4),
+    ids=range(3),
 )
-def test_a_body_that_these_inputs_do_not_run_is_not_checked(case, kind, expected, left, inspect):
+def test_a_branch_that_these_inputs_do_not_take_is_made_to_run(case, expected, left, inspect):
     found = inspect(case)
+    assert (found.outcome, counts(found)) == (SOUND, expected)
+    assert found.coverage.judged == found.coverage.operations
+    assert [row.nodes for row in found.rows if "made to run" in row.inside] == [left]
+
+
+def test_branches_inside_one_that_is_not_taken_are_made_to_run_too(inspect):
+    rows = "float[2, 8]"
+    inner = f"""[inner] r = If<then_branch = t () => ({rows} a) {{ [wave] a = Sin(x) }},
+        else_branch = e () => ({rows} b) {{ [squash] b = Tanh(x) }}>(second)"""
+    body = f"""[outer] y = If<then_branch = t () => ({rows} c) {{ c = Cos(x) }},
+        else_branch = e () => ({rows} r) {{ {inner} }}>(first)"""
+    inputs = {"x": models.ROWS, "first": np.array(True), "second": np.array(True)}
+    case = model(f"({rows} x, bool first, bool second) => ({rows} y)", body), inputs
+    assert counts(inspect(case)) == (5, 0, 0)
+    assert inspect(case, squash=OFF).outcome == NOT_CHECKED
+
+
+@pytest.mark.parametrize(
+    ("case", "faults", "kind", "expected", "left"),
+    [
+        (models.branches(), {"wave": OFF}, "If", (6, 0, 1), ("wave",)),
+        (models.recurrence(0), {}, "Loop", (2, 1, 4), ("product", "sum", "squash", "wave")),
+    ],
+    ids=["a branch that is wrong when made to run", "a loop that does not start"],
+)
+def test_a_body_that_is_not_shown_to_be_right_is_not_checked(
+    case, faults, kind, expected, left, inspect
+):
+    found = inspect(case, **faults)
     assert (found.outcome, list(found.coverage.open)) == (NOT_CHECKED, [kind])
     assert counts(found) == expected
     assert "Check the model also with inputs that do" in reasons(found)[left]
     assert found.coverage.judged < found.coverage.operations
-    assert not inspect(case, kind).coverage.open
+    assert not inspect(case, kind, **faults).coverage.open
 
 
 @pytest.mark.parametrize(
@@ -190,14 +213,14 @@ def test_an_unknown_node_in_a_body_leaves_its_neighbours_judged(inspect):
     body = proto.graph.node[0].attribute[0].g
     body.node[1].input[0] = "odd"
     body.node.append(
-        onnx.helper.make_node(
-            "Binarizer", ["next"], ["odd"], "odd", domain="ai.onnx.ml", threshold=0.1
-        )
+        onnx.helper.make_node("SampleOp", ["next"], ["odd"], "odd", domain="com.microsoft")
     )
-    proto.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
     found = inspect((proto, inputs))
-    assert (found.outcome, found.coverage.open) == (NOT_CHECKED, {"ai.onnx.ml.Binarizer": ("odd",)})
-    assert inspect((proto, inputs), "Binarizer").outcome == SOUND
+    assert (found.outcome, found.coverage.open) == (
+        NOT_CHECKED,
+        {"com.microsoft.SampleOp": ("odd",)},
+    )
+    assert inspect((proto, inputs), "SampleOp").outcome == SOUND
     assert [each[0] for each in wrong(inspect((proto, inputs), halve=OFF))] == ["halve"]
 
 

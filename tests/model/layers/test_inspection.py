@@ -137,19 +137,20 @@ def test_a_fusion_with_a_trusted_node_is_not_ok(fault, expected, check, fusing):
 
 def test_coverage_is_told_in_arithmetic(check):
     body = """
-        q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z)
-        f = Cast<to = 1>(p) a = Mul(f, s) b = Tanh(a) y = Softmax(b)
+        p = com.microsoft.ConvTransposeWithDynamicPads(x, w, pads) a = com.microsoft.SampleOp(p)
+        b = Tanh(a) y = Softmax(b)
     """
-    weights = np.random.default_rng(0).integers(-50, 50, (512, 8)).astype(np.int8)
-    status, output, found = check(model("(float[4, 512] x) => (float[4, 8] y)", body, w=weights))
-    assert (status, found["layers"]) == (4, {"judged": 4, "moved": 0, "unjudged": 2})
+    weights = {"w": np.random.default_rng(0).normal(0, 0.1, (4, 2, 3, 3)), "pads": np.zeros(4, int)}
+    proto = model("(float[1, 4, 5, 5] x) => (float[1, 2, 7, 7] y)", body, **weights)
+    status, output, found = check(proto)
+    assert (status, found["layers"]) == (4, {"judged": 2, "moved": 0, "unjudged": 2})
     coverage = found["inspection"]["coverage"]
-    assert (coverage["operations"], coverage["judged"]) == (4 * 512 * 9 + 128, 128)
-    assert "do 0.6% of the arithmetic" in output
+    assert (coverage["operations"], coverage["judged"]) == (100 * 18 + 3 * 98, 2 * 98)
+    assert "do 9.3% of the arithmetic" in output
     assert "from the exact graph's is not known" in output
     assert not any("gathered" in row for row in found["inspection"]["rows"])
-    assert check(None, "--accept-unjudged=MatMulInteger")[0] == 4
-    assert check(None, "--accept-unjudged", "matmulinteger, DynamicQuantizeLinear")[0] == 0
+    assert check(None, "--accept-unjudged=SampleOp")[0] == 4
+    assert check(None, "--accept-unjudged", "sampleop, ConvTransposeWithDynamicPads")[0] == 0
 
 
 @pytest.mark.parametrize(
