@@ -17,8 +17,8 @@ def orders_low_halves_with_a_sign(seen: Observed) -> Array | bool:
     x, attrs, true = seen.input(), seen.case.attrs, seen.measured.value
     if seen.case.op.name != "amax":
         low, high = (0, None) if seen.case.op.name == "relu" else (attrs["min"], attrs["max"])
-        ends = (each if each is None else each ^ _SIGN_OF_LOW for each in (low, high))
-        return np.asarray(seen.actual == np.clip(x ^ _SIGN_OF_LOW, *ends) ^ _SIGN_OF_LOW)
+        low, high = (each if each is None else each ^ _SIGN_OF_LOW for each in (low, high))
+        return np.asarray(seen.actual == np.clip(x ^ _SIGN_OF_LOW, low, high) ^ _SIGN_OF_LOW)
     axes = domain.axes("dim", attrs["dim"], x.ndim)
     top = x.max(axes, keepdims=True)
     is_misread = (x >> 31 == (top >> 31) ^ 1).any(axes)
