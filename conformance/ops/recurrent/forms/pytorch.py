@@ -10,6 +10,8 @@ from conformance.core.outcome import Declined
 
 Tensor = torch.Tensor
 
+_MOST_COMPILED_STEPS = 9
+
 
 def lstm(
     initial_h: Tensor | None,
@@ -57,6 +59,9 @@ def _layer(
 ) -> tuple[Tensor, ...]:
     if clip is not None or direction == "reverse" or not sequence:
         raise Declined("PyTorch's layers never clip, run only backwards, or leave out the sequence")
+    steps = input.shape[1 if batch_first else 0]
+    if torch.compiler.is_dynamo_compiling() and steps > _MOST_COMPILED_STEPS:
+        raise Declined("torch.compile writes out every step, and would take minutes")
     ways, width = 1 + (direction == "bidirectional"), int(recurrence.shape[-1])
     zeros = input.new_zeros(ways, input.shape[0 if batch_first else 1], width)
     start = [zeros if x is None else x.transpose(0, 1) if batch_first else x for x in initial]
@@ -74,7 +79,6 @@ def _layer(
         start = [each.index_select(1, rows.sorted_indices) for each in start]
         data, *last = function(rows.data, rows.batch_sizes, _state(start), parameters, *settings)
         last = [each.index_select(1, rows.unsorted_indices) for each in last]
-        steps = input.shape[1 if batch_first else 0]
         every, _ = pad_packed_sequence(PackedSequence(data, *rows[1:]), batch_first, 0.0, steps)
     every = every.reshape(*every.shape[:2], ways, width)
     if batch_first:
