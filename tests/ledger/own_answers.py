@@ -26,6 +26,8 @@ PRODUCES = {
     "ort-float8-overflow-is-nan": {"witness": "NaN"},
     "openvino-quantizes-by-a-range": {"witness": "zeros"},
     "ort-grid-sample-loses-a-far-border": {"witness": "zeros"},
+    "ort-recurrent-softplus-overflows": {"witness": "inf"},
+    "ort-rnn-rectifies-nan": {"witness": "zeros"},
     # The logarithm of a sigmoid that is 0, or of 1 − s where s is 1 or a rounding above it.
     "dynamo-logsigmoid-is-log-of-sigmoid": {"witness": "inf", "saturated float16": "inf"},
     "torchscript-bce-is-log-of-sigmoid": {"witness": "inf NaN", "saturated float16": "inf"},

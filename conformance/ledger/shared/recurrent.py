@@ -66,7 +66,9 @@ def an_activation_is_given_no_number(seen: Observed) -> bool:
 
 def a_softplus_overflows(seen: Observed) -> bool:
     """A softplus is given a value whose exponential overflows float32."""
-    return _some_is_given(seen, lambda gate, x: _is(gate, "softplus") and x > _OVERFLOWS)
+    return has_activation(seen, ["softplus"]) and _some_is_given(
+        seen, lambda gate, x: _is(gate, "softplus") and x > _OVERFLOWS
+    )
 
 
 def has_no_sequences(seen: Observed) -> bool:
