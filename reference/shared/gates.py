@@ -1,7 +1,7 @@
 """The activations of a recurrent layer, as ONNX names them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -86,6 +86,14 @@ def activations_of(
         for kind, *pair in zip(kinds, *taken, strict=True)
     )
     return [next(named) if isinstance(each, str) else each for each in names]
+
+
+def with_the_cell_unclipped(gates: Sequence[Gate]) -> tuple[Gate, ...]:
+    """An LSTM's activations, of which each third takes the cell state."""
+    return tuple(
+        replace(gate, clip=None) if at % 3 == 2 and isinstance(gate, Activation) else gate
+        for at, gate in enumerate(gates)
+    )
 
 
 def _dealt(name: str, given: Sequence[float], kinds: Sequence[str], place: int) -> Iterator[float]:

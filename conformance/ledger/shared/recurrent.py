@@ -11,7 +11,7 @@ from conformance.ledger.model import Model, formula_of
 from conformance.ledger.observed import Observed
 from reference.numerics import FORMATS, Array, Precision, Tracked
 from reference.numerics.named import picked
-from reference.shared.gates import Activation, Gate, activations_of
+from reference.shared.gates import Activation, Gate, activations_of, with_the_cell_unclipped
 
 _LARGEST = FORMATS["float32"].largest
 _OVERFLOWS = np.log(_LARGEST)
@@ -93,12 +93,7 @@ def last_output(seen: Observed) -> bool:
 
 def leaves_the_cell_unclipped(model: Model) -> Model:
     """Clips what an LSTM's gates and candidate are given, but not what its last activation is."""
-    return _with_each(
-        model,
-        lambda gate, at: (
-            replace(gate, clip=None) if at == 2 and isinstance(gate, Activation) else gate
-        ),
-    )
+    return model.with_attributes(activations=with_the_cell_unclipped(_gates(model.case)))
 
 
 def has_the_first_activations_both_ways(model: Model) -> Model:
@@ -111,12 +106,12 @@ def has_a_threshold_of_zero(model: Model) -> Model:
     """Takes 0 for the alpha of a ThresholdedRelu that is given none."""
 
     def changed(gate: Gate, at: int) -> Gate:
-        is_default = isinstance(gate, Activation) and gate.parameters == (1.0,)
-        return (
-            replace(gate, parameters=(0.0,))
-            if is_default and _is(gate, "thresholdedrelu")
-            else gate
-        )
+        if isinstance(gate, Activation) and (gate.name, gate.parameters) == (
+            "thresholdedrelu",
+            (1,),
+        ):
+            return replace(gate, parameters=(0.0,))
+        return gate
 
     return _with_each(model, changed)
 

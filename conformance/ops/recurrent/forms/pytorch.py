@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from conformance.core.outcome import Declined
-
-Tensor = torch.Tensor
 
 _MOST_COMPILED_STEPS = 9
 
@@ -35,7 +34,7 @@ def gru(
 
 
 def rnn(initial_h: Tensor | None, activations: Sequence[str], **others: Any) -> tuple[Tensor, ...]:
-    functions = {("tanh",): torch.rnn_tanh, ("relu",): torch.rnn_relu}
+    functions: dict[tuple[str, ...], Any] = {("tanh",): torch.rnn_tanh, ("relu",): torch.rnn_relu}
     if tuple(activations) not in functions:
         raise Declined("PyTorch's RNN has only tanh and relu")
     return _layer(functions[tuple(activations)], (0,), [initial_h], **others)

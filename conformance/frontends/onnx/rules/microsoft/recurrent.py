@@ -1,14 +1,12 @@
 """DynamicQuantizeLSTM, which `quantize_dynamic` writes for an LSTM."""
 
-from dataclasses import replace
-
 import reference
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.rules.microsoft.schemas import schema
 from conformance.frontends.onnx.rules.recurrent import attributes_for
 from reference.numerics import Tracked, domain
 from reference.numerics.definition import REQUIRED
-from reference.shared.gates import activations_of
+from reference.shared.gates import activations_of, with_the_cell_unclipped
 from reference.shared.recurrent import layer_of
 from reference.uncatalogued.recurrent import dequantized_weight, quantized_lstm
 
@@ -36,8 +34,8 @@ def _dynamic_quantize_lstm(node: Node) -> tuple[Tracked, ...]:
     )
     gates = activations_of(*(attrs[name] for name in ("activations", "alphas", "betas", "clip")))
     # onnxruntime's kernel defines this node, and it does not clip the cell state.
-    gates = [replace(gate, clip=None) if at % 3 == 2 else gate for at, gate in enumerate(gates)]
-    return quantized_lstm(layer, gates, domain.flag("input_forget", attrs["input_forget"]))
+    unclipped = with_the_cell_unclipped(gates)
+    return quantized_lstm(layer, unclipped, domain.flag("input_forget", attrs["input_forget"]))
 
 
 RULES: dict[str, Rule] = {"com.microsoft.DynamicQuantizeLSTM": _dynamic_quantize_lstm}
