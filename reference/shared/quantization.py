@@ -160,12 +160,14 @@ def as_a_term(x: Dequantized) -> Tracked:
     return x.within(6 * x.p.u_acc * (grid.most - grid.least) * x.source.scale.size)
 
 
-def before_a_bias(found: Tracked, a: Dequantized, b: Dequantized) -> Tracked:
-    """A fused product of these adds its bias to the integer sums, so it rounds a real one to their step."""
+def before_a_bias(found: Tracked, a: Dequantized, b: Dequantized, factor: float = 1) -> Tracked:
+    """A fused product of these adds its bias to the integer sums, so it rounds a real one to their step.
+    A `factor` of the bias may come after that.
+    """
     assert a.source.scale
     assert b.source.scale
     step = a.source.scale.size.max(initial=0) * b.source.scale.size.max(initial=0)
-    return found.within(step / 2, 1)
+    return found.within(max(abs(factor), 1) * step / 2, 1)
 
 
 def quantized(

@@ -20,21 +20,21 @@ from reference.shared.quantization import (
 ON_CODES = {*conversions.RULES, *linear_ops.RULES, *products.RULES}
 # These may be given codes that rounding leaves open, and need no real input.
 TAKING_CODES = {*ON_CODES, *weights.RULES}
-_PRODUCTS = ("MatMul", "Gemm", "Conv")
+PRODUCTS = ("MatMul", "Gemm", "Conv", "ConvTranspose")
 
 
 def as_it_may_be_fused(kind: str, rule: Rule, node: Node) -> Any:
     """What the rule gives, evaluated."""
     if kind == "Add" and all(isinstance(each, Dequantized) for each in node.inputs):
         node = replace(node, inputs=[*map(as_a_term, node.inputs)])
-    elif kind in _PRODUCTS and isinstance(node[1], Dequantized):
+    elif kind in PRODUCTS and isinstance(node[1], Dequantized):
         return _product(kind, rule, node)
     return node.evaluated(rule(node))
 
 
 def _product(kind: str, rule: Rule, node: Node) -> Tracked:
     is_of_codes = isinstance(node[0], Dequantized)
-    if node.p.integer_kernel and is_of_codes:
+    if node.p.integer_kernel and is_of_codes and kind != "ConvTranspose":
         found = _on_codes(kind, node)
     elif node.p.storage is node.p.accumulator:
         found = _with_rounded_operands(rule, node)
@@ -42,9 +42,10 @@ def _product(kind: str, rule: Rule, node: Node) -> Tracked:
         found = node.evaluated(rule(node))
     if not is_of_codes or isinstance(node[2], Dequantized):
         return found
+    if node[2]:
+        return before_a_bias(found, node[0], node[1], node.attrs.get("beta", 1))
     # Without a bias of its own, it may take in a later Add's.
-    wider = before_a_bias(found, node[0], node[1])
-    return wider if node[2] else wider.but(stated=found.bounded)
+    return before_a_bias(found, node[0], node[1]).but(stated=found.bounded)
 
 
 def _with_rounded_operands(rule: Rule, node: Node) -> Tracked:
