@@ -19,6 +19,7 @@ from conformance.core.values import ordinary
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import BEYOND, evaluated
 from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.rules.quantized.groups import PRODUCTS
 from conformance.judging.judge import Truth
 from conformance.ledger.entries import NODE_INPUTS, Entry
 from conformance.ledger.matching import Ledger
@@ -39,9 +40,9 @@ def culprit(
 ) -> tuple[LayerRun, LayerVerdict] | None:
     """The one node of a fused layer that is wrong by itself too, and then still spoils the layer."""
     model, live, found = runner.model, dict(inputs), []
-    if len(layer.working(model)) < 2:
+    if len(pieces := taken_apart(model, layer, runner.backend.runtime.any_value)) < 2:
         return None
-    for own in taken_apart(model, layer, runner.backend.runtime.any_value):
+    for own in pieces:
         if (outcome := runner.part([own], live)).fault:
             return None
         given = {name: live[name] for name in own.inputs}
@@ -136,6 +137,18 @@ def _direct(backend: Backend) -> Backend:
 
 
 def _kinds(nodes: Sequence[onnx.NodeProto]) -> set[str]:
-    """A scale and a bias are optional."""
-    computing = {node.op_type for node in nodes if not exact.only_moves(node)}
-    return computing - {"Mul", "Add", qdq.QUANTIZE}
+    """A scale and a bias are optional. Among codes, it tells products apart by their weights."""
+    dequantized = {node.output[0] for node in nodes if node.op_type == qdq.DEQUANTIZE}
+
+    def kind(node: onnx.NodeProto) -> str:
+        if not (dequantized and node.op_type in PRODUCTS):
+            return node.op_type
+        if node.input[0] in dequantized and node.input[1] not in dequantized:
+            return "a product of real weights"
+        return node.op_type.replace("Gemm", "MatMul")
+
+    return {kind(node) for node in nodes if not exact.only_moves(node)} - {
+        "Mul",
+        "Add",
+        qdq.QUANTIZE,
+    }

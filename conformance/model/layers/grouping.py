@@ -80,9 +80,13 @@ def layers_between(graph: Graph, exposed: Collection[str]) -> list[Layer]:
 
 
 def taken_apart(model: ModelWithInputs, layer: Layer, any_value: bool) -> list[Layer]:
-    """A layer for each of its nodes that computes on what the inputs give."""
+    """A layer for each of its nodes that computes on what the inputs give, or dequantizes a weight."""
     graph = model.graph
-    own = [at for at in layer.nodes[:-1] if model.varies[at] and model.computes[at]]
+    own = [
+        at
+        for at in layer.nodes[:-1]
+        if model.computes[at] and (model.varies[at] or graph.nodes[at].op_type == qdq.DEQUANTIZE)
+    ]
     names = (name for at in own for name in graph.nodes[at].output if name)
     inner = {name for name in names if model.can_pass(name, any_value)}
     ends = sorted({*(graph.writers[name] for name in inner), layer.last})

@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.rules.quantized.groups import ON_CODES, PRODUCTS
 from conformance.model.graph.graph import Graph
 from conformance.model.graph.with_inputs import ModelWithInputs
 from reference.numerics import Array
@@ -36,6 +38,12 @@ def _is_read_only_by(graph: Graph, name: str, kind: str) -> bool:
     return (reader := _only_reader(graph, name)) is not None and reader.op_type == kind
 
 
+def holds_codes(graph: Graph, name: str) -> bool:
+    """Of a tensor that holds no ordinary reals: whether a quantized node gives or takes it."""
+    near = [*graph.readers.get(name, ()), *([graph.writers[name]] if name in graph.writers else [])]
+    return any(type_of(graph.nodes[at]) in ON_CODES for at in near)
+
+
 def codes(graph: Graph) -> Iterator[str]:
     """An optimiser may rename them, so that they seem not to survive. It may really remove those of a
     tensor that is quantized twice in a row.
@@ -59,7 +67,7 @@ def inside_groups(model: ModelWithInputs) -> set[str]:
     """The reals that a fusion of every group would remove. An optimiser also changes the weights of a
     group that it then leaves unfused.
     """
-    graph, found = model.graph, set[str]()
+    graph, found = model.graph, set(_operands_of_products(model.graph))
     for node in (each for each in graph.nodes if each.op_type == QUANTIZE):
         inner = [node.input[0]]
         if activation := _writer(graph, inner[0], *_FOLDED_INTO_QUANTIZE):
@@ -71,6 +79,13 @@ def inside_groups(model: ModelWithInputs) -> set[str]:
         if dequantized and all(name in dequantized or model.is_constant(name) for name in taken):
             found |= {*inner, *dequantized}
     return found
+
+
+def _operands_of_products(graph: Graph) -> Iterator[str]:
+    """A product of codes may be fused, or have its bias rounded, whatever becomes of its result."""
+    for node in (each for each in graph.nodes if each.op_type in PRODUCTS):
+        if all(_writer(graph, name, DEQUANTIZE) for name in node.input[:2]):
+            yield from node.input[:2]
 
 
 def with_pairs_whole(
