@@ -23,7 +23,8 @@ from conformance.model.layers.distance import (
     numbers,
     pooled,
 )
-from conformance.model.layers.grouping import PROBABILITIES
+from conformance.model.layers.grouping import PROBABILITIES, PRODUCTS
+from conformance.model.layers.qdq import DEQUANTIZE, holds_codes
 from conformance.model.layers.rounding_spread import MOST_RUNS, RoundingSpread, one_rounding
 from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, Tensors
 from reference.numerics import FORMATS, Array
@@ -73,7 +74,7 @@ class Effects:
 
     def _miscounts(self, surveyed: SurveyedLayer) -> bool:
         """Whether it computes on codes. That is exact, so a deviation is a fault however little it moves.
-        Only an activation's table may be a code off.
+        Only an activation's table may be a code off. Merely to dequantize is to round like any other node.
         """
         model, layer = self.survey.model, surveyed.layer
         kinds = {kind.removeprefix("QLinear") for kind in layer.working(model)}
@@ -82,7 +83,8 @@ class Effects:
             for actual, true in self._pairs(surveyed)
         )
         own = (model.graph.nodes[at] for at in layer.nodes if model.varies[at])
-        return not is_table and any(type_of(node) in ON_CODES for node in own)
+        on_codes = {node.op_type for node in own if type_of(node) in ON_CODES}
+        return not is_table and bool(on_codes - {DEQUANTIZE} or (on_codes and kinds & PRODUCTS))
 
     def is_rounding(self, name: str, apart: Array, times: float = 1) -> bool:
         """Whether two honest evaluations may lie so far apart in each element of this watched tensor."""
@@ -221,7 +223,10 @@ class Effects:
         apart = gaps(changed, true)
         if not (is_float(true.dtype) and apart.any()):
             is_tie = apart.any() and self.is_rounding(name, apart)
-            return Effect(float(apart.any()), float(is_tie), bool(apart.any() and not is_tie))
+            moved = float(apart.any())
+            if moved and holds_codes(self.survey.model.graph, name):
+                moved = _share_of_the_range(changed, true)
+            return Effect(moved, moved * is_tie, bool(moved and not is_tie))
         yardstick, sizes = self._sample(name), channel_sizes(true)
         floor = _MOST_RMS * min(_ROUNDING_OF_ONE, (self._coarsest * SIGMAS) ** 2) * sizes
         if is_slight:
@@ -242,3 +247,8 @@ class Effects:
 def _is_beyond(shares: Array) -> bool:
     worst = shares.max(initial=0)
     return bool(worst > SIGMAS or (shares.size > 16 and np.mean(shares**2) > _MOST_RMS**2))
+
+
+def _share_of_the_range(changed: Array, codes: Array) -> float:
+    wide = codes.astype(np.float64)
+    return min(float(np.abs(changed - wide).max() / max(np.ptp(wide), 1)), 1)
