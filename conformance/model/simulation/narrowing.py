@@ -3,6 +3,7 @@
 A tensor that the file has in 16 bits is rounded to them, and so is one in float32 if the model is to be
 converted. A node that is kept takes and gives float32. Any other rounds its inputs and its outputs, and is
 exact in between. A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
+Near a tie any rounding gives the next code, which says nothing of the dtype. So that is no change.
 """
 
 from collections.abc import Collection, Iterator
@@ -13,6 +14,8 @@ import numpy as np
 
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.values import is_narrow
+from conformance.frontends.onnx.protos import type_of
+from conformance.frontends.onnx.rules.quantized.groups import ON_CODES
 from conformance.model.graph.places import Address
 from conformance.model.layers.distance import distance
 from conformance.model.layers.survey import Survey
@@ -56,7 +59,20 @@ class Narrowing:
             if at not in kept:
                 is_constant = graph.nodes[at].op_type in _CONSTANTS
                 outputs |= {n: self._narrow(n, a, is_constant) for n, a in outputs.items()}
+            ties = outputs.keys() & self._codes.keys()
+            outputs |= {name: _but_for_ties(outputs[name], self._codes[name]) for name in ties}
             yield at, outputs
+
+    @cached_property
+    def _codes(self) -> dict[str, Array]:
+        """Those that the exact model's quantized nodes give."""
+        nodes = self.survey.model.graph.nodes
+        if not (own := {at for at, node in enumerate(nodes) if type_of(node) in ON_CODES}):
+            return {}
+        given = (
+            pair for at, outputs in self.survey.walk() if at in own for pair in outputs.items()
+        )
+        return {n: a for n, a in given if a.itemsize == 1 or a.dtype in (np.int16, np.uint16)}
 
     def _narrow(self, name: str, array: Array, is_constant: bool = False) -> Array:
         if not (dtype := self._narrow_dtype(name, array)):
@@ -129,3 +145,14 @@ class Narrowing:
             is_mask = has_mask and bool(values.max(where=finite, initial=0) <= form.largest)
             return [Loss(name, node, "overflows", largest, is_mask)]
         return [Loss(name, node, "vanishes", largest)] if 0 < largest < form.smallest_normal else []
+
+
+def _but_for_ties(codes: Array, true: Array) -> Array:
+    """The true code wherever one lies next to it. Narrow reals do so if their bits do."""
+    if codes.shape != true.shape:
+        return codes
+    first, second = (
+        (each.view(np.uint8) if "float" in each.dtype.name else each).astype(np.int32)
+        for each in (codes, true)
+    )
+    return np.where(np.abs(first - second) <= 1, true, codes)
