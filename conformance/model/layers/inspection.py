@@ -68,6 +68,8 @@ class Inspector:
             whole = whole if runner is given else runner.deployed()
         if whole.fault == NOT_LOADED:
             why = advice.on_failure(runner.model, whole.message)
+            if runner.backend.runtime.rewrites and not runner.deployed(optimised=False).fault:
+                why = f"Its graph optimiser is at fault: without that, the model runs.\n{why}"
             return replace(start, outcome="does not load", message=why), None
         if whole.fault in OVERRUNS:
             return replace(start, outcome=NOT_CHECKED, message=over_limit(whole)), None

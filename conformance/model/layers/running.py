@@ -96,9 +96,11 @@ class Runner:
         ends = () if runtime.any_value or runtime.module else (*graph.inputs, *graph.outputs)
         return [name for name in ends if not self.model.can_pass(name, False)]
 
-    def deployed(self) -> Outcome:
+    def deployed(self, optimised: bool = True) -> Outcome:
         untouched = self._whole()
-        return _TOO_LARGE if untouched is None else self.run(untouched, self.model.inputs)
+        return (
+            _TOO_LARGE if untouched is None else self.run(untouched, self.model.inputs, optimised)
+        )
 
     def _whole(self, is_inlined: bool = False) -> str | bytes | None:
         """An importer that compiles is told the shapes and given no functions, as its users do it."""
