@@ -103,6 +103,7 @@ FAULTS: dict[str, Fault] = {
     "approximated": _approximated,
     "other direction": _flipped("unidirectional"),
     "other rotation": _flipped("rotary_interleaved"),
+    "a few roundings off": _followed("Mul", 1 + 2.0**-21),
     "0.1% off": _followed("Mul", 1.001),
     "1% off": _followed("Mul", 1.01),
     "10% off": _followed("Mul", 1.1),

@@ -39,7 +39,8 @@ def through_codes(name, result, step="step"):
 
 def two_convolutions(dtype=np.int8, filters=FILTERS):
     body = f"""
-        w = DequantizeLinear<axis = 0>(filters, steps) v = DequantizeLinear<axis = 0>(filters, steps)
+        [dequantize_w] w = DequantizeLinear<axis = 0>(filters, steps)
+        v = DequantizeLinear<axis = 0>(filters, steps)
         {through_codes("x", "a")} [first] b = Conv(a, w, bias) c = Relu(b)
         {through_codes("c", "d")} [second] e = Conv(d, v) {through_codes("e", "y")}
     """
@@ -74,10 +75,55 @@ def test_a_part_is_fused_as_the_whole_model_is():
     assert {"b", "e"} & survivors(part, ON_CPU) == {"b", "e"} & survivors(content, ON_CPU)
 
 
-@pytest.mark.parametrize("name", ["first", "second"])
+@pytest.mark.parametrize("name", ["first", "second", "dequantize_w"])
 def test_a_fault_in_a_group_names_its_node_alone(name, check, plant):
     plant(**{name: "0.1% off"})
-    assert wrong(check(two_convolutions(), PLANTED, x=IMAGE)[2]) == [[name]]
+    found = check(two_convolutions(), PLANTED, x=IMAGE)[2]
+    assert wrong(found) == [[name]]
+    assert found["wrong_layers"][0]["effect"] < 0.1  # A few codes are one off.
+
+
+def test_a_bias_may_be_rounded_wherever_the_optimiser_rounds_it(check):
+    body = f"""
+        {through_codes("x", "a")} w = DequantizeLinear(filters, coarse) b = ConvTranspose(a, w, bias)
+        {through_codes("b", "c")} d = Reshape(c, rows) {through_codes("d", "e")}
+        v = DequantizeLinear(matrix, coarse) f = Gemm<beta = 4.0>(e, v, bias) {through_codes("f", "g")}
+        u = DequantizeLinear(matrix, coarse) h = MatMul(g, u) i = Add(h, bias) {through_codes("i", "y")}
+    """
+    weights = {"filters": FILTERS // 16, "matrix": FILTERS[..., 0, 0] // 16, "rows": [-1, 8]}
+    scales = {"step": 0.031, "coarse": 0.0437, "zero": np.uint8(128)}
+    signature = "(float[2, 8, 9, 9] x) => (float[?, 8] y)"
+    proto = model(signature, body, bias=np.linspace(-0.3, 0.4, 8), **weights, **scales)
+    status, output, _ = check(proto, x=IMAGE)
+    assert status == 0, output
+
+
+def test_dequantizing_in_another_order_is_no_fault_where_it_moves_nothing(check, plant):
+    plant(dequantize_x="a few roundings off")
+    body = f"{through_codes('x', 'a')} y = Add(a, large)"
+    proto = model(SIGNATURE, body, step=0.031, zero=np.uint8(128), large=1000.0)
+    status, output, found = check(proto, PLANTED, x=IMAGE)
+    assert (status, len(found["noted_layers"])) == (0, 1), output
+
+
+@pytest.mark.parametrize(("offset", "is_enough"), [(0, True), (1000, False)])
+def test_float16_is_enough_if_it_only_turns_ties(offset, is_enough, check):
+    body = f"""
+        a = Add(x, offset) b = Sub(a, offset) c = Mul(b, spread) {through_codes("c", "y")}
+    """
+    spread = np.linspace(0.1, 1, 8).reshape(8, 1, 1)
+    proto = model(
+        SIGNATURE, body, step=0.031, zero=np.uint8(128), offset=offset * 1.0, spread=spread
+    )
+    status, output, _ = check(proto, "--dtype=float16", x=IMAGE)
+    assert status == (0 if is_enough else 1), output
+
+
+def test_a_model_that_only_the_optimiser_cannot_load_is_told_so(check):
+    pool = "AveragePool<kernel_shape = [2, 2], dilations = [2, 2]>"
+    body = f"{through_codes('x', 'a')} b = {pool}(a) {through_codes('b', 'y')}"
+    status, output, _ = check(model(SIGNATURE, body, step=0.031, zero=np.uint8(128)), x=IMAGE)
+    assert (status, "Its graph optimiser is at fault" in output) == (1, True), output
 
 
 def test_a_dynamically_quantized_encoder_is_judged_whole(check, plant, tmp_path):
@@ -106,6 +152,10 @@ def test_a_product_that_saturates_in_a_group_is_matched_to_its_entry(check):
         ),
         (
             f"{through_codes('x', 'a')} b = Conv(a, reals) {through_codes('b', 'y')}",
+            "ort-quantizes-real-weights",
+        ),
+        (
+            f"{through_codes('x', 'a')} b = ConvTranspose(a, reals) {through_codes('b', 'y')}",
             "ort-quantizes-real-weights",
         ),
         (through_codes("x", "a") + through_codes("a", "y", "fine"), "ort-merges-two-quantizations"),
