@@ -108,6 +108,8 @@ def effect(found: Deviation) -> str:
     if found.effect is None:
         return ""
     who = "With others like it, it" if found.together else "It"
+    if not found.effect:
+        return f"{who} does not move the outputs on these inputs."
     moves = f"moves the outputs by {share(found.effect)}"
     moves = "puts NaN or inf in the outputs" if found.effect >= NOT_FINITE else moves
     rounding = f", where rounding moves them by {share(found.rounding)}" if found.rounding else ""
