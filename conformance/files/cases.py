@@ -156,8 +156,10 @@ def _attribute(value: Any) -> Any:
 
 def _with_fixed_axes(op: Op, name: str, array: Array) -> Array:
     """An empty list stands for no rows of an input such as `(n, 4)`."""
-    last = op.inputs[name].axes.rpartition(" ")[2]
-    return array.reshape(0, int(last)) if array.shape == (0,) and last.isdigit() else array
+    patterns = [pattern.split() for pattern in op.inputs[name].axes.split("|")]
+    last = "".join(patterns[-1][-1:])
+    has_rows = last.isdigit() and all(len(pattern) != 1 for pattern in patterns)
+    return array.reshape(0, int(last)) if array.shape == (0,) and has_rows else array
 
 
 def _checked_axes(axes: tuple[str | int, ...], array: Array) -> tuple[str | int, ...]:

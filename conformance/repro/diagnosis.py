@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from conformance.backends.program import Program
+from conformance.backends.registry import GRAPH
 from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError
 from conformance.judging.judge import Divergence, Truth
@@ -14,6 +15,7 @@ from conformance.workers.pool import Built, Pool
 from reports.format.blame import Blame
 
 Part = tuple[Divergence, Entry | None]
+_WITH_CONSTANTS = "conformance.backends.onnx.constants:with_constants"
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,7 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
             raise UsageError(f"no ONNX graph can be built for this: {error.message}") from None
         model = None
     if model and request.target.backend.takes_constants and (names := case.operands.constants):
-        from conformance.backends.onnx.constants import with_constants  # It needs onnx.
-
-        model = with_constants(model, case.inputs, names)
+        model = pool.call(GRAPH.worker, _WITH_CONSTANTS, model, case.inputs, names)
     seen = (request, program, judged, model, isinstance(subject.built, Built))
     if not judged.parts:
         return Diagnosis(*seen)
