@@ -33,6 +33,7 @@ from conformance.search.judged import JudgedCase
 from reference.numerics import Array
 
 OPTIMISER = "'s graph optimiser"
+_OF_REAL_WEIGHTS = "a product of real weights"
 
 
 def culprit(
@@ -144,11 +145,13 @@ def _kinds(nodes: Sequence[onnx.NodeProto]) -> set[str]:
         if not (dequantized and node.op_type in PRODUCTS):
             return node.op_type
         if node.input[0] in dequantized and node.input[1] not in dequantized:
-            return "a product of real weights"
+            return _OF_REAL_WEIGHTS
         return node.op_type.replace("Gemm", "MatMul")
 
-    return {kind(node) for node in nodes if not exact.only_moves(node)} - {
+    found = {kind(node) for node in nodes if not exact.only_moves(node)}
+    return found - {
         "Mul",
         "Add",
         qdq.QUANTIZE,
+        *qdq.FOLDED_INTO_QUANTIZE * (_OF_REAL_WEIGHTS in found),
     }

@@ -55,8 +55,11 @@ def model_of(
     given: Mapping[str, Array],
     is_open: bool,
     encloses: bool = False,
+    compiles: bool = False,
 ) -> bytes:
-    """If it `is_open`, the dynamic axes stay so, since fusions depend on what is known of shapes."""
+    """If it `is_open`, the dynamic axes stay so, since fusions depend on what is known of shapes. An
+    importer that `compiles` knows more pairs of codes.
+    """
     graph, types = model.graph, model.open_types if is_open else model.types
     nodes = [graph.nodes[at] for at in sorted({at for layer in part for at in layer.nodes})]
     outputs = [name for layer in part for name in layer.outputs]
@@ -71,7 +74,7 @@ def model_of(
     inner = {name for node in nodes for name in node.output}.difference(outputs)
     variable = varying(model, given)
     proto = graph.model_of(
-        qdq.with_pairs_whole(model, nodes, {*given, *outputs}),
+        qdq.with_pairs_whole(model, nodes, {*given, *outputs}, compiles),
         [as_input(name, array) for name, array in variable.items()],
         [types.get(name, onnx.ValueInfoProto(name=name)) for name in outputs],
         dict.fromkeys(name for layer in part for name in layer.weights),

@@ -16,11 +16,11 @@ from conformance.model.graph.with_inputs import ModelWithInputs
 from reference.numerics import Array
 
 AROUND = QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
-_FOLDED_INTO_QUANTIZE = ("Relu", "Clip")
+FOLDED_INTO_QUANTIZE = ("Relu", "Clip")
 _FUSED = (
     "Conv", "ConvTranspose", "MatMul", "Gemm", "Add", "Sub", "Mul", "Concat", "Where", "Softmax",
     "Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool", "MaxPool", "Resize", "Reshape",
-    "Transpose", *_FOLDED_INTO_QUANTIZE,
+    "Transpose", *FOLDED_INTO_QUANTIZE,
 )  # fmt: skip
 
 
@@ -70,7 +70,7 @@ def inside_groups(model: ModelWithInputs) -> set[str]:
     graph, found = model.graph, set(_operands_of_products(model.graph))
     for node in (each for each in graph.nodes if each.op_type == QUANTIZE):
         inner = [node.input[0]]
-        if activation := _writer(graph, inner[0], *_FOLDED_INTO_QUANTIZE):
+        if activation := _writer(graph, inner[0], *FOLDED_INTO_QUANTIZE):
             inner += [name for name in activation.input[:1] if not _writer(graph, name, DEQUANTIZE)]
         if not all(_writer(graph, name, *_FUSED) and _only_reader(graph, name) for name in inner):
             continue
@@ -89,11 +89,11 @@ def _operands_of_products(graph: Graph) -> Iterator[str]:
 
 
 def with_pairs_whole(
-    model: ModelWithInputs, nodes: Sequence[onnx.NodeProto], seen: Collection[str]
+    model: ModelWithInputs, nodes: Sequence[onnx.NodeProto], seen: Collection[str], shared: bool
 ) -> list[onnx.NodeProto]:
     """Runtimes know a group by a QuantizeLinear that only its DequantizeLinear reads: onnxruntime fuses
     int8 on x86 only so. Where such codes are `seen`, each side gets a pair of its own, with exact steps
-    between the two.
+    between the two. OpenVINO also takes a pair whose reals are `shared` among several nodes.
     """
     graph, found = model.graph, list[onnx.NodeProto]()
     for node in nodes:
@@ -103,15 +103,17 @@ def with_pairs_whole(
             continue
         ends = (node.output[0], node.input[0])
         name, real = ends if is_writer else ends[::-1]
-        zero = _zero_point(graph, name) if name in seen and real not in seen else None
+        zero = _zero_point(graph, name, shared) if name in seen and real not in seen else None
         found += [node] if zero is None else (_written if is_writer else _read)(node, name, zero)
     return found
 
 
-def _zero_point(graph: Graph, name: str) -> Array | None:
+def _zero_point(graph: Graph, name: str, shared: bool) -> Array | None:
     """Of a pair of 8-bit codes that have a single one."""
     writer = _writer(graph, name, QUANTIZE)
-    if writer is None or not _is_pair(graph, writer) or len(writer.input) < 3:
+    if writer is None or len(writer.input) < 3:
+        return None
+    if not (_is_read_only_by(graph, name, DEQUANTIZE) if shared else _is_pair(graph, writer)):
         return None
     zero = _constant(graph, writer.input[2])
     is_usual = zero is not None and zero.size == 1 and zero.dtype in (np.int8, np.uint8)

@@ -183,7 +183,9 @@ class Runner:
         return Outcome(tuple(values[name] for layer in part for name in layer.outputs))
 
     def model_of(self, part: Sequence[Layer], given: Mapping[str, Array]) -> bytes:
-        return parts.model_of(self.model, part, given, self.backend.runtime.rewrites, self.encloses)
+        runtime = self.backend.runtime
+        compiles = not (runtime.rewrites or runtime.module)
+        return parts.model_of(self.model, part, given, runtime.rewrites, self.encloses, compiles)
 
     def run(self, content: Any, given: Mapping[str, Array], optimised: bool = True) -> Outcome:
         self.pool.release()

@@ -75,6 +75,21 @@ def test_a_part_is_fused_as_the_whole_model_is():
     assert {"b", "e"} & survivors(part, ON_CPU) == {"b", "e"} & survivors(content, ON_CPU)
 
 
+@pytest.mark.parametrize("compiles", [False, True])
+def test_codes_that_a_residual_shares_stay_a_pair_only_for_an_importer(compiles):
+    """Handed int8 codes as an input, OpenVINO takes another kernel, which is less exact on AVX2."""
+    body = f"""
+        {through_codes("x", "a")} w = DequantizeLinear(filters, step)
+        b = Conv<pads = [1, 1, 1, 1]>(a, w) y = Add(a, b)
+    """
+    proto = model(SIGNATURE, body, filters=FILTERS, step=0.031, zero=np.int8(0))
+    given = ModelWithInputs(graph_of(proto.SerializeToString()), {"x": IMAGE})
+    layer = layers_between(given.graph, exposed(given, None, True))[1]
+    codes = {"x_codes": np.zeros(IMAGE.shape, np.int8)}
+    part = onnx.load_from_string(parts.model_of(given, [layer], codes, False, compiles=compiles))
+    assert ("QuantizeLinear" in {node.op_type for node in part.graph.node}) == compiles
+
+
 @pytest.mark.parametrize("name", ["first", "second", "dequantize_w"])
 def test_a_fault_in_a_group_names_its_node_alone(name, check, plant):
     plant(**{name: "0.1% off"})
@@ -155,7 +170,7 @@ def test_a_product_that_saturates_in_a_group_is_matched_to_its_entry(check):
             "ort-quantizes-real-weights",
         ),
         (
-            f"{through_codes('x', 'a')} b = ConvTranspose(a, reals) {through_codes('b', 'y')}",
+            f"{through_codes('x', 'a')} b = ConvTranspose(a, reals) c = Relu(b) {through_codes('c', 'y')}",
             "ort-quantizes-real-weights",
         ),
         (through_codes("x", "a") + through_codes("a", "y", "fine"), "ort-merges-two-quantizations"),
