@@ -1,12 +1,14 @@
 from typing import Any
 
 import torch
-import torch.ao.quantization.fx._decomposed  # Registers the quantized_decomposed ops.
 from torch import Tensor
+from torch.ao.quantization.fx._decomposed import quantized_decomposed_lib
 
 from conformance.core.outcome import Declined
 from conformance.ops.forms.arguments import each
 
+# That import registers these ops. Since they are named through it, a script gets it too.
+_DECOMPOSED = getattr(torch.ops, quantized_decomposed_lib.ns)
 _QUANTIZED = {torch.uint8: torch.quint8, torch.int8: torch.qint8, torch.int32: torch.qint32}
 _NARROW = {"uint4": (0, 15), "int4": (-8, 7), "uint2": (0, 3), "int2": (-2, 1)}
 _MOST_EXACT_TERMS = 2**24 // (255 * 128)  # Of a sum of products of codes that float32 must hold.
@@ -21,7 +23,7 @@ def quantize_linear(
     saturate: bool,
     format: str,
 ) -> Tensor:
-    ops, codes, zero = torch.ops.quantized_decomposed, _codes(zero_point, format), zero_point.long()
+    ops, codes, zero = _DECOMPOSED, _codes(zero_point, format), zero_point.long()
     if block_size:
         _check_groups(input, axis, block_size)
         return ops.quantize_per_channel_group(input, scale, zero, *codes, block_size)
@@ -39,7 +41,7 @@ def quantize_linear(
 def dequantize_linear(
     input: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block_size: int, format: str
 ) -> Tensor:
-    ops, codes = torch.ops.quantized_decomposed, _codes(input, format)
+    ops, codes = _DECOMPOSED, _codes(input, format)
     zero = torch.zeros_like(scale, dtype=torch.int64) if zero_point is None else zero_point.long()
     if block_size:
         _check_groups(input, axis, block_size)
