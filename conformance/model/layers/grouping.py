@@ -74,9 +74,10 @@ def exposed(model: ModelWithInputs, survivors: Collection[str] | None, any_value
 
 
 def layers_between(graph: Graph, exposed: Collection[str]) -> list[Layer]:
-    """In the order of execution."""
+    """In the order of execution. A product starts from its codes even if their reals are an output."""
     ends = sorted({graph.writers[name] for name in exposed})
-    return [_layer(graph, exposed, at) for at in ends]
+    passed = set(qdq.operands_of_products(graph)).intersection(graph.outputs)
+    return [_layer(graph, exposed, at, passed) for at in ends]
 
 
 def taken_apart(model: ModelWithInputs, layer: Layer, any_value: bool) -> list[Layer]:
@@ -93,10 +94,12 @@ def taken_apart(model: ModelWithInputs, layer: Layer, any_value: bool) -> list[L
     return [_layer(graph, {*inner, *layer.inputs, *layer.outputs}, at) for at in ends]
 
 
-def _layer(graph: Graph, exposed: Collection[str], last: int) -> Layer:
+def _layer(
+    graph: Graph, exposed: Collection[str], last: int, passed: Collection[str] = ()
+) -> Layer:
     nodes, waiting = {last}, [last]
     while waiting:
-        unseen = (name for name in graph.reads[waiting.pop()] if name not in exposed)
+        unseen = (n for n in graph.reads[waiting.pop()] if n not in exposed or n in passed)
         earlier = {graph.writers[name] for name in unseen if name in graph.writers} - nodes
         nodes |= earlier
         waiting += earlier

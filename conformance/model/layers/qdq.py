@@ -67,7 +67,7 @@ def inside_groups(model: ModelWithInputs) -> set[str]:
     """The reals that a fusion of every group would remove. An optimiser also changes the weights of a
     group that it then leaves unfused.
     """
-    graph, found = model.graph, set(_operands_of_products(model.graph))
+    graph, found = model.graph, set(operands_of_products(model.graph))
     for node in (each for each in graph.nodes if each.op_type == QUANTIZE):
         inner = [node.input[0]]
         if activation := _writer(graph, inner[0], *FOLDED_INTO_QUANTIZE):
@@ -81,7 +81,7 @@ def inside_groups(model: ModelWithInputs) -> set[str]:
     return found
 
 
-def _operands_of_products(graph: Graph) -> Iterator[str]:
+def operands_of_products(graph: Graph) -> Iterator[str]:
     """A product of codes may be fused, or have its bias rounded, whatever becomes of its result."""
     for node in (each for each in graph.nodes if each.op_type in PRODUCTS):
         if all(_writer(graph, name, DEQUANTIZE) for name in node.input[:2]):

@@ -113,6 +113,18 @@ def test_a_bias_may_be_rounded_wherever_the_optimiser_rounds_it(check):
     assert status == 0, output
 
 
+def test_a_group_whose_reals_are_also_an_output_is_judged_from_its_codes(check):
+    body = f"""
+        {through_codes("x", "a")} w = DequantizeLinear(filters, coarse) b = Conv(a, w, bias)
+        {through_codes("b", "y")}
+    """
+    weights = {"filters": FILTERS // 16, "bias": np.linspace(-0.3, 0.4, 8), "coarse": 0.0437}
+    signature = "(float[2, 8, 9, 9] x) => (float[2, 8, 9, 9] a, float[2, 8, 7, 7] y)"
+    proto = model(signature, body, step=0.031, zero=np.uint8(128), **weights)
+    status, output, _ = check(proto, x=IMAGE)
+    assert status == 0, output
+
+
 def test_dequantizing_in_another_order_is_no_fault_where_it_moves_nothing(check, plant):
     plant(dequantize_x="a few roundings off")
     body = f"{through_codes('x', 'a')} y = Add(a, large)"
