@@ -1,5 +1,9 @@
 """What to tell a user whose model does not load or run."""
 
+from collections.abc import Sequence
+
+import onnx
+
 from conformance.model.graph import plain
 from conformance.model.graph.graph import axes_of, is_tensor
 from conformance.model.graph.with_inputs import ModelWithInputs
@@ -13,6 +17,13 @@ def on_failure(model: ModelWithInputs, message: str) -> str:
         if node.op_type in message:
             return f"At {node.name} ({node.op_type}), {why}.\nThe runtime says: {message}"
     return message
+
+
+def refusing_node(model: ModelWithInputs, places: Sequence[int], why: str) -> onnx.NodeProto:
+    """The one of a layer's nodes that has no answer for this reason, or else the last."""
+    nodes = [model.graph.nodes[at] for at in places]
+    found = plain.objections(model.graph, model.inputs) if len(nodes) > 1 else ()
+    return next((node for node, own in found if own == why and node in nodes), nodes[-1])
 
 
 def on_generated_inputs(model: ModelWithInputs) -> str:

@@ -107,7 +107,8 @@ class Inspector:
     ) -> Configuration:
         survey, controls = effects.survey, account.controls
         if refused := _refused(survey, whole):
-            node, why = survey.model.graph.nodes[refused.layer.last], refused.verdict.why
+            why = refused.verdict.why
+            node = advice.refusing_node(survey.model, refused.layer.nodes, why)
             refusal = f"At {node.name} ({node.op_type}), {why}. The runtime says: {whole.message}"
             if unknown(node, survey.model.graph.opset):
                 refusal = f"At {node.name}: {whole.message}"

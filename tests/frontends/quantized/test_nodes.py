@@ -115,6 +115,7 @@ PACKED = (np.ones((2, 2, 8), U8), np.ones((2, 2), F32))
             own("DequantizeLinear", CODES, ROWS[0], CODES[:, 0]),
             "zero_point must have scale's shape",
         ),
+        (own("DequantizeLinear", CODES, F32(np.nan)), "a scale is NaN"),
         (own("DequantizeLinear", CODES, ONE, I8(0)), "zero_point must be uint8"),
         (own("MatMulInteger", CODES, CODES), "other must have 32 rows, not 2"),
         (own("MatMulInteger", CODES, CODES.T, ZERO, CODES[0]), "one for each column of (32, 2)"),

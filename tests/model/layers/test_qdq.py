@@ -231,8 +231,14 @@ def test_a_mask_of_the_lowest_number_is_judged(check):
             1,
             "At bad (MatMulNBits), block_size must be a power of 2 from 16, not 24.",
         ),
+        (
+            "r = DequantizeLinear<block_size = 16>(q, three) s = Relu(r) t = QuantizeLinear(s, one) "
+            "y = DequantizeLinear(t, one)",
+            2,
+            "is not valid. At bad (DequantizeLinear), scale must have shape (2, 2)",
+        ),
     ],
-    ids=["when it runs", "when it loads"],
+    ids=["when it runs", "when it loads", "in a group"],
 )
 def test_a_malformed_node_is_named_with_its_fault(body, status, reason, check):
     weights = {"three": np.ones((2, 3)), "packed": np.ones((2, 2, 12), np.uint8), "one": 1.0}

@@ -25,6 +25,12 @@ def real(node: Node, at: int, like: Precision = _FLOAT32) -> Tracked:
     return Tracked.exact(node.p.for_dtype("float64"), ordinary(values_of(x))).but(p=like)
 
 
+def scale_at(node: Node, at: int) -> Tracked:
+    found = real(node, at)
+    domain.require(not np.isnan(found.value).any(), "a scale is NaN")
+    return found
+
+
 def _layout(node: Node) -> dict[str, int]:
     return {"axis": node.attrs.get("axis", 1), "block_size": node.attrs.get("block_size", 0)}
 
@@ -44,7 +50,7 @@ def _widest(node: Node) -> Precision:
 
 
 def _dequantize(node: Node) -> OpCall:
-    scale = real(node, 1)
+    scale = scale_at(node, 1)
     found = call(reference.dequantize_linear, node[0], scale, node[2], **_layout(node))
     return found.under(node.precision("output_dtype") or scale.p)
 

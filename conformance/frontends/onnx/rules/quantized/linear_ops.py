@@ -8,7 +8,7 @@ import numpy as np
 import reference
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.rules import images, norms, reductions
-from conformance.frontends.onnx.rules.quantized.conversions import real
+from conformance.frontends.onnx.rules.quantized.conversions import scale_at
 from reference.numerics import Bounded, Tracked, domain
 from reference.numerics.named import picked, wide
 from reference.numerics.tracked import joined
@@ -16,7 +16,7 @@ from reference.shared.quantization import Dequantized, as_a_term, values_of
 
 
 def _one(node: Node, at: int) -> Tracked:
-    scale = real(node, at)
+    scale = scale_at(node, at)
     domain.require(scale.value.size == 1, f"a scale must be one number, not of shape {scale.shape}")
     return scale
 

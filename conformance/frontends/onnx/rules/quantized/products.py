@@ -6,7 +6,7 @@ import numpy as np
 
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
-from conformance.frontends.onnx.rules.quantized.conversions import real
+from conformance.frontends.onnx.rules.quantized.conversions import scale_at
 from conformance.frontends.onnx.rules.quantized.linear_ops import channels_first, requantized
 from conformance.frontends.onnx.rules.windows import even_sides, geometry
 from reference.numerics import Array, Bounded, Tracked, domain
@@ -61,7 +61,7 @@ def _with_bias(sums: Bounded, bias: Array | None) -> Bounded:
 def _operand(node: Node, codes: int, scale: int, zero: int, inner: int) -> Quantized:
     """From the inputs at these places."""
     name = "input" if inner == -1 else "other"
-    return replace(operand(name, node[codes], node[zero], inner), scale=real(node, scale))
+    return replace(operand(name, node[codes], node[zero], inner), scale=scale_at(node, scale))
 
 
 def _optional(node: Node, at: int) -> Array | None:
@@ -91,7 +91,7 @@ def _gemm(node: Node) -> Output:
 def _linear_conv(node: Node) -> Output:
     with_channels, back = channels_first(node)
     x, w = integer_products.images(with_channels[0], node[3], node[2], node[5])
-    x, w = replace(x, scale=real(node, 1)), replace(w, scale=real(node, 4))
+    x, w = replace(x, scale=scale_at(node, 1)), replace(w, scale=scale_at(node, 4))
     return requantized(node, back(convolution(node, x, w, _optional(node, 8))), 6)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
-from conformance.frontends.onnx.rules.quantized.conversions import real
+from conformance.frontends.onnx.rules.quantized.conversions import scale_at
 from reference.numerics import Tracked, domain
 from reference.shared import packing
 from reference.shared.quantization import Quantized
@@ -42,7 +42,7 @@ def _matmul_bnb4(node: Node) -> Tracked:
 
 
 def _gather(node: Node) -> Tracked:
-    data, scale = node.codes(0), real(node, 2)
+    data, scale = node.codes(0), scale_at(node, 2)
     along, blocked = (
         domain.axis(name, node.attrs.get(name, default), data.ndim)
         for name, default in (("gather_axis", 0), ("quantize_axis", 1))
