@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import onnx
 
 from conformance.core.values import as_value
-from conformance.model.graph.graph import axes_of, declared, fits, is_tensor, without_shapes
+from conformance.model.graph.graph import (
+    axes_of,
+    declared,
+    fits,
+    fixed_shape,
+    is_tensor,
+    without_shapes,
+)
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers import qdq
 from conformance.model.layers.enclosing import enclose
@@ -14,6 +21,7 @@ from reference.numerics import Array
 
 _MOST_ELEMENTS = 6_000_000
 _MOST_WEIGHT_BYTES = 32 << 20
+_MOST_OF_UNKNOWN_SIZE = 48  # Layers. A size that depends on values may be far larger than we guess.
 
 
 def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[Layer]]:
@@ -23,6 +31,8 @@ def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[L
     part, narrow, elements, weights = list[Layer](), set[str](), 0, 0
     for layer in layers:
         own = sum(model.sizes[name] for name in layer.outputs)
+        if any(fixed_shape(model.types.get(name)) is None for name in layer.outputs):
+            own = max(own, _MOST_ELEMENTS // _MOST_OF_UNKNOWN_SIZE)
         stored = sum(map(model.graph.weight_bytes, layer.weights))
         is_full = elements + own > _MOST_ELEMENTS or weights + stored > _MOST_WEIGHT_BYTES
         is_other = bool(part) and is_link(model, layer) != is_link(model, part[-1])
