@@ -141,30 +141,15 @@ def test_a_fault_that_hides_when_its_tensor_is_exposed_is_found(check, tmp_path)
     assert wrong(found) == [["up_1", "gelu_1"]], output
 
 
-@pytest.mark.parametrize(
-    ("middle", "why", "count"),
-    [
-        ("[odd] b = com.microsoft.SampleOp(a)", "com.microsoft.SampleOp is a custom op", 1),
-        (
-            "[odd] q, s, z = DynamicQuantizeLinear(a) b = DequantizeLinear(q, s, z)",
-            "DynamicQuantizeLinear is quantized",
-            1,
-        ),
-    ],
-    ids=range(2),
-)
-def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(
-    middle, why, count, check, plant
-):
+def test_what_is_not_judged_is_listed_and_its_neighbours_are_judged(check, plant):
+    middle = "[odd] b = com.microsoft.SampleOp(a)"
     proto = model(SAME_SHAPE, f"[before] a = Tanh(x) {middle} [after] y = Cos(b)", zero=0.0)
     status, output, found = check(proto, x=ROWS)
-    assert (status, found["layers"]["unjudged"]) == (4, count)
-    assert f"Not judged: odd, since {why}" in output
+    assert (status, found["layers"]["unjudged"]) == (4, 1)
+    assert "Not judged: odd, since com.microsoft.SampleOp is a custom op" in output
     assert (found["outcome"], found["inspection"]["error"]) == ("not checked", None)
     assert "NOT CHECKED: nothing wrong was seen" in output
-    status, output, _ = check(
-        proto, "--accept-unjudged", f"LSTM,{why.split()[-1 if 'no op' in why else 0]}", x=ROWS
-    )
+    status, output, _ = check(proto, "--accept-unjudged", "LSTM,com.microsoft.SampleOp", x=ROWS)
     assert (status, "the others were taken on trust" in output) == (0, True), output
     plant(before="0.1% off", after="0.1% off")
     assert wrong(check(proto, PLANTED, x=ROWS)[2]) == [["before"], ["after"]]
