@@ -26,9 +26,10 @@ _MOST_OF_UNKNOWN_SIZE = 48  # Layers. A size that depends on values may be far l
 
 def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[Layer]]:
     """A runtime may hold a 16-bit tensor in float32, and round only the copy that it hands out. So
-    whatever takes one is in a later part, and really gets that copy.
+    whatever takes one is in a later part, and really gets that copy. So is a body that takes dequantized
+    reals from outside, since no QDQ group reaches into it.
     """
-    part, narrow, elements, weights = list[Layer](), set[str](), 0, 0
+    part, apart, elements, weights = list[Layer](), set[str](), 0, 0
     for layer in layers:
         own = sum(model.sizes[name] for name in layer.outputs)
         if any(fixed_shape(model.types.get(name)) is None for name in layer.outputs):
@@ -36,11 +37,13 @@ def parts_of(model: ModelWithInputs, layers: Sequence[Layer]) -> Iterator[list[L
         stored = sum(map(model.graph.weight_bytes, layer.weights))
         is_full = elements + own > _MOST_ELEMENTS or weights + stored > _MOST_WEIGHT_BYTES
         is_other = bool(part) and is_link(model, layer) != is_link(model, part[-1])
-        if part and (is_full or is_other or not narrow.isdisjoint(layer.inputs)):
+        if part and (is_full or is_other or not apart.isdisjoint(layer.inputs)):
             yield part
-            part, narrow, elements, weights = [], set(), 0, 0
+            part, apart, elements, weights = [], set(), 0, 0
         part.append(layer)
-        narrow |= {name for name in layer.outputs if "float16" in str(model.dtype(name))}
+        apart |= {name for name in layer.outputs if "float16" in str(model.dtype(name))}
+        if model.graph.nodes[layer.last].op_type == qdq.DEQUANTIZE:
+            apart |= model.graph.unrolling.borders.intersection(layer.outputs)
         elements, weights = elements + own, weights + stored
     yield from [part] if part else []
 

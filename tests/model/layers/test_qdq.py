@@ -245,3 +245,15 @@ def test_a_malformed_node_is_named_with_its_fault(body, status, reason, check):
     body = f"q = QuantizeLinear(x, one) [bad] {body}"
     found = check(model("(float[2, 32] x) => (float[2, ?] y)", body, 21, **weights))
     assert (found[0], reason in " ".join(found[1].split())) == (status, True), found[1]
+
+
+def test_no_group_reaches_into_a_branch(check):
+    images = "float[2, 8, ?, ?]"
+    body = f"""{through_codes("x", "a")} total = ReduceSum<keepdims = 0>(x) c = Less(total, many)
+        y = If<then_branch = t () => ({images} r) {{
+                w = DequantizeLinear(filters, fine) b = Conv(a, w, bias) {through_codes("b", "r")} }},
+            else_branch = e () => ({images} s) {{ s = Identity(x) }}>(c)"""
+    weights = {"filters": FILTERS // 16, "fine": 0.05, "bias": np.linspace(-1, 1, 8), "many": 1e6}
+    proto = model(SIGNATURE, body, step=0.031, zero=np.uint8(120), **weights)
+    status, output, _ = check(proto, x=IMAGE)
+    assert status == 0, output
