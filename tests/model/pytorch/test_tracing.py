@@ -102,7 +102,9 @@ def test_native_spellings_and_a_broadcast_target_are_judged(model):
     sites = [calls.site for calls in every]
     assert [site.op for site in sites] == ["sigmoid", "relu", "kl_div", "l1_loss", "embedding_bag"]
     assert (sites[2].attrs["reduction"], sites[4].attrs["mode"]) == ("sum", "max")
-    assert sites[2].shapes["target"] == sites[3].shapes["target"] == (2, 2)
+    # Our kl_div takes a target that broadcasts, and our l1_loss is given it in full.
+    assert (sites[2].shapes["target"], sites[3].shapes["target"]) == ((2,), (2, 2))
+    assert not any(site.skipped for site in sites)
     assert _span(every[0].cases) == "spans -1 to 20"
 
 
