@@ -228,13 +228,17 @@ def _inside(body: onnx.GraphProto, outer: Shapes) -> int:
     return sum(_operations(node, shapes) for node in body.node if not exact.only_moves(node))
 
 
-def empty_outputs(survey: Survey) -> Iterator[str]:
-    """A phrase for each output that is no evidence, or that rounding has lost."""
+def empty_outputs(survey: Survey, is_wrong: bool) -> Iterator[str]:
+    """A phrase for each output that is no evidence, or that rounding has lost. What a wrong layer costs is
+    no rounding, nor is what a node loses by the accuracy level that the file gives it.
+    """
     model, graph = survey.model, survey.model.graph
     names = [n for n in graph.outputs if n in survey.watched and not model.is_constant(n)]
     outputs = {name: numbers(survey.outputs[name]) for name in names}
     reals = {name: each for name, each in outputs.items() if is_float(each.dtype)}
     is_dead = len(reals) == len(outputs) and not any(each.any() for each in reals.values())
+    levels = (a.i for node in graph.nodes for a in node.attribute if a.name == "accuracy_level")
+    only_rounds = not is_wrong and max(levels, default=0) <= 1
     for name, each in outputs.items():
         if not each.size:
             yield f"the output {name} is empty"
@@ -244,7 +248,7 @@ def empty_outputs(survey: Survey) -> Iterator[str]:
             yield f"the output {name} has no finite value"
         elif (is_dead or model.is_generated) and not each.any():
             yield f"the output {name} is all 0"
-        elif not survey.deviating and _is_lost(flattened(survey.outputs[name]), survey.exact[name]):
+        elif only_rounds and _is_lost(flattened(survey.outputs[name]), survey.exact[name]):
             yield f"rounding or overflow has cost the output {name} all of its digits"
 
 

@@ -140,7 +140,7 @@ class Inspector:
             wrong_layers=tuple(each for _, each in sorted(wrong_layers, key=lambda pair: pair[0])),
             noted_layers=tuple(noted_layers),
             inspection=inspection,
-        ).lacking(*_gaps(survey, comparison, controls))
+        ).lacking(*_gaps(survey, comparison, controls, bool(wrong)))
 
     def _deviations(
         self, survey: Survey, wrong: Sequence[SurveyedLayer], sizes: Mapping[SurveyedLayer, Effect]
@@ -272,13 +272,13 @@ def _error(survey: Survey) -> float | None:
 
 
 def _gaps(
-    survey: Survey, comparison: Comparison, controls: Sequence[ControlVerdict]
+    survey: Survey, comparison: Comparison, controls: Sequence[ControlVerdict], is_wrong: bool
 ) -> Iterator[str]:
     overruns = [s.failure for s in survey.layers if s.failure and s.failure.fault in OVERRUNS]
     yield from map(over_limit, overruns[:1])
     layers = (each.verdict for runs in survey.by_node(survey.layers) for each in runs)
     if all(each.why for each in layers) and all(each.why for each in controls):
         yield "no node was judged"
-    yield from coverage.empty_outputs(survey)
+    yield from coverage.empty_outputs(survey, is_wrong)
     if comparison.verdict == "unknown":
         yield "the deployed model is not shown to agree with the inspected one"

@@ -181,11 +181,16 @@ def test_dropout_in_training_is_neither_sound_nor_accused(check):
         ("y = Tanh(x)", IMAGE[:0], "no elements"),
         ("a = Mul(x, x) y = Sub(a, a)", 1e19 * (1 + IMAGE), "all of its digits"),
         ("a = Mul(x, x) b = Sqrt(a) y = Div(x, b)", 1e19 * (1 + IMAGE), "all of its digits"),
+        (  # Beside a note, of the sigmoid's tail.
+            "t = Mul(x, tiny) s = Sigmoid(t) a = Mul(x, x) b = Sqrt(a) c = Div(x, b) y = Add(c, s)",
+            1e19 * (1 + IMAGE),
+            "all of its digits",
+        ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_inputs_that_leave_nothing_to_see_are_no_evidence(body, x, why, check):
-    proto = model("(float[n, 4, 2, 2] x) => (float[n, 4, 2, 2] y)", body, w=np.eye(2))
+    proto = model("(float[n, 4, 2, 2] x) => (float[n, 4, 2, 2] y)", body, w=np.eye(2), tiny=-6e-19)
     status, output, _ = check(proto, x=x)
     assert (status, why in output) == (4, True), output
 
