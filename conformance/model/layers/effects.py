@@ -222,7 +222,7 @@ class Effects:
             return Effect(1, 0, True)
         apart = gaps(changed, true)
         if not (is_float(true.dtype) and apart.any()):
-            is_tie = apart.any() and self.is_rounding(name, apart)
+            is_tie = bool(apart.any()) and self.is_rounding(name, apart)
             moved = float(apart.any())
             if moved and holds_codes(self.survey.model.graph, name):
                 moved = _share_of_the_range(changed, true)

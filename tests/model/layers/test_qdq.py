@@ -257,3 +257,15 @@ def test_no_group_reaches_into_a_branch(check):
     proto = model(SIGNATURE, body, step=0.031, zero=np.uint8(120), **weights)
     status, output, _ = check(proto, x=IMAGE)
     assert status == 0, output
+
+
+def test_a_wrong_code_that_moves_nothing_is_wrong(check, plant):
+    body = (
+        f"{through_codes('x', 'a')} b = Abs(a) c = Add(b, many) y = QuantizeLinear(c, step, zero)"
+    )
+    weights = {"step": 0.031, "zero": np.uint8(120), "many": 100.0}
+    proto = model("(float[2, 8, 9, 9] x) => (uint8[2, 8, 9, 9] y)", body, **weights)
+    plant(quantize_x="one code off")
+    status, output, found = check(proto, PLANTED, x=IMAGE)
+    assert (status, wrong(found)) == (1, [["quantize_x"]]), output
+    assert "does not move the outputs" in output
