@@ -260,12 +260,11 @@ def test_no_group_reaches_into_a_branch(check):
 
 
 def test_a_wrong_code_that_moves_nothing_is_wrong(check, plant):
-    body = (
-        f"{through_codes('x', 'a')} b = Abs(a) c = Add(b, many) y = QuantizeLinear(c, step, zero)"
-    )
+    body = f"""best = ArgMax(x) {through_codes("x", "a")} b = Abs(a) c = Add(b, many)
+        {through_codes("c", "y")}"""
     weights = {"step": 0.031, "zero": np.uint8(120), "many": 100.0}
-    proto = model("(float[2, 8, 9, 9] x) => (uint8[2, 8, 9, 9] y)", body, **weights)
+    signature = SIGNATURE.replace("=> (", "=> (int64[1, 8, 9, 9] best, ")
     plant(quantize_x="one code off")
-    status, output, found = check(proto, PLANTED, x=IMAGE)
+    status, output, found = check(model(signature, body, **weights), PLANTED, x=IMAGE)
     assert (status, wrong(found)) == (1, [["quantize_x"]]), output
     assert "does not move the outputs" in output
