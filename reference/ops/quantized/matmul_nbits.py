@@ -151,6 +151,9 @@ class _Int8Slips:
     def added(self, found: Tracked, weights: Array) -> Tracked:
         unit = np.maximum(self.likely.max(-1, keepdims=True, initial=0), np.finfo(float).tiny)
         scattered = np.sqrt((self.likely / unit) ** 2 @ weights**2) * unit
-        likely = np.maximum(scattered, np.abs(self.really @ weights).max(0))
+        real = np.abs(self.really @ weights).max(0)
+        shares = real / np.where(scattered > 0, scattered, np.inf)
+        alike = np.sqrt(np.maximum(np.mean(shares**2, -1, keepdims=True), 1))  # Of each row.
+        likely = np.maximum(alike * scattered, real / 3)
         radius = found.radius + self.worst @ np.abs(weights)
         return found.but(radius=radius, likely=found.likely + likely)
