@@ -96,7 +96,8 @@ class Recurrence:
             _flat(joined((first[None], later[:-1]), np.concatenate))
             for first, later in zip(start, states, strict=True)
         ]
-        found = self.step(fed, before, weights)
+        # A state that decays may stop at a subnormal number, however small the true one gets.
+        found = [x.within(x.p.tiny * (x.value != 0), 1) for x in self.step(fed, before, weights)]
         return [a.reshape(*b.shape).but(value=b.value) for a, b in zip(found, states, strict=True)]
 
     def _without_errors(self, p: Precision, work: type[np.floating]) -> "_Plain":

@@ -137,3 +137,20 @@ def test_clip_limits_what_the_last_activation_is_given_but_not_the_cell():
 def test_outside_the_domain_names_the_argument(changes, name):
     with pytest.raises(ValueError, match=f"^{name} "):
         reference.rnn(**ONE_UNIT | changes)
+
+
+def test_a_state_that_decays_may_stop_at_the_smallest_number():
+    zeros = np.zeros((400, 1, 1))
+    given = case(
+        "rnn",
+        "float32",
+        {"activations": ["relu"]},
+        input=zeros,
+        weight=zeros[:1],
+        recurrence=[[[0.625]]],
+        initial_h=[[[1.0]]],
+    )
+    h = np.ones(1, np.float32)
+    every = np.stack([h := np.float32(0.625) * h for _ in zeros]).reshape(-1, 1, 1, 1)
+    assert every[-1] > 0
+    assert not symptoms(given, every, every[-1])
