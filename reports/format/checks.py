@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from reports.format.comparison import ModelComparison
 from reports.format.constraints import Finite
 from reports.format.layers import Counts, Coverage, Deviation, Inspection, LayerRow, Simulation
 
@@ -158,6 +159,7 @@ class ModelCheck(msgspec.Struct, frozen=True):
     configurations: tuple[Configuration, ...] = ()
     uncovered: dict[str, int] = {}
     is_onnx: bool = False
+    comparison: ModelComparison | None = None
 
     @property
     def recommended(self) -> Configuration | None:
@@ -208,6 +210,8 @@ class ModelCheck(msgspec.Struct, frozen=True):
     @property
     def exit_status(self) -> int:
         outcomes = {each.outcome for each in self.configurations}
-        if "wrong" in outcomes or outcomes.isdisjoint([SOUND, NOT_CHECKED]):
+        is_changed = self.comparison and self.comparison.is_wrong
+        if is_changed or "wrong" in outcomes or outcomes.isdisjoint([SOUND, NOT_CHECKED]):
             return 1
-        return NOT_ALL_CHECKED if self.unchecked else 0
+        is_open = self.comparison and self.comparison.verdict == "not checked"
+        return NOT_ALL_CHECKED if self.unchecked or is_open else 0

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from reports.html import commands, plots
-from reports.text import wording
+from reports.text import comparison_text, wording
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -40,5 +40,11 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=_asset, commands=commands, plots=plots, wording=wording)
+    environment.globals.update(
+        asset=_asset,
+        commands=commands,
+        plots=plots,
+        wording=wording,
+        comparison_text=comparison_text,
+    )
     return environment

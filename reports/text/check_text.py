@@ -18,7 +18,7 @@ from reports.format.checks import (
 )
 from reports.format.grouping import grouped
 from reports.format.results import Known, Results
-from reports.text import layer_text, wording
+from reports.text import comparison_text, layer_text, wording
 from reports.text.saved import SavedReport
 from reports.text.wording import counted, listed, some
 
@@ -94,6 +94,8 @@ def verdict(results: Results, saved: SavedReport) -> str:
     lines = lines if len(lines) <= _MOST_SITE_LINES else _wrapped(_site_counts(check.sites))
     lines = [] if check.is_onnx else ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
     lines += _layer_lines(results, saved)
+    for depth, line in comparison_text.lines(check.comparison) if check.comparison else ():
+        lines += _wrapped(line, "  " * depth) or [""]
     printed: set[str] = set()
     told = {each.finding for c in check.configurations for each in c.wrong_layers}
     for trouble in troubles(results, told):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from reports.format.checks import NOT_ALL_CHECKED, SOUND, ModelCheck
 from reports.format.results import STATUSES, Evidence, Finding, Results
 from reports.format.runs import setup_text
@@ -78,7 +80,7 @@ def headline(results: Results) -> str:
     if results.problems:
         return f"{start}BROKEN: {counted(len(results.problems), 'fault')} in the suite itself"
     if results.check:
-        return start + _model_headline(results.check)
+        return start + _check_headline(results.check)
     if results.new:
         return f"{start}FAIL: {counted(len(results.new), 'new finding')}"
     if results.exit_status == 1:
@@ -97,6 +99,15 @@ def declined_ops(pairs: list[tuple[str, str]]) -> str:
     names = [f"{op} on {backend}" for op, backend in pairs]
     shown = some(names) if names[3:] else listed(names)
     return f"nearly every input, or all but one length of an axis, was declined for {shown}"
+
+
+def _check_headline(check: ModelCheck) -> str:
+    """Whether a runtime computes the file is one question, and whether the file is its original another."""
+    own = _model_headline(replace(check, comparison=None))
+    if not check.comparison:
+        return own
+    word = {0: "OK", 1: "FAIL", NOT_ALL_CHECKED: "NOT CHECKED"}[check.exit_status]
+    return f"{word}: {check.comparison.summary}. On the runtime, {own.partition(': ')[2]}"
 
 
 def _model_headline(check: ModelCheck) -> str:

@@ -15,12 +15,12 @@ from conformance.model.exports.calls import CallJudge
 from conformance.model.exports.culprits import Culprits
 from conformance.model.exports.export_layers import ExportLayers
 from conformance.model.exports.exporting import Export
-from conformance.model.exports.model_worker import ModelWorker
 from conformance.model.exports.shared_evidence import cleared_sites, with_notes, with_vouched_nodes
 from conformance.model.exports.sites import SiteCases, grouped
 from conformance.model.exports.whole_model import WholeModel
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.inspection import Inspector
+from conformance.model.recording.model_worker import ModelWorker
 from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.simulation.narrowing import SIMULATED
 from conformance.planning.settings import Settings

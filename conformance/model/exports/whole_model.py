@@ -12,10 +12,11 @@ from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
 from conformance.core.layouts import Operands
 from conformance.core.outcome import FATAL
+from conformance.model.compiled import checking
 from conformance.model.exports.exporting import Export, attempt, exported
 from conformance.model.exports.measuring import measured
-from conformance.model.exports.model_worker import ModelWorker
 from conformance.model.exports.script import ExportChange, Script
+from conformance.model.recording.model_worker import ModelWorker
 from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
@@ -78,8 +79,7 @@ class WholeModel:
         """With the export that its verdict is about."""
         found = Configuration(target.backend.name, target.opset, self.dtype, SOUND)
         if not target.backend.takes_models:
-            message = "this backend runs only the calls, not the whole model"
-            return replace(found, message=message).lacking(message), None
+            return checking.checked(self.worker, self.model, target, found), None
         export, plain_error = self.exported(target)
         start = replace(found, plain_error=plain_error)
         found = self._measured(start, target.backend, export)

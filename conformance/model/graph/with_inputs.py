@@ -26,6 +26,7 @@ class ModelWithInputs:
     inputs: Mapping[str, Array]
     precision: str = ""  # Declared for its products.
     is_generated: bool = False  # The inputs are ours, and not the user's.
+    label: str = ""  # What tells these inputs from the others that the model is checked on.
 
     @cached_property
     def types(self) -> dict[str, onnx.ValueInfoProto]:

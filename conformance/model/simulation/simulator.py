@@ -22,10 +22,14 @@ _MOST_TRIALS = 40  # To shorten the list. Each is a pass through the model.
 
 
 def simulated(
-    found: Configuration, effects: Effects | None, dtype: str, tell: Callable[[str], None]
+    found: Configuration,
+    effects: Effects | None,
+    dtype: str,
+    tell: Callable[[str], None],
+    others: Sequence[Effects] = (),
 ) -> Configuration:
     """The check of a model, as one of the same model in `dtype`. If that is its own, it is simulated
-    only where it computes in 16 bits.
+    only where it computes in 16 bits. The `others` are of its further inputs.
     """
     converts, found = dtype != found.dtype, replace(found, dtype=dtype)
     if not (effects and found.inspection):

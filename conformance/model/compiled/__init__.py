@@ -1,0 +1,1 @@
+"""A PyTorch model that a compiler takes whole, judged as a formula."""
