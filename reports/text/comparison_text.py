@@ -1,4 +1,4 @@
-"""What a check says of a converted model beside its original, in phrases that the terminal and the page share."""
+"""What a check says of a converted model beside its original, for the terminal and the page."""
 
 from collections.abc import Iterator
 
