@@ -20,12 +20,12 @@ from conformance.core.errors import UsageError
 from conformance.core.values import as_array, flattened
 from conformance.frontends.onnx.evaluation import unknown
 from conformance.frontends.onnx.protos import type_of
-from conformance.model.command import model_with_inputs
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import numbers
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
-from conformance.model.onnx_file import check_file
+from conformance.model.onnx_file.checking import check_file
+from conformance.model.onnx_file.subject import subject_of
 from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
@@ -88,9 +88,9 @@ def _checked(
         (folder / f"input_{at}.pb").write_bytes(value.SerializeToString())
     is_right = False
     try:
-        model = model_with_inputs(str(file), str(folder) if inputs else None, (), settings)
-        is_right = _is_right(model, pool, outputs, case)
-        (found,) = check_file(model, settings, pool, inspector)
+        models = subject_of(str(file), [str(folder)] if inputs else [], (), settings).models
+        is_right = _is_right(models[0], pool, outputs, case)
+        (found,) = check_file(models, settings, pool, inspector)
     except UsageError as error:
         return Checked(case.name, is_right, "refused", str(error))
     results = Results(check=ModelCheck(case.name, configurations=(found,), is_onnx=True))

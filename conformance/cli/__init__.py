@@ -148,7 +148,20 @@ def _parser() -> argparse.ArgumentParser:
         "--inputs",
         metavar="PATH",
         type=PATH,
-        help="for an .onnx file: an .npz file, or a test_data_set folder",
+        action="append",
+        default=[],
+        help="for an .onnx file: an .npz file, or a test_data_set folder; repeat it",
+    )
+    check.add_argument(
+        "--against",
+        metavar="ORIGINAL.onnx",
+        type=PATH,
+        help="the model that this one was converted from, and must still be",
+    )
+    check.add_argument(
+        "--budget",
+        metavar="X",
+        help="with --against: the relative error that a lossy conversion may cost (default: 0.1)",
     )
     check.add_argument(
         "--shape",

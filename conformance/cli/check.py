@@ -1,5 +1,7 @@
 """`opconform check`: is this model safe to export?"""
 
+import contextlib
+import math
 import os
 import shlex
 import time
@@ -30,7 +32,9 @@ from reports.text import check_text
 def main(
     options: Options,
     model: str,
-    inputs: str | None,
+    inputs: Sequence[str],
+    against: str | None,
+    budget: str | None,
     shape: Sequence[str],
     accept_unjudged: Sequence[str],
     known: Registries = BUILT_IN,
@@ -40,10 +44,15 @@ def main(
         raise UsageError(
             "--inputs and --shape are for an ONNX file. FUNC() returns its own example"
         )
+    if against is not None and not is_onnx:
+        raise UsageError("--against compares two ONNX files. Export the model first")
+    if budget is not None and against is None:
+        raise UsageError("--budget is for a comparison. Name the original with --against")
+    allowed = None if budget is None else _budget(budget)
     for word in words(options.dtype, "--dtype"):
         dtype_name(word, FLOATS)
     settings = (_file_settings if is_onnx else _settings)(options, known)
-    start = _command(model, inputs, shape, accept_unjudged)
+    start = _command(model, inputs, shape, accept_unjudged, against, budget)
     settings = replace(settings, command=settings.command.replace("opconform run", start, 1))
     check_report_folder(Path(settings.out))
     if ONNX.version is None:
@@ -53,7 +62,7 @@ def main(
     tune_allocator()
     if is_onnx:
         file = PATH(model)
-        subject: Any = command.model_with_inputs(file, inputs, shape, settings)
+        subject: Any = command.subject_of(file, inputs, shape, settings, against, allowed)
     else:
         subject = _model(model, settings.seed)
     trusted = [word for kinds in accept_unjudged for word in kinds.split(",")]
@@ -69,6 +78,13 @@ def main(
         cache.trim()
     print(check_text.verdict(results, saved))
     return 130 if results.partial else saved.status(results.exit_status)
+
+
+def _budget(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise UsageError(f"--budget takes a relative error above 0, such as 0.05, not {text!r}")
 
 
 def _is_onnx(text: str) -> bool:
@@ -87,8 +103,17 @@ def _model(text: str, seed: int) -> TorchModel:
     return TorchModel(module, function, seed)
 
 
-def _command(model: str, inputs: str | None, shapes: Sequence[str], trusted: Sequence[str]) -> str:
-    own = ["--inputs", inputs] if inputs else []
+def _command(
+    model: str,
+    inputs: Sequence[str],
+    shapes: Sequence[str],
+    trusted: Sequence[str],
+    against: str | None,
+    budget: str | None,
+) -> str:
+    own = ["--against", against] if against else []
+    own += ["--budget", budget] if budget else []
+    own += [word for each in inputs for word in ("--inputs", each)]
     own += [word for shape in shapes for word in ("--shape", shape)]
     own += [word for kinds in trusted for word in ("--accept-unjudged", kinds)]
     return shlex.join(["opconform", "check", model, *own])
