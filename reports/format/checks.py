@@ -76,7 +76,8 @@ class Configuration(msgspec.Struct, frozen=True):
     `call` is the code of the export, `changes` says how it departs from the user's plain call, and
     `plain_error` is why that one fails. If nothing exports, they are those of the last attempt.
     The `noted_layers` deviate, but move the outputs no more than rounding does. `gaps` says what
-    was not checked, beside the nodes that its inspection leaves open.
+    was not checked, beside the nodes that its inspection leaves open. Of a module's several examples,
+    it is about the one with the worst outcome: `example` counts from 1, and is 0 if all are sound.
     """
 
     backend: str
@@ -99,6 +100,7 @@ class Configuration(msgspec.Struct, frozen=True):
     simulation: Simulation | None = None
     gaps: tuple[str, ...] = ()
     runtime: str = ""
+    example: int = 0
 
     @property
     def rows(self) -> tuple[LayerRow, ...]:

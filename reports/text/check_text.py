@@ -240,6 +240,11 @@ def notes(results: Results) -> list[str]:
         fate = "only measured" if measured else "not checked"
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
     found += _gap_notes(check)
+    found += [
+        f"On {each.name}, example {each.example} fares worst: {each.outcome}."
+        for each in check.configurations
+        if each.example
+    ]
     if check.is_onnx:
         return found
     if (best := check.recommended) is None:

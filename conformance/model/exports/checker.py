@@ -3,12 +3,14 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 from msgspec.structs import replace
 
 from conformance.backends.program import Program
 from conformance.backends.records import Backend, Target
 from conformance.backends.stages import StageError
+from conformance.core.errors import located
 from conformance.core.opsets import HOME_OPSET
 from conformance.frontends.onnx.protos import every_node, type_of
 from conformance.model.exports.calls import CallJudge
@@ -25,8 +27,10 @@ from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.simulation.narrowing import SIMULATED
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
-from reports.format.checks import SOUND, Configuration, Problem, Site
+from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Problem, Site
 from reports.format.results import Results
+
+_WORST_FIRST = ("wrong", "does not export", "does not load", NOT_CHECKED, SOUND)
 
 
 @dataclasses.dataclass
@@ -51,28 +55,42 @@ class ExportChecker:
     def check(self, model: TorchModel) -> Iterator[Configuration]:
         """Raises `UsageError` if the model cannot be made, or does not run as it is."""
         self._tell("running the model")
-        self._worker.needed(f"{model.function}() did not return", "tracing", "make", model)
-        trace = self._worker.needed("the model fails on its example", "tracing", "trace", model)
-        own = WholeModel(self._worker, model, trace, self._findings.notes)
+        self._worker.reset(model)
+        wholes = [
+            self._whole(dataclasses.replace(model, example=at)) for at in range(model.examples)
+        ]
         targets = [each for backend in self._settings.backends for each in self._targets(backend)]
-        for dtype in self._settings.dtypes or [own.dtype]:
-            try:
-                cast, message = own.cast_to(dtype), ""
-            except StageError as error:
-                cast, message = None, f"in {dtype} {error.message}"
-            calls = self._numbered_calls(cast.trace) if cast else {}
-            # A model that we have narrowed is simulated on its float32 export, to tell what to keep.
-            is_narrowed = own.dtype == "float32" and dtype in SIMULATED
-            for target in targets:
-                name, runtime = target.backend.name, target.backend.runtime.name
-                found = Configuration(name, target.opset, dtype, "does not export", message)
-                if cast:
-                    found = self._configuration(cast, calls, target, simulates=not is_narrowed)
-                if is_narrowed and target.backend.takes_models:
-                    self._tell(f"{target}, float32: the export to simulate {dtype} on")
-                    export, _ = own.exported(target)
-                    found = self._layers(target, export, own.eager(1.0)).simulated(found)
-                yield replace(found, runtime=runtime).concluded()
+        for dtype in self._settings.dtypes or [wholes[0].dtype]:
+            checks = [self._in_dtype(own, dtype, targets) for own in wholes]
+            yield from map(_worst, zip(*checks, strict=True))
+
+    def _whole(self, model: TorchModel) -> WholeModel:
+        made = "it could not be loaded" if model.saved else f"{model.function}() did not return"
+        with located(f"example {model.example + 1}") if model.examples > 1 else nullcontext():
+            self._worker.needed(made, "tracing", "make", model)
+            trace = self._worker.needed("the model fails on its example", "tracing", "trace", model)
+        return WholeModel(self._worker, model, trace, self._findings.notes)
+
+    def _in_dtype(
+        self, own: WholeModel, dtype: str, targets: Sequence[Target]
+    ) -> Iterator[Configuration]:
+        try:
+            cast, message = own.cast_to(dtype), ""
+        except StageError as error:
+            cast, message = None, f"in {dtype} {error.message}"
+        calls = self._numbered_calls(cast.trace) if cast else {}
+        # A model that we have narrowed is simulated on its float32 export, to tell what to keep.
+        is_narrowed = own.dtype == "float32" and dtype in SIMULATED
+        for target in targets:
+            name, runtime = target.backend.name, target.backend.runtime.name
+            found = Configuration(name, target.opset, dtype, "does not export", message)
+            if cast:
+                found = self._configuration(cast, calls, target, simulates=not is_narrowed)
+            if is_narrowed and target.backend.takes_models:
+                self._tell(f"{target}, float32: the export to simulate {dtype} on")
+                export, _ = own.exported(target)
+                found = self._layers(target, export, own.eager(1.0)).simulated(found)
+            yield replace(found, runtime=runtime).concluded()
 
     def _numbered_calls(self, trace: Trace) -> dict[int, SiteCases]:
         calls = dict(enumerate(grouped(trace.calls), len(self._sites)))
@@ -151,6 +169,12 @@ class ExportChecker:
         except StageError:  # The model's own export will fail too, and say why.
             opset = HOME_OPSET
         return [Target(backend, opset)]
+
+
+def _worst(by_example: Sequence[Configuration]) -> Configuration:
+    at, found = min(enumerate(by_example), key=lambda pair: _WORST_FIRST.index(pair[1].outcome))
+    is_named = len(by_example) > 1 and found.outcome != SOUND
+    return replace(found, example=at + 1) if is_named else found
 
 
 def _concluded(found: Configuration, sites: Sequence[Site]) -> Configuration:

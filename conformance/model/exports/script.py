@@ -87,6 +87,11 @@ class Script:
         """A program that writes model.onnx, when run from the folder that the check was run from."""
         copies = ExportChange.CAST in changes or ExportChange.INPUTS in changes
         imports = [*["copy"] * copies, *self.signature.generators, "torch"]
+        if self.model.saved:
+            given = f"# model is the {self.model.function}, and example is its example."
+            return "\n".join(
+                [f"import {', '.join(imports)}", given, self.export(changes, "model.onnx")]
+            )
         seed = self.model.seed % 2**32
         seeds = [f"torch.manual_seed({seed})"]
         seeds += [f"{module}.seed({seed})" for module in self.signature.generators]

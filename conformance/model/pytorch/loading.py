@@ -21,9 +21,11 @@ from conformance.backends.stages import StageError
 from conformance.backends.user.importing import imported
 from conformance.core.errors import nearest
 from conformance.model.errors import in_full, with_place
-from conformance.model.recording.records import TorchModel
+from conformance.model.recording.live import loaded
+from conformance.model.recording.records import SavedModule, TorchModel
 
 _WANTED = "it must return (module, example_inputs)"
+_bases: dict[TorchModel, "FlatModel"] = {}
 
 
 class FlatModel(torch.nn.Module):  # type: ignore[misc]
@@ -67,13 +69,14 @@ def fresh(model: TorchModel, *dtypes: str) -> FlatModel:
 
 def as_given(model: TorchModel) -> FlatModel:
     """A copy that nothing has run."""
-    original = base(model.module, model.function, model.seed)
+    original = base(model)
     # deepcopy refuses a tensor that autograd made, as weight_norm's is.
     held = tensors_in([vars(part) for part in original.modules()]).values()
     try:
         return copy.deepcopy(original, {id(t): t.detach().clone() for t in held if not t.is_leaf})
     except Exception as error:  # Such as a model that holds a lock.
-        again = base.__wrapped__(model.module, model.function, model.seed)
+        _unpickled.cache_clear()
+        again = _made(model)
         if again.model is original.model:
             advice = f"so {model.function}() must make a new one at each call"
             raise StageError(
@@ -136,12 +139,35 @@ def _is_record(value: Any) -> bool:
     return named and not isinstance(value, Mapping | type)
 
 
-@functools.cache
-def base(module: str, function: str, seed: int) -> FlatModel:
+def base(model: TorchModel) -> FlatModel:
+    """The one of which all others are copies."""
+    key = dataclasses.replace(model, dtype="")
+    if key not in _bases:
+        _bases[key] = _made(key)
+    return _bases[key]
+
+
+def has_imported() -> bool:
+    """Whether a model was made by a function from a file."""
+    return imported.cache_info().misses > 0
+
+
+def forget() -> None:
+    _bases.clear()
+    _unpickled.cache_clear()
+
+
+def _made(source: TorchModel) -> FlatModel:
+    function = source.function
     torch.set_num_threads(min(os.cpu_count() or 1, 8))
     for seeder in (torch.manual_seed, random.seed, np.random.seed):
-        seeder(seed % 2**32)
-    before, found = _generator_states(), _called(module, function)
+        seeder(source.seed % 2**32)
+    before = _generator_states()
+    if source.saved:
+        module, examples, _ = _unpickled(source.saved)
+        found = module, examples[source.example]
+    else:
+        found = _called(source.module, function)
     if not isinstance(found, tuple | list) or len(found) != 2:
         size = f" of length {len(found)}" if isinstance(found, tuple | list) else ""
         raise StageError("load", f"{function}() returned a {type(found).__name__}{size}; {_WANTED}")
@@ -161,6 +187,15 @@ def base(module: str, function: str, seed: int) -> FlatModel:
         with torch.no_grad(), contextlib.suppress(Exception):
             flat.eval().result(*flat.inputs())
     return flat
+
+
+@functools.cache
+def _unpickled(saved: SavedModule) -> Any:
+    try:
+        return loaded(saved)
+    except Exception as error:
+        message = f"it cannot be rebuilt in the process that checks it: {with_place(error)}"
+        raise StageError("load", message) from None
 
 
 def _generator_states() -> dict[str, Any]:

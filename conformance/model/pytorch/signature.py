@@ -58,7 +58,7 @@ def _by_position(flat: FlatModel) -> Iterator[str | float]:
 
 
 def _is_training(model: TorchModel) -> bool:
-    given = base(model.module, model.function, model.seed).model
+    given = base(model).model
     return any(part.training for part in given.modules())
 
 

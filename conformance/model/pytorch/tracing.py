@@ -28,7 +28,7 @@ from reports.text.wording import some
 
 
 def make(model: TorchModel) -> None:
-    base(model.module, model.function, model.seed)
+    base(model)
 
 
 def trace(model: TorchModel, in_full: bool = False) -> Trace:

@@ -8,13 +8,32 @@ from reference.numerics import Array
 
 
 @dataclass(frozen=True)
+class SavedModule:
+    """A user's live module in a `file`, with so many `examples`. It needs `imports` made first."""
+
+    file: str
+    examples: int
+    imports: tuple[str, ...]
+    default_dtype: str
+
+
+@dataclass(frozen=True)
 class TorchModel:
-    """`function` of `module` makes the model. An empty `dtype` leaves it as it is."""
+    """`function` of `module` makes the model. An empty `dtype` leaves it as it is.
+
+    For one that was `saved`, those two name its class, and `example` says which of its examples is meant.
+    """
 
     module: str
     function: str
     seed: int
     dtype: str = ""
+    saved: SavedModule | None = None
+    example: int = 0
+
+    @property
+    def examples(self) -> int:
+        return self.saved.examples if self.saved else 1
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def test_each_call_is_found_with_its_place_and_values(model):
     assert trace.labels == {"example[1]", "example[2]"}
 
     # The model doubles its image in place, and is in training mode: neither is changed.
-    eager, made = whole.eager(heads, 8.0, trace.labels), base(heads.module, "build", 0)
+    eager, made = whole.eager(heads, 8.0, trace.labels), base(heads)
     assert np.array_equal(trace.calls[1].inputs["input"], 2 * made.example["example[0]"].numpy())
     assert np.array_equal(eager.inputs["example[0]"], 8 * made.example["example[0]"].numpy())
     assert eager.inputs["example[2]"].tolist() == [0.25, 0.75]

@@ -1,0 +1,109 @@
+"""Carries a user's live module to the worker. It is only read, and never run, in their process.
+
+Their own code travels by value, as it is in memory: its file may have changed, or there may be none.
+"""
+
+import contextlib
+import importlib
+import io
+import marshal
+import os
+import pickle
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import CodeType, ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+
+from conformance.core.errors import UsageError
+from conformance.model.errors import in_full
+from conformance.model.recording.own_code import users_modules
+from conformance.model.recording.records import SavedModule, TorchModel
+
+
+def live_model(module: Any, examples: Sequence[Any], dynamic_shapes: Any, seed: int) -> TorchModel:
+    """The module as it is now. Raises `UsageError` if it cannot be sent to another process."""
+    if not isinstance(module, torch.nn.Module):
+        raise UsageError(f"the model is a {type(module).__name__}, not a torch.nn.Module")
+    if not examples or any(each is None for each in examples):
+        raise UsageError("a torch.nn.Module needs an example: give its inputs")
+    own = {name: each for name, each in users_modules().items() if name != "__main__"}
+    imports = tuple(name for name, each in own.items() if _defines_ops(each))
+    descriptor, file = tempfile.mkstemp(prefix="opconform-", suffix=".pt")
+    os.close(descriptor)
+    dtype = str(torch.get_default_dtype()).removeprefix("torch.")
+    saved, kind = SavedModule(file, len(examples), imports, dtype), type(module)
+    weakref.finalize(saved, Path(file).unlink, missing_ok=True)
+    by_value = [each for name, each in own.items() if name not in imports]
+    try:
+        _save((module, list(examples), dynamic_shapes), file, by_value)
+    except Exception as error:
+        raise UsageError(
+            f"the {kind.__name__} cannot be sent to the process that checks it: {in_full(error)}. "
+            "Take out what cannot be pickled, or let a function make the model: "
+            "opconform check FILE.py:FUNC"
+        ) from None
+    return TorchModel(kind.__module__, kind.__name__, seed, saved=saved)
+
+
+def loaded(saved: SavedModule) -> Any:
+    """The module, its examples and its dynamic shapes, in the worker."""
+    import cloudpickle
+
+    for name in saved.imports:
+        with contextlib.suppress(Exception):  # The model may not need it, and will say if it does.
+            importlib.import_module(name)
+    # Or a class that came before would keep the attributes that it has lost since.
+    getattr(cloudpickle.cloudpickle, "_DYNAMIC_CLASS_TRACKER_BY_ID", {}).clear()
+    torch.set_default_dtype(getattr(torch, saved.default_dtype))
+    return torch.load(saved.file, "cpu", weights_only=False)
+
+
+def _defines_ops(module: ModuleType) -> bool:
+    """Only its import registers those."""
+    kinds = (torch.library.Library, torch.library.CustomOpDef)
+    return any(issubclass(type(each), kinds) for each in list(vars(module).values()))
+
+
+def _save(value: Any, file: str, by_value: Sequence[ModuleType]) -> None:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, each: Any) -> Any:
+            return _reduced(each) or super().reducer_override(each)
+
+    pickling: Any = SimpleNamespace(Pickler=Pickler, __name__="cloudpickle")
+    with _by_value(cloudpickle, by_value):
+        torch.save(value, file, pickling, pickle.HIGHEST_PROTOCOL)
+
+
+def _reduced(value: Any) -> Any:
+    """For the modules that refuse to be pickled, and for code, whose file cloudpickle leaves out."""
+    if type(value) is CodeType:
+        return marshal.loads, (marshal.dumps(value),)
+    if issubclass(type(value), torch.jit.ScriptModule):
+        torch.jit.save(value, content := io.BytesIO())
+        return torch.jit.load, (io.BytesIO(content.getvalue()), "cpu")
+    if issubclass(type(value), torch.nn.Module) and torch.nn.utils.parametrize.is_parametrized(
+        value
+    ):
+        return object.__new__, (type(value),), vars(value)
+    return None
+
+
+@contextlib.contextmanager
+def _by_value(cloudpickle: Any, modules: Sequence[ModuleType]) -> Iterator[None]:
+    """The registry is the whole process's, so it is left as it was found."""
+    before = cloudpickle.list_registry_pickle_by_value()
+    added = {m.__name__: m for m in modules if m.__name__ in sys.modules.keys() - before}
+    for module in added.values():
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in added.values():
+            cloudpickle.unregister_pickle_by_value(module)
