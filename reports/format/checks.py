@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from reports.format.comparison import ModelComparison
+from reports.format.compilation import Compilation
 from reports.format.constraints import Finite
 from reports.format.layers import Counts, Coverage, Deviation, Inspection, LayerRow, Simulation
 
@@ -59,6 +60,7 @@ class Measurement(msgspec.Struct, frozen=True):
     """One output of the whole model, with the real inputs multiplied by `scale`.
 
     Errors are the largest absolute differences from float64, and `size` is its largest magnitude.
+    `inputs` names other sizes than the example's, as in "batch=3, length=1".
     """
 
     scale: Finite
@@ -68,6 +70,7 @@ class Measurement(msgspec.Struct, frozen=True):
     error: Finite | None = None
     eager_error: Finite | None = None
     size: Finite | None = None
+    inputs: str = ""
 
 
 class Configuration(msgspec.Struct, frozen=True):
@@ -78,6 +81,7 @@ class Configuration(msgspec.Struct, frozen=True):
     The `noted_layers` deviate, but move the outputs no more than rounding does. `gaps` says what
     was not checked, beside the nodes that its inspection leaves open. Of a module's several examples,
     it is about the one with the worst outcome: `example` counts from 1, and is 0 if all are sound.
+    One that was judged as a formula has a `compilation`.
     """
 
     backend: str
@@ -101,6 +105,7 @@ class Configuration(msgspec.Struct, frozen=True):
     gaps: tuple[str, ...] = ()
     runtime: str = ""
     example: int = 0
+    compilation: Compilation | None = None
 
     @property
     def rows(self) -> tuple[LayerRow, ...]:
@@ -187,6 +192,8 @@ class ModelCheck(msgspec.Struct, frozen=True):
             return found.share_of_nodes
         if not found.is_measured:
             return "on its calls alone: nothing is known of the model as a whole"
+        if found.compilation:
+            return ""
         close = [m for m in found.measurements if m.verdict == "close"]
         is_scaled = bool(close) and all(m.scale != 1 for m in close)
         whole = "a measurement of the whole model" + " on scaled inputs" * is_scaled

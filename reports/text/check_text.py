@@ -16,9 +16,10 @@ from reports.format.checks import (
     Problem,
     Site,
 )
+from reports.format.compilation import Compilation
 from reports.format.grouping import grouped
 from reports.format.results import Known, Results
-from reports.text import comparison_text, layer_text, wording
+from reports.text import comparison_text, compiled_text, layer_text, wording
 from reports.text.saved import SavedReport
 from reports.text.wording import counted, listed, some
 
@@ -31,6 +32,7 @@ _MOST_ALIKE = 3
 _MOST_LAYERS = 3
 _MOST_SITE_LINES = 10
 _MOST_KEPT = 24
+_MOST_CALLS = 8
 
 
 class Remoteness(NamedTuple):
@@ -123,7 +125,8 @@ def arguments(site: Site) -> str:
 
 def exports(check: ModelCheck) -> list[tuple[str, tuple[ExportStep, ...]]]:
     """What there is to say of exporting and loading, with the configurations of which it is true."""
-    return _shared(() if check.is_onnx else check.configurations, _export_steps)
+    exported = [c for c in check.configurations if not (check.is_onnx or c.compilation)]
+    return _shared(exported, _export_steps)
 
 
 def _shared(
@@ -201,6 +204,18 @@ def calls_summary(check: ModelCheck, found: Configuration) -> str:
     return ", ".join(parts) or ("no arithmetic" if check.sites else "none")
 
 
+def layers_summary(found: Configuration) -> str:
+    if not found.compilation:
+        return layer_text.cell(found)
+    return compiled_text.cell(found.compilation) if found.compilation.graphs else "eager"
+
+
+def whole_heading(check: ModelCheck) -> str:
+    return "whole model" + " (a measurement)" * (
+        not any(c.compilation for c in check.configurations)
+    )
+
+
 def whole_summary(found: Configuration) -> str:
     if not found.measurements:
         return "not run" if found.does_not_run else found.message
@@ -234,8 +249,7 @@ def notes(results: Results) -> list[str]:
             )
     if results.run.missing:
         found.append(f"NOT CHECKED: {wording.missing_backends(results)}")
-    is_covered = all(c.means_the_same and not c.layers.unjudged for c in check.configurations)
-    if check.uncovered and not is_covered:
+    if check.uncovered and not all(map(_covers_every_call, check.configurations)):
         measured = any(each.is_measured for each in check.configurations)
         fate = "only measured" if measured else "not checked"
         found.append(f"Not covered by the catalogue, so {fate}: {', '.join(check.uncovered)}.")
@@ -253,6 +267,12 @@ def notes(results: Results) -> list[str]:
     changes = f", after {listed(best.changes)}" if best.changes else ""
     grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
     return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
+
+
+def _covers_every_call(found: Configuration) -> bool:
+    if found.compilation:
+        return not found.gaps
+    return found.means_the_same and not found.layers.unjudged
 
 
 def _gap_notes(check: ModelCheck) -> Iterator[str]:
@@ -276,6 +296,9 @@ def _layer_lines(results: Results, saved: SavedReport) -> Iterator[str]:
     check, known = results.check or ModelCheck(""), layer_text.known(results)
     room = _MOST_LAYERS
     for each in check.configurations:
+        if each.compilation:
+            yield from [*_compiled_lines(each, each.compilation, known, saved), ""]
+            continue
         lines = [*_wrong_lines(each, known, saved, max(room, 1)), *_doubt_lines(each, known)]
         room -= len(each.wrong_layers)
         comparisons = [each.inspection.deployed, each.inspection.meaning] if each.inspection else []
@@ -291,6 +314,25 @@ def _layer_lines(results: Results, saved: SavedReport) -> Iterator[str]:
             yield from _wrapped(f"{layer_text.counts(each)}.")
         yield from _wrapped_each(layer_text.findings(each))
         yield from [*lines, ""]
+
+
+def _compiled_lines(
+    found: Configuration, compilation: Compilation, known: Mapping[str, Known], saved: SavedReport
+) -> Iterator[str]:
+    yield f"The whole model on {found.name}:"
+    yield from _wrapped_each(compiled_text.findings(compilation))
+    yield from _error_lines(found.message, "  ")
+    for each in found.wrong_layers:
+        calls = compiled_text.calls(each)
+        yield from _wrapped(compiled_text.title(each))
+        yield from _wrapped_each(calls[:_MOST_CALLS], "    ")
+        yield from _rest(calls[_MOST_CALLS:], "    ")
+        yield from _error_lines(each.detail, "    ")
+        yield from _wrapped_each(layer_text.cause(each, known), "    ")
+        if each.finding and not saved.why_not:
+            yield f"    {layer_text.repro(each, saved.folder)}"
+    if replay := compiled_text.replay(compilation):
+        yield f"  To see it by itself: {replay}"
 
 
 def _wrong_lines(
@@ -363,8 +405,11 @@ def _call_lines(check: ModelCheck) -> list[str]:
 
 
 def _whole_lines(check: ModelCheck) -> Iterator[str]:
-    for names, lines in _shared(() if check.is_onnx else check.configurations, _oddities):
-        yield from [*_wrapped(f"Whole model on {names} (a measurement):", ""), *lines, ""]
+    every = () if check.is_onnx else check.configurations
+    kinds = grouped(("a formula" if c.compilation else "a measurement", c) for c in every)
+    for kind, alike in kinds.items():
+        for names, lines in _shared(alike, _oddities):
+            yield from [*_wrapped(f"Whole model on {names} ({kind}):", ""), *lines, ""]
 
 
 def _oddities(found: Configuration) -> Iterator[str]:
@@ -418,12 +463,12 @@ def _table(check: ModelCheck) -> list[str]:
     chosen: Sequence[Configuration] = check.configurations
     if len(chosen) > _MOST_ROWS:
         chosen = sorted(chosen, key=lambda c: (c is not check.recommended, c.outcome != "wrong"))
-    rows = [["configuration", "verdict", "layers", "call sites", "whole model (a measurement)"]]
+    rows = [["configuration", "verdict", "layers", "call sites", whole_heading(check)]]
     for each in chosen[:_MOST_ROWS]:
         whole = whole_summary(each)
         whole = whole if each.measurements or len(whole) <= _LAST_COLUMN else "see above"
         verdict, calls = layer_text.outcome(each), calls_summary(check, each)
-        rows.append([each.name, verdict, layer_text.cell(each), calls, whole])
+        rows.append([each.name, verdict, layers_summary(each), calls, whole])
     return wording.aligned(rows, "  ") + _rest(chosen[_MOST_ROWS:])
 
 

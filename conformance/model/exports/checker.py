@@ -13,6 +13,7 @@ from conformance.backends.stages import StageError
 from conformance.core.errors import located
 from conformance.core.opsets import HOME_OPSET
 from conformance.frontends.onnx.protos import every_node, type_of
+from conformance.model.compiled import checking
 from conformance.model.exports.calls import CallJudge
 from conformance.model.exports.culprits import Culprits
 from conformance.model.exports.export_layers import ExportLayers
@@ -111,12 +112,13 @@ class ExportChecker:
             layers = self._layers(target, export, whole.eager_runs[1])
             found, locator = layers.inspected(found, [c.site for c in calls.values()], simulates)
         self._tell(f"{target}, {whole.dtype}: its calls")
-        cleared = cleared_sites(found, calls, locator)
+        of_layers = {at: c.site for at, c in calls.items() if c.variant and c.variant.op.is_layer}
+        cleared = cleared_sites(found, calls, locator) | checking.cleared_sites(found, of_layers)
         lacking = [at for at, each in calls.items() if each.variant and not each.cases]
         if found.outcome in (SOUND, "wrong") and not cleared.issuperset(lacking):
             with_values = grouped(whole.ask("tracing", "trace", True).calls)
             calls |= zip(list(calls), with_values, strict=False)  # For later configurations too.
-        found = self._with_calls(found, calls, cleared, target)
+        found = checking.with_causes(self._with_calls(found, calls, cleared, target), self._sites)
         meaning = found.inspection.meaning if found.inspection else None
         is_valid = not any(self._sites[at].outside_domain for at in calls)
         if locator and meaning and meaning.verdict == "differs" and is_valid:

@@ -19,8 +19,8 @@ from typing import Any
 
 import torch
 
+from conformance.backends.stages import describe
 from conformance.core.errors import UsageError
-from conformance.model.errors import in_full
 from conformance.model.recording.own_code import users_modules
 from conformance.model.recording.records import SavedModule, TorchModel
 
@@ -43,7 +43,7 @@ def live_model(module: Any, examples: Sequence[Any], dynamic_shapes: Any, seed: 
         _save((module, list(examples), dynamic_shapes), file, by_value)
     except Exception as error:
         raise UsageError(
-            f"the {kind.__name__} cannot be sent to the process that checks it: {in_full(error)}. "
+            f"the {kind.__name__} cannot be sent to the process that checks it: {describe(error)}. "
             "Take out what cannot be pickled, or let a function make the model: "
             "opconform check FILE.py:FUNC"
         ) from None
