@@ -73,6 +73,15 @@ class Measurement(msgspec.Struct, frozen=True):
     inputs: str = ""
 
 
+class TracerWarning(msgspec.Struct, frozen=True):
+    """A place at which PyTorch's tracer warns that the export may hold only for the example."""
+
+    file: str
+    line: int
+    message: str
+    in_library: bool = False
+
+
 class Configuration(msgspec.Struct, frozen=True):
     """`judged` and `unjudged` are indices of sites; the latter are skipped, or do not build alone.
 
@@ -81,7 +90,7 @@ class Configuration(msgspec.Struct, frozen=True):
     The `noted_layers` deviate, but move the outputs no more than rounding does. `gaps` says what
     was not checked, beside the nodes that its inspection leaves open. Of a module's several examples,
     it is about the one with the worst outcome: `example` counts from 1, and is 0 if all are sound.
-    One that was judged as a formula has a `compilation`.
+    One that was judged as a formula has a `compilation`. `dimensions` are the dynamic ones.
     """
 
     backend: str
@@ -106,6 +115,20 @@ class Configuration(msgspec.Struct, frozen=True):
     runtime: str = ""
     example: int = 0
     compilation: Compilation | None = None
+    tracer_warnings: tuple[TracerWarning, ...] = ()
+    dimensions: tuple[str, ...] = ()
+
+    @property
+    def other_sizes(self) -> list[str]:
+        """Those at which it was found close to eager, or wrong."""
+        told = (m.inputs for m in self.measurements if m.inputs and m.verdict != "inconclusive")
+        return list(dict.fromkeys(told))
+
+    @property
+    def wrong_size(self) -> str:
+        """The first at which the whole model is wrong, unless it is so at the example's already."""
+        wrong = [m.inputs for m in self.measurements if m.verdict == "wrong"]
+        return wrong[0] if wrong and all(wrong) else ""
 
     @property
     def rows(self) -> tuple[LayerRow, ...]:

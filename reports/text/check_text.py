@@ -15,6 +15,7 @@ from reports.format.checks import (
     ModelCheck,
     Problem,
     Site,
+    TracerWarning,
 )
 from reports.format.compilation import Compilation
 from reports.format.grouping import grouped
@@ -33,6 +34,8 @@ _MOST_LAYERS = 3
 _MOST_SITE_LINES = 10
 _MOST_KEPT = 24
 _MOST_CALLS = 8
+_MOST_SIZES = 12
+_MOST_WARNINGS = 6
 
 
 class Remoteness(NamedTuple):
@@ -104,7 +107,7 @@ def verdict(results: Results, saved: SavedReport) -> str:
         lines += [*_trouble_lines(trouble, printed), ""]
     for names, steps in exports(check):
         lines += [*_export_lines(names, steps), ""]
-    lines += _whole_lines(check)
+    lines += [*_whole_lines(check), *_warning_lines(check)]
     lines += [] if check.is_onnx else [*_call_lines(check), *_table(check), ""]
     lines += _wrapped_each(notes(results), "")
     lines += [*saved.lines, wording.headline(results)]
@@ -160,8 +163,20 @@ def shown_call(check: ModelCheck) -> Configuration | None:
 
 
 def measurement_line(found: Measurement) -> str:
-    inputs = "on your example" if found.scale == 1 else f"on inputs ×{found.scale:g}"
-    return f"{found.verdict} {inputs}: {' '.join(filter(None, [found.output, found.detail]))}"
+    told = " ".join(filter(None, [found.output, found.detail]))
+    return f"{found.verdict} {measured_inputs(found)}: {told}"
+
+
+def measured_inputs(found: Measurement) -> str:
+    if found.inputs:
+        return f"at {found.inputs}"
+    return "on your example" if found.scale == 1 else f"on inputs ×{found.scale:g}"
+
+
+def tracer_warnings(check: ModelCheck) -> list[TracerWarning]:
+    """Each once, the user's own first."""
+    every = dict.fromkeys(each for c in check.configurations for each in c.tracer_warnings)
+    return sorted(every, key=lambda each: each.in_library)
 
 
 def troubles(results: Results, told: Collection[str] = ()) -> list[SiteProblems]:
@@ -219,8 +234,9 @@ def whole_heading(check: ModelCheck) -> str:
 def whole_summary(found: Configuration) -> str:
     if not found.measurements:
         return "not run" if found.does_not_run else found.message
-    if wrong := [each.scale for each in found.measurements if each.verdict == "wrong"]:
-        return "wrong on your example" if 1 in wrong else f"wrong on inputs ×{wrong[0]:g}"
+    if wrong := [each for each in found.measurements if each.verdict == "wrong"]:
+        first = min(wrong, key=lambda each: (bool(each.inputs), each.scale != 1))
+        return f"wrong {measured_inputs(first)}"
     if not found.is_measured:
         return "nothing to compare" if all(map(_is_void, found.measurements)) else "inconclusive"
     close = [each for each in found.measurements if each.verdict == "close" and each.size]
@@ -261,12 +277,25 @@ def notes(results: Results) -> list[str]:
     ]
     if check.is_onnx:
         return found
+    found += _shape_notes(check)
     if (best := check.recommended) is None:
         shown = "shown to be " * (check.exit_status != 1)
         return [*found, f"No configuration is {shown}sound."]
     changes = f", after {listed(best.changes)}" if best.changes else ""
     grounds = f" That rests {check.grounds(best)}." if check.grounds(best) else ""
     return [*found, f"Recommended: {best.name}{changes}.{grounds}"]
+
+
+def _shape_notes(check: ModelCheck) -> Iterator[str]:
+    run = [each for each in check.configurations if each.measurements]
+    if run and not any(each.dimensions for each in run):
+        yield (
+            "The verdict holds for the example's shapes only. To check other sizes, give dynamic_shapes "
+            "too, as torch.export takes them."
+        )
+    elif sizes := dict.fromkeys(size for each in run for size in each.other_sizes):
+        more = f"; and {len(sizes) - _MOST_SIZES:,} more" * (len(sizes) > _MOST_SIZES)
+        yield f"Other sizes that were checked: {'; '.join(list(sizes)[:_MOST_SIZES])}{more}."
 
 
 def _covers_every_call(found: Configuration) -> bool:
@@ -398,7 +427,7 @@ def _error_lines(error: str, indent: str) -> Iterator[str]:
 
 def _call_lines(check: ModelCheck) -> list[str]:
     """The plain call needs no telling."""
-    if (found := shown_call(check)) is None or not found.changes:
+    if (found := shown_call(check)) is None or not (found.changes or found.dimensions):
         return []
     others = " (the report has the others)" * (len(check.configurations) > 1)
     return [f"The export for {found.name}{others}:", textwrap.indent(found.call, "    "), ""]
@@ -410,6 +439,20 @@ def _whole_lines(check: ModelCheck) -> Iterator[str]:
     for kind, alike in kinds.items():
         for names, lines in _shared(alike, _oddities):
             yield from [*_wrapped(f"Whole model on {names} ({kind}):", ""), *lines, ""]
+
+
+def _warning_lines(check: ModelCheck) -> Iterator[str]:
+    """Libraries' warnings are many, and matter only once an export is wrong."""
+    if not (every := tracer_warnings(check)):
+        return
+    is_wrong = any(c.outcome == "wrong" and c.tracer_warnings for c in check.configurations)
+    shown = [each for each in every if is_wrong or not each.in_library][:_MOST_WARNINGS]
+    if not shown:
+        yield from [f"The report has {counted(len(every), 'TracerWarning')} from libraries.", ""]
+        return
+    yield "TracerWarnings, where the TorchScript exporter may have kept a value of the example's:"
+    yield from _wrapped_each(f"{each.file}:{each.line}: {each.message}" for each in shown)
+    yield from [*_rest(every[len(shown) :], "  "), ""]
 
 
 def _oddities(found: Configuration) -> Iterator[str]:

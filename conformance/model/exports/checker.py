@@ -20,6 +20,7 @@ from conformance.model.exports.export_layers import ExportLayers
 from conformance.model.exports.exporting import Export
 from conformance.model.exports.shared_evidence import cleared_sites, with_notes, with_vouched_nodes
 from conformance.model.exports.sites import SiteCases, grouped
+from conformance.model.exports.size_culprits import at_wrong_size, telling_sizes
 from conformance.model.exports.whole_model import WholeModel
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.inspection import Inspector
@@ -57,9 +58,9 @@ class ExportChecker:
         """Raises `UsageError` if the model cannot be made, or does not run as it is."""
         self._tell("running the model")
         self._worker.reset(model)
-        wholes = [
-            self._whole(dataclasses.replace(model, example=at)) for at in range(model.examples)
-        ]
+        wholes: list[WholeModel] = []
+        for at in range(model.examples):
+            wholes.append(self._whole(dataclasses.replace(model, example=at)).following(wholes))
         targets = [each for backend in self._settings.backends for each in self._targets(backend)]
         for dtype in self._settings.dtypes or [wholes[0].dtype]:
             checks = [self._in_dtype(own, dtype, targets) for own in wholes]
@@ -110,7 +111,9 @@ class ExportChecker:
         (found, export), locator = whole.measured(target), None
         if export and found.outcome == SOUND:
             layers = self._layers(target, export, whole.eager_runs[1])
-            found, locator = layers.inspected(found, [c.site for c in calls.values()], simulates)
+            sites = [each.site for each in calls.values()]
+            found, locator = layers.inspected(found, sites, simulates)
+            found = self._with_wrong_size(found, whole, target, export, sites)
         self._tell(f"{target}, {whole.dtype}: its calls")
         of_layers = {at: c.site for at, c in calls.items() if c.variant and c.variant.op.is_layer}
         cleared = cleared_sites(found, calls, locator) | checking.cleared_sites(found, of_layers)
@@ -129,6 +132,24 @@ class ExportChecker:
             right = (self._nodes(calls[at], target) for at in {*found.judged} - cleared - doubted)
             found = with_vouched_nodes(found, locator, right)
         return _concluded(found, self._sites)
+
+    def _with_wrong_size(
+        self,
+        found: Configuration,
+        whole: WholeModel,
+        target: Target,
+        export: Export,
+        sites: Sequence[Site],
+    ) -> Configuration:
+        if found.outcome == "wrong" or not found.wrong_size:  # Then the example shows it.
+            return found
+        for resizing in telling_sizes(found, export, whole.resized):
+            self._tell(f"{target}, {whole.dtype}: where it goes wrong at {resizing.label}")
+            there = whole.resized[resizing]
+            layers = self._layers(target, export, there.eager_runs[1])
+            if culprits := at_wrong_size(there, layers, target, sites):
+                return replace(found, wrong_layers=tuple(culprits))
+        return found
 
     def _nodes(self, calls: SiteCases, target: Target) -> tuple[Site, list[str]]:
         """With the types of node that it is exported to by itself."""

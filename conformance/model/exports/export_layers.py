@@ -43,8 +43,7 @@ class ExportLayers:
             layered = simulated(layered, effects, found.dtype, self.inspector.tell)
         if verdict.verdict == "unknown":
             layered = layered.lacking("the graph is not shown to mean what PyTorch meant")
-        prefix = "model." * (ExportChange.INPUTS in self.export.changes)
-        locator = NodeLocator(effects.survey.runner, sites, found.dtype, prefix)
+        locator = self.locator(effects.survey.runner, sites, found.dtype)
         return replace(
             layered,
             outcome="wrong" if verdict.verdict == "differs" else layered.outcome,
@@ -52,6 +51,16 @@ class ExportLayers:
             noted_layers=tuple(map(locator.placed, layered.noted_layers)),
             inspection=inspection,
         ), locator
+
+    def runner(self) -> Runner:
+        assert self.export.file and self.eager  # noqa: PT018
+        graph, feed = graph_of(self.export.file.content), self.export.feed(self.eager.inputs)
+        model = ModelWithInputs(graph, feed, self.backend.runtime.setup.precision)
+        return Runner(self.pool, self.backend, model)
+
+    def locator(self, runner: Runner, sites: Sequence[Site], dtype: str) -> NodeLocator:
+        prefix = "model." * (ExportChange.INPUTS in self.export.changes)
+        return NodeLocator(runner, sites, dtype, prefix)
 
     def simulated(self, narrow: Configuration) -> Configuration:
         """`narrow` is the check of the model as cast, and this export is the float32 one."""
@@ -67,8 +76,6 @@ class ExportLayers:
         if not (self.export.file and self.eager):
             return found, None
         try:
-            graph, feed = graph_of(self.export.file.content), self.export.feed(self.eager.inputs)
-            model = ModelWithInputs(graph, feed, self.backend.runtime.setup.precision)
-            return self.inspector.inspected(Runner(self.pool, self.backend, model), found)
+            return self.inspector.inspected(self.runner(), found)
         except UsageError:
             return found, None

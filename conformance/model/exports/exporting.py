@@ -12,6 +12,7 @@ from conformance.backends.stages import StageError
 from conformance.model.exports.script import ExportChange, Script
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.draws import reached_by_draws
+from conformance.model.recording.dimensions import Dimension
 from conformance.model.recording.records import EagerRuns, ExportedFile
 from conformance.workers.pool import LostBuilding
 from reference.numerics import Array
@@ -35,6 +36,14 @@ class Export:
     def traces_numbers(self) -> bool:
         """Whether the exporter made tensors of arguments that are numbers, which a model may notice."""
         return not all(isinstance(each, str) for each in self.script.inputs(self.changes).values())
+
+    @property
+    def fixed_dimensions(self) -> list[Dimension]:
+        """Those that were asked to be dynamic, and of which the file takes one size only."""
+        inputs, signature = self.script.inputs(self.changes), self.script.signature
+        fixed = {(inputs.get(name), at) for name, at in self.file.fixed} if self.file else set()
+        names = {each.dimension for each in signature.axes if (each.tensor, each.axis) in fixed}
+        return [each for each in signature.dimensions if each.name in names]
 
     def feed(self, example: Mapping[str, Array]) -> dict[str, Array]:
         types = self.file.inputs if self.file else {}

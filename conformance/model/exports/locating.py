@@ -80,6 +80,17 @@ class NodeLocator:
         at_fault += ", or the runtime" * (not alone.is_exact)
         return self.deviation(step.place, sorted(found), name, detail, at_fault)
 
+    def nodes_at(self, step: Step) -> list[int]:
+        """The node that a call was exported to, if no other of its module or line has that type."""
+        alike = [
+            at
+            for at in self._of_module(step.place.module)
+            if self.model.varies[at]
+            and self._origins[at].line in (0, step.place.line)
+            and self.model.graph.nodes[at].op_type in (_kinds(step.op) if step.op else ())
+        ]
+        return alike if len(alike) == 1 else []
+
     def has(self, fingerprint: Fingerprint) -> bool:
         """Whether the exact graph has such a tensor."""
         return is_among(fingerprint, self._known, self._share)

@@ -46,7 +46,8 @@ def _compared(
         if compared(exact, effects.exact, effects, times).verdict != "differs":
             why = "the runtime's rounding in a node that is not judged is part of that"
             return replace(verdict, verdict="unknown", why=why)
-    if any(m.scale == 1 and m.verdict == "inconclusive" and m.error for m in found.measurements):
+    on_example = (m for m in found.measurements if m.scale == 1 and not m.inputs)
+    if any(m.verdict == "inconclusive" and m.error for m in on_example):
         return replace(verdict, verdict="unknown", why="a tie may explain that")
     if found.dtype == "float64" and (verdict.distance or 0) <= _ATTRIBUTE:
         return replace(verdict, verdict="rounding")  # ONNX holds an attribute in float32.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from conformance.backends.registry import DYNAMO, TORCHSCRIPT
 from conformance.backends.user.importing import whereabouts
+from conformance.model.recording.dimensions import DynamicAxis
 from conformance.model.recording.records import Signature, TorchModel
 from reports.text.wording import some
 
@@ -41,6 +42,9 @@ class Script:
     signature: Signature
     exporter: str
     opset: int
+    static: Collection[
+        str
+    ] = ()  # Dimensions that are left to the exporter, and that the model fixes.
 
     @property
     def required(self) -> list[ExportChange]:
@@ -95,7 +99,11 @@ class Script:
         seed = self.model.seed % 2**32
         seeds = [f"torch.manual_seed({seed})"]
         seeds += [f"{module}.seed({seed})" for module in self.signature.generators]
-        lines = [f"import {', '.join(imports)}", "; ".join(seeds), *_making(self.model)]
+        lines = [
+            f"import {', '.join(imports)}",
+            "; ".join(seeds),
+            *_making(self.model, self.signature.made),
+        ]
         return "\n".join([*lines, self.export(changes, "model.onnx")])
 
     def export(self, changes: Collection[ExportChange], file: str) -> str:
@@ -107,6 +115,8 @@ class Script:
 
     def _preparation(self, changes: Collection[ExportChange]) -> Iterator[str]:
         signature, dtype = self.signature, f"torch.{self.model.dtype}"
+        if "Dim" in self._dynamic_option(changes) and self.exporter != TORCHSCRIPT.exporter:
+            yield "from torch.export import Dim"
         if ExportChange.EVAL in changes:
             yield "model.eval()"
         if ExportChange.FIRST_RUN in changes:
@@ -124,6 +134,8 @@ class Script:
 
     def _call(self, changes: Collection[ExportChange], file: str) -> str:
         options = f"input_names={list(self.inputs(changes))}, opset_version={self.opset}"
+        if dynamic := self._dynamic_option(changes):
+            options = f"{dynamic},\n    {options}"
         if self.exporter not in _KEYWORDS:
             imports = f"import onnx; from {self.exporter} import onnx_model"
             return f"{imports}\nonnx.save(onnx_model(model, tensors, {options}), {file!r})"
@@ -135,21 +147,51 @@ class Script:
         arguments = f"tensors, {file!r}" if ExportChange.INPUTS in changes else given
         return f"torch.onnx.export(model, {arguments},\n    {options}, {_KEYWORDS[self.exporter]})"
 
+    def _dynamic_option(self, changes: Collection[ExportChange]) -> str:
+        signature = self.signature
+        if not signature.axes:
+            return ""
+        axes = {
+            name: [each for each in signature.axes if each.tensor == tensor]
+            for name, tensor in self.inputs(changes).items()
+        }
+        if self.exporter == TORCHSCRIPT.exporter:
+            named = {
+                name: {a.axis: self._name(a, name) for a in own if a.dimension not in self.static}
+                for name, own in axes.items()
+            }
+            return f"dynamic_axes={ {name: own for name, own in named.items() if own} }"
+        if ExportChange.INPUTS not in changes:
+            return f"dynamic_shapes={signature.dynamic_shapes}"
+        codes = [", ".join(f"{a.axis}: {a.code}" for a in own) for own in axes.values()]
+        return f"dynamic_shapes=({_tuple([f'{{{code}}}' if code else 'None' for code in codes])},)"
+
+    def _name(self, axis: DynamicAxis, input_name: str) -> str:
+        """A runtime takes axes of one name to be equal."""
+        if axis.code.startswith("Dim."):
+            return f"{input_name}_axis_{axis.axis}"
+        return (
+            f"{axis.times}*" * (axis.times > 1)
+            + axis.dimension
+            + f"{axis.plus:+}" * bool(axis.plus)
+        )
+
 
 def _tuple(items: Collection[str]) -> str:
     return f"({', '.join(items)}{',' * (len(items) == 1)})"
 
 
-def _making(model: TorchModel) -> Iterator[str]:
+def _making(model: TorchModel, made: int) -> Iterator[str]:
+    names = "model, example" + ", _" * (made > 2)
     folder, name, file = whereabouts(model.module)
     yield f"import sys; sys.path.insert(0, {_shown(folder)!r})"
     words = name.split(".")
     is_name = all(word.isidentifier() and not keyword.iskeyword(word) for word in words)
     if file and not (is_name and file.suffix == ".py" and name not in sys.stdlib_module_names):
-        yield f"import runpy; model, example = runpy.run_path({_shown(file)!r})[{model.function!r}]()"
+        yield f"import runpy; {names} = runpy.run_path({_shown(file)!r})[{model.function!r}]()"
     else:
         alias = " as build" * (model.function != "build")  # Its own name may be `model`.
-        yield f"from {name} import {model.function}{alias}; model, example = build()"
+        yield f"from {name} import {model.function}{alias}; {names} = build()"
 
 
 def _shown(path: Path) -> str:

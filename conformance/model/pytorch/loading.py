@@ -5,13 +5,10 @@ import copy
 import dataclasses
 import functools
 import inspect
-import keyword
-import operator
 import os
 import pickle
 import random
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from types import SimpleNamespace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,10 +18,15 @@ from conformance.backends.stages import StageError
 from conformance.backends.user.importing import imported
 from conformance.core.errors import nearest
 from conformance.model.errors import in_full, with_place
+from conformance.model.pytorch import dynamic_shapes
+from conformance.model.pytorch.nesting import leaves as leaves
+from conformance.model.pytorch.nesting import mapped as mapped
+from conformance.model.pytorch.nesting import tensors_in as tensors_in
+from conformance.model.pytorch.resizing import resized
 from conformance.model.recording.live import loaded
 from conformance.model.recording.records import SavedModule, TorchModel
 
-_WANTED = "it must return (module, example_inputs)"
+_WANTED = "it must return (module, example_inputs), or those and dynamic_shapes"
 _bases: dict[TorchModel, "FlatModel"] = {}
 
 
@@ -37,6 +39,8 @@ class FlatModel(torch.nn.Module):  # type: ignore[misc]
         self.example = tensors_in(given, "example")
         self.was_lazy = any(map(torch.nn.parameter.is_lazy, (*self.parameters(), *self.buffers())))
         self.generators: tuple[str, ...] = ()
+        self.made = 2
+        self.shapes = dynamic_shapes.DynamicShapes()
 
     def arguments(self, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
         if self.unpacking == "**":
@@ -54,9 +58,11 @@ class FlatModel(torch.nn.Module):  # type: ignore[misc]
 
 
 def fresh(model: TorchModel, *dtypes: str) -> FlatModel:
-    """A copy in eval mode, cast to the model's dtype and then to each of `dtypes`."""
+    """A copy in eval mode and at its size, cast to the model's dtype and then to each of `dtypes`."""
     flat = as_given(model)
     flat.eval()
+    if model.resizing:
+        flat.example = resized(flat.example, flat.shapes, model.resizing)
     for name in filter(None, (model.dtype, *dtypes)):
         dtype = getattr(torch, name)
         flat.to(dtype)
@@ -85,63 +91,9 @@ def as_given(model: TorchModel) -> FlatModel:
         return again
 
 
-def tensors_in(value: Any, name: str = "") -> dict[str, torch.Tensor]:
-    return {path: leaf for path, leaf in leaves(value, name) if isinstance(leaf, torch.Tensor)}
-
-
-def leaves(value: Any, name: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """What a nested value holds, each named by the code that reaches it."""
-    if (items := _items(value)) is None:
-        yield name, value
-    elif id(value) not in above:
-        for index, (key, item) in enumerate(items.items()):
-            yield from leaves(item, _step(name, value, key, index), (*above, id(value)))
-
-
-def _step(name: str, value: Any, key: Any, index: int) -> str:
-    if _is_record(value):
-        is_name = key.isidentifier() and not keyword.iskeyword(key)
-        return f"{name}.{key}" if is_name else f"getattr({name}, {key!r})"
-    return f"{name}[{key!r}]" if type(key) in (str, int) else f"list({name}.values())[{index}]"
-
-
-def mapped(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
-    """The nested value with each tensor changed, in the order of `tensors_in`. Types are kept."""
-    if isinstance(value, torch.Tensor):
-        return change(value)
-    if not tensors_in(value):
-        return value
-    items = {key: mapped(item, change) for key, item in (_items(value) or {}).items()}
-    if isinstance(value, list | tuple):
-        return getattr(type(value), "_make", type(value))(list(items.values()))
-    if not (_is_record(value) or isinstance(value, MutableMapping)):
-        return items
-    changed = copy.copy(value)
-    for key, item in items.items():
-        (object.__setattr__ if _is_record(value) else operator.setitem)(changed, key, item)
-    return changed
-
-
-def _items(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, Mapping):
-        return value
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    if isinstance(value, SimpleNamespace):
-        return vars(value)
-    if _is_record(value):
-        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
-    return None
-
-
-def _is_record(value: Any) -> bool:
-    named = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
-    return named and not isinstance(value, Mapping | type)
-
-
 def base(model: TorchModel) -> FlatModel:
     """The one of which all others are copies."""
-    key = dataclasses.replace(model, dtype="")
+    key = dataclasses.replace(model, dtype="", resizing=None)
     if key not in _bases:
         _bases[key] = _made(key)
     return _bases[key]
@@ -164,14 +116,14 @@ def _made(source: TorchModel) -> FlatModel:
         seeder(source.seed % 2**32)
     before = _generator_states()
     if source.saved:
-        module, examples, _ = _unpickled(source.saved)
-        found = module, examples[source.example]
+        module, examples, shapes = _unpickled(source.saved)
+        found = module, examples[source.example], shapes
     else:
         found = _called(source.module, function)
-    if not isinstance(found, tuple | list) or len(found) != 2:
+    if not isinstance(found, tuple | list) or len(found) not in (2, 3):
         size = f" of length {len(found)}" if isinstance(found, tuple | list) else ""
         raise StageError("load", f"{function}() returned a {type(found).__name__}{size}; {_WANTED}")
-    model, example = found
+    model, example, shapes = (*found, None)[:3]
     if not isinstance(model, torch.nn.Module):
         kind = type(model).__name__
         raise StageError(
@@ -181,6 +133,8 @@ def _made(source: TorchModel) -> FlatModel:
         kind = type(example).__name__
         raise StageError("load", f"its example_inputs, a {kind}, must be or hold a torch.Tensor")
     flat = FlatModel(model, example, _unpacking(model, example))
+    flat.made = len(found)
+    flat.shapes = dynamic_shapes.read(shapes, model, example, flat.unpacking)
     flat.generators = tuple(k for k, state in _generator_states().items() if state != before[k])
     if flat.was_lazy:
         # Or each copy would draw weights of its own. The trace reports a failure.

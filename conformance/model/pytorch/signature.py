@@ -35,7 +35,27 @@ def signature(model: TorchModel, flat: FlatModel, result: Any) -> Signature:
         mode_matters=is_training and _mode_matters(model),
         was_lazy=flat.was_lazy,
         generators=flat.generators,
+        made=flat.made,
+        form=repr([flat.unpacking, *_form(flat)]),
+        dynamic_shapes=flat.shapes.code,
+        axes=flat.shapes.axes,
+        dimensions=flat.shapes.dimensions,
     )
+
+
+def _form(flat: FlatModel) -> Iterator[Any]:
+    """All that an export holds on to. It may fix an axis that is left to it."""
+    auto = {each.name for each in flat.shapes.dimensions if each.is_auto}
+    free = {(each.tensor, each.axis) for each in flat.shapes.axes if each.dimension not in auto}
+    for name, leaf in leaves(flat.given, "example"):
+        if isinstance(leaf, torch.Tensor):
+            yield (
+                name,
+                leaf.dtype,
+                [None if (name, at) in free else n for at, n in enumerate(leaf.shape)],
+            )
+        else:
+            yield name, leaf
 
 
 def _is_flat(values: Any) -> bool:

@@ -17,6 +17,7 @@ from conformance.files.arrays import from_tensor
 from conformance.frontends.aten import readers
 from conformance.frontends.aten.modes import Interceptor
 from conformance.model.errors import in_full, with_place
+from conformance.model.pytorch import tracer_warnings
 from conformance.model.pytorch.loading import FlatModel, as_given, fresh, tensors_in
 from conformance.model.pytorch.watching import ChanceWatcher
 from conformance.model.recording.records import EagerRuns, ExportedFile, TorchModel
@@ -72,7 +73,8 @@ def export(model: TorchModel, opset: int, code: str, file: str) -> ExportedFile:
     """Runs a script's lines on the model as it was given. They write `file`."""
     flat = as_given(model)
     try:
-        exec(code, {"copy": copy, "torch": torch, "model": flat.model, "example": flat.given})
+        with tracer_warnings.gathered() as warned:
+            exec(code, {"copy": copy, "torch": torch, "model": flat.model, "example": flat.given})
         content = at_opset(exported := onnx.load(file), opset)
     except Exception as error:
         raise StageError("export", in_full(error)) from error
@@ -82,7 +84,13 @@ def export(model: TorchModel, opset: int, code: str, file: str) -> ExportedFile:
         for value in exported.graph.input
         if value.name not in constants
     }
-    return ExportedFile(content, inputs, len(exported.graph.output))
+    fixed = frozenset(
+        (value.name, at)
+        for value in exported.graph.input
+        for at, axis in enumerate(value.type.tensor_type.shape.dim)
+        if axis.HasField("dim_value")
+    )
+    return ExportedFile(content, inputs, len(exported.graph.output), fixed, tuple(warned))
 
 
 @functools.cache

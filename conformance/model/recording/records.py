@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from conformance.model.recording.dimensions import Dimension, DynamicAxis, Resizing
 from reference.numerics import Array
+from reports.format.checks import TracerWarning
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class TorchModel:
     dtype: str = ""
     saved: SavedModule | None = None
     example: int = 0
+    resizing: Resizing | None = None  # Of the example, wherever it is run.
 
     @property
     def examples(self) -> int:
@@ -77,6 +80,11 @@ class Signature:
     mode_matters: bool
     was_lazy: bool
     generators: tuple[str, ...]  # The modules beside PyTorch from which its making drew.
+    made: int  # How many items its function returns.
+    form: str  # Equal for the examples that one export takes.
+    dynamic_shapes: str  # As code, or empty.
+    axes: tuple[DynamicAxis, ...]
+    dimensions: tuple[Dimension, ...]
 
 
 @dataclass(frozen=True)
@@ -95,11 +103,15 @@ class Trace:
 
 @dataclass(frozen=True)
 class ExportedFile:
-    """An exported model, with the dtype of each input and the number of outputs."""
+    """An exported model, with the dtype of each input and the number of outputs. `fixed` has the
+    inputs' axes that take one length only.
+    """
 
     content: bytes
     inputs: Mapping[str, Any]
     outputs: int
+    fixed: frozenset[tuple[str, int]] = frozenset()
+    warnings: tuple[TracerWarning, ...] = ()
 
 
 @dataclass(frozen=True)
