@@ -368,7 +368,9 @@ def _wrong_lines(
     found: Configuration, known: Mapping[str, Known], saved: SavedReport, most: int
 ) -> Iterator[str]:
     for count, each in enumerate(found.wrong_layers[:most]):
-        yield from _wrapped(f"{'Then' if count else 'FIRST WRONG LAYER'}: {layer_text.title(each)}")
+        yield from _wrapped(
+            f"{'Then' if count else 'FIRST WRONG LAYER'}: {layer_text.title(each).strip()}"
+        )
         yield from _error_lines(each.detail, "    ")
         yield from _wrapped_each([layer_text.effect(each), *layer_text.cause(each, known)], "    ")
         if (each.id or each.finding) and not saved.why_not:

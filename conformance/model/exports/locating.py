@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 from msgspec.structs import replace
 
 from conformance.model.exports.call_meaning import CallMeaning
@@ -21,6 +22,14 @@ from conformance.ops import CATALOGUE
 from reference.numerics import FORMATS, Array
 from reports.format.checks import Site
 from reports.format.layers import Deviation
+
+# The calls that become these nodes, which no op of the catalogue names.
+_MOVERS = {
+    "Reshape": ("reshape", "view", "flatten", "unflatten"),
+    "Gather": ("__getitem__", "select", "index_select", "embedding"),
+    "Concat": ("cat", "stack"),
+    "Split": ("split", "chunk", "unbind"),
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,20 @@ class NodeLocator:
             and self.model.graph.nodes[at].op_type in (_kinds(step.op) if step.op else ())
         ]
         return alike if len(alike) == 1 else []
+
+    def of_node(
+        self, node: onnx.NodeProto, steps: Sequence[Step], detail: str, at_fault: str
+    ) -> Deviation:
+        """Without a line of its own, it has that of its module's calls of its kind, if those share one."""
+        origin = origin_of(node)
+        module = f"{origin.module or ''}.".removeprefix(self.prefix).removesuffix(".")
+        names = _MOVERS.get(node.op_type, (node.op_type.lower(),))
+        own = {step.place for step in steps if step.place.module == module and step.name in names}
+        place = own.pop() if len(own) == 1 else CodePlace(module, "", 0)
+        file, line = (origin.file, origin.line) if origin.file else (place.file, place.line)
+        return Deviation(
+            (node.name,), node.op_type, "meaning", detail, at_fault, module, file, line
+        )
 
     def has(self, fingerprint: Fingerprint) -> bool:
         """Whether the exact graph has such a tensor."""

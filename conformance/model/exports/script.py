@@ -92,7 +92,8 @@ class Script:
         copies = ExportChange.CAST in changes or ExportChange.INPUTS in changes
         imports = [*["copy"] * copies, *self.signature.generators, "torch"]
         if self.model.saved:
-            given = f"# model is the {self.model.function}, and example is its example."
+            which = f" {self.model.example + 1}" * (self.model.examples > 1)
+            given = f"# model is your {self.model.function}, and example is your example{which}."
             return "\n".join(
                 [f"import {', '.join(imports)}", given, self.export(changes, "model.onnx")]
             )

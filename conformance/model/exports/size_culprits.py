@@ -11,8 +11,9 @@ from conformance.core.errors import UsageError
 from conformance.model.exports.export_layers import ExportLayers
 from conformance.model.exports.exporting import Export
 from conformance.model.exports.whole_model import WholeModel
+from conformance.model.graph import plain
 from conformance.model.recording.dimensions import Resizing
-from conformance.model.recording.steps import first_lacking
+from conformance.model.recording.steps import RecordedRun, first_lacking
 from reports.format.checks import SOUND, Configuration, Site
 from reports.format.layers import Deviation
 
@@ -49,7 +50,10 @@ def _first_lacking(
 ) -> list[Deviation]:
     locator = layers.locator(layers.runner(), sites, whole.dtype)
     at_fault = f"{target.backend.source.component}, or code that it traced for one size only"
-    for step in first_lacking(whole.ask("fingerprinting", "recorded_run"), locator.has):
+    run: RecordedRun = whole.ask("fingerprinting", "recorded_run")
+    for node, why in plain.objections(locator.model.graph, locator.model.inputs):
+        return [locator.of_node(node, run.steps, f"this node has no result: {why}", at_fault)]
+    for step in first_lacking(run, locator.has):
         name = step.name.partition(".")[0].strip("_")
         detail = f"the graph has the tensors that {name} takes, but not the one that it gives"
         return [locator.deviation(step.place, locator.nodes_at(step), name, detail, at_fault)]

@@ -25,7 +25,7 @@ from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from conformance.workers.pool import Built
 from reports.format.checks import SOUND, Configuration, Measurement
-from reports.text.wording import listed
+from reports.text.wording import listed, some
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
 _NUMBERS = "the exporter makes a tensor of each argument that is a number, and of each such default"
@@ -86,16 +86,22 @@ class WholeModel:
         return self
 
     @functools.cached_property
-    def resized(self) -> dict[Resizing, "WholeModel"]:
-        """At each other size at which it runs."""
+    def _search(self) -> list[Resizing] | None:
+        """None if it did not end."""
         if self.earlier or not self.trace.signature.dimensions:
-            return {}
+            return []
         try:
-            found = self.ask("sizes", "resizings")
+            return self.ask("sizes", "resizings")
         except StageError as error:
             self.notes.append(f"No other size could be tried in eager: {error.message}")
-            return {}
-        models = {each: dataclasses.replace(self.model, resizing=each) for each in found}
+            return None
+
+    @functools.cached_property
+    def resized(self) -> dict[Resizing, "WholeModel"]:
+        """At each other size at which it runs."""
+        models = {
+            each: dataclasses.replace(self.model, resizing=each) for each in self._search or ()
+        }
         return {k: WholeModel(self.worker, m, self.trace, self.notes) for k, m in models.items()}
 
     def eager(self, scale: float) -> EagerRuns | None:
@@ -134,6 +140,8 @@ class WholeModel:
     @property
     def _static(self) -> set[str]:
         """The dimensions that are left to the exporter, and at no other size of which the model runs."""
+        if self._search is None:
+            return set()
         moved = {name for each in self.resized for name in each.dimensions}
         return {each.name for each in self.trace.signature.dimensions if each.is_auto} - moved
 
@@ -146,13 +154,20 @@ class WholeModel:
         )
         if target.backend.takes_models:
             found, export = self._of_export(target, found)
-            static = {each.name for each in export.fixed_dimensions if each.is_auto}
+            told = {each.name for each in export.fixed_dimensions if each.is_auto}
         else:
-            found, export = checking.checked(self.worker, self.model, target, found), None
-            static = self._static
+            found, export, told = (
+                checking.checked(self.worker, self.model, target, found),
+                None,
+                set(),
+            )
         if self.earlier or not found.measurements:
             return found, export
-        left = [each for each in dimensions if each.name not in static | self.varied]
+        if static := self._static:
+            self.notes.append(
+                f"Left to Dim.AUTO, and fixed by the model itself: {some(sorted(static))}."
+            )
+        left = [each for each in dimensions if each.name not in static | told | self.varied]
         return found.lacking(*other_sizes.gaps(found, left, [*self.resized])), export
 
     def _of_export(self, target: Target, found: Configuration) -> tuple[Configuration, Export]:

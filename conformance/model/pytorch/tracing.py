@@ -51,7 +51,7 @@ def trace(model: TorchModel, in_full: bool = False) -> Trace:
         calls=tuple(recorder.calls),
         others=dict(recorder.others),
         labels=frozenset(name for name, t in flat.example.items() if recorder.is_label(t)),
-        notes=tuple(_notes(flat, found)),
+        notes=tuple(_notes(model, flat, found)),
     )
 
 
@@ -115,7 +115,9 @@ class _Recorder(Interceptor):
             self.calls.append(TracedCall(op, self._tracker.place(frame), copies, attrs, beyond))
 
 
-def _notes(flat: FlatModel, found: Signature) -> Iterator[str]:
+def _notes(model: TorchModel, flat: FlatModel, found: Signature) -> Iterator[str]:
+    if model.saved and model.saved.imports:
+        yield f"Taken from their files, and not as they are in memory: {some(model.saved.imports, 5)}."
     if found.dropped:
         yield f"Not tensors, so not compared: {some(found.dropped, 5)}."
     if found.is_training:

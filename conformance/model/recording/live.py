@@ -31,22 +31,21 @@ def live_model(module: Any, examples: Sequence[Any], dynamic_shapes: Any, seed: 
         raise UsageError(f"the model is a {type(module).__name__}, not a torch.nn.Module")
     if not examples or any(each is None for each in examples):
         raise UsageError("a torch.nn.Module needs an example: give its inputs")
-    own = {name: each for name, each in users_modules().items() if name != "__main__"}
-    imports = tuple(name for name, each in own.items() if _defines_ops(each))
     descriptor, file = tempfile.mkstemp(prefix="opconform-", suffix=".pt")
     os.close(descriptor)
-    dtype = str(torch.get_default_dtype()).removeprefix("torch.")
-    saved, kind = SavedModule(file, len(examples), imports, dtype), type(module)
-    weakref.finalize(saved, Path(file).unlink, missing_ok=True)
-    by_value = [each for name, each in own.items() if name not in imports]
+    kind = type(module)
     try:
-        _save((module, list(examples), dynamic_shapes), file, by_value)
+        imports = _sent((module, list(examples), dynamic_shapes), file)
     except Exception as error:
+        os.unlink(file)
         raise UsageError(
             f"the {kind.__name__} cannot be sent to the process that checks it: {describe(error)}. "
             "Take out what cannot be pickled, or let a function make the model: "
             "opconform check FILE.py:FUNC"
         ) from None
+    dtype = str(torch.get_default_dtype()).removeprefix("torch.")
+    saved = SavedModule(file, len(examples), imports, dtype)
+    weakref.finalize(saved, Path(file).unlink, missing_ok=True)
     return TorchModel(kind.__module__, kind.__name__, seed, saved=saved)
 
 
@@ -69,29 +68,49 @@ def _defines_ops(module: ModuleType) -> bool:
     return any(issubclass(type(each), kinds) for each in list(vars(module).values()))
 
 
-def _save(value: Any, file: str, by_value: Sequence[ModuleType]) -> None:
+def _sent(value: Any, file: str) -> tuple[str, ...]:
+    """Gives the user's modules that must be imported. One that their code names as a whole takes all
+    its globals along, unless one of those cannot be pickled.
+    """
+    own = {name: each for name, each in users_modules().items() if name != "__main__"}
+    with_ops = [name for name, each in own.items() if _defines_ops(each)]
+    by_value = [each for name, each in own.items() if name not in with_ops]
+    try:
+        return (*with_ops, *_save(value, file, by_value, ()))
+    except Exception:
+        return (*with_ops, *_save(value, file, by_value, by_value))
+
+
+def _save(
+    value: Any, file: str, by_value: Sequence[ModuleType], by_name: Sequence[ModuleType]
+) -> list[str]:
+    """Gives those of `by_name` that were met."""
     import cloudpickle
+
+    met: list[str] = []
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, each: Any) -> Any:
+            if type(each) is ModuleType and each in by_name:
+                met.append(each.__name__)
+                return importlib.import_module, (each.__name__,)
             return _reduced(each) or super().reducer_override(each)
 
     pickling: Any = SimpleNamespace(Pickler=Pickler, __name__="cloudpickle")
     with _by_value(cloudpickle, by_value):
         torch.save(value, file, pickling, pickle.HIGHEST_PROTOCOL)
+    return met
 
 
 def _reduced(value: Any) -> Any:
     """For the modules that refuse to be pickled, and for code, whose file cloudpickle leaves out."""
-    if type(value) is CodeType:
+    if (kind := type(value)) is CodeType:
         return marshal.loads, (marshal.dumps(value),)
-    if issubclass(type(value), torch.jit.ScriptModule):
+    if issubclass(kind, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         torch.jit.save(value, content := io.BytesIO())
         return torch.jit.load, (io.BytesIO(content.getvalue()), "cpu")
-    if issubclass(type(value), torch.nn.Module) and torch.nn.utils.parametrize.is_parametrized(
-        value
-    ):
-        return object.__new__, (type(value),), vars(value)
+    if issubclass(kind, torch.nn.Module) and torch.nn.utils.parametrize.is_parametrized(value):
+        return object.__new__, (kind,), vars(value)
     return None
 
 

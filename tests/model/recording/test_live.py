@@ -1,6 +1,7 @@
 """A module that lives in the caller's process is checked as it is there, and is left as it was."""
 
 import copy
+import importlib
 import os
 import sys
 import threading
@@ -108,6 +109,17 @@ def test_an_edited_file_is_read_again(worker, tmp_path):
         )
         found = output_in(worker, TorchModel(str(file), "build", 0))
         assert found == getattr(torch.ones(1), name)().numpy()
+
+
+@pytest.mark.nightly
+def test_a_file_whose_globals_cannot_be_sent_is_imported_and_named(worker, tmp_path, monkeypatch):
+    (tmp_path / "guarded.py").write_text("import threading\nLOCK = threading.Lock()\nSHIFT = 2")
+    monkeypatch.syspath_prepend(tmp_path)
+    guarded, module = importlib.import_module("guarded"), Scaled()
+    module.register_forward_hook(lambda _, args, output: output + guarded.SHIFT)
+    assert_arrives(worker, module)
+    (note, *_) = worker.ask("tracing", "trace", live_model(module, [X], None, 0)).notes
+    assert note.endswith("guarded.")
 
 
 def test_what_cannot_be_sent_is_refused():
