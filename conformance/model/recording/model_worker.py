@@ -30,7 +30,9 @@ class ModelWorker:
             self.ask("resetting", "reset", *surroundings)
 
     def ask(self, module: str, function: str, *arguments: Any) -> Any:
-        name = f"conformance.model.pytorch.{module}:{function}"
+        return self.call(f"conformance.model.pytorch.{module}:{function}", *arguments)
+
+    def call(self, name: str, *arguments: Any) -> Any:
         return self.pool.call(_NAME, name, *arguments, seconds=max(10 * self.case_timeout, 60))
 
     def needed(self, if_lost: str, module: str, function: str, model: TorchModel) -> Any:
