@@ -24,8 +24,9 @@ from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.distance import numbers
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
-from conformance.model.onnx_file.checking import check_file
+from conformance.model.onnx_file.checking import FileChecker
 from conformance.model.onnx_file.subject import subject_of
+from conformance.planning.check_request import CheckRequest
 from conformance.planning.options import Options
 from conformance.planning.settings import Settings, settings_from
 from conformance.workers.pool import Pool
@@ -88,9 +89,10 @@ def _checked(
         (folder / f"input_{at}.pb").write_bytes(value.SerializeToString())
     is_right = False
     try:
-        models = subject_of(str(file), [str(folder)] if inputs else [], (), settings).models
-        is_right = _is_right(models[0], pool, outputs, case)
-        (found,) = check_file(models, settings, pool, inspector)
+        request = CheckRequest(model=str(file), inputs=[str(folder)] if inputs else [])
+        subject = subject_of(request, settings)
+        is_right = _is_right(subject.models[0], pool, outputs, case)
+        (found,) = FileChecker(subject, settings, pool, inspector).configurations()
     except UsageError as error:
         return Checked(case.name, is_right, "refused", str(error))
     results = Results(check=ModelCheck(case.name, configurations=(found,), is_onnx=True))

@@ -1,7 +1,8 @@
 """Numeric conformance of PyTorch, onnxruntime and TVM against references with derived bounds."""
 
+import os as _os
 import sys as _sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opconform._packages import our_packages as _our_packages
@@ -9,22 +10,24 @@ from opconform._packages import our_packages as _our_packages
 if TYPE_CHECKING:
     from conformance.kernels.coverage import KernelRecord
     from conformance.kernels.reply import Conclusion
+    from reports.format.checks import ModelCheck
 
-__all__ = ["NotJudged", "assert_conforms", "check_kernel", "op"]
+__all__ = ["NotJudged", "assert_conforms", "check_kernel", "check_model", "op"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Path = str | _os.PathLike[str]
 
 
 class NotJudged(ValueError):
     """Nothing wrong was seen, but not all could be checked."""
 
 
-def _raise_unless_right(reply: "Conclusion") -> None:
+def _raise_unless_right(reply: "Conclusion", **attributes: Any) -> None:
     __tracebackhide__ = True
-    if reply.wrong:
-        raise AssertionError(reply.wrong)
-    if reply.unchecked:
-        raise NotJudged(reply.unchecked)
+    if reply.wrong or reply.unchecked:
+        error = AssertionError(reply.wrong) if reply.wrong else NotJudged(reply.unchecked)
+        vars(error).update(attributes)
+        raise error
 
 
 def assert_conforms(
@@ -75,6 +78,53 @@ def check_kernel(
 
         found, record = reply(kernel, formula, examples, axes, seed, precision)
     _raise_unless_right(found)
+    return record
+
+
+def check_model(
+    model: Any,
+    inputs: Any = None,
+    *,
+    backend: _Path | Sequence[_Path] | None = None,
+    against: Any = None,
+    dynamic_shapes: Any = None,
+    budget: float | None = None,
+    shape: Mapping[str, int | Sequence[int]] | str | Sequence[str] | None = None,
+    accept_unjudged: str | Sequence[str] | None = None,
+    dtype: str | Sequence[str] | None = None,
+    opset: int | str | Sequence[int] | None = None,
+    provider: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    profile: str | None = None,
+    examples: int | None = None,
+    seed: int | None = None,
+    case_timeout: float | None = None,
+    memory_limit: float | None = None,
+    no_cache: bool = False,
+    ledger: _Path | Sequence[_Path] | None = None,
+    no_ledger: bool = False,
+    out: _Path | None = None,
+    junitxml: _Path | None = None,
+) -> "ModelCheck":
+    """Does what `opconform check` does, and takes its options as keywords.
+
+    `model` is the path of an ONNX file, an `onnx.ModelProto`, "file.py:build" or a `torch.nn.Module`.
+    `inputs` is a dict of arrays or a path, or a module's example, or a list of several. An ONNX model's
+    are generated if there are none. `against` is the ONNX model that it was converted from.
+    `dynamic_shapes` are a module's, as `torch.export` takes them. A report is written only to `out`.
+
+    Returns the check's record. Raises `AssertionError` with the verdict if the model is wrong, and
+    `NotJudged` if not all of it could be checked: both have the record as `check`. Raises another
+    `ValueError` if the call itself is wrong.
+    """
+    named = dict(locals())
+    __tracebackhide__ = True
+    with _our_packages():
+        from conformance.cli.check_model import reply
+
+        found, record = reply(model, inputs, named)
+    _raise_unless_right(found, check=record)
     return record
 
 

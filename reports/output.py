@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from reports.compare import tolerances
 from reports.format.results import Evidence, Results
-from reports.text.draft import draft_ledger
+from reports.text.draft import draft_ledger, draft_of_layers
 
 
 def report_files(
@@ -24,7 +24,7 @@ def report_files(
     findings = [finding for run in (results, *results.others) for finding in run.findings]
     files = case_files((each for f in findings for each in (f.smallest, f.worst)), folder)
     if draft := draft_file(results, folder):
-        files[draft] = draft_ledger(results.new).encode()
+        files[draft] = _draft(results).encode()
     drafted = draft.relative_to(folder).as_posix() if draft else ""
     page, beside = plots.with_library(report.page(results, sections, drafted))
     return files | {
@@ -44,12 +44,18 @@ def case_files(shown: Iterable[Evidence], folder: Path) -> dict[Path, bytes]:
 
 def draft_file(results: Results, folder: Path) -> Path | None:
     """Named for its content, so that it is never another run's, nor one that the user has edited."""
-    if not results.new or results.check:  # A model is wrong whether or not a ledger knows why.
+    if not (content := _draft(results).encode()):
         return None
-    content = draft_ledger(results.new).encode()
     digests = (hashlib.sha256(content + b" " * turn).hexdigest()[:8] for turn in itertools.count())
     paths = (folder / "drafts" / f"ledger-{digest}.toml" for digest in digests)
     return next(p for p in paths if not p.exists() or (p.is_file() and p.read_bytes() == content))
+
+
+def _draft(results: Results) -> str:
+    """A model is wrong whether or not a ledger knows why, unless one accepts that very layer."""
+    if results.check:
+        return draft_of_layers(results.check)
+    return draft_ledger(results.new) if results.new else ""
 
 
 def encodable(results: Results) -> Results:

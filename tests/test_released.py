@@ -63,7 +63,13 @@ def test_a_reference_takes_what_it_took(op):
 
 
 def test_the_package_offers_its_names_and_nothing_by_accident():
-    assert opconform.__all__ == ["NotJudged", "assert_conforms", "check_kernel", "op"]
+    assert opconform.__all__ == [
+        "NotJudged",
+        "assert_conforms",
+        "check_kernel",
+        "check_model",
+        "op",
+    ]
     kinds = [p.kind.name for p in inspect.signature(opconform.assert_conforms).parameters.values()]
     assert kinds == ["POSITIONAL_ONLY", "POSITIONAL_ONLY", "VAR_POSITIONAL", "VAR_KEYWORD"]
 

@@ -122,9 +122,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "-n", dest="processes", metavar="N", default="auto", help="processes (default: auto)"
     )
-    run.add_argument(
-        "--junitxml", "--junit-xml", metavar="FILE", help="also write a test case for each job"
-    )
+    _add_junit_file(run, "job")
 
     listing = command("list", "listing", "show the ops, backends and known divergences")
     listing.add_argument("what", nargs="?", help="ops, backends, divergences or gaps")
@@ -180,6 +178,8 @@ def _parser() -> argparse.ArgumentParser:
     add_options(
         check.add_argument, (*_JUDGING, "--dtype", "--profile", "--examples", "--seed", "--out")
     )
+    _add_junit_file(check, "configuration, and for the comparison")
+
     report = command("report", "report", "merge results files and render them")
     report.add_argument(
         "files", nargs="+", metavar="RESULTS", type=PATH, help="files or output folders"
@@ -213,6 +213,11 @@ def _parser() -> argparse.ArgumentParser:
     add_options(repro.add_argument, _JUDGING)
     _add_op_file(repro)
     return parser
+
+
+def _add_junit_file(command: argparse.ArgumentParser, case: str) -> None:
+    text = f"also write a test case for each {case}"
+    command.add_argument("--junitxml", "--junit-xml", metavar="FILE", help=text)
 
 
 def _add_op_file(command: argparse.ArgumentParser) -> None:

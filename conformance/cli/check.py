@@ -1,11 +1,8 @@
-"""`opconform check`: is this model safe to export?"""
+"""`opconform check`: is this model right, and is it still its original?"""
 
 import contextlib
-import math
-import os
-import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,110 +10,83 @@ from msgspec.structs import replace
 
 from conformance.backends import cache
 from conformance.backends.registry import GRAPH, ONNX, ORT, TORCH
-from conformance.backends.user.importing import is_path
 from conformance.cli.progress import heartbeat
 from conformance.core.allocator import tune_allocator
 from conformance.core.dtypes import FLOATS, dtype_name
 from conformance.core.errors import UsageError, folded
 from conformance.files.report_folder import check_report_folder, save
-from conformance.model.recording.records import TorchModel
-from conformance.planning.options import PATH, Options, words
+from conformance.files.writing import check_junit_file, write_junit_file
+from conformance.planning.check_request import CheckRequest
+from conformance.planning.options import Options, words
 from conformance.planning.settings import BUILT_IN, Registries, Settings, settings_from
-from conformance.planning.user_backends import existing
 from conformance.suite import interrupts
 from conformance.suite.recorder import blank_results
+from conformance.workers import reserve
 from reports.format.merge import merged
+from reports.format.results import Results
 from reports.text import check_text
+from reports.text.junit import junit_file
+from reports.text.saved import SavedReport
+
+_NO_REPORT = (
+    "For a report, with a repro of each wrong layer and a ledger that accepts it, give out=."
+)
 
 
-def main(
-    options: Options,
-    model: str,
-    inputs: Sequence[str],
-    against: str | None,
-    budget: str | None,
-    shape: Sequence[str],
-    accept_unjudged: Sequence[str],
-    known: Registries = BUILT_IN,
-) -> int:
-    is_onnx = _is_onnx(model)
-    if not is_onnx and (inputs or shape):
-        raise UsageError(
-            "--inputs and --shape are for an ONNX file. FUNC() returns its own example"
-        )
-    if against is not None and not is_onnx:
-        raise UsageError("--against compares two ONNX files. Export the model first")
-    if budget is not None and against is None:
-        raise UsageError("--budget is for a comparison. Name the original with --against")
-    allowed = None if budget is None else _budget(budget)
-    for word in words(options.dtype, "--dtype"):
-        dtype_name(word, FLOATS)
-    settings = (_file_settings if is_onnx else _settings)(options, known)
-    start = _command(model, inputs, shape, accept_unjudged, against, budget)
-    settings = replace(settings, command=settings.command.replace("opconform run", start, 1))
-    check_report_folder(Path(settings.out))
-    if ONNX.version is None:
-        raise UsageError("check needs onnx. Install it with: pip install onnx onnxruntime")
-    from conformance.model import command
+@reserve.keeping()
+def main(options: Options, known: Registries = BUILT_IN, **asked: Any) -> int:
+    started, steps = time.monotonic(), list[str]()
 
-    tune_allocator()
-    if is_onnx:
-        file = PATH(model)
-        subject: Any = command.subject_of(file, inputs, shape, settings, against, allowed)
-    else:
-        subject = _model(model, settings.seed)
-    trusted = [word for kinds in accept_unjudged for word in kinds.split(",")]
-    started, steps = time.monotonic(), ["starting"]
-    with heartbeat(lambda: f"[{time.monotonic() - started:3.0f} s] {steps[-1]}"):
-        found, files = command.checked(model, subject, settings, trusted, steps.append)
-    results = merged([blank := blank_results(settings), found])
-    run = replace(blank.run, seconds=round(time.monotonic() - started, 1), notes=found.run.notes)
-    results = replace(results, run=run, partial=found.partial, check=found.check)
-    with interrupts.ignored():
-        saved = save(results, settings.out, layers=files)
-    if settings.use_cache:
-        cache.trim()
+    def tell(step: str) -> None:
+        steps.append(step)
+        if len(steps) == 1:  # Not before, so that a wrong call gets its one message.
+            tune_allocator()
+            shown.enter_context(
+                heartbeat(lambda: f"[{time.monotonic() - started:3.0f} s] {steps[-1]}")
+            )
+
+    with contextlib.ExitStack() as shown:
+        results, saved = checked(CheckRequest(**asked), options, tell, known=known)
     print(check_text.verdict(results, saved))
     return 130 if results.partial else saved.status(results.exit_status)
 
 
-def _budget(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return float(text)
-    raise UsageError(f"--budget takes a relative error above 0, such as 0.05, not {text!r}")
+def checked(
+    request: CheckRequest,
+    options: Options,
+    tell: Callable[[str], None],
+    saves: bool = True,
+    known: Registries = BUILT_IN,
+) -> tuple[Results, SavedReport]:
+    """It writes a report if it `saves`."""
+    request.validate()
+    for word in words(options.dtype, "--dtype"):
+        dtype_name(word, FLOATS)
+    settings = (_file_settings if request.is_onnx else _settings)(options, known)
+    settings = replace(
+        settings, command=settings.command.replace("opconform run", request.command, 1)
+    )
+    if saves:
+        check_report_folder(Path(settings.out))
+    if request.junitxml is not None:
+        check_junit_file(request.junitxml)
+    if ONNX.version is None:
+        raise UsageError("check needs onnx. Install it with: pip install onnx onnxruntime")
+    from conformance.model import command
 
-
-def _is_onnx(text: str) -> bool:
-    is_file = os.path.isfile(PATH(text)) and not text.endswith(".py")
-    return is_file or text.lower().endswith(".onnx")
-
-
-def _model(text: str, seed: int) -> TorchModel:
-    module, _, function = text.rpartition(":")
-    if not (module and function.isidentifier()):
-        raise UsageError(
-            f"{text!r} must name a file and a function, as in model.py:build, or an .onnx file"
-        )
-    if is_path(module):
-        existing(module)
-    return TorchModel(module, function, seed)
-
-
-def _command(
-    model: str,
-    inputs: Sequence[str],
-    shapes: Sequence[str],
-    trusted: Sequence[str],
-    against: str | None,
-    budget: str | None,
-) -> str:
-    own = ["--against", against] if against else []
-    own += ["--budget", budget] if budget else []
-    own += [word for each in inputs for word in ("--inputs", each)]
-    own += [word for shape in shapes for word in ("--shape", shape)]
-    own += [word for kinds in trusted for word in ("--accept-unjudged", kinds)]
-    return shlex.join(["opconform", "check", model, *own])
+    started = time.monotonic()
+    found, files = command.checked(request, settings, tell)
+    results = merged([blank := blank_results(settings), found])
+    run = replace(blank.run, seconds=round(time.monotonic() - started, 1), notes=found.run.notes)
+    results = replace(results, run=run, partial=found.partial, check=found.check)
+    saved = SavedReport(settings.out, why_not=_NO_REPORT)
+    with interrupts.ignored():
+        saved = save(results, settings.out, layers=files) if saves else saved
+        if request.junitxml is not None:
+            saved = write_junit_file(request.junitxml, junit_file(results, saved), saved)
+    if settings.use_cache:
+        cache.trim()
+    return results, saved
 
 
 def _file_settings(options: Options, known: Registries) -> Settings:

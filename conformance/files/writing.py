@@ -5,9 +5,11 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from conformance.core.errors import UsageError
+from reports.text.saved import SavedReport
 
 
 @contextlib.contextmanager
@@ -48,13 +50,26 @@ def check_file(path: Path) -> None:
 
 
 def check_junit_file(name: str) -> None:
-    """pytest expands variables and ~ in this name, and writes the file in place."""
-    path = Path(os.path.expanduser(os.path.expandvars(name)))
-    with writing(path):
+    with writing(path := _junit_path(name)):
         if path.is_file():
             path.open("a").close()
         elif path.is_dir() or not path.exists():
             check_file(path)
+
+
+def write_junit_file(name: str, content: bytes, saved: SavedReport) -> SavedReport:
+    """What became of the report, with the loss of this file if it is lost."""
+    try:
+        (path := _junit_path(name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        return replace(saved, lost=f"NO JUNIT FILE: cannot write {name}: {error.strerror}.")
+    return saved
+
+
+def _junit_path(name: str) -> Path:
+    """pytest expands variables and ~ in this name, and writes the file in place."""
+    return Path(os.path.expanduser(os.path.expandvars(name)))
 
 
 def _probe(folder: Path) -> None:

@@ -28,6 +28,7 @@ from conformance.ledger.conditions import documented, registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ops import CATALOGUE, Catalogue
+from reports.format.acceptance import LayerEntry
 from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
 SEEN = Path(__file__).parent / "seen.toml"
@@ -248,6 +249,7 @@ class LedgerFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     component: str = ""
     divergence: tuple[Entry, ...] = ()
     gap: tuple[Gap, ...] = ()
+    layer: tuple[LayerEntry, ...] = ()
     snippets: dict[str, str] = {}
 
 
@@ -286,6 +288,7 @@ def _parsed(text: str, catalogue: Catalogue) -> LedgerFile:
     return LedgerFile(
         divergence=tuple(_with_snippet(entry, file.snippets) for entry in entries),
         gap=tuple(_checked(gap, catalogue) for gap in file.gap),
+        layer=file.layer,
     )
 
 

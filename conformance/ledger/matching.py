@@ -27,6 +27,7 @@ from conformance.ledger.sightings import unseen
 from conformance.ops import CATALOGUE, Catalogue
 from reference.numerics import Array
 from reference.numerics.quick import in_shape, some
+from reports.format.acceptance import LayerEntry
 
 _NOT_RUN = Outcome()
 
@@ -39,6 +40,7 @@ class Ledger:
     gaps: tuple[Gap, ...] = ()
     left_out: tuple[Record, ...] = ()
     ours: frozenset[str] = frozenset()  # By id.
+    layers: tuple[LayerEntry, ...] = ()
 
     @staticmethod
     def load(
@@ -61,6 +63,7 @@ class Ledger:
             tuple(gap for gap in gaps if gap.id in here),
             tuple(record for record in records if record.id not in here),
             frozenset(record.id for record in (*ours.divergence * divergences, *ours.gap)),
+            tuple(entry for file in theirs for entry in file.layer),
         )
 
     @functools.cached_property

@@ -29,6 +29,7 @@ _MOST_BUILDS, _QUICK_SECONDS = 400, 0.05
 _LEAST_IMPORT_SECONDS = 30.0
 _VALIDITY = "conformance.backends.onnx.validity"
 _FUNCTIONS = "conformance.backends.user.functions:functions"
+_WATCH = "conformance.workers.lasting:watch"
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,10 @@ class Pool:
     def __enter__(self) -> "Pool":
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, failure: object, *exception: object) -> None:
+        if reserve.is_lasting() and not failure:
+            for name in [*self._workers]:
+                self.hand_on(name)
         self.close()
 
     def close(self) -> None:
@@ -223,11 +227,13 @@ class Pool:
         """Imports a user's module in a worker of its own, and gives its functions."""
         seconds = max(self._full_limits.seconds, _LEAST_IMPORT_SECONDS)
         limits = Limits(seconds, 2 * self._full_limits.memory)
+        if reserve.is_lasting():
+            self._call(module, "load", limits, _WATCH)
         return self._call(module, "load", limits, _FUNCTIONS, module)
 
-    def hand_on(self, module: str) -> None:
-        """Leaves the module's worker to a later pool."""
-        reserve.offer(module, self._workers.pop(module))
+    def hand_on(self, worker_name: str) -> None:
+        """Leaves that worker to a later pool."""
+        reserve.offer(worker_name, self._workers.pop(worker_name))
 
     def model(self, program: Program) -> bytes | None:
         """The source's output. One export serves every runtime."""
@@ -321,7 +327,8 @@ class Pool:
 
     def _worker(self, worker_name: str) -> Worker:
         if worker_name not in self._workers or not self._workers[worker_name].alive:
-            self._workers[worker_name] = reserve.take(worker_name) or Worker(self._use_cache)
+            kept = reserve.take(worker_name, self._use_cache)
+            self._workers[worker_name] = kept or Worker(self._use_cache)
         return self._workers[worker_name]
 
 

@@ -86,14 +86,14 @@ class Worker:
         self.handles: set[int] = set()
         self.batch: object = None  # The one that the process holds.
         self.builds = 0  # Of those that were not simply read from the cache.
-        self.alive = True
+        self.alive, self.use_cache, self._is_asked = True, use_cache, False
 
     def ask(self, request: str, *arguments: Any, limits: Limits) -> Any:
         self.send(request, *arguments)
         return self.receive(limits)
 
     def send(self, request: str, *arguments: Any) -> None:
-        self._progress[0] = -1
+        self._progress[0], self._is_asked = -1, True
         try:
             self._channel.send((request, arguments))
         except OSError:
@@ -116,13 +116,24 @@ class Worker:
                 if waited > limits.seconds:
                     raise self._overran("timeout", limits, position)
                 self._watch(limits)
-            reply = self._channel.recv()
+            reply, self._is_asked = self._channel.recv(), False
         except (EOFError, OSError):
             raise self._crashed() from None
         self._watch(limits)  # Quick batches can leak too.
         if isinstance(reply, StageError | BrokenLibrary):
             raise reply
         return reply
+
+    @property
+    def is_idle(self) -> bool:
+        """An interrupt may have left a request unanswered."""
+        return self.alive and not self._is_asked
+
+    def rest(self, limits: Limits) -> None:
+        """Lets go of one pool's programs and cases. The next pool's memory counts from here."""
+        self.ask("rest", limits=limits)
+        self.handles, self.batch = set(), None
+        self._baseline = self._baseline and self._resident()
 
     @property
     def settled(self) -> bool:

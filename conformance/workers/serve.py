@@ -58,7 +58,7 @@ def main(descriptor: int, shared: int) -> None:
     os.set_inheritable(descriptor, False)
     tune_allocator()
     channel = Connection(descriptor)
-    requests: dict[str, Any] = {f.__name__: f for f in (prepare, load, run, call)}
+    requests: dict[str, Any] = {f.__name__: f for f in (prepare, load, run, rest, call)}
     while True:
         try:
             name, arguments = channel.recv()
@@ -114,6 +114,11 @@ def run(handle: int, pickled: bytes | None) -> list[Packed]:
         if outcome[-1]:
             _feeds[index] = LaidOutInputs.of(_cases[index])
     return found
+
+
+def rest() -> None:
+    for each in (_runners, _holding, _cases, _feeds):
+        each.clear()
 
 
 def call(step: str, function: str, *arguments: Any) -> Any:

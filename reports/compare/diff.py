@@ -79,11 +79,18 @@ class RunComparison:
     def added(self) -> int:
         """The cells that only the new run has, and that need no baseline to show that they hold."""
         had = runs.places(self.old)
-        return sum(c.status in _SETTLED and runs.place(c) not in had for c in self.new.cells)
+        cells = sum(c.status in _SETTLED and runs.place(c) not in had for c in self.new.cells)
+        return cells + sum(len(each.opsets) for each in self.changes if each.detail == models.ADDED)
+
+    @property
+    def unit(self) -> str:
+        return "verdict" if self.old.check or self.new.check else "cell"
 
     @property
     def ran_in_both(self) -> bool:
         """Whether anything was compared but for cells that neither run supports."""
+        if all(run.check and run.check.configurations for run in (self.old, self.new)):
+            return True
         idle = {runs.place(cell) for cell in self.new.cells if cell.status == "unsupported"}
         return any(
             (change.op, change.backend, change.dtype, opset) not in idle
@@ -105,6 +112,10 @@ class Diff:
     @property
     def added(self) -> int:
         return sum(comparison.added for comparison in self.comparisons)
+
+    @property
+    def unit(self) -> str:
+        return min((comparison.unit for comparison in self.comparisons), default="cell")
 
     @property
     def unseen(self) -> int:
@@ -172,6 +183,8 @@ def compared(old: Results, new: Results, name: str = "") -> RunComparison:
                 steady[place[:3]].append(pair)
     verdicts |= dict(_less_accurate(old, new, steady))
     verdicts |= dict(models.verdicts(old.check, new.check))
+    if new.check and new.partial:
+        verdicts["the check", "any backend", "any dtype", None] = "not compared", runs.lack(new)
     opsets = grouped(((kind, *at[:3], detail), at[3]) for at, (kind, detail) in verdicts.items())
     changes = (CellChange(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
     return RunComparison(name, old, new, tuple(changes))
@@ -256,4 +269,9 @@ def _growth(old: Errors, new: Errors, pairs: list[CellPair], all_in_common: bool
 
 def _environment(run: Results) -> dict[str, str]:
     names = ("opconform", "python", "platform", "processor")
-    return run.environment.versions | {name: getattr(run.environment, name) for name in names}
+    found = run.environment.versions | {name: getattr(run.environment, name) for name in names}
+    if check := run.check:
+        digests = dict.fromkeys(c.inspection.model for c in check.configurations if c.inspection)
+        found |= {"model": check.model, "nodes and weights": ", ".join(filter(None, digests))}
+        found |= {"original": check.comparison.original} if check.comparison else {}
+    return found

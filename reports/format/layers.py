@@ -14,6 +14,7 @@ NOT_FINITE = 1e300  # The distance between a number and NaN or inf.
 # This name is written to, and must not lead out of the output folder.
 LayerId = Annotated[str, msgspec.Meta(pattern=r"\A(layer-[0-9a-f]{8})?\Z")]
 Status = Literal["pass", "moved", "note", "wrong", "not judged"]
+InputVerdict = Literal["sound", "agrees", "wrong", "not checked", "not taken"]
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -63,6 +64,10 @@ class Deviation(msgspec.Struct, frozen=True):
     them by `rounding`. `related` are entries of a fusion of such nodes. `repro` takes its `id`, or
     else the `finding` of the call that it was exported from. `inside` names the body or function that it
     lies in, with the first iteration in which it deviates.
+
+    Its own `error` is in root mean square, and that and its `largest` are shares of the true result's. Of
+    several sets of `inputs`, these showed it, the worst first. It may be `accepted` by the entry of that
+    id in a user's ledger, or else `not_accepted` says why an entry for it does not hold.
     """
 
     nodes: tuple[str, ...]
@@ -81,26 +86,54 @@ class Deviation(msgspec.Struct, frozen=True):
     id: LayerId = ""
     finding: str = ""
     inside: str = ""
+    error: Amount | None = None
+    largest: Amount | None = None
+    inputs: tuple[str, ...] = ()
+    accepted: str = ""
+    not_accepted: str = ""
 
 
 class Comparison(msgspec.Struct, frozen=True):
     """Of two sets of the model's outputs. Where it is `unknown`, `why` says so. A deployed model is
-    `finer` if it agrees with the exact model where the inspected one does not.
+    `finer` if it agrees with the exact model where the inspected one does not. That it differs
+    `is_explained` if a wrong fusion was found, and it agrees with the model that is inspected with that.
     """
 
     verdict: Literal["same", "rounding", "finer", "differs", "unknown"]
     distance: Amount | None = None
     why: str = ""
+    is_explained: bool = False
 
     @property
     def agrees(self) -> bool:
         return self.verdict in ("same", "rounding")
 
 
+class InputSet(msgspec.Struct, frozen=True):
+    """One set of inputs that the model was tried on. Where it is `sound`, each layer was judged. Where it
+    `agrees`, the outputs are about as near to the exact graph's as at a size where it is sound.
+    """
+
+    label: str
+    shapes: str
+    verdict: InputVerdict
+    why: str = ""
+
+
+class FixedAxis(msgspec.Struct, frozen=True):
+    """One that is declared dynamic, though the model runs at only this size of it."""
+
+    axis: str
+    size: Count
+    verdict: Literal["wrong", "not checked", "harmless"]
+    why: str
+
+
 class Inspection(msgspec.Struct, frozen=True):
     """`error` is the outputs' distance from the exact model, if that can be evaluated. `deployed` sets the
     untouched model against the inspected one, and `meaning` the exact model against PyTorch. `selector`
-    is for `--backend`.
+    is for `--backend`, and `model` is a digest of the nodes and weights. Of the sets of inputs that were
+    `tried`, `inputs` are the worst. The `accepted` layers are wrong, and a user's ledger allows that.
     """
 
     inputs: dict[str, str]
@@ -110,6 +143,31 @@ class Inspection(msgspec.Struct, frozen=True):
     deployed: Comparison | None = None
     meaning: Comparison | None = None
     coverage: Coverage | None = None
+    model: str = ""
+    tried: tuple[InputSet, ...] = ()
+    fixed_axes: tuple[FixedAxis, ...] = ()
+    accepted: tuple[Deviation, ...] = ()
+
+    @property
+    def differs_as_deployed(self) -> bool:
+        """In a way that no wrong layer explains."""
+        found = self.deployed
+        return bool(found and found.verdict == "differs" and not found.is_explained)
+
+    @property
+    def misdeclared(self) -> list[InputSet]:
+        """Those on which the runtime is wrong only because it believes the file's shapes."""
+        return [each for each in self.tried if each.verdict == "wrong" and each.why]
+
+    @property
+    def faults_of_the_file(self) -> list[str]:
+        """What is wrong with it on any runtime."""
+        baked = [
+            f"it runs only at {each.axis}={each.size}, though that axis is dynamic"
+            for each in self.fixed_axes
+            if each.verdict == "wrong"
+        ]
+        return baked + [f"at {e.label}, {e.why}" for e in self.misdeclared]
 
 
 class Loss(msgspec.Struct, frozen=True):

@@ -20,7 +20,8 @@ class ComparedFile:
 
     def link(self, run: Results, change: CellChange | None = None) -> str:
         """The report of a combined file shows its first run, and leads on to the others."""
-        if not (self.report and change and run.run == self.results.run):
+        is_of_model = run.check and change and all(c.op != change.op for c in run.cells)
+        if is_of_model or not (self.report and change and run.run == self.results.run):
             return quote(self.report)
         at = anchor("gaps" if change.kind.startswith("support") else "op", change.op)
         view = {"op": change.op, "backend": change.backend, "dtype": change.dtype, "at": at}

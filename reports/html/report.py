@@ -16,7 +16,7 @@ from reports.format.results import STATUSES, Cell, Errors, Results
 from reports.html import boxes, coverage
 from reports.html.pages import render
 from reports.html.script_data import script_data
-from reports.text import check_text, layer_text
+from reports.text import check_text, compiled_text, layer_text
 from reports.text.causes import anchor, known_causes, new_causes
 
 _FINDINGS_BYTES = 2_500_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
@@ -42,6 +42,8 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         "layer_text": layer_text,
         "layer_rows": _layer_rows,
         "check_text": check_text,
+        "compiled_text": compiled_text,
+        "draft": draft,
     }
     if results.check and results.check.is_onnx:
         return render("model.html", **layers)
@@ -54,7 +56,6 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         **layers,
         sections=sections,
         new=new,
-        draft=draft,
         known=known,
         components=Counter(cause.component for cause in known).most_common(),
         causes_of=grouped(

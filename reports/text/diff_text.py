@@ -50,23 +50,20 @@ def headline(diff: Diff) -> str:
     if counts:
         return f"REGRESSION: {', '.join(counts)}"
     if diff.unseen:
-        return (
-            f"NOT ALL COMPARED: a regression could hide in {wording.counted(diff.unseen, 'cell')}"
-        )
+        return f"NOT ALL COMPARED: a regression could hide in {wording.counted(diff.unseen, diff.unit)}"
     if diff.problems:
         return "NOT ALL COMPARED: the suite itself broke in the new run"
     if diff.added:
-        added = wording.counted(diff.added, "more cell")
-        return (
-            f"OK: no regression in the cells of both runs, and no failure in the new run's {added}"
-        )
+        added = wording.counted(diff.added, f"more {diff.unit}")
+        return f"OK: no regression in the {diff.unit}s of both runs, and no failure in the new run's {added}"
     return "OK: no regression"
 
 
 def described(run: Results) -> str:
     profile = run.run.profile and f"{run.run.profile} profile"
     facts = [run.run.started, f"seed {run.run.seed}", profile, runs.setup_text(run), runs.lack(run)]
-    return ", ".join(filter(None, [*facts, wording.counted(len(run.cells), "cell")]))
+    size = f"a check of {run.check.model}" if run.check else wording.counted(len(run.cells), "cell")
+    return ", ".join(filter(None, [*facts, size]))
 
 
 def named(run: Results) -> str:
@@ -91,7 +88,8 @@ def not_compared(comparison: RunComparison) -> list[str]:
     """Stacks differ in their newest opset, so a reason that holds at few opsets names them."""
     return [
         where(
-            f"{wording.counted(group.cells, 'cell')}: {group.detail}",
+            f"{wording.counted(group.cells, comparison.unit)}: {group.detail}"
+            + f" ({group.ops} on {group.backends})" * (comparison.unit != "cell"),
             group.opsets if None not in group.opsets and len(group.opsets) <= _MOST_NAMES else (),
         )
         for group in _by_detail(comparison.of("not compared"))
@@ -99,22 +97,32 @@ def not_compared(comparison: RunComparison) -> list[str]:
 
 
 def counts(comparison: RunComparison) -> str:
-    return "Cells: " + ", ".join(f"{comparison.count(kind):,} {kind}" for kind in KINDS) + "."
+    kinds = [
+        k for k in KINDS if comparison.unit == "cell" or comparison.count(k) or "support" not in k
+    ]
+    told = ", ".join(f"{comparison.count(kind):,} {kind}" for kind in kinds)
+    return f"{comparison.unit.capitalize()}s: {told}."
+
+
+def subject(comparison: RunComparison) -> str:
+    """The heading of the first column."""
+    return "op" if comparison.unit == "cell" else "of"
 
 
 def terminal(diff: Diff) -> str:
     lines = []
     for comparison in diff.comparisons:
         lines += [f"== {comparison.name}"] if comparison.name else []
+        unit = comparison.unit
         lines += [f"old: {named(comparison.old)}", f"new: {named(comparison.new)}"]
         lines += [f"  {name}: {old} → {new}" for name, old, new in comparison.versions]
         for kind, groups in listed(comparison).items():
             most = 3 if kind == "unchanged" else _MOST_GROUPS
             lines += ["", f"{kind.capitalize()}:"]
             for group in groups[:most]:
-                lines += [f"  {wording.counted(group.cells, 'cell')}: {group.detail[:200]}"]
+                lines += [f"  {wording.counted(group.cells, unit)}: {group.detail[:200]}"]
                 lines += [f"      {group.ops} on {group.backends} ({group.where})"]
-            lines += [f"  {rest}" for rest in _rest(groups, most)]
+            lines += [f"  {rest}" for rest in _rest(groups, most, unit)]
         if reasons := not_compared(comparison):
             lines += ["", "Not compared:", *(f"  {reason}" for reason in reasons)]
         lines += ["", counts(comparison)]
@@ -126,17 +134,18 @@ def markdown(diff: Diff) -> str:
     blocks = [f"## {headline(diff)}"]
     for comparison in diff.comparisons:
         blocks += [f"### {code(comparison.name)}"] if comparison.name else []
+        unit, header = comparison.unit, (subject(comparison), "backend", "where", "what")
         old, new = code(named(comparison.old)), code(named(comparison.new))
         blocks += [counts(comparison), f"- Old: {old}\n- New: {new}"]
         if comparison.versions:
             blocks.append(table(("changed", "old", "new"), comparison.versions))
         for kind, groups in listed(comparison).items():
             rows = [
-                (g.ops, g.backends, f"{wording.counted(g.cells, 'cell')}: {g.where}", g.detail)
+                (g.ops, g.backends, f"{wording.counted(g.cells, unit)}: {g.where}", g.detail)
                 for g in groups[:_MOST_ROWS]
             ]
-            blocks += [f"#### {kind.capitalize()}", table(("op", "backend", "where", "what"), rows)]
-            blocks += _rest(groups, _MOST_ROWS)
+            blocks += [f"#### {kind.capitalize()}", table(header, rows)]
+            blocks += _rest(groups, _MOST_ROWS, unit)
         if reasons := not_compared(comparison):
             blocks += ["#### Not compared", "\n".join(f"- {code(text)}" for text in reasons)]
     return "\n\n".join(blocks) + "\n"
@@ -165,7 +174,7 @@ def _some(names: Iterable[str]) -> str:
     return wording.some(sorted(set(names)), _MOST_NAMES)
 
 
-def _rest(groups: Sequence[ChangeGroup], shown: int) -> list[str]:
+def _rest(groups: Sequence[ChangeGroup], shown: int, unit: str) -> list[str]:
     rest = sum(group.cells for group in groups[shown:])
-    more = wording.counted(rest, "more cell")
+    more = wording.counted(rest, f"more {unit}")
     return [f"... and {more}; the HTML diff lists them all"] if rest else []

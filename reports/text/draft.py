@@ -7,6 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict, replace
+
+from reports.format.acceptance import LayerEntry, entry_for, with_room
+from reports.format.checks import ModelCheck
 from reports.format.grouping import grouped
 from reports.format.results import Finding
 from reports.text.causes import readable
@@ -14,6 +18,11 @@ from reports.text.causes import readable
 _PREFACE = """\
 # With this file as --ledger, the run that wrote it has no new finding.
 # Copy it to your project, and narrow each entry: as it stands, it will hide the next bug."""
+_OF_LAYERS = """\
+# With this file as --ledger, these layers no longer make the model wrong. Another wrong layer still does,
+# and so does one of these with another symptom or a larger error. Copy it to your project.
+# Without its `models` line, an entry also holds after the weights or the other nodes have changed."""
+_LIMITS = ("error", "largest", "outputs")
 
 
 def draft_ledger(findings: Sequence[Finding]) -> str:
@@ -21,6 +30,32 @@ def draft_ledger(findings: Sequence[Finding]) -> str:
     plainest = sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id))
     groups = grouped(((f.op, f.backend, f.symptom), f) for f in plainest)
     return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in sorted(groups))]) + "\n"
+
+
+def draft_of_layers(check: ModelCheck) -> str:
+    """An entry for each wrong layer, backend and symptom. It is empty if none can be accepted."""
+    seen = (entry_for(c, layer) for c in check.configurations for layer in c.wrong_layers)
+    groups = grouped(((e.backend, e.nodes, e.kind, e.symptom), e) for e in seen if e)
+    return "\n\n".join([_OF_LAYERS, *map(_layer_entry, groups.values())]) + "\n" if groups else ""
+
+
+def _layer_entry(seen: Sequence[LayerEntry]) -> str:
+    limits = {name: with_room(max(getattr(each, name) for each in seen)) for name in _LIMITS}
+    models = tuple(dict.fromkeys(model for each in seen for model in each.models))
+    entry = replace(seen[0], models=models, **{k: float(f"{v:.2g}") for k, v in limits.items()})
+    digest = hashlib.sha256(repr(entry).encode(errors="replace")).hexdigest()[:4]
+    kind = re.sub(r"\W+", "-", entry.kind.lower())[:40]
+    entry = replace(entry, id=f"{entry.backend}-{kind}-{digest}", cause="Not yet known.")
+    fields = {name: value for name, value in asdict(entry).items() if value != 0}
+    return "\n".join(
+        ["[[layer]]", *(f"{name} = {_exactly(value)}" for name, value in fields.items())]
+    )
+
+
+def _exactly(value: Any) -> str:
+    """A node's name must come back as it is, whatever it holds."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 
 def _entry(findings: Sequence[Finding]) -> str:

@@ -8,11 +8,19 @@ from pathlib import PurePath
 
 from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site
 from reports.format.grouping import grouped
-from reports.format.layers import NOT_FINITE, Comparison, Deviation, Loss
+from reports.format.layers import NOT_FINITE, Comparison, Deviation, FixedAxis, Inspection, Loss
 from reports.format.results import Known, Results
 from reports.text.wording import counted, listed, some
 
 _DEFAULT_FOLDER = PurePath("conformance-report")
+_MOST_AXES, _MOST_SETS, _MOST_REFUSED = 3, 8, 3
+_TRIED = {
+    "wrong": "Wrong layers or outputs on",
+    "sound": "No wrong layer on",
+    "agrees": "Run whole, and as near to the exact graph, on",
+    "not checked": "Not checked in full on",
+    "not taken": "It does not take",
+}
 
 
 def share(distance: float) -> str:
@@ -79,8 +87,10 @@ def gaps(found: Configuration) -> list[str]:
 
 
 def trust(found: Configuration) -> Iterator[str]:
-    """What becomes of the nodes that are not judged."""
+    """What becomes of the nodes that are not judged, and of the wrong ones that the user accepts."""
     coverage = found.coverage
+    for each in found.inspection.accepted if found.inspection else ():
+        yield f"Wrong, and accepted by your ledger: {title(each)}. [{each.accepted}]"
     if coverage.vouched:
         yield f"Checked as the calls that they come from: {types(coverage.vouched)}."
     if coverage.trusted:
@@ -95,7 +105,8 @@ def cell(found: Configuration) -> str:
     if not found.inspection:
         return "not run"
     wrong, layers = len(found.wrong_layers), found.layers
-    parts = {"wrong": wrong, "judged": layers.judged, "not judged": layers.unjudged}
+    parts = {"wrong": wrong, "accepted": len(found.inspection.accepted)}
+    parts |= {"judged": layers.judged, "not judged": layers.unjudged}
     return ", ".join(f"{count:,} {what}" for what, count in parts.items() if count) or "only moves"
 
 
@@ -117,6 +128,9 @@ def effect(found: Deviation) -> str:
 
 
 def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
+    if found.inputs:
+        yield f"It shows on {some((f'({each})' if ',' in each else each for each in found.inputs), 4)}."
+    yield from filter(None, [found.not_accepted])
     start = f"At fault: {found.at_fault}."
     if found.entry and found.entry in known:
         entry = known[found.entry]
@@ -138,6 +152,9 @@ def findings(found: Configuration) -> Iterator[str]:
     """What holds of the model as a whole."""
     if not (inspection := found.inspection):
         return
+    yield from _tried(inspection)
+    yield from map(_fixed_axis, inspection.fixed_axes[:_MOST_AXES])
+    yield from (f"THE FILE IS WRONG at {e.label}: {e.why}." for e in inspection.misdeclared)
     if inspection.error is not None:
         yield f"The outputs are {share(inspection.error)} from the exact graph's, relative to their largest."
     elif found.layers.unjudged > found.coverage.dead:
@@ -149,6 +166,25 @@ def findings(found: Configuration) -> Iterator[str]:
             found.layers.unjudged > found.coverage.dead
         )
         yield _compared(each, f"Evaluated exactly{but}, the graph", "PyTorch")
+
+
+def _tried(found: Inspection) -> Iterator[str]:
+    labels = grouped((each.verdict, each.label) for each in found.tried) if found.tried[1:] else {}
+    for verdict in (each for each in _TRIED if each in labels):
+        own, most = labels[verdict], _MOST_REFUSED if verdict == "not taken" else _MOST_SETS
+        more = f"; and {len(own) - most:,} more" * (len(own) > most)
+        yield f"{_TRIED[verdict]}: {'; '.join(own[:most])}{more}."
+
+
+def _fixed_axis(found: FixedAxis) -> str:
+    start = f"{found.axis} is declared dynamic, but the model runs only with {found.size}"
+    if found.verdict == "harmless":
+        return f"The axis {start}."
+    heading = "A SIZE IS BAKED IN" if found.verdict == "wrong" else "A size may be baked in"
+    return (
+        f"{heading}: the axis {start}: {found.why}. That lies in the file, and not in the runtime. "
+        "Export it again, or fix the size with --shape if you need no other."
+    )
 
 
 def _compared(found: Comparison, first: str, second: str) -> str:

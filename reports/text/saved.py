@@ -9,17 +9,21 @@ from reports.text import wording
 
 @dataclass(frozen=True)
 class SavedReport:
-    """`why_not` says why the report is not in `folder`, and `failed` that we tried to write it."""
+    """`why_not` says why the report is not in `folder`, and `failed` that we tried to write it.
+    `lost` tells of another file that could not be written.
+    """
 
     folder: str
     draft: PurePath | None = None
     why_not: str = ""
     failed: bool = False
+    lost: str = ""
 
     @property
     def lines(self) -> list[str]:
         drafted = [f"A --ledger that accepts what is new: {self.draft}"] if self.draft else []
-        return [*drafted, self.why_not or f"Report: {PurePath(self.folder, 'index.html')}"]
+        report = self.why_not or f"Report: {PurePath(self.folder, 'index.html')}"
+        return [*drafted, *filter(None, [self.lost]), report]
 
     def replay_lines(self, finding: Finding) -> list[str]:
         if self.why_not:
@@ -28,4 +32,4 @@ class SavedReport:
 
     def status(self, of_the_run: int) -> int:
         """A lost report must not read as success."""
-        return of_the_run or 2 * self.failed
+        return of_the_run or 2 * bool(self.failed or self.lost)

@@ -119,6 +119,9 @@ def _model_headline(check: ModelCheck) -> str:
         firsts = [
             f", first at {each.nodes[-1]}" for c in wrong for each in c.wrong_layers if each.nodes
         ]
+        firsts += [
+            f": {why}" for c in wrong if c.inspection for why in c.inspection.faults_of_the_file
+        ]
         if all(c.simulation and not c.simulation.is_enough for c in wrong) and not firsts:
             dtypes = dict.fromkeys(c.simulation.dtype or c.dtype for c in wrong if c.simulation)
             return f"FAIL: {listed(dtypes)} is not enough, in a simulation"
@@ -137,7 +140,15 @@ def _model_headline(check: ModelCheck) -> str:
     changes = f", but only after {always}" * bool(always)
     changes += f", {'and' if always else 'but'} in some only after {at_times}" * bool(at_times)
     grounds = f". That rests {check.grounds(best)}" if check.grounds(best) else ""
-    return f"OK: the model is {SOUND} in {outcomes.count(SOUND)} {of}{changes}{grounds}"
+    sound = f"{SOUND} in {outcomes.count(SOUND)} {of}"
+    return f"OK: the model is {sound}{_accepted(check)}{changes}{grounds}"
+
+
+def _accepted(check: ModelCheck) -> str:
+    layers = {e.nodes for c in check.configurations if c.inspection for e in c.inspection.accepted}
+    return f", but for {counted(len(layers), 'wrong layer')} that your ledger accepts" * bool(
+        layers
+    )
 
 
 def cell_counts(results: Results) -> str:

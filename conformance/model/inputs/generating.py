@@ -13,9 +13,10 @@ import onnx
 from conformance.frontends.onnx.evaluation import holds_reals
 from conformance.model.graph.graph import Graph
 from conformance.model.inputs import memory
-from conformance.model.inputs.decoders import PAST, with_branch_taken
+from conformance.model.inputs.decoders import PAST, batches_one_token, with_branch_taken
 from conformance.model.inputs.distributions import Distribution, distributions_for, vocabulary
 from conformance.model.inputs.kinds import element_dtype, element_of, kind_of
+from conformance.model.inputs.other_sizes import OpenAxes, Sizes
 from conformance.model.inputs.resizing import resizings
 from conformance.model.inputs.shapes import Sizing, sizing_of
 from conformance.model.inputs.trial import Failure, InputTrial, tried
@@ -36,6 +37,10 @@ def generated_inputs(
     graph: Graph, options: Sequence[str], seed: int, memory_limit: float = math.inf
 ) -> dict[str, Any]:
     """The best draw that was found. `options` are those of `--shape`, and the limit is in GB."""
+    return drawing_for(graph, options, seed, memory_limit).inputs
+
+
+def drawing_for(graph: Graph, options: Sequence[str], seed: int, memory_limit: float) -> "Drawing":
     sizing = sizing_of(uses := Uses(graph), options)
     types = memory.types_that_fit(graph, sizing.shapes, memory_limit)
     if sizing.parts:
@@ -43,7 +48,7 @@ def generated_inputs(
     draws, trial = _best_sizes(_Draws(uses, sizing, types, seed))
     if draws.sizing is not sizing:
         memory.types_that_fit(graph, draws.sizing.shapes, memory_limit)
-    return draws.inputs(_best_choice(draws, trial))
+    return Drawing(draws, *_best_choice(draws, trial), memory_limit)
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,42 @@ class _Draws:
         return known[:_MOST_KEYS] or [kind(key) for key in range(_SEQUENCE_LENGTH)]
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """The best way that was found to draw a model's inputs, with its `trial` at the first sizes."""
+
+    _draws: _Draws
+    _choice: Choice
+    trial: InputTrial
+    _memory_limit: float
+
+    @property
+    def graph(self) -> Graph:
+        """Of a merged decoder, only the branch that these inputs take."""
+        return self._draws.graph
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return self._draws.inputs(self._choice)
+
+    @cached_property
+    def axes(self) -> OpenAxes:
+        draws = self._draws
+        return OpenAxes(draws.sizing, draws.work(self.trial), batches_one_token(draws.uses))
+
+    def at(self, sizes: Sizes) -> dict[str, Any]:
+        """Drawn in the same way. Raises `UsageError` if they are too large."""
+        sizing = self.axes.at(sizes)
+        types = memory.types_that_fit(self.graph, sizing.shapes, self._memory_limit)
+        draws = replace(self._draws, sizing=sizing, types=types)
+        # Distributions of lengths come first, and equal sizes have only one.
+        lost = {
+            n: len(own) - len(draws.distributions[n])
+            for n, own in self._draws.distributions.items()
+        }
+        return draws.inputs({n: at and max(at - lost[n], 0) for n, at in self._choice.items()})
+
+
 def _cast(drawn: Array, dtype: np.dtype[Any]) -> Array:
     if holds_reals(dtype) and dtype.itemsize == 1:  # Past its range, such a type may have only NaN.
         limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
@@ -135,7 +176,7 @@ def _further(draws: _Draws, failure: Failure, work: int) -> tuple[_Draws, InputT
     return None
 
 
-def _best_choice(draws: _Draws, best: InputTrial) -> Choice:
+def _best_choice(draws: _Draws, best: InputTrial) -> tuple[Choice, InputTrial]:
     """Takes any change that does less harm, until none is left. Only the seed decides, never a clock."""
     seen = [choice := draws.first_choice]
     work_left = max(_LEAST_WORK, _TRIALS * best.work)
@@ -148,7 +189,7 @@ def _best_choice(draws: _Draws, best: InputTrial) -> Choice:
         work_left -= draws.work(trial)
         if trial.harms < best.harms:
             choice, best = other, trial
-    return choice
+    return choice, best
 
 
 def _changes(draws: _Draws, choice: Choice, trial: InputTrial) -> Iterator[Choice]:

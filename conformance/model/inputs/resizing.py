@@ -14,10 +14,18 @@ from conformance.model.inputs.trial import Failure
 from conformance.model.inputs.uses import Uses, whole_attribute
 
 Sizes = dict[int, int]  # By axis, counted from the last, which is -1.
+_ROOMY = 64  # A multiple of most strides, and longer than most windows.
+_MOST_BAKED = 512  # A larger number is more likely a product of sizes, and costs much to try.
 
 
 def resizings(uses: Uses, sizing: Sizing, failure: Failure) -> Iterator[Sizing]:
     """The likeliest first."""
+    labels = {
+        axis: at
+        for name, at in sizing.free
+        if name in failure.sources and isinstance(axis := sizing.axes[name][at], str)
+    }
+    yield from () if sizing.parts else _to_fit_a_reshape(sizing, labels, failure.wanted)
     yield from _to_fit_the_node(uses, sizing, failure)
     places = [
         (name, at)
@@ -28,12 +36,27 @@ def resizings(uses: Uses, sizing: Sizing, failure: Failure) -> Iterator[Sizing]:
         for place in (place for place in places if place not in sizing.parts):
             yield _changed(sizing, {place: TOTAL})
         if NEW not in sizing.settled:
-            yield replace(sizing, settled={**sizing.settled, NEW: 1})
+            yield _settled(sizing, {NEW: 1})
     for size, (name, at) in itertools.product(_related_sizes(sizing), places):
         if (label := sizing.axes[name][at]) != NEW:
             namesakes = [(n, k) for n, k in sizing.free if sizing.axes[n][k] == label]
             yield _changed(sizing, dict.fromkeys(namesakes, size))
             yield _changed(sizing, {(name, at): size})
+    short = [label for label, at in labels.items() if at and sizing.sizes[label] < _ROOMY]
+    if short and len(short) <= 3 and not sizing.parts:
+        yield _settled(sizing, dict.fromkeys(short, _ROOMY))
+
+
+def _to_fit_a_reshape(sizing: Sizing, labels: Mapping[str, int], wanted: Shape) -> Iterator[Sizing]:
+    """Its shape may hold the sizes that the model was exported at. `labels` come with their places."""
+    likely = {at: size for at, size in enumerate(wanted) if 0 < size <= _MOST_BAKED}
+    yield _settled(sizing, {label: likely[at] for label, at in labels.items() if at in likely})
+    for size, label in itertools.product(likely.values(), labels):
+        yield from [_settled(sizing, {label: size})] * (size > 1 and labels[label] > 0)
+
+
+def _settled(sizing: Sizing, sizes: Mapping[str, int]) -> Sizing:
+    return replace(sizing, settled={**sizing.settled, **sizes})
 
 
 def _changed(sizing: Sizing, changes: Mapping[Place, int | str]) -> Sizing:

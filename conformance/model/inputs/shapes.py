@@ -55,14 +55,14 @@ class Sizing:
         sizes = self._defaults() | self._of_terms() | dict(self.settled)
         if self.parts:
             sizes |= self._lengths(sizes)
-        for formula in self._formulas:
+        for formula in self.formulas:
             size = self._size_of(formula, sizes)
             if formula in sizes.keys() - self.settled.keys() and size is not None:
                 sizes[formula] = size
         return sizes
 
     @cached_property
-    def _formulas(self) -> dict[str, list[str]]:
+    def formulas(self) -> dict[str, list[str]]:
         """With their terms."""
         found = {name: expressions.terms(name, self.labels) for name in self.labels}
         return {name: terms for name, terms in found.items() if terms}
@@ -86,7 +86,7 @@ class Sizing:
     def _of_terms(self) -> dict[str, int]:
         """Where the size of a formula is settled, one of its terms follows."""
         found, sizes = dict[str, int](), self._by_name(self._defaults() | dict(self.settled))
-        for formula, terms in self._formulas.items():
+        for formula, terms in self.formulas.items():
             left = [term for term in terms if self.labels[term] not in self.settled]
             if formula in self.settled and left:
                 size = expressions.solved(formula, self.settled[formula], left[0], sizes)
@@ -100,7 +100,7 @@ class Sizing:
             new = total - past if total > past else None
         elif new is None:
             # A total that is declared as `past + 1` means one token at a time.
-            formulas = (each for each in self._formulas if self.labels[each] == TOTAL)
+            formulas = (each for each in self.formulas if self.labels[each] == TOTAL)
             declared = next((self._size_of(each, sizes) or 0 for each in formulas), 0)
             new = declared - sizes[PAST] if declared > sizes[PAST] else _LENGTH
             new = min(new, (total + 1) // 2) if total else new

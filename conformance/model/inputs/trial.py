@@ -3,7 +3,7 @@
 import contextlib
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,14 @@ class Harm(enum.IntEnum):
 class Failure:
     """The first node that has a reference and all of its inputs, and still no result.
 
-    `shapes` are those of what it took, and `sources` the inputs whose values or shapes reach it.
+    `shapes` are those of what it took, and `sources` the inputs whose values or shapes reach it. A
+    Reshape `wanted` that shape.
     """
 
     at: int
     shapes: Mapping[str, tuple[int, ...]]
     sources: frozenset[str]
+    wanted: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class InputTrial:
     suspects: tuple[frozenset[str], ...]
     work: int
     failure: Failure | None = None
+    outputs: Mapping[str, Array] = field(default_factory=dict)
 
 
 def tried(
@@ -67,6 +70,7 @@ def tried(
     harms, work = [0] * len(Harm), 0
     sources, harmed = {name: frozenset([name]) for name in inputs}, set[str]()
     suspects: list[frozenset[str]] = []
+    outputs: dict[str, Array] = {}
     for at, given, found in plain.steps(graph, inputs):
         node, reads = graph.nodes[at], graph.reads[at]
         work += _WORK_OF_A_NODE + sum(np.size(each) for each in _arrays(found).values())
@@ -75,6 +79,7 @@ def tried(
                 found |= _drawn(node, given, at)
             if until_failure and not found and (failure := _failure(graph, at, given)):
                 return InputTrial(tuple(harms), (), work, failure)
+        outputs |= {name: found[name] for name in found.keys() & graph.outputs}
         varying = {name: sources[name] for name in reads if name in sources}
         if not varying or node.op_type in ("Shape", "Size"):
             continue
@@ -89,7 +94,7 @@ def tried(
         if harmed.isdisjoint(reads) and (found or _takes_counts(given, set(varying))):
             suspects.append(own)
         harmed |= set(node.output)
-    return InputTrial(tuple(harms), tuple(dict.fromkeys(suspects)), work)
+    return InputTrial(tuple(harms), tuple(dict.fromkeys(suspects)), work, outputs=outputs)
 
 
 def _drawn(node: onnx.NodeProto, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
@@ -111,7 +116,10 @@ def _failure(graph: Graph, at: int, given: Mapping[str, Any]) -> Failure | None:
         return None
     read = {name for each in (at, *graph.before(graph.reads[at])) for name in graph.reads[each]}
     shapes = {name: each.shape for name, each in _arrays(given).items()}
-    return Failure(at, shapes, frozenset(read & graph.inputs.keys()))
+    node = graph.nodes[at]
+    wanted = [given[name] for name in node.input[1:] if type_of(node) == "Reshape"]
+    sizes = tuple(int(size) for each in wanted for size in each.flat)
+    return Failure(at, shapes, frozenset(read & graph.inputs.keys()), sizes)
 
 
 def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:

@@ -27,13 +27,20 @@ def refusing_node(model: ModelWithInputs, places: Sequence[int], why: str) -> on
 
 
 def on_generated_inputs(model: ModelWithInputs) -> str:
-    start, sizes = "the model does not run on generated inputs", open_sizes(model)
-    if not sizes:
+    start = "the model does not run on generated inputs"
+    if not open_sizes(model):
         return f"{start}, so give it yours with --inputs"
-    listed = ", ".join([*sizes[:_MOST_AXES], *["…"] * (len(sizes) > _MOST_AXES)])
     return (
-        f"{start}, whose sizes are {listed}. Give sizes that go together with --shape, in that "
+        f"{start}, whose sizes are {label_of(model)}. Give sizes that go together with --shape, in that "
         "form, or give it your own inputs with --inputs"
+    )
+
+
+def label_of(model: ModelWithInputs) -> str:
+    """For generated inputs."""
+    sizes = open_sizes(model)
+    return (
+        ", ".join([*sizes[:_MOST_AXES], *["…"] * (len(sizes) > _MOST_AXES)]) or "generated inputs"
     )
 
 

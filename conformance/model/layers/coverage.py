@@ -28,6 +28,8 @@ from reports.format.grouping import grouped
 from reports.format.layers import Counts, Coverage
 
 Shapes = Mapping[str, tuple[int, ...]]
+NO_NODE = "no node was judged"
+_VOID = _EMPTY, _NOT_FINITE, _ZERO = "is empty", "has no finite value", "is all 0"
 _LOST = 0.25
 _FATES = ("moved", "judged", "unjudged")
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Einsum|Attention|LSTM|GRU|RNN")
@@ -98,12 +100,13 @@ def why_unjudged(runs: Sequence[SurveyedLayer]) -> str:
 @dataclass(frozen=True)
 class Account:
     """What became of each of the user's nodes, inside subgraphs too. Those that `passed_elsewhere` did so
-    when the model was made to take other branches.
+    when the model was made to take other branches, and some more may have been judged `on_other_inputs`.
     """
 
     survey: Survey
     controls: Sequence[ControlVerdict]
     passed_elsewhere: frozenset[Address] = frozenset()
+    on_other_inputs: frozenset[Address] = frozenset()
 
     @cached_property
     def _passed_over(self) -> list[UnrunBody]:
@@ -115,13 +118,14 @@ class Account:
 
     @cached_property
     def forced(self) -> list[UnrunBody]:
-        return [
-            each for each in self._passed_over if each.computing.keys() <= self.passed_elsewhere
-        ]
+        """Those that were judged all the same."""
+        passed = self.passed_elsewhere | self.on_other_inputs
+        return [each for each in self._passed_over if each.computing.keys() <= passed]
 
     @property
     def passed(self) -> set[Address]:
-        return {address for address, fate in self._fates.items() if fate != "unjudged"}
+        own = {address for address, fate in self._fates.items() if fate != "unjudged"}
+        return own | self.passed_elsewhere
 
     def counts(self) -> Counts:
         """A node that neither ran by itself nor was passed over counts as the one around it does."""
@@ -147,9 +151,7 @@ class Account:
             names = on_trust if words & {folded(type_of(node)), folded(node.op_type)} else untrusted
             names[type_of(node)] = (*names.get(type_of(node), ()), node.name)
         shapes = _shapes(graph.proto.graph, model.types, self.survey.shapes)
-        work = {
-            at: _operations(n, shapes) for at, n in enumerate(graph.nodes) if model.computes[at]
-        }
+        work = {at: operations(n, shapes) for at, n in enumerate(graph.nodes) if model.computes[at]}
         forced, left_out = (
             sum(_inside(each.graph, shapes) for each in some) for some in (self.forced, passed_over)
         )
@@ -157,6 +159,15 @@ class Account:
         total = forced + left_out + sum(work.values())
         dead = sum(len(each.computing) for each in self.unrun if each.is_dead)
         return Coverage(total, judged, untrusted, on_trust, dead=dead)
+
+    def doubt(self, control: Address) -> str:
+        """Why the control node there is not judged, if it is not."""
+        own = (each.why for each in self.controls if each.why and each.covers(control))
+        return "" if control in self.on_other_inputs else next(own, "")
+
+    def is_judged_elsewhere(self, at: int) -> bool:
+        place = self.survey.model.graph.place(at)
+        return not place.is_link and place.address in self.on_other_inputs
 
     @cached_property
     def _fates(self) -> dict[Address, str]:
@@ -170,11 +181,8 @@ class Account:
             for at, place in enumerate(unrolling.places)
             if not place.is_link
         ]
-        doubted = [each for each in self.controls if each.why]
         for address in {each.place.address for each in unrolling.passages}:
-            runs.append(
-                (address, "unjudged" if any(e.covers(address) for e in doubted) else "judged")
-            )
+            runs.append((address, "unjudged" if self.doubt(address) else "judged"))
         return {address: max(fates, key=_FATES.index) for address, fates in grouped(runs).items()}
 
     @cached_property
@@ -189,7 +197,7 @@ class Account:
             nodes = each.layer.nodes
             left = {at for at in nodes if computes[at]} or {each.layer.last}
             found -= set(nodes) - left if each in doubted else set(nodes)
-        return found
+        return {at for at in found if not self.is_judged_elsewhere(at)}
 
 
 def _shapes(
@@ -204,7 +212,7 @@ def _shapes(
     return found
 
 
-def _operations(node: onnx.NodeProto, shapes: Shapes) -> int:
+def operations(node: onnx.NodeProto, shapes: Shapes) -> int:
     """A product counts its multiplications, and any other node its elements. Products are told by their
     names, so that those of quantized and fused nodes count too.
     """
@@ -225,7 +233,7 @@ def _operations(node: onnx.NodeProto, shapes: Shapes) -> int:
 def _inside(body: onnx.GraphProto, outer: Shapes) -> int:
     types = {each.name: each for each in (*body.input, *body.value_info, *body.output)}
     shapes = _shapes(body, types, outer)
-    return sum(_operations(node, shapes) for node in body.node if not exact.only_moves(node))
+    return sum(operations(node, shapes) for node in body.node if not exact.only_moves(node))
 
 
 def empty_outputs(survey: Survey, is_wrong: bool) -> Iterator[str]:
@@ -241,15 +249,20 @@ def empty_outputs(survey: Survey, is_wrong: bool) -> Iterator[str]:
     only_rounds = not is_wrong and max(levels, default=0) <= 1
     for name, each in outputs.items():
         if not each.size:
-            yield f"the output {name} is empty"
+            yield f"the output {name} {_EMPTY}"
         elif name not in reals:
             continue
         elif not np.isfinite(each).any():
-            yield f"the output {name} has no finite value"
+            yield f"the output {name} {_NOT_FINITE}"
         elif (is_dead or model.is_generated) and not each.any():
-            yield f"the output {name} is all 0"
+            yield f"the output {name} {_ZERO}"
         elif only_rounds and _is_lost(flattened(survey.outputs[name]), survey.exact[name]):
             yield f"rounding or overflow has cost the output {name} all of its digits"
+
+
+def is_void(gap: str) -> bool:
+    """Whether it only says that these inputs showed nothing."""
+    return gap == NO_NODE or gap.endswith(_VOID)
 
 
 def _is_lost(actual: Array, true: Array) -> bool:

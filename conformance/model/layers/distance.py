@@ -53,12 +53,13 @@ def _channels(tensor: Array) -> list[tuple[Array, list[int]]]:
     ]
 
 
-def channel_sizes(tensor: Array) -> Array:
-    """For each element, the largest magnitude in the smallest channel that it lies in."""
+def channel_sizes(tensor: Array, least: int = 1) -> Array:
+    """For each element, the largest magnitude in its smallest channel that has at `least` so many."""
     own = np.nan_to_num(np.abs(tensor), nan=0, posinf=0)
     found = np.full(tensor.shape, own.max(initial=0))
     for rows, shape in _channels(own):
-        found = np.minimum(found, rows.max(1).reshape(shape))
+        if rows.shape[1] >= least:
+            found = np.minimum(found, rows.max(1).reshape(shape))
     return found
 
 

@@ -125,9 +125,11 @@ class Effects:
         rest = [each for runs in nodes[_MOST_ALONE:] for each in runs]
         for some in filter(None, (*nodes[:_MOST_ALONE], rest)):
             found |= dict.fromkeys(some, of(some))
-        return (
-            found if any(each.matters for each in found.values()) else dict.fromkeys(every, joint)
-        )
+        # One that matters alone must not hide others that do so together.
+        left = [each for each in every if not found[each].matters]
+        if len(left) < len(every):
+            joint = of(left) if len(by_node(left)) > 1 else Effect(0, 0, False)
+        return found | dict.fromkeys(left, joint) if joint.matters else found
 
     @cached_property
     def _deviating(self) -> list[SurveyedLayer]:

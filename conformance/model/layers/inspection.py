@@ -13,6 +13,7 @@ from conformance.frontends.onnx.evaluation import unknown
 from conformance.frontends.onnx.protos import type_of
 from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES
 from conformance.ledger.entries import Entry
+from conformance.ledger.layers import accepting
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
 from conformance.model.layers import advice, causes, control, coverage, deployed, evidence, passes
@@ -21,17 +22,27 @@ from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
 from conformance.model.layers.effects import Effect, Effects
 from conformance.model.layers.grouping import Layer
+from conformance.model.layers.identity import digest_of, errors_of
 from conformance.model.layers.rows import rows_of, whereabouts
 from conformance.model.layers.running import NOT_LOADED, TOO_LARGE, Runner
 from conformance.model.layers.survey import ACTUAL, TRUE, Survey, SurveyedLayer, survey_of
 from conformance.workers.limits import over_limit
-from reports.format.checks import NOT_CHECKED, Configuration
+from reports.format.checks import NOT_CHECKED, Configuration, Site
 from reports.format.layers import Comparison, Deviation, Inspection
 from reports.text.wording import counted
 
 _NO_DIGIT_LEFT = 0.5  # A distance that no kernel's rounding gives, whatever the node is.
 _MOST_REPROS = 8  # For each configuration: each holds the layer's weights and inputs.
 _MOST_EXPLAINED = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """A model on one set of inputs. There is an `account` of its nodes if its layers were judged."""
+
+    configuration: Configuration
+    effects: Effects | None = None
+    account: coverage.Account | None = None
 
 
 @dataclass(frozen=True)
@@ -47,12 +58,19 @@ class Inspector:
     entries: dict[str, Entry] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
+    def concluded(self, found: Configuration, sites: Sequence[Site] = ()) -> Configuration:
+        """The last word on it, after the user's ledger has accepted what it does."""
+        return accepting(found, self.ledger.layers, sites).concluded()
+
     def inspected(
         self, runner: Runner, start: Configuration
     ) -> tuple[Configuration, Effects | None]:
-        """`start` with its layers and its gaps, and what the survey kept. Raises `UsageError` if the
-        user's inputs are none of the model's.
-        """
+        """`start` with its layers and its gaps, and what the survey kept."""
+        found = self.examined(runner, start)
+        return found.configuration, found.effects
+
+    def examined(self, runner: Runner, start: Configuration) -> Examination:
+        """Raises `UsageError` if the user's inputs are none of the model's."""
 
         def tell(step: str) -> None:
             self.tell(f"{start.name}: {step}")
@@ -60,8 +78,9 @@ class Inspector:
         start = replace(start, layers=coverage.before_any_run(runner.model))
         if foreign := runner.foreign_values():
             why = f"{foreign[0]} is no tensor of ordinary numbers, which is all that it is handed"
-            return replace(start, outcome=NOT_CHECKED, message=why), None
+            return Examination(replace(start, outcome=NOT_CHECKED, message=why))
         tell("the model as deployed")
+        graph = runner.model.graph
         whole = runner.deployed()
         if not whole.fault or whole.fault == TOO_LARGE:
             given, runner = runner, with_draws_as_inputs(runner, self.seed)
@@ -70,9 +89,9 @@ class Inspector:
             why = advice.on_failure(runner.model, whole.message)
             if runner.backend.runtime.rewrites and not runner.deployed(optimised=False).fault:
                 why = f"Its graph optimiser is at fault: without that, the model runs.\n{why}"
-            return replace(start, outcome="does not load", message=why), None
+            return Examination(replace(start, outcome="does not load", message=why))
         if whole.fault in OVERRUNS:
-            return replace(start, outcome=NOT_CHECKED, message=over_limit(whole)), None
+            return Examination(replace(start, outcome=NOT_CHECKED, message=over_limit(whole)))
         rolled, (runner, layers) = runner, passes.unrolled(runner)
         effects, comparison, controls = passes.beside_the_whole(
             survey_of(runner, layers, tell), whole
@@ -88,14 +107,19 @@ class Inspector:
             if fused := deployed.fused_apart(layers, effects):
                 again = Effects(survey_of(runner, fused, tell))
                 if len(again.survey.deviating) > len(effects.survey.deviating):
-                    shown, comparison = again, Comparison("differs", comparison.distance)
+                    is_all = deployed.as_deployed(whole, shown := again).agrees
+                    comparison = Comparison("differs", comparison.distance, is_explained=is_all)
                     controls = control.unless_explained(controls, again.survey)
                 else:
                     comparison = _parted_at(set(fused) - set(layers), runner, comparison)
         comparison = control.with_doubts(comparison, controls)
         account = coverage.Account(shown.survey, controls)
         account = account if whole.fault else passes.with_other_branches(account, rolled, tell)
-        return self._concluded(start, shown, whole, comparison, account), effects
+        found = self._concluded(start, shown, whole, comparison, account)
+        if not found.inspection:
+            return Examination(found, effects)
+        inspection = replace(found.inspection, model=digest_of(graph))
+        return Examination(replace(found, inspection=inspection), effects, account)
 
     def _concluded(
         self,
@@ -157,7 +181,9 @@ class Inspector:
             if is_wrong and count < _MOST_REPROS:
                 told = replace(told, id=self._of_layer(survey, first.layer))
             more = f", and in {counted(len(later), 'other iteration')}" * bool(later)
-            found.append((first.layer.last, replace(told, inside=told.inside + more)))
+            error, largest = errors_of(survey, [first, *later])
+            told = replace(told, inside=told.inside + more, error=error, largest=largest)
+            found.append((first.layer.last, told))
         return found[:wrong_count], [each for _, each in found[wrong_count:]]
 
     def _of_control(self, found: ControlVerdict) -> tuple[int, Deviation]:
@@ -278,7 +304,7 @@ def _gaps(
     yield from map(over_limit, overruns[:1])
     layers = (each.verdict for runs in survey.by_node(survey.layers) for each in runs)
     if all(each.why for each in layers) and all(each.why for each in controls):
-        yield "no node was judged"
+        yield coverage.NO_NODE
     yield from coverage.empty_outputs(survey, is_wrong)
     if comparison.verdict == "unknown":
         yield "the deployed model is not shown to agree with the inspected one"

@@ -7,7 +7,7 @@ import onnx
 from conformance.frontends.onnx.protos import FUNCTION, note_on
 from conformance.model.graph.places import BodyRun
 from conformance.model.layers.coverage import Account, why_unjudged
-from conformance.model.layers.survey import Survey, SurveyedLayer
+from conformance.model.layers.survey import SurveyedLayer
 from reports.format.grouping import grouped
 from reports.format.layers import LayerRow, Status
 from reports.text.wording import some
@@ -17,18 +17,19 @@ def rows_of(account: Account, wrong: Collection[SurveyedLayer]) -> tuple[LayerRo
     """In the order of execution, with a control node after its bodies."""
     survey = account.survey
     found = [
-        (runs[0].layer.last, _row(survey, runs, any(each in wrong for each in runs)))
+        (runs[0].layer.last, _row(account, runs, any(each in wrong for each in runs)))
         for runs in survey.by_node(survey.layers)
     ]
     found += _control_rows(account)
     return tuple(row for _, row in sorted(found, key=lambda pair: pair[0]))
 
 
-def _row(survey: Survey, runs: Sequence[SurveyedLayer], is_wrong: bool) -> LayerRow:
-    model, layer = survey.model, runs[0].layer
+def _row(account: Account, runs: Sequence[SurveyedLayer], is_wrong: bool) -> LayerRow:
+    model, layer = account.survey.model, runs[0].layer
     computing = [model.graph.nodes[at] for at in layer.nodes if model.computes[at]]
     deviates = any(each.verdict.symptom for each in runs)
-    why = "" if is_wrong or deviates else why_unjudged(runs)
+    is_told = is_wrong or deviates or all(map(account.is_judged_elsewhere, layer.nodes))
+    why = "" if is_told else why_unjudged(runs)
     status: Status = "not judged" if why else "pass" if computing else "moved"
     status = "wrong" if is_wrong else "note" if deviates else status
     names = tuple(dict.fromkeys(n.name for n in (*computing * bool(why), *layer.named(model))))
@@ -54,9 +55,11 @@ def _control_rows(account: Account) -> Iterator[tuple[int, LayerRow]]:
             if body in account.unrun:
                 yield end, LayerRow(names, kind, "not judged", why=body.why)
             else:
-                where = f"in the {body.attribute} of {first.node.name}, which was made to run"
+                is_forced = body.computing.keys() <= account.passed_elsewhere
+                how = "was made to run" if is_forced else "ran on other inputs"
+                where = f"in the {body.attribute} of {first.node.name}, which {how}"
                 yield end, LayerRow(names, kind, "pass", inside=where)
-        why = next((each.why for each in controls if each.why and each.covers(address)), "")
+        why = account.doubt(address)
         status: Status = "wrong" if address in wrong else "not judged" if why else "pass"
         where = whereabouts(first.node, first.place.inside, len(runs))
         yield end, LayerRow((first.node.name,), first.node.op_type, status, why=why, inside=where)

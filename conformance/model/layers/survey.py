@@ -89,6 +89,10 @@ class Survey:
         forms += [TF32] * ("tf32" in self.model.precision)
         return math.sqrt(max((each.u for each in forms), default=FORMATS["float32"].u))
 
+    @property
+    def is_narrow(self) -> bool:
+        return any(each.name in ("float16", "bfloat16") for each in self.dtypes.values())
+
     def rests_on_the_runtime(self, name: str) -> bool:
         graph, given = self.model.graph, (*self.opaque, *self.choices)
         return not graph.before([name]).isdisjoint(graph.writers[each] for each in given)

@@ -1,12 +1,16 @@
 """Runs the check of a model on each runtime, and its comparison with the original."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 
-from conformance.core.errors import UsageError
+from conformance.backends.records import Backend
+from conformance.core.errors import UsageError, located
 from conformance.model.comparing.comparison import compared
-from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.inspection import Inspector
 from conformance.model.layers.running import Runner
+from conformance.model.onnx_file.combining import Attempt, combined
+from conformance.model.onnx_file.sizes import SizeSearch
 from conformance.model.onnx_file.subject import OnnxSubject
 from conformance.model.simulation.narrowing import SIMULATED
 from conformance.model.simulation.simulator import simulated
@@ -14,34 +18,57 @@ from conformance.planning.settings import Settings
 from conformance.workers.pool import Pool
 from reports.format.checks import SOUND, Configuration
 from reports.format.comparison import ModelComparison
+from reports.format.layers import FixedAxis
 
 
-def check_file(
-    models: Sequence[ModelWithInputs], settings: Settings, pool: Pool, inspector: Inspector
-) -> Iterator[Configuration]:
-    """`models` are one model, on each set of its inputs."""
-    own = models[0].main_dtype
-    dtypes = settings.dtypes or [own]
-    if not set(dtypes) <= ({own, *SIMULATED} if own == "float32" else {own}):
-        raise UsageError(
-            f"the model is {own}, and --dtype can only simulate float16 or bfloat16 for a float32 one"
-        )
-    for backend in settings.backends:
-        name = backend.runtime.name
-        start = Configuration(name, models[0].graph.opset, own, SOUND, runtime=name)
-        every = [inspector.inspected(Runner(pool, backend, model), start) for model in models]
-        every.sort(
-            key=lambda pair: (pair[0].outcome != "wrong", pair[0].concluded().outcome == SOUND)
-        )
-        (found, effects), others = every[0], [each for _, each in every[1:] if each]
-        for dtype in dtypes:
-            yield simulated(found, effects, dtype, inspector.tell, others).concluded()
+@dataclass(frozen=True)
+class FileChecker:
+    subject: OnnxSubject
+    settings: Settings
+    pool: Pool
+    inspector: Inspector
+    _on_first_backend: list[Attempt] = field(default_factory=list)
 
+    def configurations(self) -> Iterator[Configuration]:
+        """One for each runtime and dtype, over all sets of inputs."""
+        model, inspector = self.subject.models[0], self.inspector
+        own = model.main_dtype
+        dtypes = self.settings.dtypes or [own]
+        if not set(dtypes) <= ({own, *SIMULATED} if own == "float32" else {own}):
+            raise UsageError(
+                f"the model is {own}, and --dtype can only simulate float16 or bfloat16 for a float32 one"
+            )
+        for backend in self.settings.backends:
+            name = backend.runtime.name
+            start = Configuration(name, model.graph.opset, own, SOUND, runtime=name)
+            attempts, fixed = self._attempts(backend, start, not set(dtypes).isdisjoint(SIMULATED))
+            if not self._on_first_backend:
+                self._on_first_backend.extend(attempts)
+            found, every = combined(attempts, fixed, [*inspector.trusted])
+            for dtype in dtypes:
+                narrow = simulated(found, next(iter(every), None), dtype, inspector.tell, every[1:])
+                yield inspector.concluded(narrow)
 
-def comparison(
-    subject: OnnxSubject, settings: Settings, pool: Pool, inspector: Inspector
-) -> ModelComparison | None:
-    if subject.original is None:
-        return None
-    runners = [Runner(pool, settings.backends[0], model) for model in subject.models]
-    return compared(subject.original, runners, inspector.trusted, inspector.tell)
+    def _attempts(
+        self, backend: Backend, start: Configuration, simulates: bool
+    ) -> tuple[list[Attempt], Sequence[FixedAxis]]:
+        attempts, models = [], self.subject.models
+        for model in models:
+            runner = Runner(self.pool, backend, model)
+            with located(model.label) if models[1:] else nullcontext():
+                found = self.inspector.examined(runner, start)
+            attempts.append(Attempt.of(model, found))
+        if not (self.subject.drawing and found.account):
+            return attempts, ()
+        is_thorough = simulates or bool(found.effects and found.effects.survey.is_narrow)
+        search = SizeSearch(self.subject.drawing, runner, self.inspector, start, found, is_thorough)
+        fixed = search.run()
+        return [*attempts, *search.attempts], fixed
+
+    def comparison(self) -> ModelComparison | None:
+        """After the configurations, on the inputs that those were run on."""
+        if self.subject.original is None:
+            return None
+        models = [each.model for each in self._on_first_backend if each.verdict != "not taken"]
+        runners = [Runner(self.pool, self.settings.backends[0], model) for model in models]
+        return compared(self.subject.original, runners, self.inspector.trusted, self.inspector.tell)

@@ -7,49 +7,72 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import EncodeError
 
 from conformance.core.errors import UsageError, located
 from conformance.core.values import as_array
 from conformance.model.comparing import interfaces
 from conformance.model.comparing.comparison import DEFAULT_BUDGET, Original
 from conformance.model.graph.graph import Graph, axes_of
-from conformance.model.graph.reading import read_model
+from conformance.model.graph.reading import graph_of, read_model
 from conformance.model.graph.with_inputs import ModelWithInputs
-from conformance.model.inputs import accepted, generated_inputs, read_inputs, taking
+from conformance.model.inputs import accepted, taking
+from conformance.model.inputs.files import values_in
+from conformance.model.inputs.generating import Drawing, drawing_for
+from conformance.model.inputs.in_memory import values_of
 from conformance.model.inputs.shapes import check_shape
-from conformance.model.layers.advice import open_sizes
+from conformance.model.layers.advice import label_of
+from conformance.planning.check_request import CheckRequest
+from conformance.planning.options import PATH
 from conformance.planning.settings import Settings
 
 
 @dataclass(frozen=True)
 class OnnxSubject:
+    """Where the inputs are generated, `drawing` gives them at further sizes."""
+
     models: Sequence[ModelWithInputs]
     original: Original | None = None
+    drawing: Drawing | None = None
 
 
-def subject_of(
-    file: str,
-    inputs: Sequence[str],
-    shapes: Sequence[str],
-    settings: Settings,
-    against: str | None = None,
-    budget: float | None = None,
-) -> OnnxSubject:
-    if inputs and shapes:
-        raise UsageError("--shape is for generated inputs, and --inputs gives their shapes itself")
-    graph, original = read_model(Path(file)), None
-    if against is not None:
-        original = Original(against, read_model(Path(against)), budget or DEFAULT_BUDGET)
+def subject_of(request: CheckRequest, settings: Settings) -> OnnxSubject:
+    graph, original, limit = _graph(request.model, request.name), None, settings.memory_limit
+    if request.against is not None:
+        name = request.against if isinstance(request.against, str) else "the original"
+        budget = request.allowed_error or DEFAULT_BUDGET
+        original = Original(name, _graph(request.against, name), budget)
         interfaces.check_interfaces(original.graph, graph)
-    if inputs:
-        limit = settings.memory_limit
-        given = {name: _given(Path(name), graph, original, limit) for name in dict.fromkeys(inputs)}
-        models = [_with(graph, each, settings, label=name) for name, each in given.items()]
-        return OnnxSubject(models, original)
-    both = _fitting_both(graph, original.graph) if original else graph
-    drawn = generated_inputs(both, shapes, settings.seed, settings.memory_limit)
-    model = _with(graph, drawn, settings, is_generated=True)
-    return OnnxSubject([replace(model, label=_sizes(model))], original)
+    if not request.inputs:
+        both = _fitting_both(graph, original.graph) if original else graph
+        drawing = drawing_for(both, request.shape, settings.seed, limit)
+        model = _with(graph, drawing.inputs, settings, is_generated=True)
+        return OnnxSubject([replace(model, label=label_of(model))], original, drawing)
+    models = []
+    for label, each in _labelled(request.inputs).items():
+        with located(label):
+            models.append(_with(graph, _given(each, graph, original, limit), settings, label=label))
+    return OnnxSubject(models, original)
+
+
+def _graph(model: str | onnx.ModelProto, name: str) -> Graph:
+    if isinstance(model, str):
+        return read_model(Path(PATH(model)))
+    with located(name):
+        try:
+            content = model.SerializeToString()
+        except (ValueError, EncodeError):
+            raise UsageError(
+                "is past 2 GB. Save it with external data, and give its path"
+            ) from None
+        return graph_of(content)
+
+
+def _labelled(inputs: Sequence[Any]) -> dict[str, Any]:
+    own = "inputs[{}]" if inputs[1:] else "inputs"
+    return {
+        each if isinstance(each, str) else own.format(at): each for at, each in enumerate(inputs)
+    }
 
 
 def _with(
@@ -59,23 +82,26 @@ def _with(
     return ModelWithInputs(taking(graph, given), arrays, settings.precision, **rest)
 
 
-def _sizes(model: ModelWithInputs) -> str:
-    return ", ".join(open_sizes(model)) or "generated inputs"
+def _read(given: Any, graph: Graph, limit: float) -> dict[str, Any]:
+    found = (
+        values_in(Path(PATH(given)), graph) if isinstance(given, str) else values_of(given, graph)
+    )
+    return accepted(found, graph, limit)
 
 
-def _given(path: Path, graph: Graph, original: Original | None, limit: float) -> dict[str, Any]:
+def _given(given: Any, graph: Graph, original: Original | None, limit: float) -> dict[str, Any]:
     """Those that were saved for the original serve too, where the conversion changed their dtypes."""
     if original is None:
-        return read_inputs(path, graph, limit)
+        return _read(given, graph, limit)
     try:
-        found = read_inputs(path, graph, limit)
+        found = _read(given, graph, limit)
     except UsageError as refusal:
         try:
-            cast = interfaces.cast_for(graph, read_inputs(path, original.graph, limit))
+            cast = interfaces.cast_for(graph, _read(given, original.graph, limit))
             return accepted(cast, graph, limit)
         except UsageError:
             raise refusal from None
-    with located(path), located(original.name):
+    with located(original.name):
         for name, value in original.graph.inputs.items():
             if isinstance(array := found.get(name), np.ndarray):
                 check_shape(value, array.shape)
