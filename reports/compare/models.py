@@ -79,7 +79,7 @@ def _of_outcomes(was: Configuration, now: Configuration) -> Verdict:
         return "new", f"also wrong: {'; '.join(gained)}"
     # Behind a fault that stays, as much may have gone unchecked as without it.
     has_lost = was.layers.judged and not now.inspection and was.inspection
-    if now.outcome == NOT_CHECKED or has_lost or set(now.gaps) - set(was.gaps):
+    if now.outcome == NOT_CHECKED or has_lost or now.gaps or now.coverage.open:
         return "not compared", "; ".join(now.gaps) or "not all of the model could be checked"
     if now.outcome == was.outcome:
         return "unchanged", ""
@@ -89,7 +89,11 @@ def _of_outcomes(was: Configuration, now: Configuration) -> Verdict:
 
 def _faults(found: Configuration) -> list[str]:
     """Those that lie in no layer and no call."""
-    outputs = [f"the output {m.output}" for m in found.measurements if m.verdict == "wrong"]
+    outputs = [
+        f"the output {m.output}{f' at {m.inputs}' * bool(m.inputs)}"
+        for m in found.measurements
+        if m.verdict == "wrong"
+    ]
     if not (inspection := found.inspection):
         return [*dict.fromkeys(outputs)]
     deployed = [

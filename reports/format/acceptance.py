@@ -37,8 +37,12 @@ def entry_for(found: Configuration, layer: Deviation) -> LayerEntry | None:
     wrong = [each for each in found.measurements if each.verdict == "wrong"]
     if not (found.inspection and is_measured) or any(each.error is None for each in wrong):
         return None
-    outputs = [(each.error or 0) / (each.size or 1) for each in wrong]
-    outputs += [layer.effect or 0] * (layer.symptom == "meaning")
+    errors = [(each.inputs, (each.error or 0) / (each.size or 1)) for each in wrong]
+    errors += [("", layer.effect or 0)] * (layer.symptom == "meaning")
+    on_example = max((error for sizes, error in errors if not sizes), default=0)
+    outputs = [error for _, error in errors]
+    if max(outputs, default=0) > with_room(on_example):  # At another size, more is wrong than this.
+        return None
     return LayerEntry(
         id="",
         models=(found.inspection.model,),

@@ -125,7 +125,9 @@ def _model_headline(check: ModelCheck) -> str:
         if all(c.simulation and not c.simulation.is_enough for c in wrong) and not firsts:
             dtypes = dict.fromkeys(c.simulation.dtype or c.dtype for c in wrong if c.simulation)
             return f"FAIL: {listed(dtypes)} is not enough, in a simulation"
-        return f"FAIL: the model is wrong in {len(wrong)} {of}" + "".join(
+        where = f" on example {wrong[0].example}" * bool(wrong[0].example)
+        where += f" at {wrong[0].wrong_size}" * bool(wrong[0].wrong_size)
+        return f"FAIL: the model is wrong in {len(wrong)} {of}{where}" + "".join(
             firsts[:1] or rules * differs
         )
     if check.exit_status == NOT_ALL_CHECKED:
@@ -141,6 +143,8 @@ def _model_headline(check: ModelCheck) -> str:
     changes += f", {'and' if always else 'but'} in some only after {at_times}" * bool(at_times)
     grounds = f". That rests {check.grounds(best)}" if check.grounds(best) else ""
     sound = f"{SOUND} in {outcomes.count(SOUND)} {of}"
+    is_fixed = not (check.is_onnx or any(each.dimensions for each in check.configurations))
+    sound += ", for the example's shapes" * is_fixed
     return f"OK: the model is {sound}{_accepted(check)}{changes}{grounds}"
 
 
