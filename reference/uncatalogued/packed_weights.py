@@ -71,14 +71,20 @@ def _like(name: str, values: Array, shape: tuple[int, ...]) -> Array:
 def product_by_table(
     x: Tracked, packed: Array, largest: Tracked, table: Array, count: int, block_size: int
 ) -> Tracked:
-    """With `count` rows of weights. Their codes follow one another, the first in a byte's high bits, and
-    the blocks run on from row to row.
-    """
     depth = x.shape[-1]
+    weights = weights_by_table(packed, largest.value, table, count, depth, block_size)
+    rows = x.reshape(math.prod(x.shape[:-1]), depth)
+    return matmul_of_rounded(rows, Tracked.exact(x.p, weights), 2).reshape(*x.shape[:-1], count)
+
+
+def weights_by_table(
+    packed: Array, largest: Array, table: Array, count: int, depth: int, block_size: int
+) -> Array:
+    """A column for each of `count` rows of weights. Their codes follow one another, the first in a byte's
+    high bits, and the blocks run on from row to row.
+    """
     domain.has_shape("B", packed, (-(-count * depth // 2),))
     domain.has_shape("absmax", largest, (-(-count * depth // packing.block_size(block_size)),))
     codes = packing.unpacked("B", packed[:, None], 4)[:, ::-1].ravel()[: count * depth]
-    weights = table[codes] * np.repeat(largest.value, block_size)[: len(codes)]
-    rows = x.reshape(math.prod(x.shape[:-1]), depth)
-    found = matmul_of_rounded(rows, Tracked.exact(x.p, weights.reshape(count, depth).T), 2)
-    return found.reshape(*x.shape[:-1], count)
+    weights = table[codes] * np.repeat(largest, block_size)[: len(codes)]
+    return weights.reshape(count, depth).T

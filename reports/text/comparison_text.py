@@ -2,9 +2,143 @@
 
 from collections.abc import Iterator
 
-from reports.format.comparison import ModelComparison
+from reports.format.comparison import ModelComparison, NodeCost, OutputLoss, Parting
+from reports.format.layers import NOT_FINITE
+from reports.text import layer_text
+from reports.text.wording import counted, listed, some
+
+_MOST_PARTINGS, _MOST_OUTPUTS, _MOST_COSTS, _MOST_KEPT = 8, 4, 5, 12
+
+
+def error(value: float) -> str:
+    return "NaN, inf or another shape" if value >= NOT_FINITE else f"{value:.2g}"
+
+
+def percent(share: float) -> str:
+    return "0%" if not share else "under 0.1%" if share < 0.001 else f"{100 * share:.1f}%"
+
+
+def verdict(found: ModelComparison) -> str:
+    return {
+        "same": "the same function on these inputs, but for rounding",
+        "within budget": f"the same but for its loss, which is within the budget of {found.budget:g}",
+        "over budget": f"its loss is OVER the budget of {found.budget:g}",
+        "differs": "NOT the same function",
+        "not checked": "not checked in full",
+    }[found.verdict]
+
+
+def scope(found: ModelComparison) -> Iterator[str]:
+    shared = f"{found.matched:,} of its {counted(found.tensors, 'tensor')} are the original's too"
+    yield f"Inputs: {some(found.inputs, 6) or 'none'}. {shared}."
+    if found.is_unrelated:
+        yield (
+            "The two models have nothing in common: no weight, and no result of any node. "
+            "Is this the file that it was made from?"
+        )
+    if found.formats:
+        yield f"It is lossy: it has {listed(found.formats)}."
+    yield from (f"Not checked: {gap}." for gap in found.gaps)
+    yield from found.notes
+
+
+def title(found: Parting) -> str:
+    return " ".join(filter(None, [f"{some(found.nodes, 6)} ({found.kind})", layer_text.place(found)]))
+
+
+def parting(found: Parting) -> Iterator[str]:
+    if not found.is_placed:
+        yield "No later tensor is the original's, so the change may also lie further on."
+    original = f"{some(found.original, 6)} ({found.original_kind})" if found.original else "no node"
+    yield f"The original has {original} there" + f": {found.detail}" * bool(found.detail) + "."
+    if found.effect is not None:
+        own = f"On {found.inputs} " * bool(found.inputs) + ("its" if found.inputs else "Its")
+        yield f"{own} result is off by {error(found.error)}, which alone moves the outputs by {error(found.effect)}."
+
+
+def loss(found: OutputLoss, has_several_inputs: bool) -> str:
+    told = f"{found.name} is off by {error(found.error)}" + f", on {found.inputs}" * has_several_inputs
+    if found.deployed is not None and error(found.deployed) != error(found.error):
+        told += f", and by {error(found.deployed)} as the runtime runs it"
+    return f"{told}." + f" {changes(found, found.changed)} classes or tokens change." * bool(found.choices)
+
+
+def changes(found: OutputLoss, count: int) -> str:
+    return f"{count:,} of {found.choices:,}"
+
+
+def cause(found: NodeCost) -> str:
+    return f"{found.cause} in {found.tensor}: {found.detail}" if found.cause else ""
+
+
+def keeping(found: ModelComparison) -> Iterator[str]:
+    if kept := found.kept:
+        undone = " and the changes undone" * bool(found.partings)
+        choices, changed = (sum(getattr(each, name) for each in found.outputs) for name in ("choices", "changed_kept"))
+        yield (
+            f"With {counted(kept.nodes, 'node')} kept in float{undone}, the outputs are off by {error(kept.error)} at most"
+            + f", and {changed:,} of {choices:,} classes or tokens change" * bool(choices)
+            + f". That is evaluated on all the inputs. Those nodes do {percent(kept.share)} of the arithmetic."
+        )
+    elif found.verdict == "over budget" and found.ranking:
+        is_the_runtimes = all(each.error <= found.budget for each in found.outputs)
+        yield "Computed exactly it is within the budget, so the runtime adds the rest." if is_the_runtimes else "No choice of nodes to keep in float brings it within the budget."
+
+
+def conversion(found: ModelComparison) -> str:
+    """The list as onnxruntime's converters take it."""
+    is_quantized = not all("float16" in each for each in found.formats)
+    return f"{'nodes_to_exclude' if is_quantized else 'node_block_list'}={list(found.keep_float)!r}"
+
+
+def figure(found: ModelComparison) -> dict[str, object]:
+    """For Plotly. An error of 0 has no place on its axis."""
+    points = [each for each in found.curve if each.error > found.budget / 1000]
+    hover = "%{text} kept, %{x:.1f}% of the arithmetic<br>error %{y:.3g}<extra></extra>"
+    traces = (("in the order of the search", "lines+markers", points, 7), ("keep_float", "markers", [found.kept] if found.kept else [], 14))
+    data: list[dict[str, object]] = [
+        {
+            "name": name,
+            "mode": mode,
+            "x": [100 * each.share for each in own],
+            "y": [min(each.error, 100) for each in own],
+            "text": [counted(each.nodes, "node") for each in own],
+            "hovertemplate": hover,
+            "marker": {"size": size},
+        }
+        for name, mode, own, size in traces
+        if own
+    ]
+    data.append({"name": "the budget", "mode": "lines", "x": [0, 100], "y": [found.budget] * 2})
+    axes = {
+        "xaxis": {"title": {"text": "arithmetic kept in float, %"}},
+        "yaxis": {"title": {"text": "error of the outputs"}, "type": "log"},
+    }
+    return {"data": data, "layout": axes}
 
 
 def lines(found: ModelComparison) -> Iterator[tuple[int, str]]:
     """For the terminal, each after its depth."""
-    yield 0, f"Against {found.original}: {found.verdict}"
+    yield 0, f"Against {found.original}: {verdict(found)}"
+    yield from ((1, line) for line in scope(found))
+    partings = found.partings[: 0 if found.is_unrelated else _MOST_PARTINGS]
+    for count, each in enumerate(partings):
+        yield 1, f"{'Then at' if count else 'THEY FIRST PART AT'}: {title(each)}"
+        yield from ((2, line) for line in parting(each))
+    if partings and (rest := found.partings[_MOST_PARTINGS:]):
+        yield 1, f"... and at {counted(len(rest), 'more place')} in the report"
+    worst = sorted(found.outputs, key=lambda each: -each.error)
+    several = len({each.partition(" ×")[0] for each in found.inputs}) > 1
+    yield from ((1, loss(each, several)) for each in worst[:_MOST_OUTPUTS])
+    if worst[_MOST_OUTPUTS:]:
+        yield 1, f"... and {counted(len(worst) - _MOST_OUTPUTS, 'more output')} in the report"
+    if found.costs:
+        yield 1, "The outputs' error where one node alone is converted, worst first:"
+    for cost in found.costs[:_MOST_COSTS]:
+        yield 2, f"{error(cost.error)} {cost.node} ({cost.kind})" + f", from {cause(cost)}" * bool(cost.cause)
+    yield from ((1, line) for line in keeping(found))
+    if len(found.keep_float) > _MOST_KEPT:
+        yield 1, "The report has the list, and results.json as check.comparison.keep_float."
+    elif found.keep_float:
+        yield 2, conversion(found)
+    yield 0, ""

@@ -50,7 +50,7 @@ def matmul_nbits(
     fits = -(-x.shape[-1] // size) == blocks
     domain.require(fits, f"{x.shape[-1]} features do not make {blocks} blocks of {size}")
     steps = _by_block("scales", read(p, "scales", scales).value, count, blocks)
-    zeros = _zero_points(p, zero_points, count, blocks, bits)
+    zeros = zero_points_of(p, zero_points, count, blocks, bits)
     domain.require(np.isfinite(steps + zeros).all(), "scales and zero_points must be finite")
     # Neither a code nor its zero point is larger, nor both together.
     spans = 2**bits + np.abs(zeros)
@@ -109,7 +109,7 @@ def _by_block(name: str, values: Array, count: int, blocks: int) -> Array:
     return values.reshape(count, blocks)
 
 
-def _zero_points(p: Precision, given: Values | None, count: int, blocks: int, bits: int) -> Array:
+def zero_points_of(p: Precision, given: Values | None, count: int, blocks: int, bits: int) -> Array:
     if given is None:
         return np.full((count, blocks), 2 ** (bits - 1), p.work)
     if isinstance(given, Tracked) or np.asarray(given).dtype != np.uint8:
