@@ -43,7 +43,9 @@ def scope(found: ModelComparison) -> Iterator[str]:
 
 
 def title(found: Parting) -> str:
-    return " ".join(filter(None, [f"{some(found.nodes, 6)} ({found.kind})", layer_text.place(found)]))
+    return " ".join(
+        filter(None, [f"{some(found.nodes, 6)} ({found.kind})", layer_text.place(found)])
+    )
 
 
 def parting(found: Parting) -> Iterator[str]:
@@ -57,10 +59,14 @@ def parting(found: Parting) -> Iterator[str]:
 
 
 def loss(found: OutputLoss, has_several_inputs: bool) -> str:
-    told = f"{found.name} is off by {error(found.error)}" + f", on {found.inputs}" * has_several_inputs
+    told = (
+        f"{found.name} is off by {error(found.error)}" + f", on {found.inputs}" * has_several_inputs
+    )
     if found.deployed is not None and error(found.deployed) != error(found.error):
         told += f", and by {error(found.deployed)} as the runtime runs it"
-    return f"{told}." + f" {changes(found, found.changed)} classes or tokens change." * bool(found.choices)
+    return f"{told}." + f" {changes(found, found.changed)} classes or tokens change." * bool(
+        found.choices
+    )
 
 
 def changes(found: OutputLoss, count: int) -> str:
@@ -74,7 +80,10 @@ def cause(found: NodeCost) -> str:
 def keeping(found: ModelComparison) -> Iterator[str]:
     if kept := found.kept:
         undone = " and the changes undone" * bool(found.partings)
-        choices, changed = (sum(getattr(each, name) for each in found.outputs) for name in ("choices", "changed_kept"))
+        choices, changed = (
+            sum(getattr(each, name) for each in found.outputs)
+            for name in ("choices", "changed_kept")
+        )
         yield (
             f"With {counted(kept.nodes, 'node')} kept in float{undone}, the outputs are off by {error(kept.error)} at most"
             + f", and {changed:,} of {choices:,} classes or tokens change" * bool(choices)
@@ -82,7 +91,11 @@ def keeping(found: ModelComparison) -> Iterator[str]:
         )
     elif found.verdict == "over budget" and found.ranking:
         is_the_runtimes = all(each.error <= found.budget for each in found.outputs)
-        yield "Computed exactly it is within the budget, so the runtime adds the rest." if is_the_runtimes else "No choice of nodes to keep in float brings it within the budget."
+        yield (
+            "Computed exactly it is within the budget, so the runtime adds the rest."
+            if is_the_runtimes
+            else "No choice of nodes to keep in float brings it within the budget."
+        )
 
 
 def conversion(found: ModelComparison) -> str:
@@ -95,7 +108,10 @@ def figure(found: ModelComparison) -> dict[str, object]:
     """For Plotly. An error of 0 has no place on its axis."""
     points = [each for each in found.curve if each.error > found.budget / 1000]
     hover = "%{text} kept, %{x:.1f}% of the arithmetic<br>error %{y:.3g}<extra></extra>"
-    traces = (("in the order of the search", "lines+markers", points, 7), ("keep_float", "markers", [found.kept] if found.kept else [], 14))
+    traces = (
+        ("in the order of the search", "lines+markers", points, 7),
+        ("keep_float", "markers", [found.kept] if found.kept else [], 14),
+    )
     data: list[dict[str, object]] = [
         {
             "name": name,
@@ -135,7 +151,11 @@ def lines(found: ModelComparison) -> Iterator[tuple[int, str]]:
     if found.costs:
         yield 1, "The outputs' error where one node alone is converted, worst first:"
     for cost in found.costs[:_MOST_COSTS]:
-        yield 2, f"{error(cost.error)} {cost.node} ({cost.kind})" + f", from {cause(cost)}" * bool(cost.cause)
+        yield (
+            2,
+            f"{error(cost.error)} {cost.node} ({cost.kind})"
+            + f", from {cause(cost)}" * bool(cost.cause),
+        )
     yield from ((1, line) for line in keeping(found))
     if len(found.keep_float) > _MOST_KEPT:
         yield 1, "The report has the list, and results.json as check.comparison.keep_float."

@@ -34,17 +34,29 @@ class Shaking:
     doubt: Callable[[str], Array | None] = lambda name: None
     remembered: dict[tuple[str, int], Array] = field(default_factory=dict)
 
-    def shaken(self, name: str, run: int, value: Callable[[str], Array], shared: Collection[str]) -> Array | None:
+    def shaken(
+        self, name: str, run: int, value: Callable[[str], Array], shared: Collection[str]
+    ) -> Array | None:
         """Evaluated from the `shared` tensors, whose `value` is exact."""
         graph, nodes, waiting = self.graph, set[int](), [name]
         while waiting:
             at = graph.writers.get(each := waiting.pop())
-            if not (at is None or at in nodes or (each, run) in self.remembered or (each in shared and each != name)):
+            if not (
+                at is None
+                or at in nodes
+                or (each, run) in self.remembered
+                or (each in shared and each != name)
+            ):
                 nodes.add(at)
                 waiting += graph.reads[at] if graph.nodes[at].op_type != "Shape" else ()
-        live, last = dict[str, Array](), {each: at for at in sorted(nodes) for each in graph.reads[at]}
+        live, last = (
+            dict[str, Array](),
+            {each: at for at in sorted(nodes) for each in graph.reads[at]},
+        )
         for at in sorted(nodes):
-            given = {n: live[n] if n in live else self._taken(n, run, value) for n in graph.reads[at]}
+            given = {
+                n: live[n] if n in live else self._taken(n, run, value) for n in graph.reads[at]
+            }
             if not (found := self.evaluate(at, given)):
                 return None
             found = {n: self._roughened(n, run, a) for n, a in found.items()}
@@ -67,9 +79,13 @@ class Shaking:
         is_rounded = np.isfinite(array) & ((array != np.rint(array)) | (size > 2**11))
         likely = np.where(is_rounded, ROUNDINGS * self.u * size, 0)
         if doubt is not None:
-            likely = likely + (doubt if array.size > 1 else np.where(is_rounded | (size < 1), doubt, 0))
+            likely = likely + (
+                doubt if array.size > 1 else np.where(is_rounded | (size < 1), doubt, 0)
+            )
         rng = np.random.default_rng([run, zlib.crc32(name.encode()), self.seed])
-        return np.asarray(array + likely * (2.0 * rng.integers(2, size=array.shape, dtype=np.int8) - 1))
+        return np.asarray(
+            array + likely * (2.0 * rng.integers(2, size=array.shape, dtype=np.int8) - 1)
+        )
 
 
 def is_plainly_same(own: Array, true: Array, u: float) -> bool:
@@ -77,7 +93,9 @@ def is_plainly_same(own: Array, true: Array, u: float) -> bool:
     apart = gaps(own, true)
     if not (apart.any() and is_float(true.dtype)):
         return not apart.any()
-    return bool((apart <= _floor(true, u, of_channels=False)).all() or (apart <= _floor(true, u)).all())
+    return bool(
+        (apart <= _floor(true, u, of_channels=False)).all() or (apart <= _floor(true, u)).all()
+    )
 
 
 def _floor(true: Array, u: float, of_channels: bool = True) -> Array:
@@ -89,7 +107,9 @@ def _floor(true: Array, u: float, of_channels: bool = True) -> Array:
 
 
 @np.errstate(all="ignore")
-def is_within_spread(own: Array, true: Array, u: float, moves: Callable[[int], Iterable[Array]]) -> bool:
+def is_within_spread(
+    own: Array, true: Array, u: float, moves: Callable[[int], Iterable[Array]]
+) -> bool:
     """`moves` gives how far each of the two moves in a shaken run."""
     apart, squares = gaps(own, true), np.zeros(true.shape)
     floor = _floor(true, u) / 2 if is_float(true.dtype) else 0
@@ -99,7 +119,9 @@ def is_within_spread(own: Array, true: Array, u: float, moves: Callable[[int], I
             shares = multiples(apart, np.maximum(pooled(np.sqrt(squares / (run + 1))), floor)) ** 2
             # Of few elements, all may be large by chance.
             overall = math.sqrt(shares.mean()) / (2 + 6 / math.sqrt(shares.size))
-            others = (tuple(a for a in range(shares.ndim) if a != axis) for axis in range(shares.ndim))
+            others = (
+                tuple(a for a in range(shares.ndim) if a != axis) for axis in range(shares.ndim)
+            )
             channel = math.sqrt(max((shares.mean(axes).max() for axes in others), default=0))
             if overall <= 1 and channel <= _MOST_IN_A_CHANNEL:
                 return True

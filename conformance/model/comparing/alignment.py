@@ -90,22 +90,40 @@ class Alignment:
     @staticmethod
     def of(pair: Pair) -> "Alignment":
         inputs = {
-            name: _Tensor(functools.partial(pair.inputs.__getitem__, name), array.shape, array.dtype, (name,) * (name in pair.true))
+            name: _Tensor(
+                functools.partial(pair.inputs.__getitem__, name),
+                array.shape,
+                array.dtype,
+                (name,) * (name in pair.true),
+            )
             for name, array in pair.inputs.items()
         }
         return Alignment(pair, tensors=inputs)
 
     def value(self, name: str) -> Array:
-        return self.tensors[name].read() if name in self.tensors else self.pair.restored.graph.weight(name)
+        return (
+            self.tensors[name].read()
+            if name in self.tensors
+            else self.pair.restored.graph.weight(name)
+        )
 
     def matches(self, name: str) -> tuple[str, ...]:
         return self.tensors[name].matches if name in self.tensors else ()
 
     def changed(self, name: str, to: str = "") -> "Alignment":
         """A copy in which that tensor is forced, or else released. It has got as far as that node."""
-        graph, found = self.pair.converted.graph, replace(self, position=self.pair.converted.graph.writers[name] + 1)
-        found.forced, found.released = ({**self.forced, name: to}, self.released) if to else (self.forced, self.released | {name})
-        found.tensors = {n: each for n, each in self.tensors.items() if graph.writers.get(n, -1) < found.position}
+        graph, found = (
+            self.pair.converted.graph,
+            replace(self, position=self.pair.converted.graph.writers[name] + 1),
+        )
+        found.forced, found.released = (
+            ({**self.forced, name: to}, self.released)
+            if to
+            else (self.forced, self.released | {name})
+        )
+        found.tensors = {
+            n: each for n, each in self.tensors.items() if graph.writers.get(n, -1) < found.position
+        }
         found.evaluate(found.position - 1)
         return found
 
@@ -120,14 +138,26 @@ class Alignment:
     def evaluate(self, at: int) -> int:
         """Gives the depth of its result."""
         pair, names = self.pair, self.pair.converted.graph.reads[at]
-        known = [name for name in names if name in self.tensors or name in pair.restored.graph.weights]
+        known = [
+            name for name in names if name in self.tensors or name in pair.restored.graph.weights
+        ]
         taken = [self.tensors[name] for name in known if name in self.tensors]
         depth = max((each.depth for each in taken), default=0) + pair.converted.computes[at]
-        coarse = max((each.coarse for each in taken), default=0) + (not pair.restored.loose.isdisjoint(names))
+        coarse = max((each.coarse for each in taken), default=0) + (
+            not pair.restored.loose.isdisjoint(names)
+        )
         outputs = self.outputs(at, {name: self.value(name) for name in known})
         for name, array in outputs.items():
             pair.store[key := object()] = array
-            self.tensors[name] = _Tensor(functools.partial(pair.store.__getitem__, key), array.shape, array.dtype, (), False, depth, coarse)
+            self.tensors[name] = _Tensor(
+                functools.partial(pair.store.__getitem__, key),
+                array.shape,
+                array.dtype,
+                (),
+                False,
+                depth,
+                coarse,
+            )
         for name, array in outputs.items():
             self._match(at, name, array)
         return max((self.tensors[name].depth for name in outputs), default=0)
@@ -140,37 +170,88 @@ class Alignment:
             return found
         ((name, array),), (low, high) = found.items(), rounding.limits
         if not (matches := self.matches(graph.nodes[at].input[0])):
-            return {name: array.clip(0, 6 if math.isclose(high, 6, rel_tol=1e-6) else None)} if not low else found
+            return (
+                {name: array.clip(0, 6 if math.isclose(high, 6, rel_tol=1e-6) else None)}
+                if not low
+                else found
+            )
         for activated in self._activations_of(matches):
-            if gaps(activated.reshape(array.shape).clip(low, high), array.clip(low, high)).max(initial=0) <= rounding.step:
+            if (
+                gaps(activated.reshape(array.shape).clip(low, high), array.clip(low, high)).max(
+                    initial=0
+                )
+                <= rounding.step
+            ):
                 return {name: activated.reshape(array.shape)}
         return found
 
     def _activations_of(self, names: Iterable[str]) -> Iterable[Array]:
         graph, true = self.pair.original.graph, self.pair.true
-        readers = [graph.nodes[graph.readers[name][0]] for name in names if len(graph.readers.get(name, ())) == 1]
-        return (true[n.output[0]] for n in readers if n.op_type in FOLDED_INTO_QUANTIZE and n.output[0] in true)
+        readers = [
+            graph.nodes[graph.readers[name][0]]
+            for name in names
+            if len(graph.readers.get(name, ())) == 1
+        ]
+        return (
+            true[n.output[0]]
+            for n in readers
+            if n.op_type in FOLDED_INTO_QUANTIZE and n.output[0] in true
+        )
 
     def _match(self, at: int, name: str, array: Array) -> None:
         pair, own = self.pair, self.tensors[name]
         if name in self.forced:
             true = pair.true[self.forced[name]]
-            shape = array.shape if array.size == true.size and pair.converted.computes[at] else true.shape
-            self.tensors[name] = _Tensor(lambda: pair.true[self.forced[name]].reshape(shape), shape, true.dtype, (self.forced[name],))
+            shape = (
+                array.shape
+                if array.size == true.size and pair.converted.computes[at]
+                else true.shape
+            )
+            self.tensors[name] = _Tensor(
+                lambda: pair.true[self.forced[name]].reshape(shape),
+                shape,
+                true.dtype,
+                (self.forced[name],),
+            )
             return
         if name in self.released or not (pair.converted.varies[at] or name in pair.ends):
             return
         distances, flat = self._candidates(at, name, array), numbers(array)
         same = [other for other in distances if distances[other] <= _SAME]
-        found = [other for other in self._nearest(same, distances, name) if agreement.is_plainly_same(flat, self._true(other, flat), pair.u)]
-        if is_shaken := not found and (name in pair.ends or (own.depth <= _DEEPEST and pair.converted.computes[at])):
-            near = [other for other in distances if distances[other] <= (_NEAR_IF_COARSE if own.coarse else _NEAR)]
-            best = sorted(self._nearest(near, distances, name)[:4], key=lambda other: (other != name, _apart(flat, self._true(other, flat))))
+        found = [
+            other
+            for other in self._nearest(same, distances, name)
+            if agreement.is_plainly_same(flat, self._true(other, flat), pair.u)
+        ]
+        if is_shaken := not found and (
+            name in pair.ends or (own.depth <= _DEEPEST and pair.converted.computes[at])
+        ):
+            near = [
+                other
+                for other in distances
+                if distances[other] <= (_NEAR_IF_COARSE if own.coarse else _NEAR)
+            ]
+            best = sorted(
+                self._nearest(near, distances, name)[:4],
+                key=lambda other: (other != name, _apart(flat, self._true(other, flat))),
+            )
             found = [other for other in best[:1] if self._agree(name, flat, other)]
         if found:
-            first = min(found, key=lambda other: _apart(flat, self._true(other, flat))) if found[1:] else found[0]
-            read = (lambda: pair.true[first].reshape(own.shape)) if is_float(array.dtype) else own.read
-            self.tensors[name] = _Tensor(read, own.shape, own.dtype, tuple(filter(found.__contains__, distances)), is_shaken and own.coarse > 0)
+            first = (
+                min(found, key=lambda other: _apart(flat, self._true(other, flat)))
+                if found[1:]
+                else found[0]
+            )
+            read = (
+                (lambda: pair.true[first].reshape(own.shape)) if is_float(array.dtype) else own.read
+            )
+            self.tensors[name] = _Tensor(
+                read,
+                own.shape,
+                own.dtype,
+                tuple(filter(found.__contains__, distances)),
+                is_shaken and own.coarse > 0,
+            )
             for each in self._shakings:
                 each.remembered.clear()
 
@@ -179,16 +260,30 @@ class Alignment:
         true = self.pair.true
         if other := self.pair.ends.get(name):
             is_alike = other in true and true.shapes[other] == array.shape
-            return {other: 0} if is_alike and (not array.dtype.hasobject or outline(array) == outline(true[other])) else {}
+            return (
+                {other: 0}
+                if is_alike
+                and (not array.dtype.hasobject or outline(array) == outline(true[other]))
+                else {}
+            )
         any_shape = self.pair.converted.computes[at] or self.pair.converted.rounding(at)
-        return {n: far for n, far in true.distances(array).items() if any_shape or true.shapes[n] == array.shape}
+        return {
+            n: far
+            for n, far in true.distances(array).items()
+            if any_shape or true.shapes[n] == array.shape
+        }
 
     def _nearest(self, names: list[str], distances: Mapping[str, float], own: str) -> list[str]:
         """Among equals, those first that follow the last match."""
         writers = self.pair.original.graph.writers
-        taken = (self.matches(name) for name in self.pair.converted.graph.reads[self.pair.converted.graph.writers[own]])
+        taken = (
+            self.matches(name)
+            for name in self.pair.converted.graph.reads[self.pair.converted.graph.writers[own]]
+        )
         here = max((writers.get(each[0], 0) for each in taken if each), default=0)
-        return sorted(names, key=lambda n: (n != own, round(distances[n], 6), abs(writers.get(n, 0) - here)))[:_MOST_CANDIDATES]
+        return sorted(
+            names, key=lambda n: (n != own, round(distances[n], 6), abs(writers.get(n, 0) - here))
+        )[:_MOST_CANDIDATES]
 
     def _true(self, name: str, like: Array) -> Array:
         return numbers(self.pair.true[name]).reshape(like.shape)
@@ -202,7 +297,9 @@ class Alignment:
         def moves(run: int) -> list[Array]:
             return [
                 agreement.moved_by(converted.shaken(name, run, self.value, shared), own) / fewer,
-                agreement.moved_by(original.shaken(other, run, self.pair.true.__getitem__, theirs), true),
+                agreement.moved_by(
+                    original.shaken(other, run, self.pair.true.__getitem__, theirs), true
+                ),
             ]
 
         return agreement.is_within_spread(own, true, self.pair.u, moves)
@@ -212,7 +309,13 @@ class Alignment:
         pair, restored = self.pair, self.pair.restored
         graph = pair.original.graph
         return (
-            Shaking(restored.graph, self.outputs, pair.u, 0, lambda n: restored.doubt(n) if n in restored.loose else None),
+            Shaking(
+                restored.graph,
+                self.outputs,
+                pair.u,
+                0,
+                lambda n: restored.doubt(n) if n in restored.loose else None,
+            ),
             Shaking(graph, functools.partial(pair.machine.outputs, graph), pair.u, 1),
         )
 

@@ -14,14 +14,21 @@ _FEW = 0.05
 def cause_of(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, str]:
     """With the figures that show it. A weight has no `rounding`."""
     finite = np.isfinite(true)
-    true, stored = np.where(finite, true, 0).astype(float), np.where(finite, stored, 0).astype(float)
+    true, stored = (
+        np.where(finite, true, 0).astype(float),
+        np.where(finite, stored, 0).astype(float),
+    )
     largest = np.abs(true).max(initial=0)
     if not np.isfinite(stored).all():
         return "overflow", f"its values reach {largest:.3g}"
     squares = np.square((stored - true) / (largest or 1))
     low, high = rounding.limits if rounding and rounding.limits else (stored.min(), stored.max())
     inside = (low <= true) & (true <= high)
-    step = rounding.step if rounding and rounding.step else 2 * np.abs(stored - true).max(where=inside, initial=0)
+    step = (
+        rounding.step
+        if rounding and rounding.step
+        else 2 * np.abs(stored - true).max(where=inside, initial=0)
+    )
     cut = (true < low - step) | (true > high + step)
     if squares.sum(where=cut) > squares.sum() / 2:
         return "clipped range", (
@@ -41,12 +48,24 @@ def cause_of(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str
 def _outlier(true: Array, stored: Array) -> str:
     """One that has a scale of its own costs the others nothing."""
     for axis in dict.fromkeys([true.ndim - 1, 1, 0] if true.ndim > 1 else [0][: true.ndim]):
-        rows, errors = (np.moveaxis(a, axis, 0).reshape(true.shape[axis], -1) for a in (true, stored - true))
+        rows, errors = (
+            np.moveaxis(a, axis, 0).reshape(true.shape[axis], -1) for a in (true, stored - true)
+        )
         sizes = np.abs(rows).max(1)
-        large, median = sizes > sizes.max() / 2, np.median(sizes[sizes > 0]) if sizes.any() else np.inf
-        if len(rows) < 4 or rows.shape[1] < 2 or sizes.max() < _OUTLYING * median or large.sum() > max(_FEW * len(rows), 1):
+        large, median = (
+            sizes > sizes.max() / 2,
+            np.median(sizes[sizes > 0]) if sizes.any() else np.inf,
+        )
+        if (
+            len(rows) < 4
+            or rows.shape[1] < 2
+            or sizes.max() < _OUTLYING * median
+            or large.sum() > max(_FEW * len(rows), 1)
+        ):
             continue
-        own, others = (np.linalg.norm(errors[some]) / np.linalg.norm(rows[some]) for some in (large, ~large))
+        own, others = (
+            np.linalg.norm(errors[some]) / np.linalg.norm(rows[some]) for some in (large, ~large)
+        )
         if others > 2 * own:
             return f"channel {sizes.argmax()} of axis {axis} reaches {sizes.max():.3g}, and the median one {median:.3g}"
     return ""

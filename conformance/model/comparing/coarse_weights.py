@@ -15,7 +15,10 @@ from reference.shared.quantization import Quantized, parameters
 from reference.uncatalogued.packed_weights import TABLES, gathered_blocks, weights_by_table
 
 _PLAIN = Precision.of("float32")
-_LARGEST_CONSTANT, _LEAST_CONSTANT = 1e4, 2e-7  # Converters to float16 cut constants to such a range.
+_LARGEST_CONSTANT, _LEAST_CONSTANT = (
+    1e4,
+    2e-7,
+)  # Converters to float16 cut constants to such a range.
 Attributes = Mapping[str, Any]
 
 
@@ -44,13 +47,22 @@ def of_reals(stored: Array) -> CoarseWeight:
     return CoarseWeight(stored.dtype.name, values, step.astype(np.float32), is_cut)
 
 
-def of_codes(attrs: Attributes, codes: Array, scale: Array, zero: Array | None = None) -> CoarseWeight:
+def of_codes(
+    attrs: Attributes, codes: Array, scale: Array, zero: Array | None = None
+) -> CoarseWeight:
     """From the inputs of a DequantizeLinear."""
     layout = attrs.get("axis", 1), attrs.get("block_size", 0)
     points, scales = parameters(codes.shape, Tracked.exact(_PLAIN, ordinary(scale)), zero, *layout)
     steps, grid = Quantized(codes, points).steps(), grid_of(codes.dtype)
     spacing = 2.0 ** (1 - grid.digits) * np.maximum(np.abs(steps), grid.smallest_normal)
-    return _on_a_grid(codes.dtype.name, ordinary(codes), steps, scales.value, scale, 1 if grid.is_whole else spacing)
+    return _on_a_grid(
+        codes.dtype.name,
+        ordinary(codes),
+        steps,
+        scales.value,
+        scale,
+        1 if grid.is_whole else spacing,
+    )
 
 
 def _on_a_grid(
@@ -68,11 +80,15 @@ def of_matrix(
 ) -> CoarseWeight:
     """Of a MatMulNBits."""
     bits, (count, blocks, _) = attrs.get("bits", 4), packed.shape
-    is_in_order = order is None or np.array_equal(order, np.arange(order.size) // attrs["block_size"])
+    is_in_order = order is None or np.array_equal(
+        order, np.arange(order.size) // attrs["block_size"]
+    )
     domain.require(is_in_order, "its g_idx puts the features in another order")
     codes = packing.unpacked("weight", packed, bits)
     steps = codes - zero_points_of(_PLAIN, zeros, count, blocks, bits)[..., None]
-    found = _on_a_grid(f"int{bits}", codes, steps, scales.astype(float).reshape(count, blocks, 1), scales)
+    found = _on_a_grid(
+        f"int{bits}", codes, steps, scales.astype(float).reshape(count, blocks, 1), scales
+    )
     return found.moved(lambda array: array.reshape(count, -1)[:, : attrs["K"]].T)
 
 
@@ -96,10 +112,14 @@ def of_table(attrs: Attributes, data: Array, scales: Array, zeros: Array | None)
 
     def gathered(codes: Array, points: Array | None, scale: Array) -> Array:
         table = Quantized(codes, points, Tracked.exact(_PLAIN, scale.astype(float)))
-        return gathered_blocks(_PLAIN, table, np.arange(data.shape[axes[0]]), axes, size, bits).value
+        return gathered_blocks(
+            _PLAIN, table, np.arange(data.shape[axes[0]]), axes, size, bits
+        ).value
 
     steps, codes = (gathered(data, points, np.ones(scales.shape)) for points in (zeros, None))
-    scale = np.take(scales.astype(float), np.arange(steps.shape[axes[1]]) // (size or steps.size), axes[1])
+    scale = np.take(
+        scales.astype(float), np.arange(steps.shape[axes[1]]) // (size or steps.size), axes[1]
+    )
     return _on_a_grid(f"int{bits}", codes, steps, scale, scales)
 
 

@@ -1,17 +1,14 @@
 """Sets a converted model against its original."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
+from msgspec.structs import replace as replaced
 
-from conformance.core.errors import folded
 from conformance.model.comparing import agreement, partings
-from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.conversion import Conversion
 from conformance.model.comparing.describing import described
-from conformance.model.comparing.losses import Yardstick
 from conformance.model.comparing.pairing import Pairing, Trial
 from conformance.model.comparing.ranking import Ranking
 from conformance.model.graph.graph import Graph
@@ -20,7 +17,6 @@ from conformance.model.simulation.machine import Machine
 from reference.numerics import Array
 from reports.format.comparison import ModelComparison, OutputLoss, Parting, Verdict
 from reports.format.grouping import grouped
-from msgspec.structs import replace as replaced
 
 DEFAULT_BUDGET = 0.1
 _HALF_THE_DIGITS = 2.0**-12  # Of float32.
@@ -40,11 +36,20 @@ def compared(
     tell: Callable[[str], None],
 ) -> ModelComparison:
     """Each runner has the converted model with one set of inputs."""
-    pairing = Pairing(original.graph, Machine(runners[0]), trusted, lambda step: tell(f"against {original.name}: {step}"))
+    pairing = Pairing(
+        original.graph,
+        Machine(runners[0]),
+        trusted,
+        lambda step: tell(f"against {original.name}: {step}"),
+    )
     trials = [pairing.tried(runner) for runner in runners]
     others = [] if any(each.changes for each in trials) else pairing.on_other_scales(trials[0])
     first, found = trials[0].alignment, _partings([*trials, *others])
-    tensors = [name for name in first.tensors if first.pair.converted.is_varying(name) and name in first.pair.converted.source.writers]
+    tensors = [
+        name
+        for name in first.tensors
+        if first.pair.converted.is_varying(name) and name in first.pair.converted.source.writers
+    ]
     result = ModelComparison(
         original.name,
         original.budget,
@@ -56,10 +61,13 @@ def compared(
         tuple(found),
         is_unrelated=bool(found) and trials[0].has_nothing_in_common,
         gaps=tuple(pairing.gaps(trials)),
-        notes=("It stopped looking after these changes.",) * any(len(t.changes) >= partings.MOST_CHANGES for t in trials),
+        notes=("It stopped looking after these changes.",)
+        * any(len(t.changes) >= partings.MOST_CHANGES for t in trials),
     )
     if first.pair.converted.formats and not result.is_unrelated:
-        result = _Losses([each for each in trials if each.has_answers], original.budget, pairing.tell).added_to(result)
+        result = _Losses(
+            [each for each in trials if each.has_answers], original.budget, pairing.tell
+        ).added_to(result)
     verdict: Verdict = "not checked" if result.gaps and not result.is_wrong else result.verdict
     return replaced(result, verdict="differs" if found else verdict)
 
@@ -76,7 +84,9 @@ def _partings(trials: Sequence[Trial]) -> list[Parting]:
                 found.setdefault(each.nodes, each)
                 known.update(each.nodes)
     least = agreement.ROUNDINGS * trials[0].alignment.pair.u
-    return [each for each in found.values() if each.effect is None or each.effect > least] or [*found.values()]
+    return [each for each in found.values() if each.effect is None or each.effect > least] or [
+        *found.values()
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,20 +104,34 @@ class _Losses:
             return found
         is_over = any(max(each.error, each.deployed or 0) > self.budget for each in outputs)
         shown = tuple(each for each in formats or pair.converted.formats if "int32" not in each)
-        found = replaced(found, verdict="over budget" if is_over else "within budget", formats=shown, outputs=outputs)
+        found = replaced(
+            found,
+            verdict="over budget" if is_over else "within budget",
+            formats=shown,
+            outputs=outputs,
+        )
         if why := self._why_not_ranked():
             return replaced(found, notes=(*found.notes, f"The nodes are not ranked, since {why}."))
         ranking, costs = self._ranking, tuple(self._ranking.costs())
-        found = replaced(found, ranking=tuple(each.node for each in costs), costs=costs, curve=tuple(ranking.curve()))
+        found = replaced(
+            found,
+            ranking=tuple(each.node for each in costs),
+            costs=costs,
+            curve=tuple(ranking.curve()),
+        )
         kept, error = ranking.search.shortest() if is_over else (frozenset[str](), 0)
         if not kept:
             return found
-        nodes = (node.name for each in self.trials for node in each.alignment.pair.original.source.nodes)
+        nodes = (
+            node.name for each in self.trials for node in each.alignment.pair.original.source.nodes
+        )
         return replaced(
             found,
             keep_float=tuple(filter(kept.__contains__, dict.fromkeys(nodes))),
             kept=ranking.trade_off(kept, error),
-            outputs=self._outputs({each: ranking.outputs_with(kept, each.alignment) for each in self.trials}),
+            outputs=self._outputs(
+                {each: ranking.outputs_with(kept, each.alignment) for each in self.trials}
+            ),
         )
 
     def _why_not_ranked(self) -> str:
@@ -131,11 +155,20 @@ class _Losses:
 
 def _rows(trial: Trial, with_kept: Mapping[str, Array] | None) -> Iterator[tuple[str, OutputLoss]]:
     yardstick = trial.yardstick
-    deployed, kept = (yardstick.errors(each) if each else {} for each in (trial.deployed, with_kept))
+    deployed, kept = (
+        yardstick.errors(each) if each else {} for each in (trial.deployed, with_kept)
+    )
     for name, error in yardstick.errors(trial.stored).items():
-        counts = yardstick.changes(name, trial.stored.get(name)) if name in yardstick.true else (0, 0)
+        counts = (
+            yardstick.changes(name, trial.stored.get(name)) if name in yardstick.true else (0, 0)
+        )
         changed = yardstick.changes(name, with_kept.get(name))[1] if with_kept and counts[0] else 0
-        yield name, OutputLoss(name, error, trial.label, deployed.get(name), kept.get(name), *counts, changed)
+        yield (
+            name,
+            OutputLoss(
+                name, error, trial.label, deployed.get(name), kept.get(name), *counts, changed
+            ),
+        )
 
 
 def _worst_of(rows: Sequence[OutputLoss]) -> OutputLoss:

@@ -83,7 +83,10 @@ class Conversion:
         original, found = self.pair.original, set[str]()
         for region in regions:
             own = [at for at in region.original if original.graph.nodes[at].op_type != "Identity"]
-            found.update(original.origin(at).name for at in [*filter(original.computes.__getitem__, own)] or own)
+            found.update(
+                original.origin(at).name
+                for at in [*filter(original.computes.__getitem__, own)] or own
+            )
         return frozenset(found)
 
     def _is_converted(self, region: Region) -> bool:
@@ -95,7 +98,9 @@ class Conversion:
         operands = (n for node in nodes if node.op_type in _OF_TWO_OPERANDS for n in node.input[:2])
         has_fine_weights = any(not self.pair.converted.is_varying(name) for name in operands)
         is_enclosed = all(self._is_rounded(name) for name in self._takes(region)) and all(
-            any(map(self.is_rounding, self._readers[name])) for name in region.outputs if name in self._readers and self._is_real(name)
+            any(map(self.is_rounding, self._readers[name]))
+            for name in region.outputs
+            if name in self._readers and self._is_real(name)
         )
         return is_enclosed and not (has_fine_weights or self._only_carries(region))
 
@@ -106,9 +111,15 @@ class Conversion:
         converted = self.pair.converted
         near = [self._writers.get(name) for name in self._takes(region)]
         near += [each for name in region.outputs for each in self._readers.get(name, ())]
-        roundings = [converted.rounding(each.nodes[-1]) for each in near if each and self.is_rounding(each)]
+        roundings = [
+            converted.rounding(each.nodes[-1]) for each in near if each and self.is_rounding(each)
+        ]
         limits = {each.limits for each in roundings if each}
-        return len(limits) == 1 and None not in limits and not any(converted.computes[at] for at in region.nodes)
+        return (
+            len(limits) == 1
+            and None not in limits
+            and not any(converted.computes[at] for at in region.nodes)
+        )
 
     def _is_rounded(self, name: str) -> bool:
         if not (region := self._writers.get(name)) or self.is_rounding(region):
@@ -123,10 +134,14 @@ class Conversion:
         later = (each for name in region.outputs for each in self._readers.get(name, ()))
         return self._working(later, self._after)
 
-    def _working(self, regions: Iterable[Region], further: Callable[[Region], Iterator[Region]]) -> Iterator[Region]:
+    def _working(
+        self, regions: Iterable[Region], further: Callable[[Region], Iterator[Region]]
+    ) -> Iterator[Region]:
         """Past those that the conversion has added."""
         for each in regions:
-            yield from [each] if self._names([each]) and not self.is_rounding(each) else further(each)
+            yield from (
+                [each] if self._names([each]) and not self.is_rounding(each) else further(each)
+            )
 
     def _takes(self, region: Region) -> list[str]:
         """Of the shared reals."""

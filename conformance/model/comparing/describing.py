@@ -18,22 +18,36 @@ from reference.numerics import Array
 from reports.format.comparison import Parting
 from reports.format.layers import NOT_FINITE
 
-_MOST_PLACED = 12  # Nodes. Of a longer run that never meets the original again, only the first are named.
+_MOST_PLACED = (
+    12  # Nodes. Of a longer run that never meets the original again, only the first are named.
+)
 
 
 def described(found: Alignment, change: Change, inputs: str) -> Parting:
     pair, shared = found.pair, {n: n for each in found.tensors.values() for n in each.matches}
-    is_new = change.counterpart not in {n for name, each in found.tensors.items() if name not in found.forced for n in each.matches} or not _is_taken(found, change)
+    is_new = change.counterpart not in {
+        n for name, each in found.tensors.items() if name not in found.forced for n in each.matches
+    } or not _is_taken(found, change)
     own = _working(pair.converted, change.nodes)
     theirs = _working(pair.original, between(pair.original, [change.counterpart] * is_new, shared))
     if not (is_placed := change.is_placed or len(own) <= _MOST_PLACED):
         own, theirs = _first(pair.converted, own), _first(pair.original, theirs)
     true = pair.true[change.counterpart]
-    value = change.value.reshape(true.shape) if change.is_placed and change.value is not None and change.value.size == true.size else change.value
+    value = (
+        change.value.reshape(true.shape)
+        if change.is_placed and change.value is not None and change.value.size == true.size
+        else change.value
+    )
     told = [*_differences(found, own[0], theirs[0])] if len(own) == len(theirs) == 1 else []
     if value is None or value.shape != true.shape:
-        told.append("it gives no result" if value is None else f"its result has the shape {list(value.shape)}, and not {list(true.shape)}")
-    origin = origin_of(pair.original.origin(theirs[-1]) if theirs else pair.converted.origin(own[0]))
+        told.append(
+            "it gives no result"
+            if value is None
+            else f"its result has the shape {list(value.shape)}, and not {list(true.shape)}"
+        )
+    origin = origin_of(
+        pair.original.origin(theirs[-1]) if theirs else pair.converted.origin(own[0])
+    )
     return Parting(
         *_named(pair.converted, own),
         *_named(pair.original, theirs),
@@ -51,7 +65,9 @@ def described(found: Alignment, change: Change, inputs: str) -> Parting:
 def _is_taken(found: Alignment, change: Change) -> bool:
     """Whether the changed nodes take the very tensor that they should give."""
     reads = found.pair.converted.graph.reads
-    return any(change.counterpart in found.matches(name) for at in change.nodes for name in reads[at])
+    return any(
+        change.counterpart in found.matches(name) for at in change.nodes for name in reads[at]
+    )
 
 
 def _working(model: InReals, nodes: Sequence[int]) -> list[int]:
@@ -81,7 +97,10 @@ def _differences(found: Alignment, at: int, other: int) -> Iterator[str]:
     own, theirs = pair.converted.graph.nodes[at], pair.original.graph.nodes[other]
     if own.op_type != theirs.op_type or any(True for _ in subgraphs(own)):
         return
-    new, old = attributes(own, pair.converted.graph.opset), attributes(theirs, pair.original.graph.opset)
+    new, old = (
+        attributes(own, pair.converted.graph.opset),
+        attributes(theirs, pair.original.graph.opset),
+    )
     for name in sorted(new.keys() & old.keys()):
         if new[name] != old[name] and not isinstance(new[name], onnx.TensorProto):
             yield f"its {name} is {_brief(new[name])}, and was {_brief(old[name])}"
@@ -89,7 +108,12 @@ def _differences(found: Alignment, at: int, other: int) -> Iterator[str]:
         if not (name and was) or name in pair.restored.loose:
             continue
         if pair.converted.is_varying(name) or pair.original.is_varying(was):
-            if found.matches(name) and was not in found.matches(name) and was in found.pair.true.shapes and _is_shared(found, was):
+            if (
+                found.matches(name)
+                and was not in found.matches(name)
+                and was in found.pair.true.shapes
+                and _is_shared(found, was)
+            ):
                 yield f"its input {place} is the original's {found.matches(name)[0]}, and was {was}"
         elif was in pair.true and (name in found.tensors or name in pair.converted.graph.weights):
             yield from _changed_constant(was, numbers(found.value(name)), numbers(pair.true[was]))

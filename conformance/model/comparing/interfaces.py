@@ -66,10 +66,18 @@ def _told(value: onnx.ValueInfoProto) -> str:
 
 def cast_for(graph: Graph, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """The other model's inputs, in this one's dtypes. One that nothing reads may be missing there."""
-    found = {name: inputs[name] for name in inputs if any(each.name == name for each in graph.proto.graph.input)}
+    found = {
+        name: inputs[name]
+        for name in inputs
+        if any(each.name == name for each in graph.proto.graph.input)
+    }
     for name, value in graph.inputs.items():
         if (dtype := _dtype(value)) is None or dtype.hasobject:
             continue
-        unread = np.zeros([a if isinstance(a, int) else 1 for a in axes_of(value) or ()]) if name not in found else None
+        unread = (
+            np.zeros([a if isinstance(a, int) else 1 for a in axes_of(value) or ()])
+            if name not in found
+            else None
+        )
         found[name] = rounded(found.get(name, unread), dtype.name)
     return found

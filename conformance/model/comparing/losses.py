@@ -26,7 +26,10 @@ def relative_error(found: Array | None, true: Array) -> float:
     if not (is_float(true.dtype) and is_float(found.dtype)):
         return float(np.mean(found != true)) if true.size else 0
     counts = ~(_masks(true) & (found <= _MASKED / 2))
-    apart, size = np.where(counts, gaps(found, true), 0), np.where(counts & np.isfinite(true), true, 0)
+    apart, size = (
+        np.where(counts, gaps(found, true), 0),
+        np.where(counts & np.isfinite(true), true, 0),
+    )
     if not (largest := apart.max(initial=0)):
         return 0
     ratio = np.linalg.norm(apart.ravel() / largest) / np.linalg.norm(size.ravel() / largest)
@@ -56,7 +59,9 @@ class Yardstick:
         errors = {name: relative_error(found.get(name), true) for name, true in self.true.items()}
         for name, part, where in self._parts:
             if name in found and found[name].shape == where.shape:
-                errors[f"{name}, its part {part}"] = relative_error(found[name][where], self.true[name][where])
+                errors[f"{name}, its part {part}"] = relative_error(
+                    found[name][where], self.true[name][where]
+                )
         return errors
 
     def changes(self, name: str, found: Array | None) -> tuple[int, int]:
@@ -76,7 +81,11 @@ class Yardstick:
         name = model.ends[name]
         while (at := model.graph.writers.get(name)) is not None:
             node, taken = model.graph.nodes[at], [*filter(model.is_varying, model.graph.reads[at])]
-            if node.op_type in _SCORING or len(taken) != 1 or node.op_type not in ("Identity", "Cast", "Reshape", "Add"):
+            if (
+                node.op_type in _SCORING
+                or len(taken) != 1
+                or node.op_type not in ("Identity", "Cast", "Reshape", "Add")
+            ):
                 return node.op_type in _SCORING
             name = taken[0]
         return False
@@ -89,12 +98,21 @@ class Yardstick:
         """Each with where it lies in the output."""
         graph, values, path = self.values.model.graph, self.values, []
         name = values.model.ends[output]
-        while name in graph.writers and (node := graph.nodes[graph.writers[name]]).op_type in moves.PICKS:
+        while (
+            name in graph.writers
+            and (node := graph.nodes[graph.writers[name]]).op_type in moves.PICKS
+        ):
             path.append((node, name))
             name = node.input[0]
-        if name not in graph.writers or node.op_type != "Concat" or not is_float(self.true[output].dtype):
+        if (
+            name not in graph.writers
+            or node.op_type != "Concat"
+            or not is_float(self.true[output].dtype)
+        ):
             return
-        marks = {each: np.full(values[each].shape, at, np.int32) for at, each in enumerate(node.input)}
+        marks = {
+            each: np.full(values[each].shape, at, np.int32) for at, each in enumerate(node.input)
+        }
         where = plain.moved(node, graph.opset, marks)[name]
         for move, result in reversed(path):
             given = {each: values[each] for each in move.input[1:] if each} | {move.input[0]: where}

@@ -91,7 +91,9 @@ class _Lowering:
         kind, first = node.op_type, next(iter(node.input), "")
         if kind == "Constant" and (found := plain.moved(node, self._graph.opset, {})):
             value, dtype = found[node.output[0]], self._model.dtype(node.output[0])
-            return self._add_weight(node.output[0], Weight.holding(value.astype(dtype or value.dtype)))
+            return self._add_weight(
+                node.output[0], Weight.holding(value.astype(dtype or value.dtype))
+            )
         if kind == "Identity" and first in self._weights:
             self._instead[node.output[0]] = first
             return None
@@ -101,7 +103,11 @@ class _Lowering:
                 return None
             if kind in (QUANTIZE, _DYNAMIC):
                 self._codes[node.output[0]] = self._quantized(node, first)
-            elif first in self._codes and kind in ("ArgMax", "ArgMin") and self._scalars(self._codes[first].parameters):
+            elif (
+                first in self._codes
+                and kind in ("ArgMax", "ArgMin")
+                and self._scalars(self._codes[first].parameters)
+            ):
                 node.input[0] = self._codes[first].reals
             elif first in self._codes and type_of(node) in _CARRYING_CODES:
                 self._carry(node, self._codes[first])
@@ -122,7 +128,9 @@ class _Lowering:
         if isinstance(weight, CoarseWeight):
             store, self._coarse[name] = self._store, _format(weight.format, "weights")
             store[name], store[name, "values"] = weight, weight.values  # type: ignore[assignment]
-            self._weights[name] = Weight(weight.values.shape, TensorProto.FLOAT, lambda: store[name, "values"])
+            self._weights[name] = Weight(
+                weight.values.shape, TensorProto.FLOAT, lambda: store[name, "values"]
+            )
         else:
             self._weights[name] = Weight.holding(np.asarray(weight))
         return name
@@ -131,16 +139,23 @@ class _Lowering:
         return self._weights[self._instead.get(name, name)].read()
 
     def _step(self, kind: str, inputs: Sequence[str], name: str) -> str:
-        self._nodes.append(node := helper.make_node(kind, inputs, [self._names.fresh(inputs[0])], name))
+        self._nodes.append(
+            node := helper.make_node(kind, inputs, [self._names.fresh(inputs[0])], name)
+        )
         return str(node.output[0])
 
     def _round_if_narrow(self, tensor: str, node: str, taken: Sequence[str] = ()) -> None:
         """Where ONNX cannot tell its dtype, it has that of what it is made from."""
-        dtype = str(self._model.dtype(tensor) or next(filter(None, map(self._narrow.get, taken)), ""))
+        dtype = str(
+            self._model.dtype(tensor) or next(filter(None, map(self._narrow.get, taken)), "")
+        )
         if dtype in SIXTEEN_BITS:
             self._instead[tensor] = found = self._step("Identity", [tensor], node)
             nodes = rounding_nodes(dtype, tensor, self._names.fresh(tensor), found)
-            self._roundings[found], self._narrow[found] = Rounding(_format(dtype, "activations"), nodes), dtype
+            self._roundings[found], self._narrow[found] = (
+                Rounding(_format(dtype, "activations"), nodes),
+                dtype,
+            )
 
     def _quantized(self, node: onnx.NodeProto, given: str) -> _Codes:
         """The Identity takes the scale and the zero point too, so that they are there for the rounding."""
@@ -148,8 +163,12 @@ class _Lowering:
         own.input[0] = given
         found = self._step("Identity", own.input, node.name)
         parameters = _Codes(found, own).parameters
-        back = helper.make_node(DEQUANTIZE, [own.output[0], *parameters], [found], domain=node.domain)
-        back.attribute.extend(each for each in node.attribute if each.name in ("axis", "block_size"))
+        back = helper.make_node(
+            DEQUANTIZE, [own.output[0], *parameters], [found], domain=node.domain
+        )
+        back.attribute.extend(
+            each for each in node.attribute if each.name in ("axis", "block_size")
+        )
         dtype = self._model.dtype(node.output[0]) or np.dtype(np.uint8)
         rounding = Rounding(_format(dtype.name, "activations"), [own, back])
         with contextlib.suppress(*BEYOND):
@@ -161,7 +180,10 @@ class _Lowering:
 
     def _scalars(self, parameters: Sequence[str]) -> tuple[float, float]:
         """Raises unless the scale and the zero point are one constant each."""
-        scale, zero, *_ = (*(ordinary(self._constant(name)).item() for name in parameters if name), 0)
+        scale, zero, *_ = (
+            *(ordinary(self._constant(name)).item() for name in parameters if name),
+            0,
+        )
         return scale, zero
 
     def _carry(self, node: onnx.NodeProto, codes: _Codes) -> None:
@@ -171,24 +193,40 @@ class _Lowering:
         own.input[0] = codes.reals
         if node.op_type == "Pad":
             code = self._constant(node.input[2]).item() if any(node.input[2:3]) else 0
-            own.input[:] = [*own.input[:2], self._held(np.float32((code - zero) * scale)), *own.input[3:]]
+            own.input[:] = [
+                *own.input[:2],
+                self._held(np.float32((code - zero) * scale)),
+                *own.input[3:],
+            ]
         self._nodes.append(own)
-        for name, reals in zip(node.output, own.output[: 1 if node.op_type == "MaxPool" else None], strict=False):
+        for name, reals in zip(
+            node.output, own.output[: 1 if node.op_type == "MaxPool" else None], strict=False
+        ):
             rounds = node.op_type == "Resize" and codes.quantizing.op_type != _DYNAMIC
-            self._codes[name] = self._quantized(codes.quantizing, reals) if rounds else replace(codes, reals=reals)
+            self._codes[name] = (
+                self._quantized(codes.quantizing, reals) if rounds else replace(codes, reals=reals)
+            )
 
     def _dequantized(self, node: onnx.NodeProto) -> str:
         if not (codes := self._codes.get(node.input[0])):
             return self._dequantized_weight(node, node.input[0])
         if self._undoes(node, codes):
             return codes.reals
-        (scale, zero), (other_scale, other_zero) = map(self._scalars, (codes.parameters, node.input[1:]))
-        factor, shift = (self._held(np.float32(x)) for x in (other_scale / scale, (zero - other_zero) * other_scale))
-        return self._step("Add", [self._step("Mul", [codes.reals, factor], node.name), shift], node.name)
+        (scale, zero), (other_scale, other_zero) = map(
+            self._scalars, (codes.parameters, node.input[1:])
+        )
+        factor, shift = (
+            self._held(np.float32(x))
+            for x in (other_scale / scale, (zero - other_zero) * other_scale)
+        )
+        return self._step(
+            "Add", [self._step("Mul", [codes.reals, factor], node.name), shift], node.name
+        )
 
     def _undoes(self, node: onnx.NodeProto, codes: _Codes) -> bool:
         layouts = [
-            {"axis": 1, "block_size": 0} | {a.name: a.i for a in each.attribute if a.name in ("axis", "block_size")}
+            {"axis": 1, "block_size": 0}
+            | {a.name: a.i for a in each.attribute if a.name in ("axis", "block_size")}
             for each in (node, codes.quantizing)
         ]
         own, other = ([*filter(None, names)] for names in (node.input[1:], codes.parameters))

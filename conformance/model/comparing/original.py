@@ -62,4 +62,6 @@ class OriginalValues:
 
 def _probed(array: Array) -> Array:
     """Evenly spaced places could all lie in one channel."""
-    return array.flat[np.random.default_rng(0).integers(array.size, size=_PROBES) if array.size else []]
+    return array.flat[
+        np.random.default_rng(0).integers(array.size, size=_PROBES) if array.size else []
+    ]

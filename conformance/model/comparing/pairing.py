@@ -62,11 +62,15 @@ class Trial:
         for at, node in enumerate(graph.nodes):
             if not later.isdisjoint(graph.reads[at]):
                 later.update(node.output)
-            elif pair.converted.computes[at] and any(n not in later and found.matches(n) for n in node.output):
+            elif pair.converted.computes[at] and any(
+                n not in later and found.matches(n) for n in node.output
+            ):
                 return False
         own, theirs = (_large_weights(each) for each in (graph, pair.original.graph))
         is_small = max(sum(pair.converted.computes), sum(pair.original.computes)) < 2
-        return not is_small and own.isdisjoint(theirs) and (bool(own and theirs) or not found.forced)
+        return (
+            not is_small and own.isdisjoint(theirs) and (bool(own and theirs) or not found.forced)
+        )
 
     @cached_property
     def ideal_yardstick(self) -> Yardstick:
@@ -77,7 +81,11 @@ class Trial:
     def yardstick(self) -> Yardstick:
         """An original may have roundings of its own."""
         true = self.alignment.pair.true
-        return Yardstick(true, self._as_stored(true.model, true.inputs)) if true.model.roundings else self.ideal_yardstick
+        return (
+            Yardstick(true, self._as_stored(true.model, true.inputs))
+            if true.model.roundings
+            else self.ideal_yardstick
+        )
 
     @cached_property
     def stored(self) -> dict[str, Array]:
@@ -108,14 +116,20 @@ class Pairing:
         model = runner.model
         inputs = interfaces.cast_for(self.original, model.inputs)
         original = replace(model, graph=taking(self.original, inputs), inputs=inputs)
-        models = [tracing.unrolled(replace(runner, model=each), None).model for each in (original, model)]
+        models = [
+            tracing.unrolled(replace(runner, model=each), None).model for each in (original, model)
+        ]
         if (key := tuple(map(_steps_of, models))) not in self._restored:
             self.tell("reading the two models")
             self._restored[key] = Restored(*map(in_reals, models))
         restored = self._restored[key]
         self.tell("evaluating the original")
         true = OriginalValues.of(restored.original, _wide(inputs), self.machine)
-        u = _FINEST if model.main_dtype == original.main_dtype == "float64" else FORMATS["float32"].u
+        u = (
+            _FINEST
+            if model.main_dtype == original.main_dtype == "float64"
+            else FORMATS["float32"].u
+        )
         pair = Pair(true, restored, _wide(model.inputs), self.machine, u)
         if gaps := [*_unanswered(pair)]:
             return Trial(runner, label or model.label, Alignment.of(pair), [], gaps)
@@ -132,20 +146,31 @@ class Pairing:
             scaled = {name: rounded(widened(a) * scale, a.dtype.name) for name, a in reals.items()}
             runner = replace(first.runner, model=replace(model, inputs={**model.inputs, **scaled}))
             trial = self.tried(runner, f"{first.label} ×{scale:g}")
-            if trial.has_answers and all(_is_finite(a).all() for a in trial.ideal_yardstick.true.values()):
+            if trial.has_answers and all(
+                _is_finite(a).all() for a in trial.ideal_yardstick.true.values()
+            ):
                 found.append(trial)
         return found
 
     def gaps(self, trials: Sequence[Trial]) -> Iterator[str]:
         yield from dict.fromkeys(gap for each in trials for gap in each.gaps)
         trusted = set(map(folded, self.trusted))
-        kinds = (k for k in sorted(self.machine.left_to_the_runtime) if trusted.isdisjoint(map(folded, (k, k.rpartition(".")[2]))))
+        kinds = (
+            k
+            for k in sorted(self.machine.left_to_the_runtime)
+            if trusted.isdisjoint(map(folded, (k, k.rpartition(".")[2])))
+        )
         if opaque := some(kinds):
             yield f"no reference knows {opaque}, so the runtime's results stood in. --accept-unjudged takes them on trust"
         for side in ("original", "converted"):
             graphs = (getattr(each.alignment.pair, side).source for each in trials)
-            unrun = [{b.address: b for b in coverage.unrun_bodies(graph) if not b.is_dead} for graph in graphs]
-            for body in (b for address, b in unrun[0].items() if all(address in each for each in unrun)):
+            unrun = [
+                {b.address: b for b in coverage.unrun_bodies(graph) if not b.is_dead}
+                for graph in graphs
+            ]
+            for body in (
+                b for address, b in unrun[0].items() if all(address in each for each in unrun)
+            ):
                 if folded(body.passage.node.op_type) not in trusted:
                     yield f"these inputs do not run the {body.attribute} of {body.passage.node.name}, in the {side} model"
         answered = [each.ideal_yardstick.true for each in trials if each.has_answers]
@@ -157,7 +182,9 @@ class Pairing:
 def _unanswered(pair: Pair) -> Iterator[str]:
     graph = pair.original.graph
     if not all(name in pair.true for name in graph.outputs):
-        node = next(n for n in graph.nodes if any(name and name not in pair.true for name in n.output))
+        node = next(
+            n for n in graph.nodes if any(name and name not in pair.true for name in n.output)
+        )
         yield f"the original's {node.name} ({type_of(node)}) could not be evaluated on these inputs"
 
 
@@ -170,7 +197,12 @@ def _doubt(found: Alignment, change: Change, models: Sequence[ModelWithInputs]) 
     if on_codes := some(converted.on_codes(change.nodes)):
         if not any(found.pair.original.on_codes(range(len(found.pair.original.graph.nodes)))):
             return f"what {on_codes} does to codes could not be told from a change"
-    decisions = [grouped((each.node.name, [*each.decisions.values()]) for each in model.graph.unrolling.passages) for model in models]
+    decisions = [
+        grouped(
+            (each.node.name, [*each.decisions.values()]) for each in model.graph.unrolling.passages
+        )
+        for model in models
+    ]
     for name in decisions[0].keys() & decisions[1].keys() if converted.formats else ():
         own, other = ([a for run in each[name] for a in run] for each in decisions)
         if len(own) != len(other) or not all(map(is_same, own, other)):
@@ -188,7 +220,11 @@ def _wide(inputs: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _may_be_scaled(array: Array) -> bool:
-    return is_float(array.dtype) and array.size >= _FEWEST_SCALED and bool((widened(array) % 1 > 0).any())
+    return (
+        is_float(array.dtype)
+        and array.size >= _FEWEST_SCALED
+        and bool((widened(array) % 1 > 0).any())
+    )
 
 
 def _is_finite(value: Array) -> Array:
@@ -199,4 +235,8 @@ def _is_finite(value: Array) -> Array:
 def _large_weights(graph: Graph) -> set[float]:
     """Each by its sum of squares, which is blind to a transposition."""
     large = (graph.weight(name) for name, each in graph.weights.items() if np.prod(each.dims) >= 16)
-    return {float(np.float32(np.square(widened(each)).sum())) for each in large if is_float(each.dtype) and np.ptp(each)}
+    return {
+        float(np.float32(np.square(widened(each)).sum()))
+        for each in large
+        if is_float(each.dtype) and np.ptp(each)
+    }

@@ -12,7 +12,9 @@ from conformance.model.comparing.alignment import Alignment, Pair
 from reference.numerics import Array
 
 MOST_CHANGES = 32
-_PATIENCE = 48  # Nodes in a row. Once one change is found, the next is sought before the end is reached.
+_PATIENCE = (
+    48  # Nodes in a row. Once one change is found, the next is sought before the end is reached.
+)
 _MOST_TRIED, _LOOK_AHEAD = 48, 16
 
 
@@ -32,7 +34,9 @@ class Change:
 def aligned(pair: Pair, tell: Callable[[str], None]) -> tuple[Alignment, list[Change]]:
     found, changes, patience = Alignment.of(pair), list[Change](), float("inf")
     while len(changes) < MOST_CHANGES:
-        tell(f"matching tensors, from node {found.position:,} of {len(pair.converted.graph.nodes):,}")
+        tell(
+            f"matching tensors, from node {found.position:,} of {len(pair.converted.graph.nodes):,}"
+        )
         found.advance(patience)
         is_at_the_end = found.position == len(pair.converted.graph.nodes)
         lost = [name for name in pair.ends if not found.matches(name)]
@@ -59,12 +63,19 @@ def _releases(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
         while (at := graph.writers.get(name)) is not None and not found.pair.converted.computes[at]:
             name = graph.reads[at][0]
         if name in found.tensors and found.tensors[name].is_loose:
-            yield from filter(lambda trial: _meets_again(found, trial, name, nodes), [found.changed(name)])  # noqa: B023
+            yield from filter(
+                lambda trial: _meets_again(found, trial, name, nodes), [found.changed(name)]
+            )
 
 
 def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
     pair = found.pair
-    names = (n for at in nodes if not pair.converted.rounding(at) for n in pair.converted.graph.nodes[at].output)
+    names = (
+        n
+        for at in nodes
+        if not pair.converted.rounding(at)
+        for n in pair.converted.graph.nodes[at].output
+    )
     own = (n for n in names if n in found.tensors and n not in pair.ends and not found.matches(n))
     for name in itertools.islice(own, _MOST_TRIED):
         for other in _counterparts(found, name):
@@ -78,7 +89,11 @@ def _counterparts(found: Alignment, name: str) -> list[str]:
     nodes = found.unmatched_before([name])
     taken = (found.matches(n) for at in nodes for n in pair.converted.graph.reads[at])
     shared = [*dict.fromkeys(itertools.chain(*taken))]
-    matched, reached, later = {n for each in found.tensors.values() for n in each.matches}, set(shared), []
+    matched, reached, later = (
+        {n for each in found.tensors.values() for n in each.matches},
+        set(shared),
+        [],
+    )
     for at in range(min((graph.writers.get(n, 0) for n in shared), default=0), len(graph.nodes)):
         if pair.original.varies[at] and not reached.isdisjoint(graph.reads[at]):
             own = [n for n in graph.nodes[at].output if n in pair.true and n not in matched]
@@ -87,10 +102,15 @@ def _counterparts(found: Alignment, name: str) -> list[str]:
             if len(later) > 2 * len(nodes) + _LOOK_AHEAD:
                 break
     distances = pair.true.distances(found.value(name))
-    alike, kind = [n for n in later if n in distances], pair.converted.graph.nodes[nodes[-1]].op_type
+    alike, kind = (
+        [n for n in later if n in distances],
+        pair.converted.graph.nodes[nodes[-1]].op_type,
+    )
     of_its_kind = [n for n in later if graph.nodes[graph.writers[n]].op_type == kind]
     nearest = sorted((n for n in (*alike, *shared) if n in distances), key=distances.__getitem__)
-    namesake = [name] * (name in pair.true.shapes and name not in matched and pair.original.is_varying(name))
+    namesake = [name] * (
+        name in pair.true.shapes and name not in matched and pair.original.is_varying(name)
+    )
     own = [n for n in shared if pair.true.shapes[n] == shape]
     return [*dict.fromkeys((*namesake, *nearest[:2], *of_its_kind[:2], *alike[:3], *own[-2:]))]
 
@@ -111,7 +131,9 @@ def _meets_again(found: Alignment, trial: Alignment, name: str, nodes: Sequence[
         ahead.evaluate(at)
         given = {n for each in graph.reads[at] for n in ahead.matches(each)}
         for each in (each for each in outputs if at in nodes and ahead.matches(each)):
-            if each in pair.ends or (pair.converted.computes[at] and given.isdisjoint(ahead.matches(each))):
+            if each in pair.ends or (
+                pair.converted.computes[at] and given.isdisjoint(ahead.matches(each))
+            ):
                 return True
         if (count := count + pair.converted.computes[at]) > _LOOK_AHEAD:
             break

@@ -31,14 +31,23 @@ def regions_of(alignments: Sequence[Alignment]) -> Iterator[Region]:
         nodes = between(pair.converted, outputs, shared)
         read = (name for each in nodes for name in graph.reads[each] if name in shared)
         at_hand = latest | {shared[name]: name for name in read}
-        original = between(pair.original, [n for n in outputs.values() if n not in at_hand], at_hand)
-        needed = [*outputs.values(), *(n for each in original for n in pair.original.graph.reads[each])]
-        yield Region(nodes or [at], outputs, original, {n: at_hand[n] for n in needed if n in at_hand})
+        original = between(
+            pair.original, [n for n in outputs.values() if n not in at_hand], at_hand
+        )
+        needed = [
+            *outputs.values(),
+            *(n for each in original for n in pair.original.graph.reads[each]),
+        ]
+        yield Region(
+            nodes or [at], outputs, original, {n: at_hand[n] for n in needed if n in at_hand}
+        )
         shared |= outputs
         latest |= {other: name for name, other in outputs.items()}
 
 
-def between(model: InReals, names: Sequence[str] | Mapping[str, str], shared: Mapping[str, object]) -> list[int]:
+def between(
+    model: InReals, names: Sequence[str] | Mapping[str, str], shared: Mapping[str, object]
+) -> list[int]:
     """The nodes that make these tensors of the shared ones, but for those that make constants."""
     graph, found, waiting = model.graph, set[int](), [*names]
     while waiting:

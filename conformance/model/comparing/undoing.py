@@ -40,7 +40,9 @@ def as_stored(alignment: Alignment, name: str) -> Array:
     if name in graph.weights:
         return graph.weight(name)
     given = {
-        each: alignment.value(each) if each in alignment.tensors and _is_whole(alignment, each) else as_stored(alignment, each)
+        each: alignment.value(each)
+        if each in alignment.tensors and _is_whole(alignment, each)
+        else as_stored(alignment, each)
         for each in graph.reads[graph.writers[name]]
     }
     return machine.outputs(graph, graph.writers[name], given)[name]
@@ -65,15 +67,27 @@ class _Builder:
     def steps(self, region: Region) -> Sequence[onnx.NodeProto | Choice]:
         """A change is undone, so that what is left is the loss alone."""
         conversion = self.conversion
-        is_changed = any(name in each.forced for each in conversion.alignments for name in region.outputs)
+        is_changed = any(
+            name in each.forced for each in conversion.alignments for name in region.outputs
+        )
         if is_changed:
             return self._original(region)
         if not (owners := conversion.owners.get(region)):
-            return self._own(region, is_lossy=False) if not (conversion.is_rounding(region) and region.original) else self._original(region)
+            return (
+                self._own(region, is_lossy=False)
+                if not (conversion.is_rounding(region) and region.original)
+                else self._original(region)
+            )
         drops_a_node = conversion.is_rounding(region) and region.original
         is_loose = not conversion.loose.isdisjoint(conversion.lossy(region))
-        has_inner_roundings = not conversion.is_rounding(region) and any(map(conversion.pair.converted.rounding, region.nodes))
-        kept = self._original(region) if drops_a_node or is_loose or has_inner_roundings else self._own(region, is_lossy=False)
+        has_inner_roundings = not conversion.is_rounding(region) and any(
+            map(conversion.pair.converted.rounding, region.nodes)
+        )
+        kept = (
+            self._original(region)
+            if drops_a_node or is_loose or has_inner_roundings
+            else self._own(region, is_lossy=False)
+        )
         return [Choice(owners, self._own(region, is_lossy=True), kept, [*region.outputs])]
 
     def _own(self, region: Region, is_lossy: bool) -> list[onnx.NodeProto]:
@@ -84,34 +98,67 @@ class _Builder:
             if node.output[0] in lossy:
                 nodes += converted.rounded(at)
             else:
-                nodes.append(helper.make_node("Identity", node.input[:1], node.output) if converted.rounding(at) else node)
+                nodes.append(
+                    helper.make_node("Identity", node.input[:1], node.output)
+                    if converted.rounding(at)
+                    else node
+                )
 
         def constant(name: str) -> str:
             if name in lossy:
-                return self._constant("stored", name, converted.graph, lambda each: as_stored(each, name))
-            return self._constant("restored", name, pair.restored.graph, lambda each: each.value(name))
+                return self._constant(
+                    "stored", name, converted.graph, lambda each: as_stored(each, name)
+                )
+            return self._constant(
+                "restored", name, pair.restored.graph, lambda each: each.value(name)
+            )
 
-        read = {n for at in region.nodes for n in converted.graph.reads[at] if not converted.is_varying(n)}
-        return self._renamed(nodes, {n: constant(n) for n in sorted(read)} | {n: n for n in region.outputs})
+        read = {
+            n
+            for at in region.nodes
+            for n in converted.graph.reads[at]
+            if not converted.is_varying(n)
+        }
+        return self._renamed(
+            nodes, {n: constant(n) for n in sorted(read)} | {n: n for n in region.outputs}
+        )
 
     def _original(self, region: Region) -> list[onnx.NodeProto]:
         pair, names, nodes = self.conversion.pair, dict[str, str](), list[onnx.NodeProto]()
         graph = pair.original.graph
         for name, own in region.taken.items():
             names[name] = self._names.fresh(name, "taken")
-            nodes += self._fitted(own, names[name], lambda each, n=name: each.pair.true[n], lambda each, n=own: each.value(n))  # type: ignore[misc]
+            nodes += self._fitted(
+                own,
+                names[name],
+                lambda each, n=name: each.pair.true[n],
+                lambda each, n=own: each.value(n),
+            )  # type: ignore[misc]
         for at in region.original:
             node = graph.nodes[at]
             for name in (n for n in graph.reads[at] if n not in names):
-                names[name] = self._constant("original", name, graph, lambda each, n=name: each.pair.true[n])  # type: ignore[misc]
+                names[name] = self._constant(
+                    "original", name, graph, lambda each, n=name: each.pair.true[n]
+                )  # type: ignore[misc]
             names |= {name: self._names.fresh(name, "original") for name in node.output if name}
-            own = helper.make_node("Identity", node.input[:1], node.output) if pair.original.rounding(at) else node
+            own = (
+                helper.make_node("Identity", node.input[:1], node.output)
+                if pair.original.rounding(at)
+                else node
+            )
             nodes.append(renamed(own, names, self._names.fresh))
         for name, other in region.outputs.items():
-            nodes += self._fitted(names[other], name, lambda each, n=name: each.value(n), lambda each, n=other: each.pair.true[n])  # type: ignore[misc]
+            nodes += self._fitted(
+                names[other],
+                name,
+                lambda each, n=name: each.value(n),
+                lambda each, n=other: each.pair.true[n],
+            )  # type: ignore[misc]
         return nodes
 
-    def _fitted(self, given: str, result: str, wanted: ValueOf, own: ValueOf) -> Iterator[onnx.NodeProto]:
+    def _fitted(
+        self, given: str, result: str, wanted: ValueOf, own: ValueOf
+    ) -> Iterator[onnx.NodeProto]:
         """The two models may hold a tensor in other shapes, and whole numbers in other dtypes."""
         first = self.conversion.alignments[0]
         like, array = wanted(first), own(first)
@@ -121,12 +168,21 @@ class _Builder:
         if like.shape == array.shape:
             yield helper.make_node("Identity", [given], [result])
         else:
-            shape = self._constant("shape", result, None, lambda each: np.array(wanted(each).shape, np.int64))
+            shape = self._constant(
+                "shape", result, None, lambda each: np.array(wanted(each).shape, np.int64)
+            )
             yield helper.make_node("Reshape", [given, shape], [result])
 
-    def _renamed(self, nodes: Sequence[onnx.NodeProto], names: Mapping[str, str]) -> list[onnx.NodeProto]:
+    def _renamed(
+        self, nodes: Sequence[onnx.NodeProto], names: Mapping[str, str]
+    ) -> list[onnx.NodeProto]:
         """Several regions may work out the same tensor on their way."""
-        inner = {n: self._names.fresh(n, "inner") for node in nodes for n in node.output if n and n not in names}
+        inner = {
+            n: self._names.fresh(n, "inner")
+            for node in nodes
+            for n in node.output
+            if n and n not in names
+        }
         return [renamed(node, {**names, **inner}, self._names.fresh) for node in nodes]
 
     def _constant(self, kind: str, name: str, graph: Graph | None, value_of: ValueOf) -> str:
@@ -135,7 +191,9 @@ class _Builder:
             if graph and name in graph.weights:
                 self.weights[own] = graph.lent(name)
                 return own
-            first, *others = values = [self.as_run(value_of(each)) for each in self.conversion.alignments]
+            first, *others = values = [
+                self.as_run(value_of(each)) for each in self.conversion.alignments
+            ]
             if all(is_same(first, each) for each in others):
                 self.weights[own] = Weight.holding(first)
             else:

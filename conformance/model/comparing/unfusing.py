@@ -37,13 +37,17 @@ class Unfusing:
     def attrs(self) -> dict[str, Any]:
         return {each.name: helper.get_attribute_value(each) for each in self.node.attribute}
 
-    def add(self, kind: str, inputs: Sequence[str], outputs: Sequence[str] = (), **attrs: Any) -> str:
+    def add(
+        self, kind: str, inputs: Sequence[str], outputs: Sequence[str] = (), **attrs: Any
+    ) -> str:
         domain, _, name = kind.rpartition(".")
         outputs = outputs or [self.fresh(self.node.output[0])]
         given = [*inputs]
         while given and not given[-1]:
             given.pop()
-        self.nodes.append(helper.make_node(name, given, outputs, self.node.name, domain=domain, **attrs))
+        self.nodes.append(
+            helper.make_node(name, given, outputs, self.node.name, domain=domain, **attrs)
+        )
         return outputs[0]
 
     def reals(self, codes: int, scale: int = 0, zero: int = 0, axis: int = -1) -> str:
@@ -58,12 +62,18 @@ class Unfusing:
 
     def bias(self, at: int) -> str:
         """Its scale is that of the product."""
-        scale = self[at] and self.held(self.constant(self[1]).ravel() * self.constant(self[4]).ravel())
+        scale = self[at] and self.held(
+            self.constant(self[1]).ravel() * self.constant(self[4]).ravel()
+        )
         return scale and self.add("DequantizeLinear", [self[at], scale], axis=-1)
 
-    def ending(self, kind: str, inputs: Sequence[str], scale: int, like: int = 0, **more: Any) -> None:
+    def ending(
+        self, kind: str, inputs: Sequence[str], scale: int, like: int = 0, **more: Any
+    ) -> None:
         """Without a zero point, the result's codes have the dtype of those that they are `like`."""
-        attrs = {name: value for name, value in self.attrs.items() if name not in _OF_CODES_ALONE} | more
+        attrs = {
+            name: value for name, value in self.attrs.items() if name not in _OF_CODES_ALONE
+        } | more
         found = self.add(kind, inputs, () if self[scale] else self.node.output, **attrs)
         if self[scale]:
             zero = self[scale + 1] or self.held(np.zeros((), self.constant(self[like + 2]).dtype))
@@ -92,7 +102,12 @@ def _attention(n: Unfusing) -> None:
 
 def _embedding(n: Unfusing) -> None:
     tables = [n.reals(2 + at, 8 + at, 13 + at) for at in range(5)]
-    n.add("com.microsoft.EmbedLayerNormalization", [n[0], n[1], *tables, n[7]], n.node.output, **n.attrs)
+    n.add(
+        "com.microsoft.EmbedLayerNormalization",
+        [n[0], n[1], *tables, n[7]],
+        n.node.output,
+        **n.attrs,
+    )
 
 
 def _lstm(n: Unfusing) -> None:
@@ -108,7 +123,9 @@ def _gather(n: Unfusing) -> None:
 
 
 def _of_one(kind: str, **defaults: Any) -> Callable[[Unfusing], None]:
-    return lambda n: n.ending(kind, [n.reals(0)], 3, **{k: v for k, v in defaults.items() if k not in n.attrs})
+    return lambda n: n.ending(
+        kind, [n.reals(0)], 3, **{k: v for k, v in defaults.items() if k not in n.attrs}
+    )
 
 
 def _convolution(n: Unfusing) -> None:
@@ -121,7 +138,9 @@ _MICROSOFT: dict[str, Callable[[Unfusing], None]] = {
     "QLinearAdd": lambda n: n.ending("Add", [n.reals(0), n.reals(3)], 6),
     "QLinearMul": lambda n: n.ending("Mul", [n.reals(0), n.reals(3)], 6),
     "QLinearWhere": lambda n: n.ending("Where", [n[0], n.reals(1), n.reals(4)], 7, like=1),
-    "QLinearConcat": lambda n: n.ending("Concat", [*map(n.reals, range(2, len(n.node.input), 3))], 0, like=2),
+    "QLinearConcat": lambda n: n.ending(
+        "Concat", [*map(n.reals, range(2, len(n.node.input), 3))], 0, like=2
+    ),
     "QLinearSoftmax": _of_one("Softmax", axis=-1),
     **{
         f"QLinear{kind}": _of_one(kind)
@@ -166,7 +185,9 @@ def _scaled_sums(n: Unfusing) -> None:
     outputs, product = n.node.output, writer(cast.input[0])
     (kind, axis), n.node = _INTEGER_PRODUCTS[type_of(product)], product
     source = writer(n[0])
-    first, second = sorted(scales.input, key=lambda name: name not in (*source.input, *source.output))
+    first, second = sorted(
+        scales.input, key=lambda name: name not in (*source.input, *source.output)
+    )
     operands = [
         n.add("DequantizeLinear", [n[at], scale, n[at + 2]], axis=axis)
         for at, scale in enumerate((first, second))

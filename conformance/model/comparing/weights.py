@@ -41,7 +41,9 @@ class Restored:
     def graph(self) -> Graph:
         graph = self.converted.graph
         weights = {name: graph.lent(name) for name in graph.weights}
-        weights |= {name: self._lent(name, own[0]) for name, own in self.sources.items() if len(own) == 1}
+        weights |= {
+            name: self._lent(name, own[0]) for name, own in self.sources.items() if len(own) == 1
+        }
         return graph.alike(graph.nodes, graph.inputs.values(), graph.proto.graph.output, weights)
 
     @cached_property
@@ -55,24 +57,41 @@ class Restored:
     def doubt(self, name: str) -> Array:
         """The likely distance of a loose weight from what it was made of."""
         weight = self.converted.coarse_weight(name)
-        fitting = (np.abs(self._lent(name, each).read() - weight.values) for each in self.sources[name])
-        return np.nan_to_num(np.max([np.broadcast_to(weight.step / math.sqrt(12), weight.values.shape), *fitting], 0), posinf=0)
+        fitting = (
+            np.abs(self._lent(name, each).read() - weight.values) for each in self.sources[name]
+        )
+        return np.nan_to_num(
+            np.max(
+                [np.broadcast_to(weight.step / math.sqrt(12), weight.values.shape), *fitting], 0
+            ),
+            posinf=0,
+        )
 
     def _lent(self, name: str, source: Source) -> Weight:
         own, read = self.converted.graph.weights[name], self.original.graph.weight
         return Weight(
             own.dims,
             own.data_type,
-            lambda: read(source.name).transpose(source.axes).reshape(own.dims).astype(np.float32, copy=False),
+            lambda: (
+                read(source.name)
+                .transpose(source.axes)
+                .reshape(own.dims)
+                .astype(np.float32, copy=False)
+            ),
         )
 
     def _sources_of(self, name: str) -> list[Source]:
         """Those that fit, and differ from one another. Converters keep a weight's name as a prefix."""
         weight, found = self.converted.coarse_weight(name), dict[bytes, Source]()
         probe = weight.moved(_probed)
-        sources = sorted(self._laid_out_as(weight.values.shape), key=lambda s: -len(s.name) * name.startswith(s.name))
+        sources = sorted(
+            self._laid_out_as(weight.values.shape),
+            key=lambda s: -len(s.name) * name.startswith(s.name),
+        )
         for source in sources:
-            if _is_near(probe, self._probes[source]).all() and _fits(weight, values := self._lent(name, source).read()):
+            if _is_near(probe, self._probes[source]).all() and _fits(
+                weight, values := self._lent(name, source).read()
+            ):
                 if name.startswith(source.name):
                     return [source]
                 found.setdefault(values.tobytes(), source)
@@ -83,16 +102,22 @@ class Restored:
             dims = self.original.graph.weights[name].dims
             orders = itertools.permutations(range(len(dims)))
             for count, axes in enumerate(orders if len(dims) < 6 else [tuple(range(len(dims)))]):
-                is_other = [at for at in axes if dims[at] > 1] != sorted(at for at in axes if dims[at] > 1)
+                is_other = [at for at in axes if dims[at] > 1] != sorted(
+                    at for at in axes if dims[at] > 1
+                )
                 if not count or (is_other and tuple(dims[at] for at in axes) == shape):
                     if (source := Source(name, axes)) not in self._probes:
-                        self._probes[source] = _probed(self.original.graph.weight(name).transpose(axes))
+                        self._probes[source] = _probed(
+                            self.original.graph.weight(name).transpose(axes)
+                        )
                     yield source
 
     @cached_property
     def _by_size(self) -> dict[int, list[str]]:
         weights = self.original.graph.weights.items()
-        return grouped((math.prod(w.dims), name) for name, w in weights if is_float(dtype_of(w.data_type)))
+        return grouped(
+            (math.prod(w.dims), name) for name, w in weights if is_float(dtype_of(w.data_type))
+        )
 
     @cached_property
     def _probes(self) -> dict[Source, Array]:

@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from conformance.model.graph.graph import Graph
-from conformance.model.layers.coverage import Shapes, operations
+from conformance.model.layers.coverage import Shapes
+from conformance.model.layers.coverage import _operations as operations
 from conformance.model.simulation.switching import Owners, Sample
 from reports.format.grouping import grouped
 
@@ -23,7 +24,9 @@ from reports.format.grouping import grouped
 _MARGINS = (0.9, 0.7, 0.4, 0)
 _LOST = 1e3  # An error past this tells no more.
 _FAN = 8
-_WORTH_OF_ALL_NAMES = 0.25  # As a share of the arithmetic, so that a list is short as well as cheap.
+_WORTH_OF_ALL_NAMES = (
+    0.25  # As a share of the arithmetic, so that a list is short as well as cheap.
+)
 # The trials are limited by counted work, and not by a clock, so that a list can be found again.
 _MOST_WORK, _WORK_OF_A_STEP, _EXACT_IS_SLOWER = 1.5e12, 4e5, 8
 _TRIALS = (200, 4000)
@@ -47,7 +50,9 @@ class KeepSearch:
         """With the exact evaluation's error. There are no nodes if none bring that within the limit."""
         for margin in _MARGINS:
             target = margin * self.limit
-            count = bisect.bisect_left(self.order[:-1], True, key=lambda k: self._is_within(k, target))
+            count = bisect.bisect_left(
+                self.order[:-1], True, key=lambda k: self._is_within(k, target)
+            )
             kept = self._pruned(self.order[count], target)
             self.tell(f"verifying the {len(kept)} nodes to keep")
             error = max(sample.exact_error(self.left_on(kept)) for sample in self.samples)
@@ -82,7 +87,10 @@ class KeepSearch:
         found = {owners: _LOST * (owners in self.suspected) for owners in self.switches}
         last = len(self._errors) + self._trials
         for at in self._worst_first:
-            waiting, known = [(-math.inf, [n for n, s in enumerate(self.switches) if s not in self.suspected])], dict(found)
+            waiting, known = (
+                [(-math.inf, [n for n, s in enumerate(self.switches) if s not in self.suspected])],
+                dict(found),
+            )
             while waiting and len(self._errors) < last:
                 self.tell(f"what each conversion costs, trial {len(self._errors):,}")
                 for group in _split(heapq.heappop(waiting)[1]):
@@ -90,7 +98,9 @@ class KeepSearch:
                     error = self._error(at, frozenset(steps))
                     if error > 1.5 * math.hypot(*map(known.__getitem__, steps)):
                         found |= {s: max(known[s], error / math.sqrt(len(steps))) for s in steps}
-                        if len(group) > 1 and error > self.negligible * (1 if at == self._worst_first[0] else 10):
+                        if len(group) > 1 and error > self.negligible * (
+                            1 if at == self._worst_first[0] else 10
+                        ):
                             heapq.heappush(waiting, (-error, group))
                     else:
                         found |= {s: known[s] for s in steps}
@@ -109,7 +119,9 @@ class KeepSearch:
     def _pruned(self, kept: frozenset[str], target: float) -> frozenset[str]:
         """First those go that do the least good for their price."""
         last, kept = len(self._errors) + self._trials // 2, self._useful(kept)
-        for name in sorted(kept, key=lambda name: (self._good(name, kept) ** 2 / self._price([name]), name)):
+        for name in sorted(
+            kept, key=lambda name: (self._good(name, kept) ** 2 / self._price([name]), name)
+        ):
             if name not in kept or len(self._errors) >= last:
                 continue
             self.tell(f"shortening the list of {len(kept)} nodes to keep")
@@ -169,7 +181,10 @@ class KeepSearch:
 
 def operations_of(graph: Graph, shapes: Shapes, computes: Sequence[bool]) -> dict[str, int]:
     """By the name of each node that computes."""
-    found, sizes = Counter[str](), {n: tuple(w.dims) for n, w in graph.weights.items()} | dict(shapes)
+    found, sizes = (
+        Counter[str](),
+        {n: tuple(w.dims) for n, w in graph.weights.items()} | dict(shapes),
+    )
     for node in itertools.compress(graph.nodes, computes):
         found[node.name] += operations(node, sizes)
     return found

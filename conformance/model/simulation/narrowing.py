@@ -1,12 +1,12 @@
 """The exact model, with each tensor rounded as a device would hold it, and what leaves the range.
 
 A tensor that the file has in 16 bits is rounded to them, and so is one in float32 if the model is to be
-converted. A node that is kept takes and gives float32. Any other rounds its inputs and its outputs, and is
-exact in between. A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
+converted. Each node rounds its inputs and its outputs, and is exact in between.
+A constant is cut to the dtype's range, as onnxruntime's converter cuts it.
 Near a tie any rounding gives the next code, which says nothing of the dtype. So that is no change.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,14 +17,13 @@ from conformance.core.values import is_narrow
 from conformance.frontends.onnx.protos import type_of
 from conformance.frontends.onnx.rules.quantized.groups import ON_CODES
 from conformance.model.graph.places import Address
-from conformance.model.layers.distance import distance
 from conformance.model.layers.survey import Survey
 from conformance.model.simulation.element_sizes import masked
 from reference.numerics import FORMATS, Array
 from reports.format.layers import Loss
 
 SIMULATED = ("float16", "bfloat16")
-_CONSTANTS = ("Constant", "ConstantOfShape")
+CONSTANTS = ("Constant", "ConstantOfShape")
 Walk = Iterator[tuple[int, dict[str, Array]]]
 
 
@@ -42,23 +41,17 @@ class Narrowing:
         places, first = self.survey.model.graph.unrolling.places, dict[Address, int]()
         return [first.setdefault(place.address, at) for at, place in enumerate(places)]
 
-    def walk(self, chosen: Collection[int]) -> Walk:
-        """A node that is chosen to be kept is so in every iteration."""
-        graph, firsts = self.survey.model.graph, {self.first_runs[at] for at in chosen}
-        kept = {at for at, first in enumerate(self.first_runs) if first in firsts}
+    def walk(self) -> Walk:
+        graph = self.survey.model.graph
 
         def reading(at: int, name: str, array: Array) -> Array:
-            if name in graph.weights:
-                # The converter leaves one alone only if no node needs it converted.
-                is_wide = not self.converts or all(each in kept for each in graph.readers[name])
-                return array if is_wide else self._narrow(name, array, is_constant=True)
-            is_rounded = name in graph.writers and graph.writers[name] not in kept
-            return array if at in kept or is_rounded else self._narrow(name, array)
+            if name in graph.writers or (name in graph.weights and not self.converts):
+                return array
+            return self.narrowed(name, array, is_constant=name in graph.weights)
 
         for at, outputs in self.survey.walk(reading):
-            if at not in kept:
-                is_constant = graph.nodes[at].op_type in _CONSTANTS
-                outputs |= {n: self._narrow(n, a, is_constant) for n, a in outputs.items()}
+            is_constant = graph.nodes[at].op_type in CONSTANTS
+            outputs |= {n: self.narrowed(n, a, is_constant) for n, a in outputs.items()}
             ties = outputs.keys() & self._codes.keys()
             outputs |= {name: _but_for_ties(outputs[name], self._codes[name]) for name in ties}
             yield at, outputs
@@ -74,8 +67,8 @@ class Narrowing:
         )
         return {n: a for n, a in given if a.itemsize == 1 or a.dtype in (np.int16, np.uint16)}
 
-    def _narrow(self, name: str, array: Array, is_constant: bool = False) -> Array:
-        if not (dtype := self._narrow_dtype(name, array)):
+    def narrowed(self, name: str, array: Array, is_constant: bool = False) -> Array:
+        if not (dtype := self._dtype_for(name, array)):
             return array
         form = FORMATS[dtype]
         if is_constant and array.size and not np.abs(array).max() <= form.largest:
@@ -85,48 +78,42 @@ class Narrowing:
             found = np.where(lost, rounded(np.sign(array) * form.tiny, dtype), found)
         return found
 
-    def _narrow_dtype(self, name: str, array: Array) -> str:
+    def _dtype_for(self, name: str, array: Array) -> str:
+        return (
+            self.narrow_dtype(name) if is_float(array.dtype) and not is_narrow(array.dtype) else ""
+        )
+
+    def narrow_dtype(self, name: str) -> str:
         """Empty if the tensor stays as it is."""
-        if not is_float(array.dtype) or is_narrow(array.dtype):
-            return ""
         own = self.survey.dtype(name)
         if self.converts and own == "float32":
             return self.dtype
         return own if own in SIMULATED else ""
 
     @np.errstate(all="ignore")
-    def traced(self) -> tuple[list[Loss], list[str], list[float]]:
-        """What leaves the range, the constants that are cut, and how much each node enlarges the error."""
-        model = self.survey.model
-        graph, errors, gains = model.graph, dict[str, float](), list[float]()
+    def traced(self) -> tuple[list[Loss], list[str]]:
+        """What leaves the range, and the constants that are cut."""
+        model, clamped = self.survey.model, list[str]()
+        graph, lost = (
+            model.graph,
+            set[tuple[int, int]](),
+        )  # Of a loop's tensors, only the first counts.
         masks = {name for name, array in model.inputs.items() if self._holds_mask(array)}
         losses = [x for n, a in model.inputs.items() for x in self._loss(n, "", a, n in masks)]
-        clamped, lost = (
-            [],
-            set[tuple[int, int]](),
-        )  # Of a loop's tensors, only the first to be lost.
         for name in graph.weights:
             clamped += [name] * self._is_cut(name, weight := graph.weight(name))
             masks |= {name} if self._holds_mask(weight) else set()
-        for (at, true), (_, narrow) in zip(self.survey.walk(), self.walk(()), strict=True):
+        for at, true in self.survey.walk():
             node = graph.nodes[at]
             for count, (name, array) in enumerate(true.items()):
-                is_masked = node.op_type in _CONSTANTS or not masks.isdisjoint(graph.reads[at])
+                is_masked = node.op_type in CONSTANTS or not masks.isdisjoint(graph.reads[at])
                 masks |= {name} if is_masked and self._holds_mask(array) else set()
-                if node.op_type in _CONSTANTS:
+                if node.op_type in CONSTANTS:
                     clamped += [name] * self._is_cut(name, array)
                 elif not graph.place(at).is_link and (self.first_runs[at], count) not in lost:
                     losses += (own := self._loss(name, node.name, array, name in masks))
                     lost |= {(self.first_runs[at], count)} if own else set()
-                # A mask's size is not its error.
-                ends = (
-                    np.maximum(a, masked(FORMATS[self.dtype])) if name in masks else a
-                    for a in (narrow.get(name, array), array)
-                )
-                errors[name] = min(distance(*ends), 1e3) if name in narrow else 1e3
-            before = max((errors.get(name, 0) for name in graph.reads[at]), default=0)
-            gains.append(max((errors[name] for name in true), default=0) - before)
-        return losses, clamped, gains
+        return losses, clamped
 
     def _holds_mask(self, array: Array) -> bool:
         return is_float(array.dtype) and bool((array < masked(FORMATS[self.dtype])).any())
@@ -136,7 +123,7 @@ class Narrowing:
 
     def _loss(self, name: str, node: str, array: Array, has_mask: bool = False) -> list[Loss]:
         """It vanishes if even its largest value is subnormal."""
-        if not (dtype := self._narrow_dtype(name, array)):
+        if not (dtype := self._dtype_for(name, array)):
             return []
         form, values = FORMATS[dtype], widened(array)
         finite = np.isfinite(values)

@@ -1,7 +1,8 @@
 """Is a 16-bit dtype enough? And if not, which nodes must be kept in float32?"""
 
+import functools
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,13 +13,16 @@ from conformance.core.dtypes import is_float
 from conformance.model.layers.distance import gaps, multiples, numbers
 from conformance.model.layers.effects import Effects
 from conformance.model.layers.survey import Survey, Tensors
+from conformance.model.simulation.casting import Casting, inputs_for
 from conformance.model.simulation.element_sizes import ElementSizes, masked
+from conformance.model.simulation.keeping import KeepSearch, operations_of
 from conformance.model.simulation.narrowing import SIMULATED, Narrowing
+from conformance.model.simulation.switching import Owners, Sample
 from reference.numerics import FORMATS
 from reports.format.checks import Configuration
-from reports.format.layers import NOT_FINITE, Loss, Simulation
+from reports.format.layers import NOT_FINITE, Simulation
 
-_MOST_TRIALS = 40  # To shorten the list. Each is a pass through the model.
+_NEGLIGIBLE = 0.25  # Of the limit.
 
 
 def simulated(
@@ -38,7 +42,14 @@ def simulated(
     if not (narrow := dtype if converts else _own_narrow_dtype(survey)):
         return found
     tell(f"simulating {narrow}")
-    simulation, kept = Simulator(survey, narrow, converts, tell).result()
+    simulators = [Simulator(each.survey, narrow, converts) for each in (effects, *others)]
+    simulation, kept = (
+        max((each.result for each in simulators), key=lambda each: each.error),
+        tuple[str, ...](),
+    )
+    if not simulation.is_enough:
+        kept, error = _to_keep(simulators, tell)
+        simulation = replace(simulation, error_kept=error)
     outcome = found.outcome if simulation.is_enough else "wrong"
     return replace(found, outcome=outcome, simulation=simulation, keep_float32=kept)
 
@@ -55,27 +66,51 @@ def _own_narrow_dtype(survey: Survey) -> str:
     return next((each for each in reversed(SIMULATED) if each in dtypes), "")
 
 
+def _to_keep(
+    simulators: Sequence["Simulator"], tell: Callable[[str], None]
+) -> tuple[tuple[str, ...], float]:
+    """In the order of execution, with the error that is left."""
+    castings, samples, suspected = dict[Hashable, Casting](), [], set[Owners]()
+    for each in simulators:
+        survey = each.survey
+        if (key := (survey.model.graph, *survey.watched, *survey.opaque)) not in castings:
+            castings[key] = Casting(each)
+        casting = castings[key]
+        ends = dict(zip(casting.model.outputs, survey.watched, strict=True))
+        samples.append(
+            Sample(casting.model, inputs_for(each), functools.partial(each.error_of_ends, ends))
+        )
+        lost = (loss.tensor for loss in each.result.losses if not loss.is_mask)
+        suspected.update(owners for name in lost for owners in casting.edges.get(name, ()))
+    first = simulators[0]
+    operations = operations_of(
+        first.survey.model.graph, first.survey.shapes, first.survey.model.computes
+    )
+    search = KeepSearch(
+        samples, operations, first.limit, _NEGLIGIBLE * first.limit, tell, suspected
+    )
+    kept, error = search.shortest()
+    names = (node.name for each in simulators for node in each.survey.model.graph.nodes)
+    return tuple(filter(kept.__contains__, dict.fromkeys(names))), error
+
+
 @dataclass(frozen=True)
 class Simulator(Narrowing):
-    tell: Callable[[str], None]
-
     @property
     def limit(self) -> float:
         return self._sizes.limit
 
-    def result(self) -> tuple[Simulation, tuple[str, ...]]:
-        """With the names of the nodes to keep."""
-        graph = self.survey.model.graph
-        losses, clamped, gains = self.traced()
-        narrow = self._evaluated(())
-        error = error_kept = self._error_of(narrow)
-        kept: Sequence[int] = ()
-        if error > self.limit:
-            kept, error_kept = self._shortened(*self._enough(losses, gains))
+    @cached_property
+    def result(self) -> Simulation:
+        """With no node kept."""
+        graph, (losses, clamped) = self.survey.model.graph, self.traced()
+        narrow = {
+            name: a for _, each in self.walk() for name, a in each.items() if name in self._exact
+        }
         choices = [n for n in graph.outputs if n in self._exact and not self._is_real(n)]
-        found = Simulation(
+        return Simulation(
+            error := self._error_of(narrow),
             error,
-            error_kept,
             self.limit,
             tuple(sorted(losses, key=lambda each: (each.is_mask, each.kind != "overflows"))),
             tuple(clamped),
@@ -84,45 +119,9 @@ class Simulator(Narrowing):
             changed=sum(self._changed(name, narrow) for name in choices),
             dtype=self.dtype,
         )
-        return found, tuple(dict.fromkeys(graph.nodes[at].name for at in sorted(kept)))
 
-    def _enough(self, losses: Sequence[Loss], gains: Sequence[float]) -> tuple[list[int], float]:
-        """First the nodes at each tensor that leaves the range. Then more and more of those that
-        enlarge the error most, each with what it takes.
-        """
-        graph = self.survey.model.graph
-        kept = self._around([loss.tensor for loss in losses])
-        suspects, count = sorted(range(len(gains)), key=lambda at: -gains[at]), 1
-        while (error := self._error(kept)) > self.limit and count < 4 * len(suspects):
-            kept |= {
-                *suspects[:count],
-                *self._around([n for at in suspects[:count] for n in graph.reads[at]]),
-            }
-            count *= 4
-        return sorted({self.first_runs[at] for at in kept}), error
-
-    def _around(self, tensors: Sequence[str]) -> set[int]:
-        graph = self.survey.model.graph
-        reals = list(filter(self.survey.model.is_real, tensors))
-        writers = {graph.writers[name] for name in reals if name in graph.writers}
-        return writers | {at for name in reals for at in graph.readers.get(name, ())}
-
-    def _shortened(self, kept: list[int], error: float) -> tuple[list[int], float]:
-        """Drops ever shorter runs of nodes, while the outputs stay about as good."""
-        if error > self.limit:
-            return [], error
-        allowed = min(self.limit, max(2 * error, 8 * FORMATS[self.dtype].u))
-        length, trials = len(kept), 0
-        while length > 1:
-            length, start = (length + 1) // 2, 0
-            while start < len(kept) and trials < _MOST_TRIALS:
-                fewer, trials = kept[:start] + kept[start + length :], trials + 1
-                self.tell(f"simulating {self.dtype} with {len(fewer)} nodes kept")
-                if fewer and (new := self._error(fewer)) <= allowed:
-                    kept, error = fewer, new
-                else:
-                    start += length
-        return kept, error
+    def error_of_ends(self, ends: Mapping[str, str], found: Tensors) -> float:
+        return self._error_of({ends[name]: array for name, array in found.items()})
 
     @cached_property
     def _exact(self) -> Tensors:
@@ -135,13 +134,6 @@ class Simulator(Narrowing):
 
     def _is_real(self, name: str) -> bool:
         return is_float(numbers(self._exact[name]).dtype)
-
-    def _evaluated(self, kept: Collection[int]) -> Tensors:
-        walk = self.walk(set(kept))
-        return {name: a for _, each in walk for name, a in each.items() if name in self._exact}
-
-    def _error(self, kept: Collection[int]) -> float:
-        return self._error_of(self._evaluated(kept))
 
     def _error_of(self, narrow: Tensors) -> float:
         """A choice that changes is off by all of itself."""

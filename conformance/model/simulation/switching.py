@@ -73,10 +73,15 @@ class Switched:
     def _built(self) -> Built | None:
         """Its optimiser would fuse the very steps that are to be measured."""
         runner, weights = self.machine.runner, dict(self.weights)
-        weights |= {f"{_SWITCHES} {at}": Weight.holding(np.array(at)) for at in self.switches.values()}
+        weights |= {
+            f"{_SWITCHES} {at}": Weight.holding(np.array(at)) for at in self.switches.values()
+        }
         inputs = {**self.example, _SWITCHES: np.zeros(len(self.switches), bool)}
         graph = self._graph([*self._branching()], weights, inputs)
-        if runner.backend.runtime.rewrites and sum(map(graph.weight_bytes, graph.weights)) < _MOST_BYTES:
+        if (
+            runner.backend.runtime.rewrites
+            and sum(map(graph.weight_bytes, graph.weights)) < _MOST_BYTES
+        ):
             body = graph.proto.graph
             model = graph.model_of(graph.nodes, body.input, body.output, graph.weights)
             for node in every_node(model.graph.node):
@@ -88,7 +93,9 @@ class Switched:
 
     def _branching(self) -> Iterator[onnx.NodeProto]:
         for at in self.switches.values():
-            yield helper.make_node("Gather", [_SWITCHES, f"{_SWITCHES} {at}"], [f"{_SWITCHES} {at} on"])
+            yield helper.make_node(
+                "Gather", [_SWITCHES, f"{_SWITCHES} {at}"], [f"{_SWITCHES} {at} on"]
+            )
         for step in self.steps:
             if not isinstance(step, Choice):
                 yield step

@@ -120,8 +120,11 @@ def test_what_is_small_by_chance_or_masked_or_improbable_raises_no_alarm(head, c
         hidden=np.where(shown, 0, -1e9),
         lowest=np.finfo(np.float32).min,
     )
-    status, output, _ = check(proto, "--dtype=float16", x=ROWS[:1])
-    assert status == 0, output
+    status, output, found = check(proto, "--dtype=float16", x=ROWS[:1])
+    assert found["simulation"]["error"] <= found["simulation"]["limit"], output
+    # In float32 already, onnxruntime's sigmoid may lose every digit of so small a probability.
+    is_lost = "ort-small-sigmoid-loses-its-digits" in output and "all of its digits" in output
+    assert status == (4 if is_lost else 0), output
 
 
 def test_a_large_negative_result_is_no_mask(check):
