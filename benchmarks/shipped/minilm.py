@@ -13,19 +13,19 @@ _TOKENS, _PADDING = 128, 16
 
 def minilm(file: Path) -> Inputs:
     shutil.copyfile(downloaded(_MODEL, "onnx/model.onnx"), file)
-    return _tokens(TEXTS[0])
+    return tokens(TEXTS[0])
 
 
 def minilm_int8(file: Path) -> Inputs:
     from onnxruntime.quantization import quantize_dynamic
 
     quantize_dynamic(made(minilm, file.parent), file)
-    return _tokens(TEXTS[0])
+    return tokens(TEXTS[0])
 
 
 def minilm_qdq(file: Path) -> Inputs:
-    quantize_static(made(minilm, file.parent), file, [_tokens(text) for text in TEXTS])
-    return _tokens(TEXTS[0])
+    quantize_static(made(minilm, file.parent), file, [tokens(text) for text in TEXTS])
+    return tokens(TEXTS[0])
 
 
 def minilm_4bit(file: Path) -> Inputs:
@@ -35,7 +35,7 @@ def minilm_4bit(file: Path) -> Inputs:
     quantizer = MatMulNBitsQuantizer(original, block_size=32, is_symmetric=True)
     quantizer.process()
     quantizer.model.save_model_to_file(str(file))
-    return _tokens(TEXTS[0])
+    return tokens(TEXTS[0])
 
 
 def minilm_fused(file: Path) -> Inputs:
@@ -43,10 +43,10 @@ def minilm_fused(file: Path) -> Inputs:
 
     original = str(made(minilm, file.parent))
     optimize_model(original, "bert", num_heads=12, hidden_size=384).save_model_to_file(str(file))
-    return _tokens(TEXTS[0])
+    return tokens(TEXTS[0])
 
 
-def _tokens(text: str) -> Inputs:
+def tokens(text: str) -> Inputs:
     words = tokenizer(_MODEL)
     words.enable_truncation(_TOKENS - _PADDING)
     words.enable_padding(length=_TOKENS)

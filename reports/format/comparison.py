@@ -74,7 +74,8 @@ class TradeOff(msgspec.Struct, frozen=True):
 class ModelComparison(msgspec.Struct, frozen=True):
     """Of a converted model with its `original`. `matched` of its `tensors` are the original's too.
 
-    It is lossy if it has `formats`. `kept` is the point of the `curve` that `keep_float` stands for.
+    If it `is_scaled`, the first inputs were also tried at other magnitudes. It is lossy if it has
+    `formats`. `kept` is the point of the `curve` that `keep_float` stands for.
     """
 
     original: str
@@ -85,6 +86,7 @@ class ModelComparison(msgspec.Struct, frozen=True):
     matched: Count = 0
     parts_at: tuple[str, ...] = ()
     partings: tuple[Parting, ...] = ()
+    is_scaled: bool = False
     is_unrelated: bool = False
     formats: tuple[str, ...] = ()
     outputs: tuple[OutputLoss, ...] = ()

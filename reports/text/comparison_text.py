@@ -30,7 +30,9 @@ def verdict(found: ModelComparison) -> str:
 
 def scope(found: ModelComparison) -> Iterator[str]:
     shared = f"{found.matched:,} of its {counted(found.tensors, 'tensor')} are the original's too"
-    yield f"Inputs: {some(found.inputs, 6) or 'none'}. {shared}."
+    scaled = ", and the first at two other magnitudes" if found.is_scaled else ""
+    yield f"Inputs: {'; '.join(found.inputs[:6]) or 'none'}{' and more' * bool(found.inputs[6:])}{scaled}."
+    yield f"{shared}."
     if found.is_unrelated:
         yield (
             "The two models have nothing in common: no weight, and no result of any node. "
@@ -53,9 +55,11 @@ def parting(found: Parting) -> Iterator[str]:
         yield "No later tensor is the original's, so the change may also lie further on."
     original = f"{some(found.original, 6)} ({found.original_kind})" if found.original else "no node"
     yield f"The original has {original} there" + f": {found.detail}" * bool(found.detail) + "."
-    if found.effect is not None:
-        own = f"On {found.inputs} " * bool(found.inputs) + ("its" if found.inputs else "Its")
-        yield f"{own} result is off by {error(found.error)}, which alone moves the outputs by {error(found.effect)}."
+    moves = (
+        "" if found.effect is None else f", which alone moves the outputs by {error(found.effect)}"
+    )
+    if found.error < NOT_FINITE or moves:
+        yield f"On {found.inputs or 'these inputs'} its result is off by {error(found.error)}{moves}."
 
 
 def loss(found: OutputLoss, has_several_inputs: bool) -> str:
@@ -80,22 +84,18 @@ def cause(found: NodeCost) -> str:
 def keeping(found: ModelComparison) -> Iterator[str]:
     if kept := found.kept:
         undone = " and the changes undone" * bool(found.partings)
-        choices, changed = (
-            sum(getattr(each, name) for each in found.outputs)
-            for name in ("choices", "changed_kept")
-        )
+        choices = sum(each.choices for each in found.outputs)
+        changed = sum(each.changed_kept for each in found.outputs)
+        classes = f", and {changed:,} of {choices:,} classes or tokens change" * bool(choices)
         yield (
-            f"With {counted(kept.nodes, 'node')} kept in float{undone}, the outputs are off by {error(kept.error)} at most"
-            + f", and {changed:,} of {choices:,} classes or tokens change" * bool(choices)
-            + f". That is evaluated on all the inputs. Those nodes do {percent(kept.share)} of the arithmetic."
+            f"With {counted(kept.nodes, 'node')} kept in float{undone}, the outputs are off by "
+            f"{error(kept.error)} at most{classes}. That is evaluated on all the inputs. "
+            f"The share of the arithmetic that is kept is {percent(kept.share)}."
         )
+    elif found.verdict == "over budget" and all(e.error <= found.budget for e in found.outputs):
+        yield "Computed exactly it is within the budget, so the runtime adds the rest."
     elif found.verdict == "over budget" and found.ranking:
-        is_the_runtimes = all(each.error <= found.budget for each in found.outputs)
-        yield (
-            "Computed exactly it is within the budget, so the runtime adds the rest."
-            if is_the_runtimes
-            else "No choice of nodes to keep in float brings it within the budget."
-        )
+        yield "No choice of nodes to keep in float brings it within the budget."
 
 
 def conversion(found: ModelComparison) -> str:
@@ -144,8 +144,7 @@ def lines(found: ModelComparison) -> Iterator[tuple[int, str]]:
     if partings and (rest := found.partings[_MOST_PARTINGS:]):
         yield 1, f"... and at {counted(len(rest), 'more place')} in the report"
     worst = sorted(found.outputs, key=lambda each: -each.error)
-    several = len({each.partition(" ×")[0] for each in found.inputs}) > 1
-    yield from ((1, loss(each, several)) for each in worst[:_MOST_OUTPUTS])
+    yield from ((1, loss(each, len(found.inputs) > 1)) for each in worst[:_MOST_OUTPUTS])
     if worst[_MOST_OUTPUTS:]:
         yield 1, f"... and {counted(len(worst) - _MOST_OUTPUTS, 'more output')} in the report"
     if found.costs:

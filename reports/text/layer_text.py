@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import PurePath
 
 from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site
+from reports.format.comparison import Parting
 from reports.format.grouping import grouped
 from reports.format.layers import NOT_FINITE, Comparison, Deviation, FixedAxis, Inspection, Loss
 from reports.format.results import Known, Results
@@ -40,7 +41,7 @@ def module_path(module: str) -> str:
     )
 
 
-def place(found: Deviation | Site) -> str:
+def place(found: Deviation | Site | Parting) -> str:
     line = f"at {found.file}:{found.line}" * bool(found.file)
     return " ".join(filter(None, [line, found.module and f"in {module_path(found.module)}"]))
 

@@ -10,6 +10,7 @@ from onnx import helper
 
 # The keys of our own notes on a node: why it could not be taken apart, and which function it is from.
 LEFT_WHOLE, FUNCTION = "opconform.left_whole", "opconform.function"
+UNNAMED = "opconform.unnamed"  # Its name is ours, and not the file's.
 
 
 def type_of(node: onnx.NodeProto) -> str:

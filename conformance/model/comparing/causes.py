@@ -1,75 +1,79 @@
 """Why rounding a tensor loses as much as it does."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.in_reals import Rounding
+from conformance.model.comparing.losses import MASKED, relative_error
+from conformance.model.comparing.undoing import as_stored
 from reference.numerics import Array
 
-_MASKED = -1e4
+_COARSE = "too coarse a step"
 _OUTLYING = 5  # Times as large as the median channel.
-_FEW = 0.05
+_FEW = 0.05  # Of the channels.
+
+
+def of_worst(alignment: Alignment, names: Sequence[str]) -> tuple[str, str, str]:
+    """The tensor of these that loses most, as the original calls it, with the cause and its figures."""
+    if not names:
+        return "", "", ""
+    pair = alignment.pair
+    name = max(names, key=lambda each: relative_error(*_after_and_before(alignment, each)))
+    sources = (each.name for each in pair.restored.sources.get(name, ()))
+    shown = next(iter([*alignment.matches(name), *sources]), name).partition("#")[0]
+    stored, true = _after_and_before(alignment, name)
+    return shown, *_cause(true, stored, pair.converted.roundings.get(name))
+
+
+def _after_and_before(alignment: Alignment, name: str) -> tuple[Array, Array]:
+    """What a loose weight was made of is not known, so it is taken to be half a step off."""
+    true = alignment.value(name)
+    if name in alignment.pair.restored.loose:
+        return true + alignment.pair.converted.coarse_weight(name).step / 2, true
+    return as_stored(alignment, name), true
 
 
 @np.errstate(all="ignore")
-def cause_of(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, str]:
-    """With the figures that show it. A weight has no `rounding`."""
-    finite = np.isfinite(true)
-    true, stored = (
-        np.where(finite, true, 0).astype(float),
-        np.where(finite, stored, 0).astype(float),
-    )
-    largest = np.abs(true).max(initial=0)
+def _cause(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, str]:
+    true, stored = (np.where(np.isfinite(true), each, 0).astype(float) for each in (true, stored))
+    largest, errors = np.abs(true).max(initial=0), np.abs(stored - true)
     if not np.isfinite(stored).all():
         return "overflow", f"its values reach {largest:.3g}"
-    squares = np.square((stored - true) / (largest or 1))
     low, high = rounding.limits if rounding and rounding.limits else (stored.min(), stored.max())
-    inside = (low <= true) & (true <= high)
-    step = (
-        rounding.step
-        if rounding and rounding.step
-        else 2 * np.abs(stored - true).max(where=inside, initial=0)
-    )
-    cut = (true < low - step) | (true > high + step)
+    step = 2 * errors.max(where=(low <= true) & (true <= high), initial=0)
+    step = rounding.step if rounding and rounding.step else step
+    cut, squares = (true < low - step) | (true > high + step), np.square(errors / (largest or 1))
     if squares.sum(where=cut) > squares.sum() / 2:
         return "clipped range", (
-            f"{_percent(cut.mean())} of its values are cut: they run from {true.min():.3g} to "
-            f"{true.max():.3g}, and its codes from {low:.3g} to {high:.3g}"
+            f"{np.count_nonzero(cut):,} of its {true.size:,} values are cut: they run from "
+            f"{true.min():.3g} to {true.max():.3g}, and its codes from {low:.3g} to {high:.3g}"
         )
-    usual = np.abs(true[(true != 0) & (true > _MASKED)])
-    typical = f"its step is {step:.3g}, where half of its values are below {np.median(usual) if usual.size else 0:.3g}"
-    if low <= _MASKED and step > usual.max(initial=0) and true.max() < -_MASKED:
-        return "a mask's constant", f"its range reaches {low:.3g}, so {typical}"
-    if outlier := _outlier(true, stored):
-        return "an outlier channel", f"{outlier}, so {typical}"
-    wide = f". Its range reaches {max(-low, high):.3g}, and these values only {largest:.3g}"
-    return "too coarse a step", typical + wide * bool(max(-low, high) > 4 * largest)
+    usual = np.abs(true[(true != 0) & (true > MASKED)])
+    typical = np.median(usual) if usual.size else 0
+    coarse = f"its step is {step:.3g}, where half of its values are below {typical:.3g}"
+    if low <= MASKED and step > usual.max(initial=0) and true.max() < -MASKED:
+        return "a mask's constant", f"its range reaches {low:.3g}, so {coarse}"
+    if outlier := _outlier(true, errors):
+        return "an outlier channel", f"{outlier}, so {coarse}"
+    if (reach := max(-low, high)) > 4 * largest:
+        return _COARSE, f"its range reaches {reach:.3g} and its values {largest:.3g}, so {coarse}"
+    return _COARSE, coarse
 
 
-def _outlier(true: Array, stored: Array) -> str:
+def _outlier(true: Array, errors: Array) -> str:
     """One that has a scale of its own costs the others nothing."""
-    for axis in dict.fromkeys([true.ndim - 1, 1, 0] if true.ndim > 1 else [0][: true.ndim]):
-        rows, errors = (
-            np.moveaxis(a, axis, 0).reshape(true.shape[axis], -1) for a in (true, stored - true)
-        )
+    for axis in dict.fromkeys([true.ndim - 1, 1, 0] if true.ndim > 1 and true.any() else ()):
+        rows, own = (np.moveaxis(a, axis, 0).reshape(true.shape[axis], -1) for a in (true, errors))
         sizes = np.abs(rows).max(1)
-        large, median = (
-            sizes > sizes.max() / 2,
-            np.median(sizes[sizes > 0]) if sizes.any() else np.inf,
-        )
-        if (
-            len(rows) < 4
-            or rows.shape[1] < 2
-            or sizes.max() < _OUTLYING * median
-            or large.sum() > max(_FEW * len(rows), 1)
-        ):
+        large, median = sizes > sizes.max() / 2, np.median(sizes[sizes > 0])
+        if sizes.max() < _OUTLYING * median or large.sum() > max(_FEW * len(rows), 2):
             continue
-        own, others = (
-            np.linalg.norm(errors[some]) / np.linalg.norm(rows[some]) for some in (large, ~large)
-        )
-        if others > 2 * own:
-            return f"channel {sizes.argmax()} of axis {axis} reaches {sizes.max():.3g}, and the median one {median:.3g}"
+        its, others = (np.linalg.norm(own[at]) / np.linalg.norm(rows[at]) for at in (large, ~large))
+        if others > 2 * its:
+            return (
+                f"channel {sizes.argmax()} of axis {axis} reaches {sizes.max():.3g}, "
+                f"and the median one {median:.3g}"
+            )
     return ""
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

@@ -1,25 +1,21 @@
 """Sets a converted model against its original."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from msgspec.structs import replace as replaced
+from msgspec.structs import replace
 
-from conformance.model.comparing import agreement, partings
-from conformance.model.comparing.conversion import Conversion
+from conformance.model.comparing import agreement, gaps, partings
+from conformance.model.comparing.budget import Budget
 from conformance.model.comparing.describing import described
-from conformance.model.comparing.pairing import Pairing, Trial
-from conformance.model.comparing.ranking import Ranking
+from conformance.model.comparing.pairing import Pairing
+from conformance.model.comparing.trial import Trial
 from conformance.model.graph.graph import Graph
 from conformance.model.layers.running import Runner
 from conformance.model.simulation.machine import Machine
-from reference.numerics import Array
-from reports.format.comparison import ModelComparison, OutputLoss, Parting, Verdict
-from reports.format.grouping import grouped
+from reports.format.comparison import ModelComparison, Parting
 
 DEFAULT_BUDGET = 0.1
-_HALF_THE_DIGITS = 2.0**-12  # Of float32.
 
 
 @dataclass(frozen=True)
@@ -36,148 +32,47 @@ def compared(
     tell: Callable[[str], None],
 ) -> ModelComparison:
     """Each runner has the converted model with one set of inputs."""
-    pairing = Pairing(
-        original.graph,
-        Machine(runners[0]),
-        trusted,
-        lambda step: tell(f"against {original.name}: {step}"),
-    )
-    trials = [pairing.tried(runner) for runner in runners]
-    others = [] if any(each.changes for each in trials) else pairing.on_other_scales(trials[0])
-    first, found = trials[0].alignment, _partings([*trials, *others])
-    tensors = [
-        name
-        for name in first.tensors
-        if first.pair.converted.is_varying(name) and name in first.pair.converted.source.writers
-    ]
-    result = ModelComparison(
+
+    def told(step: str) -> None:
+        tell(f"against {original.name}: {step}")
+
+    pairing = Pairing(original.graph, Machine(runners[0]), told)
+    first, *later = (pairing.tried(runner) for runner in runners)
+    # We chose those further sizes ourselves, and the original need not take them.
+    trials = [first, *(t for t in later if t.has_answers or not t.runner.model.is_generated)]
+    scaled = [] if any(each.changes for each in trials) else pairing.on_other_scales(first)
+    changes = _partings([*trials, *scaled])
+    is_cut_short = any(len(each.changes) >= partings.MOST_CHANGES for each in trials)
+    found = ModelComparison(
         original.name,
         original.budget,
         "same",
-        tuple(each.label for each in (*trials, *others)),
-        len(tensors),
-        sum(bool(first.matches(name)) and name not in first.forced for name in tensors),
-        tuple(dict.fromkeys(name for each in found for name in each.nodes)),
-        tuple(found),
-        is_unrelated=bool(found) and trials[0].has_nothing_in_common,
-        gaps=tuple(pairing.gaps(trials)),
-        notes=("It stopped looking after these changes.",)
-        * any(len(t.changes) >= partings.MOST_CHANGES for t in trials),
+        tuple(each.label for each in trials),
+        *first.counts,
+        parts_at=tuple(dict.fromkeys(name for each in changes for name in each.nodes)),
+        partings=tuple(changes),
+        is_scaled=bool(scaled),
+        is_unrelated=bool(changes) and first.has_nothing_in_common,
+        gaps=tuple(gaps.of(trials, trusted)),
+        notes=("The search stopped after these changes, and there may be more.",) * is_cut_short,
     )
-    if first.pair.converted.formats and not result.is_unrelated:
-        result = _Losses(
-            [each for each in trials if each.has_answers], original.budget, pairing.tell
-        ).added_to(result)
-    verdict: Verdict = "not checked" if result.gaps and not result.is_wrong else result.verdict
-    return replaced(result, verdict="differs" if found else verdict)
+    answered = [each for each in trials if each.has_answers]
+    if answered and first.alignment.pair.converted.formats and not found.is_unrelated:
+        found = Budget(answered, original.budget, told).added_to(found)
+    if changes:
+        return replace(found, verdict="differs")
+    return replace(found, verdict="not checked") if found.gaps and not found.is_wrong else found
 
 
 def _partings(trials: Sequence[Trial]) -> list[Parting]:
-    """Each once. Beside a change that moves the outputs, one that does not may be a mask's constant."""
-    found = dict[tuple[str, ...], Parting]()
+    """Each once. Beside a change that moves the outputs, one that does not is a way of computing."""
+    found, told = list[Parting](), set[str]()
     for trial in trials:
-        known = {name for nodes in found for name in nodes}
-        graph = trial.alignment.pair.converted.graph
+        graph, earlier = trial.alignment.pair.converted.graph, set(told)
         for change in trial.changes:
-            if known.isdisjoint(graph.nodes[at].name for at in change.nodes):
-                each = described(trial.alignment, change, trial.label)
-                found.setdefault(each.nodes, each)
-                known.update(each.nodes)
+            names = {graph.nodes[at].name for at in change.nodes}
+            if earlier.isdisjoint(names) and not names <= told:
+                found.append(described(trial.alignment, change, trial.label))
+            told |= names
     least = agreement.ROUNDINGS * trials[0].alignment.pair.u
-    return [each for each in found.values() if each.effect is None or each.effect > least] or [
-        *found.values()
-    ]
-
-
-@dataclass(frozen=True, eq=False)
-class _Losses:
-    trials: Sequence[Trial]
-    budget: float
-    tell: Callable[[str], None]
-
-    def added_to(self, found: ModelComparison) -> ModelComparison:
-        if not self.trials:
-            return found
-        pair, outputs = self.trials[0].alignment.pair, self._outputs({})
-        formats = [each for each in pair.converted.formats if each not in pair.original.formats]
-        if not formats and all(each.error <= _HALF_THE_DIGITS for each in outputs):
-            return found
-        is_over = any(max(each.error, each.deployed or 0) > self.budget for each in outputs)
-        shown = tuple(each for each in formats or pair.converted.formats if "int32" not in each)
-        found = replaced(
-            found,
-            verdict="over budget" if is_over else "within budget",
-            formats=shown,
-            outputs=outputs,
-        )
-        if why := self._why_not_ranked():
-            return replaced(found, notes=(*found.notes, f"The nodes are not ranked, since {why}."))
-        ranking, costs = self._ranking, tuple(self._ranking.costs())
-        found = replaced(
-            found,
-            ranking=tuple(each.node for each in costs),
-            costs=costs,
-            curve=tuple(ranking.curve()),
-        )
-        kept, error = ranking.search.shortest() if is_over else (frozenset[str](), 0)
-        if not kept:
-            return found
-        nodes = (
-            node.name for each in self.trials for node in each.alignment.pair.original.source.nodes
-        )
-        return replaced(
-            found,
-            keep_float=tuple(filter(kept.__contains__, dict.fromkeys(nodes))),
-            kept=ranking.trade_off(kept, error),
-            outputs=self._outputs(
-                {each: ranking.outputs_with(kept, each.alignment) for each in self.trials}
-            ),
-        )
-
-    def _why_not_ranked(self) -> str:
-        if not all(each.is_aligned for each in self.trials):
-            return "the two models do not meet again at their outputs"
-        if not any(each.owners for each in self._ranking.conversions):
-            return "the original has the same formats. Compare with the float model"
-        return ""
-
-    @cached_property
-    def _ranking(self) -> Ranking:
-        groups = grouped((each.alignment.pair.restored, each.alignment) for each in self.trials)
-        ideal = {each.alignment: each.ideal_yardstick for each in self.trials}
-        return Ranking([*map(Conversion, groups.values())], ideal, self.budget, self.tell)
-
-    def _outputs(self, with_kept: Mapping[Trial, Mapping[str, Array]]) -> tuple[OutputLoss, ...]:
-        self.tell("the outputs' error")
-        rows = grouped(pair for trial in self.trials for pair in _rows(trial, with_kept.get(trial)))
-        return tuple(map(_worst_of, rows.values()))
-
-
-def _rows(trial: Trial, with_kept: Mapping[str, Array] | None) -> Iterator[tuple[str, OutputLoss]]:
-    yardstick = trial.yardstick
-    deployed, kept = (
-        yardstick.errors(each) if each else {} for each in (trial.deployed, with_kept)
-    )
-    for name, error in yardstick.errors(trial.stored).items():
-        counts = (
-            yardstick.changes(name, trial.stored.get(name)) if name in yardstick.true else (0, 0)
-        )
-        changed = yardstick.changes(name, with_kept.get(name))[1] if with_kept and counts[0] else 0
-        yield (
-            name,
-            OutputLoss(
-                name, error, trial.label, deployed.get(name), kept.get(name), *counts, changed
-            ),
-        )
-
-
-def _worst_of(rows: Sequence[OutputLoss]) -> OutputLoss:
-    """The choices are counted over all the inputs."""
-    return replaced(
-        max(rows, key=lambda each: each.error),
-        deployed=max((each.deployed for each in rows if each.deployed is not None), default=None),
-        kept=max((each.kept for each in rows if each.kept is not None), default=None),
-        choices=sum(each.choices for each in rows),
-        changed=sum(each.changed for each in rows),
-        changed_kept=sum(each.changed_kept for each in rows),
-    )
+    return [each for each in found if each.effect is None or each.effect > least] or found

@@ -15,6 +15,7 @@ from conformance.model.simulation.switching import Owners
 from reports.format.grouping import grouped
 
 _OF_TWO_OPERANDS = {"Add", "Sub", "Mul", "Div", "Pow", "MatMul", "Gemm", "Conv"}
+_QUANTIZED_ANEW = {"Conv", "ConvTranspose", "Gemm", "QLinearConv", "QGemm"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +73,31 @@ class Conversion:
 
     def _owners_of(self, region: Region) -> Owners:
         if not self.is_rounding(region):
-            return self._names([region])
+            sharing = (each for name in self.lossy(region) for each in self._taking[name])
+            return self._names(sharing)
         near = [*self._before(region), *self._after(region)]
         if converted := [each for each in near if self._is_converted(each)]:
             return self._names(converted)
         return self._names(each for each in near if not self._only_carries(each))
+
+    @cached_property
+    def _taking(self) -> dict[str, list[Region]]:
+        """Nodes that share a converted weight share its loss."""
+        return grouped((name, region) for region in self.regions for name in self.lossy(region))
+
+    def enclosing(self, region: Region) -> list[Owners]:
+        """onnxruntime's optimiser quantizes the float weights of such a node between two roundings."""
+        converted = self.pair.converted
+        if not any(converted.origin(at).op_type in _QUANTIZED_ANEW for at in region.nodes):
+            return []
+        before = (self._writers.get(name) for name in self._takes(region))
+        after = (each for name in region.outputs for each in self._readers.get(name, ()))
+        sides = [e for e in (*before, *after) if e and e in self.owners and self._is_to_codes(e)]
+        return [self.owners[each] for each in sides] if sides[1:] else []
+
+    def _is_to_codes(self, region: Region) -> bool:
+        rounding = self._rounding(region.nodes[0])
+        return self.is_rounding(region) and bool(rounding and rounding.limits)
 
     def _names(self, regions: Iterable[Region]) -> Owners:
         """Not those of the moves that lie inside a region."""

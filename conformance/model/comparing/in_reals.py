@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import onnx
+from onnx import helper
 
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.protos import type_of
@@ -17,6 +18,7 @@ from conformance.model.comparing.coarse_weights import CoarseWeight
 from conformance.model.graph.graph import Graph
 from conformance.model.graph.with_inputs import ModelWithInputs
 from conformance.model.layers.disk_arrays import DiskArrays
+from reference.numerics import Array
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class InReals:
         """For each output of the source."""
         return dict(zip(self.source.outputs, self.graph.outputs, strict=True))
 
+    def outputs_of(self, ends: Mapping[str, Array]) -> dict[str, Array]:
+        """By the source's names."""
+        return {name: ends[end] for name, end in self.ends.items() if end in ends}
+
     @cached_property
     def formats(self) -> list[str]:
         return sorted({*self.coarse.values(), *(each.format for each in self.roundings.values())})
@@ -64,6 +70,13 @@ class InReals:
 
     def rounded(self, at: int) -> Sequence[onnx.NodeProto]:
         return found.nodes if (found := self.rounding(at)) else [self.graph.nodes[at]]
+
+    def unrounded(self, at: int) -> onnx.NodeProto:
+        """As a runtime takes it: the Identity of a rounding has the scale among its inputs."""
+        node = self.graph.nodes[at]
+        return (
+            helper.make_node("Identity", node.input[:1], node.output) if self.rounding(at) else node
+        )
 
     def rounding(self, at: int) -> Rounding | None:
         return self.roundings.get(self.graph.nodes[at].output[0])

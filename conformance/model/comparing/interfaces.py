@@ -66,18 +66,10 @@ def _told(value: onnx.ValueInfoProto) -> str:
 
 def cast_for(graph: Graph, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """The other model's inputs, in this one's dtypes. One that nothing reads may be missing there."""
-    found = {
-        name: inputs[name]
-        for name in inputs
-        if any(each.name == name for each in graph.proto.graph.input)
-    }
+    own = {each.name for each in graph.proto.graph.input}
+    found = {name: value for name, value in inputs.items() if name in own}
     for name, value in graph.inputs.items():
-        if (dtype := _dtype(value)) is None or dtype.hasobject:
-            continue
-        unread = (
-            np.zeros([a if isinstance(a, int) else 1 for a in axes_of(value) or ()])
-            if name not in found
-            else None
-        )
-        found[name] = rounded(found.get(name, unread), dtype.name)
+        if (dtype := _dtype(value)) is not None and not dtype.hasobject:
+            shape = [axis if isinstance(axis, int) else 1 for axis in axes_of(value) or ()]
+            found[name] = rounded(found[name] if name in found else np.zeros(shape), dtype.name)
     return found

@@ -14,7 +14,7 @@ from conformance.model.layers.distance import gaps, numbers
 from reference.numerics import Array
 from reports.format.layers import NOT_FINITE
 
-_MASKED = -1e4
+MASKED = -1e4  # A mask's constant is about this, or lower.
 _SCORING = ("Softmax", "LogSoftmax", "MatMul", "Gemm")
 
 
@@ -25,7 +25,7 @@ def relative_error(found: Array | None, true: Array) -> float:
         return NOT_FINITE
     if not (is_float(true.dtype) and is_float(found.dtype)):
         return float(np.mean(found != true)) if true.size else 0
-    counts = ~(_masks(true) & (found <= _MASKED / 2))
+    counts = ~(_masks(true) & (found <= MASKED / 2))
     apart, size = (
         np.where(counts, gaps(found, true), 0),
         np.where(counts & np.isfinite(true), true, 0),
@@ -36,11 +36,16 @@ def relative_error(found: Array | None, true: Array) -> float:
     return float(ratio) if ratio < NOT_FINITE else NOT_FINITE
 
 
+def finite(value: Array) -> Array:
+    array = numbers(value)
+    return np.isfinite(array) if is_float(array.dtype) else np.ones(array.shape, bool)
+
+
 def _masks(true: Array) -> Array:
     """One constant far below the other values. It hides as well at any size, and would hide their errors."""
-    low = true[np.isfinite(true) & (true <= _MASKED * 0.99)]
+    low = true[np.isfinite(true) & (true <= MASKED * 0.99)]
     is_constant = not low.size or np.ptp(low) <= 0.02 * np.abs(low.max())
-    found = true <= _MASKED * 0.99
+    found = true <= MASKED * 0.99
     return found & bool(is_constant and not found.all())
 
 
@@ -64,16 +69,19 @@ class Yardstick:
                 )
         return errors
 
-    def changes(self, name: str, found: Array | None) -> tuple[int, int]:
+    def changes(self, name: str, outputs: Mapping[str, Array]) -> tuple[int, int]:
         """How many classes or tokens an output chooses, and how many of those are others now."""
-        true = numbers(self.true[name])
-        is_scores = is_float(true.dtype)
-        if is_scores and not (true.ndim and true.shape[-1] > 1 and self._holds_scores(name)):
+        if name not in self.true:
             return 0, 0
-        choose = (lambda array: np.asarray(array.argmax(-1))) if is_scores else np.asarray
-        if found is None or (found := numbers(found)).shape != true.shape:
-            return choose(true).size, choose(true).size
-        return choose(true).size, int(np.count_nonzero(choose(found) != choose(true)))
+        true, found = numbers(self.true[name]), numbers(outputs.get(name, np.empty(0)))
+        is_scores = is_float(true.dtype)
+        if is_scores and not (true.size and true.shape[-1:] > (1,) and self._holds_scores(name)):
+            return 0, 0
+        if found.shape != true.shape:
+            found = np.full(true.shape, np.nan)
+        if is_scores:
+            true, found = true.argmax(-1), np.where(np.isnan(found).any(-1), -1, found.argmax(-1))
+        return np.size(true), int(np.count_nonzero(found != true))
 
     def _holds_scores(self, name: str) -> bool:
         """Whether it comes of a softmax, or of a product and its bias."""

@@ -123,7 +123,7 @@ class _Lowering:
         else:
             self._weights[name] = weight
 
-    def _held(self, weight: Array | CoarseWeight, name: str = "") -> str:
+    def _held(self, weight: Array | np.float32 | CoarseWeight, name: str = "") -> str:
         name = name or self._names.fresh("weight")
         if isinstance(weight, CoarseWeight):
             store, self._coarse[name] = self._store, _format(weight.format, "weights")

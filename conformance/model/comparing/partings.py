@@ -1,7 +1,7 @@
 """Finds where a converted model parts from its original, and goes on past that.
 
 No tensor after a change agrees with the original's. So an unmatched tensor is given the value of one that
-it may stand for. If later tensors then agree again, it does stand for that one, and the change lies before it.
+it may stand for. If later tensors then agree again, it does, and the change lies before it.
 """
 
 import itertools

@@ -139,4 +139,4 @@ def _is_near(weight: CoarseWeight, original: Array) -> Array:
 def _fits(weight: CoarseWeight, original: Array) -> bool:
     cut = np.count_nonzero(np.abs(original - weight.values) > weight.step)
     is_plausible = "float" in weight.format or cut <= _MOST_CUT * original.size
-    return is_plausible and bool(_is_near(weight, original).all())
+    return bool(is_plausible and _is_near(weight, original).all())

@@ -60,7 +60,9 @@ def _graph(proto: onnx.ModelProto, path: Path | None) -> Graph:
 def _name(nodes: Iterable[onnx.NodeProto], start: str) -> None:
     """A node without a name gets one that says where it is."""
     for at, node in enumerate(nodes):
-        node.name = node.name or f"{start}{node.op_type}_{at}"
+        if not node.name:
+            node.name = f"{start}{node.op_type}_{at}"
+            node.metadata_props.add(key=protos.UNNAMED, value="yes")
         for attribute, body in protos.bodies(node):
             _name(body.node, f"{node.name}/{attribute}/")
 

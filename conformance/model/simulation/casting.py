@@ -22,8 +22,6 @@ from conformance.model.simulation.switching import Choice, Owners, Switched
 from conformance.model.simulation.widening import rounding_nodes, wide, wide_node, wide_weight
 from reference.numerics import Array
 
-Step = onnx.NodeProto | Choice
-
 
 def inputs_for(narrowing: Narrowing) -> dict[str, Array]:
     """The runtime's values stand in for those of a node that has no reference."""
@@ -56,7 +54,7 @@ class Casting:
             [each.outputs[0] if isinstance(each, Choice) else each.output[0] for each in ends],
         )
 
-    def _steps(self, at: int) -> Iterator[Step]:
+    def _steps(self, at: int) -> Iterator[onnx.NodeProto | Choice]:
         graph, node = self._graph, self._graph.nodes[at]
         if not self._survey.opaque.keys().isdisjoint(node.output):
             return

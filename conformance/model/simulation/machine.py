@@ -26,6 +26,11 @@ class Machine:
     runner: Runner
     left_to_the_runtime: set[str] = field(default_factory=set)
 
+    @property
+    def dtype(self) -> str:
+        """In which the runtime gets reals."""
+        return "float64" if self.runner.model.main_dtype == "float64" else "float32"
+
     def outputs(self, graph: Graph, at: int, given: Mapping[str, Array]) -> dict[str, Array]:
         """There are none if the node has no answer, or lacks an input."""
         node = graph.nodes[at]
@@ -64,9 +69,8 @@ class Machine:
                 node.attribute.append(helper.make_attribute("seed", 1.0))
         else:
             self.left_to_the_runtime.add(type_of(node))
-        dtype = "float64" if self.runner.model.main_dtype == "float64" else "float32"
         feed = {
-            name: rounded(a, dtype) if is_float(a.dtype) and not is_narrow(a.dtype) else a
+            name: rounded(a, self.dtype) if is_float(a.dtype) and not is_narrow(a.dtype) else a
             for name, a in given.items()
         }
         names = [name for name in node.output if name]

@@ -15,8 +15,9 @@ from conformance.model.layers.effects import Effects
 from conformance.model.layers.survey import Survey, Tensors
 from conformance.model.simulation.casting import Casting, inputs_for
 from conformance.model.simulation.element_sizes import ElementSizes, masked
-from conformance.model.simulation.keeping import KeepSearch, operations_of
+from conformance.model.simulation.keeping import KeepSearch
 from conformance.model.simulation.narrowing import SIMULATED, Narrowing
+from conformance.model.simulation.step_costs import StepCosts, operations_of
 from conformance.model.simulation.switching import Owners, Sample
 from reference.numerics import FORMATS
 from reports.format.checks import Configuration
@@ -86,10 +87,8 @@ def _to_keep(
     operations = operations_of(
         first.survey.model.graph, first.survey.shapes, first.survey.model.computes
     )
-    search = KeepSearch(
-        samples, operations, first.limit, _NEGLIGIBLE * first.limit, tell, suspected
-    )
-    kept, error = search.shortest()
+    costs = StepCosts(samples, operations, first.limit, _NEGLIGIBLE * first.limit, tell, suspected)
+    kept, error = KeepSearch(costs).shortest()
     names = (node.name for each in simulators for node in each.survey.model.graph.nodes)
     return tuple(filter(kept.__contains__, dict.fromkeys(names))), error
 

@@ -27,12 +27,13 @@ _MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 
 @dataclass(frozen=True)
 class Choice:
-    """Two ways to the same `outputs`."""
+    """Two ways to the same `outputs`. While all of the `enclosing` steps are taken, so is this one."""
 
     owners: Owners
     converted: Sequence[onnx.NodeProto]
     kept: Sequence[onnx.NodeProto]
     outputs: Sequence[str]
+    enclosing: Sequence[Owners] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class Switched:
         """In the order of execution."""
         found = dict.fromkeys(each.owners for each in self.steps if isinstance(each, Choice))
         return {owners: at for at, owners in enumerate(found)}
+
+    @cached_property
+    def enclosing(self) -> dict[Owners, Sequence[Owners]]:
+        choices = (each for each in self.steps if isinstance(each, Choice))
+        return {each.owners: each.enclosing for each in choices if each.enclosing}
 
     def exactly(self, on: Collection[Owners], inputs: Mapping[str, Array]) -> dict[str, Array]:
         nodes: list[onnx.NodeProto] = []

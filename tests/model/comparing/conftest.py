@@ -19,7 +19,11 @@ def compare():
     def comparison(converted, original, *inputs, budget=0.1, trusted=()):
         graph, theirs = (graph_of(copy.copy(m).SerializeToString()) for m in (converted, original))
         runners = [
-            Runner(pool, settings.backends[0], ModelWithInputs(graph, cast_for(graph, each), label=str(at)))
+            Runner(
+                pool,
+                settings.backends[0],
+                ModelWithInputs(graph, cast_for(graph, each), label=str(at)),
+            )
             for at, each in enumerate(inputs)
         ]
         return compared(Original("original", theirs, budget), runners, trusted, lambda step: None)

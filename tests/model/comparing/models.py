@@ -14,9 +14,12 @@ from tests.small_models import model
 
 IDS = [{"ids": np.random.default_rng(seed).integers(50, size=(2, 9 + seed))} for seed in range(2)]
 IMAGES = [
-    {"x": np.random.default_rng(seed).normal(size=(2, 3, 12, 12)).astype(np.float32)} for seed in range(3)
+    {"x": np.random.default_rng(seed).normal(size=(2, 3, 12, 12)).astype(np.float32)}
+    for seed in range(3)
 ]
-ROWS = [{"x": np.random.default_rng(seed).normal(size=(24, 32)).astype(np.float32)} for seed in range(3)]
+ROWS = [
+    {"x": np.random.default_rng(seed).normal(size=(24, 32)).astype(np.float32)} for seed in range(3)
+]
 
 
 def network(seed=0):
@@ -26,10 +29,13 @@ def network(seed=0):
         weights |= {f"{name}{at}": rng.uniform(0.5, 1.5, 8) for name in ("gain", "var")}
         weights |= {f"{name}{at}": rng.normal(0, 0.3, 8) for name in ("shift", "mean")}
     body = """
-        [conv_0] a = Conv<pads = [1, 1, 1, 1]>(x, w0) [norm_0] b = BatchNormalization(a, gain0, shift0, mean0, var0)
+        [conv_0] a = Conv<pads = [1, 1, 1, 1]>(x, w0)
+        [norm_0] b = BatchNormalization(a, gain0, shift0, mean0, var0)
         [relu_0] c = Relu(b) [pool] d = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(c)
-        [conv_1] e = Conv<pads = [1, 1, 1, 1]>(d, w1) [norm_1] f = BatchNormalization(e, gain1, shift1, mean1, var1)
-        [skip] g = Add(f, d) [relu_1] h = Clip(g, zero, six) [mean] i = GlobalAveragePool(h) [flat] j = Flatten(i)
+        [conv_1] e = Conv<pads = [1, 1, 1, 1]>(d, w1)
+        [norm_1] f = BatchNormalization(e, gain1, shift1, mean1, var1)
+        [skip] g = Add(f, d) [relu_1] h = Clip(g, zero, six)
+        [mean] i = GlobalAveragePool(h) [flat] j = Flatten(i)
         [head] y = Gemm<transB = 1>(j, w, bias)
     """
     signature = "(float[batch, 3, 12, 12] x) => (float[batch, 10] y)"
@@ -63,7 +69,9 @@ def through_files(proto, tool):
 def optimised(proto, level="EXTENDED"):
     def tool(given, made):
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}")
+        options.graph_optimization_level = getattr(
+            onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}"
+        )
         options.optimized_model_filepath = str(made)
         onnxruntime.InferenceSession(given, options)
 
@@ -73,16 +81,25 @@ def optimised(proto, level="EXTENDED"):
 def static(proto, inputs, form="QDQ", **options):
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
-    left, unsigned = iter(inputs), QuantType.QUInt8  # Products of unsigned codes are right on any processor.
+    left, unsigned = (
+        iter(inputs),
+        QuantType.QUInt8,
+    )  # Products of unsigned codes are right on any processor.
     reader = SimpleNamespace(get_next=lambda: next(left, None))
-    options = {"activation_type": unsigned, "weight_type": unsigned, "quant_format": QuantFormat[form]} | options
+    options = {
+        "activation_type": unsigned,
+        "weight_type": unsigned,
+        "quant_format": QuantFormat[form],
+    } | options
     return through_files(proto, lambda given, made: quantize_static(given, made, reader, **options))
 
 
 def dynamic(proto, inputs=(), **options):
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    return through_files(proto, lambda a, b: quantize_dynamic(a, b, weight_type=QuantType.QUInt8, **options))
+    return through_files(
+        proto, lambda a, b: quantize_dynamic(a, b, weight_type=QuantType.QUInt8, **options)
+    )
 
 
 def four_bits(proto, inputs=(), **options):
@@ -97,7 +114,9 @@ def halved(proto, inputs=(), nodes_to_exclude=None, **options):
     from onnxruntime.transformers.onnx_model import OnnxModel
 
     found = OnnxModel(copy.deepcopy(proto))
-    found.convert_float_to_float16(use_symbolic_shape_infer=False, node_block_list=nodes_to_exclude, **options)
+    found.convert_float_to_float16(
+        use_symbolic_shape_infer=False, node_block_list=nodes_to_exclude, **options
+    )
     return found.model
 
 
@@ -126,13 +145,21 @@ def with_weight(proto, name, change):
 def with_node(proto, name, kind="", inputs=None, **attrs):
     found = copy.deepcopy(proto)
     (node,) = (each for each in found.graph.node if each.name == name)
-    own = {} if kind else {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    own = (
+        {}
+        if kind
+        else {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    )
     taken = node.input if inputs is None else inputs
-    node.CopyFrom(onnx.helper.make_node(kind or node.op_type, taken, node.output, name, **own | attrs))
+    node.CopyFrom(
+        onnx.helper.make_node(kind or node.op_type, taken, node.output, name, **own | attrs)
+    )
     return found
 
 
 def error_on_the_runtime(converted, original, inputs):
-    sessions = [onnxruntime.InferenceSession(each.SerializeToString()) for each in (converted, original)]
+    sessions = [
+        onnxruntime.InferenceSession(each.SerializeToString()) for each in (converted, original)
+    ]
     pairs = ([session.run(None, each)[0] for session in sessions] for each in inputs)
     return max(np.linalg.norm(found - true) / np.linalg.norm(true) for found, true in pairs)

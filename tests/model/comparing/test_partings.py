@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 from tests.model.comparing import models
-from tests.model.comparing.models import IDS, IMAGES, ROWS, network, perceptron, renamed, with_node, with_weight
+from tests.model.comparing.models import (
+    IDS,
+    IMAGES,
+    ROWS,
+    network,
+    perceptron,
+    renamed,
+    with_node,
+    with_weight,
+)
 from tests.small_models import encoder, model
 
 pytestmark = pytest.mark.slow
@@ -28,7 +37,9 @@ def test_an_optimised_and_renamed_model_is_the_same(original, inputs, compare):
 def test_a_scale_that_is_moved_across_layers_is_no_change(compare):
     scales = np.random.default_rng(1).uniform(0.1, 10, 32)
     moved = with_weight(perceptron(), "w1", lambda w: w * scales)
-    moved = with_weight(with_weight(moved, "b1", lambda b: b * scales), "w2", lambda w: w / scales[:, None])
+    moved = with_weight(
+        with_weight(moved, "b1", lambda b: b * scales), "w2", lambda w: w / scales[:, None]
+    )
     assert compare(moved, perceptron(), ROWS[0]).verdict == "same"
 
 
@@ -40,20 +51,35 @@ def test_a_table_that_was_folded_in_float32_is_no_change(compare):
         places=np.arange(24.0)[:, None],
         rates=np.geomspace(1, 300, 32, dtype=np.float32),
     )
-    assert compare(model(SIGNATURE, "y = Mul(x, b)", b=np.sin(angles)), original, ROWS[0]).verdict == "same"
+    assert (
+        compare(model(SIGNATURE, "y = Mul(x, b)", b=np.sin(angles)), original, ROWS[0]).verdict
+        == "same"
+    )
 
 
 @pytest.mark.parametrize(
     ("change", "node", "told"),
     [
-        (lambda m: with_node(m, "gelu_1", approximate="tanh"), "gelu_1", "approximate is tanh, and was none"),
+        (
+            lambda m: with_node(m, "gelu_1", approximate="tanh"),
+            "gelu_1",
+            "approximate is tanh, and was none",
+        ),
         (lambda m: with_node(m, "norm_0", epsilon=1e-5), "norm_0", "its epsilon is 1e-05"),
         (lambda m: with_node(m, "weights_2", axis=1), "weights_2", "its axis is 1, and was -1"),
         (lambda m: with_node(m, "gelu_0", "Relu"), "gelu_0", ""),
-        (lambda m: with_node(m, "sum_1", inputs=["a1", "i1"]), "sum_1", "input 0 is the original's a1, and was x1"),
+        (
+            lambda m: with_node(m, "sum_1", inputs=["a1", "i1"]),
+            "sum_1",
+            "input 0 is the original's a1, and was x1",
+        ),
         (lambda m: with_node(m, "sum_2", "Sub"), "sum_2", ""),
         (lambda m: with_node(m, "down_1", inputs=["b1", "down"]), "down_1", ""),
-        (lambda m: with_weight(m, "table", lambda t: t * 1.0001), "embed", "elements of its constant table differ"),
+        (
+            lambda m: with_weight(m, "table", lambda t: t * 1.0001),
+            "embed",
+            "elements of its constant table differ",
+        ),
     ],
     ids=["approximation", "epsilon", "axis", "type", "wiring", "last", "dropped", "weight"],
 )
@@ -81,8 +107,14 @@ def test_a_change_inside_a_fusion_names_the_nodes_of_both(compare):
     [
         ("[n] a = Relu(x)", "b = Relu(x) [n] a = Mul(b, nearly_one)"),
         ("[n] a = Clip(x, low, high)", "[n] a = Clip(x, low)"),
-        ("b = MatMul(x, w) [n] a = Reshape(b, shape)", "b = MatMul(x, w) [n] c = Transpose(b) a = Reshape(c, shape)"),
-        ("[n] b = Mul(x, low) c = Add(b, mask) a = Softmax(c)", "[n] b = Mul(x, high) c = Add(b, mask) a = Softmax(c)"),
+        (
+            "b = MatMul(x, w) [n] a = Reshape(b, shape)",
+            "b = MatMul(x, w) [n] c = Transpose(b) a = Reshape(c, shape)",
+        ),
+        (
+            "[n] b = Mul(x, low) c = Add(b, mask) a = Softmax(c)",
+            "[n] b = Mul(x, high) c = Add(b, mask) a = Softmax(c)",
+        ),
         ("[n] a = Mul(x, sizes)", "[n] a = Mul(x, lost)"),
     ],
     ids=["inserted", "beyond the inputs", "moved", "beside a mask", "beside large values"],
@@ -90,15 +122,27 @@ def test_a_change_inside_a_fusion_names_the_nodes_of_both(compare):
 def test_a_change_does_not_hide(original, converted, compare):
     sizes = np.where(np.arange(32) < 31, 1e4, 1e-4)
     constants = {"w": WEIGHT, "nearly_one": 1.0001, "low": -9.0, "high": 9.0, "shape": [24, 32]}
-    constants |= {"mask": np.triu(np.full((24, 32), -3e38), 1), "sizes": sizes, "lost": sizes * (sizes > 1)}
-    first, second = (model(SIGNATURE, f"{each} y = Neg(a)", **constants) for each in (original, converted))
+    constants |= {
+        "mask": np.triu(np.full((24, 32), -3e38), 1),
+        "sizes": sizes,
+        "lost": sizes * (sizes > 1),
+    }
+    first, second = (
+        model(SIGNATURE, f"{each} y = Neg(a)", **constants) for each in (original, converted)
+    )
     found = compare(second, first, ROWS[0])
     assert (found.verdict, found.parts_at[0]) == ("differs", "n")
 
 
 @pytest.mark.parametrize(
     "convert",
-    [models.static, models.dynamic, models.four_bits, models.halved, lambda m, x: models.static(m, x, "QOperator")],
+    [
+        models.static,
+        models.dynamic,
+        models.four_bits,
+        models.halved,
+        lambda m, x: models.static(m, x, "QOperator"),
+    ],
     ids=["QDQ", "dynamic", "4 bits", "float16", "QOperator"],
 )
 def test_a_change_is_told_from_a_loss(convert, compare):
@@ -106,26 +150,34 @@ def test_a_change_is_told_from_a_loss(convert, compare):
     assert compare(renamed(convert(original, ROWS)), original, ROWS[0]).parts_at == ()
     changed = with_weight(with_node(original, "act_1", alpha=0.29), "w3", lambda w: w * 1.5)
     found = compare(renamed(convert(changed, ROWS)), original, ROWS[0])
-    assert (found.verdict, [each.original for each in found.partings]) == ("differs", [("act_1",), ("product_3",)])
+    assert (found.verdict, [each.original for each in found.partings]) == (
+        "differs",
+        [("act_1",), ("product_3",)],
+    )
 
 
 def test_a_wrong_scale_is_a_change(compare):
     converted = models.static(perceptron(), ROWS)
     converted.graph.initializer.append(models.numpy_helper.from_array(np.float32(0.5), "wrong"))
     inputs = ["t1_QuantizeLinear_Output", "wrong", "t1_zero_point"]
-    found = compare(with_node(converted, "t1_DequantizeLinear", inputs=inputs), perceptron(), ROWS[0])
+    found = compare(
+        with_node(converted, "t1_DequantizeLinear", inputs=inputs), perceptron(), ROWS[0]
+    )
     assert found.parts_at == ("t1_DequantizeLinear",)
 
 
 def test_models_with_nothing_in_common_are_told_so(compare):
     found = compare(network(seed=1), network(), IMAGES[0])
     assert (found.verdict, found.is_unrelated) == ("differs", True)
-    assert not compare(with_node(network(), "conv_0", pads=[2, 2, 0, 0]), network(), IMAGES[0]).is_unrelated
+    assert not compare(
+        with_node(network(), "conv_0", pads=[2, 2, 0, 0]), network(), IMAGES[0]
+    ).is_unrelated
 
 
 def test_a_change_inside_a_branch_is_found_and_a_branch_that_did_not_run_is_a_gap(compare):
     def branching(kind):
-        branches = f"then_branch = t () => (a) {{[inner] a = {kind}(x)}}, else_branch = e () => (b) {{b = Abs(x)}}"
+        branches = f"then_branch = t () => (a) {{[inner] a = {kind}(x)}}"
+        branches += ", else_branch = e () => (b) {b = Abs(x)}"
         body = f"s = ReduceSum<keepdims = 0>(x) c = Greater(s, zero) y = If<{branches}>(c)"
         return model(SIGNATURE, body, zero=0.0)
 
@@ -144,7 +196,9 @@ def test_a_node_without_a_reference_is_a_gap_and_hides_no_change(compare):
 
     inputs = {"x": (np.eye(32) + WEIGHT / 9).astype(np.float32)}
     assert compare(inverting("Sin"), inverting("Sin"), inputs).verdict == "not checked"
-    assert compare(inverting("Sin"), inverting("Sin"), inputs, trusted=["Inverse"]).verdict == "same"
+    assert (
+        compare(inverting("Sin"), inverting("Sin"), inputs, trusted=["Inverse"]).verdict == "same"
+    )
     assert compare(inverting("Tanh"), inverting("Sin"), inputs).parts_at == ("last",)
 
 
@@ -154,6 +208,8 @@ def test_outputs_without_a_finite_value_are_no_evidence(compare):
 
 
 def test_both_models_draw_the_same_numbers(compare):
-    first, second = (model(SIGNATURE, f"a = RandomNormalLike(x) [n] y = {kind}(x, a)") for kind in ("Add", "Sub"))
+    first, second = (
+        model(SIGNATURE, f"a = RandomNormalLike(x) [n] y = {kind}(x, a)") for kind in ("Add", "Sub")
+    )
     assert compare(first, first, ROWS[0]).verdict == "same"
     assert compare(first, second, ROWS[0]).parts_at == ("n",)
