@@ -52,6 +52,8 @@ def _bias(true: Array, error: Array, inputs: int) -> str:
 
 def _fewer_bits(truth: Truth, output: int, true: Array, error: Array, unit: float) -> str:
     """Works the answer out again from inputs that lost their last bits, and sees if that is nearer."""
+    if getattr(truth.answers[output], "is_sampled", False):  # A deep formula is too dear for that.
+        return ""
     relative = _size(error) / _size(true)
     for bits, names in _FORMATS.items():
         if true.size < _FEW or not 2.0 ** (-bits - 9) < relative < 2.0 ** (4 - bits):

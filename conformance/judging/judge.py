@@ -192,7 +192,7 @@ def _inaccurate(truth: Truth, output: int, answer: Bounded, errors: Measured) ->
         return None
     if errors.value is not answer.value:
         likely = np.where(errors.value == answer.value, likely, np.inf)
-    mask = beyond_rounding(errors.error, likely, answer.draws)
+    mask = beyond_rounding(errors.error, likely, answer.draws, answer.is_sampled)
     return None if mask is None else Divergence("inaccurate", "", output, mask, likely)
 
 

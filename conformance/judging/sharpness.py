@@ -13,13 +13,18 @@ from reference.numerics.summation import SIGMAS
 _LEAST_RMS = 1.5
 
 
-def beyond_rounding(error: Array, likely: Array, draws: float) -> Array | None:
-    """The elements at fault, if the error is too large at one of them, or in root mean square."""
+def beyond_rounding(
+    error: Array, likely: Array, draws: float, is_sampled: bool = False
+) -> Array | None:
+    """The elements at fault, if the error is too large at one of them, or in root mean square.
+
+    A likely error that `is_sampled` has set the bound, which has judged each element already.
+    """
     z = np.asarray(error / likely)
     if not (worst := highest(z)) < math.inf:
         z = np.where(np.isfinite(error) & (error > 0), z, 0)
         worst = np.nanmax(z, initial=0)
-    if worst > SIGMAS:
+    if worst > SIGMAS and not is_sampled:
         return z > SIGMAS
     limit = most_rms(draws, z.size)
     return z > limit if worst > limit and np.vdot(z, z) > limit**2 * z.size else None

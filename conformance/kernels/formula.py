@@ -1,5 +1,6 @@
 """A formula with the arguments that it is called with, as an op's definition."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,8 +11,9 @@ from torch.utils import _pytree
 
 from conformance.core.dtypes import FLOATS, is_float
 from conformance.frontends.aten.call import Rule
-from conformance.frontends.aten.evaluation import Evaluation, evaluated
+from conformance.frontends.aten.evaluation import Course, Evaluation, evaluated
 from conformance.frontends.aten.rules import RULES
+from conformance.frontends.aten.sampling import SampledShadows
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import (
     NoRule,
@@ -23,6 +25,7 @@ from conformance.frontends.aten.tensors import (
     tensor_of,
     tensors_in,
 )
+from conformance.kernels import depth
 from reference.numerics import FORMATS, Answer, Array, Definition, Precision
 from reference.numerics.definition import REQUIRED
 
@@ -95,17 +98,59 @@ class Formula(Definition):
     def evaluated(
         self, precision: Precision, arrays: Mapping[str, Array], rules: Mapping[str, Rule] = RULES
     ) -> Evaluation:
-        """The formula gets the arrays in their own layouts."""
-        tensors, shadows = self.tensors_like(arrays), Shadows(precision)
+        """The formula gets the arrays in their own layouts. If it is deep, and the errors that its
+        steps carry on have grown wide, it runs once more to sample how they travel.
+        """
+        course, carried = Course(), None
+        try:
+            carried = self._carried(precision, arrays, rules, course)
+        except Undecided:
+            if not depth.is_deep(course):
+                raise
+        if carried and not (depth.is_deep(course) and depth.is_wide(carried, precision)):
+            return carried
+        gradients = course.differentiates or not carried
+        try:
+            sampled = self._on(SampledShadows(precision), arrays, rules, Course(), gradients)
+        except (NoRule, Undecided):
+            if not carried:
+                raise
+            return carried
+        return depth.sharper(carried, sampled) if carried else sampled
+
+    def _carried(
+        self,
+        precision: Precision,
+        arrays: Mapping[str, Array],
+        rules: Mapping[str, Rule],
+        course: Course,
+    ) -> Evaluation:
+        """A module's weights ask for gradients, but few modules take any. Without, steps are soon freed."""
+        if isinstance(self.function, torch.nn.Module):
+            try:
+                return self._on(Shadows(precision), arrays, rules, course, gradients=False)
+            except ValueError as error:
+                if "require grad" not in str(error):
+                    raise
+        return self._on(Shadows(precision), arrays, rules, course)
+
+    def _on(
+        self,
+        shadows: Shadows,
+        arrays: Mapping[str, Array],
+        rules: Mapping[str, Rule],
+        course: Course,
+        gradients: bool = True,
+    ) -> Evaluation:
+        tensors = self.tensors_like(arrays)
 
         def is_written(name: str) -> bool:
             tensor = tensors[name]
             return name in self.written or shadows.has(tensor) or was_written(tensor, arrays[name])
 
         try:
-            found = evaluated(
-                lambda: self.apply(self.function, tensors), tensors, is_written, shadows, rules
-            )
+            call = functools.partial(self.apply, self.function, tensors)
+            found = evaluated(call, tensors, is_written, shadows, rules, course, gradients)
         except (NoRule, Undecided, *_SLIPS):
             raise
         except Exception as error:

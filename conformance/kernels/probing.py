@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from conformance.backends.user.calling import located
+from conformance.frontends.aten.modes import AUTOGRAD
 from conformance.frontends.aten.tensors import Tensor
 from conformance.kernels.formula import Formula, was_written
 from reference.numerics import Array
-
-_AUTOGRAD = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward)
 
 
 @dataclass(frozen=True)
@@ -49,5 +47,5 @@ class AutogradWatch(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, given: Any = (), named: Any = None
     ) -> Any:
-        self.saw_a_call |= function in _AUTOGRAD
+        self.saw_a_call |= function in AUTOGRAD
         return function(*given, **(named or {}))

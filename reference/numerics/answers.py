@@ -23,7 +23,8 @@ class Bounded:
     specification leaves an element `unspecified`, its wide bound is no weakness of ours.
     A code must also lie between its `ends`, since rounding opens only the side of the nearer tie.
     One that `has_gaps` knows nothing of some elements, so that a pass says little however sharp
-    the others are.
+    the others are. The bound of one that `is_sampled` is no worst case: it is the limit on one
+    element's error that its likely error gives.
     """
 
     value: Array
@@ -40,6 +41,7 @@ class Bounded:
     ends: tuple[Array, Array] | None = None
     mismatch: Callable[[Sequence[Array]], str | None] | None = None  # As a `Discrete` has.
     has_gaps: bool = False
+    is_sampled: bool = False
 
     @staticmethod
     def exact(value: Array, floor: float = 0.0) -> "Bounded":

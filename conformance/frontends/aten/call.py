@@ -43,7 +43,7 @@ class Call:
         """In the result's precision, or in `p`."""
         if isinstance(value, torch.Tensor):
             return cast(self._read(value), p or self.p)
-        return Tracked.constant(p or self.p, value)
+        return self.shadows.constant(p or self.p, value)
 
     def own(self, name: str) -> Tracked:
         """In its own precision."""

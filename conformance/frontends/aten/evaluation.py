@@ -1,7 +1,8 @@
 """Runs a formula with each ATen op answered by its rule."""
 
+import contextlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +13,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from conformance.frontends.aten import composites
 from conformance.frontends.aten.call import Call, Rule, arguments_of
-from conformance.frontends.aten.modes import Interceptor, LightDispatchMode
-from conformance.frontends.aten.rules import DECOMPOSED, IN_DTYPE, RULES, norms, products
-from conformance.frontends.aten.shadows import Shadows
+from conformance.frontends.aten.modes import AUTOGRAD, Interceptor, LightDispatchMode
+from conformance.frontends.aten.rules import DECOMPOSED, IN_DTYPE, RULES, moves, norms, products
+from conformance.frontends.aten.sampling import SampledShadows
+from conformance.frontends.aten.shadows import Shadows, Step
 from conformance.frontends.aten.tensors import (
     NoRule,
     Tensor,
@@ -43,6 +45,7 @@ _PLAIN |= {
     for a, b in (("", ""), ("new_", ""), ("", "_like"))
 }
 _PLAIN |= {"new_empty_strided", "empty_permuted", "_efficientzerotensor", "unsafe_split"}
+_MOVES = {*moves.RULES, "clone", "copy", "_to_copy"}
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _WORK_OF_A_STEP = 2500  # A step takes about as long as this many elements do.
 _LEAVING = {torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.data_ptr}
@@ -60,31 +63,58 @@ class Evaluation:
     work: int
 
 
+@dataclass
+class Course:
+    """What an evaluation has done, which is known even if it fails: how many of its `steps` have taken
+    a rounded value, and whether it `differentiates`.
+    """
+
+    steps: int = 0
+    differentiates: bool = False
+
+
 def evaluated(
     formula: Callable[[], Any],
     arguments: Mapping[str, Tensor],
     is_written: Callable[[str], bool],
     shadows: Shadows,
-    rules: Mapping[str, Rule] = RULES,
+    rules: Mapping[str, Rule],
+    course: Course,
+    gradients: bool = True,
 ) -> Evaluation:
-    """`is_written` is asked about each argument once the formula has run."""
+    """`is_written` is asked about each argument once the formula has run. With `gradients`, autograd
+    holds on to the steps' tensors, and so to their shadows.
+    """
     with (
         np.errstate(all="ignore"),
         torch.inference_mode(False),
-        torch.enable_grad(),
-        sdpa_kernel(SDPBackend.MATH),  # For attention inside PyTorch's own functions.
+        torch.set_grad_enabled(gradients),
+        _attention_by_steps(),
     ):
-        with _Ops(shadows, rules) as ops, _Functions(ops) as functions:
+        with _Ops(shadows, rules, course) as ops, _Functions(ops) as functions:
             result = formula()
         written = tuple(filter(is_written, arguments))
         outputs = [*tensors_in(result), *(arguments[name] for name in written)]
         answers = functions.own_answers(outputs) or tuple(
-            _answer(shadows.read(each), each) for each in outputs
+            _answer(shadows, each) for each in outputs
         )
     return Evaluation(result, written, answers, ops.work)
 
 
-def _answer(found: Tracked, result: Tensor) -> Bounded:
+@contextlib.contextmanager
+def _attention_by_steps() -> Iterator[None]:
+    """Inside PyTorch's own functions. As by name, the steps may be rounded to 16 bits."""
+    before = torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(before)
+
+
+def _answer(shadows: Shadows, result: Tensor) -> Bounded:
+    found = shadows.measured(result)
     if result.dtype.is_floating_point and not found.is_exact:
         # Steps in another order round elsewhere, which among subnormals costs a whole spacing.
         spacing = found.p.work(found.p.storage.smallest_normal) * 2 * found.p.storage.u
@@ -92,7 +122,7 @@ def _answer(found: Tracked, result: Tensor) -> Bounded:
             found = found.within(np.where(found.radius > 0, spacing, 0), 1)
     answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
     if result.dtype.is_floating_point:
-        return answer
+        return shadows.qualified(answer, result)
     # The tensor itself holds whole numbers with all their digits, which its shadow may lack.
     whole = array_of(result).astype(np.uint64 if result.dtype == torch.uint64 else np.int64)
     return replace(answer, value=whole, likely=None)
@@ -122,8 +152,12 @@ class _Functions(Interceptor):
             raise NoRule(
                 f"the formula leaves PyTorch through {function.__name__}, where no error can be tracked"
             )
+        self._ops.course.differentiates |= function in AUTOGRAD
         steps = composites.FUNCTIONS.get(function, function)
         call = FunctionCall(function, steps, given, named, self._ops.shadows)
+        # A whole op would carry its inner errors on, and has no runs.
+        if isinstance(self._ops.shadows, SampledShadows):
+            return call.by_steps()
         # Rules of a faulty kernel must meet every step.
         if self._ops.rules is not RULES or call.steps_give_the_same:
             try:
@@ -133,6 +167,7 @@ class _Functions(Interceptor):
                     raise
         elif not (found := call.as_one_op()):
             return call.by_steps()
+        self._ops.course.steps += not call.is_first
         self._ops.count(*call.tensors, *tensors_in(found.result))
         self._last, self._work_then = found, self._ops.work
         return found.result
@@ -146,9 +181,9 @@ class _Functions(Interceptor):
 
 
 class _Ops(LightDispatchMode):
-    def __init__(self, shadows: Shadows, rules: Mapping[str, Rule]) -> None:
+    def __init__(self, shadows: Shadows, rules: Mapping[str, Rule], course: Course) -> None:
         super().__init__()
-        self.shadows, self.rules = shadows, rules
+        self.shadows, self.rules, self.course = shadows, rules, course
         self.work = 0
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
@@ -190,7 +225,7 @@ class _Ops(LightDispatchMode):
         return any(t.is_floating_point() or self.shadows.has(t) for t in tensors_in(arguments))
 
     def _number(self, tensor: Tensor) -> Any:
-        found = self.shadows.read(tensor)
+        found = self.shadows.measured(tensor)
         if not tensor.is_floating_point():
             if np.any(found.likely):
                 raise Undecided("the formula branches on a value that depends on rounding here")
@@ -209,9 +244,8 @@ class _Ops(LightDispatchMode):
         if name not in self.rules and name not in DECOMPOSED:
             raise NoRule(f"the formula uses {op}, which has no rule")
         if name in ("copy", "fill", "zero"):  # Theirs would call this op again.
-            call = Call(op, arguments_of(op, given, named), self.shadows, target.dtype)
             _refuse_long_numbers(target, given[1:])
-            found = self.rules[name](call)
+            arguments = arguments_of(op, given, named)
         else:
             with self:
                 result = getattr(torch.ops.aten, name)(
@@ -220,8 +254,8 @@ class _Ops(LightDispatchMode):
             if "out" in named:
                 target.resize_(result.shape)
             _refuse_long_numbers(target, result)
-            found = self.rules["copy"](Call(op, {"src": result}, self.shadows, target.dtype))
-        assert isinstance(found, Tracked)
+            name, arguments = "copy", {"src": result}
+        (found,) = self._derived(name, op, arguments, [target.dtype])
         self.shadows.write(target, found)
         return target
 
@@ -229,29 +263,38 @@ class _Ops(LightDispatchMode):
         name, arguments = op.overloadpacket.__name__, arguments_of(op, given, named)
         if name in products.RULES:
             first = tensors_in(given)[0]
-            found = self.rules[name](
-                Call(op, arguments, self.shadows, arguments.get("out_dtype") or first.dtype)
-            )
-            assert isinstance(found, Tracked)
-            result = first.new_zeros(found.shape, dtype=arguments.get("out_dtype"))
+            every = self._derived(name, op, arguments, [arguments.get("out_dtype") or first.dtype])
+            result = first.new_zeros(every[0].shape, dtype=arguments.get("out_dtype"))
         else:
             # For its shapes and dtypes, and for what it refuses.
             result = op(*norms.with_spare_statistics(name, given), **named)
             _refuse_long_numbers(result, given, named)
-            found = self.rules[name](Call(op, arguments, self.shadows, tensors_in(result)[0].dtype))
-        every = [found] if isinstance(found, Tracked) else found
+            every = self._derived(name, op, arguments, [t.dtype for t in tensors_in(result)])
         if not every:
             return self._by_steps(op, given, named)
         for tensor, each in zip(tensors_in(result), every, strict=False):
             if tensor.numel():
-                each = each.reshape(*tensor.shape) if each.value.size == tensor.numel() else each
-                self.shadows.write(
-                    tensor,
-                    narrowed(each, self.shadows.precision(tensor.dtype))
-                    if tensor.is_floating_point()
-                    else each,
-                )
+                self.shadows.write(tensor, each)
         return result
+
+    def _derived(
+        self, name: str, op: Any, arguments: Mapping[str, Any], dtypes: Sequence[Any]
+    ) -> Sequence[Tracked]:
+        """The rule's results, in these dtypes."""
+
+        def on(shadows: Shadows) -> list[Tracked]:
+            found = self.rules[name](Call(op, arguments, shadows, dtypes[0]))
+            pairs = zip([found] if isinstance(found, Tracked) else found, dtypes, strict=False)
+            return [
+                narrowed(each, shadows.precision(dtype)) if dtype.is_floating_point else each
+                for each, dtype in pairs
+            ]
+
+        self.course.steps += name not in _MOVES and any(
+            torch.is_tensor(each) and self.shadows.has(each) for each in arguments.values()
+        )
+        whole = [at for at, dtype in enumerate(dtypes) if not dtype.is_floating_point]
+        return self.shadows.derived(Step(name, arguments, on, whole))
 
     def _by_steps(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__

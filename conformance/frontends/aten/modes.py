@@ -8,6 +8,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+AUTOGRAD = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward)
+
 
 class Interceptor(TorchFunctionMode):  # type: ignore[misc]
     """Inside it, each PyTorch function that Python code calls goes to `call`, but not what those call."""

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import MutableMapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,8 +10,20 @@ import numpy as np
 import torch
 
 from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of
-from reference.numerics import FORMATS, Array, Precision
+from reference.numerics import FORMATS, Array, Bounded, Precision
 from reference.numerics.tracked import NONE, Tracked, unrounded
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of a rule, which can be made `on` any shadows. Some of its results, by their
+    places, hold whole numbers.
+    """
+
+    name: str
+    arguments: Mapping[str, Any]
+    on: Callable[["Shadows"], Sequence[Tracked]]
+    whole_results: Collection[int] = ()
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,22 @@ class Shadows:
         if dtype.is_complex or (dtype.is_floating_point and name not in FORMATS):
             raise NoRule(f"the formula uses {name}, which is not one of {', '.join(FORMATS)}")
         p = Precision.of(name if name in FORMATS else "float64", self.like.declared)
-        return replace(p, work=self.like.work)
+        return replace(p, work=self.like.work, values_only=self.like.values_only)
+
+    def constant(self, p: Precision, number: float) -> Tracked:
+        return Tracked.constant(p, number)
+
+    def derived(self, step: Step) -> Sequence[Tracked]:
+        """Its results, to be written. Here, its rule carries the operands' errors on."""
+        return step.on(self)
+
+    def measured(self, tensor: Tensor) -> Tracked:
+        """With all of its errors."""
+        return self.read(tensor)
+
+    def qualified(self, answer: Bounded, tensor: Tensor) -> Bounded:
+        """With what else is known of the tensor's errors."""
+        return answer
 
     def has(self, tensor: Tensor) -> bool:
         return tensor.untyped_storage() in self.flat
@@ -42,7 +69,9 @@ class Shadows:
 
     def write(self, tensor: Tensor, found: Tracked) -> None:
         p, storage = self.precision(tensor.dtype), tensor.untyped_storage()
-        if found.shape != tuple(tensor.shape):
+        if found.shape != tuple(tensor.shape) and found.value.size == tensor.numel():
+            found = found.reshape(*tensor.shape)
+        elif found.shape != tuple(tensor.shape):
             found = found.moved(lambda array: np.broadcast_to(array, tensor.shape))
         if not tensor.dtype.is_floating_point:
             found = _whole_numbers(found)
