@@ -46,6 +46,10 @@ class Runtime:
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
     tunes: bool = False  # It builds quickly, unless the blueprint says `tuned`.
     specialises: bool = False  # It compiles up to `graphs` times, for other shapes and layouts.
+    runs_modules: bool = (
+        False  # It runs a user's whole PyTorch model, which is judged as a formula.
+    )
+    compiler: str = ""  # For that, the backend that `torch.compile` is given, if any.
     on_request: bool = False  # Only a run that names it has it.
     placed_by: str = ""  # The flag that says where it runs.
     setup: Setup = ON_CPU  # Of the run's, the part that concerns it.

@@ -48,6 +48,7 @@ EAGER = Runtime(
     component="PyTorch",
     builds=False,
     baseline=True,
+    runs_modules=True,
     placed_by="--device",
 )
 INDUCTOR = Runtime(
@@ -57,6 +58,8 @@ INDUCTOR = Runtime(
     component="torch.compile",
     cost=6.0,
     specialises=True,
+    runs_modules=True,
+    compiler="inductor",
     on_request=True,
     placed_by="--device",
 )

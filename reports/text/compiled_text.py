@@ -12,13 +12,15 @@ from reports.text.wording import counted, some
 def cell(found: Compilation) -> str:
     """For a table of configurations."""
     if not found.graphs:
-        return "none compiled"
+        return "eager" if found.is_eager else "not run"
     return f"{counted(found.calls, 'call')} in {counted(found.graphs, 'graph')}"
 
 
 def findings(found: Compilation) -> Iterator[str]:
     if found.graphs:
         yield f"torch.compile compiled {cell(found)}."
+    if found.is_eager:
+        yield "Eager ran all of it."
     if found.breaks:
         yield f"The graph breaks at {some(found.breaks)}. What eager runs there is judged too."
     if found.caught is not None:
@@ -29,7 +31,7 @@ def title(found: Deviation) -> str:
     """Of the smallest run of calls that is wrong by itself."""
     if len(found.nodes) == 1:
         return f"This call is wrong by itself: {found.kind} {layer_text.place(found)}".strip()
-    return f"These {len(found.nodes):,} calls are wrong together, and no shorter run of them is:"
+    return f"These {len(found.nodes):,} calls are wrong by themselves, but only together:"
 
 
 def calls(found: Deviation) -> tuple[str, ...]:

@@ -25,12 +25,11 @@ from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import Declined
 from reference.numerics import Array
 
-if hasattr(torch._dynamo.config, "trace_autograd_ops"):
-    torch._dynamo.config.trace_autograd_ops = True  # Some gradients call `torch.autograd.grad`.
-
 
 def load(blueprint: Blueprint, model: None) -> Runner:
     _check_compiler(blueprint.setup.device)
+    if hasattr(torch._dynamo.config, "trace_autograd_ops"):
+        torch._dynamo.config.trace_autograd_ops = True  # Some gradients call `torch.autograd.grad`.
     torch.compiler.reset()  # PyTorch's own limits count all programs, since they share their code.
     with contextlib.suppress(RuntimeError):  # The tracer would take a form's refusal for an error.
         eager.load(blueprint, None)(_example(blueprint))

@@ -143,8 +143,7 @@ def test_the_export_of_an_lstm_is_sound(tmp_path):
     assert (status, "Recommended" in output) == (0, True), output
 
 
-@pytest.mark.parametrize("backend", ["torch", pytest.param("inductor", marks=pytest.mark.nightly)])
-def test_a_backend_that_runs_only_the_calls_has_not_checked_the_model(backend, tmp_path):
-    status, output, _ = check(tmp_path, "plain", "--backend", backend)
+def test_a_backend_that_runs_only_the_calls_has_not_checked_the_model(tmp_path):
+    status, output, _ = check(tmp_path, "plain", "--backend", "ort-graph")
     assert (status, "Recommended" in output) == (4, False), output
     assert "runs only the calls" in output
