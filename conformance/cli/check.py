@@ -28,9 +28,7 @@ from reports.text import check_text
 from reports.text.junit import junit_file
 from reports.text.saved import SavedReport
 
-_NO_REPORT = (
-    "For a report, with a repro of each wrong layer and a ledger that accepts it, give out=."
-)
+_NO_REPORT = "For a report, with repros and a draft ledger for any wrong layers, give out=."
 
 
 @reserve.keeping()

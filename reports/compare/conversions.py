@@ -16,7 +16,8 @@ def verdicts(
 ) -> Iterator[tuple[str, Verdict]]:
     """Each after what it is of."""
     if new is None:
-        yield from [(_WHOLE, ("not compared", "not in the new run"))] if old else []
+        if old:
+            yield _WHOLE, ("not compared", "not in the new run")
         return
     yield _WHOLE, _of_whole(old, new)
     before = old.partings if old else ()

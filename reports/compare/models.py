@@ -35,8 +35,8 @@ def verdicts(old: ModelCheck | None, new: ModelCheck | None) -> Iterator[tuple[C
         if at not in kept:
             yield _place(_MODEL, was), ("not compared", "not in the new run")
     for first in (*after.configurations, *before.configurations)[:1]:
-        found = conversions.verdicts(before.comparison, after.comparison)
-        yield from ((_place(what, first), verdict) for what, verdict in found)
+        changes = conversions.verdicts(before.comparison, after.comparison)
+        yield from ((_place(what, first), verdict) for what, verdict in changes)
 
 
 def _place(what: str, found: Configuration) -> CellKey:

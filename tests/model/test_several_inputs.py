@@ -188,3 +188,30 @@ def test_the_command_takes_inputs_again_and_again(command, tmp_path):
     assert (status, "No wrong layer on: a.npz; b.npz." in output) == (0, True)
     status, output = command("check", "m.onnx", "--inputs=a.npz", "--inputs=bad.npz")
     assert (status, "bad.npz: the model does not run on these inputs" in output) == (2, True)
+
+
+def test_a_conversion_that_bakes_a_size_in_parts_from_its_original_there():
+    original = model(ROWS, "s = Shape(x) [view] a = Reshape(x, s) y = Tanh(a)")
+    reshaped = model(ROWS, "[view] a = Reshape(x, to) y = Tanh(a)", to=[0, 16, 4])
+    mean = model(ROWS, "n = Shape<start = 1, end = 2>(x) f = Cast<to = 1>(n) [by] y = Div(x, f)")
+    divided = model(ROWS, "[by] y = Div(x, f)", f=16.0)
+    for converted, inputs, against, node in (
+        (reshaped, None, original, "view"),
+        (reshaped, {"x": normal(1, 3, 4)}, original, "view"),
+        (divided, None, mean, "by"),
+    ):
+        with pytest.raises(AssertionError, match="not the same") as caught:
+            opconform.check_model(converted, inputs, against=against)
+        assert caught.value.check.comparison.parts_at == (node,)
+    with pytest.raises(ValueError, match="does not run on these inputs"):
+        opconform.check_model(reshaped, {"x": normal(1, 3, 4)}, against=reshaped)
+
+
+def test_inputs_fit_both_models_and_may_have_the_originals_dtypes():
+    original = model("(float[5, 4] x) => (float[5, 4] y)", "y = Tanh(x)")
+    half = model("(float16[n, 4] x) => (float16[n, 4] y)", "y = Tanh(x)")
+    for inputs in (None, {"x": normal(5, 4)}):
+        check = opconform.check_model(half, inputs, against=original)
+        assert check.configurations[0].inspection.inputs == {"x": "float16[5, 4]"}
+    with pytest.raises(ValueError, match=r"the original: 'x' has the shape \[3, 4\]"):
+        opconform.check_model(half, {"x": normal(3, 4).astype(np.float16)}, against=original)

@@ -21,8 +21,8 @@ def digest_of(graph: Graph) -> str:
         for each in node.attribute:
             digest.update(each.SerializeToString(deterministic=True))
     for name in sorted(graph.weights):
-        array = np.ascontiguousarray(graph.weight(name))
-        content = repr(array.tolist()).encode() if array.dtype.hasobject else array.view(np.uint8)
+        array = graph.weight(name)
+        content = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
         digest.update(repr((name, array.dtype.name, array.shape, zlib.crc32(content))).encode())
     return digest.hexdigest()[:12]
 
