@@ -47,6 +47,18 @@ def load_onnx(model):
     session = onnxruntime.InferenceSession(model)
     return lambda inputs: [SCALE * each + SHIFT for each in session.run(None, inputs)]
 """
+FUSING = """
+import onnx, onnxruntime
+
+def load_onnx(content):
+    model = onnx.load_from_string(content)
+    seen = {each.name for each in (*model.graph.input, *model.graph.output)}
+    for node in model.graph.node:
+        if node.op_type == "Neg" and node.input[0] not in seen:
+            node.op_type = "Identity"
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return lambda inputs: session.run(None, inputs)
+"""
 
 
 def chain(scale=2.0, name="first"):
@@ -300,6 +312,42 @@ def test_an_accepted_layer_does_not_make_16_bits_enough(faulty, tmp_path):
     ledger = [*tmp_path.glob("drafts/*")]
     status, text, _ = faulty({"first": "1% off"}, chain(20.0), dtype="float16", ledger=ledger)
     assert (status, text.startswith("FAIL: float16 is not enough")) == (1, True)
+
+
+def test_an_accepted_layer_hides_none_that_matter_only_together(faulty, tmp_path):
+    body = "[first] z = Tanh(x) s0 = Abs(x)"
+    body += "".join(f" [step_{n}] s{n + 1} = Mul(s{n}, more)" for n in range(12))
+    proto = model("(float[4, 8] x) => (float[4, 8] z, float[4, 8] s12)", body, more=1.01)
+    slight = {f"step_{n}": "a few roundings off" for n in range(12)}
+    assert faulty({"step_3": "a few roundings off"}, proto)[0] == 0
+    faulty({"first": "1% off"}, proto, out=tmp_path)
+    status, _, check = faulty(
+        {"first": "1% off", **slight}, proto, ledger=[*tmp_path.glob("drafts/*")]
+    )
+    assert (status, {each.together for each in check.configurations[0].wrong_layers}) == (1, {True})
+
+
+@pytest.mark.nightly
+def test_a_wrong_fusion_can_be_accepted(tmp_path):
+    (runtime := tmp_path / "fusing.py").write_text(FUSING)
+    proto = model("(float[4, 8] x) => (float[4, 8] y)", "a = Tanh(x) b = Neg(a) y = Exp(b)")
+    assert outcome(proto, X, backend=runtime, out=tmp_path)[0] == 1
+    assert outcome(proto, X, backend=runtime, ledger=[*tmp_path.glob("drafts/*")])[0] == 0
+
+
+@pytest.mark.nightly
+def test_a_wrong_layer_of_a_live_module_can_be_accepted(tmp_path, plant):
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    net = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.Linear(8, 4))
+    call = net, torch.randn(5, 8)
+    options = {"backend": f"{ROOT}/benchmarks/planted.py:dynamo"}
+    plant(node_gelu="1% off")
+    assert outcome(*call, **options, out=tmp_path)[0] == 1
+    options["ledger"] = [*tmp_path.glob("drafts/*")]
+    assert outcome(*call, **options)[0] == 0
+    plant(node_gelu="1% off", node_linear_1="0.1% off")
+    assert outcome(*call, **options)[0] == 1
 
 
 def test_a_diff_of_two_checks_names_the_layers_that_changed(faulty, command, tmp_path):

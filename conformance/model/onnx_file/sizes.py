@@ -35,6 +35,7 @@ _MOST_RUNS, _MOST_REFUSALS = 6, 48
 _AS_CLOSE = 4  # Times the distance from the exact graph at the first size.
 _LEAST_IN_A_CHANNEL = 16  # The largest of fewer values may be small by chance.
 _MOST_DETAIL = 200
+_MANY_LAYERS, _MANY_BYTES = 200, 16 << 20
 
 
 @dataclass
@@ -110,8 +111,11 @@ class SizeSearch:
             return Refusal(sizes, f"at {model.label}, {whole.message:.{_MOST_DETAIL}}")
         if whole.fault == NOT_LOADED:
             return Attempt(model, "not checked", f"it does not load: {whole.message}", is_gap=True)
-        if self._agrees(whole, trial.outputs):
+        apart = self._distance(whole, trial.outputs)
+        if self._limit is not None and apart <= self._limit:
             return Attempt(model, "agrees")
+        if self._limit is None and apart < np.inf and self._has_judged_enough:
+            return Attempt(model, "only run")
         found = self.inspector.examined(runner, self.start)
         if not found.configuration.inspection:
             return Refusal(sizes, f"at {model.label}, {whole.message:.{_MOST_DETAIL}}")
@@ -125,19 +129,23 @@ class SizeSearch:
         told = f"at {model.label}, {node.name} ({node.op_type}) fails: {why:.{_MOST_DETAIL}}"
         return Refusal(sizes, told.removesuffix(": "), type_of(node), is_confirmed)
 
-    def _agrees(self, whole: Outcome, exact: Mapping[str, Array]) -> bool:
-        """Whether it is about as near to the exact graph as where each layer was judged."""
-        names = self.runner.model.graph.outputs
-        if self._limit is None or whole.fault or len(whole.outputs) != len(names):
-            return False
-        assert self.first.effects
-        before = self.first.effects.survey.outputs
-        return all(
-            name in exact
-            and actual.dtype == before[name].dtype
-            and _apart(actual, exact[name]) <= self._limit
-            for name, actual in zip(names, whole.outputs, strict=True)
-        )
+    def _distance(self, whole: Outcome, exact: Mapping[str, Array]) -> float:
+        """From the exact graph, as far as that is known. It is infinite for a fault, or another type."""
+        names, effects = self.runner.model.graph.outputs, self.first.effects
+        if whole.fault or len(whole.outputs) != len(names) or not effects:
+            return np.inf
+        actual, before = dict(zip(names, whole.outputs, strict=True)), effects.survey.outputs
+        if any(actual[name].dtype != each.dtype for name, each in before.items()):
+            return np.inf
+        return max(_apart(actual[name], exact[name]) if name in exact else 1 for name in names)
+
+    @property
+    def _has_judged_enough(self) -> bool:
+        """For a large model one further size is, where no run of the whole can stand for its layers."""
+        graph = self.runner.model.graph
+        is_heavy = sum(map(graph.weight_bytes, graph.weights)) > _MANY_BYTES
+        is_large = is_heavy or len(self.first.configuration.rows) > _MANY_LAYERS
+        return is_large and any(each.verdict in ("sound", "wrong") for each in self.attempts)
 
     @cached_property
     def _limit(self) -> float | None:
@@ -146,7 +154,10 @@ class SizeSearch:
         is_plain = found.outcome == SOUND and not (found.layers.unjudged or self.thorough)
         if not (is_plain and effects and effects.survey.outputs.keys() <= effects.exact.keys()):
             return None
-        survey = effects.survey
+        if (
+            survey := effects.survey
+        ).choices:  # Codes that round the other way part the two for good.
+            return None
         apart = (_apart(array, survey.exact[name]) for name, array in survey.outputs.items())
         limit = _AS_CLOSE * max(survey.half_the_digits**2, *apart)
         return min(limit, survey.half_the_digits)
