@@ -314,17 +314,20 @@ def test_an_accepted_layer_does_not_make_16_bits_enough(faulty, tmp_path):
     assert (status, text.startswith("FAIL: float16 is not enough")) == (1, True)
 
 
+@pytest.mark.nightly
 def test_an_accepted_layer_hides_none_that_matter_only_together(faulty, tmp_path):
     body = "[first] z = Tanh(x) s0 = Abs(x)"
-    body += "".join(f" [step_{n}] s{n + 1} = Mul(s{n}, more)" for n in range(12))
-    proto = model("(float[4, 8] x) => (float[4, 8] z, float[4, 8] s12)", body, more=1.01)
+    body += "".join(f" [step_{n}] s{n + 1} = Mul(s{n}, more)" for n in range(300))
+    proto = model("(float[4, 8] x) => (float[4, 8] z, float[4, 8] s300)", body, more=1.01)
     slight = {f"step_{n}": "a few roundings off" for n in range(12)}
     assert faulty({"step_3": "a few roundings off"}, proto)[0] == 0
     faulty({"first": "1% off"}, proto, out=tmp_path)
     status, _, check = faulty(
         {"first": "1% off", **slight}, proto, ledger=[*tmp_path.glob("drafts/*")]
     )
-    assert (status, {each.together for each in check.configurations[0].wrong_layers}) == (1, {True})
+    wrong = check.configurations[0].wrong_layers
+    assert (status, [each.nodes[0] for each in wrong]) == (1, [*slight])
+    assert any(each.together for each in wrong)
 
 
 @pytest.mark.nightly

@@ -56,14 +56,15 @@ def combined(
     unloaded = [each.configuration for each in every.values() if each.configuration.does_not_run]
     if not judged:
         return [*unloaded, *(each.configuration for each in every.values())][0], []
-    worst = min(judged.values(), key=_gravity)
+    judged = dict(sorted(judged.items(), key=lambda pair: _gravity(pair[1])))
+    worst = next(iter(judged.values()))
     found, inspection = worst.configuration, worst.configuration.inspection
     assert inspection
     inspection = replace(inspection, tried=tuple(a.record for a in attempts), fixed_axes=(*fixed,))
     if len(attempts) > 1:
         found = _with_layers(found, judged)
     if len(judged) > 1:
-        own, *others = _accounts([worst, *(e for e in judged.values() if e is not worst)])
+        own, *others = _accounts([*judged.values()])
         rows = _marked(rows_of(own, ()), found)
         inspection = replace(inspection, rows=rows, coverage=_coverage(own, others, trusted))
         found = replace(found, layers=own.counts())
@@ -104,16 +105,21 @@ def _with_layers(found: Configuration, judged: dict[str, Examination]) -> Config
 
 
 def _merged(layers: Iterable[tuple[str, Deviation]]) -> list[Deviation]:
-    """One for each layer and symptom, as on the inputs where it errs most. Those are named first."""
-    merged = []
-    for pairs in grouped(
-        ((layer.nodes, layer.symptom), (n, layer)) for n, layer in layers
-    ).values():
-        pairs.sort(key=lambda pair: -(pair[1].error or 0))
-        worst, labels = pairs[0][1], tuple(dict.fromkeys(label for label, _ in pairs))
-        largest = max((layer.largest or 0 for _, layer in pairs)) if worst.largest else None
-        merged.append(replace(worst, inputs=labels, largest=largest))
-    return merged
+    """One for each layer and symptom, as on the first inputs that show it, with its largest errors on any."""
+    groups = grouped(((layer.nodes, layer.symptom), (label, layer)) for label, layer in layers)
+    return [
+        replace(
+            pairs[0][1],
+            inputs=tuple(dict.fromkeys(label for label, _ in pairs)),
+            error=_most([layer.error for _, layer in pairs]),
+            largest=_most([layer.largest for _, layer in pairs]),
+        )
+        for pairs in groups.values()
+    ]
+
+
+def _most(errors: Sequence[float | None]) -> float | None:
+    return None if None in errors else max(each or 0 for each in errors)
 
 
 def _accounts(every: Sequence[Examination]) -> list[Account]:

@@ -34,10 +34,10 @@
     svg.innerHTML = body; // Only numbers go into it.
   }
 
-  for (const section of document.querySelectorAll("section.layers:has(tbody)")) {
+  for (const section of document.querySelectorAll("section.layers:has(.tall)")) {
     const rows = JSON.parse(section.querySelector("script").textContent).map(([nodes, kind, status, share, gathered, why, inside], at) => (
       { at, nodes, kind, status, share, gathered, why, inside, text: `${nodes.join(" ")} ${kind} ${inside}`.toLowerCase() }));
-    const [search, verdict, body, more, told, box] = ["input", "select", "tbody", ".more", "output", ".tall"].map((s) => section.querySelector(s));
+    const [search, verdict, body, more, told, box] = ["input", "select", ".tall tbody", ".more", "output", ".tall"].map((s) => section.querySelector(s));
     let matching = rows;
     const extend = (count) => {
       body.append(...matching.slice(body.rows.length, count).map(tableRow));
