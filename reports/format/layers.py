@@ -66,8 +66,8 @@ class Deviation(msgspec.Struct, frozen=True):
     lies in, with the first iteration in which it deviates.
 
     Its own `error` is in root mean square, and that and its `largest` are shares of the true result's. Of
-    several sets of `inputs`, these showed it, and `detail` is of the first. It may be `accepted` by the entry of that
-    id in a user's ledger, or else `not_accepted` says why an entry for it does not hold.
+    several sets of `inputs`, these showed it, and `detail` is of the first. It may be `accepted` by the entry
+    of that id in a user's ledger, or else `not_accepted` says why an entry for it does not hold.
     """
 
     nodes: tuple[str, ...]
