@@ -15,6 +15,7 @@ from typing import TypeAlias
 import psutil
 
 from conformance.files.results import read_results
+from reports.format.comparison import ModelComparison
 from reports.format.results import Results
 from reports.text import layer_text
 
@@ -51,6 +52,12 @@ def measured(arguments: Sequence[str], size: Size = resident, **variables: str) 
         seconds, results = time.perf_counter() - started, read_results(Path(out))
     largest, together = (max(map(combine, samples)) / 2**30 for combine in (max, sum))
     return Timing(seconds, _cpu_of_children() - spent, largest, together, results)
+
+
+def comparison_of(timing: Timing) -> ModelComparison:
+    found = timing.results.check and timing.results.check.comparison
+    assert found
+    return found
 
 
 def _cpu_of_children() -> float:

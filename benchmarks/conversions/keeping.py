@@ -25,7 +25,7 @@ from benchmarks.shipped.tools import (
     quantize_static,
     session,
 )
-from benchmarks.timing import measured, told
+from benchmarks.timing import comparison_of, measured, told
 from conformance.model.comparing.comparison import DEFAULT_BUDGET
 from conformance.model.graph import plain
 from conformance.model.graph.reading import read_model
@@ -89,8 +89,7 @@ def ours(folder: Path) -> Iterator[str]:
         np.savez(file, allow_pickle=False, **sample)
     options = [word for file in files for word in ("--inputs", str(file))]
     timing = measured(["check", str(converted), "--against", str(tool.original), *options])
-    assert timing.results.check
-    assert (found := timing.results.check.comparison)
+    found = comparison_of(timing)
     yield f"check --against, on four texts: {timing}; it expects {found.kept}"
     yield f"quantized again: {tool.told(found.keep_float)}"
 

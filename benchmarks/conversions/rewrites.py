@@ -11,7 +11,7 @@ from onnx import numpy_helper
 from benchmarks.conversions import exports
 from benchmarks.shipped import minilm
 from benchmarks.shipped.tools import inputs_of, made
-from benchmarks.timing import measured
+from benchmarks.timing import comparison_of, measured
 
 _SLIGHTLY = 1.001
 
@@ -47,7 +47,7 @@ def planted(file: Path) -> list[str]:
 
 
 def verdicts(folder: Path) -> Iterator[str]:
-    yield "| model | rewritten by | nodes | as it is | tensors matched | seconds | with two changes | seconds |"
+    yield "| model | rewritten by | nodes | as it is | matched | seconds | with two changes | seconds |"
     yield "|---" * 8 + "|"
     tools: dict[str, Callable[[Path, Path], None]] = {
         "onnxslim": by_onnxslim,
@@ -66,8 +66,8 @@ def _checked(file: Path, original: Path, changed: list[str]) -> tuple[str, str, 
     timing = measured(
         ["check", str(file), "--against", str(original), "--inputs", str(inputs_of(original))]
     )
-    assert timing.results.check
-    assert (found := timing.results.check.comparison)
-    named = f", {len(set(changed) & set(found.parts_at))} named and {len(set(found.parts_at) - set(changed))} others"
+    found = comparison_of(timing)
+    named = f", {len(set(changed) & set(found.parts_at))} named"
+    named += f" and {len(set(found.parts_at) - set(changed))} others"
     verdict = f"{found.verdict}{named * bool(changed or found.parts_at)}; exit {timing.results.exit_status}"
     return verdict, f"{found.matched} of {found.tensors}", f"{timing.seconds:.0f}"
