@@ -5,87 +5,19 @@ evaluated again from the tensors that the models share, with each constant shake
 """
 
 import math
-import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from conformance.core.dtypes import is_float
-from conformance.model.graph.graph import Graph
+from conformance.model.comparing.shaking import ROUNDINGS
 from conformance.model.layers.distance import channel_sizes, gaps, multiples, numbers, pooled
 from reference.numerics import Array
 
-ROUNDINGS = 4  # Allowed to each constant and each result: a converter folds in several steps.
-_RUNS = (1, 3, 8)  # Fewer make it harder to pass, and take less time.
-_MOST_IN_A_CHANNEL, _HOPELESS = 8, 30
-_MOST_REMEMBERED = 64  # Nodes.
-Evaluate = Callable[[int, Mapping[str, Array]], Mapping[str, Array]]
-
-
-@dataclass
-class Shaking:
-    """Of one model. `doubt` gives the likely error of a weight, if that is more than its rounding."""
-
-    graph: Graph
-    evaluate: Evaluate
-    u: float
-    seed: int
-    doubt: Callable[[str], Array | None] = lambda name: None
-    remembered: dict[tuple[str, int], Array] = field(default_factory=dict)
-
-    def shaken(
-        self, name: str, run: int, value: Callable[[str], Array], shared: Collection[str]
-    ) -> Array | None:
-        """Evaluated from the `shared` tensors, whose `value` is exact."""
-        graph, nodes, waiting = self.graph, set[int](), [name]
-        while waiting:
-            at = graph.writers.get(each := waiting.pop())
-            if not (
-                at is None
-                or at in nodes
-                or (each, run) in self.remembered
-                or (each in shared and each != name)
-            ):
-                nodes.add(at)
-                waiting += graph.reads[at] if graph.nodes[at].op_type != "Shape" else ()
-        live, last = (
-            dict[str, Array](),
-            {each: at for at in sorted(nodes) for each in graph.reads[at]},
-        )
-        for at in sorted(nodes):
-            given = {
-                n: live[n] if n in live else self._taken(n, run, value) for n in graph.reads[at]
-            }
-            if not (found := self.evaluate(at, given)):
-                return None
-            found = {n: self._roughened(n, run, a) for n, a in found.items()}
-            live = {n: a for n, a in live.items() if last.get(n, 0) > at or n == name} | found
-            if len(nodes) <= _MOST_REMEMBERED:
-                self.remembered |= {(n, run): a for n, a in found.items()}
-        return live[name] if name in live else self._taken(name, run, value)
-
-    def _taken(self, name: str, run: int, value: Callable[[str], Array]) -> Array:
-        if name in self.graph.weights:
-            return self._roughened(name, run, value(name), self.doubt(name))
-        return self.remembered[name, run] if (name, run) in self.remembered else value(name)
-
-    @np.errstate(all="ignore")
-    def _roughened(self, name: str, run: int, array: Array, doubt: Array | None = None) -> Array:
-        """A whole number has not been rounded, unless it is a code or too large to tell."""
-        if not is_float(array.dtype):
-            return array
-        size = np.abs(array)
-        is_rounded = np.isfinite(array) & ((array != np.rint(array)) | (size > 2**11))
-        likely = np.where(is_rounded, ROUNDINGS * self.u * size, 0)
-        if doubt is not None:
-            likely = likely + (
-                doubt if array.size > 1 else np.where(is_rounded | (size < 1), doubt, 0)
-            )
-        rng = np.random.default_rng([run, zlib.crc32(name.encode()), self.seed])
-        return np.asarray(
-            array + likely * (2.0 * rng.integers(2, size=array.shape, dtype=np.int8) - 1)
-        )
+# For so many runs, how far beyond the spread a tensor may lie and still be worth more of them. Fewer
+# runs make it harder to pass, and take less time.
+_HOPELESS = {1: 30, 3: 6, 8: 1}
+_MOST_IN_A_CHANNEL = 8
 
 
 def is_plainly_same(own: Array, true: Array, u: float) -> bool:
@@ -111,23 +43,29 @@ def is_within_spread(
     own: Array, true: Array, u: float, moves: Callable[[int], Iterable[Array]]
 ) -> bool:
     """`moves` gives how far each of the two moves in a shaken run."""
-    apart, squares = gaps(own, true), np.zeros(true.shape)
-    floor = _floor(true, u) / 2 if is_float(true.dtype) else 0
-    for run in range(_RUNS[-1]):
+    apart, squares, is_real = gaps(own, true), np.zeros(true.shape), is_float(true.dtype)
+    least = _floor(true, u, of_channels=False) / 8 if is_real else 0
+    floor = _floor(true, u) / 2 if is_real else 0
+    for run in range(max(_HOPELESS)):
         squares = squares + sum(np.square(each) for each in moves(run))
-        if run + 1 in _RUNS:
-            shares = multiples(apart, np.maximum(pooled(np.sqrt(squares / (run + 1))), floor)) ** 2
-            # Of few elements, all may be large by chance.
-            overall = math.sqrt(shares.mean()) / (2 + 6 / math.sqrt(shares.size))
-            others = (
-                tuple(a for a in range(shares.ndim) if a != axis) for axis in range(shares.ndim)
-            )
-            channel = math.sqrt(max((shares.mean(axes).max() for axes in others), default=0))
-            if overall <= 1 and channel <= _MOST_IN_A_CHANNEL:
+        if run + 1 in _HOPELESS:
+            spread = pooled(np.maximum(np.sqrt(squares / (run + 1)), least))
+            overall, worst_channel = _excess(multiples(apart, np.maximum(spread, floor)))
+            if overall <= 1 and worst_channel <= 1:
                 return True
-            if overall > _HOPELESS and np.isfinite(overall):
+            if _HOPELESS[run + 1] < overall < np.inf:
                 return False
     return False
+
+
+def _excess(shares: Array) -> tuple[float, float]:
+    """Their root mean square over what chance gives: in all, and in the worst channel along any axis.
+    Of few elements all may be large, and so may those of a channel, which share their weights.
+    """
+    squares, axes = np.square(shares), range(shares.ndim)
+    channels = (squares.mean(tuple(a for a in axes if a != axis)).max() for axis in axes)
+    overall = math.sqrt(squares.mean()) / (2 + 6 / math.sqrt(squares.size))
+    return overall, math.sqrt(max(channels, default=0)) / _MOST_IN_A_CHANNEL
 
 
 def moved_by(shaken: Array | None, still: Array) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from conformance.model.comparing import agreement, gaps, partings
+from conformance.model.comparing import gaps, partings
 from conformance.model.comparing.budget import Budget
 from conformance.model.comparing.describing import described
 from conformance.model.comparing.pairing import Pairing
+from conformance.model.comparing.shaking import ROUNDINGS
 from conformance.model.comparing.trial import Trial
 from conformance.model.graph.graph import Graph
 from conformance.model.layers.running import Runner
@@ -74,5 +75,5 @@ def _partings(trials: Sequence[Trial]) -> list[Parting]:
             if earlier.isdisjoint(names) and not names <= told:
                 found.append(described(trial.alignment, change, trial.label))
             told |= names
-    least = agreement.ROUNDINGS * trials[0].alignment.pair.u
+    least = ROUNDINGS * trials[0].alignment.pair.u
     return [each for each in found if each.effect is None or each.effect > least] or found

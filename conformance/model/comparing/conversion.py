@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from conformance.core.dtypes import is_float
-from conformance.model.comparing.alignment import Alignment, Pair
+from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.in_reals import Rounding
+from conformance.model.comparing.pair import Pair
 from conformance.model.comparing.regions import Region, regions_of
 from conformance.model.simulation.switching import Owners
 from reports.format.grouping import grouped

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from conformance.core.errors import folded
 from conformance.core.values import is_same
 from conformance.frontends.onnx.protos import type_of
-from conformance.model.comparing.alignment import Alignment, Pair
+from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.losses import finite
+from conformance.model.comparing.pair import Pair
 from conformance.model.comparing.partings import Change
 from conformance.model.comparing.trial import Trial
 from conformance.model.graph.graph import Graph

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.values import is_narrow
 from conformance.model.comparing import gaps, interfaces, partings
-from conformance.model.comparing.alignment import Alignment, Pair
+from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.losses import finite
 from conformance.model.comparing.lowering import in_reals
 from conformance.model.comparing.original import OriginalValues
+from conformance.model.comparing.pair import Pair
 from conformance.model.comparing.trial import Trial
 from conformance.model.comparing.weights import Restored
 from conformance.model.graph.graph import Graph
@@ -36,7 +37,7 @@ class Pairing:
     def tried(self, runner: Runner) -> Trial:
         pair, label = self._pair(runner), runner.model.label
         if unanswered := [*gaps.unanswered(pair)]:
-            return Trial(runner, label, Alignment.of(pair), gaps=unanswered)
+            return Trial(runner, label, Alignment(pair), gaps=unanswered)
         alignment, changes = partings.aligned(pair, self.tell)
         doubts = [gaps.doubt_of(each, alignment) for each in changes]
         sure = [each for each, why in zip(changes, doubts, strict=True) if not why]

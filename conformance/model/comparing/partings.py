@@ -8,7 +8,9 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from conformance.model.comparing.alignment import Alignment, Pair
+from conformance.model.comparing.alignment import Alignment
+from conformance.model.comparing.in_reals import InReals
+from conformance.model.comparing.pair import Pair
 from reference.numerics import Array
 
 MOST_CHANGES = 32
@@ -32,7 +34,7 @@ class Change:
 
 
 def aligned(pair: Pair, tell: Callable[[str], None]) -> tuple[Alignment, list[Change]]:
-    found, changes, patience = Alignment.of(pair), list[Change](), float("inf")
+    found, changes, patience = Alignment(pair), list[Change](), float("inf")
     while len(changes) < MOST_CHANGES:
         tell(
             f"matching tensors, from node {found.position:,} of {len(pair.converted.graph.nodes):,}"
@@ -58,14 +60,21 @@ def aligned(pair: Pair, tell: Callable[[str], None]) -> tuple[Alignment, list[Ch
 def _releases(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
     """Within a quantized weight's error, a tensor may have been taken for its neighbour."""
     graph = found.pair.converted.graph
-    taken = dict.fromkeys(name for at in nodes for name in graph.reads[at] if found.matches(name))
-    for name in taken:
-        while (at := graph.writers.get(name)) is not None and not found.pair.converted.computes[at]:
-            name = graph.reads[at][0]
-        if name in found.tensors and found.tensors[name].is_loose:
-            yield from filter(
-                lambda trial: _meets_again(found, trial, name, nodes), [found.changed(name)]
-            )
+    taken = (name for at in nodes for name in graph.reads[at] if found.matches(name))
+    for name in dict.fromkeys(_before_its_moves(found.pair.converted, each) for each in taken):
+        is_loose = name in found.tensors and found.tensors[name].is_loose
+        if is_loose and _meets_again(found, trial := found.releasing(name), name, nodes):
+            yield trial
+
+
+def _before_its_moves(model: InReals, name: str) -> str:
+    while (
+        (at := model.graph.writers.get(name)) is not None
+        and model.varies[at]
+        and not model.computes[at]
+    ):
+        name = model.graph.reads[at][0]
+    return name
 
 
 def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
@@ -79,7 +88,7 @@ def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
     own = (n for n in names if n in found.tensors and n not in pair.ends and not found.matches(n))
     for name in itertools.islice(own, _MOST_TRIED):
         for other in _counterparts(found, name):
-            if _meets_again(found, trial := found.changed(name, other), name, nodes):
+            if _meets_again(found, trial := found.forcing(name, other), name, nodes):
                 yield trial
 
 

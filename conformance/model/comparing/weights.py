@@ -54,8 +54,13 @@ class Restored:
     def loose(self) -> set[str]:
         return {name for name, own in self.sources.items() if len(own) != 1}
 
-    def doubt(self, name: str) -> Array:
-        """The likely distance of a loose weight from what it was made of."""
+    def doubt(self, name: str) -> Array | float | None:
+        """The likely distance of a weight from what it was made of, beside its rounding. None if the
+        original has this very weight.
+        """
+        if name not in self.loose:
+            is_shared = name in self.sources or _digest(self.graph.weight(name)) in self._digests
+            return None if is_shared else 0
         weight = self.converted.coarse_weight(name)
         fitting = (
             np.abs(self._lent(name, each).read() - weight.values) for each in self.sources[name]
@@ -66,6 +71,10 @@ class Restored:
             ),
             posinf=0,
         )
+
+    @cached_property
+    def _digests(self) -> set[tuple[int, int]]:
+        return set(map(_digest, map(self.original.graph.weight, self.original.graph.weights)))
 
     def _lent(self, name: str, source: Source) -> Weight:
         own, read = self.converted.graph.weights[name], self.original.graph.weight
@@ -122,6 +131,12 @@ class Restored:
     @cached_property
     def _probes(self) -> dict[Source, Array]:
         return {}
+
+
+def _digest(weight: Array) -> tuple[int, int]:
+    """Blind to the order of its elements."""
+    bits = weight.view(f"u{weight.itemsize}") if is_float(weight.dtype) else np.zeros(0)
+    return weight.size, int(bits.sum(dtype=np.uint64))
 
 
 def _probed(array: Array) -> Array:
