@@ -193,11 +193,16 @@ class ModelCheck(msgspec.Struct, frozen=True):
 
     @property
     def recommended(self) -> Configuration | None:
-        """The sound one that was checked most fully, then changed least, then first asked for."""
+        """The sound one with no accepted fault, then checked most fully, then changed least."""
         sound = [each for each in self.configurations if each.outcome == SOUND]
         return min(
             sound,
-            key=lambda c: (not c.is_measured, -len(self.arithmetic(c.judged)), len(c.changes)),
+            key=lambda c: (
+                bool(c.inspection and c.inspection.accepted),
+                not c.is_measured,
+                -len(self.arithmetic(c.judged)),
+                len(c.changes),
+            ),
             default=None,
         )
 

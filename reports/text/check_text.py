@@ -220,9 +220,7 @@ def calls_summary(check: ModelCheck, found: Configuration) -> str:
 
 
 def layers_summary(found: Configuration) -> str:
-    if not found.compilation:
-        return layer_text.cell(found)
-    return compiled_text.cell(found.compilation) if found.compilation.graphs else "eager"
+    return compiled_text.cell(found.compilation) if found.compilation else layer_text.cell(found)
 
 
 def whole_heading(check: ModelCheck) -> str:
@@ -341,7 +339,8 @@ def _layer_lines(results: Results, saved: SavedReport) -> Iterator[str]:
         if each.inspection and check.is_onnx:
             yield from _wrapped(f"Inputs: {layer_text.inputs(each)}.")
             yield from _wrapped(f"{layer_text.counts(each)}.")
-        yield from _wrapped_each(layer_text.findings(each))
+        if not (each.wrong_size and each.means_the_same):  # They are of the example's size.
+            yield from _wrapped_each(layer_text.findings(each))
         yield from [*lines, ""]
 
 
@@ -452,7 +451,7 @@ def _warning_lines(check: ModelCheck) -> Iterator[str]:
     if not shown:
         yield from [f"The report has {counted(len(every), 'TracerWarning')} from libraries.", ""]
         return
-    yield "TracerWarnings, where the TorchScript exporter may have kept a value of the example's:"
+    yield "TracerWarnings, where an export may have kept a value of the example's:"
     yield from _wrapped_each(f"{each.file}:{each.line}: {each.message}" for each in shown)
     yield from [*_rest(every[len(shown) :], "  "), ""]
 

@@ -20,7 +20,7 @@ from conformance.model.exports.export_layers import ExportLayers
 from conformance.model.exports.exporting import Export
 from conformance.model.exports.shared_evidence import cleared_sites, with_notes, with_vouched_nodes
 from conformance.model.exports.sites import SiteCases, grouped
-from conformance.model.exports.size_culprits import at_wrong_size, telling_sizes
+from conformance.model.exports.size_culprits import SizeCulprits
 from conformance.model.exports.whole_model import WholeModel
 from conformance.model.graph.reading import graph_of
 from conformance.model.layers.inspection import Inspector
@@ -92,7 +92,7 @@ class ExportChecker:
                 self._tell(f"{target}, float32: the export to simulate {dtype} on")
                 export, _ = own.exported(target)
                 found = self._layers(target, export, own.eager(1.0)).simulated(found)
-            yield replace(found, runtime=runtime).concluded()
+            yield self._inspector.concluded(replace(found, runtime=runtime), self._sites)
 
     def _numbered_calls(self, trace: Trace) -> dict[int, SiteCases]:
         calls = dict(enumerate(grouped(trace.calls), len(self._sites)))
@@ -113,7 +113,7 @@ class ExportChecker:
             layers = self._layers(target, export, whole.eager_runs[1])
             sites = [each.site for each in calls.values()]
             found, locator = layers.inspected(found, sites, simulates)
-            found = self._with_wrong_size(found, whole, target, export, sites)
+            found = SizeCulprits(whole, layers, sites).added_to(found)
         self._tell(f"{target}, {whole.dtype}: its calls")
         of_layers = {at: c.site for at, c in calls.items() if c.variant and c.variant.op.is_layer}
         cleared = cleared_sites(found, calls, locator) | checking.cleared_sites(found, of_layers)
@@ -132,24 +132,6 @@ class ExportChecker:
             right = (self._nodes(calls[at], target) for at in {*found.judged} - cleared - doubted)
             found = with_vouched_nodes(found, locator, right)
         return _concluded(found, self._sites)
-
-    def _with_wrong_size(
-        self,
-        found: Configuration,
-        whole: WholeModel,
-        target: Target,
-        export: Export,
-        sites: Sequence[Site],
-    ) -> Configuration:
-        if found.outcome == "wrong" or not found.wrong_size:  # Then the example shows it.
-            return found
-        for resizing in telling_sizes(found, export, whole.resized):
-            self._tell(f"{target}, {whole.dtype}: where it goes wrong at {resizing.label}")
-            there = whole.resized[resizing]
-            layers = self._layers(target, export, there.eager_runs[1])
-            if culprits := at_wrong_size(there, layers, target, sites):
-                return replace(found, wrong_layers=tuple(culprits))
-        return found
 
     def _nodes(self, calls: SiteCases, target: Target) -> tuple[Site, list[str]]:
         """With the types of node that it is exported to by itself."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from conformance.backends.program import Blueprint
 from conformance.backends.records import Backend, Target
+from conformance.backends.registry import TORCHSCRIPT
 from conformance.backends.stages import StageError
 from conformance.core.layouts import Operands
 from conformance.core.outcome import FATAL, Outcome
@@ -24,7 +25,7 @@ from conformance.model.recording.records import EagerRuns, TorchModel, Trace
 from conformance.model.recording.ties import TieRange
 from conformance.workers.limits import LIMITS, over_limit
 from conformance.workers.pool import Built
-from reports.format.checks import SOUND, Configuration, Measurement
+from reports.format.checks import SOUND, Configuration, Measurement, TracerWarning
 from reports.text.wording import listed, some
 
 SCALES = (1.0, 1 / 16, 8.0, 64.0)
@@ -154,21 +155,26 @@ class WholeModel:
         )
         if target.backend.takes_models:
             found, export = self._of_export(target, found)
-            told = {each.name for each in export.fixed_dimensions if each.is_auto}
         else:
-            found, export, told = (
-                checking.checked(self.worker, self.model, target, found),
-                None,
-                set(),
-            )
+            found, export = checking.checked(self.worker, self.model, target, found), None
         if self.earlier or not found.measurements:
             return found, export
+        fixed = export.fixed_dimensions if export else []
+        if export and any(each.name not in self._static for each in fixed):
+            found = replace(found, tracer_warnings=self._tracer_warnings(target, export))
+        told = {each.name for each in fixed if each.is_auto}
         if static := self._static:
             self.notes.append(
                 f"Left to Dim.AUTO, and fixed by the model itself: {some(sorted(static))}."
             )
         left = [each for each in dimensions if each.name not in static | told | self.varied]
         return found.lacking(*other_sizes.gaps(found, left, [*self.resized])), export
+
+    def _tracer_warnings(self, target: Target, export: Export) -> tuple[TracerWarning, ...]:
+        """An exporter that fixes an axis does not say at which line, but TorchScript's tracer may."""
+        script = dataclasses.replace(export.script, exporter=TORCHSCRIPT.exporter)
+        file = attempt(script, export.changes, self._run_script(target)).file
+        return file.warnings if file else ()
 
     def _of_export(self, target: Target, found: Configuration) -> tuple[Configuration, Export]:
         export, plain_error = self.exported(target)

@@ -85,6 +85,14 @@ def test_an_axis_that_was_made_static_is_wrong(checked):
     _, found = checked(lambda x: x / int(x.shape[0]), [X], [{0: Dim("batch")}], "ort-dynamo")
     assert found.outcome in ("wrong", "does not export")  # As older exporters have it.
     assert found.does_not_run or "takes only batch=3" in found.measurements[-1].detail
+    assert found.does_not_run or [each.in_library for each in found.tracer_warnings] == [False]
+
+
+def test_a_fault_below_half_of_the_digits_is_found_by_the_layers(checked):
+    results, found = checked(lambda x: x + 1e-5 * min(len(x), 6), [X], [{0: "batch"}])
+    assert results.exit_status == 1
+    assert all(each.error < 1e-4 for each in found.measurements if each.inputs)
+    assert found.wrong_size
 
 
 def test_two_dimensions_are_moved_apart(checked):
