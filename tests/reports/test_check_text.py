@@ -24,7 +24,7 @@ def test_a_recommendation_says_when_the_whole_model_was_not_measured():
 @pytest.mark.parametrize(
     ("arithmetic", "scale", "verdict", "end"),
     [
-        (True, 1, "close", "1 of 1 configuration"),
+        (True, 1, "close", "1 of 1 configuration, for the example's shapes"),
         (False, 1, "close", "no arithmetic call was judged"),
         (True, 1, "inconclusive", "nothing is known of the model as a whole"),
         (True, 8, "close", "your example gave nothing to compare"),

@@ -41,13 +41,20 @@ def read(given: Any, module: Any, example: Any, unpacking: str) -> DynamicShapes
     paths = [f"example[{at}]" if unpacking else "example" for at in range(len(args))]
     named = {key: _Argument(step_to("example", example, key, 0), kwargs[key]) for key in kwargs}
     try:
-        bound = inspect.signature(module.forward).bind(*map(_Argument, paths, args), **named)
+        bound = _signature(module).bind(*map(_Argument, paths, args), **named)
     except TypeError as error:
         raise StageError("load", f"the model fails on its example: forward() {error}") from None
     except ValueError:
         raise _refusal("need the signature of forward(), which this model does not show") from None
     code = reader.arguments(dict(bound.arguments), given)
     return DynamicShapes(code, *reader.concluded())
+
+
+def _signature(module: Any) -> inspect.Signature:
+    if not isinstance(module.forward, torch.ScriptMethod):
+        return inspect.signature(module.forward)
+    kind, names = inspect.Parameter.POSITIONAL_OR_KEYWORD, module.forward.schema.arguments[1:]
+    return inspect.Signature([inspect.Parameter(each.name, kind, default=None) for each in names])
 
 
 @dataclass(frozen=True)

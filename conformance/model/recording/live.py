@@ -9,6 +9,7 @@ import io
 import marshal
 import os
 import pickle
+import pkgutil
 import sys
 import tempfile
 import weakref
@@ -103,10 +104,16 @@ def _save(
 
 
 def _reduced(value: Any) -> Any:
-    """For the modules that refuse to be pickled, and for code, whose file cloudpickle leaves out."""
+    """For what refuses to be pickled, and for code, whose file cloudpickle leaves out."""
     if (kind := type(value)) is CodeType:
         return marshal.loads, (marshal.dumps(value),)
-    if issubclass(kind, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+    if kind is torch.jit.ScriptFunction and hasattr(value, "_torchdynamo_inline"):
+        return torch.jit.script, (value._torchdynamo_inline,)  # The function that was scripted.
+    if issubclass(kind, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return pkgutil.resolve_name, (f"torch:ops.{value}",)
+    if kind is not ModuleType and issubclass(kind, ModuleType):  # Such as torch.ops.
+        return pkgutil.resolve_name, (value.__name__,)
+    if issubclass(kind, torch.jit.ScriptModule):
         torch.jit.save(value, content := io.BytesIO())
         return torch.jit.load, (io.BytesIO(content.getvalue()), "cpu")
     if issubclass(kind, torch.nn.Module) and torch.nn.utils.parametrize.is_parametrized(value):

@@ -81,6 +81,8 @@ def test_hooks_lambdas_and_modules_that_refuse_pickle_arrive(worker):
         torch.jit.trace(layer(3, 3), X),
     )
     module.register_forward_hook(lambda _, args, output: output + shift)
+    aten, negated = torch.ops.aten, torch.ops.aten.neg.default
+    module.register_forward_hook(lambda _, args, y: negated(aten.exp(torch.ops.aten.sin(y))))
     assert_arrives(worker, module)
 
 
