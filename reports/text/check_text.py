@@ -297,9 +297,8 @@ def _shape_notes(check: ModelCheck) -> Iterator[str]:
 
 
 def _covers_every_call(found: Configuration) -> bool:
-    if found.compilation:
-        return not found.gaps
-    return found.means_the_same and not found.layers.unjudged
+    """A formula's own gaps say what was not judged of it."""
+    return bool(found.compilation) or (found.means_the_same and not found.layers.unjudged)
 
 
 def _gap_notes(check: ModelCheck) -> Iterator[str]:
