@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from reports.format.checks import Configuration, ModelCheck
-from reports.format.layers import Counts, Deviation, Inspection, LayerRow
+from reports.format.layers import Counts, Deviation, InputSet, Inspection, LayerRow
 from reports.format.results import Results
 from reports.html.plots import plot
 from tests.browsing import expect
@@ -191,6 +191,7 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
     rows = [LayerRow((f"node_{at}",), "Tanh", "pass", 0.1, 1e-7) for at in range(5000)]
     rows[4321] = LayerRow((HOSTILE,), "Gelu", "wrong", 80.0, 1e-3)
     rows[4400] = LayerRow(("squash",), "Tanh", "pass", inside="in the body of loop, 9 times")
+    tried = InputSet(HOSTILE, "float32[8]", "wrong"), InputSet("b.npz", "float32[9]", "sound")
     found = Configuration(
         "ort",
         20,
@@ -198,7 +199,7 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
         "wrong",
         layers=Counts(5000),
         wrong_layers=(Deviation((HOSTILE,), "Gelu", "value", "3 of 8 elements", "onnxruntime"),),
-        inspection=Inspection({"x": "float32[8]"}, tuple(rows)),
+        inspection=Inspection({"x": "float32[8]"}, tuple(rows), tried=tried),
     )
     check = ModelCheck("deep.onnx", configurations=(found,), is_onnx=True)
     write_report(Results(check=check), tmp_path)
@@ -206,7 +207,8 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
     page.on("pageerror", lambda error: trouble.append(error))
     page.goto((tmp_path / "index.html").as_uri())
     expect(page.locator("article.layer code")).to_have_text(HOSTILE)
-    shown, search = page.locator("section.layers tbody tr"), page.get_by_label("Find a layer")
+    expect(page.locator("details td:first-child")).to_have_text([HOSTILE, "b.npz"])
+    shown, search = page.locator("section.layers .tall tbody tr"), page.get_by_label("Find a layer")
     expect(shown).to_have_count(200)
     expect(page.locator("svg[data-key=share] path.wrong")).to_have_attribute("d", re.compile("^M"))
     search.fill("body of loop")
