@@ -69,6 +69,7 @@ def false_alarms(blocks: int, dtypes: list[str], seeds: int, compiles: bool) -> 
     counts, highest = Counter[str](), np.zeros(2)
     for name, dtype in itertools.product(MODELS, dtypes):
         model = MODELS[name](blocks).to(getattr(torch, dtype))
+        torch.compiler.reset()  # Or eager takes over after eight models.
         kernels = {"eager": model, **({"inductor": torch.compile(model)} if compiles else {})}
         for seed, kind in enumerate([*DATA] * seeds):
             torch.manual_seed(seed)

@@ -13,8 +13,9 @@ from conformance.judging.sharpness import is_weak
 from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
 from reference.numerics.summation import SIGMAS
 
-_DEEP_STEPS = 24
-# A bound is wide if most elements may be off by so many roundings, or by this share in 16 bits.
+_DEEP_STEPS, _VERY_DEEP_STEPS = 10, 24
+# A bound is wide if most elements may be off by half. In a very deep formula, it is if they may be off
+# by so many roundings, or by this share in 16 bits.
 _WIDE_ROUNDINGS, _WIDE_SHARE = 1024, 1 / 32
 _SLOWDOWN = 4  # Of a sampled evaluation.
 _SHARES = [float(f"{digit}e{power}") for power in range(-16, 0) for digit in (1, 2, 5)]
@@ -25,15 +26,15 @@ def is_deep(course: Course) -> bool:
 
 
 @np.errstate(all="ignore")
-def is_wide(carried: Evaluation, precision: Precision) -> bool:
-    return any(_is_wide(each, precision) for each in carried.answers if isinstance(each, Bounded))
+def is_wide(carried: Evaluation, course: Course, precision: Precision) -> bool:
+    def is_so(answer: Bounded) -> bool:
+        if answer.dtype not in FORMATS:
+            return bool(np.any(answer.bound))
+        share = min(_WIDE_ROUNDINGS * FORMATS[answer.dtype].u, _WIDE_SHARE)
+        share = share if course.steps >= _VERY_DEEP_STEPS else 1 / 2
+        return is_weak(answer, _limit(answer), 4 * precision.tiny, share)
 
-
-def _is_wide(answer: Bounded, precision: Precision) -> bool:
-    if answer.dtype not in FORMATS:
-        return bool(np.any(answer.bound))
-    share = min(_WIDE_ROUNDINGS * FORMATS[answer.dtype].u, _WIDE_SHARE)
-    return is_weak(answer, _limit(answer), 4 * precision.tiny, share)
+    return any(is_so(each) for each in carried.answers if isinstance(each, Bounded))
 
 
 def _limit(answer: Bounded) -> Array:

@@ -107,7 +107,7 @@ class Formula(Definition):
         except Undecided:
             if not depth.is_deep(course):
                 raise
-        if carried and not (depth.is_deep(course) and depth.is_wide(carried, precision)):
+        if carried and not (depth.is_deep(course) and depth.is_wide(carried, course, precision)):
             return carried
         gradients = course.differentiates or not carried
         try:

@@ -104,6 +104,8 @@ CORNERS = {
     "maximum": lambda y: y.max(-1).values,
     "steep softmax": lambda y: (y * 300).softmax(-1),
     "steep log_softmax": lambda y: (y * 300).log_softmax(-1),
+    "steep silu": lambda y: F.silu(y * 300),
+    "steep gelu": lambda y: F.gelu(y.float() * 300),
     "steep sigmoid": lambda y: (y * 300).sigmoid(),
 }
 
@@ -131,6 +133,26 @@ def test_a_branch_that_only_the_carried_bound_leaves_open_is_taken():
         assert_conforms(formula, -formula(x), x)
     with pytest.raises(NotJudged, match="depends on rounding"):
         assert_conforms(formula, x, torch.cat([x, -x]))
+
+
+def test_so_are_the_elements_that_it_selects():
+    def formula(x):
+        y = turned(x, 45)
+        return y[torch.where(y > 0)]
+
+    x = torch.randn(4, 8)
+    assert_conforms(formula, formula(x), x)
+    with pytest.raises(NotJudged, match="depend on rounding"):
+        assert_conforms(lambda x: torch.where(x.exp().log() > x), x, x)
+
+
+def test_an_lstm_is_a_deep_formula():
+    model, x = torch.nn.LSTM(8, 8), torch.randn(6, 2, 8)
+    result, state = model(x)
+    assert_conforms(model, (result, state), x)
+    with pytest.raises(AssertionError):
+        assert_conforms(model, (result * 1.0001, state), x)
+    assert torch.backends.mkldnn.enabled
 
 
 def test_a_module_may_take_a_gradient():

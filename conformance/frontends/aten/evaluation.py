@@ -89,7 +89,7 @@ def evaluated(
         np.errstate(all="ignore"),
         torch.inference_mode(False),
         torch.set_grad_enabled(gradients),
-        _attention_by_steps(),
+        _without_fused_kernels(),
     ):
         with _Ops(shadows, rules, course) as ops, _Functions(ops) as functions:
             result = formula()
@@ -102,15 +102,20 @@ def evaluated(
 
 
 @contextlib.contextmanager
-def _attention_by_steps() -> Iterator[None]:
-    """Inside PyTorch's own functions. As by name, the steps may be rounded to 16 bits."""
-    before = torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()
-    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+def _without_fused_kernels() -> Iterator[None]:
+    """For attention and LSTMs inside PyTorch's own functions. As by name, attention's steps may be
+    rounded to 16 bits.
+    """
+    cuda, mkldnn = torch.backends.cuda, torch.backends.mkldnn
+    in_16_bits, fused = cuda.fp16_bf16_reduction_math_sdp_allowed(), mkldnn.enabled
+    cuda.allow_fp16_bf16_reduction_math_sdp(True)
+    mkldnn.enabled = False
     try:
         with sdpa_kernel(SDPBackend.MATH):
             yield
     finally:
-        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(before)
+        cuda.allow_fp16_bf16_reduction_math_sdp(in_16_bits)
+        mkldnn.enabled = fused
 
 
 def _answer(shadows: Shadows, result: Tensor) -> Bounded:
@@ -210,6 +215,10 @@ class _Ops(LightDispatchMode):
             return op(*given, **named)
         if name == "_local_scalar_dense":
             return self._number(given[0])
+        if name == "nonzero" and not given[0].is_floating_point():
+            if np.any(self.shadows.measured(given[0]).likely):
+                raise Undecided("the elements that the formula selects depend on rounding here")
+            return op(*given)
         if op._schema.is_mutable and (name.endswith("_") or "out" in named):
             return self._in_place(op, given, named)
         if not self._takes_rounding(given, named):

@@ -18,7 +18,8 @@ from conformance.frontends.aten.shadows import Shadows, Step
 from conformance.frontends.aten.tensors import Tensor, tensors_in
 from reference.numerics import Array, Bounded, Precision, sampling
 from reference.numerics.quick import some
-from reference.numerics.tracked import NONE, Tracked
+from reference.numerics.summation import SIGMAS
+from reference.numerics.tracked import NONE, Tracked, finite
 
 _ADDITIONS = {"add", "sub", "rsub"}
 # These have no corner that a run could miss. A difference has one: in the runs, an error cancels against
@@ -26,6 +27,7 @@ _ADDITIONS = {"add", "sub", "rsub"}
 _SMOOTH = {*moves.RULES, *norms.RULES, *products.RULES}
 _SMOOTH |= {"mul", "neg", "sum", "mean", "cumsum", "clone", "copy", "_to_copy", "avg_pool2d"}
 _SMOOTH |= {"var", "std", "var_mean", "std_mean", "linalg_vector_norm", "_adaptive_avg_pool2d"}
+_GATED = {"gelu", "silu", "mish", "hardswish"}
 _SOFTMAX = {"_softmax", "_safe_softmax"}
 _LOG_OF_SUM = {"_log_softmax", "logsumexp"}
 
@@ -94,9 +96,20 @@ class SampledShadows(Shadows):
         """Its results with what their operands' spread may make of them at a corner or a tie."""
         if step.name in _SOFTMAX | _LOG_OF_SUM:
             return [self._past_ties(step.name, step.arguments, found[0])]
+        if step.name in _GATED:
+            return [self._at_the_ends(step, found[0])]
         if step.name in _SMOOTH and not step.whole_results:
             return found
         return step.on(_Measured(self.like, self.flat, true=self))
+
+    def _at_the_ends(self, step: Step, own: Tracked) -> Tracked:
+        """The rule for x times its gate takes both at their worst, which soon accepts anything."""
+        x, plain = self.measured(tensor := step.arguments["self"]), self._runs[0].like
+        moves = []
+        for end in (x.value - x.reach, x.value + x.reach):
+            (there := Shadows(plain)).write(tensor, Tracked(end, x.p))
+            moves.append(np.abs(step.on(there)[0].value - own.value))
+        return own.within(finite(np.fmax(*moves)), 1 / SIGMAS)
 
     def _past_ties(self, name: str, arguments: Mapping[str, Any], own: Tracked) -> Tracked:
         """A softmax's own rule adds up all errors of a row, which soon accepts anything."""
