@@ -59,10 +59,13 @@ def _objection(entry: LayerEntry, seen: LayerEntry) -> str:
 
 
 def _is_among(problem: Problem, sites: Sequence[Site], layers: Sequence[Deviation]) -> bool:
-    """Whether it is of the PyTorch call that one of these layers was exported from."""
+    """Whether it is of the PyTorch call that one of these layers was exported from. On generated inputs,
+    the same cause may have further symptoms.
+    """
     site = sites[problem.site]
     here = [e for e in layers if (e.module, e.file, e.line) == (site.module, site.file, site.line)]
-    return any(each.finding in ("", problem.finding) for each in here)
+    is_alike = problem.on == "generated" and any(each.entry == problem.entry for each in here)
+    return is_alike or any(each.finding in ("", problem.finding) for each in here)
 
 
 def _is_still_wrong(found: Configuration) -> bool:
