@@ -12,6 +12,7 @@ from onnx import helper
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import StageError
+from conformance.core.dtypes import is_float
 from conformance.core.layouts import Operands
 from conformance.frontends.onnx.protos import every_node, read_by, renamed
 from conformance.model.graph.graph import Graph, Weight, declared, without_shapes
@@ -22,6 +23,7 @@ from reference.numerics import Array
 # The names of the nodes that need a step. It is taken unless all of them are kept in float.
 Owners = frozenset[str]
 _SWITCHES = "opconform: switches"
+_FLOAT32_NOISE = 1e-4
 _MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 
 
@@ -154,6 +156,22 @@ class Sample:
             self._exact[on] = self.model.exactly(on, self.inputs)
         return self._exact[on]
 
+    @np.errstate(all="ignore")
     def quick_error(self, on: Collection[Owners]) -> float:
         found = self.model.quickly(on, self.inputs)
+        for name, (own, true) in self._offsets.items():
+            if name in found and found[name].shape == own.shape:
+                moved = found[name] - own + true if is_float(own.dtype) else found[name]
+                found[name] = np.where(found[name] == own, true, moved)
         return self.error_of(found) if found else math.inf
+
+    @cached_property
+    def _offsets(self) -> dict[str, tuple[Array, Array]]:
+        """With nothing converted, the runtime's outputs and the exact ones. Float32 may break a tie the
+        other way, and that is not the conversion's doing.
+        """
+        own = self.model.quickly((), self.inputs)
+        if not own or self.error_of(own) <= _FLOAT32_NOISE:
+            return {}
+        true = self.exact_outputs(frozenset())
+        return {n: (a, true[n]) for n, a in own.items() if n in true and a.shape == true[n].shape}
