@@ -14,7 +14,7 @@ NOT_FINITE = 1e300  # The distance between a number and NaN or inf.
 # This name is written to, and must not lead out of the output folder.
 LayerId = Annotated[str, msgspec.Meta(pattern=r"\A(layer-[0-9a-f]{8})?\Z")]
 Status = Literal["pass", "moved", "note", "wrong", "not judged"]
-InputVerdict = Literal["sound", "agrees", "only run", "wrong", "not checked", "not taken"]
+InputVerdict = Literal["sound", "agrees", "wrong", "not checked", "not taken"]
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -111,8 +111,7 @@ class Comparison(msgspec.Struct, frozen=True):
 
 class InputSet(msgspec.Struct, frozen=True):
     """One set of inputs that the model was tried on. Where it is `sound`, each layer was judged. Where it
-    `agrees`, the outputs are about as near to the exact graph's as at a size where it is sound. Where it
-    was `only run`, they have the right shapes and are finite, but were not judged.
+    `agrees`, the outputs are about as near to the exact graph's as at a size where it is sound.
     """
 
     label: str

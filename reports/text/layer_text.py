@@ -19,7 +19,6 @@ _TRIED = {
     "wrong": "Wrong layers or outputs on",
     "sound": "No wrong layer on",
     "agrees": "Run whole, and as near to the exact graph, on",
-    "only run": "Only run, and not judged, on",
     "not checked": "Not checked in full on",
     "not taken": "It does not take",
 }

@@ -215,10 +215,3 @@ def test_inputs_fit_both_models_and_may_have_the_originals_dtypes():
         assert check.configurations[0].inspection.inputs == {"x": "float16[5, 4]"}
     with pytest.raises(ValueError, match=r"the original: 'x' has the shape \[3, 4\]"):
         opconform.check_model(half, {"x": normal(3, 4).astype(np.float16)}, against=original)
-
-
-@pytest.mark.nightly
-def test_a_large_model_that_must_be_judged_by_layers_has_one_further_size():
-    body = "x0 = Tanh(x)" + "".join(f" x{n + 1} = Softsign(x{n})" for n in range(201))
-    found = checked(model(ROWS, f"{body} y = Neg(x201)"), dtype="float16")[2]
-    assert [*verdicts(found).values()] == ["sound", "sound", "only run", "only run"]

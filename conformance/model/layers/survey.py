@@ -180,12 +180,20 @@ def _verdict(model: ModelWithInputs, run: LayerRun) -> LayerVerdict:
     """Where the runtime fails, the true outputs stand in, so that later layers are still judged."""
     if is_link(model, run.layer):
         return LayerVerdict(why=run.outcome.message)
-    outcome, found = run.outcome, judged(model, run.layer, run.inputs, run.outcome.outputs)
+    run.outputs.update({name: _as_declared(model, name, a) for name, a in run.outputs.items()})
+    outcome, found = run.outcome, judged(model, run.layer, run.inputs, [*run.outputs.values()])
     if not outcome.fault:
         return found
     run.outputs.update(zip(run.layer.outputs, found.true, strict=False))
     why = f"the runtime does not {'load' if outcome.fault == NOT_LOADED else 'run'} it by itself"
     return replace(found, why=found.why or f"{why}: {outcome.message}")
+
+
+def _as_declared(model: ModelWithInputs, name: str, array: Array) -> Array:
+    """An importer may work out a scalar of shapes as a Python float, which shows only if that is exposed."""
+    is_inner_constant = model.is_constant(name) and name not in model.graph.outputs
+    is_of_python = is_inner_constant and array.dtype == np.float64 and not array.ndim
+    return array.astype(np.float32) if is_of_python and model.dtype(name) == np.float32 else array
 
 
 def _exact_outputs(

@@ -104,9 +104,10 @@ def _why_void(
         return "it has no elements on these inputs"
     if all(is_float(each.dtype) and np.isnan(each).all() for each in true):
         return "its result is all NaN on these inputs"
-    reals = [
-        each for each in varying(model, inputs).values() if is_float(each.dtype) and each.size > 1
-    ]
+    nodes = (model.graph.nodes[at] for at in layer.nodes)
+    biases = {name for node in nodes if node.op_type in PRODUCTS for name in node.input[2:]}
+    taken = (each for name, each in varying(model, inputs).items() if name not in biases)
+    reals = [each for each in taken if is_float(each.dtype) and each.size > 1]
     zeros = [not each.any() for each in reals]
     is_dead = any(zeros) and (kinds & PRODUCTS or (all(zeros) and kinds - _OF_MASKS))
     is_void = is_dead and not _takes_masks(model, layer)

@@ -35,7 +35,6 @@ _MOST_RUNS, _MOST_REFUSALS = 6, 48
 _AS_CLOSE = 4  # Times the distance from the exact graph at the first size.
 _LEAST_IN_A_CHANNEL = 16  # The largest of fewer values may be small by chance.
 _MOST_DETAIL = 200
-_MANY_LAYERS, _MANY_BYTES = 200, 16 << 20
 
 
 @dataclass
@@ -105,17 +104,13 @@ class SizeSearch:
         if whole.fault in OVERRUNS:
             return Attempt(model, "not checked", over_limit(whole), is_gap=True)
         is_smaller = any(size < self.drawing.axes.first[label] for label, size in sizes.items())
-        if (
-            whole.fault in ("exception", NOT_LOADED) and is_smaller
-        ):  # A kernel may have a least size.
+        # A kernel may have a least size.
+        if whole.fault in ("exception", NOT_LOADED) and is_smaller:
             return Refusal(sizes, f"at {model.label}, {whole.message:.{_MOST_DETAIL}}")
         if whole.fault == NOT_LOADED:
             return Attempt(model, "not checked", f"it does not load: {whole.message}", is_gap=True)
-        apart = self._distance(whole, trial.outputs)
-        if self._limit is not None and apart <= self._limit:
+        if self._limit is not None and self._distance(whole, trial.outputs) <= self._limit:
             return Attempt(model, "agrees")
-        if self._limit is None and apart < np.inf and self._has_judged_enough:
-            return Attempt(model, "only run")
         found = self.inspector.examined(runner, self.start)
         if not found.configuration.inspection:
             return Refusal(sizes, f"at {model.label}, {whole.message:.{_MOST_DETAIL}}")
@@ -139,14 +134,6 @@ class SizeSearch:
             return np.inf
         return max(_apart(actual[name], exact[name]) if name in exact else 1 for name in names)
 
-    @property
-    def _has_judged_enough(self) -> bool:
-        """For a large model one further size is, where no run of the whole can stand for its layers."""
-        graph = self.runner.model.graph
-        is_heavy = sum(map(graph.weight_bytes, graph.weights)) > _MANY_BYTES
-        is_large = is_heavy or len(self.first.configuration.rows) > _MANY_LAYERS
-        return is_large and any(each.verdict in ("sound", "wrong") for each in self.attempts)
-
     @cached_property
     def _limit(self) -> float | None:
         """None where the first size sets no example: others may then run other nodes, or hide a fault."""
@@ -154,9 +141,8 @@ class SizeSearch:
         is_plain = found.outcome == SOUND and not (found.layers.unjudged or self.thorough)
         if not (is_plain and effects and effects.survey.outputs.keys() <= effects.exact.keys()):
             return None
-        if (
-            survey := effects.survey
-        ).choices:  # Codes that round the other way part the two for good.
+        survey = effects.survey
+        if survey.choices:  # Codes that round the other way part the two for good.
             return None
         apart = (_apart(array, survey.exact[name]) for name, array in survey.outputs.items())
         limit = _AS_CLOSE * max(survey.half_the_digits**2, *apart)

@@ -171,6 +171,20 @@ def test_dropout_in_training_is_neither_sound_nor_accused(check):
     assert (status, "drops elements at random" in output) == (4, True), output
 
 
+def test_a_bias_of_zeros_leaves_a_product_something_to_see(check):
+    body = "b = CastLike(zeros, x) y = Gemm(x, w, b)"
+    weights = {"w": np.random.default_rng(0).normal(size=(8, 8)), "zeros": np.zeros(8)}
+    status, output, _ = check(model("(float[4, 8] x) => (float[4, 8] y)", body, **weights))
+    assert status == 0, output
+
+
+@pytest.mark.nightly
+def test_a_scalar_of_shapes_that_an_importer_holds_in_float64_is_no_fault(check):
+    body = "s = Shape<start = 1>(x) t = Squeeze(s) n = Cast<to = 1>(t) y = Div(x, n)"
+    status, output, _ = check(model("(float[4, 8] x) => (float[4, 8] y)", body), "--backend=tvm")
+    assert status == 0, output
+
+
 @pytest.mark.parametrize(
     ("body", "x", "why"),
     [
