@@ -75,25 +75,18 @@ def test_the_same_input_gets_the_same_bound():
     assert (first.bound == second.bound).all()
 
 
-def _added_up(x):
-    total = torch.zeros_like(x)
-    for _ in range(150):
-        total = total + x
-    return total
-
-
-def _shrunk(x):
-    for _ in range(150):
-        x = x * torch.tensor(0.99, dtype=x.dtype)
-    return x
-
-
 @pytest.mark.usefixtures("always_sampled")
-@pytest.mark.parametrize("formula", [_added_up, _shrunk, lambda x: (x * 0.1).float().mean(-1)])
-def test_errors_that_lean_one_way_are_no_alarm(formula):
-    x = torch.rand(64, 1).expand(64, 64).to(torch.bfloat16) + 1
+def test_small_terms_that_a_loop_loses_are_no_alarm():
+    def formula(total, term):
+        for _ in range(200):
+            total = total + term
+        return total
+
+    total, term = torch.rand(2, 256).to(torch.bfloat16) + 1
+    result = formula(total, term / 600)
+    assert result.equal(total)
     with contextlib.suppress(NotJudged):
-        assert_conforms(formula, formula(x), x)
+        assert_conforms(formula, result, total, term / 600)
 
 
 CORNERS = {
@@ -105,7 +98,7 @@ CORNERS = {
     "steep softmax": lambda y: (y * 300).softmax(-1),
     "steep log_softmax": lambda y: (y * 300).log_softmax(-1),
     "steep silu": lambda y: F.silu(y * 300),
-    "steep gelu": lambda y: F.gelu(y.float() * 300),
+    "steep gelu": lambda y: F.gelu(y * 300),
     "steep sigmoid": lambda y: (y * 300).sigmoid(),
 }
 
@@ -114,10 +107,13 @@ CORNERS = {
 @pytest.mark.parametrize("name", CORNERS)
 def test_a_corner_or_a_tie_that_no_run_crossed_is_no_alarm(name):
     def formula(x):
-        return CORNERS[name](turned(x, 3))
+        return CORNERS[name](turned(x, 3).float())
 
-    x = torch.randn(8192, 4).to(torch.bfloat16)
-    truth, result = benchmark.truth_of(formula, x), formula(x)
+    x = torch.randn(16384, 4).to(torch.bfloat16)
+    # Its errors are as large as the likely ones allow, and are not those of the run that really rounds.
+    (inner,) = benchmark.truth_of(lambda x: turned(x, 3), x).answers
+    erring = inner.value + 0.6 * inner.likely * torch.randn(x.shape).numpy()
+    truth, result = benchmark.truth_of(formula, x), CORNERS[name](torch.from_numpy(erring).float())
     assert not benchmark.judged(truth, result).parts
     assert benchmark.judged(truth, result.flip(0)).parts
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from conformance.backends.records import Target
 from conformance.backends.registry import EAGER
-from conformance.backends.stages import OURS, StageError
+from conformance.backends.stages import StageError
 from conformance.model.compiled.narrowing import smallest_run
 from conformance.model.compiled.records import ModelRun, NamedCall, RunVerdict, Subject, WrongCalls
 from conformance.model.recording.dimensions import Resizing
@@ -166,7 +166,7 @@ class _Check:
 def _failure(error: StageError) -> Measurement:
     """Of a run that gave no outputs, where eager gives some."""
     fault = error.fault if isinstance(error, LostBuilding) else ""
-    if fault in LIMITS or error.stage == OURS:
+    if fault in LIMITS or not (fault or error.stage in ("compile", "run")):
         return Measurement(1, "", "inconclusive", f"it did not finish: {_told(error)}")
     start = "torch.compile fails" if error.stage == "compile" else fault or "exception"
     return Measurement(1, "", "wrong", f"{start}: {error.message}")

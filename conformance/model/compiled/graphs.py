@@ -103,7 +103,12 @@ def graph_runs(subject: Subject) -> list[GraphRun]:
 
     torch.compiler.reset()
     with running.as_users_run(subject):
-        running.results(flat, torch.compile(flat.model, backend=backend, dynamic=False), inputs, ())
+        running.results(
+            flat,
+            torch.compile(running.uncompiled(flat), backend=backend, dynamic=False),
+            inputs,
+            (),
+        )
     return found
 
 

@@ -93,23 +93,37 @@ def run(subject: Subject) -> ModelRun:
     """
     flat, inputs = on_device(subject)
     vars(_COUNTER).update(vars(_Counter(subject.compiler)))
-    function = flat.model
-    if subject.compiler:
-        if not subject.model.resizing:
-            torch.compiler.reset()
-        by_name = dict(zip(flat.example, inputs, strict=True))
-        for each in flat.shapes.axes:
-            torch._dynamo.maybe_mark_dynamic(by_name[each.tensor], each.axis)
-        function = torch.compile(flat.model, backend=_backend)
-    try:
-        with as_users_run(subject):
-            tensors = _with_changes(flat, function, inputs)
-    except torch._dynamo.exc.TorchDynamoException as error:
-        raise StageError("compile", in_full(getattr(error, "inner_exception", error))) from None
-    except Exception as error:
-        raise StageError("run", with_place(error)) from None
+    function = _compiled(subject, flat, inputs) if subject.compiler else uncompiled(flat)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            raise StageError("compile", in_full(getattr(error, "inner_exception", error))) from None
+        except Exception as error:
+            raise StageError("run", with_place(error)) from None
+
+    with as_users_run(subject):
+        tensors = _with_changes(flat, call, inputs)
     calls, breaks = _COUNTER.calls, tuple(dict.fromkeys(_COUNTER.breaks))
     return ModelRun(tensors, len(calls), sum(calls), breaks, "".join(_COUNTER.errors[:1]))
+
+
+def uncompiled(flat: FlatModel) -> Any:
+    """The user may have given the result of their own `torch.compile`."""
+    return getattr(flat.model, "_orig_mod", flat.model)
+
+
+def _compiled(subject: Subject, flat: FlatModel, inputs: Sequence[Tensor]) -> Any:
+    if not subject.model.resizing:
+        torch.compiler.reset()
+    by_name = dict(zip(flat.example, inputs, strict=True))
+    for each in flat.shapes.axes:
+        torch._dynamo.maybe_mark_dynamic(by_name[each.tensor], each.axis)
+    try:
+        return torch.compile(uncompiled(flat), backend=_backend)
+    except RuntimeError as error:  # It refuses TorchScript.
+        raise StageError("compile", in_full(error)) from None
 
 
 def _with_changes(flat: FlatModel, function: Any, inputs: Sequence[Tensor]) -> dict[str, Array]:

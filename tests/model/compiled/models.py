@@ -18,6 +18,14 @@ def plain():
     return Block(), torch.randn(4, 16)
 
 
+def precompiled():
+    return torch.compile(Block(), backend="eager"), torch.randn(4, 16)
+
+
+def scripted():
+    return torch.jit.script(nn.Linear(16, 16)), torch.randn(4, 16)
+
+
 def around(step):
     return nn.Sequential(Block(), Block(step), Block()), torch.randn(4, 16)
 

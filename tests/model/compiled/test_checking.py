@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from conformance.backends.stages import StageError
 from conformance.model.compiled import judging, parts, running
 from conformance.model.compiled.narrowing import smallest_run
 from conformance.model.compiled.records import Subject
@@ -66,6 +67,16 @@ def test_what_cannot_be_judged_is_a_gap(subject, name, gap):
     found = judging.judged(model := subject(name), running.run(model).tensors)
     assert gap in found.gaps[0]
     assert all(each.verdict == "inconclusive" for each in found.measurements)
+
+
+def test_a_model_that_comes_compiled_is_compiled_anew(subject):
+    assert running.run(subject("precompiled", "eager")).calls == 4
+
+
+def test_a_model_that_torch_compile_refuses_is_not_called_wrong(subject):
+    with pytest.raises(StageError) as raised:
+        running.run(subject("scripted", "eager"))
+    assert raised.value.stage == "compile"
 
 
 def test_a_fault_of_two_calls_is_narrowed_to_them(subject, monkeypatch, tmp_path):
