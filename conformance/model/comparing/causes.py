@@ -50,11 +50,11 @@ def _cause(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, 
             f"{np.count_nonzero(cut):,} of its {true.size:,} values are cut: they run from "
             f"{true.min():.3g} to {true.max():.3g}, and its codes from {low:.3g} to {high:.3g}"
         )
-    usual = np.abs(true[(true != 0) & (true > MASKED)])
+    usual = np.abs(true[(true != 0) & (true > MASKED / 2)])
     typical = np.median(usual) if usual.size else 0
     coarse = f"its step is {step:.3g}, where half of its values are below {typical:.3g}"
-    if low <= MASKED and step > usual.max(initial=0) and true.max() < -MASKED:
-        return "a mask's constant", f"its range reaches {low:.3g}, so {coarse}"
+    if true.min() <= MASKED * 0.99 and step > usual.max(initial=0):
+        return "a mask's constant", f"its range reaches {true.min():.3g}, so {coarse}"
     if outlier := _outlier(true, errors):
         return "an outlier channel", f"{outlier}, so {coarse}"
     if (reach := max(-low, high)) > 4 * largest:

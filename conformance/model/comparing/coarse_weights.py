@@ -15,10 +15,8 @@ from reference.shared.quantization import Quantized, parameters
 from reference.uncatalogued.packed_weights import TABLES, gathered_blocks, weights_by_table
 
 _PLAIN = Precision.of("float32")
-_LARGEST_CONSTANT, _LEAST_CONSTANT = (
-    1e4,
-    2e-7,
-)  # Converters to float16 cut constants to such a range.
+# Converters to float16 cut constants to such a range.
+_LARGEST_CONSTANT, _LEAST_CONSTANT = 1e4, 2e-7
 Attributes = Mapping[str, Any]
 
 

@@ -1,6 +1,6 @@
 """Sets a converted model against its original."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -43,7 +43,6 @@ def compared(
     trials = [first, *(t for t in later if t.has_answers or not t.runner.model.is_generated)]
     scaled = [] if any(each.changes for each in trials) else pairing.on_other_scales(first)
     changes = _partings([*trials, *scaled])
-    is_cut_short = any(len(each.changes) >= partings.MOST_CHANGES for each in trials)
     found = ModelComparison(
         original.name,
         original.budget,
@@ -55,7 +54,7 @@ def compared(
         is_scaled=bool(scaled),
         is_unrelated=bool(changes) and first.has_nothing_in_common,
         gaps=tuple(gaps.of(trials, trusted)),
-        notes=("The search stopped after these changes, and there may be more.",) * is_cut_short,
+        notes=tuple(_notes_on_changes(trials)) if changes else (),
     )
     answered = [each for each in trials if each.has_answers]
     if answered and first.alignment.pair.converted.formats and not found.is_unrelated:
@@ -63,6 +62,14 @@ def compared(
     if changes:
         return replace(found, verdict="differs")
     return replace(found, verdict="not checked") if found.gaps and not found.is_wrong else found
+
+
+def _notes_on_changes(trials: Sequence[Trial]) -> Iterator[str]:
+    pair = trials[0].alignment.pair
+    if pair.original.formats and not pair.converted.formats:
+        yield "The original is the lossy one of the two. Are the files the wrong way round?"
+    if any(len(each.changes) >= partings.MOST_CHANGES for each in trials):
+        yield "The search stopped after these changes, and there may be more."
 
 
 def _partings(trials: Sequence[Trial]) -> list[Parting]:

@@ -18,9 +18,8 @@ from reference.numerics import Array
 from reports.format.comparison import Parting
 from reports.format.layers import NOT_FINITE
 
-_MOST_PLACED = (
-    12  # Nodes. Of a longer run that never meets the original again, only the first are named.
-)
+# Nodes. Of a longer run that never meets the original again, only the first are named.
+_MOST_PLACED = 12
 
 
 def described(found: Alignment, change: Change, inputs: str) -> Parting:
@@ -96,6 +95,9 @@ def _differences(found: Alignment, at: int, other: int) -> Iterator[str]:
     pair = found.pair
     own, theirs = pair.converted.graph.nodes[at], pair.original.graph.nodes[other]
     if own.op_type != theirs.op_type or any(True for _ in subgraphs(own)):
+        return
+    if own.output[0] in pair.ends and (others := found.matches(own.input[0])):
+        yield f"this output holds the original's {others[0]}"
         return
     new, old = (
         attributes(own, pair.converted.graph.opset),

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
+
+from conformance.core.dtypes import is_float
 from conformance.core.errors import folded
 from conformance.core.values import is_same
 from conformance.frontends.onnx.protos import type_of
@@ -47,6 +50,23 @@ def unanswered(pair: Pair) -> Iterator[str]:
     if not all(name in pair.true for name in graph.outputs):
         node = next(n for n in graph.nodes if any(o and o not in pair.true for o in n.output))
         yield f"the original's {node.name} ({type_of(node)}) could not be evaluated on these inputs"
+
+
+def hidden_by_choices(found: Alignment) -> Iterator[str]:
+    """A class may stay the same on these inputs, though the scores that it is chosen by are others."""
+    converted, matched = found.pair.converted, [*filter(found.matches, found.tensors)]
+    reals = [name for name in matched if is_float(found.tensors[name].dtype)]
+    nodes = set(found.unmatched_before(matched)).difference(found.unmatched_before(reals))
+    for at in filter(converted.computes.__getitem__, sorted(nodes)):
+        node = converted.origin(at)
+        own = (found.value(n) for n in converted.graph.nodes[at].output if n in found.tensors)
+        # Whole numbers are no scores, in whatever dtype they are worked out.
+        if any(is_float(each.dtype) and (each != np.rint(each)).any() for each in own):
+            yield (
+                f"{node.name} ({node.op_type}) gives other values than the original has, and only "
+                "choices that are made by them agree. Other inputs may get other choices"
+            )
+            return
 
 
 def doubt_of(change: Change, found: Alignment) -> str:

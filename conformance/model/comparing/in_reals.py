@@ -101,7 +101,8 @@ class InReals:
 
     @cached_property
     def _by_name(self) -> dict[str, onnx.NodeProto]:
-        return {node.name: node for node in self.source.nodes}
+        controls = (each.node for each in self.source.unrolling.passages)
+        return {node.name: node for node in (*self.source.nodes, *controls)}
 
     def on_codes(self, some: Sequence[int]) -> Iterator[str]:
         """The names of those nodes that could not be written as ones on reals."""

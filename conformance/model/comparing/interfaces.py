@@ -30,6 +30,14 @@ def check_interfaces(original: Graph, converted: Graph) -> None:
                 f"the models take different inputs: {name!r} is {_told(first)} in the original, "
                 f"and {_told(second)} in the converted one"
             )
+    given = {each.name: each for each in converted.proto.graph.output}
+    for first in original.proto.graph.output:
+        dtypes = _dtype(first), _dtype(second := given[first.name])
+        if all(each is not None for each in dtypes) and _kind(first) != _kind(second):
+            raise UsageError(
+                f"the models give different outputs: {first.name!r} is {_told(first)} in the "
+                f"original, and {_told(second)} in the converted one"
+            )
 
 
 def _check_names(what: str, lost: set[str], new: set[str]) -> None:

@@ -79,7 +79,8 @@ class _Lowering:
             {name: each for name, each in every.items() if name in used}
             for every in (self._weights, self._coarse, self._roundings)
         )
-        lowered = graph.alike(nodes, graph.inputs.values(), ends, weights)  # type: ignore[arg-type]
+        # Each run of a loop's node keeps that node's name.
+        lowered = replace(graph, unrolled=None).alike(nodes, graph.inputs.values(), ends, weights)  # type: ignore[arg-type]
         return InReals(graph, lowered, roundings, coarse, self._store)  # type: ignore[arg-type]
 
     def _end(self, name: str) -> str:

@@ -72,8 +72,9 @@ class Matcher:
             return []
         near = self._candidates(name, array, _NEAR_IF_COARSE if tensor.coarse else _NEAR)
         apart = {other: _apart(own, self._true(other, own)) for other in near[:_MOST_NEAR]}
-        best = sorted(apart, key=lambda other: (other != name, apart[other]))
-        return [other for other in best[:1] if self._agree(name, own, other)]
+        # A quantizer that drops an activation gives its name to the tensor before it.
+        best = [name] * (name in apart) + sorted(apart, key=apart.__getitem__)[:1]
+        return next(([other] for other in dict.fromkeys(best) if self._agree(name, own, other)), [])
 
     def _candidates(self, name: str, array: Array, farthest: float) -> list[str]:
         """Among equals, those first that follow the last match. A product may give its result in another

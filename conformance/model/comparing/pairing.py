@@ -41,7 +41,8 @@ class Pairing:
         alignment, changes = partings.aligned(pair, self.tell)
         doubts = [gaps.doubt_of(each, alignment) for each in changes]
         sure = [each for each, why in zip(changes, doubts, strict=True) if not why]
-        return Trial(runner, label, alignment, sure, [*filter(None, doubts)])
+        unchecked = filter(None, doubts) if changes else gaps.hidden_by_choices(alignment)
+        return Trial(runner, label, alignment, sure, [*unchecked])
 
     def on_other_scales(self, first: Trial) -> list[Trial]:
         """Those on which the original still gives finite results. Masks and other whole numbers stay."""

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.in_reals import InReals
 from conformance.model.comparing.pair import Pair
+from conformance.model.comparing.separating import first_change
 from reference.numerics import Array
 
 MOST_CHANGES = 32
-_PATIENCE = (
-    48  # Nodes in a row. Once one change is found, the next is sought before the end is reached.
-)
+# Nodes in a row. Once one change is found, the next is sought before the end is reached.
+_PATIENCE = 48
 _MOST_TRIED, _LOOK_AHEAD = 48, 16
 
 
@@ -47,9 +47,10 @@ def aligned(pair: Pair, tell: Callable[[str], None]) -> tuple[Alignment, list[Ch
             break
         if released := next(_releases(found, nodes), None):
             found = released
-        elif forced := next(_guesses(found, nodes), None):
-            changes.append(_change(found, *[*forced.forced.items()][-1], is_placed=True))
-            found, patience = forced, _PATIENCE
+        elif guess := next(_guesses(found, nodes), None):
+            name, other = first_change(found, *guess)
+            changes.append(_change(found, name, other, is_placed=True))
+            found, patience = found.forcing(name, other), _PATIENCE
         elif is_at_the_end:
             return found, changes + _at_the_outputs(found, lost)
         else:
@@ -77,7 +78,8 @@ def _before_its_moves(model: InReals, name: str) -> str:
     return name
 
 
-def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
+def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[tuple[str, str]]:
+    """Unmatched tensors, each with the original's that it stands for."""
     pair = found.pair
     names = (
         n
@@ -88,8 +90,8 @@ def _guesses(found: Alignment, nodes: Sequence[int]) -> Iterator[Alignment]:
     own = (n for n in names if n in found.tensors and n not in pair.ends and not found.matches(n))
     for name in itertools.islice(own, _MOST_TRIED):
         for other in _counterparts(found, name):
-            if _meets_again(found, trial := found.forcing(name, other), name, nodes):
-                yield trial
+            if _meets_again(found, found.forcing(name, other), name, nodes):
+                yield name, other
 
 
 def _counterparts(found: Alignment, name: str) -> list[str]:
@@ -125,12 +127,13 @@ def _counterparts(found: Alignment, name: str) -> list[str]:
 
 
 def _meets_again(found: Alignment, trial: Alignment, name: str, nodes: Sequence[int]) -> bool:
-    """Whether one of these nodes now computes what the original does. One that only hands the tensor
-    on would agree whatever that is.
+    """Whether one of these nodes now computes what the original does later on. One that only hands the
+    tensor on would agree whatever that is, and one that undoes a step would agree with an earlier tensor.
     """
     pair, graph = found.pair, found.pair.converted.graph
     ahead = Alignment(pair, trial.forced, trial.released, found.tensors | trial.tensors)
-    after, count = {name}, 0
+    after, count, writers = {name}, 0, pair.original.graph.writers
+    start = writers.get(trial.forced.get(name, ""), -1)
     for at in range(trial.position, found.position):
         if after.isdisjoint(graph.reads[at]):
             continue
@@ -140,9 +143,10 @@ def _meets_again(found: Alignment, trial: Alignment, name: str, nodes: Sequence[
         ahead.evaluate(at)
         given = {n for each in graph.reads[at] for n in ahead.matches(each)}
         for each in (each for each in outputs if at in nodes and ahead.matches(each)):
-            if each in pair.ends or (
-                pair.converted.computes[at] and given.isdisjoint(ahead.matches(each))
-            ):
+            is_new = (
+                given.isdisjoint(own := ahead.matches(each)) and writers.get(own[-1], -1) > start
+            )
+            if each in pair.ends or (pair.converted.computes[at] and is_new):
                 return True
         if (count := count + pair.converted.computes[at]) > _LOOK_AHEAD:
             break

@@ -58,6 +58,14 @@ def perceptron(outlier=1.0):
     return model("(float[rows, 32] x) => (float[rows, 32] s4)", body, **weights)
 
 
+def looping(kind):
+    body = f"""y = Loop<body = step (int64 at, bool go, float[24, 32] old) => (bool on, float[24, 32] new) {{
+        on = Identity(go) [product] a = MatMul(old, w) [inner] new = {kind}(a)
+    }}>(count, yes, x)"""
+    weight = np.random.default_rng(0).normal(0, 0.2, (32, 32))
+    return model("(float[24, 32] x) => (float[24, 32] y)", body, w=weight, count=3, yes=True)
+
+
 def through_files(proto, tool):
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "given.onnx"), Path(folder, "made.onnx")

@@ -91,6 +91,21 @@ def test_a_range_that_only_one_set_of_inputs_leaves_is_found(compare):
     assert error_on_the_runtime(again, original, [ROWS[0], larger]) <= 0.1
 
 
+def test_a_node_in_a_loop_is_ranked_once(compare):
+    original = models.looping("Tanh")
+    converted = models.dynamic(original, extra_options={"EnableSubgraph": True})
+    found = compare(converted, original, ROWS[0], budget=0.001)
+    assert found.ranking == found.keep_float == ("product",)
+
+
+def test_a_mask_that_is_added_is_named_as_the_cause(compare):
+    mask = np.triu(np.full((24, 32), -1e4), 1)
+    body = "[hide] a = Add(x, mask) [weigh] y = Softmax(a)"
+    original = model("(float[24, 32] x) => (float[24, 32] y)", body, mask=mask)
+    found = compare(models.static(original, ROWS), original, ROWS[0])
+    assert found.costs[0].cause == "a mask's constant"
+
+
 def test_classes_that_change_are_counted(compare):
     original = perceptron(outlier=300)
     sessions = [

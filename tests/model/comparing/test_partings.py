@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from conformance.core.errors import UsageError
+from conformance.model.comparing.interfaces import check_interfaces
+from conformance.model.graph.reading import graph_of
 from tests.model.comparing import models
 from tests.model.comparing.models import (
     IDS,
@@ -94,6 +97,66 @@ def test_each_of_several_changes_is_a_finding(compare):
     changed = with_node(with_node(encoder(12), "gelu_0", "Relu"), "weights_9", axis=1)
     found = compare(renamed(with_node(changed, "gelu_10", approximate="tanh")), encoder(12), IDS[0])
     assert [each.nodes for each in found.partings] == [("gelu_0",), ("weights_9",), ("gelu_10",)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[first] a = {}(x) [second] b = {}(a, w) y = Tanh(b)",
+        "[first] a = {}(x) c = Mul(x, w) [second] b = {}(c, w) s = Add(a, b) y = Tanh(s)",
+    ],
+    ids=["in a row", "side by side"],
+)
+def test_changes_with_no_shared_tensor_between_them_are_told_apart(body, compare):
+    original, converted = (
+        model(SIGNATURE, body.format(*kinds), w=WEIGHT[0])
+        for kinds in (("Sin", "Add"), ("Cos", "Sub"))
+    )
+    found = compare(renamed(converted), original, ROWS[0])
+    assert [(each.nodes, each.original) for each in found.partings] == [
+        (("first",), ("first",)),
+        (("second",), ("second",)),
+    ]
+
+
+def test_a_change_in_a_loop_is_one_finding(compare):
+    found = compare(models.looping("Sin"), models.looping("Tanh"), ROWS[0])
+    assert [each.nodes for each in found.partings] == [("inner",)]
+
+
+def test_a_class_that_stays_does_not_vouch_for_its_scores(compare):
+    def choosing(body, weight=WEIGHT):
+        body = f"[score] a = MatMul(x, w) {body} y = ArgMax<axis = 1>(b)"
+        return model("(float[1, 32] x) => (int64[1, 1] y)", body, w=weight)
+
+    original, row = choosing("b = Softmax(a)"), {"x": ROWS[0]["x"][:1]}
+    assert compare(choosing("b = Identity(a)"), original, row).verdict == "same"
+    found = compare(choosing("b = Softmax(a)", WEIGHT + np.eye(32) / 100), original, row)
+    assert found.verdict == "not checked"
+    assert "score (MatMul)" in found.gaps[0]
+
+
+def test_a_folded_norm_and_a_dropped_relu6_are_no_change(compare):
+    rng, body = np.random.default_rng(0), "a = Conv(x, w) b = BatchNormalization(a, g, g, g, g)"
+    weights = {"w": rng.normal(0, 0.1, (8, 3, 3, 3)), "g": rng.uniform(0.5, 1, 8)}
+    signature = "(float[2, 3, 12, 12] x) => (float[2, 8, 10, 10] y)"
+    original = model(
+        signature, f"{body} c = Clip(b, zero, six) y = Sigmoid(c)", zero=0.0, six=6.0, **weights
+    )
+    converted = models.static(models.optimised(original, "BASIC"), IMAGES)
+    assert compare(converted, original, IMAGES[0]).verdict == "within budget"
+
+
+def test_files_that_may_be_the_wrong_way_round_are_told_so(compare):
+    found = compare(perceptron(), models.dynamic(perceptron()), ROWS[0])
+    assert "wrong way round" in found.notes[0]
+
+
+def test_an_output_of_another_kind_is_a_wrong_call():
+    signatures = (SIGNATURE, SIGNATURE.replace("float[24, 32] y", "int64[24, 32] y"))
+    graphs = (graph_of(model(each, "y = Identity(x)").SerializeToString()) for each in signatures)
+    with pytest.raises(UsageError, match=r"'y' is float32.* in the original, and int64"):
+        check_interfaces(*graphs)
 
 
 def test_a_change_inside_a_fusion_names_the_nodes_of_both(compare):
