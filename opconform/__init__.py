@@ -59,6 +59,7 @@ def check_kernel(
     axes: Sequence[str | None] | str | None = None,
     seed: int = 0,
     precision: str | None = None,
+    finite: bool = False,
 ) -> "KernelRecord":
     """Holds `kernel` to `formula` on the examples, and on hard inputs that are generated around them.
 
@@ -76,7 +77,7 @@ def check_kernel(
     with _our_packages():
         from conformance.kernels.check_kernel import reply
 
-        found, record = reply(kernel, formula, examples, axes, seed, precision)
+        found, record = reply(kernel, formula, examples, axes, seed, precision, finite)
     _raise_unless_right(found)
     return record
 

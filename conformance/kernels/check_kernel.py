@@ -12,6 +12,7 @@ from conformance.kernels.arguments import declared_by
 from conformance.kernels.coverage import KernelCoverage, KernelRecord
 from conformance.kernels.failure import message
 from conformance.kernels.formula import Formula, dtype_under_test
+from conformance.kernels.options import Options
 from conformance.kernels.reply import Conclusion
 from conformance.kernels.search import InputSearch
 from conformance.kernels.spec import spec_of
@@ -25,6 +26,7 @@ def reply(
     axes: Any,
     seed: int,
     precision: Any,
+    finite: bool,
 ) -> tuple[Conclusion, KernelRecord]:
     if not callable(kernel):
         raise ValueError(f"the kernel must be a function, not {type(kernel).__name__}")
@@ -33,7 +35,8 @@ def reply(
     formula = Formula(function, examples, {})
     arrays = formula.arrays()
     example = Case(spec_of(formula, axes), dtype_under_test([*arrays.values()]), arrays, {})
-    coverage = KernelCoverage(Trials.of(kernel, formula, example, declared_by(precision)))
+    options = Options(seed, declared_by(precision), finite)
+    coverage = KernelCoverage(Trials.of(kernel, formula, example, options))
     try:
         with warnings.catch_warnings(action="ignore"):  # About inputs that the user never chose.
             found = _searched(coverage, seed)

@@ -18,6 +18,7 @@ class KernelRecord:
     judged: int
     declined: int
     weak: int
+    is_deterministic: bool = True
 
 
 @dataclass

@@ -1,15 +1,14 @@
 """Shrinks the input on which a kernel is wrong, and explains it."""
 
 import contextlib
-import math
 
 from conformance.core.case import Case
 from conformance.kernels.domain import are_defined
 from conformance.kernels.replay_code import replay_lines
+from conformance.kernels.shrinking import shrink
 from conformance.kernels.trials import Trial, Trials
 from conformance.kernels.wording import explanation
 from conformance.search.judged import JudgedCase
-from conformance.search.shrink import shrunk
 
 _SHRINKING_WORK = 30_000_000  # A few seconds.
 _SHRINKING_TRIALS = 24  # However dear they are, so that a large input is cut down too.
@@ -53,7 +52,7 @@ def _smallest(trials: Trials, first: Trial) -> Trial:
         return least is trial
 
     with contextlib.suppress(_OutOfWork):
-        shrunk(first.case, trials.example.variant(), still_fails, math.inf)
+        shrink(trials, first.case, still_fails)
     return least
 
 

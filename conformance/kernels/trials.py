@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from conformance.backends.user.calling import located
 from conformance.core.case import Case
 from conformance.core.layouts import laid_out
-from conformance.core.outcome import Outcome
+from conformance.core.outcome import Fault, Outcome
 from conformance.frontends.aten.tensors import NoRule, Tensor, Undecided, differ
 from conformance.kernels import probing
 from conformance.kernels.domain import are_defined
 from conformance.kernels.expectation import Expected, precision_for
 from conformance.kernels.formula import Formula
+from conformance.kernels.options import Options
 from conformance.kernels.reply import too_wide
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
@@ -47,13 +48,16 @@ class Trials:
     example: Case
     precision: Precision
     written: tuple[str, ...]
+    options: Options
     work: int = field(default=0, init=False)
 
-    @staticmethod
-    def of(kernel: Callable[..., Any], formula: Formula, example: Case, declared: str) -> "Trials":
+    @classmethod
+    def of(
+        cls, kernel: Callable[..., Any], formula: Formula, example: Case, options: Options
+    ) -> Self:
         effects = probing.on_examples(formula)
-        precision = precision_for(example, (effects.result, effects.written), declared)
-        return Trials(kernel, formula, example, precision, tuple(effects.written))
+        precision = precision_for(example, (effects.result, effects.written), options.declared)
+        return cls(kernel, formula, example, precision, tuple(effects.written), options)
 
     @property
     def name(self) -> str:
@@ -104,10 +108,13 @@ class Trials:
         tensors = self.formula.tensors_like(arrays)
         try:
             result = self.formula.apply(self.kernel, tensors)
+        except Fault as found:
+            return Outcome(fault=found.fault, message=str(found))
         except Exception as error:
             fault = "declined" if isinstance(error, NotImplementedError) else "exception"
             return Outcome(fault=fault, message=located(error))
-        changed = [k for k in arrays if k not in written and differ(arrays[k], tensors[k])]
+        free = (*written, *self.options.scratch)
+        changed = [k for k in arrays if k not in free and differ(arrays[k], tensors[k])]
         outcome = expected.outcome(result, [tensors[name] for name in written])
         return replace(outcome, changed=tuple(changed))
 
