@@ -11,7 +11,9 @@ _MOST_PARTINGS, _MOST_OUTPUTS, _MOST_COSTS, _MOST_KEPT = 8, 4, 5, 12
 
 
 def error(value: float) -> str:
-    return "NaN, inf or another shape" if value >= NOT_FINITE else f"{value:.2g}"
+    if value >= NOT_FINITE:
+        return "NaN, inf or another shape"
+    return "100 or more" if value >= 100 else f"{value:.2g}"
 
 
 def percent(share: float) -> str:
@@ -58,7 +60,9 @@ def parting(found: Parting) -> Iterator[str]:
     moves = (
         "" if found.effect is None else f", which alone moves the outputs by {error(found.effect)}"
     )
-    if found.error < NOT_FINITE or moves:
+    if not found.error:
+        yield "These inputs do not reach what differs."
+    elif found.error < NOT_FINITE or moves:
         yield f"On {found.inputs or 'these inputs'} its result is off by {error(found.error)}{moves}."
 
 
@@ -128,7 +132,7 @@ def figure(found: ModelComparison) -> dict[str, object]:
     data.append({"name": "the budget", "mode": "lines", "x": [0, 100], "y": [found.budget] * 2})
     axes = {
         "xaxis": {"title": {"text": "arithmetic kept in float, %"}},
-        "yaxis": {"title": {"text": "error of the outputs"}, "type": "log"},
+        "yaxis": {"title": {"text": "error of the outputs"}, "type": "log", "tickformat": "~g"},
     }
     return {"data": data, "layout": axes}
 

@@ -16,6 +16,9 @@ from reports.format.comparison import ModelComparison, OutputLoss
 from reports.format.grouping import grouped
 
 _HALF_THE_DIGITS = 2.0**-12  # Of float32.
+_GENERATED = (
+    "A loss depends on the data, and these inputs are generated. Give real ones with --inputs."
+)
 _NEED_NAMES = (
     "Some of the nodes to keep have no names in the original, and a converter finds nodes by name. "
     "Name them first: for at, node in enumerate(model.graph.node): "
@@ -40,6 +43,7 @@ class Budget:
             verdict="over budget" if is_over else "within budget",
             formats=tuple(each for each in formats or pair.converted.formats if "32" not in each),
             outputs=outputs,
+            notes=(*found.notes, *[_GENERATED] * self.trials[0].runner.model.is_generated),
         )
         if why := self._why_not_ranked():
             return replace(found, notes=(*found.notes, f"The nodes are not ranked, since {why}."))

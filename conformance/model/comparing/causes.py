@@ -7,10 +7,11 @@ import numpy as np
 from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.in_reals import Rounding
 from conformance.model.comparing.losses import MASKED, relative_error
+from conformance.model.comparing.pair import Pair
 from conformance.model.comparing.undoing import as_stored
-from reference.numerics import Array
+from reference.numerics import FORMATS, Array
 
-_COARSE = "too coarse a step"
+COARSE = "too coarse a step"
 _OUTLYING = 5  # Times as large as the median channel.
 _FEW = 0.05  # Of the channels.
 
@@ -20,11 +21,23 @@ def of_worst(alignment: Alignment, names: Sequence[str]) -> tuple[str, str, str]
     if not names:
         return "", "", ""
     pair = alignment.pair
-    name = max(names, key=lambda each: relative_error(*_after_and_before(alignment, each)))
+    own = (_loose_weight_in(pair, each) or each for each in names)
+    name = max(own, key=lambda each: relative_error(*_after_and_before(alignment, each)))
     sources = (each.name for each in pair.restored.sources.get(name, ()))
     shown = next(iter([*alignment.matches(name), *sources]), name).partition("#")[0]
     stored, true = _after_and_before(alignment, name)
-    return shown, *_cause(true, stored, pair.converted.roundings.get(name))
+    rounding = pair.converted.roundings.get(name)
+    format = rounding.format if rounding else pair.converted.coarse.get(name, "")
+    return shown, *_cause(true, stored, format, rounding)
+
+
+def _loose_weight_in(pair: Pair, name: str) -> str:
+    """The one that this constant is made of, if any."""
+    graph = pair.converted.graph
+    if name not in graph.writers or pair.converted.is_varying(name):
+        return name if name in pair.restored.loose else ""
+    taken = (_loose_weight_in(pair, each) for each in graph.reads[graph.writers[name]])
+    return next(filter(None, taken), "")
 
 
 def _after_and_before(alignment: Alignment, name: str) -> tuple[Array, Array]:
@@ -36,11 +49,13 @@ def _after_and_before(alignment: Alignment, name: str) -> tuple[Array, Array]:
 
 
 @np.errstate(all="ignore")
-def _cause(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, str]:
+def _cause(true: Array, stored: Array, format: str, rounding: Rounding | None) -> tuple[str, str]:
     true, stored = (np.where(np.isfinite(true), each, 0).astype(float) for each in (true, stored))
     largest, errors = np.abs(true).max(initial=0), np.abs(stored - true)
     if not np.isfinite(stored).all():
         return "overflow", f"its values reach {largest:.3g}"
+    if format.startswith("float16") and 0 < largest < FORMATS["float16"].smallest_normal:
+        return "underflow", f"its values reach only {largest:.3g}"
     low, high = rounding.limits if rounding and rounding.limits else (stored.min(), stored.max())
     step = 2 * errors.max(where=(low <= true) & (true <= high), initial=0)
     step = rounding.step if rounding and rounding.step else step
@@ -58,8 +73,8 @@ def _cause(true: Array, stored: Array, rounding: Rounding | None) -> tuple[str, 
     if outlier := _outlier(true, errors):
         return "an outlier channel", f"{outlier}, so {coarse}"
     if (reach := max(-low, high)) > 4 * largest:
-        return _COARSE, f"its range reaches {reach:.3g} and its values {largest:.3g}, so {coarse}"
-    return _COARSE, coarse
+        return COARSE, f"its range reaches {reach:.3g} and its values {largest:.3g}, so {coarse}"
+    return COARSE, coarse
 
 
 def _outlier(true: Array, errors: Array) -> str:

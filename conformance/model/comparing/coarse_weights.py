@@ -63,6 +63,11 @@ def of_codes(
     )
 
 
+def of_bare_codes(codes: Array) -> CoarseWeight:
+    """Later nodes scale them."""
+    return of_codes({}, codes, np.ones((), np.float32))
+
+
 def _on_a_grid(
     format: str, codes: Array, steps: Array, scale: Array, stored: Array, spacing: Array | int = 1
 ) -> CoarseWeight:

@@ -83,4 +83,4 @@ def _partings(trials: Sequence[Trial]) -> list[Parting]:
                 found.append(described(trial.alignment, change, trial.label))
             told |= names
     least = ROUNDINGS * trials[0].alignment.pair.u
-    return [each for each in found if each.effect is None or each.effect > least] or found
+    return [e for e in found if e.effect is None or e.effect > least or not e.error] or found

@@ -10,6 +10,7 @@ from conformance.frontends.onnx.protos import subgraphs
 from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.in_reals import InReals
 from conformance.model.comparing.losses import relative_error
+from conformance.model.comparing.pair import Pair
 from conformance.model.comparing.partings import Change
 from conformance.model.comparing.regions import between
 from conformance.model.graph.origins import origin_of
@@ -37,16 +38,14 @@ def described(found: Alignment, change: Change, inputs: str) -> Parting:
         if change.is_placed and change.value is not None and change.value.size == true.size
         else change.value
     )
-    told = [*_differences(found, own[0], theirs[0])] if len(own) == len(theirs) == 1 else []
+    told = [*_differences(found, own[0], theirs[0])] if _are_alike(pair, own, theirs) else []
     if value is None or value.shape != true.shape:
         told.append(
             "it gives no result"
             if value is None
             else f"its result has the shape {list(value.shape)}, and not {list(true.shape)}"
         )
-    origin = origin_of(
-        pair.original.origin(theirs[-1]) if theirs else pair.converted.origin(own[0])
-    )
+    origin = origin_of(_likely_source(pair, own, theirs))
     return Parting(
         *_named(pair.converted, own),
         *_named(pair.original, theirs),
@@ -59,6 +58,20 @@ def described(found: Alignment, change: Change, inputs: str) -> Parting:
         origin.file,
         origin.line,
     )
+
+
+def _likely_source(pair: Pair, own: Sequence[int], theirs: Sequence[int]) -> onnx.NodeProto:
+    """A fused node has the name of the one that does most of its work."""
+    first, nodes = pair.converted.origin(own[0]), [*map(pair.original.origin, theirs)]
+    return next((each for each in nodes if each.name == first.name), nodes[-1] if nodes else first)
+
+
+def _are_alike(pair: Pair, own: Sequence[int], theirs: Sequence[int]) -> bool:
+    """One node of one type in each model, which may have taken in its activation."""
+    kinds = [pair.original.graph.nodes[at].op_type for at in theirs]
+    first = pair.converted.graph.nodes[own[0]]
+    expected = f"Fused{kinds[0]}" if len(kinds) == 2 else kinds[0] if len(kinds) == 1 else ""
+    return len(own) == 1 and first.op_type == expected and not any(True for _ in subgraphs(first))
 
 
 def _is_taken(found: Alignment, change: Change) -> bool:
@@ -94,8 +107,6 @@ def _differences(found: Alignment, at: int, other: int) -> Iterator[str]:
     """Between two nodes of one type."""
     pair = found.pair
     own, theirs = pair.converted.graph.nodes[at], pair.original.graph.nodes[other]
-    if own.op_type != theirs.op_type or any(True for _ in subgraphs(own)):
-        return
     if own.output[0] in pair.ends and (others := found.matches(own.input[0])):
         yield f"this output holds the original's {others[0]}"
         return

@@ -15,6 +15,7 @@ from conformance.model.comparing.partings import Change
 from conformance.model.comparing.trial import Trial
 from conformance.model.graph.graph import Graph
 from conformance.model.layers import coverage
+from conformance.model.layers.distance import numbers
 from reference.numerics import Array
 from reports.format.grouping import grouped
 from reports.text.wording import some
@@ -54,19 +55,25 @@ def unanswered(pair: Pair) -> Iterator[str]:
 
 def hidden_by_choices(found: Alignment) -> Iterator[str]:
     """A class may stay the same on these inputs, though the scores that it is chosen by are others."""
-    converted, matched = found.pair.converted, [*filter(found.matches, found.tensors)]
-    reals = [name for name in matched if is_float(found.tensors[name].dtype)]
-    nodes = set(found.unmatched_before(matched)).difference(found.unmatched_before(reals))
-    for at in filter(converted.computes.__getitem__, sorted(nodes)):
-        node = converted.origin(at)
-        own = (found.value(n) for n in converted.graph.nodes[at].output if n in found.tensors)
-        # Whole numbers are no scores, in whatever dtype they are worked out.
-        if any(is_float(each.dtype) and (each != np.rint(each)).any() for each in own):
+    converted, choices, reals = found.pair.converted, set[int](), set[int]()
+    for name in filter(found.matches, found.tensors):
+        before = found.unmatched_before([name])[:-1]
+        if any(converted.computes[at] for at in before):
+            (reals if _has_fractions(found, name) else choices).update(before)
+    for at in filter(converted.computes.__getitem__, sorted(choices - reals)):
+        if any(_has_fractions(found, name) for name in converted.graph.nodes[at].output):
+            node = converted.origin(at)
             yield (
                 f"{node.name} ({node.op_type}) gives other values than the original has, and only "
-                "choices that are made by them agree. Other inputs may get other choices"
+                "whole numbers that follow from them agree. On other inputs those may differ"
             )
             return
+
+
+def _has_fractions(found: Alignment, name: str) -> bool:
+    if name not in found.tensors or not is_float(found.tensors[name].dtype):
+        return False
+    return bool(((values := numbers(found.value(name))) != np.rint(values)).any())
 
 
 def doubt_of(change: Change, found: Alignment) -> str:

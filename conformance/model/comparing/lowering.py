@@ -26,6 +26,7 @@ from conformance.model.simulation.widening import SIXTEEN_BITS, rounding_nodes, 
 from reference.numerics import Array
 from reference.numerics.grids import grid_of
 
+_MOST_IN_A_MASK = 4
 _DYNAMIC = "DynamicQuantizeLinear"
 # These do to codes of one scale what they do to the reals.
 _CARRYING_CODES = {*moves.PICKS, "MaxPool", "Resize", "Pad"}
@@ -102,6 +103,9 @@ class _Lowering:
             if kind == DEQUANTIZE:
                 self._instead[node.output[0]] = self._dequantized(node)
                 return None
+            if kind == "Cast" and self._casts_codes(node):
+                self._held(coarse_weights.of_bare_codes(self._constant(first)), node.output[0])
+                return None
             if kind in (QUANTIZE, _DYNAMIC):
                 self._codes[node.output[0]] = self._quantized(node, first)
             elif (
@@ -116,6 +120,13 @@ class _Lowering:
         for name in filter(None, node.output):
             self._round_if_narrow(name, node.name, node.input)
         return None
+
+    def _casts_codes(self, node: onnx.NodeProto) -> bool:
+        """A weight may be dequantized by plain arithmetic. A mask has too few values to be one."""
+        weight, to = self._weights.get(node.input[0]), attributes(node, self._graph.opset)["to"]
+        if not weight or weight.data_type not in (TensorProto.INT8, TensorProto.UINT8):
+            return False
+        return to == TensorProto.FLOAT and np.unique(weight.read()).size > _MOST_IN_A_MASK
 
     def _add_weight(self, name: str, weight: Weight) -> None:
         if weight.data_type in SIXTEEN_BITS.values():

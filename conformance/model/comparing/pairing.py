@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from conformance.core.dtypes import is_float, rounded, widened
 from conformance.core.values import is_narrow
-from conformance.model.comparing import gaps, interfaces, partings
+from conformance.model.comparing import gaps, interfaces, partings, tables
 from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.losses import finite
 from conformance.model.comparing.lowering import in_reals
@@ -39,6 +39,7 @@ class Pairing:
         if unanswered := [*gaps.unanswered(pair)]:
             return Trial(runner, label, Alignment(pair), gaps=unanswered)
         alignment, changes = partings.aligned(pair, self.tell)
+        changes += tables.changes_in_unread_rows(alignment)
         doubts = [gaps.doubt_of(each, alignment) for each in changes]
         sure = [each for each, why in zip(changes, doubts, strict=True) if not why]
         unchecked = filter(None, doubts) if changes else gaps.hidden_by_choices(alignment)

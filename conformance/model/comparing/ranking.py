@@ -20,6 +20,7 @@ from reports.format.comparison import NodeCost, TradeOff
 
 _MOST_EXPLAINED, _POINTS = 24, 16
 _NEGLIGIBLE = 0.01  # Of the budget.
+_ABOUT_AS_MUCH = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,21 @@ class Ranking:
             NodeCost(name, kinds[name], error, search.share([name]), *reasons.get(name, ()))
             for name, error in errors.items()
         )
-        return sorted(found, key=lambda each: (each.node not in worst, -each.error, -each.share))
+        ranked = sorted(found, key=lambda each: (each.node not in worst, -each.error, -each.share))
+        first = self._where_it_starts(ranked[: len(worst)]) if worst else None
+        return sorted(ranked, key=lambda each: each is not first)
+
+    def _where_it_starts(self, worst: Sequence[NodeCost]) -> NodeCost:
+        """An outlier costs about as much in each node that it passes, and the first of them is to blame."""
+        found, steps = worst[0], self.search.steps_of
+        places = {n.name: at for at, n in enumerate(self.conversions[0].pair.original.graph.nodes)}
+        alike = (e for e in worst if e.cause == worst[0].cause != causes.COARSE)
+        for each in sorted(alike, key=lambda each: -places.get(each.node, 0)):
+            is_earlier = places.get(each.node, 0) < places.get(found.node, 0)
+            is_next = not set(steps[each.node]).isdisjoint(steps[found.node])
+            if is_earlier and is_next and each.error >= _ABOUT_AS_MUCH * worst[0].error:
+                found = each
+        return found
 
     def _cause(self, node: str) -> tuple[str, str, str]:
         """In the step that costs most, on the inputs where it does."""

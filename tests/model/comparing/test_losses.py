@@ -36,7 +36,7 @@ def test_an_outlier_channel_is_ranked_first_and_kept(convert, compare):
         error_on_the_runtime(convert(original, ROWS), original, ROWS), rel=0.05
     )
     near = {"product_2", "bias_2", "act_2", "product_3"}
-    assert (found.ranking[0] in near, found.costs[0].cause) == (True, "an outlier channel")
+    assert (found.ranking[0], found.costs[0].cause) == ("product_2", "an outlier channel")
     assert "channel 7" in found.costs[0].detail
     assert set(found.keep_float) <= near
     again = convert(original, ROWS, nodes_to_exclude=list(found.keep_float))
@@ -64,13 +64,14 @@ def test_the_list_brings_the_converter_within_the_budget(
     assert found.curve[0].error > budget > found.curve[-1].error
 
 
-def test_an_overflow_of_float16_is_mended_by_its_nodes(compare):
+@pytest.mark.parametrize(("gain", "cause"), [(500.0, "overflow"), (1e-4, "underflow")])
+def test_what_leaves_the_range_of_float16_is_mended_by_its_nodes(gain, cause, compare):
     body = (
         "[gain] a = Mul(x, gain) [square] b = Mul(a, a) [root] c = Sqrt(b) [after] y = Div(c, gain)"
     )
-    original = model("(float[24, 32] x) => (float[24, 32] y)", body, gain=500.0)
+    original = model("(float[24, 32] x) => (float[24, 32] y)", body, gain=gain)
     found = compare(models.halved(original, keep_io_types=False), original, ROWS[0])
-    assert (found.keep_float, found.costs[0].cause) == (("square", "root"), "overflow")
+    assert (found.keep_float, found.costs[0].cause) == (("square", "root"), cause)
     assert (
         compare(models.halved(original, (), ["square", "root"]), original, ROWS[0]).verdict
         == "within budget"
@@ -104,6 +105,22 @@ def test_a_mask_that_is_added_is_named_as_the_cause(compare):
     original = model("(float[24, 32] x) => (float[24, 32] y)", body, mask=mask)
     found = compare(models.static(original, ROWS), original, ROWS[0])
     assert found.costs[0].cause == "a mask's constant"
+
+
+def test_a_weight_that_plain_arithmetic_dequantizes_is_a_loss(compare):
+    signature, weight = "(float[24, 32] x) => (float[24, 32] y)", ROWS[1]["x"].T @ ROWS[2]["x"]
+    scale, body = np.abs(weight).max(0) / 127, "[product] y = MatMul(x, w)"
+    codes = np.rint(weight / scale).astype(np.int8)
+    found, wrong = (
+        compare(
+            model(signature, f"c = Cast<to = 1>(q) w = Mul(c, s) {body}", q=codes, s=each),
+            model(signature, body, w=weight),
+            ROWS[0],
+        )
+        for each in (scale, scale[::-1])
+    )
+    assert (found.verdict, found.ranking) == ("within budget", ("product",))
+    assert wrong.parts_at == ("product",)
 
 
 def test_classes_that_change_are_counted(compare):

@@ -119,6 +119,13 @@ def test_changes_with_no_shared_tensor_between_them_are_told_apart(body, compare
     ]
 
 
+def test_a_row_that_no_input_looks_up_is_compared_too(compare):
+    changed = with_weight(encoder(), "table", lambda t: t * (np.arange(50) < 49)[:, None])
+    (parting,) = compare(changed, encoder(), {"ids": IDS[0]["ids"] % 49}).partings
+    assert (parting.nodes, parting.error) == (("embed",), 0)
+    assert "32 of the 1,600 elements" in parting.detail
+
+
 def test_a_change_in_a_loop_is_one_finding(compare):
     found = compare(models.looping("Sin"), models.looping("Tanh"), ROWS[0])
     assert [each.nodes for each in found.partings] == [("inner",)]
