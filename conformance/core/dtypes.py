@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conformance.core.errors import known_name
+from conformance.core.errors import UsageError, known_name
 from reference.numerics import FORMATS, Array, Precision
 from reference.numerics.precision import DECLARATIONS
 
@@ -62,4 +62,8 @@ def widened(values: Array) -> Array:
 def declarations(text: str) -> str:
     """What is declared of a kernel's precision, parted by commas, in one spelling and order."""
     named = {known_name("precision", word, DECLARATIONS) for word in text.split(",")}
+    if "float32-steps" in named and (narrow := named & {"split-k", "float16-accumulation"}):
+        raise UsageError(
+            f"the precision {min(narrow)} adds in 16 bits, which float32-steps rules out"
+        )
     return ",".join(each for each in DECLARATIONS if each in named)

@@ -52,7 +52,8 @@ FORMATS = {
 TF32 = Format(11, 2.0**-126, FORMATS["float32"].largest)
 # What a kernel may declare: that its float32 products round their operands to TF32, and that a 16-bit op
 # takes all its steps in float32. Without the latter, each elementwise step may be rounded to the dtype.
-DECLARATIONS = ("tf32", "float32-steps")
+# The others are shortcuts of GPU libraries, which `shortcuts` prices.
+DECLARATIONS = ("tf32", "float32-steps", "split-k", "float16-accumulation", "fast-convolution")
 
 
 @dataclass(frozen=True)
