@@ -11,6 +11,7 @@ from reference.numerics import FORMATS, Array, Precision
 from reference.numerics.precision import DECLARATIONS
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
+FLOAT8 = tuple(f"float8_{each}" for each in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"))
 CODES = ("uint8", "int8")
 INDICES = ("int64", "int32")
 INTEGERS = (*INDICES, "int16", "int8", "uint64", "uint32", "uint16", "uint8")
@@ -47,6 +48,10 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype.type.__name__ == "bfloat16"
 
 
+def is_float8(dtype: np.dtype[Any]) -> bool:
+    return dtype.type.__name__ in FLOAT8
+
+
 def rounded(values: ArrayLike, dtype: str) -> Array:
     """A C-ordered array of that dtype. Values past its range become infinite."""
     with np.errstate(all="ignore"):
@@ -56,7 +61,8 @@ def rounded(values: ArrayLike, dtype: str) -> Array:
 def widened(values: Array) -> Array:
     """Floats as float64, in which numpy's functions work for every dtype. Integers stay."""
     with np.errstate(all="ignore"):
-        return values.astype(np.float64) if is_float(values.dtype) else values
+        is_real = is_float(values.dtype) or is_float8(values.dtype)
+        return values.astype(np.float64) if is_real else values
 
 
 def declarations(text: str) -> str:

@@ -9,18 +9,20 @@ import numpy as np
 import torch
 from torch.utils import _pytree
 
-from conformance.core.dtypes import FLOATS, is_float
+from conformance.core.dtypes import FLOATS
 from conformance.frontends.aten.call import Rule
 from conformance.frontends.aten.evaluation import Course, Evaluation, evaluated
 from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.sampling import SampledShadows
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import (
+    PACKED,
     NoRule,
     Tensor,
     Undecided,
     array_of,
     differ,
+    dtype_of,
     tensor_laid_as,
     tensor_of,
     tensors_in,
@@ -86,7 +88,9 @@ class Formula(Definition):
         """Calls the formula, or a kernel that takes the same, with these in place of the first tensors."""
         leaves = list(self._leaves)
         for name, place in self._places.items():
-            leaves[place] = tensors[name].requires_grad_(self._leaves[place].requires_grad)
+            first, tensor = self._leaves[place], tensors[name]
+            tensor = tensor.view(first.dtype) if dtype_of(first.dtype) == PACKED else tensor
+            leaves[place] = tensor.requires_grad_(first.requires_grad)
         given, named = _pytree.tree_unflatten(leaves, self._structure)
         return function(*given, **named)
 
@@ -180,7 +184,7 @@ def _tensors_inside(holder: Any) -> list[Tensor]:
 
 def dtype_under_test(arrays: Sequence[Array]) -> str:
     """The narrowest, which names a case. Each step of a formula has a dtype of its own."""
-    reals = {array.dtype.name for array in arrays if is_float(array.dtype)} & set(FLOATS)
+    reals = {array.real.dtype.name for array in arrays} & set(FLOATS)
     return min(reals, key=lambda name: FORMATS[name].digits, default="float32")
 
 

@@ -7,11 +7,14 @@ import torch
 from numpy.lib.stride_tricks import as_strided
 from torch.utils import _pytree
 
-from conformance.core.dtypes import numpy_dtype
+from conformance.core.dtypes import FLOAT8, numpy_dtype
 from reference.numerics import Array
 
 Tensor = Any
 _ALIGNMENT = 16  # Bytes. Every allocator gives as much.
+PACKED = "float4_e2m1fn_x2"  # PyTorch only stores these pairs, so they count as the bytes they are.
+_NOT_IN_NUMPY = ("bfloat16", *FLOAT8)
+WHOLE_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class NoRule(ValueError):
@@ -26,6 +29,19 @@ def dtype_of(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def is_real(dtype: Any) -> bool:
+    return bool(dtype.is_floating_point) and dtype_of(dtype) != PACKED
+
+
+def is_float8(dtype: Any) -> bool:
+    return dtype_of(dtype) in FLOAT8
+
+
+def unpacked(tensor: Tensor) -> Tensor:
+    """On the same memory, in a dtype that has arithmetic."""
+    return tensor.view(torch.uint8) if dtype_of(tensor.dtype) == PACKED else tensor
+
+
 def tensors_in(value: Any) -> list[Tensor]:
     return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
@@ -35,9 +51,9 @@ def differ(array: Array, tensor: Tensor) -> bool:
 
 
 def array_of(tensor: Tensor) -> Array:
-    plain = tensor.detach().cpu().resolve_neg()
-    if plain.dtype == torch.bfloat16:
-        return plain.view(torch.int16).numpy().view(numpy_dtype("bfloat16"))
+    plain = unpacked(tensor.detach().cpu().resolve_conj().resolve_neg())
+    if (name := dtype_of(plain.dtype)) in _NOT_IN_NUMPY:
+        return plain.view(WHOLE_OF_SIZE[plain.element_size()]).numpy().view(numpy_dtype(name))
     return plain.numpy()
 
 
@@ -49,18 +65,19 @@ def tensor_of(array: Array, device: Any = "cpu") -> Tensor:
 def tensor_laid_as(array: Array, device: Any = "cpu") -> Tensor:
     """A copy that keeps the array's strides, its gaps and its misalignment."""
     steps = [stride // array.itemsize for stride in array.strides]
-    if not array.size or array.dtype.kind == "c" or min(steps, default=0) < 0:
+    if not array.size or min(steps, default=0) < 0:
         return tensor_of(array, device)
     span = 1 + sum((size - 1) * step for size, step in zip(array.shape, steps, strict=True))
     offset = array.ctypes.data % _ALIGNMENT // array.itemsize
     memory = np.zeros(offset + span, array.dtype)
-    bits = f"u{array.itemsize}"  # numpy cannot stride through bfloat16.
+    # numpy cannot stride through the dtypes that it lacks.
+    bits = f"u{array.itemsize}" if array.dtype.name in _NOT_IN_NUMPY else array.dtype
     memory.view(bits)[offset:] = as_strided(array.view(bits), [span], [array.itemsize])
     return sharing(memory).to(device).as_strided(array.shape, steps, offset).detach()
 
 
 def sharing(array: Array) -> Tensor:
     """A tensor on the array's own memory, with its strides."""
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    if (name := array.dtype.name) in _NOT_IN_NUMPY:
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, name))
     return torch.from_numpy(array)
