@@ -17,6 +17,7 @@ from conformance.kernels.expectation import expected_of
 from conformance.kernels.wording import explanation
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
+from reference.numerics.long_sums import LONG
 
 _Data = Callable[[np.random.Generator, tuple[int, int]], Any]
 _LOOPS = ("welford", "lanes", "fused", "online")  # A turn of Python for each element.
@@ -89,6 +90,12 @@ def results(
                 yield f"{name}, {label}, {kind}, {length}, {dtype}", judged
 
 
+def _is_long_and_sorted(label: str) -> bool:
+    """Such a kernel really loses more than the others, and is no longer held to be honest."""
+    _, kernel, _, length, _ = label.split(", ")
+    return kernel in ("ascending", "largest first") and int(length) > LONG
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formula", nargs="+", default=list(FORMULAS))
@@ -102,6 +109,9 @@ def main() -> None:
     for label, judged in results(
         given.formula, given.lengths, given.dtype, given.seed, given.elements
     ):
+        if judged.parts and _is_long_and_sorted(label):
+            counts["sorted"] += 1
+            continue
         counts[judged.status] += 1
         if judged.status == "pass":
             counts["rows"] += len(np.atleast_1d(judged.outcome.outputs[0]))
@@ -109,7 +119,8 @@ def main() -> None:
             print(f"{label}: {explanation(judged)[1]}", flush=True)
     print(
         f"{counts['fail']} false alarms. {counts['pass']:,} arrays passed, of {counts['rows']:,} rows; "
-        f"{counts['unchecked']:,} more were measured only."
+        f"{counts['unchecked']:,} more were measured only. {counts['sorted']} long sums were rejected "
+        "whose kernel sorts the terms first."
     )
 
 

@@ -28,12 +28,24 @@ def _in_numpy(order: Callable[..., Any]) -> Kernel:
     return lambda x: torch.from_numpy(np.array(order(x.numpy()))) if x.shape[-1] else x.sum(-1)
 
 
+def _in_blocks(x: Any, size: int) -> Any:
+    starts = np.arange(0, x.shape[-1], size)
+    return orders.sequential(np.add.reduceat(x, starts, -1) if starts.size else x)
+
+
 SUMS: dict[str, Kernel] = {
     "eager": lambda x: x.sum(-1),
     "sequential": _in_numpy(orders.sequential),
     "backwards": _in_numpy(orders.backwards),
     "pairwise": _in_numpy(orders.pairwise),
     "8 lanes": _in_numpy(lambda x: orders.lanes(x, 8)),
+    "5 lanes": _in_numpy(lambda x: orders.lanes(x, 5)),
+    "32 lanes": _in_numpy(lambda x: orders.lanes(x, 32)),
+    "blocks of 3": _in_numpy(lambda x: _in_blocks(x, 3)),
+    "blocks of 128": _in_numpy(lambda x: _in_blocks(x, 128)),
+    "atomics": _in_numpy(
+        lambda x: orders.sequential(np.random.default_rng(1).permuted(x, axis=-1))
+    ),
     "ascending": _in_numpy(lambda x: orders.sequential(np.sort(x))),
     "largest first": _in_numpy(
         lambda x: orders.sequential(np.take_along_axis(x, np.argsort(-abs(x)), -1))
@@ -146,6 +158,7 @@ def _wide(**kernels: Kernel) -> dict[str, Kernel]:
 FORMULAS: dict[str, Kernel] = {
     "sum": lambda x: x.sum(-1),
     "mean": lambda x: x.mean(-1),
+    "written mean": lambda x: x.sum(-1) / x.shape[-1],
     "cumsum": lambda x: x.cumsum(-1),
     "variance": lambda x: x.var(-1, correction=0),
     "softmax": lambda x: x.softmax(-1),
@@ -159,6 +172,7 @@ FORMULAS: dict[str, Kernel] = {
 KERNELS: dict[str, dict[str, Kernel]] = {
     "sum": _wide(**SUMS),
     "mean": _wide(**_in_each_order(mean), first=mean_dividing_first),
+    "written mean": _wide(**_in_each_order(mean), first=mean_dividing_first),
     "cumsum": _wide(sequential=lambda x: torch.from_numpy(np.cumsum(x.numpy(), -1))),
     "variance": _wide(
         **_in_each_order(two_pass_variance),

@@ -10,6 +10,7 @@ from reference.numerics import Array
 from reference.numerics.arithmetic import add
 from reference.numerics.named import or_not_finite, picked, unknown
 from reference.numerics.products import matmul
+from reference.numerics.shortcuts import with_transforms
 from reference.numerics.tracked import Tracked, joined
 
 _MOST_ELEMENTS = 1 << 20  # Of windows at once, since they repeat the input many times.
@@ -34,8 +35,8 @@ def _with_zeros(
     x: Tracked, weight: Tracked, bias: Tracked | None, at: Geometry, grown: Callable[[Array], Array]
 ) -> Tracked:
     """A kernel may skip the zeros that the input is `grown` by, or multiply an infinite weight by them."""
-    found, special = _convolved(x.moved(grown), weight, bias, at), ~np.isfinite(weight.value)
-    if not special.any():
+    found = with_transforms(_convolved(x.moved(grown), weight, bias, at), x, weight, at.groups)
+    if not (special := ~np.isfinite(weight.value)).any() or "fast-convolution" in x.p.declared:
         return found
     p, real = x.p, grown(np.ones((1, *x.shape[1:])))
     met, skipped = (

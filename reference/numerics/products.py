@@ -6,10 +6,12 @@ import numpy as np
 
 from reference.numerics import Array, Precision
 from reference.numerics.arithmetic import may_vanish, multiply
+from reference.numerics.long_sums import ANY_SCALE, LONG
 from reference.numerics.precision import TF32
-from reference.numerics.quick import in_shape, nonzero_in_rows
+from reference.numerics.quick import in_shape, nonzero_in_rows, some
+from reference.numerics.shortcuts import with_narrow_sums
 from reference.numerics.summation import FEW, evenness, pace_of, together
-from reference.numerics.sums import finished, peak_of, summed, total
+from reference.numerics.sums import finished, peak_of, real_pace, summed, total
 from reference.numerics.tracked import (
     LIKELY_SHARE,
     NONE,
@@ -21,6 +23,7 @@ from reference.numerics.tracked import (
 )
 
 _FEW_ELEMENTS = 1 << 14
+_MOST_TERMS = 1 << 22  # Of a few long dot products, which are formed after all.
 
 
 def matmul(a: Tracked, b: Tracked) -> Tracked:
@@ -45,7 +48,11 @@ def matmul(a: Tracked, b: Tracked) -> Tracked:
             likely = np.where(unsure, np.inf, likely)
     inherited = unrounded(value, radius, likely, (a, b)).within((p.u_acc + p.operand_error) * size)
     steps = _pace(p, size_a, _flip(size_b), peak_of(size, value))
-    found = finished(summed(inherited, size, count, steps))
+    if count > LONG and 0 < value.size * count <= _MOST_TERMS:
+        terms = Tracked(a.value[..., None, :] * _flip(b.value)[..., None, :, :], p)
+        any_order, steps = steps, real_pace(terms, steps, peak_of(size, value), ANY_SCALE)
+        biased = biased or some(steps < any_order)
+    found = finished(with_narrow_sums(summed(inherited, size, count, steps), a, b))
     return found.but(draws=1) if biased else found
 
 

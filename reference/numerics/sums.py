@@ -4,14 +4,16 @@ The terms' own errors add in full, since equal terms and terms with a common fac
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.numerics import Array, Bounded, Precision
 from reference.numerics.arithmetic import multiply
-from reference.numerics.quick import highest, in_shape, nonzero_in_rows
-from reference.numerics.summation import FEW, drifts, gathered, pace
+from reference.numerics.long_sums import LONG, lost_by_a_running_mean, narrowed_limit
+from reference.numerics.quick import highest, in_shape, nonzero_in_rows, some
+from reference.numerics.summation import FEW, SIGMAS, drifts, gathered, pace
 from reference.numerics.terms import sums_exactly
 from reference.numerics.tracked import (
     NONE,
@@ -32,9 +34,15 @@ def along(x: Tracked, axes: tuple[int, ...]) -> Tracked:
     return x.moved(lambda array: gathered(array, axes))
 
 
-def total(x: Tracked, divisor: ArrayLike | None = None, may_run: bool = True) -> Tracked:
+def total(
+    x: Tracked,
+    divisor: ArrayLike | None = None,
+    may_run: bool = True,
+    scales: Sequence[float] = (),
+) -> Tracked:
     """Along the last axis. A kernel may divide the sum or each term by the exact `divisor`. If it
-    `may_run`, it may also keep a running mean.
+    `may_run`, it may also keep a running mean. With the `scales` at which it may hold the terms,
+    a long sum is held to the real orders.
     """
     if x.p.values_only:
         return Tracked(np.asarray(x.value.sum(-1) / (1 if divisor is None else divisor)), x.p)
@@ -47,7 +55,12 @@ def total(x: Tracked, divisor: ArrayLike | None = None, may_run: bool = True) ->
     )
     inherited = unrounded(value, radius, likely, [x])
     steps = pace(sizes, peak_of(size, value), x.p.u_acc)
-    found = summed(inherited, size, count, np.maximum(steps, np.sqrt(np.maximum(count - 1, 0) / 6)))
+    scattered = np.sqrt(np.maximum(count - 1, 0) / 6)
+    found = summed(inherited, size, count, np.maximum(steps, scattered))
+    if scales and x.shape[-1] > LONG:
+        real = real_pace(x, steps, peak_of(size, value), scales, may_run and divisor is not None)
+        if some(real < steps):  # These errors lean one way, in all rows alike.
+            found = summed(inherited, size, count, np.maximum(real, scattered)).but(draws=1)
     is_plain = divisor is None or (not may_run and np.frexp(divisor)[0] == 0.5)
     if is_plain and x.is_exact and x.shape[-1] > FEW:
         found = _exact_on_a_grid(found, x)
@@ -63,6 +76,18 @@ def total(x: Tracked, divisor: ArrayLike | None = None, may_run: bool = True) ->
         found.but(value=np.asarray(value / divisor), radius=next(scaled), likely=next(scaled)),
         p.u,
     )
+
+
+def real_pace(
+    x: Tracked, steps: Array, peak: Array, scales: Sequence[float], may_run: bool = False
+) -> Array:
+    """That of a long sum in the real orders, where `steps`, for any order, would leave it weak."""
+    unit = SIGMAS * x.p.u_acc * peak
+    limit = narrowed_limit(x.p, x.value, any_order := steps * unit, peak, scales)
+    if may_run and some(limit < any_order):
+        limit = np.fmax(limit, lost_by_a_running_mean(x.value))
+    scattered = math.sqrt(x.shape[-1] / 6)
+    return np.where(limit < any_order, np.clip(limit / unit, scattered, steps), steps)
 
 
 def _exact_on_a_grid(found: Tracked, terms: Tracked) -> Tracked:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from reference.numerics.answers import Bounded
+from reference.numerics.long_sums import ANY_SCALE, LONG, narrowed_limit
 from reference.numerics.precision import Array, Precision
 from reference.numerics.quick import every, some
 from reference.numerics.summation import SIGMAS, gathered, pace
@@ -39,6 +40,8 @@ def total(
     exact = sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
     ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
     steps = np.minimum(ordering, p.u_acc * additions(p, [terms.scale, terms.value], axis, keepdims))
+    if p.likely and np.size(terms.value) > LONG * scale.size:
+        steps = _in_real_orders(p, terms, axis, divisor, steps, scale)
     # Three more roundings: the sum to the dtype, the divisor or its reciprocal, and the quotient.
     bound = (added(terms.bound) + (steps + p.error(3)) * scale) / divisor
     finite_scale = scale
@@ -53,6 +56,23 @@ def total(
     )
 
 
+def _in_real_orders(
+    p: Precision, terms: Bounded, axis: Axis, divisor: Any, steps: Array, scale: Array
+) -> Array:
+    """`steps` is the share of S that the sum may lose in any order."""
+    rows = gathered(terms.value, _axes(axis, terms.value.ndim))
+    shares, sizes = (np.reshape(each, rows.shape[:-1]) for each in (steps, scale))
+    peak = np.maximum(np.abs(rows.sum(-1)), sizes / 2)
+    scales = (*ANY_SCALE, *(1 / abs(each) for each in np.unique(divisor) if each not in (0, 1)))
+    limit = narrowed_limit(p, rows, shares * sizes, peak, scales)
+    scattered = SIGMAS * p.u_acc * math.sqrt(rows.shape[-1] / 6)
+    return np.fmin(steps, np.maximum(limit / sizes, scattered).reshape(scale.shape))
+
+
+def _axes(axis: Axis, rank: int) -> tuple[int, ...]:
+    return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+
+
 def additions(
     p: Precision, terms: Sequence[Array], axis: Axis, keepdims: bool = False
 ) -> Array | int:
@@ -61,7 +81,7 @@ def additions(
     The first of `terms` adds up to S. The others are further ways to split the same sum.
     """
     shape = np.shape(terms[0])
-    axes = tuple(range(len(shape))) if axis is None else normalize_axis_tuple(axis, len(shape))
+    axes = _axes(axis, len(shape))
     count = math.prod(shape[each] for each in axes)
     if count > _FEW:
         p.long_sums.append(count)

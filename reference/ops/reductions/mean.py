@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from reference.numerics import Definition, Precision, Tracked, Values, read, sums
+from reference.numerics.long_sums import ANY_SCALE
 from reference.shared.rows import reduced
 
 
@@ -14,4 +15,9 @@ def mean(
 
     Bound: that of `sum`, and three roundings for dividing the sum or each term.
     """
-    return reduced(sums.mean, read(p, "input", input), dim, keepdim)
+    return reduced(_mean, read(p, "input", input), dim, keepdim)
+
+
+def _mean(rows: Tracked) -> Tracked:
+    count = rows.shape[-1]
+    return sums.total(rows, count, scales=(*ANY_SCALE, 1 / max(count, 1)))
