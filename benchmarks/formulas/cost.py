@@ -16,15 +16,20 @@ CASES: dict[str, tuple[Kernel, list[tuple[int, ...]]]] = {
     "layer norm, 1024×4096": (lambda x: F.layer_norm(x, [4096]), [(1024, 4096)]),
     "SwiGLU, 1024×4096": (lambda a, b: F.silu(a) * b, [(1024, 4096)] * 2),
     "attention, 8×512×64": (F.scaled_dot_product_attention, [(8, 512, 64)] * 3),
+    "attention, 1×8×512×64": (F.scaled_dot_product_attention, [(1, 8, 512, 64)] * 3),
+    "causal attention, 1×2×2048×64": (
+        lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True),
+        [(1, 2, 2048, 64)] * 3,
+    ),
 }
 
 
 def least_seconds(work: Callable[[], object], turns: int) -> float:
     found = []
     for _ in range(turns):
-        started = time.perf_counter()
+        started = time.process_time()
         work()
-        found.append(time.perf_counter() - started)
+        found.append(time.process_time() - started)
     return min(found)
 
 

@@ -3,19 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.numerics import Array, Tracked, domain, normalising, products
+from reference.numerics import Array, Precision, Tracked, domain, normalising, products
 from reference.numerics.arithmetic import add, divide, multiply
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.named import or_not_finite, picked, read, unknown
 from reference.numerics.quick import every, some
 from reference.numerics.tracked import joined
+from reference.shared import tame_attention
 from reference.shared.rows import in_float32
 
-_MOST_SCORES = 1 << 18
+_MOST_SCORES = 1 << 17
+_LEAST_QUERIES = 32  # They count as independent evidence only within a block.
 
 
 @dataclass(frozen=True)
@@ -95,41 +98,111 @@ def by_blocks(
     k, v = checked_operands(q, read(q.p, "key", k), read(q.p, "value", v), grouped=True)
     is_alike = q.shape[0] == k.shape[0] == v.shape[0]
     domain.require(is_alike, f"key and value must have the query's batch of {q.shape[0]}")
-    shape = (*q.shape[:3], k.shape[2])
-
-    def spread(x: Tracked, to: tuple[int, ...]) -> Tracked:
-        return read(q.p, "attn_mask", x).moved(lambda a: domain.broadcast("attn_mask", a, to))
-
-    biases = [spread(each, shape) for each in how.biases]
-    sink = how.sink and spread(how.sink, (*shape[:3], 1))
-    seen = domain.broadcast("attn_mask", how.seen, shape)
-    return _in_halves(q, k, v, replace(how, biases=biases, seen=seen, sink=sink), stages)
+    return in_blocks(q, k, v, _spread(how, q.p, (*q.shape[:3], k.shape[2])), stages)
 
 
-def _in_halves(
-    q: Tracked, k: Tracked, v: Tracked, how: Scoring, stages: Sequence[str]
+def in_blocks(
+    q: Tracked, k: Tracked, v: Tracked, how: Scoring, stages: Sequence[str] = ("result",)
 ) -> list[Tracked]:
-    if how.seen.size <= _MOST_SCORES or math.prod(q.shape[:3]) == 1:
+    """Those stages of checked operands: some heads at a time, or some queries of one head."""
+    heads = np.broadcast_shapes(*(x.shape[:-2] for x in (q, k, v)))
+    shape = (*heads, q.shape[-2], k.shape[-2])
+    if math.prod(shape) <= _MOST_SCORES:
         found = attended(q, k, v, how)
         return [getattr(found, name) for name in stages]
-    axis = next(at for at, size in enumerate(q.shape) if size > 1)
+    q, k, v = (_broadcast(x, (*heads, *x.shape[-2:])) for x in (q, k, v))
+    how = _spread(how, q.p, shape)
+    is_tame = [*stages] == ["result"] and not (how.softcap or how.sink or how.biases[1:])
+    is_tame = is_tame and tame_attention.is_tame(q, k, v, _factor(q, how.scale))
+    return _by_heads(q, k, v, how, stages, is_tame)
 
-    def half(some: slice) -> list[Tracked]:
-        at = (*[slice(None)] * axis, some)
-        biases, sink = [each[at] for each in how.biases], how.sink and how.sink[at]
-        own = replace(how, biases=biases, seen=how.seen[at], sink=sink)
-        return _in_halves(q[at], k[at[:2]], v[at[:2]], own, stages)
 
-    middle = q.shape[axis] // 2
-    pairs = zip(half(slice(middle)), half(slice(middle, None)), strict=True)
-    return [joined(pair, lambda parts: np.concatenate(parts, axis)) for pair in pairs]
+def _broadcast(x: Tracked, shape: tuple[int, ...]) -> Tracked:
+    return x.moved(lambda array: domain.broadcast("attn_mask", array, shape))
+
+
+def _spread(how: Scoring, p: Precision, shape: tuple[int, ...]) -> Scoring:
+    biases = [_broadcast(read(p, "attn_mask", each), shape) for each in how.biases]
+    sink = how.sink and _broadcast(read(p, "attn_mask", how.sink), (*shape[:-1], 1))
+    seen = domain.broadcast("attn_mask", how.seen, shape)
+    return replace(how, biases=biases, seen=seen, sink=sink)
+
+
+def _part(x: Tracked, at: Any) -> Tracked:
+    """The parts are joined again, so none has fewer draws than the whole."""
+    return x[at].but(draws=x.draws)
+
+
+def _scoring_at(how: Scoring, at: Any) -> Scoring:
+    biases, sink = [_part(each, at) for each in how.biases], how.sink and _part(how.sink, at)
+    return replace(how, biases=biases, seen=how.seen[at], sink=sink)
+
+
+def _joined(parts: Sequence[Sequence[Tracked]], axis: int) -> list[Tracked]:
+    stages = zip(*parts, strict=True)
+    return [joined(each, lambda arrays: np.concatenate(arrays, axis)) for each in stages]
+
+
+def _by_heads(
+    q: Tracked, k: Tracked, v: Tracked, how: Scoring, stages: Sequence[str], is_tame: bool
+) -> list[Tracked]:
+    axes = [at for at, size in enumerate(q.shape[:-2]) if size > 1]
+    if how.seen.size <= _MOST_SCORES or not axes:
+        return _by_queries(q, k, v, how, stages, is_tame)
+    count = q.shape[axis := axes[0]]
+    step = max(_MOST_SCORES * count // how.seen.size, 1)
+    places = [(*[slice(None)] * axis, slice(at, at + step)) for at in range(0, count, step)]
+    parts = [
+        _by_heads(_part(q, at), _part(k, at), _part(v, at), _scoring_at(how, at), stages, is_tame)
+        for at in places
+    ]
+    return _joined(parts, axis)
+
+
+def _by_queries(
+    q: Tracked, k: Tracked, v: Tracked, how: Scoring, stages: Sequence[str], is_tame: bool
+) -> list[Tracked]:
+    memory = tame_attention.Memory.of(k, v) if is_tame else None
+
+    def block(at: Any) -> list[Tracked]:
+        queries, own = _part(q, at), _scoring_at(how, at)
+        if memory and (quick := _tamely(queries, memory, own)):
+            return [quick]
+        found = attended(queries, k, v, own)
+        return [getattr(found, name) for name in stages]
+
+    count = q.shape[-2]
+    blocks = max(min(-(-how.seen.size // _MOST_SCORES), count // _LEAST_QUERIES), 1)
+    ends = [count * at // blocks for at in range(blocks + 1)]
+    return _joined([block(np.s_[..., low:high, :]) for low, high in pairwise(ends)], -2)
+
+
+def _tamely(q: Tracked, memory: tame_attention.Memory, how: Scoring) -> Tracked | None:
+    """A bias near the dtype's lowest number is a mask, as long as each query sees some key."""
+    seen, bias = how.seen, None
+    if how.biases:
+        if not how.biases[0].is_exact:
+            return None
+        bias = how.biases[0].value
+        seen = seen & ~(bias < -q.p.storage.largest / 2)
+        bias = np.where(seen, bias, 0)
+    scale = float(_factor(q, how.scale))
+    if every(seen):
+        return tame_attention.attended(q, memory, scale, None, bias)
+    if not every(seen.any(-1)):
+        return None
+    used = np.flatnonzero(seen.any(tuple(range(seen.ndim - 1))))[-1] + 1
+    bias = None if bias is None else bias[..., :used]
+    return tame_attention.attended(q, memory, scale, seen[..., :used], bias)
+
+
+def _factor(q: Tracked, scale: float | None) -> Any:
+    work = q.p.work
+    return 1 / np.sqrt(work(q.shape[-1])) if scale is None else work(domain.number("scale", scale))
 
 
 def _scores(q: Tracked, k: Tracked, scale: float | None) -> Tracked:
-    p = q.p
-    factor = (
-        1 / np.sqrt(p.work(q.shape[-1])) if scale is None else p.work(domain.number("scale", scale))
-    )
+    p, factor = q.p, _factor(q, scale)
     root = np.sqrt(np.abs(factor))
     # The root is rounded too, and so is its product with each operand.
     left, right = (

@@ -2,7 +2,7 @@ import numpy as np
 
 from reference.numerics import Definition, Precision, Tracked, domain
 from reference.numerics.named import Values, read
-from reference.shared.attention import Scoring, attended, checked_operands
+from reference.shared.attention import Scoring, checked_operands, in_blocks
 
 
 @Definition
@@ -42,4 +42,4 @@ def scaled_dot_product_attention(
         )
     else:
         scoring = Scoring(scale, seen=np.asarray(attn_mask))
-    return attended(q, k, v, scoring).result
+    return in_blocks(q, k, v, scoring)[0]

@@ -1,0 +1,220 @@
+"""The bound of large attention on tame operands, in a tenth of the time that its steps take.
+
+It follows those steps: two matrix products around a softmax. But where operands are exact and nothing
+nears the ends of the range, no step needs its special cases. So errors are held in float32, those of the
+weights as shares of them, and what the keys and values bring is worked out once for all queries.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.numerics import Array, Precision, Tracked
+from reference.numerics.quick import nonzero_in_rows
+from reference.numerics.summation import FEW, SIGMAS, drifts, evenness, pace_of, records, together
+from reference.numerics.sums import finished, independent, peak_of, summed
+from reference.numerics.tracked import LIKELY_SHARE
+
+_LARGEST, _LEAST_RESULT = 1e4, 1e-12  # Between them, the squares of errors fit float32.
+_VANISHES = -200  # A score this far below the largest has no weight in float32.
+
+
+def is_tame(q: Tracked, k: Tracked, v: Tracked, scale: float) -> bool:
+    p = q.p
+    is_plain = p.work is np.float64 and p.accumulator.digits == 24 and not (p.adder or p.inner)
+    if not is_plain or p.values_only or p.declared or min(k.shape[-2:]) < FEW:
+        return False
+    if not all(x.is_exact and x.value.size for x in (q, k, v)):
+        return False
+    tops = [max(x.value.max(), -x.value.min()) for x in (q, k, v)]
+    scores = tops[0] * tops[1] * q.shape[-1] * max(abs(scale), 1)
+    in_range = all(top < _LARGEST for top in tops) and scores < p.storage.largest / 2
+    return bool(in_range and 1 / _LARGEST < abs(scale) < 4)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a product adds up along. `power` counts the terms of each that err together."""
+
+    value: Array
+    sizes: Array
+    power: Array
+    even: Array
+
+    @staticmethod
+    def of(p: Precision, value: Array) -> "Rows":
+        sizes = np.abs(value, dtype=np.float32)
+        power = together(sizes, 4 * p.u_acc * sizes.sum(-1))
+        return Rows(value, sizes, power.astype(np.float32)[..., None], evenness(sizes)[..., None])
+
+    @property
+    def squares(self) -> Array:
+        """Equal values round alike, and so count for more."""
+        return self.sizes**2 * np.maximum(self.power / (2 * self.sizes.shape[-1]), 1)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Keys and values, the latter by their columns."""
+
+    p: Precision
+    keys: Rows
+    key_squares: Array
+    values: Rows
+    narrow_values: Array
+
+    @staticmethod
+    def of(k: Tracked, v: Tracked) -> "Memory":
+        keys, values = Rows.of(k.p, k.value), Rows.of(k.p, np.ascontiguousarray(v.value.mT))
+        return Memory(k.p, keys, keys.squares, values, v.value.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class _Errors:
+    radius: Array
+    likely: Array
+
+
+def attended(
+    q: Tracked, memory: Memory, scale: float, seen: Array | None, bias: Array | None
+) -> Tracked | None:
+    """None where the steps must answer: errors are large, or a result is next to 0. Only the first
+    keys take part, as many as `seen` has. Each query sees some.
+    """
+    p, keys = q.p, slice(None if seen is None else seen.shape[-1])
+    scores = (q.value * scale) @ memory.keys.value[..., keys, :].mT
+    errors = _of_scores(Rows.of(p, q.value * scale), memory, scores, abs(scale))
+    if bias is not None:
+        scores += bias
+        own = p.u * (np.abs(scores, dtype=np.float32) + errors.radius)
+        errors = _Errors(errors.radius + own, errors.likely + LIKELY_SHARE * own)
+    if not errors.radius.max() < 1:
+        return None
+    if seen is not None:
+        np.copyto(scores, -np.inf, where=~seen)
+    scores -= (top := scores.max(-1, keepdims=True))
+    below = np.maximum(scores, _VANISHES, dtype=np.float32)
+    weights = np.exp(scores, out=scores)
+    weights /= (whole := weights.sum(-1, keepdims=True))
+    value = weights @ memory.values.value[..., keys].mT
+    rows = _Weights.of(p, weights, seen)
+    errors = _of_weights(p, rows, below, np.abs(top, dtype=np.float32), errors)
+    found = errors and _weighted(value, rows, memory, errors)
+    return found and found.but(draws=min(found.draws, independent(whole)))
+
+
+def _of_scores(queries: Rows, memory: Memory, scores: Array, scale: float) -> _Errors:
+    """Each operand is rounded with the root of the scale, which costs three roundings."""
+    p, keys, width = memory.p, memory.keys, queries.sizes.shape[-1]
+    some = np.s_[..., : scores.shape[-1], :]
+    own, size = np.abs(scores, dtype=np.float32), queries.sizes @ keys.sizes[some].mT
+    # An operand may underflow, and so may a score.
+    reach = queries.sizes.sum(-1).max() + scale * keys.sizes.sum(-1).max()
+    floor = p.tiny * (2 + scale + float(reach) / math.sqrt(scale))
+    radius = (6 * p.u + width * p.u_acc) * (1 + 3 * p.u + width * 2.0**-21) * size
+    radius += p.u * own + floor
+    # Those roundings are independent, or a factor that all share.
+    likely = np.maximum(np.sqrt(queries.squares @ memory.key_squares[some].mT), own)
+    likely *= LIKELY_SHARE * math.sqrt(10) * p.u
+    likely += (LIKELY_SHARE * p.u_acc + 5 * p.u**2) * size
+    # Products are equal if both sides are, but one side alone can make them small.
+    sides = queries.power, keys.power.max(-2, keepdims=True)
+    most = np.maximum(*sides)
+    most = np.where(most > 4 * width, most, width + np.minimum(*sides))
+    most = most if width > FEW else np.full_like(most, width**2)
+    even = queries.even * keys.even.min(-2, keepdims=True)
+    size += own
+    size *= (pace_of(width, most, even) * (p.u_acc / 2)).astype(np.float32)
+    return _Errors(radius, _in_squares(likely, size, LIKELY_SHARE * p.u * own) + floor)
+
+
+@dataclass(frozen=True)
+class _Weights:
+    sizes: Array
+    seen: Array | bool
+    count: Array
+    power: Array
+    even: Array
+
+    @staticmethod
+    def of(p: Precision, weights: Array, seen: Array | None) -> "_Weights":
+        sizes = weights.astype(np.float32)
+        count = np.asarray(weights.shape[-1] if seen is None else nonzero_in_rows(seen))[..., None]
+        power = together(weights, np.full(weights.shape[:-1], 2 * p.u_acc))[..., None]
+        even = 1 / np.maximum(np.vecdot(sizes, sizes)[..., None] * count, 1)
+        return _Weights(sizes, True if seen is None else seen, count, power, even)
+
+
+def _of_weights(
+    p: Precision, weights: _Weights, below: Array, top: Array, scores: _Errors
+) -> _Errors | None:
+    """`below` is each score less the largest of its row, whose size is `top`. The steps are in float32."""
+    u, sizes, rescalings = p.u_acc, weights.sizes, records(below)
+    radius, likely = scores.radius - u * below, scores.likely - LIKELY_SHARE * u * below
+    reach = np.minimum(radius, SIGMAS * likely)
+    likely *= 1 + reach * (0.5 + 0.22 * reach)  # What exp makes of that, up to 1.
+    likely = _in_squares(likely, (LIKELY_SHARE * u) * (4 - 2 * below))
+    radius = np.expm1(radius)
+    radius += (u * (8 - 2 * below)) * (1 + radius)
+
+    pace = np.maximum(
+        pace_of(weights.count, weights.power, weights.even), (weights.count / 6) ** 0.5
+    )
+    added = u * np.sqrt(pace**2 + (rescalings / 3) ** 2 + 1)
+    whole_likely = np.hypot(np.vecdot(sizes, likely)[..., None], added)
+    whole = np.vecdot(sizes, radius)[..., None]
+    whole = whole + (weights.count + 9 * rescalings) * u * (1 + whole)
+    if not whole.max() < 1 / 2:
+        return None
+
+    # The quotient may also be the exponential of a difference, and is then rounded to the dtype.
+    slip, last = 2 * u * (top + math.log(sizes.shape[-1])), 2 * p.u * (p.u > u)
+    rounding = 3 * u + last + (sizes.shape[-1] + 64) * 2.0**-23 * whole
+    gain = (1 + rounding + slip) / (1 - whole)
+    radius *= gain.astype(np.float32)
+    radius += ((whole + slip) * gain + rounding).astype(np.float32)
+    likely += (whole_likely + slip / 3).astype(np.float32)
+    likely /= (1 - np.minimum(whole, SIGMAS * whole_likely)).astype(np.float32)
+    likely = _in_squares(likely, np.float32(LIKELY_SHARE * math.hypot(2 * u, 0.625 * last)))
+    radius *= sizes
+    likely *= sizes
+    if p.storage.smallest_normal > _LEAST_RESULT**2:
+        floor = ((sizes < p.storage.smallest_normal) & weights.seen) * np.float32(p.tiny)
+        radius, likely = radius + floor, likely + floor
+    return _Errors(radius, likely)
+
+
+def _weighted(value: Array, weights: _Weights, memory: Memory, errors: _Errors) -> Tracked | None:
+    p, columns, length = memory.p, memory.values, weights.sizes.shape[-1]
+    sizes, values = columns.sizes[..., :length].mT, memory.narrow_values[..., :length, :]
+    upwards = 1 + (length + 2) * 2.0**-23
+    size = np.multiply(weights.sizes @ sizes, upwards, dtype=np.float64)
+    if not size.min() > _LEAST_RESULT:
+        return None
+    radius = np.multiply(errors.radius @ sizes, upwards, dtype=np.float64)
+    # The weights' errors are independent, but for equal weights, or a factor that all share.
+    apart = np.sqrt(np.square(errors.likely / p.u) @ np.square(values)) * p.u
+    alike = np.sqrt(np.maximum(weights.power / (2 * weights.count), 1))
+    likely = np.maximum(apart * alike, np.abs(errors.likely @ values))
+    inherited = Tracked(value, p, radius, likely).within(p.u_acc * size)
+
+    spacing = 2 * p.u_acc * (peak_of(size, value) / sizes.mean(-2, keepdims=True)).max(-1)
+    swallowed = (weights.sizes < (2 * spacing[..., None]).astype(np.float32)) & weights.seen
+    power = weights.count + nonzero_in_rows(swallowed)[..., None] ** 2
+    alike = np.minimum(weights.power, columns.power.mT)
+    power = power + alike * (alike > 2 * weights.count)
+    steps = pace_of(weights.count, power, weights.even * columns.even.mT)
+    found = finished(summed(inherited, size, weights.count, steps))
+    leans = drifts(
+        pace_of(weights.count, weights.power, weights.even), np.maximum(weights.count, FEW)
+    )
+    return found.but(draws=1) if leans or np.mean(likely > 4 * apart) > 0.1 else found
+
+
+def _in_squares(first: Array, *others: Array | np.float32) -> Array:
+    """The root of the sum of their squares. It overwrites the first."""
+    np.square(first, out=first)
+    for each in others:
+        first += np.square(each)
+    return np.sqrt(first, out=first)
