@@ -9,7 +9,7 @@ from conformance.core.dtypes import is_float, rounded
 from conformance.core.outcome import Outcome
 from conformance.frontends.aten.evaluation import Course, Evaluation
 from conformance.judging.judge import Truth, judge
-from conformance.judging.sharpness import is_weak
+from conformance.judging.sharpness import is_weak, most_rms
 from reference.numerics import FORMATS, Answer, Array, Bounded, Precision
 from reference.numerics.summation import SIGMAS
 
@@ -17,6 +17,7 @@ _DEEP_STEPS, _VERY_DEEP_STEPS = 10, 24
 # A bound is wide if most elements may be off by half. In a very deep formula, it is if they may be off
 # by so many roundings, or by this share in 16 bits.
 _WIDE_ROUNDINGS, _WIDE_SHARE = 1024, 1 / 32
+_WIDE_IN_16_BITS = 1 / 16  # At any depth, for an error that all elements share.
 _SLOWDOWN = 4  # Of a sampled evaluation.
 _SHARES = [float(f"{digit}e{power}") for power in range(-16, 0) for digit in (1, 2, 5)]
 
@@ -27,18 +28,32 @@ def is_deep(course: Course) -> bool:
 
 @np.errstate(all="ignore")
 def is_wide(carried: Evaluation, course: Course, precision: Precision) -> bool:
+    """Whether sampling would pay. In 16 bits, one step that takes rounded values may be enough."""
+    in_16_bits = precision.u > precision.u_acc and course.steps > 0
+
     def is_so(answer: Bounded) -> bool:
         if answer.dtype not in FORMATS:
-            return bool(np.any(answer.bound))
+            return is_deep(course) and bool(np.any(answer.bound))
+        floor = 4 * precision.tiny
+        if in_16_bits and is_weak(answer, _shared_limit(answer), floor, _WIDE_IN_16_BITS):
+            return True
         share = min(_WIDE_ROUNDINGS * FORMATS[answer.dtype].u, _WIDE_SHARE)
         share = share if course.steps >= _VERY_DEEP_STEPS else 1 / 2
-        return is_weak(answer, _limit(answer), 4 * precision.tiny, share)
+        return is_deep(course) and is_weak(answer, _limit(answer), floor, share)
 
-    return any(is_so(each) for each in carried.answers if isinstance(each, Bounded))
+    answers = [each for each in carried.answers if isinstance(each, Bounded)]
+    return (in_16_bits or is_deep(course)) and any(map(is_so, answers))
 
 
-def _limit(answer: Bounded) -> Array:
-    return answer.bound if answer.likely is None else np.fmin(answer.bound, SIGMAS * answer.likely)
+def _limit(answer: Bounded, deviations: float = SIGMAS) -> Array:
+    if answer.likely is None:
+        return answer.bound
+    return np.fmin(answer.bound, deviations * answer.likely)
+
+
+def _shared_limit(answer: Bounded) -> Array:
+    """How far off all elements may be together."""
+    return _limit(answer, most_rms(answer.draws, answer.value.size))
 
 
 def sharper(carried: Evaluation, sampled: Evaluation) -> Evaluation:

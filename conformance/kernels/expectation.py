@@ -19,6 +19,7 @@ from conformance.judging.judge import Truth
 from conformance.kernels.formula import Formula, dtype_under_test
 from conformance.kernels.reply import Conclusion, reply_on
 from conformance.kernels.spec import spec_of
+from conformance.kernels.stored import as_judged
 from conformance.ledger.matching import Ledger
 from conformance.search.judged import JudgedCase
 from reference.numerics import Precision
@@ -53,6 +54,7 @@ class Expected:
     def outcome(self, result: Any, written: Sequence[Any]) -> Outcome:
         """`written` holds what became of the arguments that the formula writes to."""
         try:
+            result, written = as_judged(result, self.evaluation.result), as_judged(written)
             outputs = (*outputs_like(result, self.places), *outputs_of(tuple(written)))
         except Fault as fault:
             return Outcome(fault=fault.fault, message=str(fault))

@@ -53,9 +53,9 @@ def test_many_blocks_pass_and_a_small_error_or_a_dropped_mask_fails(dtype, share
     assert benchmark.judged(truth, right).parts
 
 
-def test_a_shallow_formula_is_not_sampled(monkeypatch):
+def test_a_shallow_formula_with_a_sharp_bound_is_not_sampled(monkeypatch):
     monkeypatch.setattr(SampledShadows, "derived", lambda *_: pytest.fail("it was sampled"))
-    q, k, v = torch.randn(3, 2, 16, 8, dtype=torch.bfloat16)
+    q, k, v = torch.randn(3, 2, 16, 8, dtype=torch.float16)
     formula = lambda q, k, v: F.gelu((q @ k.mT / 3).softmax(-1) @ v)  # noqa: E731
     assert_conforms(formula, formula(q, k, v), q, k, v)
 
