@@ -1,4 +1,4 @@
-"""The bound of large attention on tame operands, in a tenth of the time that its steps take.
+"""The bound of large attention on tame operands, in a fraction of the time that its steps take.
 
 It follows those steps: two matrix products around a softmax. But where operands are exact and nothing
 nears the ends of the range, no step needs its special cases. So errors are held in float32, those of the
@@ -17,6 +17,7 @@ from reference.numerics.sums import finished, independent, peak_of, summed
 from reference.numerics.tracked import LIKELY_SHARE
 
 _LARGEST, _LEAST_RESULT = 1e4, 1e-12  # Between them, the squares of errors fit float32.
+_SMALL = 2.0**-11  # Of a row's largest value. Two such factors make a term near the sum's spacing.
 _VANISHES = -200  # A score this far below the largest has no weight in float32.
 
 
@@ -35,18 +36,23 @@ def is_tame(q: Tracked, k: Tracked, v: Tracked, scale: float) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows that a product adds up along. `power` counts the terms of each that err together."""
+    """The rows that a product adds up along. `power` counts the terms of each that err together, and
+    `small` those whose products a sum may swallow.
+    """
 
     value: Array
     sizes: Array
     power: Array
+    small: Array
     even: Array
 
     @staticmethod
     def of(p: Precision, value: Array) -> "Rows":
         sizes = np.abs(value, dtype=np.float32)
         power = together(sizes, 4 * p.u_acc * sizes.sum(-1))
-        return Rows(value, sizes, power.astype(np.float32)[..., None], evenness(sizes)[..., None])
+        small = nonzero_in_rows((sizes < _SMALL * sizes.max(-1, keepdims=True)) & (sizes > 0))
+        facts = (each.astype(np.float32)[..., None] for each in (power, small, evenness(sizes)))
+        return Rows(value, sizes, *facts)
 
     @property
     def squares(self) -> Array:
@@ -119,10 +125,9 @@ def _of_scores(queries: Rows, memory: Memory, scores: Array, scale: float) -> _E
     likely *= LIKELY_SHARE * math.sqrt(10) * p.u
     likely += (LIKELY_SHARE * p.u_acc + 5 * p.u**2) * size
     # Products are equal if both sides are, but one side alone can make them small.
-    sides = queries.power, keys.power.max(-2, keepdims=True)
-    most = np.maximum(*sides)
-    most = np.where(most > 4 * width, most, width + np.minimum(*sides))
-    most = most if width > FEW else np.full_like(most, width**2)
+    alike = np.minimum(queries.power, keys.power.max(-2, keepdims=True))
+    small = np.maximum(queries.small, keys.small.max(-2, keepdims=True))
+    most = width + small**2 + alike * (alike > 2 * width) if width > FEW else width**2
     even = queries.even * keys.even.min(-2, keepdims=True)
     size += own
     size *= (pace_of(width, most, even) * (p.u_acc / 2)).astype(np.float32)
@@ -154,7 +159,7 @@ def _of_weights(
     radius, likely = scores.radius - u * below, scores.likely - LIKELY_SHARE * u * below
     reach = np.minimum(radius, SIGMAS * likely)
     likely *= 1 + reach * (0.5 + 0.22 * reach)  # What exp makes of that, up to 1.
-    likely = _in_squares(likely, (LIKELY_SHARE * u) * (4 - 2 * below))
+    of_exp = (LIKELY_SHARE * u) * (4 - 2 * below)
     radius = np.expm1(radius)
     radius += (u * (8 - 2 * below)) * (1 + radius)
 
@@ -162,7 +167,7 @@ def _of_weights(
         pace_of(weights.count, weights.power, weights.even), (weights.count / 6) ** 0.5
     )
     added = u * np.sqrt(pace**2 + (rescalings / 3) ** 2 + 1)
-    whole_likely = np.hypot(np.vecdot(sizes, likely)[..., None], added)
+    whole_likely = np.hypot(np.vecdot(sizes, _in_squares(likely.copy(), of_exp))[..., None], added)
     whole = np.vecdot(sizes, radius)[..., None]
     whole = whole + (weights.count + 9 * rescalings) * u * (1 + whole)
     if not whole.max() < 1 / 2:
@@ -174,7 +179,7 @@ def _of_weights(
     gain = (1 + rounding + slip) / (1 - whole)
     radius *= gain.astype(np.float32)
     radius += ((whole + slip) * gain + rounding).astype(np.float32)
-    likely += (whole_likely + slip / 3).astype(np.float32)
+    likely = _in_squares(likely + slip / 3, of_exp) + whole_likely.astype(np.float32)
     likely /= (1 - np.minimum(whole, SIGMAS * whole_likely)).astype(np.float32)
     likely = _in_squares(likely, np.float32(LIKELY_SHARE * math.hypot(2 * u, 0.625 * last)))
     radius *= sizes
