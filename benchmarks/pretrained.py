@@ -1,9 +1,11 @@
 """Pretrained models for `opconform check`. They need transformers, and come from the Hugging Face hub."""
 
+import os
 from typing import Any
 
 import torch
 
+os.environ.setdefault("USE_HUB_KERNELS", "0")  # Only the weights are wanted.
 _TEXT = (
     "The keeper climbed the stairs of the lighthouse at dusk, trimmed the wick, and wrote in the log "
     "that the wind had turned to the north and that two fishing boats were still out. "

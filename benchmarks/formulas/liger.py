@@ -74,8 +74,8 @@ KERNELS = {
 }
 
 
-def _lend_the_interpreter_libdevice() -> None:
-    """It has no such functions of its own."""
+def _complete_the_interpreter() -> None:
+    """It has no libdevice, and leaves an argument that is a float as Python's, where a GPU gets float32."""
     import triton.language as tl
     from triton.language.extra import libdevice
     from triton.runtime import interpreter
@@ -83,7 +83,14 @@ def _lend_the_interpreter_libdevice() -> None:
     def tanh(x: Any) -> Any:
         return tl.tensor(interpreter.TensorHandle(np.tanh(x.handle.data), x.handle.dtype), x.type)
 
+    def converted(argument: Any, as_before: Any = interpreter._implicit_cvt) -> Any:
+        if not isinstance(argument, float):
+            return as_before(argument)
+        handle = interpreter.TensorHandle(np.array([argument], np.float32), tl.float32)
+        return tl.tensor(handle, tl.float32)
+
     libdevice.rsqrt, libdevice.tanh = lambda x: tl.rsqrt(x), tanh
+    interpreter._implicit_cvt = converted
 
 
 def verdict(kernel: Kernel, dtype: Any, backward: bool) -> str:
@@ -104,7 +111,7 @@ def main() -> None:
     parser.add_argument("--kernel", action="append", choices=KERNELS)
     parser.add_argument("--dtype", default="float32", choices=("float32", "float16"))
     options = parser.parse_args()
-    _lend_the_interpreter_libdevice()
+    _complete_the_interpreter()
     for name in options.kernel or KERNELS:
         for backward in (False, True):
             started = time.process_time()
