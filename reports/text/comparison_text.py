@@ -31,10 +31,11 @@ def verdict(found: ModelComparison) -> str:
 
 
 def scope(found: ModelComparison) -> Iterator[str]:
-    shared = f"{found.matched:,} of its {counted(found.tensors, 'tensor')} are the original's too"
     scaled = ", and the first at two other magnitudes" if found.is_scaled else ""
-    yield f"Inputs: {'; '.join(found.inputs[:6]) or 'none'}{' and more' * bool(found.inputs[6:])}{scaled}."
-    yield f"{shared}."
+    if found.inputs:
+        labels = "; ".join(found.inputs[:6]) or "none"
+        yield f"Inputs: {labels}{' and more' * bool(found.inputs[6:])}{scaled}."
+        yield f"Of its {counted(found.tensors, 'tensor')}, the original has {found.matched:,} too."
     if found.is_unrelated:
         yield (
             "The two models have nothing in common: no weight, and no result of any node. "

@@ -19,6 +19,10 @@ _HALF_THE_DIGITS = 2.0**-12  # Of float32.
 _GENERATED = (
     "A loss depends on the data, and these inputs are generated. Give real ones with --inputs."
 )
+_FUSED = (
+    "Some of the nodes to keep were fused under another name, so the converter may not find them. "
+    "For a list that it takes, check against the very file that it was given."
+)
 _NEED_NAMES = (
     "Some of the nodes to keep have no names in the original, and a converter finds nodes by name. "
     "Name them first: for at, node in enumerate(model.graph.node): "
@@ -58,12 +62,13 @@ class Budget:
         outputs = {each: self._ranking.outputs_with(kept, each.alignment) for each in self.trials}
         nodes = self.trials[0].alignment.pair.original.source.nodes
         lack_names = any(note_on(node, UNNAMED) for node in nodes if node.name in kept)
+        are_fused = any(each.has_fused(kept) for each in self._ranking.conversions)
         return replace(
             found,
             keep_float=tuple(dict.fromkeys(self._as_converters_call_them(kept))),
             kept=self._ranking.trade_off(kept, error),
             outputs=self._outputs(outputs),
-            notes=(*found.notes, *[_NEED_NAMES] * lack_names),
+            notes=(*found.notes, *[_NEED_NAMES] * lack_names, *[_FUSED] * are_fused),
         )
 
     def _as_converters_call_them(self, kept: Kept) -> Iterator[str]:

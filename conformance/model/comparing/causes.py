@@ -60,6 +60,8 @@ def _cause(true: Array, stored: Array, format: str, rounding: Rounding | None) -
     step = 2 * errors.max(where=(low <= true) & (true <= high), initial=0)
     step = rounding.step if rounding and rounding.step else step
     cut, squares = (true < low - step) | (true > high + step), np.square(errors / (largest or 1))
+    if "float16" in format:  # Its largest values have its largest steps.
+        cut &= errors > FORMATS["bfloat16"].u * np.abs(true)
     if squares.sum(where=cut) > squares.sum() / 2:
         return "clipped range", (
             f"{np.count_nonzero(cut):,} of its {true.size:,} values are cut: they run from "

@@ -3,6 +3,7 @@
 A quantizer rounds a tensor if any node that it converts takes or gives it, and then for all of its readers.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -101,15 +102,29 @@ class Conversion:
         return self.is_rounding(region) and bool(rounding and rounding.limits)
 
     def _names(self, regions: Iterable[Region]) -> Owners:
-        """Not those of the moves that lie inside a region."""
+        """Not those of the moves that lie inside a region, nor of a mask that several have taken in."""
         original, found = self.pair.original, set[str]()
         for region in regions:
             own = [at for at in region.original if original.graph.nodes[at].op_type != "Identity"]
-            found.update(
-                original.origin(at).name
-                for at in [*filter(original.computes.__getitem__, own)] or own
-            )
+            own = [at for at in own if original.computes[at]] or own
+            own = [at for at in own if self._regions_with[at] == 1] or own
+            found.update(original.origin(at).name for at in own)
         return frozenset(found)
+
+    @cached_property
+    def _regions_with(self) -> Counter[int]:
+        return Counter(at for region in self.regions for at in region.original)
+
+    def has_fused(self, names: Owners) -> bool:
+        """Whether some of these nodes had become one of another name before it was converted."""
+        for region, owners in self.owners.items():
+            own = {
+                self.pair.converted.origin(at).name.removesuffix("_quant") for at in region.nodes
+            }
+            is_fused = not self.is_rounding(region) and len(self._names([region])) > 1
+            if is_fused and owners <= names and own.isdisjoint(owners):
+                return True
+        return False
 
     def _is_converted(self, region: Region) -> bool:
         """Whether it has coarse weights, or else takes and gives only rounded reals."""

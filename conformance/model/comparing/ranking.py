@@ -75,14 +75,13 @@ class Ranking:
 
     def _where_it_starts(self, worst: Sequence[NodeCost]) -> NodeCost:
         """An outlier costs about as much in each node that it passes, and the first of them is to blame."""
-        found, steps = worst[0], self.search.steps_of
-        places = {n.name: at for at, n in enumerate(self.conversions[0].pair.original.graph.nodes)}
-        alike = (e for e in worst if e.cause == worst[0].cause != causes.COARSE)
-        for each in sorted(alike, key=lambda each: -places.get(each.node, 0)):
-            is_earlier = places.get(each.node, 0) < places.get(found.node, 0)
-            is_next = not set(steps[each.node]).isdisjoint(steps[found.node])
-            if is_earlier and is_next and each.error >= _ABOUT_AS_MUCH * worst[0].error:
-                found = each
+        found, graph = worst[0], self.conversions[0].pair.original.source
+        least = _ABOUT_AS_MUCH * found.error if found.cause != causes.COARSE else math.inf
+        alike = {e.node: e for e in worst if e.cause == found.cause and e.error >= least}
+        taken = {name for node in graph.nodes if node.name == found.node for name in node.input}
+        for node in reversed(graph.nodes):
+            if node.name in alike and not taken.isdisjoint(node.output):
+                found, taken = alike[node.name], set(node.input)
         return found
 
     def _cause(self, node: str) -> tuple[str, str, str]:

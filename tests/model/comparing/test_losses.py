@@ -123,6 +123,13 @@ def test_a_weight_that_plain_arithmetic_dequantizes_is_a_loss(compare):
     assert wrong.parts_at == ("product",)
 
 
+def test_nodes_that_were_fused_under_another_name_are_told(compare):
+    original = perceptron(outlier=300)
+    found = compare(folded_first(original, ROWS), original, ROWS[0])
+    assert "fused under another name" in found.notes[0]
+    assert not compare(models.static(original, ROWS), original, ROWS[0]).notes
+
+
 def test_classes_that_change_are_counted(compare):
     original = perceptron(outlier=300)
     sessions = [
