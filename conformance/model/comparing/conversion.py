@@ -143,9 +143,11 @@ class Conversion:
 
     def _only_carries(self, region: Region) -> bool:
         """Whether it moves codes and leaves their scale alone. A quantizer does that only to a tensor
-        which is quantized anyway.
+        which is quantized anyway, but it quantizes what a Split takes.
         """
         converted = self.pair.converted
+        if any(converted.origin(at).op_type == "Split" for at in region.nodes):
+            return False
         near = [self._writers.get(name) for name in self._takes(region)]
         near += [each for name in region.outputs for each in self._readers.get(name, ())]
         roundings = [

@@ -130,6 +130,16 @@ def test_nodes_that_were_fused_under_another_name_are_told(compare):
     assert not compare(models.static(original, ROWS), original, ROWS[0]).notes
 
 
+def test_a_split_is_kept_with_the_nodes_around_it(compare):
+    body = (
+        "[gain] a = Mul(x, x) [cut] b, c = Split<axis = 1, num_outputs = 2>(a) [join] y = Sub(b, c)"
+    )
+    original = model("(float[24, 32] x) => (float[24, 16] y)", body)
+    found = compare(models.static(original, ROWS), original, ROWS[0], budget=0.001)
+    again = models.static(original, ROWS, nodes_to_exclude=list(found.keep_float))
+    assert error_on_the_runtime(again, original, ROWS) <= 0.001
+
+
 def test_classes_that_change_are_counted(compare):
     original = perceptron(outlier=300)
     sessions = [
