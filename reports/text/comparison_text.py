@@ -133,7 +133,12 @@ def figure(found: ModelComparison) -> dict[str, object]:
     data.append({"name": "the budget", "mode": "lines", "x": [0, 100], "y": [found.budget] * 2})
     axes = {
         "xaxis": {"title": {"text": "arithmetic kept in float, %"}},
-        "yaxis": {"title": {"text": "error of the outputs"}, "type": "log", "tickformat": "~g"},
+        "yaxis": {
+            "title": {"text": "error of the outputs"},
+            "type": "log",
+            "tickformat": "~g",
+            "dtick": "D2",
+        },
     }
     return {"data": data, "layout": axes}
 
