@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.core.dtypes import is_float, rounded, widened
-from reference.numerics import FORMATS, Array, Format
+from conformance.inputs.stored import in_dtype_of, takes_hard_values
+from reference.numerics import Array, Format
 
 Shape = tuple[int, ...]
 _SMALL = (1, 1, 2, 3, 4, 5, 7, 8, 9)
@@ -155,7 +156,7 @@ def drawn(
     apart: bool,
 ) -> dict[str, Array]:
     """Every real input is of that kind or, if they are drawn `apart`, one of them is."""
-    reals = [name for name, example in examples.items() if is_float(example.dtype)]
+    reals = [name for name, example in examples.items() if takes_hard_values(example.dtype)]
     chosen = reals[rng.integers(len(reals))] if reals else ""
     others = ["normal values", "the examples' values", str(rng.choice(list(KINDS)))][
         rng.integers(3)
@@ -163,13 +164,15 @@ def drawn(
     found = {}
     for name, example in examples.items():
         if name in reals:
-            sampler = Sampler(rng, shapes[name], example, FORMATS[example.dtype.name])
-            values = KINDS[others if apart and name != chosen else kind](sampler)
-            largest = np.where(np.isinf(values), np.inf, sampler.format.largest)
-            found[name] = rounded(np.clip(values, -largest, largest), example.dtype.name)
+            own = others if apart and name != chosen else kind
+            found[name] = _reals(rng, example, shapes[name], own)
         else:
             found[name] = _whole_numbers(rng, example, shapes[name])
     return found
+
+
+def _reals(rng: np.random.Generator, example: Array, shape: Shape, kind: str) -> Array:
+    return in_dtype_of(example, lambda part, form: KINDS[kind](Sampler(rng, shape, part, form)))
 
 
 def _whole_numbers(rng: np.random.Generator, example: Array, shape: Shape) -> Array:

@@ -83,7 +83,9 @@ def _length(value: int) -> float:
     return math.log2(abs(value) + 1) + (value < 0) / 2
 
 
-def _ugliness(value: float) -> float:
+def _ugliness(value: float | complex) -> float:
+    if isinstance(value, complex):
+        return _ugliness(value.real) + _ugliness(value.imag)
     if not math.isfinite(value):
         return 50
     if value == 0:
@@ -157,6 +159,8 @@ def _plainer_at(case: Case, name: str, at: int) -> Iterator[Case]:
 
 
 def _plainer_values(element: Any, of_integers: bool) -> list[float]:
+    if element.dtype.kind == "c":
+        return [0, 1]
     if not is_float(element.dtype):
         whole = int(element)
         sizes = [size for size in _TELLING if size <= abs(whole)] * of_integers
