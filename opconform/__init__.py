@@ -2,7 +2,7 @@
 
 import os as _os
 import sys as _sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opconform._packages import our_packages as _our_packages
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["NotJudged", "assert_conforms", "check_kernel", "check_model", "op"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Argument = int | str  # Its position or its name.
 _Path = str | _os.PathLike[str]
 
 
@@ -56,28 +57,47 @@ def check_kernel(
     kernel: Callable[..., Any],
     formula: Callable[..., Any],
     *examples: Any,
-    axes: Sequence[str | None] | str | None = None,
+    axes: Sequence[str | None] | Mapping[str, str | None] | str | None = None,
     seed: int = 0,
     precision: str | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    sizes: Mapping[str, Iterable[int] | int] | None = None,
+    draw: Mapping[Any, Callable[..., Any]] | None = None,
+    layouts: Iterable[str] | Mapping[Any, Iterable[str]] | None = None,
+    backward: bool | None = None,
+    cases: int | None = None,
+    out: _Argument | Sequence[_Argument] | None = None,
+    scratch: _Argument | Sequence[_Argument] | None = None,
+    cotangents: Any = None,
     finite: bool = False,
 ) -> "KernelRecord":
     """Holds `kernel` to `formula` on the examples, and on hard inputs that are generated around them.
 
-    Arguments that the formula writes to are compared too. The kernel declines an input by raising
-    `NotImplementedError`.
+    Both also get `kwargs`. Arguments that the formula writes to are compared too. The kernel declines
+    an input by raising `NotImplementedError`. `cases` is the number of inputs to try.
 
     `axes` names each example's axes, as in `("m k", "k n")`. Named axes vary, and those of one name
-    vary together; `_` or a number keeps a size.
+    vary together; `_` or a number keeps a size. `sizes` gives the lengths that an axis may take, as in
+    `{"k": range(16, 4097, 16)}`, and `layouts` the memory layouts, as in `"contiguous"`. A kernel that
+    is `finite` meets no generated NaN or infinity.
 
-    Returns the numbers of inputs that were `judged`, `declined` and too `weak` to count. Raises
-    `AssertionError` with the smallest input found; `NotJudged` if too little could be checked; or
-    another `ValueError` if the call itself is wrong.
+    An argument is named by its position or its name. `draw` gives it a `function(lengths, generator)`
+    that makes it; the generator serves as PyTorch's and as numpy's. One that is `out` is poisoned
+    before each call, and in one that is `scratch` the kernel may leave anything.
+
+    Gradients are checked if an example requires one, or as `backward` says. `cotangents` are examples
+    of theirs, one for each result.
+
+    Returns a record of what was tried, with the numbers of inputs that were `judged`, `declined` and
+    too `weak` to count. Raises `AssertionError` with the smallest input found; `NotJudged` if too
+    little could be checked; or another `ValueError` if the call itself is wrong.
     """
+    named = dict(locals())
     __tracebackhide__ = True
     with _our_packages():
         from conformance.kernels.check_kernel import reply
 
-        found, record = reply(kernel, formula, examples, axes, seed, precision, finite)
+        found, record = reply(kernel, formula, examples, named)
     _raise_unless_right(found)
     return record
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,49 +13,63 @@ from conformance.core.variant import Tensor, axis_sizes
 from conformance.frontends.aten.modes import LightDispatchMode
 from conformance.frontends.aten.tensors import tensors_in
 from conformance.kernels.formula import Formula
+from conformance.kernels.lengths import Allowed, snapped
+from conformance.kernels.options import Options
 from reference.numerics import Array
 
 
 @dataclass(frozen=True)
 class Costs:
     """`steps` holds the elements of each input and each step at the examples' `own` sizes, and
-    `powers` says for each axis how each of them grows with it.
+    `powers` says for each axis how each of them grows with it. If they are `uneven`, they depend on
+    values that are drawn, such as the lengths of sequences.
     """
 
     inputs: Sequence[Tensor]
     own: Sizes
     steps: Array
     powers: Mapping[str, Array]
+    allowed: Allowed = field(default_factory=dict)
+    uneven: bool = False
 
     @staticmethod
-    def of(formula: Formula, inputs: Sequence[Tensor]) -> "Costs":
-        arrays = formula.arrays()
+    def of(formula: Formula, inputs: Sequence[Tensor], options: Options | None = None) -> "Costs":
+        arrays, options = formula.arrays(), options or Options()
         own, steps = axis_sizes(inputs, [a.shape for a in arrays.values()]), _steps(formula, arrays)
 
-        def powers(axis: str) -> Array:
-            doubled = {
-                t.name: np.tile(arrays[t.name], [1 + (a == axis) for a in t.axes]) for t in inputs
-            }
+        def steps_at(sizes: Sizes) -> Array:
+            resized = {t.name: _repeated(arrays[t.name], t.at(sizes)) for t in inputs}
             try:
-                grown = _steps(formula, doubled)
+                return _steps(formula, options.draws.made(resized, sizes, 0))
             except Exception:
-                grown = steps[:0]
-            # If it refuses that length or loops over the axis, assume the worst.
-            return (
-                np.log2(grown / steps).round()
-                if len(grown) == len(steps)
-                else np.full(len(steps), 2)
-            )
+                return steps[:0]
 
-        return Costs(inputs, dict(sorted(own.items())), steps, {axis: powers(axis) for axis in own})
+        def powers(axis: str) -> Array:
+            near = (
+                snapped(options.sizes, {axis: n})[axis] for n in (2 * own[axis], own[axis] // 2)
+            )
+            other = next((n for n in near if n and n != own[axis]), 0)
+            grown = steps_at(own | {axis: other}) if other and not uneven else steps[:0]
+            # If it refuses that length or loops over the axis, assume the worst.
+            if len(grown) != len(steps):
+                return np.full(len(steps), 2)
+            return (np.log(grown / steps) / np.log(other / max(own[axis], 0.5))).round()
+
+        uneven = bool(options.draws.each) and not np.array_equal(steps_at(own), steps)
+        every = {axis: powers(axis) for axis in own}
+        return Costs(inputs, dict(sorted(own.items())), steps, every, options.sizes, uneven)
 
     def largest(self, sizes: Sizes) -> float:
         """Of the steps that grow with an axis: no choice of sizes makes the others cheaper."""
+        sizes = snapped(self.allowed, sizes)
         growth = (
             (max(sizes[a], 1) / max(size, 1)) ** self.powers[a] for a, size in self.own.items()
         )
         grows = np.any([*self.powers.values()], axis=0)
-        return float(np.max(math.prod(growth, start=self.steps), where=grows, initial=0))
+        # Short axes cannot be trusted to make up for a long one, where the growth was only assumed.
+        squares = [n**2 for a, n in sizes.items() if self.uneven and n > self.own[a]]
+        estimate = math.prod(growth, start=self.steps)
+        return float(np.max(estimate, where=grows, initial=max(squares, default=0)))
 
     def within(self, sizes: Sizes, most: float, aligned: bool = False) -> dict[str, int]:
         """With the longest axes halved until no step has more elements than that, or none is long.
@@ -70,6 +84,14 @@ class Costs:
         ):
             found[longest] = (found[longest] + 1) // 2 if aligned else found[longest] // 2 + 1
         return found
+
+
+def _repeated(array: Array, shape: Sequence[int]) -> Array:
+    if not array.size:
+        return np.zeros(shape, array.dtype)
+    for axis, length in enumerate(shape):
+        array = array.take(np.arange(length), axis, mode="wrap")
+    return array
 
 
 def _steps(formula: Formula, arrays: Mapping[str, Array]) -> Array:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from conformance.kernels.drawing import Draws
 
+CONTIGUOUS = "contiguous"
+COTANGENT = "cotangent"  # What `layouts` and `scratch` call every cotangent.
+
 
 @dataclass(frozen=True)
 class Options:

@@ -9,6 +9,7 @@ from conformance.core.layouts import LAYOUTS, Operands, fits
 from conformance.core.op import Sizes
 from conformance.inputs import around
 from conformance.kernels.costs import Costs
+from conformance.kernels.options import Options
 from reference.numerics import Array
 
 NORMAL, EXAMPLES, POSITIVE = "normal values", "the examples' values", "positive values"
@@ -16,12 +17,20 @@ NORMAL, EXAMPLES, POSITIVE = "normal values", "the examples' values", "positive 
 
 @dataclass(frozen=True)
 class Recipe:
-    """If the inputs are drawn `apart`, only one of them is sure to be of that kind."""
+    """If the inputs are drawn `apart`, only one of them is sure to be of that kind.
+
+    In a backward pass, the `cotangent` is of normal values unless it has a kind of its own.
+    """
 
     kind: str
     sizes: Sizes
     layouts: Mapping[str, str] = field(default_factory=dict)
     apart: bool = False
+    cotangent: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}, with a cotangent of {self.cotangent}" if self.cotangent else self.kind
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,22 @@ class InputMaker:
     written: Sequence[str]
     costs: Costs
     rng: np.random.Generator
+    options: Options = field(default_factory=Options)
 
     def candidates(self, recipe: Recipe) -> Iterator[Operands]:
-        """The inputs, and then ones nearer to the examples, for a formula that is undefined on them."""
+        """The inputs, and then ones nearer to the examples, for a formula that is undefined on them.
+
+        Raises `Undrawn` if a function of the caller's gives nothing at these sizes.
+        """
         shapes = {tensor.name: tensor.at(recipe.sizes) for tensor in self.costs.inputs}
         drawn = around.drawn(self.rng, self.examples, shapes, recipe.kind, recipe.apart)
-        for inputs in around.repairs(drawn, self.examples, recipe.sizes):
-            yield _in_layouts(inputs, recipe.layouts)
+        draws = self.options.draws
+        seed = int(self.rng.integers(1 << 31)) if draws.names else 0
+        generated = {name: array for name, array in drawn.items() if name not in draws.names}
+        examples = {name: self.examples[name] for name in generated}
+        for inputs in around.repairs(generated, examples, recipe.sizes):
+            laid = in_layouts(drawn | inputs, recipe.layouts)
+            yield in_layouts(draws.made(laid.inputs, recipe.sizes, seed), laid.layouts)
 
     def other_sizes(self, most: int) -> Sizes:
         """No step has more elements than `most`."""
@@ -59,12 +77,16 @@ class InputMaker:
         return replace(recipe, layouts={name: layout} if laid else {}, apart=rng.random() < 0.6)
 
     def may_have(self, name: str, layout: str) -> bool:
+        options = self.options
+        if layout not in options.layouts.get(name, LAYOUTS):
+            return False
         if layout == "broadcast":
-            return self.examples[name].ndim > 1 and name not in self.written
+            kept = (*self.written, *options.scratch, *options.draws.names)
+            return self.examples[name].ndim > 1 and name not in kept
         return fits(layout, self.examples[name])
 
 
-def _in_layouts(inputs: Mapping[str, Array], layouts: Mapping[str, str]) -> Operands:
+def in_layouts(inputs: Mapping[str, Array], layouts: Mapping[str, str]) -> Operands:
     """An input that is to be broadcast repeats its first row."""
     arrays = {
         name: np.repeat(array[:1], len(array), 0) if layouts.get(name) == "broadcast" else array
