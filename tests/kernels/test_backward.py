@@ -188,7 +188,8 @@ def test_the_parameters_of_a_module_have_gradients_too():
 )
 def test_a_backward_pass_that_cannot_be_judged_is_not_a_pass(formula, text):
     found = not_judged(formula, formula, leaf(2, 3), cases=2)
-    assert "backward pass" in found and text in found
+    assert "backward pass" in found
+    assert text in found
 
 
 PLAIN = {

@@ -77,7 +77,8 @@ def test_a_few_cases_have_a_bit_of_everything():
 
 def test_only_the_layouts_that_are_named_are_met():
     def kernel(x, w):
-        assert x.is_contiguous() and not x.storage_offset()
+        assert x.is_contiguous()
+        assert not x.storage_offset()
         return x * w
 
     examples = torch.randn(4, 8), torch.randn(4, 8)
@@ -99,7 +100,8 @@ def offsets(lengths, generator):
 
 
 def masked_attention(q, k, v, cu_seqlens, longest, leak=0):
-    assert cu_seqlens.dtype == torch.int32 and type(longest) is int
+    assert cu_seqlens.dtype == torch.int32
+    assert type(longest) is int
     assert (cu_seqlens[0], cu_seqlens[-1], cu_seqlens.diff().max()) == (0, len(q), longest)
     sequence = torch.bucketize(torch.arange(len(q)), cu_seqlens, right=True)
     seen = (sequence[:, None] - sequence).abs() <= leak
@@ -115,7 +117,8 @@ def test_attention_over_sequences_of_different_lengths():
     record = check_kernel(masked_attention, varlen, *examples, **named, cases=20)
     assert len(record.lengths["t"]) > 3
     text = failure(leaking, varlen, *examples, **named)
-    assert "q [2, 1]" in text and "cu_seqlens = [0, 1, 2]" in text
+    assert "q [2, 1]" in text
+    assert "cu_seqlens = [0, 1, 2]" in text
     assert_replays(text, leaking, varlen)
 
 
@@ -127,7 +130,8 @@ def paged(q, keys, values, table, lengths):
 
 def test_paged_attention():
     def kernel(q, keys, values, table, lengths, pages=lambda row: row):
-        assert table.max() < len(keys) and lengths.min() > 0
+        assert table.max() < len(keys)
+        assert lengths.min() > 0
         found = []
         for query, row, n in zip(q, table, lengths, strict=True):
             k, v = (each[pages(row)].flatten(0, 1)[:n] for each in (keys, values))
@@ -146,7 +150,8 @@ def test_paged_attention():
     named = {"axes": ("b d", "pages _ d", "pages _ d", "b m", "b"), "draw": draw}
     check_kernel(kernel, paged, *examples, **named, cases=20)
     text = failure(in_order, paged, *examples, **named)
-    assert "value" in text and "exception" not in text
+    assert "value" in text
+    assert "exception" not in text
     assert_replays(text, in_order, paged)
 
 
@@ -155,7 +160,8 @@ def test_drawn_values_are_never_changed_and_a_seed_fixes_them():
         met = []
 
         def kernel(p, x):
-            assert p.dtype == torch.bfloat16 and ((p >= 0.25) & (p <= 0.5)).all()
+            assert p.dtype == torch.bfloat16
+            assert ((p >= 0.25) & (p <= 0.5)).all()
             met.append(p.tolist())
             return p * x + (len(p) > 9)
 
@@ -172,7 +178,8 @@ def test_drawn_values_are_never_changed_and_a_seed_fixes_them():
 def test_a_draw_that_fits_no_other_length_is_not_a_pass():
     draw = {"x": lambda n, g: g.random(4)}
     text = not_judged(negated, negated, torch.rand(4), axes="n", draw=draw, cases=20)
-    assert "n never varied" in text and "returns the shape [4], not" in text
+    assert "n never varied" in text
+    assert "returns the shape [4], not" in text
 
 
 @pytest.mark.parametrize("formula", [lambda x, out: out.copy_(x.relu()), lambda x, out: x.relu()])
