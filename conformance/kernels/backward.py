@@ -14,12 +14,13 @@ from conformance.inputs import around
 from conformance.kernels.controls import KernelCheck
 from conformance.kernels.costs import Costs
 from conformance.kernels.drawing import Undrawn
+from conformance.kernels.expectation import Expected
 from conformance.kernels.gradients import BackwardPass, GradientFormula
 from conformance.kernels.kinks import with_the_formulas_choices
 from conformance.kernels.options import COTANGENT
 from conformance.kernels.recipes import EXAMPLES, NORMAL, POSITIVE, InputMaker, Recipe, in_layouts
 from conformance.kernels.reply import too_wide
-from conformance.kernels.search import Choices, InputSearch
+from conformance.kernels.search import Choices, InputSearch, Tried
 from conformance.kernels.spec import spec_of
 from conformance.kernels.trials import Trial, Trials
 from conformance.ledger.matching import Ledger
@@ -58,9 +59,9 @@ class GradientTrials(Trials):
     def name(self) -> str:
         return f"the backward pass of {super().name}"
 
-    def run(self, case: Case, even_undefined: bool = False) -> Trial:
-        trial = super().run(case, even_undefined)
-        if trial.status != "wrong" or not trial.judged or trial.judged.outcome.fault:
+    def _judged(self, case: Case, expected: Expected, outcome: Outcome) -> Trial:
+        trial = super()._judged(case, expected, outcome)
+        if trial.status != "wrong" or not trial.judged or outcome.fault:
             return trial
         judged, truth = trial.judged, trial.judged.truth
         outcome = replace(judged.outcome, outputs=with_the_formulas_choices(self.formula, judged))
@@ -123,6 +124,10 @@ class GradientSearch(InputSearch):
 
     def _first_purposes(self, base: Sizes) -> list[Iterator[Choices]]:
         return [self._hard_cotangents(base), *super()._first_purposes(base)]
+
+    def _special(self, recipe: Recipe, plain: Trial) -> Iterator[Tried]:
+        """What NaN does to a gradient is not settled, and low scores are for the forward pass."""
+        return iter(())
 
     def _hard_cotangents(self, base: Sizes) -> Iterator[Choices]:
         kinds = (NORMAL, EXAMPLES, POSITIVE)

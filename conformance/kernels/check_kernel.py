@@ -66,9 +66,10 @@ def _checked(check: KernelCheck, plan: BackwardPass | None) -> tuple[Conclusion,
 
 def _searched(trials: Trials, search: InputSearch) -> KernelCoverage:
     coverage = KernelCoverage(trials)
-    coverage.add_example(_on_examples(trials))
-    for recipe, trial in _unless_wrong(trials, search.tried()):
-        coverage.add(recipe, trial)
+    with trials.session():
+        coverage.add_example(_on_examples(trials))
+        for recipe, trial in _unless_wrong(trials, search.tried()):
+            coverage.add(recipe, trial)
     return coverage
 
 
@@ -77,12 +78,13 @@ def _backward(check: KernelCheck, plan: BackwardPass, costs: Costs, seen: Seen) 
     coverage = _searched(trials, GradientSearch(trials, costs, plan.written))
     for words, other in other_ways(plan, bool(check.options.scratch)):
         trials = GradientTrials.planned(check, other, seen)
-        if check.options.cases == 1:
-            coverage.count(_on_examples(trials, words))
-            continue
+        trials.repeats = None  # The first way has had them.
         search = GradientSearch(trials, costs, plan.written)
-        for _, trial in _unless_wrong(trials, search.until_one_is_judged(), words):
-            coverage.count(trial)
+        with trials.session():
+            if check.options.cases == 1:
+                coverage.count(_on_examples(trials, words))
+            for _, trial in _unless_wrong(trials, search.until_one_is_judged(), words):
+                coverage.count(trial)
     return coverage
 
 

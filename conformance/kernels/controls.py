@@ -76,6 +76,8 @@ def check_of(
     if not all(isinstance(key, str) for key in kwargs):
         raise ValueError("kwargs takes the names of arguments as its keys")
     first = Formula(function, examples, kwargs)
+    if not first.tensors:
+        raise ValueError("give an example of each argument; at least one must be a tensor")
     names = _Names.of(kernel, first, len(examples), kwargs)
     patterns = patterns_for(first, said["axes"], len(Formula(function, examples, {}).tensors))
     draws = _draws(names, said["draw"])

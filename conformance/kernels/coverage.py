@@ -11,8 +11,11 @@ from conformance.kernels.lengths import is_fixed
 from conformance.kernels.options import CONTIGUOUS
 from conformance.kernels.recipes import Recipe
 from conformance.kernels.search import NotDrawn
+from conformance.kernels.special import INFINITY, NAN, SCORES
 from conformance.kernels.trials import Status, Trial, Trials
 from reference.numerics import Bounded
+
+_SPECIAL = (NAN, INFINITY, SCORES)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class KernelCoverage:
     layouts: defaultdict[str, set[Status]] = field(default_factory=lambda: defaultdict(set))
     offered_lengths: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     lengths: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    special: defaultdict[Status, list[str]] = field(default_factory=lambda: defaultdict(list))
     output_shapes: list[tuple[Sizes, list[tuple[int, ...]]]] = field(default_factory=list)
 
     def count(self, trial: Trial) -> None:
@@ -64,6 +68,9 @@ class KernelCoverage:
 
     def add(self, recipe: Recipe, trial: Trial) -> None:
         self.count(trial)
+        if recipe.kind in _SPECIAL:  # Much of the answer is open on those, however good the bound.
+            self.special[trial.status].append(recipe.kind)
+            return
         self._add_lengths(recipe.sizes, trial)
         if trial.status == "outside" and not isinstance(trial, NotDrawn):
             return
@@ -83,8 +90,9 @@ class KernelCoverage:
             self.counts["declined"],
             self.counts["weak"],
             {axis: tuple(sorted(self.lengths[axis])) for axis in self._own_sizes},
-            tuple(sorted(self.judged_kinds)),
+            tuple(sorted({*self.judged_kinds, *self.special["judged"]})),
             tuple(layout for layout, statuses in self.layouts.items() if "judged" in statuses),
+            self.trials.is_deterministic,
         )
 
     def shortfall(self) -> str:
@@ -117,7 +125,8 @@ class KernelCoverage:
     def _gaps(self) -> Iterator[str]:
         if self.example_gap:
             yield self.example_gap
-        judged, offered, weak = len(self.judged_kinds), len(self.offered_kinds), self.counts["weak"]
+        judged, offered = len(self.judged_kinds), len(self.offered_kinds)
+        weak = self.counts["weak"] - len(self.special["weak"])
         cases, tried = self.trials.options.cases, self.counts.total() - self.counts["outside"]
         if not offered and cases != 1:
             yield "the formula overflows, is undefined or is empty on every input that was generated"

@@ -9,6 +9,7 @@ import numpy as np
 from conformance.core.layouts import LAYOUTS
 from conformance.core.op import Sizes
 from conformance.inputs import around
+from conformance.kernels import special
 from conformance.kernels.costs import Costs
 from conformance.kernels.drawing import Undrawn
 from conformance.kernels.lengths import snapped
@@ -39,15 +40,20 @@ class InputSearch:
 
     def tried(self) -> Iterator[Tried]:
         taken = yield from self.until_one_is_judged()
-        base = taken.sizes if taken else snapped(self._costs.allowed, self._ladder()[0])
+        base = taken[0].sizes if taken else snapped(self._costs.allowed, self._ladder()[0])
         purposes, cases = self._first_purposes(base), self._trials.options.cases
         if cases:  # However few there are, each purpose should have its share.
             purposes = [filter(None, itertools.chain(*itertools.zip_longest(*purposes)))]
-        for choices in [each for purpose in purposes for each in purpose]:
+        planned = iter([each for purpose in purposes for each in purpose])
+        for choices in itertools.islice(planned, cases and cases // 2):
+            yield from self._until_judged(choices)
+        if taken and not self._has_enough:
+            yield from itertools.islice(self._special(*taken), cases and cases // 4)
+        for choices in planned:
             yield from self._until_judged(choices)
         yield from self._up_to_the_count(base) if cases else self._up_to_the_work(base)
 
-    def until_one_is_judged(self) -> Generator[Tried, None, Recipe | None]:
+    def until_one_is_judged(self) -> Generator[Tried, None, Tried | None]:
         recipes = (Recipe(kind, sizes) for sizes in self._ladder() for kind in (NORMAL, EXAMPLES))
         return self._until_judged(recipes)
 
@@ -59,6 +65,16 @@ class InputSearch:
             self._multiples(base),
             self._allowed_lengths(base),
         ]
+
+    def _special(self, recipe: Recipe, plain: Trial) -> Iterator[Tried]:
+        """They change a few values of an input, which what was drawn from those would not follow."""
+        if self._trials.options.draws.reads_others:
+            return
+        for kind, trial in special.tried(self._trials, plain.case):
+            self._count += trial.status != "outside"
+            yield Recipe(kind, recipe.sizes), trial
+            if self._has_enough:
+                return
 
     def _up_to_the_work(self, base: Sizes) -> Iterator[Tried]:
         limit = self._trials.work + _FURTHER_WORK
@@ -153,7 +169,7 @@ class InputSearch:
     def _allowed(self, recipe: Recipe) -> Recipe:
         return replace(recipe, sizes=snapped(self._costs.allowed, recipe.sizes))
 
-    def _until_judged(self, choices: Choices) -> Generator[Tried, None, Recipe | None]:
+    def _until_judged(self, choices: Choices) -> Generator[Tried, None, Tried | None]:
         seen = []
         for recipe in map(self._allowed, choices):
             if recipe not in seen and not self._has_enough:
@@ -162,7 +178,7 @@ class InputSearch:
                 self._count += trial.status != "outside"
                 yield recipe, trial
                 if trial.status == "judged":
-                    return recipe
+                    return recipe, trial
         return None
 
     def _trial(self, recipe: Recipe) -> Trial:

@@ -10,12 +10,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-import opconform
 from benchmarks.formulas import honest
 from benchmarks.formulas.faulty import accumulating_in_dtype
 from conformance.inputs import around
 from conformance.kernels import search
 from opconform import NotJudged, assert_conforms, check_kernel
+from tests.kernels.outcomes import assert_replays, failure, not_judged
 
 pytestmark = pytest.mark.slow
 
@@ -28,24 +28,6 @@ def _a_short_search(monkeypatch, tmp_path):
     monkeypatch.setattr(around, "LONG", (300, 1100))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     torch.manual_seed(0)
-
-
-def failure(*arguments, **named):
-    with pytest.raises(AssertionError) as raised:
-        check_kernel(*arguments, **named)
-    return str(raised.value)
-
-
-def not_judged(*arguments, **named):
-    with pytest.raises(NotJudged) as raised:
-        check_kernel(*arguments, **named)
-    return str(raised.value)
-
-
-def assert_replays(text, kernel, formula):
-    code = "\n".join(line.strip() for line in text.partition("To replay it:\n")[2].splitlines())
-    with pytest.raises(AssertionError, match="does not conform"):
-        exec(code, {"torch": torch, "opconform": opconform, "kernel": kernel, "formula": formula})
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -145,7 +127,7 @@ def test_a_kernel_never_meets_an_input_on_which_the_formula_overflows_or_is_unde
         assert formula(x).isfinite().all()
         return formula(x)
 
-    check_kernel(kernel, formula, torch.rand(4, 9).half(), axes=ROWS)
+    check_kernel(kernel, formula, torch.rand(4, 9).half(), axes=ROWS, finite=True)
 
 
 def test_whole_tiles_are_masked_only_if_the_example_has_a_mask():
@@ -418,7 +400,9 @@ def test_every_layout_is_tried_whatever_the_example(shape, axes):
 def test_the_inputs_do_not_depend_on_the_clock(monkeypatch):
     def inputs_met():
         met = []
-        check_kernel(lambda x: met.append((x.stride(), x.tolist())) or -x, torch.neg, x, axes=ROWS)
+        check_kernel(
+            lambda x: met.append((x.stride(), x.numpy().tobytes())) or -x, torch.neg, x, axes=ROWS
+        )
         return met
 
     x, ticks = torch.randn(4, 8), iter(range(0, 10**9, 100))
