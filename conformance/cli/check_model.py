@@ -25,7 +25,12 @@ def reply(model: Any, inputs: Any, named: Mapping[str, Any]) -> tuple[Conclusion
     try:
         request, options = _request(model, inputs, named), _options(named)
         # The caller may have made errors of warnings, numpy's among them.
-        with reserve.lasting(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        setup = options.provider and (options.provider, options.precision)
+        with (
+            reserve.lasting(setup),
+            warnings.catch_warnings(action="ignore"),
+            np.errstate(all="ignore"),
+        ):
             results, saved = checked(request, options, lambda step: None, options.out is not None)
     except UsageError as error:
         raise ValueError(str(error)) from None

@@ -40,7 +40,7 @@ class Repeats:
 
 
 def _around(case: Case, options: Options) -> Iterator[Case]:
-    if getattr(options.draws, "reads_others", False):
+    if options.draws.reads_others:
         return
     kept = (*options.draws.names, *options.scratch)
     free = {

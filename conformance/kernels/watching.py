@@ -89,7 +89,9 @@ class Watcher:
     last_input: LastInput = field(default_factory=LastInput)
     is_lost: bool = False
     _allocates: bool | None = None
-    _held: deque[list[tuple[Tensor, Array]]] = field(default_factory=lambda: deque(maxlen=_HELD_CALLS))
+    _held: deque[list[tuple[Tensor, Array]]] = field(
+        default_factory=lambda: deque(maxlen=_HELD_CALLS)
+    )
 
     def arguments(self, expected: Expected) -> Arguments:
         return Arguments.like(expected.truth.case.inputs, self.formula.tensors)

@@ -56,6 +56,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     opsets: str | int = ""
     providers: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
+    any_device: bool = False  # The cause is in PyTorch's formula, and not in one device's kernel.
     precision: str = ""
     when: tuple[Call, ...] = ()
     component: str
@@ -112,9 +113,10 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         """A fault of every runtime is the model's, and a gap has its message: they hold anywhere."""
         setup, is_placed = backend.runtime.setup, self.providers or self.devices
         anywhere = not is_placed and (pattern.startswith("*") or isinstance(self, Gap))
+        here = replace(setup, device=CPU) if self.any_device and not self.devices else setup
         return (
             fnmatch.fnmatchcase(backend.name.lower(), pattern.lower())
-            and (anywhere or self._is_at(setup))
+            and (anywhere or self._is_at(here))
             and self.precision in ("", setup.precision, *setup.precision.split(","))
         )
 

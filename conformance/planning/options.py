@@ -39,7 +39,9 @@ class Options:
         "onnxruntime's execution provider, with its options (default: CPU)",
     ] = None
     device: Annotated[Single, "NAME", "PyTorch's device, such as cuda:1 (default: cpu)"] = None
-    precision: Annotated[Single, "NAMES", "what the kernels declare: tf32, float32-steps"] = None
+    precision: Annotated[Single, "NAMES", "what the kernels declare, such as tf32 or split-k"] = (
+        None
+    )
     profile: Annotated[Single, "NAME", "quick, default or nightly"] = None
     examples: Annotated[Single, "N", "cases for each program"] = None
     seed: Annotated[Single, "N", "fixes every case (default: 0)"] = None

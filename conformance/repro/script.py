@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends.user.bands import WROTE_OUTSIDE
 from conformance.backends.records import Registry
 from conformance.backends.user.importing import whereabouts
 from conformance.core.dtypes import is_float, widened
@@ -95,6 +96,7 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
         "inputs": {name: literals.of(array, name) for name, array in case.inputs.items()},
         "lacks_an_input": len(case.inputs) < len(case.op.inputs),
+        "writes_outside": diagnosis.judged.outcome.message.startswith(WROTE_OUTSIDE),
         "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": case.layouts if runtime.takes_layouts else {},
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),

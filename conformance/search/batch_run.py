@@ -12,6 +12,7 @@ from conformance.search.error_summary import Summaries
 from conformance.search.judged import JudgedCase, Subject
 from conformance.search.totals import ProgramTotals
 from conformance.workers.pool import Batch, Built
+from conformance.workers.running import ends_its_worker
 
 _MOST_CRASHES = 3  # For each program. Every crash costs a new worker.
 
@@ -38,6 +39,7 @@ class BatchRun:
         """Says whether the program should get another batch."""
         pending, target = self._survivable(subject.ledger, totals), subject.program.target
         chancy = self._foresee and any(entry.by_chance for entry in subject.ledger.entries)
+        lost_devices = 0
         while pending:
             whole = len(pending) == len(self._rows)
             part = self._batch if whole else Batch([row.truth.case.operands for row in pending])
@@ -52,9 +54,12 @@ class BatchRun:
                 judged_cases.append(judged)
             totals.add_errors(self._summaries.of(tuple(judged_cases)))
             pending = pending[len(judged_cases) :]
+            last = judged_cases[-1].outcome
+            lost_devices += ends_its_worker(last.fault, last.message)
             crashes = totals.symptoms.get(("crash", None))
+            deaths = lost_devices + (crashes.count if crashes else 0)
             overran = any(symptom in OVERRUNS for symptom, _ in totals.symptoms)
-            if overran or totals.problem or (crashes and crashes.count >= _MOST_CRASHES):
+            if overran or totals.problem or deaths >= _MOST_CRASHES:
                 return False
         return True
 

@@ -21,7 +21,7 @@ from conformance.core.outcome import OVERRUNS, Outcome
 from conformance.workers import reserve
 from conformance.workers.limits import DEFAULT_MEMORY, GIGABYTE, Limits
 from conformance.workers.process import Worker, WorkerLost
-from conformance.workers.running import Packed, unpacked
+from conformance.workers.running import Packed, ends_its_worker, unpacked
 
 _BUILDING = Limits(600.0)
 # Exporters and compilers keep a little of each build for good, so their workers are replaced.
@@ -194,7 +194,9 @@ class Pool:
             self._lower_limits(built, lost.fault)  # Not for the cases that came before it.
             return iter(outcomes)
         outcomes = list(map(batch.outcome, found))
-        if built.traits.binary:
+        if outcomes and ends_its_worker(outcomes[-1].fault, outcomes[-1].message):
+            worker.stop()
+        elif built.traits.binary:
             batch.by_binary[binary] = outcomes
         return iter(outcomes)
 

@@ -16,6 +16,7 @@ from typing import Any
 
 import psutil
 
+from conformance.backends.device_errors import may_last
 from conformance.backends.stages import StageError
 from conformance.core.descriptors import fill_standard_descriptors
 from conformance.core.errors import BrokenLibrary
@@ -120,6 +121,8 @@ class Worker:
         except (EOFError, OSError):
             raise self._crashed() from None
         self._watch(limits)  # Quick batches can leak too.
+        if isinstance(reply, StageError) and may_last(reply.message):
+            self.stop()
         if isinstance(reply, StageError | BrokenLibrary):
             raise reply
         return reply

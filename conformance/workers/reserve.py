@@ -42,11 +42,14 @@ def keeping() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def lasting() -> Iterator[None]:
-    """All workers stay for the next call in this process, unless a new one would be any different."""
+def lasting(setup: object = None) -> Iterator[None]:
+    """All workers stay for the next call in this process, unless a new one would be any different.
+
+    It would under another `setup`, since a provider reads some switches only once.
+    """
     environment = {name: value for name, value in os.environ.items() if name != _OF_ONE_TEST}
     # A worker is killed when the thread that started it ends.
-    surroundings = environment, threading.current_thread()
+    surroundings = environment, threading.current_thread(), setup
     if surroundings != _reserve.surroundings:
         clear()
     _reserve.surroundings, _reserve.is_open, _reserve.is_lasting = surroundings, True, True

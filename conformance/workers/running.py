@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from conformance.backends.device_errors import may_last
 from conformance.backends.stages import OURS, Runner, describe, is_ours
 from conformance.core.allocator import mallopt
 from conformance.core.layouts import Operands
@@ -55,6 +56,11 @@ def packed_outcome(runner: Runner, feed: LaidOutInputs) -> Packed:
         (a.dtype, a.shape, pickle.dumps(a) if a.dtype.hasobject else a.tobytes()) for a in outputs
     ]
     return tuple(packed), None, "", feed.changed()
+
+
+def ends_its_worker(fault: str | None, message: str) -> bool:
+    """After most errors of a GPU, every later case of the process would fail too."""
+    return fault in ("exception", OURS) and may_last(message)
 
 
 def unpacked(packed: Packed) -> Outcome:

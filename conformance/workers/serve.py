@@ -32,7 +32,7 @@ from conformance.core.allocator import trim_now_and_then, tune_allocator
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
 from conformance.core.layouts import Operands
-from conformance.workers.running import LaidOutInputs, Packed, packed_outcome
+from conformance.workers.running import LaidOutInputs, Packed, ends_its_worker, packed_outcome
 
 _PR_SET_PDEATHSIG = 1
 _FRAMEWORKS = {library.module: library.name for library in REGISTRY.libraries}
@@ -102,7 +102,7 @@ def load(
 
 
 def run(handle: int, pickled: bytes | None) -> list[Packed]:
-    """Runs a batch, which is the last one again if none is given."""
+    """Runs a batch, which is the last one again if none is given, until a GPU fails."""
     if pickled is not None:
         _cases[:] = pickle.loads(pickled)
         _feeds[:] = map(LaidOutInputs.of, _cases)
@@ -111,6 +111,8 @@ def run(handle: int, pickled: bytes | None) -> list[Packed]:
         _progress[0] = index  # The suite reads here which case a crash or a hang belongs to.
         runner = holding(feed.constants) if holding and feed.constants else plain
         found.append(outcome := packed_outcome(runner, feed))
+        if ends_its_worker(outcome[1], outcome[2]):
+            break
         if outcome[-1]:
             _feeds[index] = LaidOutInputs.of(_cases[index])
     return found

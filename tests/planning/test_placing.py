@@ -1,6 +1,8 @@
 """`--provider`, `--device` and `--precision`, and the tuned builds of TVM."""
 
 import json
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
@@ -13,6 +15,7 @@ from onnx import helper, numpy_helper
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
 from conformance.core.layouts import LAYOUTS, laid_out
+from conformance.core.outcome import Declined
 from conformance.ledger.matching import Ledger
 from conformance.planning import items
 from conformance.planning.placing import changed
@@ -23,6 +26,25 @@ from tests.helpers import case, opconform, settings, strict_json
 from tests.stored import cell, stored
 
 CUDA = "CUDAExecutionProvider"
+GEMM = "ORT_CUDA_GEMM_OPTIONS"
+POISONED = """
+state = "first"
+
+def neg(input):
+    global state
+    print(state, file=open("calls", "a"), flush=True)
+    state = "poisoned" if state == "poisoned" or input.size > 8 else "sound"
+    if state == "poisoned":
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return -input
+"""
+OVERRUN = """
+import ctypes
+
+def neg(input):
+    ctypes.memset(input.ctypes.data + input.nbytes, 0, 4)
+    return -input
+"""
 CUT_TO_TF32 = """
 import numpy as np
 
@@ -89,9 +111,122 @@ def test_a_provider_that_takes_some_nodes_is_judged():
     assert (runner({}), runner.traits.on_cpu) == (["its answer"], ("Shape",))
 
 
-def test_cuda_takes_tf32_only_where_that_is_declared():
-    setups = (Setup(provider=CUDA), Setup(provider=CUDA, precision="tf32"), Setup(precision="tf32"))
-    assert [each.provider_options for each in setups] == [{"use_tf32": "0"}, {"use_tf32": "1"}, {}]
+@pytest.mark.parametrize(
+    ("provider", "precision", "options", "environment"),
+    [
+        (CUDA, "", {"use_tf32": "0", "cudnn_conv_algo_search": "DEFAULT"}, {GEMM: "2"}),
+        (
+            CUDA,
+            "tf32,split-k,float16-accumulation,fast-convolution",
+            {"use_tf32": "1"},
+            {GEMM: "1"},
+        ),
+        ("TensorrtExecutionProvider", "", {}, {"NVIDIA_TF32_OVERRIDE": "0"}),
+        ("TensorrtExecutionProvider", "tf32", {}, {}),
+        ("CPUExecutionProvider", "tf32", {}, {}),
+    ],
+)
+def test_a_provider_takes_only_the_declared_shortcuts(
+    provider, precision, options, environment, monkeypatch
+):
+    from conformance.backends.onnx import ort
+
+    steps = []
+    monkeypatch.setattr(ort, "os", SimpleNamespace(environ={}))
+    monkeypatch.setattr(ort.onnxruntime, "preload_dlls", lambda: steps.append("libraries"))
+    monkeypatch.setattr(
+        ort.onnxruntime,
+        "InferenceSession",
+        lambda model, _, providers, **named: steps.append((providers, dict(ort.os.environ))),
+    )
+    ort._load_cuda.cache_clear()
+    ort._session(b"", Setup(provider=provider, precision=precision))
+    assert steps == ["libraries"] * ("CPU" not in provider) + [([(provider, options)], environment)]
+
+
+@pytest.fixture
+def on_a_device(monkeypatch):
+    """Runs a function as on a device. The CPU stands in for it, and keeps its own switches."""
+    import torch
+
+    from conformance.backends.torch import devices, eager
+
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    switches = [
+        (matmul, f"allow_{dtype}_reduced_precision_reduction") for dtype in ("fp16", "bf16")
+    ]
+    switches += [(matmul, "allow_fp16_accumulation"), (cudnn, "enabled"), (cudnn, "allow_tf32")]
+    before = [getattr(*switch) for switch in switches]
+    monkeypatch.setattr(devices, "on_device", lambda tensor, device: tensor.clone())
+
+    def run(function, device="cuda", precision=""):
+        return eager.runner(function, Setup(device=device, precision=precision))({"x": np.ones(2)})
+
+    yield run
+    for switch, value in zip(switches, before, strict=True):
+        setattr(*switch, value)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("declared", ["", "split-k", "float16-accumulation", "fast-convolution"])
+def test_so_does_pytorch(declared, on_a_device):
+    import torch
+
+    matmul = torch.backends.cuda.matmul
+    on_a_device(lambda x: x, precision=declared)
+    found = {
+        "split-k": matmul.allow_fp16_reduced_precision_reduction,
+        "float16-accumulation": matmul.allow_fp16_accumulation,
+        "fast-convolution": torch.backends.cudnn.enabled,
+        "tf32": torch.backends.cudnn.allow_tf32,
+    }
+    assert ",".join(name for name, is_on in found.items() if is_on) == declared
+    assert matmul.allow_bf16_reduced_precision_reduction == found["split-k"]
+
+
+@pytest.mark.slow
+def test_what_a_device_lacks_is_unsupported(on_a_device):
+    import torch
+
+    def without_float64(x):
+        raise TypeError(
+            "Cannot convert a MPS Tensor to float64 dtype as the MPS framework doesn't support float64."
+        )
+
+    with pytest.raises(Declined, match="on mps: doesn't support float64"):
+        on_a_device(without_float64, "mps")
+    assert not torch._C._dispatch_has_kernel_for_dispatch_key("quantized::sigmoid", "QuantizedCUDA")
+    with pytest.raises(Declined, match="Could not run 'quantized::sigmoid'"):
+        on_a_device(lambda x: torch.ops.quantized.sigmoid(x, 0.1, 0))
+    with pytest.raises(RuntimeError, match="size"):
+        on_a_device(lambda x: x + torch.ones(3))
+
+
+@pytest.mark.slow
+def test_a_cuda_error_costs_one_case_and_its_worker(command, tmp_path):
+    (tmp_path / "poisoned.py").write_text(POISONED)
+    command("run", "--backend=poisoned.py", "--dtype=float32", "--profile=quick")
+    (finding,) = strict_json("conformance-report/results.json")["findings"]
+    assert finding["symptom"] == "exception"
+    assert (tmp_path / "calls").read_text().split().count("first") > 1
+    assert "poisoned" not in (tmp_path / "calls").read_text()
+
+
+@pytest.mark.slow
+def test_a_module_that_writes_outside_an_input_is_found_and_reproduced(command, tmp_path):
+    (tmp_path / "overrun.py").write_text(OVERRUN)
+    (tmp_path / "neg.json").write_text(
+        '{"op": "neg", "dtype": "float32", "inputs": {"input": [1]}}'
+    )
+    status, printed = command("replay", "neg.json", "--backend=overrun.py")
+    assert (status, "outside input: 1 element past its end" in " ".join(printed.split())) == (
+        1,
+        True,
+    )
+    command("repro", "neg.json", "--backend=overrun.py", "--out=bug")
+    (script,) = tmp_path.glob("bug/**/*.py")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+    assert (done.returncode, "DIVERGES: it wrote outside" in done.stdout) == (1, True), done.stderr
 
 
 @pytest.mark.slow
@@ -158,6 +293,21 @@ def test_an_entry_of_a_kernel_stays_on_the_cpu_and_one_of_an_exporter_goes_along
     assert {kernel, exporter} <= entries_on(ledger, "ort-dynamo", precision="tf32")
     assert {kernel, exporter} & entries_on(ledger, "ort-dynamo", provider=CUDA) == {exporter}
     assert kernel in entries_on(ledger, "ort-dynamo", partly_on_cpu=True, provider=CUDA)
+
+
+@pytest.mark.parametrize(
+    ("op", "entry", "goes_along"),
+    [
+        ("kl_div", "torch-batchmean-overflows-float16", True),
+        ("nll_loss", "torch-nll-loss-sums-in-16-bits", False),
+    ],
+)
+def test_an_entry_of_a_formula_holds_on_every_device(op, entry, goes_along, ledger):
+    (found,) = (each for each in ledger.entries if each.id == entry)
+    targets = [
+        changed(REGISTRY.backends["torch"], setup=Setup(device=d)).at() for d in ("cpu", "cuda:1")
+    ]
+    assert [found.covers(op, "float16", target) for target in targets] == [True, goes_along]
 
 
 @pytest.mark.parametrize(

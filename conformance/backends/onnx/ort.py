@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import tempfile
@@ -126,7 +127,17 @@ def _placed(run: Runner, session: Any, provider: str) -> RunnerWithTraits:
 
 
 def _providers(setup: Setup) -> list[tuple[str, dict[str, str]]]:
+    """As a session takes them. What they need of this process is done first."""
+    os.environ.update(setup.provider_environment)
+    if setup.is_on_cuda:
+        _load_cuda()
     return [(setup.provider, setup.provider_options)]
+
+
+@functools.cache
+def _load_cuda() -> None:
+    """pip installs CUDA and cuDNN where the loader does not look."""
+    onnxruntime.preload_dlls()
 
 
 def _session(model: bytes, setup: Setup, optimised: bool = True) -> Any:

@@ -9,7 +9,7 @@ import torch
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
-from conformance.backends.torch import devices
+from conformance.backends.torch import devices, switches
 from reference.numerics import Array
 from reports.format.setup import Setup
 
@@ -24,10 +24,11 @@ def runner(function: Callable[..., Any], setup: Setup) -> Runner:
         return [to_array(tensor) for tensor in as_tuple(function(**tensors))]
 
     def elsewhere(arrays: Mapping[str, Array]) -> list[Array]:
-        devices.allow_tf32(setup.has_tf32)
+        switches.allow_only(setup.precision)
         own = {name: to_tensor(array) for name, array in arrays.items()}
-        copies = {name: devices.on_device(tensor, setup.device) for name, tensor in own.items()}
-        outputs = [to_array(tensor.cpu()) for tensor in as_tuple(function(**copies))]
+        with devices.declining_what_it_lacks(setup.device):
+            copies = {name: devices.on_device(tensor, setup.device) for name, tensor in own.items()}
+            outputs = [to_array(tensor.cpu()) for tensor in as_tuple(function(**copies))]
         for name, tensor in own.items():  # So that a write to an input shows.
             tensor.untyped_storage().copy_(copies[name].untyped_storage())
         return outputs

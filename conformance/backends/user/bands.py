@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from reference.numerics import Array
 # No one value shows every read: a maximum passes over NaN, and a product with 0 hides a number.
 POISONS = ("nan", "high", "low")
 HARMLESS = "zero"
+WROTE_OUTSIDE = "it wrote outside"
 _REALS = {"nan": math.nan, "high": 3e4, "low": -3e4}
 _WHOLE_NUMBERS = {"nan": 77, "high": 2, "low": 33}  # As indices, they stay inside a band.
 _ROWS_AFTER = 128  # As many as a block that is not masked may reach.
@@ -89,8 +90,35 @@ class Bands:
             "in its gaps": np.count_nonzero((self.start <= places) & (places < self.end)),
             "past its end": np.count_nonzero(places >= self.end),
         }
-        where = (f"{n:,} element{'' if n == 1 else 's'} {place}" for place, n in counts.items() if n)
-        return f"it wrote outside {name}: {', '.join(where)}"
+        where = (
+            f"{n:,} element{'' if n == 1 else 's'} {place}" for place, n in counts.items() if n
+        )
+        return f"{WROTE_OUTSIDE} {name}: {', '.join(where)}"
+
+
+def between_bands(
+    function: Callable[[dict[str, Array]], Any], arrays: Mapping[str, Array]
+) -> tuple[Any, str]:
+    """Its result on copies of the arrays, and where it wrote outside one. Its writes inside them are
+    copied back.
+    """
+    copies, guards = dict(arrays), {}
+    for number, (name, array) in enumerate(arrays.items()):
+        if bands := Bands.around(array):
+            poison = poison_bits(array.dtype, POISONS[0], number)
+            memory = bands.memory(array, poison)
+            copies[name], guards[name] = (
+                bands.inside(memory).view(array.dtype),
+                (bands, memory, poison),
+            )
+    result, breaches = function(dict(copies)), []
+    for name, (bands, memory, poison) in guards.items():
+        arrays[name][...] = bands.inside(memory).view(bands.dtype)
+        is_reshaped = copies[name].shape != bands.shape
+        breaches.append(
+            f"{name} was changed" if is_reshaped else bands.breach(memory, poison, name)
+        )
+    return result, next(filter(None, breaches), "")
 
 
 @functools.cache

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner
+from conformance.backends.user.bands import between_bands
 from conformance.backends.user.calling import calling, outputs_like, outputs_of
 from conformance.backends.user.functions import taken_by
 from conformance.backends.user.importing import imported
 from conformance.core.layouts import laid_like
-from conformance.core.outcome import Declined
+from conformance.core.outcome import Declined, Fault
 from reference.numerics import Array
 
 
@@ -24,7 +25,11 @@ def load(blueprint: Blueprint, model: None) -> Runner:
         # These are outputs. The case's own arrays must stay as they are, or that is a mutation.
         written = {name: laid_like(arrays[name]) for name in blueprint.written}
         with calling():
-            result = kernel(**{**keywords, **arrays, **written})
+            result, breach = between_bands(
+                lambda own: kernel(**keywords | own), {**arrays, **written}
+            )
+            if breach:
+                raise Fault("mutation", breach)
             if blueprint.returned is None:
                 return outputs_of(result)
             return [*outputs_like(result, blueprint.returned), *written.values()]
