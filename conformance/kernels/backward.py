@@ -108,6 +108,8 @@ class _WithCotangents(InputMaker):
 
 
 class GradientSearch(InputSearch):
+    _share_of_work = 0.25  # Its first round is twice as long, and each input costs more.
+
     def __init__(self, trials: GradientTrials, costs: Costs, written: Sequence[str]) -> None:
         super().__init__(trials, costs)
         arrays, options = dict(trials.example.inputs), trials.options

@@ -11,6 +11,7 @@ import torch
 from conformance.backends.user.results import leaves, matched, tensors_among
 from conformance.core.op import Place, Shapes
 from conformance.core.outcome import Fault
+from conformance.frontends.aten.modes import LightDispatchMode
 from conformance.frontends.aten.tensors import Tensor, array_of, differ
 from conformance.kernels.drawing import Undrawn
 from conformance.kernels.formula import Formula
@@ -118,7 +119,8 @@ class GradientFormula(Formula):
     ) -> list[Tensor]:
         # Autograd lets nothing write to a leaf. Those writes were judged with the forward pass.
         copies = {name: given[name].clone() for name in self.plan.written}
-        result = self.forward.call(function, {**given, **copies}, as_formula=not is_kernel)
+        with contextlib.nullcontext() if is_kernel else _RecomputedWeights():
+            result = self.forward.call(function, {**given, **copies}, as_formula=not is_kernel)
         if not is_kernel:
             return [leaf for _, leaf in leaves(result) if torch.is_tensor(leaf)]
         if (found := matched(result, self.plan.places)) is None:
@@ -146,6 +148,23 @@ class GradientFormula(Formula):
         if not may_change and any(map(differ, before, (output for output, _ in pairs))):
             raise Fault("mutation", "the result of the forward pass was changed")
         return found
+
+
+class _RecomputedWeights(LightDispatchMode):
+    """A fused backward pass works attention's scores out anew, and subtracts the logsumexp that it
+    saved. Their errors then do not cancel, as they do in a softmax. Scores in 16 bits have more anyway.
+    """
+
+    def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            result = op(*given, **(named or {}))
+            if op.overloadpacket.__name__ not in ("_softmax", "_safe_softmax"):
+                return result
+            scores, axis = given[:2]
+            if scores.element_size() < 4 or scores.dtype != result.dtype or not scores.numel():
+                return result
+            total = scores.logsumexp(axis, keepdim=True)
+            return (scores - total.masked_fill(total == -torch.inf, 0)).exp()
 
 
 def _differentiated(

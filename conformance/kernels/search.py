@@ -32,6 +32,8 @@ class NotDrawn(Trial):
 
 
 class InputSearch:
+    _share_of_work = 1.0
+
     def __init__(self, trials: Trials, costs: Costs) -> None:
         self._trials, self._costs, self._own = trials, costs, costs.own
         options, self._count = trials.options, 1  # The examples are the first input.
@@ -77,7 +79,7 @@ class InputSearch:
                 return
 
     def _up_to_the_work(self, base: Sizes) -> Iterator[Tried]:
-        limit = self._trials.work + _FURTHER_WORK
+        limit = self._trials.work + self._share_of_work * _FURTHER_WORK
         for choices in (each for turn in range(1, _ROUNDS) for each in self._round(turn, base)):
             if self._trials.work > limit:
                 return
