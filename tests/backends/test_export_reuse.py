@@ -36,6 +36,7 @@ def graph_of(op, opset, shortcuts=True):
     return onnx_ir.to_proto(model)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("op", OPS)
 def test_a_later_opset_gets_the_graph_of_a_fresh_export(op, monkeypatch):
     from conformance.backends.torch import program_reuse, tracing

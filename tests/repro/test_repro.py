@@ -93,7 +93,21 @@ def test_the_id_of_a_merged_entry_still_reproduces_its_own_witness(command, tmp_
     assert "quantized_sigmoid" in report.read_text("utf-8")
 
 
-@pytest.mark.parametrize("backend", REGISTRY.backends)
+QUICK = (
+    "torch",
+    "ort-graph",
+    "ort-dynamo",
+    "ort-torchscript",
+    "tvm-te",
+    "tvm-graph",
+    "openvino-graph",
+)
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [pytest.param(b, marks=() if b in QUICK else pytest.mark.nightly) for b in REGISTRY.backends],
+)
 def test_an_entry_is_confirmed_by_a_script_that_needs_only_its_framework(
     backend, command, tmp_path, ledger
 ):
@@ -159,6 +173,7 @@ def test_an_exit_status_alone_confirms_nothing(code, tmp_path):
     assert confirm(tmp_path / "repro.py", 600).state == "broke"
 
 
+@pytest.mark.nightly
 def test_a_finding_on_a_kernel_module_whatever_its_id_holds(command, tmp_path):
     write_kernel(tmp_path, "return np.where(input > 0, input, 0).astype(input.dtype)")
     selection = (

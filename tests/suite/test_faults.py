@@ -111,8 +111,8 @@ def relu(input):
     [
         ("opconform run", 0, signal.SIGTERM),
         ("opconform run", 2, signal.SIGINT),
-        ("opconform run", 2, signal.SIGTERM),
-        ("pytest -p no:cacheprovider", 2, signal.SIGTERM),
+        pytest.param("opconform run", 2, signal.SIGTERM, marks=pytest.mark.nightly),
+        pytest.param("pytest -p no:cacheprovider", 2, signal.SIGTERM, marks=pytest.mark.nightly),
     ],
 )
 def test_an_interrupted_run_leaves_a_partial_report_and_no_process(
@@ -173,7 +173,9 @@ def test_runs_share_a_cache_mend_it_and_leave_other_files_alone(tmp_path):
     [
         ("tvm", "tvm-te", "opconform run -n0"),
         ("tvm", "tvm-graph", "opconform run -n2"),
-        ("torch", "ort-dynamo", "pytest -p no:cacheprovider -n2"),
+        pytest.param(
+            "torch", "ort-dynamo", "pytest -p no:cacheprovider -n2", marks=pytest.mark.nightly
+        ),
     ],
 )
 def test_a_framework_that_cannot_be_imported_is_one_message(library, backend, front, tmp_path):

@@ -93,6 +93,7 @@ def test_a_model_that_overruns_is_neither_wrong_nor_sound(tmp_path):
     assert "needs a higher --case-timeout" in done.stdout
 
 
+@pytest.mark.nightly
 def test_resnet_raises_no_alarm(tmp_path):
     name = f"{ROOT}/examples/vision_models.py:resnet18"
     done, found = check(name, "--backend", "ort-torchscript", cwd=tmp_path)

@@ -77,6 +77,7 @@ def test_two_culprits_are_two_findings_and_a_tie_is_none(tmp_path):
     assert places(blamed(tmp_path, lines)) == [(SCATTER, "part", 0), ("AveragePool", "part", 2)]
 
 
+@pytest.mark.nightly
 @pytest.mark.slow
 def test_a_call_that_only_loses_digits_changes_no_meaning(tmp_path):
     lines = [
@@ -87,6 +88,7 @@ def test_a_call_that_only_loses_digits_changes_no_meaning(tmp_path):
     assert places(blamed(tmp_path, lines)) == [(SCATTER, "part", 2)]
 
 
+@pytest.mark.nightly
 @pytest.mark.slow
 def test_a_write_whose_node_has_no_exact_result_is_not_taken_for_lost(tmp_path):
     lines = ["out.scatter_add_(0, i[:, None].expand(5, 3), y)", TWO_FACED.format("out")]
@@ -94,6 +96,7 @@ def test_a_write_whose_node_has_no_exact_result_is_not_taken_for_lost(tmp_path):
     assert layer["detail"].endswith(f"sub at net.py:{FIRST_LINE + 1}")
 
 
+@pytest.mark.nightly
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["ort-torchscript", "ort-dynamo"])
 def test_without_a_culprit_the_module_is_named_but_not_its_right_nodes(backend, tmp_path):

@@ -104,6 +104,7 @@ def test_the_needed_changes_are_named_and_the_printed_call_gives_that_export(
             np.testing.assert_allclose(actual, expected, atol=2e-3)
 
 
+@pytest.mark.nightly
 def test_a_model_with_a_cache_is_recommended_only_with_the_change(tmp_path):
     (tmp_path / "my net's.py").write_text("import torch" + net("x.repeat(x.size(0), 1), Cache()"))
     done = opconform("check", "my net's.py:build", "--backend", "ort-torchscript", cwd=tmp_path)
@@ -150,6 +151,7 @@ def test_a_runtimes_error_is_fetched_uncut(model):
     assert message.endswith("word end'")
 
 
+@pytest.mark.nightly
 def test_a_default_that_the_tracer_spoils_is_wrong_unless_the_call_was_changed_anyway(tmp_path):
     body = "(x + 1 if isinstance(keep, int) else x - 1), *([Cache()] if self.cached else [])"
     source = net(body, "x, keep=0").replace("def build():", "def build(cached=False):")
