@@ -45,7 +45,11 @@ class Kernel:
         for axes in self.axes:
             shape = [{"rows": _ROWS, "width": _WIDTH}[axis] for axis in axes.split()]
             is_classes = axes == "rows"
-            yield torch.randint(_WIDTH, shape) if is_classes else torch.randn(shape).to(dtype).requires_grad_()
+            yield (
+                torch.randint(_WIDTH, shape)
+                if is_classes
+                else torch.randn(shape).to(dtype).requires_grad_()
+            )
 
 
 def _rms_norm(x: Any, weight: Any) -> Any:
@@ -57,20 +61,43 @@ def _layer_norm(x: Any, weight: Any, bias: Any) -> Any:
 
 
 _MATRIX = "rows width"
+_IN_PLACE = {"scratch": (0, 1)}  # Their backward passes leave the gradients in the inputs.
 KERNELS = {
     "softmax": Kernel("softmax", "LigerSoftmaxFunction", lambda x: x.softmax(-1), (_MATRIX,)),
     "rms_norm": Kernel(
-        "rms_norm", "LigerRMSNormFunction", _rms_norm, (_MATRIX, "width"), (_EPSILON, 0.0, "llama", False)
+        "rms_norm",
+        "LigerRMSNormFunction",
+        _rms_norm,
+        (_MATRIX, "width"),
+        (_EPSILON, 0.0, "llama", False),
     ),
     "layer_norm": Kernel(
-        "layer_norm", "LigerLayerNormFunction", _layer_norm, (_MATRIX, "width", "width"), (_EPSILON,)
+        "layer_norm",
+        "LigerLayerNormFunction",
+        _layer_norm,
+        (_MATRIX, "width", "width"),
+        (_EPSILON,),
     ),
-    "swiglu": Kernel("swiglu", "LigerSiLUMulFunction", lambda a, b: F.silu(a) * b, (_MATRIX, _MATRIX)),
+    "swiglu": Kernel(
+        "swiglu",
+        "LigerSiLUMulFunction",
+        lambda a, b: F.silu(a) * b,
+        (_MATRIX, _MATRIX),
+        options=_IN_PLACE,
+    ),
     "geglu": Kernel(
-        "geglu", "LigerGELUMulFunction", lambda a, b: F.gelu(a, approximate="tanh") * b, (_MATRIX, _MATRIX)
+        "geglu",
+        "LigerGELUMulFunction",
+        lambda a, b: F.gelu(a, approximate="tanh") * b,
+        (_MATRIX, _MATRIX),
+        options=_IN_PLACE,
     ),
-    "relu_squared": Kernel("relu_squared", "LigerReLUSquaredFunction", lambda x: x.relu().square(), (_MATRIX,)),
-    "cross_entropy": Kernel("cross_entropy", "LigerCrossEntropyFunction", F.cross_entropy, (_MATRIX, "rows"), (None,)),
+    "relu_squared": Kernel(
+        "relu_squared", "LigerReLUSquaredFunction", lambda x: x.relu().square(), (_MATRIX,)
+    ),
+    "cross_entropy": Kernel(
+        "cross_entropy", "LigerCrossEntropyFunction", F.cross_entropy, (_MATRIX, "rows"), (None,)
+    ),
 }
 
 
@@ -98,7 +125,13 @@ def verdict(kernel: Kernel, dtype: Any, backward: bool) -> str:
     examples = [*kernel.examples(dtype)]
     try:
         record = opconform.check_kernel(
-            kernel, kernel.formula, *examples, axes=kernel.axes, sizes=_SIZES, backward=backward, **kernel.options
+            kernel,
+            kernel.formula,
+            *examples,
+            axes=kernel.axes,
+            sizes=_SIZES,
+            backward=backward,
+            **kernel.options,
         )
     except (AssertionError, opconform.NotJudged) as error:
         word = "WRONG" if isinstance(error, AssertionError) else "NOT JUDGED"

@@ -39,8 +39,3 @@ def declining_what_it_lacks(device: str) -> Iterator[None]:
         if found := _LACKS.search(str(error)):
             raise Declined(f"on {device}: {found[0]}") from None
         raise
-
-
-def allow_tf32(allowed: bool) -> None:
-    """By default cuDNN's convolutions take TF32, and products do not."""
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed

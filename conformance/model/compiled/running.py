@@ -11,7 +11,7 @@ import torch._functorch.config
 import torch._inductor.config
 
 from conformance.backends.stages import StageError
-from conformance.backends.torch import devices, inductor  # noqa: F401 (it sets up the compiler)
+from conformance.backends.torch import devices, inductor, switches  # noqa: F401 (it sets up the compiler)
 from conformance.core.values import is_same
 from conformance.files.arrays import from_tensor
 from conformance.frontends.aten.tensors import Tensor
@@ -71,7 +71,7 @@ def _break_after(graph: Any) -> list[str]:
 @contextlib.contextmanager
 def as_users_run(subject: Subject) -> Iterator[None]:
     """But for PyTorch's caches of graphs, whose keys do not show all that a model's file can change."""
-    devices.allow_tf32(subject.setup.has_tf32)
+    switches.allow_only(subject.setup.precision)
     with (
         torch.no_grad(),
         torch._inductor.config.patch(fx_graph_cache=False),
