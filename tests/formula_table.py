@@ -37,6 +37,12 @@ def rotary(x):
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
 
 
+def turned(x, angles):
+    z = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+    turns = torch.polar(angles[:, 20:].float().abs(), angles[:, :20].float())
+    return torch.view_as_real(z * turns.conj() + 1j * z).to(x.dtype)
+
+
 def masked(x):
     return (x + torch.full_like(x, torch.finfo(x.dtype).min).triu(1)).softmax(-1)
 
@@ -58,6 +64,8 @@ SMOOTH = {
     },
     **{name: (getattr(F, name), ROWS) for name in _ACTIVATIONS.split()},
     **{name: (getattr(F, name), PAIR) for name in _LOSSES.split()},
+    "complex": (turned, PAIR),
+    "logcumsumexp": (lambda x: (x * 3).logcumsumexp(1), ROWS),
     **{
         name: (getattr(torch, name), PAIR)
         for name in ("add", "sub", "mul", "div", "maximum", "minimum", "logaddexp")
@@ -262,6 +270,24 @@ FORMULAS = {
             F.pad(F.interpolate(F.pixel_shuffle(x * 3, 2), scale_factor=2), (1,) * 4, "reflect"), 2
         ),
         IMAGES,
+    ),
+    "bins": (
+        lambda x, y: (
+            torch.bucketize(x * 3, y[0].sort().values),
+            torch.searchsorted(y.sort().values, x * 3, side="right"),
+            *torch.frexp(x),
+            torch.ldexp(x * 3, y.long()),
+            (x * 3).signbit(),
+            x.copysign(y * 3),
+        ),
+        PAIR,
+    ),
+    "bits": (
+        lambda x: (
+            (x.float() * 3).view(torch.int32).bitwise_right_shift(20) & 0x7FF,
+            ~((x.float() * 9).int().bitwise_left_shift(3) ^ 21 | 1),
+        ),
+        ROWS,
     ),
     "by mask": (lambda x: (x * 3)[x > 0], ROWS),
     "cleaned": (

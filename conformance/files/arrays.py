@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from conformance.core.dtypes import dtype_name, is_float, numpy_dtype, rounded, widened
+from conformance.core.dtypes import dtype_name, is_float, is_float8, numpy_dtype, rounded, widened
 from conformance.core.errors import UsageError
 from conformance.files.reading import converted, lowered
 from reference.numerics import Array
@@ -42,14 +42,14 @@ def listed_size(shape: Sequence[int]) -> int:
 def listed(array: Array) -> Any:
     """Nested lists for strict JSON. A narrow float takes the digits that name it exactly."""
     array = np.asarray(array)
-    if not (is_float(array.dtype) or array.dtype.kind in "iub"):
+    if not (is_float(array.dtype) or is_float8(array.dtype) or array.dtype.kind in "iub"):
         return array.astype(str).tolist()
     return _strict(widened(array))
 
 
 def shortest(array: Array) -> Any:
     """Like `listed`, with the fewest digits that round back to the same value in the dtype."""
-    if not is_float(array.dtype) or array.dtype == np.float64:
+    if not is_float(array.dtype) or array.dtype == np.float64 or is_float8(array.dtype):
         return listed(array)
     wide = widened(array)
     if array.dtype.kind == "f":  # numpy prints its own types that way.
@@ -65,6 +65,8 @@ def shortest(array: Array) -> Any:
 
 
 def written(array: Array) -> dict[str, Any]:
+    if array.dtype.kind == "c" or is_float8(array.dtype):  # A formula's input, for a message.
+        return previewed(array)
     if listed_size(array.shape) <= _MOST_LISTED:
         values = shortest(array)
         again = _typed(values, array.dtype.name)
@@ -95,7 +97,7 @@ def from_tensor(value: Any) -> Array:
     """An array from whatever numpy can read, and from a PyTorch tensor, without importing PyTorch."""
     if not hasattr(value, "detach"):
         return np.asarray(value)
-    tensor = value.detach().cpu()
+    tensor = value.detach().cpu().resolve_neg()
     if str(tensor.dtype) == "torch.bfloat16":
         return rounded(tensor.float().numpy(), "bfloat16")
     return tensor.numpy()

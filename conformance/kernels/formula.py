@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from torch.utils import _pytree
 
 from conformance.core.dtypes import FLOATS
 from conformance.frontends.aten.call import Rule
+from conformance.frontends.aten.choices import ChoiceShadows
 from conformance.frontends.aten.evaluation import Course, Evaluation, evaluated
 from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.sampling import SampledShadows
+from conformance.frontends.aten.selecting import OTHER_LEANINGS, UNDECIDED, whichever_way
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import (
     PACKED,
@@ -111,7 +114,7 @@ class Formula(Definition):
         except Undecided:
             if not depth.is_deep(course):
                 raise
-        if carried and not (depth.is_deep(course) and depth.is_wide(carried, course, precision)):
+        if carried and not depth.is_wide(carried, course, precision):
             return carried
         gradients = course.differentiates or not carried
         try:
@@ -132,11 +135,11 @@ class Formula(Definition):
         """A module's weights ask for gradients, but few modules take any. Without, steps are soon freed."""
         if isinstance(self.function, torch.nn.Module):
             try:
-                return self._on(Shadows(precision), arrays, rules, course, gradients=False)
+                return self._on(ChoiceShadows(precision), arrays, rules, course, gradients=False)
             except ValueError as error:
                 if "require grad" not in str(error):
                     raise
-        return self._on(Shadows(precision), arrays, rules, course)
+        return self._on(ChoiceShadows(precision), arrays, rules, course)
 
     def _on(
         self,
@@ -145,6 +148,30 @@ class Formula(Definition):
         rules: Mapping[str, Rule],
         course: Course,
         gradients: bool = True,
+    ) -> Evaluation:
+        found = self._once(shadows, arrays, rules, course, gradients)
+        for leaning in OTHER_LEANINGS if course.selects_near_a_tie else ():
+            fresh, leant = (
+                type(shadows)(shadows.like),
+                Course(leaning=leaning, most_work=16 * found.work),
+            )
+            try:
+                other = self._once(fresh, arrays, rules, leant, gradients)
+            except ValueError:  # The shapes may fit only as the masks truly are.
+                raise Undecided(UNDECIDED) from None
+            if other.written != found.written or _values(other.result) != _values(found.result):
+                raise Undecided(UNDECIDED)
+            answers = whichever_way(found.answers, other.answers)
+            found = replace(found, answers=answers, work=found.work + other.work)
+        return found
+
+    def _once(
+        self,
+        shadows: Shadows,
+        arrays: Mapping[str, Array],
+        rules: Mapping[str, Rule],
+        course: Course,
+        gradients: bool,
     ) -> Evaluation:
         tensors = self.tensors_like(arrays)
 
@@ -176,6 +203,11 @@ class Formula(Definition):
 def was_written(tensor: Tensor, before: Array) -> bool:
     """A write may leave the values as they were, and PyTorch does not count one through `.data`."""
     return bool(tensor._version) or differ(before, tensor)
+
+
+def _values(result: Any) -> list[Any]:
+    """What it returns beside tensors, such as a count."""
+    return [leaf for leaf in _pytree.tree_leaves(result) if isinstance(leaf, int | float)]
 
 
 def _tensors_inside(holder: Any) -> list[Tensor]:

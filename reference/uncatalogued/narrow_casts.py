@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from reference.numerics import Array, Bounded, Tracked, domain
+from reference.numerics.choices import one_of_two
 from reference.numerics.grids import grid_of
+from reference.numerics.named import or_not_finite
 from reference.shared.quantization import between, on_the_grid
 
 _WIDEST_EXPONENT = 127
@@ -21,6 +23,37 @@ def to_codes(x: Tracked, dtype: np.dtype[Any], saturate: bool) -> Bounded:
     low, high = np.minimum(*ends[0]), np.maximum(*ends[1])
     fits = (grid.least <= low) & (high <= grid.most)
     return between(np.where(fits, np.rint(x.value), np.nan), low, high, dtype)
+
+
+def nearest_code(x: Tracked, dtype: np.dtype[Any], saturate: bool) -> Tracked:
+    """A cast to reals of a few bits, as a step that others may follow."""
+    codes = to_codes(x, dtype, saturate)
+    assert codes.ends
+    middle = grid_of(dtype).nearest(sum(codes.ends) / 2)
+    found = _as_a_step(x, codes, (middle == codes.ends[0]) | (middle == codes.ends[1]))
+    np.copysign(found.value, x.value, out=found.value)
+    return found
+
+
+def nearest_power_of_two(x: Tracked) -> Tracked:
+    """As PyTorch casts to float8_e8m0: it drops the sign, and what is too small becomes the least."""
+    least, most = 2.0**-_WIDEST_EXPONENT, 2.0**_WIDEST_EXPONENT
+    size = abs(x).within(np.where((least < x.size) & (x.size < 2 * least), least / 2, 0), 1)
+    codes = to_power_of_two(size, np.dtype(np.float32), True, "nearest")
+    assert codes.ends
+    found = _as_a_step(x, codes, codes.ends[1] == 2 * codes.ends[0])
+    return or_not_finite(found, size.value + size.reach >= 1.5 * most)
+
+
+def _as_a_step(x: Tracked, codes: Bounded, are_adjacent: Array) -> Tracked:
+    assert codes.ends
+    value = np.array(codes.value.astype(np.float64), x.p.work)
+    lost = codes.overflows | np.isinf(x.likely)
+    if not (np.any(codes.bound) or np.any(lost)):
+        return Tracked(value, x.p)
+    likely = np.where(lost, np.inf, codes.bound)
+    found = Tracked(value, x.p, codes.bound, likely, x.sources | {object()}, x.draws)
+    return one_of_two(found, *codes.ends, are_adjacent)
 
 
 def _ends(x: Tracked) -> tuple[Array, Array]:

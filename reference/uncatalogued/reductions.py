@@ -12,6 +12,7 @@ from reference.numerics.named import Values, narrowed, read, wide
 from reference.numerics.normalising import moments
 from reference.numerics.quick import in_shape
 from reference.numerics.selections import compare, place_of_largest
+from reference.numerics.summation import SIGMAS
 from reference.numerics.sums import product, running_product
 from reference.numerics.tracked import LIKELY_SHARE, unrounded
 from reference.shared.norms import length
@@ -36,11 +37,17 @@ def logcumsumexp(p: Precision, input: Values, *, dim: int) -> Tracked:
 
     def step(rows: Tracked) -> Tracked:
         value, fine = np.logaddexp.accumulate(rows.value, -1), rows.p
-        radius, likely = (
-            np.maximum.accumulate(in_shape(each, rows.shape), -1)
-            for each in (rows.radius, rows.likely)
-        )
-        found = unrounded(value, radius, likely, [rows])
+
+        def passed_on(errors: Array, share: float) -> Array:
+            """A term counts by its weight, so a masked one does not."""
+            errors = in_shape(errors, rows.shape)
+            raised = np.logaddexp.accumulate(rows.value + errors / share, -1) - value
+            return np.fmin(np.maximum.accumulate(errors, -1), np.abs(raised) * share)
+
+        found = Tracked(value, fine)
+        if not rows.is_exact:
+            errors = passed_on(rows.radius, 1), passed_on(rows.likely, 1 / SIGMAS)
+            found = unrounded(value, *errors, [rows])
         gains = np.fmin(np.abs(np.diff(value, prepend=-np.inf)), 1)
         own = fine.u * (found.size + 1) + fine.error(2, functions=2) * gains
         return found.within(np.cumsum(own, -1))

@@ -214,7 +214,7 @@ def test_a_module_is_a_formula():
         (lambda x: x + torch.rand_like(x), "random"),
         (lambda x: x / x.sum().item(), r"\.item\(\)"),
         (lambda x: torch.from_numpy(x.exp().numpy()), "leaves PyTorch"),
-        (lambda x: x.exp().view(torch.int32), "view.dtype"),
+        (lambda x: x.exp().view(torch.int64), "64 bits"),
         (lambda x, y: x, "missing 1 required"),
         (lambda x: 3, "must return a tensor"),
     ],

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,22 +12,38 @@ import torch
 from torch._decomp import decomposition_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from conformance.frontends.aten import composites
+from conformance.frontends.aten import complex_numbers, composites, readers, spelled
 from conformance.frontends.aten.call import Call, Rule, arguments_of
 from conformance.frontends.aten.modes import AUTOGRAD, Interceptor, LightDispatchMode
-from conformance.frontends.aten.rules import DECOMPOSED, IN_DTYPE, RULES, moves, norms, products
+from conformance.frontends.aten.reinterpreting import TwinTensors, regrouped
+from conformance.frontends.aten.rules import (
+    DECOMPOSED,
+    IN_DTYPE,
+    RULES,
+    formats,
+    moves,
+    norms,
+    products,
+)
 from conformance.frontends.aten.sampling import SampledShadows
+from conformance.frontends.aten.selecting import UNDECIDED, Leaning
 from conformance.frontends.aten.shadows import Shadows, Step
 from conformance.frontends.aten.tensors import (
+    WHOLE_OF_SIZE,
     NoRule,
     Tensor,
     Undecided,
     array_of,
     dtype_of,
+    is_float8,
+    is_real,
+    tensor_of,
     tensors_in,
+    unpacked,
 )
 from conformance.frontends.aten.whole_ops import FunctionCall, WholeOp
 from reference.numerics import Answer, Bounded
+from reference.numerics.choices import Listed
 from reference.numerics.named import narrowed
 from reference.numerics.tracked import Tracked, rounded
 
@@ -66,11 +83,15 @@ class Evaluation:
 @dataclass
 class Course:
     """What an evaluation has done, which is known even if it fails: how many of its `steps` have taken
-    a rounded value, and whether it `differentiates`.
+    a rounded value, whether it `differentiates`, and whether it `selects_near_a_tie`, where its masks
+    take their `leaning`.
     """
 
     steps: int = 0
     differentiates: bool = False
+    selects_near_a_tie: bool = False
+    leaning: Leaning = np.asarray
+    most_work: float = math.inf  # A loop that waits for a mask to clear may not end otherwise.
 
 
 def evaluated(
@@ -95,6 +116,8 @@ def evaluated(
             result = formula()
         written = tuple(filter(is_written, arguments))
         outputs = [*tensors_in(result), *(arguments[name] for name in written)]
+        with ops if any(each.is_complex() for each in outputs) else contextlib.nullcontext():
+            outputs = [complex_numbers.pairs(z) if z.is_complex() else z for z in outputs]
         answers = functions.own_answers(outputs) or tuple(
             _answer(shadows, each) for each in outputs
         )
@@ -119,18 +142,20 @@ def _without_fused_kernels() -> Iterator[None]:
 
 
 def _answer(shadows: Shadows, result: Tensor) -> Bounded:
-    found = shadows.measured(result)
+    found = shadows.measured(result := unpacked(result))
     if result.dtype.is_floating_point and not found.is_exact:
         # Steps in another order round elsewhere, which among subnormals costs a whole spacing.
         spacing = found.p.work(found.p.storage.smallest_normal) * 2 * found.p.storage.u
         if np.min(found.radius, initial=np.inf) < found.p.storage.smallest_normal:
             found = found.within(np.where(found.radius > 0, spacing, 0), 1)
-    answer = replace(found.bounded(), dtype=dtype_of(result.dtype))
+    answer = replace(
+        found.bounded(), dtype="float32" if is_float8(result.dtype) else dtype_of(result.dtype)
+    )
     if result.dtype.is_floating_point:
         return shadows.qualified(answer, result)
     # The tensor itself holds whole numbers with all their digits, which its shadow may lack.
     whole = array_of(result).astype(np.uint64 if result.dtype == torch.uint64 else np.int64)
-    return replace(answer, value=whole, likely=None)
+    return shadows.qualified(replace(answer, value=whole, likely=None), result)
 
 
 def _refuse_long_numbers(result: Any, *operands: Any) -> None:
@@ -143,6 +168,20 @@ def _refuse_long_numbers(result: Any, *operands: Any) -> None:
         raise Undecided(
             "the formula mixes whole numbers past 2⁵³ with ones that depend on rounding"
         )
+
+
+def _in_dtype(name: str, call: Call, found: Tracked, dtype: Any) -> Tracked:
+    if is_real(dtype) and not isinstance(found, Listed):
+        found = narrowed(found, call.shadows.precision(dtype))
+    if dtype != call.dtype or (is_real(dtype) and not is_float8(dtype)):
+        return found
+    return formats.in_its_dtype(name, call, found, moves=name in moves.RULES)
+
+
+def _is_beyond_the_catalogue(call: FunctionCall) -> bool:
+    """No op of it takes complex numbers, or reals of 8 bits."""
+    is_narrow = any(each.is_floating_point() and each.element_size() == 1 for each in call.tensors)
+    return is_narrow or complex_numbers.are_used("", call.given, call.named)
 
 
 class _Functions(Interceptor):
@@ -158,10 +197,10 @@ class _Functions(Interceptor):
                 f"the formula leaves PyTorch through {function.__name__}, where no error can be tracked"
             )
         self._ops.course.differentiates |= function in AUTOGRAD
-        steps = composites.FUNCTIONS.get(function, function)
+        steps = composites.FUNCTIONS.get(function) or spelled.FUNCTIONS.get(function, function)
         call = FunctionCall(function, steps, given, named, self._ops.shadows)
         # A whole op would carry its inner errors on, and has no runs.
-        if isinstance(self._ops.shadows, SampledShadows):
+        if isinstance(self._ops.shadows, SampledShadows) or _is_beyond_the_catalogue(call):
             return call.by_steps()
         # Rules of a faulty kernel must meet every step.
         if self._ops.rules is not RULES or call.steps_give_the_same:
@@ -172,6 +211,10 @@ class _Functions(Interceptor):
                     raise
         elif not (found := call.as_one_op()):
             return call.by_steps()
+        if not named:
+            self._ops.shadows.note_whole_op(
+                readers.op_of(function) or "", call.tensors, found.result
+            )
         self._ops.course.steps += not call.is_first
         self._ops.count(*call.tensors, *tensors_in(found.result))
         self._last, self._work_then = found, self._ops.work
@@ -190,6 +233,7 @@ class _Ops(LightDispatchMode):
         super().__init__()
         self.shadows, self.rules, self.course = shadows, rules, course
         self.work = 0
+        self._twins = TwinTensors()
 
     def __torch_dispatch__(self, op: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
@@ -211,16 +255,31 @@ class _Ops(LightDispatchMode):
             with self:
                 return op._op_dk(_COMPOSITE, *given, **named)
         is_view = op.is_view or torch.Tag.inplace_view in op.tags
-        if name in _PLAIN or (is_view and op is not torch.ops.aten.view.dtype):
+        if op is torch.ops.aten.view.dtype:
+            return self._viewed(*given)
+        if name in _PLAIN or is_view:
             return op(*given, **named)
+        if name.startswith(spelled.FOR_EACH):
+            with self:
+                return spelled.for_each(op, given, named)
+        if complex_numbers.are_used(name, given, named):
+            with self:
+                return complex_numbers.by_parts(op, given, named)
+        if name in spelled.OPS and "out" not in named and self._takes_rounding(given):
+            with self:
+                return spelled.OPS[name](*given, **named)
         if name == "_local_scalar_dense":
             return self._number(given[0])
-        if name == "nonzero" and not given[0].is_floating_point():
-            if np.any(self.shadows.measured(given[0]).likely):
-                raise Undecided("the elements that the formula selects depend on rounding here")
-            return op(*given)
+        if name == "nonzero":
+            with self:
+                mask = given[0].bool()
+            return op(self._settled(mask))
         if op._schema.is_mutable and (name.endswith("_") or "out" in named):
-            return self._in_place(op, given, named)
+            target = self._in_place(op, given, named)
+            self._twins.follow(target, self._copy_bits)
+            return target
+        if name in moves.RULES:
+            given = self._with_settled_masks(op, given)
         if not self._takes_rounding(given, named):
             result = op(*given, **named)
             if not any(t.is_floating_point() for t in tensors_in(result)):
@@ -229,12 +288,61 @@ class _Ops(LightDispatchMode):
             return self._by_rule(op, given, named)
         return self._by_steps(op, given, named)
 
+    def _settled(self, mask: Tensor) -> Tensor:
+        """One that decides a shape cannot stay open."""
+        if getattr(mask, "dtype", None) != torch.bool or not self.shadows.has(mask):
+            return mask
+        if self.work > self.course.most_work:
+            raise Undecided(UNDECIDED)
+        values, is_open = array_of(mask), self.shadows.measured(mask).likely > 0
+        self.course.selects_near_a_tie |= bool(np.any(is_open))
+        return tensor_of(np.where(is_open, self.course.leaning(values), values), mask.device)
+
+    def _with_settled_masks(self, op: Any, given: Sequence[Any]) -> list[Any]:
+        def settled(index: Any) -> Any:
+            is_list = isinstance(index, list | tuple)
+            return [*map(self._settled, index)] if is_list else self._settled(index)
+
+        pairs = zip(op._schema.arguments, given, strict=False)
+        return [settled(each) if kind.name in moves.INDICES else each for kind, each in pairs]
+
+    def _viewed(self, tensor: Tensor, dtype: Any) -> Tensor:
+        if tensor.dtype.to_real() == dtype.to_real():
+            return tensor.view(dtype)
+        self._twins.pairs.append((tensor, found := self._reinterpreted(tensor, dtype)))
+        return found
+
+    def _reinterpreted(self, tensor: Tensor, dtype: Any) -> Tensor:
+        """A copy, by way of whole numbers."""
+        found = tensor.view(dtype).clone()  # For its shape, and for what it refuses.
+        if not (self.shadows.has(tensor) and tensor.numel()):
+            return found
+        if 8 in (old := tensor.element_size(), dtype.itemsize):
+            if np.any((true := self.shadows.measured(tensor)).radius):
+                raise Undecided("the formula takes 64 bits of a value that depends on rounding")
+            if is_real(tensor.dtype):
+                tensor = tensor_of(true.value.astype(np.float64), tensor.device).to(tensor.dtype)
+            return tensor.contiguous().view(dtype).clone()
+        if old != dtype.itemsize or (is_real(tensor.dtype) and is_real(dtype)):
+            whole = self._reinterpreted(tensor, WHOLE_OF_SIZE[old])
+            with self:
+                whole = whole if old == dtype.itemsize else regrouped(whole, dtype.itemsize)
+            return self._reinterpreted(whole, dtype)
+        view = torch.ops.aten.view.dtype
+        self.shadows.write(found, self._derived("view", view, {"self": tensor}, [dtype])[0])
+        return found
+
+    def _copy_bits(self, target: Tensor, source: Tensor) -> None:
+        copy = self._reinterpreted(source, target.dtype)
+        with self:
+            target.copy_(copy)
+
     def _takes_rounding(self, *arguments: Any) -> bool:
         """Whether a tensor among them is real, or holds whole numbers that depend on rounding."""
         return any(t.is_floating_point() or self.shadows.has(t) for t in tensors_in(arguments))
 
     def _number(self, tensor: Tensor) -> Any:
-        found = self.shadows.measured(tensor)
+        found = self.shadows.for_a_decision(tensor)
         if not tensor.is_floating_point():
             if np.any(found.likely):
                 raise Undecided("the formula branches on a value that depends on rounding here")
@@ -292,18 +400,15 @@ class _Ops(LightDispatchMode):
         """The rule's results, in these dtypes."""
 
         def on(shadows: Shadows) -> list[Tracked]:
-            found = self.rules[name](Call(op, arguments, shadows, dtypes[0]))
+            found = self.rules[name](call := Call(op, arguments, shadows, dtypes[0]))
             pairs = zip([found] if isinstance(found, Tracked) else found, dtypes, strict=False)
-            return [
-                narrowed(each, shadows.precision(dtype)) if dtype.is_floating_point else each
-                for each, dtype in pairs
-            ]
+            return [_in_dtype(name, call, each, dtype) for each, dtype in pairs]
 
         self.course.steps += name not in _MOVES and any(
             torch.is_tensor(each) and self.shadows.has(each) for each in arguments.values()
         )
-        whole = [at for at, dtype in enumerate(dtypes) if not dtype.is_floating_point]
-        return self.shadows.derived(Step(name, arguments, on, whole))
+        whole = [at for at, dtype in enumerate(dtypes) if not is_real(dtype) or is_float8(dtype)]
+        return self.shadows.derived(Step(name, arguments, on, whole, dtypes))
 
     def _by_steps(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__

@@ -9,21 +9,31 @@ from typing import Any
 import numpy as np
 import torch
 
-from conformance.frontends.aten.tensors import NoRule, Tensor, array_of, dtype_of
+from conformance.frontends.aten.tensors import (
+    NoRule,
+    Tensor,
+    array_of,
+    dtype_of,
+    is_float8,
+    is_real,
+    unpacked,
+)
 from reference.numerics import FORMATS, Array, Bounded, Precision
+from reference.numerics.choices import Choices
 from reference.numerics.tracked import NONE, Tracked, unrounded
 
 
 @dataclass(frozen=True)
 class Step:
     """One call of a rule, which can be made `on` any shadows. Some of its results, by their
-    places, hold whole numbers.
+    places, hold whole numbers or the codes of a float8.
     """
 
     name: str
     arguments: Mapping[str, Any]
     on: Callable[["Shadows"], Sequence[Tracked]]
     whole_results: Collection[int] = ()
+    dtypes: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -34,10 +44,10 @@ class Shadows:
     flat: MutableMapping[Any, Tracked] = field(default_factory=weakref.WeakKeyDictionary)
 
     def precision(self, dtype: Any) -> Precision:
-        """Whole numbers are held as if in float64."""
-        name = dtype_of(dtype)
-        if dtype.is_complex or (dtype.is_floating_point and name not in FORMATS):
-            raise NoRule(f"the formula uses {name}, which is not one of {', '.join(FORMATS)}")
+        """Whole numbers are held as if in float64, and the values of a float8 as if in float32."""
+        name = "float32" if is_float8(dtype) else dtype_of(dtype)
+        if dtype.is_complex or (is_real(dtype) and name not in FORMATS):
+            raise NoRule(f"the formula takes a step in {name} that has no rule")
         p = Precision.of(name if name in FORMATS else "float64", self.like.declared)
         return replace(p, work=self.like.work, values_only=self.like.values_only)
 
@@ -52,9 +62,20 @@ class Shadows:
         """With all of its errors."""
         return self.read(tensor)
 
+    def for_a_decision(self, tensor: Tensor) -> Tracked:
+        """With the errors that it may really have."""
+        return self.measured(tensor)
+
     def qualified(self, answer: Bounded, tensor: Tensor) -> Bounded:
         """With what else is known of the tensor's errors."""
         return answer
+
+    def choices(self, tensor: Tensor) -> Choices | None:
+        """Of its elements that are near a tie, if they are kept."""
+        return None
+
+    def note_whole_op(self, name: str, operands: Sequence[Tensor], result: Tensor) -> None:
+        """Its result has been written, and has met no rule."""
 
     def has(self, tensor: Tensor) -> bool:
         return tensor.untyped_storage() in self.flat
@@ -65,7 +86,8 @@ class Shadows:
         flat = self.flat[tensor.untyped_storage()]
         if _is_whole(tensor):
             return flat.reshape(*tensor.shape)
-        return flat.moved(lambda array: _view(array, tensor))
+        found = flat.moved(lambda array: _view(array, tensor))
+        return -found if tensor.is_neg() else found  # The imaginary part of a conjugate.
 
     def write(self, tensor: Tensor, found: Tracked) -> None:
         p, storage = self.precision(tensor.dtype), tensor.untyped_storage()
@@ -73,9 +95,9 @@ class Shadows:
             found = found.reshape(*tensor.shape)
         elif found.shape != tuple(tensor.shape):
             found = found.moved(lambda array: np.broadcast_to(array, tensor.shape))
-        if not tensor.dtype.is_floating_point:
-            found = _whole_numbers(found)
-            tensor.copy_(torch.from_numpy(np.array(found.value, np.int64)))
+        if not is_real(tensor.dtype):
+            found = whole_numbers(found)
+            unpacked(tensor).copy_(torch.from_numpy(np.array(found.value, np.int64)))
             if found.is_exact and not self.has(tensor):
                 return
         if _is_whole(tensor):
@@ -85,10 +107,12 @@ class Shadows:
 
     def _own_values(self, tensor: Tensor) -> Tracked:
         p = self.precision(tensor.dtype)
-        plain = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+        plain = (
+            tensor.float() if tensor.dtype == torch.bfloat16 or is_float8(tensor.dtype) else tensor
+        )
         array = array_of(plain)
         found = Tracked.exact(p, array)
-        if tensor.dtype.is_floating_point and p.flush:
+        if is_real(tensor.dtype) and p.flush:
             sizes = np.abs(array)
             if (subnormal := (sizes < p.flush) & (sizes > 0)).any():  # It may be read as 0.
                 return found.within(np.where(subnormal, found.size, 0), 1)
@@ -111,6 +135,20 @@ def _view(flat: Array, tensor: Tensor) -> Array:
     return np.lib.stride_tricks.as_strided(flat[tensor.storage_offset() :], tensor.shape, strides)
 
 
+def seen_by(tensor: Tensor, flat: Array) -> Array:
+    """Its part of an array that has an element for each of its storage's."""
+    return flat.reshape(tensor.shape) if _is_whole(tensor) else _view(flat, tensor)
+
+
+def laid_in(tensor: Tensor, flat: Array | None, part: Array | None, fill: Any) -> Array:
+    """A copy of such an array with this in the tensor's part. `fill` stands for what is not given."""
+    found = np.full(_everything(tensor).shape, fill) if flat is None else flat.copy()
+    if part is not None and part.size == tensor.numel():
+        part = part.reshape(tensor.shape)
+    seen_by(tensor, found)[...] = fill if part is None else part
+    return found
+
+
 def _overwritten(old: Tracked, tensor: Tensor, new: Tracked) -> Tracked:
     """Copies, since other shadows may share these arrays."""
 
@@ -127,7 +165,7 @@ def _overwritten(old: Tracked, tensor: Tensor, new: Tracked) -> Tracked:
     )
 
 
-def _whole_numbers(found: Tracked) -> Tracked:
+def whole_numbers(found: Tracked) -> Tracked:
     """Arithmetic on them is exact, so only what was open before is left."""
     radius = np.floor(found.radius)
     if not radius.any():

@@ -37,6 +37,14 @@ def is_float8(dtype: Any) -> bool:
     return dtype_of(dtype) in FLOAT8
 
 
+def span_of(dtype: Any) -> tuple[int, int]:
+    """The least and the most of a dtype of whole numbers."""
+    if dtype == torch.bool:
+        return 0, 1
+    ends = torch.iinfo(torch.uint8 if dtype_of(dtype) == PACKED else dtype)
+    return ends.min, ends.max
+
+
 def unpacked(tensor: Tensor) -> Tensor:
     """On the same memory, in a dtype that has arithmetic."""
     return tensor.view(torch.uint8) if dtype_of(tensor.dtype) == PACKED else tensor

@@ -1,10 +1,19 @@
 """For each ATen op, by name: a rule on tracked arrays, or steps that have rules."""
 
 from conformance.frontends.aten.call import Rule
-from conformance.frontends.aten.rules import elementwise, images, moves, norms, products, reductions
+from conformance.frontends.aten.rules import (
+    elementwise,
+    formats,
+    images,
+    moves,
+    norms,
+    products,
+    reductions,
+)
 
 RULES: dict[str, Rule] = {
     **elementwise.RULES,
+    **formats.RULES,
     **moves.RULES,
     **reductions.RULES,
     **norms.RULES,

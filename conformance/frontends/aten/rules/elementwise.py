@@ -9,9 +9,11 @@ import torch
 
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
-from conformance.frontends.aten.tensors import NoRule
+from conformance.frontends.aten.rules import formats
+from conformance.frontends.aten.tensors import is_real
 from reference.numerics import Array, Definition, Tracked
 from reference.numerics.arithmetic import cast
+from reference.numerics.choices import one_of_two
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.selections import compare, maximum, minimum, stepped, where
 from reference.shared.activations import clipped, or_as_it_is, sloped
@@ -65,12 +67,11 @@ def truth(x: Tracked) -> Tracked:
     return compare(operator.ne, x, 0)
 
 
-def _logical(function: Callable[..., Tracked]) -> Rule:
+def _logical(name: str, function: Callable[..., Tracked]) -> Rule:
     def rule(call: Call) -> Tracked:
         if "bitwise" in call.op.__name__ and call.dtype != torch.bool:
-            raise NoRule(f"the formula applies {call.op} to numbers that depend on rounding")
-        names = [name for name in ("self", "other") if call[name] is not None]
-        return function(*(truth(call.operand(name)) for name in names))
+            return formats.bitwise(name, call)
+        return function(*(truth(call.operand(k)) for k in ("self", "other") if call[k] is not None))
 
     return rule
 
@@ -94,11 +95,29 @@ def _converted(call: Call, name: str = "self") -> Tracked:
     x = call.own(name) if isinstance(call[name], torch.Tensor) else call.operand(name)
     if call.dtype == torch.bool:
         return truth(x)
-    if call.dtype.is_floating_point:
+    if is_real(call.dtype):
         return cast(x, call.p)
-    if isinstance(call[name], torch.Tensor) and call[name].is_floating_point():
-        return ops.truncated(x, torch.iinfo(call.dtype).min, torch.iinfo(call.dtype).max)
+    if isinstance(call[name], torch.Tensor) and is_real(call[name].dtype):
+        ends = torch.iinfo(call.dtype)
+        return _on_either_side(ops.truncated(x, ends.min, ends.max), np.trunc, x)
     return stepped(np.trunc, x)
+
+
+def _on_either_side(found: Tracked, function: Callable[[Array], Array], x: Tracked) -> Tracked:
+    """The whole numbers that `function` makes of x have two choices near one of its steps."""
+    if found.is_exact or not np.any(found.radius):
+        return found
+    low, high = function(x.value - x.radius), function(x.value + x.radius)
+    return one_of_two(found, low, high, high - low == 1)
+
+
+def _stepped(function: Callable[[Array], Array], x: Tracked) -> Tracked:
+    return _on_either_side(stepped(function, x), function, x)
+
+
+def _round(call: Call) -> Tracked:
+    found = call.step(reference.round, x := call.operand("self"), decimals=call["decimals"] or 0)
+    return found if call["decimals"] else _on_either_side(found, np.rint, x)
 
 
 def _range(call: Call) -> Tracked:
@@ -120,16 +139,16 @@ _LOGIC: dict[str, Callable[..., Tracked]] = {
 }
 _STEPS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "sign": np.sign, "sgn": np.sign}
 _CATALOGUED = """
-    mul div pow remainder neg round exp expm1 log log1p sqrt rsqrt sin cos tanh erf sigmoid
+    mul pow neg exp expm1 log log1p sqrt rsqrt sin cos tanh erf sigmoid
     relu leaky_relu gelu silu mish softplus hardsigmoid hardswish
 """.split()  # noqa: SIM905 (a list would take a line for each)
 RULES: dict[str, Rule] = {
     **{name: _unary(function) for name, function in FUNCTIONS.items()},
     **{name: same_as(getattr(reference, name)) for name in _CATALOGUED},
-    **{name: _unary(functools.partial(stepped, function)) for name, function in _STEPS.items()},
+    **{name: _unary(functools.partial(_stepped, function)) for name, function in _STEPS.items()},
     **{name: _comparison(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{
-        f"{kind}_{name}": _logical(f)
+        f"{kind}_{name}": _logical(name, f)
         for name, f in _LOGIC.items()
         for kind in ("logical", "bitwise")
     },
@@ -142,8 +161,13 @@ RULES: dict[str, Rule] = {
     "add": _sum(reference.add, "self", "other"),
     "sub": _sum(reference.sub, "self", "other"),
     "rsub": _sum(reference.sub, "other", "self"),
-    "floor_divide": _floor_divide,
-    "fmod": _binary(functools.partial(left_over, floored=False)),
+    "round": _round,
+    "div": formats.dividing(same_as(reference.div), 0),
+    "floor_divide": formats.dividing(_floor_divide, 0),
+    "remainder": formats.dividing(same_as(reference.remainder), 1),
+    "fmod": formats.dividing(
+        _binary(functools.partial(left_over, floored=False)), 1, floored=False
+    ),
     "reciprocal": lambda call: call.step(reference.div, 1, call.operand("self")),
     "abs": _unary(abs),
     "maximum": _binary(ops.largest_of),

@@ -8,8 +8,9 @@ import numpy as np
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
 from conformance.frontends.aten.rules.elementwise import truth
-from reference.numerics import Definition, Tracked
+from reference.numerics import Array, Definition, Tracked
 from reference.numerics.named import picked, unknown
+from reference.numerics.quick import in_shape
 from reference.numerics.selections import in_order, place_of_largest
 from reference.shared.rows import reduced
 from reference.uncatalogued import reductions as ops
@@ -32,7 +33,20 @@ def _place(call: Call, sign: int) -> Tracked:
 
 
 def _quantifier(call: Call, sign: int) -> Tracked:
-    return _largest(call, truth(call.own("self")), sign)
+    """One element that surely holds settles `any`, and one that surely does not settles `all`."""
+    x = truth(call.own("self"))
+    found = _largest(call, x, sign)
+    if found.is_exact:
+        return found
+
+    def is_open(doubt: Array) -> Array:
+        sure = Tracked.exact(x.p, (x.value == (sign > 0)) & (doubt == 0))
+        is_settled = _largest(call, sure, 1).value > 0
+        return ~is_settled & (
+            _largest(call, Tracked.exact(x.p, in_shape(doubt, x.shape)), 1).value > 0
+        )
+
+    return found.but(radius=1.0 * is_open(x.radius), likely=1.0 * is_open(x.likely))
 
 
 def _sorted(call: Call) -> list[Tracked]:
@@ -66,6 +80,7 @@ _ARGMAX, _ARGMIN = (functools.partial(_place, sign=sign) for sign in (1, -1))
 _SAME = (reference.sum, reference.mean, reference.cumsum, reference.var, reference.logsumexp)
 RULES: dict[str, Rule] = {
     **{op.name: same_as(op) for op in (*_SAME, ops.prod, ops.cumprod, ops.std)},
+    **dict.fromkeys(("logcumsumexp", "_logcumsumexp"), same_as(ops.logcumsumexp)),
     "amax": _AMAX,
     "amin": _AMIN,
     "argmax": _ARGMAX,
