@@ -67,6 +67,7 @@ SHORT: dict[str, Callable[[], tuple[nn.Module, tuple[int, ...]]]] = {
         nn.BatchNorm2d(16), F.relu, nn.Conv2d(16, 16, 3), nn.BatchNorm2d(16)
     ),
     "linear, sum": lambda: _linear(lambda x: (x / 2).sum(1) * 1.5),
+    "wide linear, mean": lambda: (Then(nn.Linear(64, 4096), lambda x: x.mean(1)), (16, 64)),
     "linear, gelu, softmax": lambda: _linear(F.gelu, _softmax),
     "linear, batch norm, softmax": lambda: _linear(nn.BatchNorm1d(256), lambda x: 2 * x, _softmax),
     "linear, batch norm, gelu, group norm, mean": lambda: _linear(

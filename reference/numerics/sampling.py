@@ -6,6 +6,7 @@ result. It shows what noise would average away: equal values that round alike, a
 small terms that a long loop loses.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,23 +53,43 @@ def with_spread(x: Tracked, runs: Sequence[Array]) -> Tracked:
 
 
 def shaken(
-    own: Tracked, least: Array | float, runs: Sequence[Array], rng: np.random.Generator
+    own: Tracked,
+    least: Array | float,
+    runs: Sequence[Array],
+    rng: np.random.Generator,
+    only_rounds: bool = False,
 ) -> list[Array]:
-    """Each run with a step's `own` error, or with the `least` if that is more."""
+    """Each run with a step's `own` error, or with the `least` if that is more. Where a step
+    `only_rounds` its result to 16 bits, elements share a term only as far as they are equal.
+    """
     size = finite(np.fmax(np.where(np.isinf(own.likely), own.radius, own.likely), least))
     if not some(size := np.where(np.isfinite(own.value), size, 0)):
         return list(runs)
     signs, found = np.sign(own.value).astype(np.float32), []
     # Sums that are alike err alike, and may do so again at each step.
     lean = 1 / math.sqrt(own.draws)
+    shares = _SHARED, _alike(own) if only_rounds and own.p.u > own.p.u_acc else _SHARED
     for number, run in enumerate(runs):
-        factor, term = map(float, _SHARED * rng.uniform(-_EVEN, _EVEN, 2))
+        factor, term = map(float, shares * rng.uniform(-_EVEN, _EVEN, 2))
         noise = rng.random(own.shape, np.float32)
         noise *= 2 * _EVEN
         noise += term - _EVEN
         noise += (factor + (-1) ** number * lean) * signs
         found.append(np.asarray(run + size * noise))
     return found
+
+
+def _alike(x: Tracked) -> float:
+    """The share of their errors that is left in a mean of its elements, along the worst axis: the root
+    of the chance that two near neighbours are equal, on the scale of a rounding.
+    """
+    chance = 0.0
+    for axis, gap in itertools.product(range(len(x.shape)), (1, 2, 3)):
+        if x.shape[axis] > gap:
+            rows = np.moveaxis(x.value, axis, 0)
+            are_equal = np.abs(rows[gap:] - rows[:-gap]) < x.p.u * np.abs(rows[gap:]) / 16
+            chance = max(chance, float(are_equal.mean()))
+    return min(math.sqrt(chance), _SHARED)
 
 
 def unseen(passed_on: Array, value: Array, runs: Sequence[Array]) -> Array:

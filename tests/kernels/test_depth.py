@@ -3,12 +3,16 @@
 import contextlib
 import tracemalloc
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
 from benchmarks.formulas import depth as benchmark
+from benchmarks.formulas import short
 from benchmarks.formulas.deep_models import TOKENS, WIDTH, llama
+from benchmarks.formulas.false_alarms import DATA
+from benchmarks.formulas.short_models import SHORT
 from conformance.frontends.aten.sampling import SampledShadows
 from conformance.kernels import depth
 from conformance.kernels.expectation import expected_of
@@ -196,3 +200,38 @@ def test_eager_conforms_to_every_rule_when_it_is_sampled(name):
         inputs = inputs_for(shapes, dtype)
         with contextlib.suppress(*[NotJudged] * (dtype == torch.bfloat16)):
             assert_conforms(formula, formula(*inputs), *inputs)
+
+
+_ALWAYS = ("conv, batch norm, relu, conv, batch norm", "linear, sum")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in _ALWAYS else nightly) for name in SHORT]
+)
+@torch.no_grad()
+def test_a_short_formula_in_bfloat16_rejects_a_tenth(name):
+    model, x = short.with_input(name, "normal", torch.bfloat16)
+    assert_conforms(model, model(x), x)
+    with pytest.raises(AssertionError):
+        assert_conforms(model, model(x) * 1.1, x)
+
+
+@pytest.mark.parametrize("kind", ["constant", "two values", "sorted"])
+@torch.no_grad()
+def test_equal_values_that_round_alike_may_move_their_sum(always_sampled, kind):
+    x = torch.from_numpy(DATA[kind](np.random.default_rng(0), (32, 2048))).bfloat16()
+    formula = lambda x: (x * 0.3 * 1.7).sum(-1)  # noqa: E731
+    truth, wide = benchmark.truth_of(formula, x), x.float()
+    partly = [((x * 0.3).float() * 1.7).sum(-1), (wide * 0.3 * 1.7).bfloat16().sum(-1)]
+    assert not any(benchmark.judged(truth, y.bfloat16()).parts for y in (formula(x), *partly))
+
+
+def test_the_gradient_of_a_query_in_bfloat16_may_not_be_a_twentieth_off():
+    def gradient(q, k, v, cotangent):
+        q = q.detach().requires_grad_()
+        return torch.autograd.grad(F.scaled_dot_product_attention(q, k, v), q, cotangent)[0]
+
+    inputs = torch.randn(4, 1, 2, 32, 32).bfloat16().unbind()
+    assert_conforms(gradient, gradient(*inputs), *inputs)
+    with pytest.raises(AssertionError):
+        assert_conforms(gradient, gradient(*inputs) * 1.05, *inputs)

@@ -27,6 +27,7 @@ _ADDITIONS = {"add", "sub", "rsub"}
 _SMOOTH = {*moves.RULES, *norms.RULES, *products.RULES}
 _SMOOTH |= {"mul", "neg", "sum", "mean", "cumsum", "clone", "copy", "_to_copy", "avg_pool2d"}
 _SMOOTH |= {"var", "std", "var_mean", "std_mean", "linalg_vector_norm", "_adaptive_avg_pool2d"}
+_ONLY_ROUND = {*products.RULES, "mul", "div", "_to_copy", "sum", "mean"}
 _GATED = {"gelu", "silu", "mish", "hardswish"}
 _SOFTMAX = {"_softmax", "_safe_softmax"}
 _LOG_OF_SUM = {"_log_softmax", "logsumexp"}
@@ -84,9 +85,8 @@ class SampledShadows(Shadows):
                 results.append(by_rule)
             else:
                 runs = [each[at].value for each in taken]
-                results.append(
-                    self._shaken(own.but(addends=None) if ends_chain else own, by_rule, runs)
-                )
+                last = own.but(addends=None) if ends_chain else own
+                results.append(self._shaken(step.name, last, by_rule, runs))
         return results
 
     def _has_addends(self, tensor: Tensor) -> bool:
@@ -120,10 +120,10 @@ class SampledShadows(Shadows):
         log = log.reshape(own.shape) if name == "logsumexp" else log
         return own.within(2 * (weights if name in _SOFTMAX else log), 1)
 
-    def _shaken(self, own: Tracked, by_rule: Tracked, runs: Sequence[Array]) -> _Shaken:
+    def _shaken(self, name: str, own: Tracked, by_rule: Tracked, runs: Sequence[Array]) -> _Shaken:
         is_same = by_rule.likely is own.likely
         least = NONE if is_same else sampling.unseen(by_rule.likely, own.value, runs)
-        shaken = sampling.shaken(own, least, runs[:-1], self.rng)
+        shaken = sampling.shaken(own, least, runs[:-1], self.rng, name in _ONLY_ROUND)
         runs = [*shaken, _rounded(runs[-1], own.p)]
         # Where a step may overflow or be undefined, the rules go on saying what follows from that.
         radius = likely = NONE
