@@ -1,5 +1,8 @@
-"""Counts how often the judge flags a correct kernel, on the suite's own variants and cases."""
+"""Counts how often the judge flags a correct kernel, on the suite's own variants and cases:
+python -m benchmarks.false_alarms
+"""
 
+import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -61,3 +64,22 @@ def verdict(kernel: Kernel, variant: Variant, truth: Truth) -> Verdict:
     return judge(
         truth, Outcome(tuple(hunt.runner(kernel, variant.keywords)(truth.case.operands.arrays())))
     )
+
+
+def main() -> int:
+    """Of every op for which a correct kernel is written. Exits with 1 if one is flagged."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=1000, help="inputs for each op")
+    parser.add_argument("--seed", type=int, default=0)
+    given, names = parser.parse_args(), sorted({kernel.op for kernel in KERNELS})
+    tally = measure(given.cases, given.seed, names)
+    print(f"{len(KERNELS)} kernels of {len(names)} ops: {', '.join(names)}")
+    for name, count in tally.alarms.items():
+        print(f"{name}: {count}")
+    alarms = sum(tally.alarms.values())
+    print(f"{alarms} false alarms in {tally.judged:,} results, on {tally.inputs:,} inputs.")
+    return int(alarms > 0)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
