@@ -39,12 +39,42 @@ def attention(
             if attn_mask.dtype == torch.bool
             else scores + attn_mask
         )
-    weights = torch.ops.aten._safe_softmax(scores, -1).to(value.dtype)
-    if weights.requires_grad and value.element_size() == 2:
-        # A fused backward takes each row's term from the rounded result. So does autograd, once the
-        # result is divided by its weights' sum, which is 1.
-        return weights @ value / weights.sum(-1, keepdim=True)
-    return weights @ value
+    if not scores.requires_grad or not scores.numel():
+        return torch.ops.aten._safe_softmax(scores, -1).to(value.dtype) @ value
+    if value.element_size() > 2:
+        return _RecomputedSoftmax.apply(scores).to(value.dtype) @ value
+    # A fused backward takes each row's term from the rounded result. So does autograd, once the
+    # result is divided by its weights' sum, which is 1.
+    total, blind = _logsumexp(scores.detach().float())
+    weights = (scores.float() - total).exp().to(value.dtype)
+    return weights @ value / weights.sum(-1, keepdim=True).masked_fill(blind, 1)
+
+
+def _logsumexp(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """It is 0 for the queries that see no key, which are given too."""
+    total = scores.logsumexp(-1, keepdim=True)
+    return total.masked_fill(blind := total == -math.inf, 0), blind
+
+
+class _RecomputedSoftmax(torch.autograd.Function):  # type: ignore[misc]
+    """A fused backward works the scores out anew, and subtracts the logsumexp that it saved. Their
+    errors then do not cancel, as they do in a softmax.
+    """
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(scores: Tensor) -> Tensor:
+        return (scores - _logsumexp(scores)[0]).exp()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        (weights,) = ctx.saved_tensors
+        return torch.ops.aten._softmax_backward_data(gradient, weights, -1, weights.dtype)
 
 
 def _taps(x: Tensor, windows: Windows, fill: float) -> Tensor:
