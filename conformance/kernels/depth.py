@@ -18,6 +18,7 @@ _DEEP_STEPS, _VERY_DEEP_STEPS = 10, 24
 # by so many roundings, or by this share in 16 bits.
 _WIDE_ROUNDINGS, _WIDE_SHARE = 1024, 1 / 32
 _WIDE_IN_16_BITS = 1 / 16  # At any depth, for an error that all elements share.
+_OPEN_ONE_IN = 32  # Of whole numbers, a few are always near a tie.
 _SLOWDOWN = 4  # Of a sampled evaluation.
 _SHARES = [float(f"{digit}e{power}") for power in range(-16, 0) for digit in (1, 2, 5)]
 
@@ -33,7 +34,10 @@ def is_wide(carried: Evaluation, course: Course, precision: Precision) -> bool:
 
     def is_so(answer: Bounded) -> bool:
         if answer.dtype not in FORMATS:
-            return is_deep(course) and bool(np.any(answer.bound))
+            return (
+                is_deep(course)
+                and _OPEN_ONE_IN * np.count_nonzero(answer.bound) > answer.value.size
+            )
         floor = 4 * precision.tiny
         if in_16_bits and is_weak(answer, _shared_limit(answer), floor, _WIDE_IN_16_BITS):
             return True

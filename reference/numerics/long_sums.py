@@ -29,6 +29,7 @@ def narrowed_limit(
     if terms.shape[-1] <= LONG or not some(weak := np.asarray(limit > WEAK * peak)):
         return limit
     weak &= (np.abs(terms).max(-1) < _HEAVY * peak) & (peak < p.accumulator.largest / 4)
+    weak &= 2 * np.abs(terms.sum(-1)) > peak  # Where they cancel, little would be gained.
     found = np.array(np.broadcast_to(limit, weak.shape))
     for at in map(tuple, np.argwhere(weak)):
         least, most = WEAK * peak[at], found[at]

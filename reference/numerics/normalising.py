@@ -16,6 +16,7 @@ _VANISHES = 1500  # A logit this far below the largest has no weight in any form
 
 def softmax(x: Tracked) -> Tracked:
     """It may also be `exp(x − logsumexp)`, which rounds that sum."""
+    x = _with_sure_winners(x)
     shifted, top = _shifted(x)
     whole = _whole(x, exp(shifted))
     slip = 2 * x.p.u * (top.size + np.log(max(x.shape[-1], 1)))
@@ -37,6 +38,19 @@ def logsumexp(x: Tracked) -> Tracked:
     masked = np.isneginf(x.value).all(-1) & np.isfinite(np.broadcast_to(x.likely, x.shape)).all(-1)
     return joined(
         (found, Tracked.exact(x.p, -np.inf)), lambda parts: np.where(masked, parts[1], parts[0])
+    )
+
+
+def _with_sure_winners(x: Tracked) -> Tracked:
+    """A logit beside which all others vanish takes the whole weight, whatever its own error."""
+    if x.is_exact or not highest(x.radius) > 2**-6:
+        return x
+    least = np.max(x.value - x.radius, -1, keepdims=True, initial=-np.inf)
+    rivals = np.count_nonzero(~(x.value + x.radius < least - _VANISHES), -1, keepdims=True)
+    is_known = np.isfinite(np.broadcast_to(x.likely, x.shape)).all(-1, keepdims=True)
+    sure = (rivals == 1) & is_known & np.isfinite(least)
+    return joined(
+        (x, Tracked.exact(x.p, x.value)), lambda parts: np.where(sure, parts[1], parts[0])
     )
 
 

@@ -12,19 +12,18 @@ import numpy as np
 
 from reference.numerics import Array, Precision, Tracked
 from reference.numerics.quick import nonzero_in_rows
-from reference.numerics.summation import FEW, SIGMAS, drifts, evenness, pace_of, records, together
-from reference.numerics.sums import finished, independent, peak_of, summed
+from reference.numerics.summation import FEW, evenness, pace_of, together
+from reference.numerics.sums import finished, peak_of, summed
 from reference.numerics.tracked import LIKELY_SHARE
+from reference.shared.tame_softmax import Errors, Weights, in_squares, is_plain, weighed
 
 _LARGEST, _LEAST_RESULT = 1e4, 1e-12  # Between them, the squares of errors fit float32.
 _SMALL = 2.0**-11  # Of a row's largest value. Two such factors make a term near the sum's spacing.
-_VANISHES = -200  # A score this far below the largest has no weight in float32.
 
 
 def is_tame(q: Tracked, k: Tracked, v: Tracked, scale: float) -> bool:
     p = q.p
-    is_plain = p.work is np.float64 and p.accumulator.digits == 24 and not (p.adder or p.inner)
-    if not is_plain or p.values_only or p.declared or min(k.shape[-2:]) < FEW:
+    if not is_plain(p) or p.declared or min(k.shape[-2:]) < FEW:
         return False
     if not all(x.is_exact and x.value.size for x in (q, k, v)):
         return False
@@ -76,12 +75,6 @@ class Memory:
         return Memory(k.p, keys, keys.squares, values, v.value.astype(np.float32))
 
 
-@dataclass(frozen=True)
-class _Errors:
-    radius: Array
-    likely: Array
-
-
 def attended(
     q: Tracked, memory: Memory, scale: float, seen: Array | None, bias: Array | None
 ) -> Tracked | None:
@@ -94,23 +87,20 @@ def attended(
     if bias is not None:
         scores += bias
         own = p.u * (np.abs(scores, dtype=np.float32) + errors.radius)
-        errors = _Errors(errors.radius + own, errors.likely + LIKELY_SHARE * own)
+        errors = Errors(errors.radius + own, errors.likely + LIKELY_SHARE * own)
     if not errors.radius.max() < 1:
         return None
     if seen is not None:
         np.copyto(scores, -np.inf, where=~seen)
-    scores -= (top := scores.max(-1, keepdims=True))
-    below = np.maximum(scores, _VANISHES, dtype=np.float32)
-    weights = np.exp(scores, out=scores)
-    weights /= (whole := weights.sum(-1, keepdims=True))
-    value = weights @ memory.values.value[..., keys].mT
-    rows = _Weights.of(p, weights, seen)
-    errors = _of_weights(p, rows, below, np.abs(top, dtype=np.float32), errors)
-    found = errors and _weighted(value, rows, memory, errors)
-    return found and found.but(draws=min(found.draws, independent(whole)))
+        for each in (errors.radius, errors.likely):  # A lone key has the whole weight in any case.
+            each[nonzero_in_rows(seen) == 1] = 0
+    if not (weights := weighed(p, scores, seen, errors)):
+        return None
+    found = _weighted(weights, memory)
+    return found and found.but(draws=min(found.draws, weights.draws))
 
 
-def _of_scores(queries: Rows, memory: Memory, scores: Array, scale: float) -> _Errors:
+def _of_scores(queries: Rows, memory: Memory, scores: Array, scale: float) -> Errors:
     """Each operand is rounded with the root of the scale, which costs three roundings."""
     p, keys, width = memory.p, memory.keys, queries.sizes.shape[-1]
     some = np.s_[..., : scores.shape[-1], :]
@@ -131,68 +121,13 @@ def _of_scores(queries: Rows, memory: Memory, scores: Array, scale: float) -> _E
     even = queries.even * keys.even.min(-2, keepdims=True)
     size += own
     size *= (pace_of(width, most, even) * (p.u_acc / 2)).astype(np.float32)
-    return _Errors(radius, _in_squares(likely, size, LIKELY_SHARE * p.u * own) + floor)
+    return Errors(radius, in_squares(likely, size, LIKELY_SHARE * p.u * own) + floor)
 
 
-@dataclass(frozen=True)
-class _Weights:
-    sizes: Array
-    seen: Array | bool
-    count: Array
-    power: Array
-    even: Array
-
-    @staticmethod
-    def of(p: Precision, weights: Array, seen: Array | None) -> "_Weights":
-        sizes = weights.astype(np.float32)
-        count = np.asarray(weights.shape[-1] if seen is None else nonzero_in_rows(seen))[..., None]
-        power = together(weights, np.full(weights.shape[:-1], 2 * p.u_acc))[..., None]
-        even = 1 / np.maximum(np.vecdot(sizes, sizes)[..., None] * count, 1)
-        return _Weights(sizes, True if seen is None else seen, count, power, even)
-
-
-def _of_weights(
-    p: Precision, weights: _Weights, below: Array, top: Array, scores: _Errors
-) -> _Errors | None:
-    """`below` is each score less the largest of its row, whose size is `top`. The steps are in float32."""
-    u, sizes, rescalings = p.u_acc, weights.sizes, records(below)
-    radius, likely = scores.radius - u * below, scores.likely - LIKELY_SHARE * u * below
-    reach = np.minimum(radius, SIGMAS * likely)
-    likely *= 1 + reach * (0.5 + 0.22 * reach)  # What exp makes of that, up to 1.
-    of_exp = (LIKELY_SHARE * u) * (4 - 2 * below)
-    radius = np.expm1(radius)
-    radius += (u * (8 - 2 * below)) * (1 + radius)
-
-    pace = np.maximum(
-        pace_of(weights.count, weights.power, weights.even), (weights.count / 6) ** 0.5
-    )
-    added = u * np.sqrt(pace**2 + (rescalings / 3) ** 2 + 1)
-    whole_likely = np.hypot(np.vecdot(sizes, _in_squares(likely.copy(), of_exp))[..., None], added)
-    whole = np.vecdot(sizes, radius)[..., None]
-    whole = whole + (weights.count + 9 * rescalings) * u * (1 + whole)
-    if not whole.max() < 1 / 2:
-        return None
-
-    # The quotient may also be the exponential of a difference, and is then rounded to the dtype.
-    slip, last = 2 * u * (top + math.log(sizes.shape[-1])), 2 * p.u * (p.u > u)
-    rounding = 3 * u + last + (sizes.shape[-1] + 64) * 2.0**-23 * whole
-    gain = (1 + rounding + slip) / (1 - whole)
-    radius *= gain.astype(np.float32)
-    radius += ((whole + slip) * gain + rounding).astype(np.float32)
-    likely = _in_squares(likely + slip / 3, of_exp) + whole_likely.astype(np.float32)
-    likely /= (1 - np.minimum(whole, SIGMAS * whole_likely)).astype(np.float32)
-    likely = _in_squares(likely, np.float32(LIKELY_SHARE * math.hypot(2 * u, 0.625 * last)))
-    radius *= sizes
-    likely *= sizes
-    if p.storage.smallest_normal > _LEAST_RESULT**2:
-        floor = ((sizes < p.storage.smallest_normal) & weights.seen) * np.float32(p.tiny)
-        radius, likely = radius + floor, likely + floor
-    return _Errors(radius, likely)
-
-
-def _weighted(value: Array, weights: _Weights, memory: Memory, errors: _Errors) -> Tracked | None:
+def _weighted(weights: Weights, memory: Memory) -> Tracked | None:
     p, columns, length = memory.p, memory.values, weights.sizes.shape[-1]
     sizes, values = columns.sizes[..., :length].mT, memory.narrow_values[..., :length, :]
+    value, errors = weights.value @ columns.value[..., :length].mT, weights.errors
     upwards = 1 + (length + 2) * 2.0**-23
     size = np.multiply(weights.sizes @ sizes, upwards, dtype=np.float64)
     if not size.min() > _LEAST_RESULT:
@@ -211,15 +146,4 @@ def _weighted(value: Array, weights: _Weights, memory: Memory, errors: _Errors) 
     power = power + alike * (alike > 2 * weights.count)
     steps = pace_of(weights.count, power, weights.even * columns.even.mT)
     found = finished(summed(inherited, size, weights.count, steps))
-    leans = drifts(
-        pace_of(weights.count, weights.power, weights.even), np.maximum(weights.count, FEW)
-    )
-    return found.but(draws=1) if leans or np.mean(likely > 4 * apart) > 0.1 else found
-
-
-def _in_squares(first: Array, *others: Array | np.float32) -> Array:
-    """The root of the sum of their squares. It overwrites the first."""
-    np.square(first, out=first)
-    for each in others:
-        first += np.square(each)
-    return np.sqrt(first, out=first)
+    return found.but(draws=1) if np.mean(likely > 4 * apart) > 0.1 else found

@@ -243,6 +243,7 @@ def test_a_bound_that_could_reject_little_is_not_judged():
 @pytest.mark.parametrize(("count", "text"), [(2**24, "0 would pass"), (2**23, "half the true")])
 def test_nor_is_a_halved_mean_of_very_many_values(count, text):
     x = torch.rand(count) + 1
+    x[-1] = count / 400  # It may come first, so the mean keeps the bound of any order.
     with pytest.raises(NotJudged, match=text):
         assert_conforms(torch.mean, x.mean() / 2, x)
 

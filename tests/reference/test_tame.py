@@ -1,4 +1,4 @@
-"""Large attention is worked out in blocks, and on tame operands without its steps' special cases."""
+"""Large attention works in blocks. On tame operands, it and a softmax skip their steps' special cases."""
 
 import tracemalloc
 
@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import reference
+from benchmarks.formulas.false_alarms import DATA
 from conformance.core.dtypes import rounded
 from reference.numerics import Precision
-from reference.shared import attention, tame_attention
+from reference.shared import attention, tame_attention, tame_softmax
 
 SHAPE = (2, 3, 70, 24)
 _RNG = np.random.default_rng(0)
@@ -39,7 +40,7 @@ def test_the_quick_bound_is_that_of_the_steps(monkeypatch, dtype, variant):
         monkeypatch.setattr(attention, "attended", lambda *_: pytest.fail("it took the steps"))
     quick = answer(dtype, operands(dtype), **VARIANTS[variant])
     np.testing.assert_allclose(quick.value, steps.value, atol=1e-13)
-    some = steps.bound > 0
+    some = (steps.bound > 0) & (np.arange(70) > 0)[:, None]  # A lone key has a rule of its own.
     assert 0.7 < np.median(quick.likely[some] / steps.likely[some]) < 1.03
     assert np.min(quick.bound[some] / steps.bound[some]) > 0.5
     assert np.max(quick.bound[some] / steps.bound[some]) < 1.05
@@ -65,3 +66,17 @@ def test_memory_does_not_grow_with_the_scores():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10 * 4 * inputs[0].nbytes
+
+
+@pytest.mark.parametrize("kind", ["normal", "constant", "sorted", "offset", "two values"])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_so_is_that_of_a_softmax(monkeypatch, dtype, kind):
+    x = rounded(np.clip(DATA[kind](np.random.default_rng(0), (20, 300)), None, 900), dtype)
+    (steps,) = reference.softmax.answers(Precision.of(dtype), x, dim=-1)
+    monkeypatch.setattr(tame_softmax, "_LEAST_ELEMENTS", 1)
+    monkeypatch.setattr(tame_softmax, "normalising", None)
+    (quick,) = reference.softmax.answers(Precision.of(dtype), x, dim=-1)
+    np.testing.assert_allclose(quick.value, steps.value, rtol=1e-13)
+    np.testing.assert_allclose(quick.bound, steps.bound, rtol=0.02)
+    np.testing.assert_allclose(quick.likely, steps.likely, rtol=0.1)
+    assert quick.draws == steps.draws

@@ -1,4 +1,5 @@
-from reference.numerics import Definition, Precision, Tracked, Values, normalising
+from reference.numerics import Definition, Precision, Tracked, Values
+from reference.shared import tame_softmax
 from reference.shared.rows import over_classes
 
 
@@ -16,4 +17,4 @@ def softmax(p: Precision, input: Values, *, dim: int | None = None) -> Tracked:
 
     Conventions: below opset 13, ONNX's Softmax takes its axis and all later ones as one.
     """
-    return over_classes(normalising.softmax, p, input, dim)
+    return over_classes(tame_softmax.softmax, p, input, dim)
