@@ -23,18 +23,46 @@ def test_softmax():
     )
 
 
-def my_silu_backward(grad, x):
-    s = x.float().sigmoid()
-    return (grad * s * (1 + x * (1 - s))).to(x.dtype)
+class MySilu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return (x.float() * x.float().sigmoid()).to(x.dtype)
+
+    @staticmethod
+    def backward(ctx, grad):
+        x = ctx.saved_tensors[0].float()
+        return (grad * x.sigmoid() * (1 + x * (1 - x.sigmoid()))).to(grad.dtype)
 
 
-def silu_backward(grad, x):
-    return torch.autograd.grad(F.silu(x.requires_grad_()), x, grad)
+def test_silu_and_its_gradient():
+    x = torch.randn(8, 256, dtype=torch.bfloat16, requires_grad=True)
+    opconform.check_kernel(MySilu.apply, F.silu, x, axes=("n d",), cases=60)
 
 
-def test_silu_backward():
-    grad, x = torch.randn(2, 8, 256, dtype=torch.bfloat16)
-    opconform.check_kernel(my_silu_backward, silu_backward, grad, x, axes=("n d", "n d"))
+def my_segment_sums(x, offsets):
+    segment = torch.bucketize(torch.arange(len(x)), offsets[1:], right=True)
+    return x.new_zeros(len(offsets) - 1, x.shape[1]).index_add_(0, segment, x)
+
+
+def segment_sums(x, offsets):
+    return torch.stack([part.sum(0) for part in x.split(offsets.diff().tolist())])
+
+
+def test_segments_of_different_lengths():
+    def offsets(lengths, generator):
+        return [0, *sorted(generator.integers(lengths["n"], size=3)), lengths["n"]]
+
+    opconform.check_kernel(
+        my_segment_sums,
+        segment_sums,
+        torch.randn(20, 16),
+        torch.tensor([0, 7, 20]),
+        axes=("n d", "_"),
+        sizes={"d": range(16, 257, 16)},
+        draw={"offsets": offsets},
+        cases=60,
+    )
 
 
 def test_one_large_product():

@@ -40,7 +40,8 @@ def assert_conforms(
     Or it is a name in the catalogue, and they are the inputs and attributes of `reference.<op>`;
     `dtype=` then states the dtype under test. For several outputs, `actual` is a tuple.
     `precision="tf32"` declares that products may round their operands so, and "float32-steps" that a
-    16-bit op takes all its steps in float32.
+    16-bit op takes all its steps in float32. "split-k", "float16-accumulation" and "fast-convolution"
+    declare those shortcuts of GPU libraries.
 
     Raises `AssertionError`, which explains the divergence; `NotJudged` if a plainly wrong result could
     have passed too; or another `ValueError` if the call itself is wrong.
@@ -150,11 +151,13 @@ def check_model(
 
 
 def op(
-    examples: Sequence[Any], axes: Sequence[str | None] | str | None = None
+    examples: Sequence[Any],
+    axes: Sequence[str | None] | Mapping[str, str | None] | str | None = None,
+    sizes: Mapping[str, Iterable[int] | int] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Declares a formula as an op, for `opconform run --op FILE.py`. The function stays as it is.
 
-    `examples` has a value for each argument, and `axes` is as for `check_kernel`.
+    `examples` has a value for each argument, and `axes` and `sizes` are as for `check_kernel`.
     """
     if callable(examples):
         raise ValueError("write @opconform.op(examples=(...)), with an example of each argument")
@@ -165,7 +168,7 @@ def op(
     def declare(function: _Function) -> _Function:
         if not (callable(function) and hasattr(function, "__name__")):
             raise ValueError(f"opconform.op takes a function, not {type(function).__name__}")
-        declared.append((function, given, axes))
+        declared.append((function, given, (axes, sizes)))
         return function
 
     return declare

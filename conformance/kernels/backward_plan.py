@@ -28,11 +28,15 @@ def planned(check: KernelCheck, backward: bool | None, cotangents: Any) -> Backw
         return None
     reals = [k for k, v in formula.tensors.items() if _may_have_gradient(v)]
     reals = [name for name in reals if name not in (*formula.passing.plain, *check.options.out)]
-    run = probing.on_examples(formula)
+    with probing.AutogradWatch() as autograd:
+        run = probing.on_examples(formula)
+    if not asked and autograd.saw_a_call:  # It is itself the formula of a backward kernel.
+        return None
     plan = BackwardPass(places_in(run.result), tuple(run.written), (), {})
     wanted = flagged or [name for name in reals if _has_gradient(formula, plan, name)]
     outputs = _outputs(formula, plan, wanted)
-    if not (examples := _cotangents(formula, outputs, cotangents, check.options.seed)):
+    examples = _cotangents(formula, outputs, cotangents, check.options.seed)
+    if not examples and (plan.written or not any(map(_may_have_gradient, outputs))):
         if not asked:
             return None
         raise ValueError("backward: the formula returns no tensor that has a gradient")

@@ -56,6 +56,7 @@ def _checked(check: KernelCheck, plan: BackwardPass | None) -> tuple[Conclusion,
             backward = _backward(check, plan, costs, forward.output_shapes)
         except ValueError as error:
             unchecked.append(f"the backward pass of {trials.name} cannot be judged: {error}")
+            unchecked.append("To check the forward pass alone, say backward=False.")
         else:
             unchecked += [backward.shortfall(), _unpaired(check, plan)]
             found = replace(backward.record, gradients=(*plan.wanted, *plan.parameters))
@@ -74,6 +75,8 @@ def _searched(trials: Trials, search: InputSearch) -> KernelCoverage:
 
 
 def _backward(check: KernelCheck, plan: BackwardPass, costs: Costs, seen: Seen) -> KernelCoverage:
+    if not plan.cotangents:
+        raise ValueError("no result of the formula has a gradient")
     trials = GradientTrials.planned(check, plan, seen)
     coverage = _searched(trials, GradientSearch(trials, costs, plan.written))
     for words, other in other_ways(plan, bool(check.options.scratch)):

@@ -42,7 +42,7 @@ class KernelCheck:
 class _Names:
     """The formula's name for each argument, by its position and by the kernel's name for it."""
 
-    known: Mapping[int | str, str]
+    known: Mapping[Any, str]
 
     @staticmethod
     def of(kernel: Any, formula: Formula, count: int, keywords: Iterable[str]) -> "_Names":
@@ -53,7 +53,7 @@ class _Names:
 
     def one(self, option: str, key: Any) -> str:
         if (isinstance(key, str) or is_whole_number(key)) and key in self.known:
-            return self.known[key]  # type: ignore[index]
+            return self.known[key]
         names = ", ".join(dict.fromkeys(self.known.values()))
         raise ValueError(f"{option}: {key!r} is not the position or name of an argument: {names}")
 

@@ -17,12 +17,14 @@ from conformance.kernels.lengths import Allowed, snapped
 from conformance.kernels.options import Options
 from reference.numerics import Array
 
+_LONGEST_LOOP = 4  # Times the examples'. Each turn costs as much as thousands of elements do.
+
 
 @dataclass(frozen=True)
 class Costs:
     """`steps` holds the elements of each input and each step at the examples' `own` sizes, and
     `powers` says for each axis how each of them grows with it. If they are `uneven`, they depend on
-    values that are drawn, such as the lengths of sequences.
+    values that are drawn, such as the lengths of sequences. The formula then often `loops` over an axis.
     """
 
     inputs: Sequence[Tensor]
@@ -31,6 +33,7 @@ class Costs:
     powers: Mapping[str, Array]
     allowed: Allowed = field(default_factory=dict)
     uneven: bool = False
+    loops: Sequence[str] = ()
 
     @staticmethod
     def of(formula: Formula, inputs: Sequence[Tensor], options: Options | None = None) -> "Costs":
@@ -44,24 +47,27 @@ class Costs:
             except Exception:
                 return steps[:0]
 
-        def powers(axis: str) -> Array:
-            near = (
-                snapped(options.sizes, {axis: n})[axis] for n in (2 * own[axis], own[axis] // 2)
-            )
-            other = next((n for n in near if n and n != own[axis]), 0)
-            grown = steps_at(own | {axis: other}) if other and not uneven else steps[:0]
-            # If it refuses that length or loops over the axis, assume the worst.
-            if len(grown) != len(steps):
-                return np.full(len(steps), 2)
-            return (np.log(grown / steps) / np.log(other / max(own[axis], 0.5))).round()
-
+        others = {axis: _another_length(options.sizes, axis, size) for axis, size in own.items()}
+        grown = {axis: steps_at(own | {axis: n}) if n else steps[:0] for axis, n in others.items()}
         uneven = bool(options.draws.each) and not np.array_equal(steps_at(own), steps)
+
+        def powers(axis: str) -> Array:
+            # If it refuses that length or loops over the axis, assume the worst.
+            if uneven or len(grown[axis]) != len(steps):
+                return np.full(len(steps), 2)
+            return (
+                np.log(grown[axis] / steps) / np.log(others[axis] / max(own[axis], 0.5))
+            ).round()
+
         every = {axis: powers(axis) for axis in own}
-        return Costs(inputs, dict(sorted(own.items())), steps, every, options.sizes, uneven)
+        loops = [axis for axis in own if uneven and len(grown[axis]) > 1.5 * len(steps)]
+        return Costs(inputs, dict(sorted(own.items())), steps, every, options.sizes, uneven, loops)
 
     def largest(self, sizes: Sizes) -> float:
         """Of the steps that grow with an axis: no choice of sizes makes the others cheaper."""
         sizes = snapped(self.allowed, sizes)
+        if any(sizes[axis] > _LONGEST_LOOP * self.own[axis] for axis in self.loops):
+            return math.inf
         growth = (
             (max(sizes[a], 1) / max(size, 1)) ** self.powers[a] for a, size in self.own.items()
         )
@@ -84,6 +90,12 @@ class Costs:
         ):
             found[longest] = (found[longest] + 1) // 2 if aligned else found[longest] // 2 + 1
         return found
+
+
+def _another_length(allowed: Allowed, axis: str, size: int) -> int:
+    """0 if there is none."""
+    near = (snapped(allowed, {axis: n})[axis] for n in (2 * size, size // 2))
+    return next((n for n in near if n and n != size), 0)
 
 
 def _repeated(array: Array, shape: Sequence[int]) -> Array:

@@ -16,6 +16,7 @@ from conformance.kernels.trials import Status, Trial, Trials
 from reference.numerics import Bounded
 
 _SPECIAL = (NAN, INFINITY, SCORES)
+_FEW = 150  # Inputs, with which not every kind of values may be reached.
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,9 @@ class KernelCoverage:
         if 0 in recipe.sizes.values() or self.trials.is_empty(trial.case):
             return
         self.reasons.setdefault(trial.status, trial.why)
-        self.offered_kinds.add(recipe.label)
+        # The first kinds are the hardest, so that a few inputs have more than their share of weak ones.
+        if trial.status != "weak" or not self._are_few:
+            self.offered_kinds.add(recipe.label)
         for layout in set(trial.case.layouts.values()):
             self.layouts[layout].add(trial.status)
         if trial.status == "judged":
@@ -107,6 +110,10 @@ class KernelCoverage:
         return self.trials.example.sizes(self.trials.example.variant())
 
     @property
+    def _are_few(self) -> bool:
+        return (self.trials.options.cases or _FEW) < _FEW
+
+    @property
     def _are_contiguous(self) -> bool:
         return all(each.is_contiguous() for each in self.trials.formula.tensors.values())
 
@@ -128,7 +135,7 @@ class KernelCoverage:
         judged, offered = len(self.judged_kinds), len(self.offered_kinds)
         weak = self.counts["weak"] - len(self.special["weak"])
         cases, tried = self.trials.options.cases, self.counts.total() - self.counts["outside"]
-        if not offered and cases != 1:
+        if not (offered or weak) and cases != 1:
             yield "the formula overflows, is undefined or is empty on every input that was generated"
         elif 2 * judged < offered:
             yield f"only {judged} of {offered} kinds of values were judged"

@@ -200,5 +200,5 @@ def _as_autograd_gives(cotangent: Tensor) -> Tensor:
 
 def _fitted(array: Array, shape: tuple[int, ...]) -> Array:
     if array.ndim == len(shape) and all(map(int.__ge__, array.shape, shape)):
-        return array[(*map(slice, shape), ...)].copy()
+        return np.array(array[tuple(map(slice, shape))])
     return np.resize(array, shape)

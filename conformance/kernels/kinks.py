@@ -80,7 +80,7 @@ class _Kinks:
         }
         self._function, self._parameters = formula.function, {}
         if formula.plan.parameters:
-            module = getattr(formula.function, "__self__", formula.function)
+            module: Any = getattr(formula.function, "__self__", formula.function)
             self._function = copy.deepcopy(module).double()
             self._parameters = {k: self._function.get_parameter(k) for k in formula.plan.parameters}
         self._centre = self._gradients({})

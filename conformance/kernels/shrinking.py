@@ -85,7 +85,7 @@ def _of_other_shapes(inputs: Mapping[str, Array], others: Mapping[str, Array]) -
 
 
 def _cut(array: Array, axes: tuple[Axis, ...], axis: str, part: slice) -> Array:
-    return array[(*(part if each == axis else slice(None) for each in axes), ...)]
+    return np.asarray(array[tuple(part if each == axis else slice(None) for each in axes)])
 
 
 def _variant(trials: Trials, case: Case) -> Variant:

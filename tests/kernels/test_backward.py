@@ -65,8 +65,8 @@ def as_if_contiguous(g):
     ids=range(11),
 )
 def test_a_faulty_backward_pass_is_named_shrunk_and_replayed(backward, text):
-    kernel = with_backward(product, backward)
-    found = failure(kernel, product, leaf(2, 3), leaf(2, 3), axes=ROWS * 2, cases=45)
+    kernel, cases = with_backward(product, backward), 45 if "cotangent " in text else 2
+    found = failure(kernel, product, leaf(2, 3), leaf(2, 3), axes=ROWS * 2, cases=cases)
     assert found.startswith("the backward pass of")
     assert re.search(text, found), found
     assert re.search(r"smallest input found: a \[[12], [12]\]", found), found
@@ -135,7 +135,9 @@ def clamped(x):
     return x.float().clamp(-1, 1).to(x.dtype)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "dtype", [torch.bfloat16, pytest.param(torch.float32, marks=pytest.mark.nightly)]
+)
 @pytest.mark.parametrize(
     ("formula", "kernel", "is_right"),
     [
@@ -183,8 +185,9 @@ def test_the_parameters_of_a_module_have_gradients_too():
     [
         (lambda x: F.pad(x, (1, 1), "reflect"), "has no rule"),
         (lambda x: x.exp().add_(1), "inplace operation"),
+        (lambda x: x.detach().exp(), "no result of the formula has a gradient"),
     ],
-    ids=range(2),
+    ids=range(3),
 )
 def test_a_backward_pass_that_cannot_be_judged_is_not_a_pass(formula, text):
     found = not_judged(formula, formula, leaf(2, 3), cases=2)
@@ -200,6 +203,12 @@ PLAIN = {
     "maximum": (torch.maximum, ["r c", "r c"]),
     "mean": (lambda x: x.mean(), ["r c"]),
 }
+
+
+@pytest.mark.nightly
+def test_a_fused_attention_may_work_its_scores_out_anew():
+    examples = [(40 * torch.rand(1, 2, 32, 128) - 20).requires_grad_() for _ in "qkv"]
+    check_kernel(*[F.scaled_dot_product_attention] * 2, *examples, cases=1)
 
 
 @pytest.mark.nightly

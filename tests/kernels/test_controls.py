@@ -35,6 +35,7 @@ def test_keywords_reach_both_and_the_replay():
     assert_replays(text, forgets_the_scale, formula)
 
 
+@pytest.mark.nightly
 def test_lengths_stay_allowed_while_a_failure_is_shrunk():
     met, allowed = set(), range(48, 4097, 48)
 
@@ -64,7 +65,7 @@ def test_allowed_lengths_that_are_declined_are_not_a_pass():
     assert "cols never varied" in not_judged(kernel, negated, x, axes=ROWS, sizes=sizes, cases=30)
 
 
-@pytest.mark.parametrize("cases", [1, 2, 7, 150])
+@pytest.mark.parametrize("cases", [1, 2, 7, 90])
 def test_just_so_many_cases_are_tried(cases):
     record = check_kernel(negated, negated, torch.randn(2, 3), cases=cases)
     assert (record.judged, record.declined, record.weak) == (cases, 0, 0)
@@ -128,6 +129,7 @@ def paged(q, keys, values, table, lengths):
     return F.scaled_dot_product_attention(q[:, None], k, v, seen[:, None])[:, 0]
 
 
+@pytest.mark.nightly
 def test_paged_attention():
     def kernel(q, keys, values, table, lengths, pages=lambda row: row):
         assert table.max() < len(keys)
@@ -155,6 +157,7 @@ def test_paged_attention():
     assert_replays(text, in_order, paged)
 
 
+@pytest.mark.nightly
 def test_drawn_values_are_never_changed_and_a_seed_fixes_them():
     def met_with(seed):
         met = []

@@ -20,6 +20,7 @@ from conformance.files.results import read_results
 from conformance.kernels.ops.loading import ops_in
 from conformance.planning import plan
 from conformance.planning.items import cases_of
+from reference.numerics import Precision
 from tests.helpers import ROOT, clean_environment, opconform, settings
 
 HEAD = "import torch, opconform\nR = torch.randn\n"
@@ -124,6 +125,16 @@ def test_its_cases_come_in_every_layout_that_the_formula_takes(tmp_path):
     assert layouts == {None, "strided", "transposed", "offset", "broadcast"}
     for case in cases["flat"]:
         assert torch.from_numpy(case.arrays()["x"]).view(-1).numel() == case.inputs["x"].size
+
+
+def test_its_cases_keep_to_its_sizes(tmp_path):
+    text = SOUND.replace("('a b',)", "('a b',), sizes={'b': range(3, 100, 3)}")
+    op = ops_in(written(tmp_path, text))["twice"]
+    samples = itertools.islice(op.origin.samples("float32", None, 0, False), 30)
+    lengths = {operands.inputs["x"].shape[1] for operands, _ in samples}
+    assert {3} < lengths <= set(range(3, 100, 3))
+    with pytest.raises(ValueError, match="do not let b be 4"):
+        op.definition.answers(Precision.of("float32"), x=torch.ones(2, 4).numpy())
 
 
 def test_dtypes_and_cases(tmp_path):

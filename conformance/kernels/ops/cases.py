@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from conformance.inputs import around
 from conformance.inputs.draw import Draw
 from conformance.kernels import probing
 from conformance.kernels.costs import Costs
+from conformance.kernels.lengths import snapped
 from conformance.kernels.ops.definition import OpFormula
 from conformance.kernels.recipes import EXAMPLES, NORMAL, POSITIVE, InputMaker, Recipe
 from reference.numerics import Array, Precision
@@ -99,6 +100,7 @@ class Cases:
 
     def _made(self, maker: InputMaker, dtype: str, recipe: Recipe, *kinds: str) -> Sample | None:
         """It keeps its layout only if the formula itself takes that: `view` refuses some."""
+        recipe = replace(recipe, sizes=snapped(self.costs.allowed, recipe.sizes))
         for made in (c for c in maker.candidates(recipe) if self._is_defined(dtype, c.inputs)):
             if made.layouts and probing.runs(self.formula, made.arrays()):
                 return made, frozenset([recipe.kind, "strided operands"])

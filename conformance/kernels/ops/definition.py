@@ -7,6 +7,7 @@ from typing import Any
 from conformance.core.variant import Tensor, axis_sizes
 from conformance.kernels.domain import are_defined
 from conformance.kernels.formula import Formula
+from conformance.kernels.lengths import lengths_allowed
 from conformance.kernels.spec import spec_of
 from reference.numerics import Answer, Array, Precision
 
@@ -14,7 +15,9 @@ from reference.numerics import Answer, Array, Precision
 class OpFormula(Formula):
     """Its attributes are the plain values among the examples. They are fixed, but a kernel is told them."""
 
-    def __init__(self, function: Callable[..., Any], examples: Sequence[Any], axes: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], examples: Sequence[Any], axes: Any, sizes: Any
+    ) -> None:
         super().__init__(function, examples, {})
         self.attributes = _plain_arguments(function, examples)
         self.declared = spec_of(self, axes).inputs
@@ -22,6 +25,8 @@ class OpFormula(Formula):
             Tensor(name, each.dtypes[0], tuple(each.names(self.tensors[name].ndim)))
             for name, each in self.declared.items()
         ]
+        own = axis_sizes(self.axes, [each.shape for each in self.tensors.values()])
+        self.allowed = lengths_allowed(sizes, own)
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         for name, value in self.attributes.items():
@@ -43,6 +48,9 @@ class OpFormula(Formula):
                 sizes = axis_sizes([tensor], [shape]) | sizes
             if shape != (wanted := tensor.at(sizes)):
                 raise ValueError(f"{tensor.name} has shape {list(shape)}, not {list(wanted)}")
+        for axis, lengths in self.allowed.items():
+            if sizes[axis] not in lengths:
+                raise ValueError(f"the op's sizes do not let {axis} be {sizes[axis]}")
 
 
 def _plain_arguments(function: Callable[..., Any], examples: Sequence[Any]) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from conformance.kernels.formula import dtype_under_test
 from conformance.kernels.ops.cases import Cases, in_dtype
 from conformance.kernels.ops.definition import OpFormula
 from conformance.kernels.ops.steps import with_coarse_step
+from conformance.kernels.options import Options
 from reference.numerics import Precision
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # What a file's name, a ledger and a script all take.
@@ -55,7 +56,8 @@ def ops_in(file: str) -> dict[str, Op | UsageError]:
 
 
 def _op(file: str, declared: Declared) -> Op:
-    formula = OpFormula(*declared)
+    function, given, (axes, sizes) = declared
+    formula = OpFormula(function, given, axes, sizes)
     _check_names(formula)
     with probing.AutogradWatch() as autograd:
         effects = probing.on_examples(formula)
@@ -67,7 +69,8 @@ def _op(file: str, declared: Declared) -> Op:
     reals = [name for name, array in arrays.items() if is_float(array.dtype)]
     uniform = len({arrays[name].dtype for name in reals}) == 1
     examples = {d: in_dtype(arrays, d) for d in (own, *FLOATS)} if uniform else {own: arrays}
-    cases = _in_working_dtypes(Cases(formula, examples, Costs.of(formula, formula.axes)))
+    costs = Costs.of(formula, formula.axes, Options(sizes=formula.allowed))
+    cases = _in_working_dtypes(Cases(formula, examples, costs))
     return Op(
         formula,
         {
