@@ -125,7 +125,9 @@ def _mapping(option: str, given: Any, sample: str) -> dict[Any, Any]:
 def _distinct(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """A caller may give one function as both."""
     twin = functools.partial(kernel)
-    vars(twin).update(__name__=getattr(kernel, "__name__", "the kernel"), __wrapped__=kernel)
+    owner = getattr(kernel, "__self__", None)  # An `autograd.Function` says more than its `apply`.
+    name = getattr(owner if isinstance(owner, type) else kernel, "__name__", "the kernel")
+    vars(twin).update(__name__=name, __wrapped__=kernel)
     return twin
 
 

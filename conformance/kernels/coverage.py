@@ -139,6 +139,8 @@ class KernelCoverage:
             yield "the formula overflows, is undefined or is empty on every input that was generated"
         elif 2 * judged < offered:
             yield f"only {judged} of {offered} kinds of values were judged"
+        elif not judged and cases != 1:
+            yield "the bound is too wide on every input that was generated"
         elif cases and tried < cases:
             yield f"only {tried} of the {cases} inputs that were asked for could be made"
         if weak > 3 * self.counts["judged"]:

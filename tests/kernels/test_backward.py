@@ -15,6 +15,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seeded_with_its_own_fol
 ROWS = ("rows cols",)
 
 
+def nightly(*values):
+    return pytest.param(*values, marks=pytest.mark.nightly)
+
+
 def leaf(*shape, dtype=torch.float32):
     return torch.randn(shape).to(dtype).requires_grad_()
 
@@ -49,14 +53,14 @@ def as_if_contiguous(g):
     [
         (lambda ctx, g, a, b: (0 * g, g * a), r"the gradient of a: got -?0,"),
         (lambda ctx, g, a, b: (g * b, None), "the gradient of b is None"),
-        (lambda ctx, g, a, b: (g * b, 1.0001 * g * a), "the gradient of b: got"),
-        (lambda ctx, g, a, b: (b, a), "the gradient of a"),
+        nightly(lambda ctx, g, a, b: (g * b, 1.0001 * g * a), "the gradient of b: got"),
+        nightly(lambda ctx, g, a, b: (b, a), "the gradient of a"),
         (lambda ctx, g, a, b: (g * b, g.mul_(a)), "cotangent was changed"),
         (lambda ctx, g, a, b: (b.mul_(g), g * a), "b was changed"),
         (lambda ctx, g, a, b: (ctx.copies[1].mul_(g), g * a), "in a second backward pass"),
         (lambda ctx, g, a, b: (g * b, g * a + ctx.result.data.zero_()), "result of the forward"),
         (lambda ctx, g, a, b: (as_if_contiguous(g) * b, g * a), r"cotangent \[.*\] \(transposed\)"),
-        (lambda ctx, g, a, b: (g.clamp(-50, 50) * b, g * a), "with a cotangent of"),
+        nightly(lambda ctx, g, a, b: (g.clamp(-50, 50) * b, g * a), "with a cotangent of"),
         (
             lambda ctx, g, a, b: (g * b, g * a) if ctx.needs_input_grad[0] else (None, None),
             "with only b requiring a gradient",
@@ -67,7 +71,7 @@ def as_if_contiguous(g):
 def test_a_faulty_backward_pass_is_named_shrunk_and_replayed(backward, text):
     kernel, cases = with_backward(product, backward), 45 if "cotangent " in text else 2
     found = failure(kernel, product, leaf(2, 3), leaf(2, 3), axes=ROWS * 2, cases=cases)
-    assert found.startswith("the backward pass of")
+    assert found.startswith("the backward pass of Kernel")
     assert re.search(text, found), found
     assert re.search(r"smallest input found: a \[[12], [12]\]", found), found
     assert_replays(found, kernel, product)
@@ -135,21 +139,19 @@ def clamped(x):
     return x.float().clamp(-1, 1).to(x.dtype)
 
 
-@pytest.mark.parametrize(
-    "dtype", [torch.bfloat16, pytest.param(torch.float32, marks=pytest.mark.nightly)]
-)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, nightly(torch.float32)])
 @pytest.mark.parametrize(
     ("formula", "kernel", "is_right"),
     [
         (F.relu, with_backward(F.relu, lambda ctx, g, x: g * (x >= 0)), True),
         (F.relu, with_backward(F.relu, lambda ctx, g, x: g * (x.sign() + 1) / 2), True),
         (F.relu, with_backward(F.relu, lambda ctx, g, x: g * ((x > 0) + 2 * (x == 0))), False),
-        (F.relu, with_backward(F.relu, lambda ctx, g, x: g * (x > 0.6)), False),
+        nightly(F.relu, with_backward(F.relu, lambda ctx, g, x: g * (x > 0.6)), False),
         (torch.abs, with_backward(torch.abs, lambda ctx, g, x: g.where(x >= 0, -g)), True),
-        (torch.abs, with_backward(torch.abs, lambda ctx, g, x: g * x / x.abs()), False),
+        nightly(torch.abs, with_backward(torch.abs, lambda ctx, g, x: g * x / x.abs()), False),
         (clamped, with_backward(clamped, lambda ctx, g, x: g * (x.abs() < 1)), True),
         (largest, first_largest, True),
-        (first_largest, largest, True),
+        nightly(first_largest, largest, True),
         (first_largest, lambda x: first_largest(x.flip(-1)), True),
         (largest, with_backward(largest, lambda ctx, g, x: g[:, None] * winners(x)), False),
     ],

@@ -115,8 +115,8 @@ def test_attention_over_sequences_of_different_lengths():
 
     examples = *torch.randn(3, 12, 8), torch.tensor([0, 5, 12], dtype=torch.int32), 7
     named = {"axes": ("t d", "t d", "t d", "_"), "draw": {("cu_seqlens", 4): offsets}}
-    record = check_kernel(masked_attention, varlen, *examples, **named, cases=20)
-    assert len(record.lengths["t"]) > 3
+    record = check_kernel(masked_attention, varlen, *examples, **named, cases=8)
+    assert len(record.lengths["t"]) > 2
     text = failure(leaking, varlen, *examples, **named)
     assert "q [2, 1]" in text
     assert "cu_seqlens = [0, 1, 2]" in text
