@@ -16,7 +16,7 @@ from conformance.frontends.aten.choices import ChoiceShadows
 from conformance.frontends.aten.evaluation import Course, Evaluation, evaluated
 from conformance.frontends.aten.rules import RULES
 from conformance.frontends.aten.sampling import SampledShadows
-from conformance.frontends.aten.selecting import OTHER_LEANINGS, UNDECIDED, whichever_way
+from conformance.frontends.aten.selecting import UNDECIDED, whichever_way
 from conformance.frontends.aten.shadows import Shadows
 from conformance.frontends.aten.tensors import (
     PACKED,
@@ -108,22 +108,49 @@ class Formula(Definition):
         """The formula gets the arrays in their own layouts. If it is deep, and the errors that its
         steps carry on have grown wide, it runs once more to sample how they travel.
         """
+        whichever = functools.partial(self._whichever_way, precision, arrays, rules)
         course, carried = Course(), None
         try:
             carried = self._carried(precision, arrays, rules, course)
+            if not depth.is_wide(carried, course, precision):
+                return whichever(carried, course)
         except Undecided:
             if not depth.is_deep(course):
                 raise
-        if carried and not depth.is_wide(carried, course, precision):
-            return carried
-        gradients = course.differentiates or not carried
+            carried = None
+        gradients, again = course.differentiates or not carried, Course()
         try:
-            sampled = self._on(SampledShadows(precision), arrays, rules, Course(), gradients)
+            sampled = whichever(
+                self._on(SampledShadows(precision), arrays, rules, again, gradients), again
+            )
         except (NoRule, Undecided):
             if not carried:
                 raise
-            return carried
-        return depth.sharper(carried, sampled) if carried else sampled
+            return whichever(carried, course)
+        if not carried:
+            return sampled
+        found = depth.sharper(carried, sampled)
+        return replace(sampled, work=found.work) if course.masks.near_ties else found
+
+    def _whichever_way(
+        self,
+        precision: Precision,
+        arrays: Mapping[str, Array],
+        rules: Mapping[str, Rule],
+        found: Evaluation,
+        course: Course,
+    ) -> Evaluation:
+        """With all left open that depends on a mask near a tie."""
+        for masks in course.masks.other_ways(found.work):
+            try:
+                other = self._carried(precision, arrays, rules, Course(masks=masks))
+            except ValueError:  # The shapes may fit only as the masks truly are.
+                raise Undecided(UNDECIDED) from None
+            if other.written != found.written or _values(other.result) != _values(found.result):
+                raise Undecided(UNDECIDED)
+            answers = whichever_way(found.answers, other.answers)
+            found = replace(found, answers=answers, work=found.work + other.work)
+        return found
 
     def _carried(
         self,
@@ -148,30 +175,6 @@ class Formula(Definition):
         rules: Mapping[str, Rule],
         course: Course,
         gradients: bool = True,
-    ) -> Evaluation:
-        found = self._once(shadows, arrays, rules, course, gradients)
-        for leaning in OTHER_LEANINGS if course.selects_near_a_tie else ():
-            fresh, leant = (
-                type(shadows)(shadows.like),
-                Course(leaning=leaning, most_work=16 * found.work),
-            )
-            try:
-                other = self._once(fresh, arrays, rules, leant, gradients)
-            except ValueError:  # The shapes may fit only as the masks truly are.
-                raise Undecided(UNDECIDED) from None
-            if other.written != found.written or _values(other.result) != _values(found.result):
-                raise Undecided(UNDECIDED)
-            answers = whichever_way(found.answers, other.answers)
-            found = replace(found, answers=answers, work=found.work + other.work)
-        return found
-
-    def _once(
-        self,
-        shadows: Shadows,
-        arrays: Mapping[str, Array],
-        rules: Mapping[str, Rule],
-        course: Course,
-        gradients: bool,
     ) -> Evaluation:
         tensors = self.tensors_like(arrays)
 

@@ -29,7 +29,7 @@ def nearest_code(x: Tracked, dtype: np.dtype[Any], saturate: bool) -> Tracked:
     """A cast to reals of a few bits, as a step that others may follow."""
     codes = to_codes(x, dtype, saturate)
     assert codes.ends
-    middle = grid_of(dtype).nearest(sum(codes.ends) / 2)
+    middle = grid_of(dtype).nearest((codes.ends[0] + codes.ends[1]) / 2)
     found = _as_a_step(x, codes, (middle == codes.ends[0]) | (middle == codes.ends[1]))
     np.copysign(found.value, x.value, out=found.value)
     return found

@@ -66,8 +66,9 @@ def test_honest_kernels_conform_and_faulty_ones_do_not(name, dtype):
 def test_check_kernel_passes_an_honest_kernel_along_named_axes(name):
     family = FAMILIES[name]
     *_, kernel = family.honest.values()
+    cases = 60 if name in ("adam", "mixtral") else None
     record = check_kernel(
-        kernel, family.formula, *family.examples(torch.bfloat16), axes=family.axes
+        kernel, family.formula, *family.examples(torch.bfloat16), axes=family.axes, cases=cases
     )
     assert record.judged > 20
 

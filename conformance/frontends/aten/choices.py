@@ -151,7 +151,7 @@ class ChoiceShadows(Shadows):
             for key, each in operands.items()
         }
         counts = [each.shape[1] for each in ways.values()]
-        shape = (np.count_nonzero(where), *counts)
+        shape = (int(np.count_nonzero(where)), *counts)
         if math.prod(shape) > _MOST_COMBINATIONS:
             return None
         given = {
@@ -211,7 +211,7 @@ def _rounds_nothing(step: Step, found: Tracked, deciding: Shadows, plain: Shadow
     ]
     a, b = operands[0].value, operands[-1].value
     if _is_cast(step):
-        exact = np.asarray(True)
+        exact: Any = True
     elif step.name in _ADDING:
         digits = 2.0**found.p.storage.digits
         fits = (step.arguments["alpha"] == 1) & (np.abs(a) <= digits) & (np.abs(b) <= digits)

@@ -2,9 +2,8 @@
 
 import contextlib
 import inspect
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ from conformance.frontends.aten.rules import (
     products,
 )
 from conformance.frontends.aten.sampling import SampledShadows
-from conformance.frontends.aten.selecting import UNDECIDED, Leaning
+from conformance.frontends.aten.selecting import Masks
 from conformance.frontends.aten.shadows import Shadows, Step
 from conformance.frontends.aten.tensors import (
     WHOLE_OF_SIZE,
@@ -83,15 +82,12 @@ class Evaluation:
 @dataclass
 class Course:
     """What an evaluation has done, which is known even if it fails: how many of its `steps` have taken
-    a rounded value, whether it `differentiates`, and whether it `selects_near_a_tie`, where its masks
-    take their `leaning`.
+    a rounded value, whether it `differentiates`, and which `masks` have decided its shapes.
     """
 
     steps: int = 0
     differentiates: bool = False
-    selects_near_a_tie: bool = False
-    leaning: Leaning = np.asarray
-    most_work: float = math.inf  # A loop that waits for a mask to clear may not end otherwise.
+    masks: Masks = field(default_factory=Masks)
 
 
 def evaluated(
@@ -292,11 +288,8 @@ class _Ops(LightDispatchMode):
         """One that decides a shape cannot stay open."""
         if getattr(mask, "dtype", None) != torch.bool or not self.shadows.has(mask):
             return mask
-        if self.work > self.course.most_work:
-            raise Undecided(UNDECIDED)
-        values, is_open = array_of(mask), self.shadows.measured(mask).likely > 0
-        self.course.selects_near_a_tie |= bool(np.any(is_open))
-        return tensor_of(np.where(is_open, self.course.leaning(values), values), mask.device)
+        is_open = np.asarray(self.shadows.measured(mask).likely > 0)
+        return tensor_of(self.course.masks.settled(array_of(mask), is_open, self.work), mask.device)
 
     def _with_settled_masks(self, op: Any, given: Sequence[Any]) -> list[Any]:
         def settled(index: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 import weakref
 from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,15 @@ class Shadows:
 
     def precision(self, dtype: Any) -> Precision:
         """Whole numbers are held as if in float64, and the values of a float8 as if in float32."""
+        if dtype not in self._precisions:
+            self._precisions[dtype] = self._precision(dtype)
+        return self._precisions[dtype]
+
+    @cached_property
+    def _precisions(self) -> dict[Any, Precision]:
+        return {}
+
+    def _precision(self, dtype: Any) -> Precision:
         name = "float32" if is_float8(dtype) else dtype_of(dtype)
         if dtype.is_complex or (is_real(dtype) and name not in FORMATS):
             raise NoRule(f"the formula takes a step in {name} that has no rule")
