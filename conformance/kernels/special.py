@@ -1,7 +1,7 @@
 """Inputs that aim at one fault each: a swallowed NaN or infinity, and a mask of −1e4."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,17 +74,29 @@ def _opposed(values: dict[str, Array], keys: str, way: int) -> Iterator[dict[str
     neither the scale of the scores is known, nor whether the dtype holds them before it.
     """
     *shape, width = values[keys].shape
-    every, longest = range(len(shape)), int(np.argmax(shape))
-    root = math.sqrt(width)
-    for gain, axes in ((3 * root, every), (root, every), (root, [longest]), (1, every)):
+    every, longest = (
+        _depths(shape, range(len(shape)), way),
+        _depths(shape, [shape.index(max(shape))], way),
+    )
+    root, centred = (
+        math.sqrt(width),
+        longest - _OTHERS / 2,
+    )  # A mask that is added needs only the gap.
+    for gain, depths in (
+        (3 * root, every),
+        (root, every),
+        (root, longest),
+        (root, centred),
+        (1, every),
+    ):
         size = math.sqrt(gain * _FIRST)
         found = {name: array.copy() for name, array in values.items()}
         for name, array in found.items():
-            array[..., 0] = -gain / size * _depths(shape, axes, way) if name == keys else size
+            array[..., 0] = -gain / size * depths if name == keys else size
         yield found
 
 
-def _depths(shape: Any, axes: Any, way: int) -> Array:
+def _depths(shape: Sequence[int], axes: Iterable[int], way: int) -> Array:
     """Along each of those axes, whichever of them is the sequence, the last is far the highest."""
     found = np.zeros(shape)
     for axis in axes:
