@@ -14,7 +14,7 @@ _LOST = (
     "process may fail too."
 )
 _STALE = (
-    "stale: this was a later call on the same tensors, with new contents. Does the kernel keep "
+    "stale: this was a later call on the same tensors, refilled with these contents. Does the kernel keep "
     "something from an earlier call?"
 )
 _REPEATED = "The first call on these tensors was right, and this was the second."

@@ -49,7 +49,7 @@ def _around(case: Case, options: Options) -> Iterator[Case]:
         if name not in kept and not _overlaps(array)
     }
     shapes, rng = {k: v.shape for k, v in free.items()}, np.random.default_rng(options.seed)
-    for kind in ("the examples' values", "normal values"):
+    for kind in ("normal values", "the examples' values"):
         drawn = around.drawn(rng, free, shapes, kind, apart=False)
         if any(drawn[name].tobytes() != free[name].tobytes() for name in free):
             yield from (case.with_inputs(**each) for each in around.repairs(drawn, free, {}))

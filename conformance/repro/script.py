@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from conformance.backends.user.bands import WROTE_OUTSIDE
 from conformance.backends.records import Registry
+from conformance.backends.user.bands import WROTE_OUTSIDE
 from conformance.backends.user.importing import whereabouts
 from conformance.core.dtypes import is_float, widened
 from conformance.core.outcome import POISON

@@ -10,7 +10,6 @@ from reference.numerics.tracked import Tracked, finite, hypot
 
 _HALVES = (FORMATS["float16"], FORMATS["bfloat16"])
 _MOST_PARTS = 32
-_PART_LENGTH = 8  # At least.
 # By how much Winograd's F(4, 3) magnifies an error along one axis, at its worst output: the sums of
 # |Aᵀ|·|G|·|Bᵀ| over its three transforms, and their root sum of squares. Smaller tiles magnify less.
 _WORST_GAIN, _LIKELY_GAIN = 48.0, 9.7
@@ -29,7 +28,7 @@ def with_narrow_sums(found: Tracked, a: Tracked, b: Tracked) -> Tracked:
         return found
     left, right = finite(a.value), finite(b.value)
     size = (a.size + a.radius) @ (b.size + b.radius)
-    parts = min(math.ceil(count / _PART_LENGTH), _MOST_PARTS)
+    parts = min(count, _MOST_PARTS)
     height, sum_of_parts = _partial_sums(left, right, parts)
     roundings, spread = (2 * count, size) if each_term else (2 * parts, sum_of_parts)
     lean = np.abs(left @ right) / np.where(spread > 0, spread, 1)
@@ -87,7 +86,7 @@ def with_transforms(found: Tracked, x: Tracked, weight: Tracked, groups: int) ->
 
 def _has_special(x: Tracked) -> Array:
     """For each channel of an image or a filter. A transform spreads such a value to every pixel."""
-    return 1.0 * ~np.isfinite(x.value).all(tuple(range(2, len(x.shape))))
+    return np.where(np.isfinite(x.value).all(tuple(range(2, len(x.shape)))), 0.0, 1.0)
 
 
 def _with_error(found: Tracked, radius: Array, likely: Array) -> Tracked:
