@@ -212,7 +212,7 @@ def test_a_cuda_error_costs_one_case_and_its_worker(command, tmp_path):
     assert "poisoned" not in (tmp_path / "calls").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_a_module_that_writes_outside_an_input_is_found_and_reproduced(command, tmp_path):
     (tmp_path / "overrun.py").write_text(OVERRUN)
     (tmp_path / "neg.json").write_text(
