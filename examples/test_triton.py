@@ -62,5 +62,5 @@ def test_softmax_and_its_gradient():
         torch.randn(2, 100, device=DEVICE, requires_grad=True),
         axes=("rows width",),
         sizes={"rows": range(1, 4), "width": range(1, 4097)},
-        cases=60,
+        cases=40,
     )

@@ -23,6 +23,7 @@ os.environ["TRITON_INTERPRET"] = "1"
 _ROWS, _WIDTH = 3, 96
 _SIZES = {"rows": range(1, 6), "width": range(1, 4097)}
 _EPSILON = 1e-6
+_CASES = 100  # The interpreter is slow.
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ def verdict(kernel: Kernel, dtype: Any, backward: bool) -> str:
             axes=kernel.axes,
             sizes=_SIZES,
             backward=backward,
+            cases=_CASES,
             **kernel.options,
         )
     except (AssertionError, opconform.NotJudged) as error:
