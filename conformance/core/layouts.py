@@ -71,4 +71,6 @@ def laid_like(array: Array) -> Array:
 
 def _first(array: Array) -> Array:
     first = array[:1].copy()
-    return np.lib.stride_tricks.as_strided(first, array.shape, (0, *first.strides[1:]))
+    return np.ndarray(
+        array.shape, array.dtype, first.view(np.uint8), strides=(0, *first.strides[1:])
+    )

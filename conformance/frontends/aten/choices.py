@@ -7,7 +7,7 @@ other steps it keeps its error, which pays for the same steps in another order.
 
 import math
 import weakref
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -116,18 +116,15 @@ class ChoiceShadows(Shadows):
         noted = [each.untyped_storage() in self.unrounded for each in operands]
         if step.name in _SCALING | _ADDING | _POWERS or _is_cast(step):
             pairs = zip(operands, noted, strict=True)
-            is_worth = all(is_noted or self._is_partly_exact(each) for each, is_noted in pairs)
+            is_worth = all(is_noted or self._is_mostly_exact(each) for each, is_noted in pairs)
             return _rounds_nothing(step, found, self._deciding, self) if is_worth else None
         if any(noted) and (step.name in _SELECTING or step.name in moves.RULES):
             return in_shape(np.asarray(step.on(self._deciding)[0].radius == 0), found.shape)
         return None
 
-    def _is_partly_exact(self, tensor: Tensor) -> bool:
-        """One that is rounded nearly throughout is not worth the look."""
-        if not self.has(tensor):
-            return True
-        radius = np.asarray(self.flat[tensor.untyped_storage()].radius)
-        return bool(2 * np.count_nonzero(radius.flat[:256]) <= min(radius.size, 256))
+    def _is_mostly_exact(self, tensor: Tensor) -> bool:
+        flat = self.flat.get(tensor.untyped_storage())
+        return flat is None or _is_mostly(np.logical_not, flat.radius)
 
     def _each_way(self, step: Step, found: Tracked) -> Choices | None:
         operands = {id(each): each for each in _operands(step)}
@@ -213,29 +210,36 @@ def _rounds_nothing(step: Step, found: Tracked, deciding: Shadows, plain: Shadow
     if _is_cast(step):
         exact: Any = True
     elif step.name in _ADDING:
-        digits = 2.0**found.p.storage.digits
-        fits = (step.arguments["alpha"] == 1) & (np.abs(a) <= digits) & (np.abs(b) <= digits)
-        exact = fits & (a == np.rint(a)) & (b == np.rint(b))
+        exact = step.arguments["alpha"] == 1 and _are_whole(a, b, 2.0**found.p.storage.digits)
     elif step.name in _POWERS:
-        exact = (step.name == "exp2" or _is_power_of_two(a)) & (
-            step.name in ("log2", "reciprocal") or b == np.rint(b)
-        )
+        is_of_two = step.name == "exp2" or _is_power_of_two(a)
+        exact = is_of_two & (step.name in ("log2", "reciprocal") or b == np.rint(b))
     else:
-        scales = [_is_power_of_two(a), _is_power_of_two(b)]
+        scales = [_is_mostly(_is_power_of_two, each) and _is_power_of_two(each) for each in (a, b)]
         exact = scales[0] & scales[1]
         for at in (0, 1) if step.name == "mul" else (0,):
             # A constant or a scale may be taken as its reciprocal, however round the data happen to be.
-            if (
-                torch.is_tensor(given[at])
-                and operands[at].shape == found.shape
-                and scales[1 - at].any()
-            ):
+            is_data = torch.is_tensor(given[at]) and operands[at].shape == found.shape
+            if is_data and np.any(scales[1 - at]):
                 exact = exact | (scales[1 - at] & (plain.read(given[at]).radius == 0))
-    for each in operands:
-        exact = exact & (each.radius == 0)
     if not np.any(exact):
         return np.zeros(found.shape, bool)
+    for each in operands:
+        exact = exact & (each.radius == 0)
     return np.asarray(exact & found.p.storage.holds(found.value) & np.isfinite(found.likely))
+
+
+def _is_mostly(test: Callable[[Array], Array], values: Array) -> bool:
+    """By its first few. Ordinary data are not worth a closer look."""
+    first = np.asarray(values).flat[:256]
+    return bool(2 * np.count_nonzero(test(first)) >= first.size)
+
+
+def _are_whole(a: Array, b: Array, most: float) -> Array | bool:
+    def is_whole(values: Array) -> Array:
+        return np.asarray((values == np.rint(values)) & (np.abs(values) <= most))
+
+    return _is_mostly(is_whole, a) and _is_mostly(is_whole, b) and is_whole(a) & is_whole(b)
 
 
 def _is_power_of_two(values: Array) -> Array:
