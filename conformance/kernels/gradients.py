@@ -171,9 +171,14 @@ def _differentiated(
     pairs: Sequence[tuple[Tensor, Tensor]], sources: Sequence[Tensor], retain: bool = False
 ) -> Sequence[Tensor]:
     outputs, cotangents = zip(*pairs, strict=True)
-    found: Sequence[Tensor] = torch.autograd.grad(
-        outputs, sources, cotangents, retain_graph=retain, allow_unused=True
-    )
+    try:
+        found: Sequence[Tensor] = torch.autograd.grad(
+            outputs, sources, cotangents, retain_graph=retain, allow_unused=True
+        )
+    except RuntimeError as error:
+        if "incompatible with .grad()" in str(error):  # A reentrant checkpoint, which is no fault.
+            raise NotImplementedError(str(error)) from error
+        raise
     return found
 
 

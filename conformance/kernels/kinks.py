@@ -101,7 +101,10 @@ class _Kinks:
         still_explaining = self._follow_the_kernel()
         if not self._keeps_the_total():
             return [np.zeros_like(each) for each in at_kinks]
-        return [each.explained() | (each.is_wrong & still_explaining) for each in self._ranges]
+        return [
+            each.explained() | (each.is_wrong & (still_explaining and bool(np.any(each.jumps))))
+            for each in self._ranges
+        ]
 
     def _plain_directions(self) -> Iterator[dict[str, Array]]:
         outward = {name: np.where(x < 0, -1.0, 1.0) for name, x in self._reals.items()}

@@ -6,6 +6,7 @@ import re
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
 
 from opconform import check_kernel
 from tests.kernels.outcomes import assert_replays, failure, not_judged
@@ -195,6 +196,14 @@ def test_a_backward_pass_that_cannot_be_judged_is_not_a_pass(formula, text):
     found = not_judged(formula, formula, leaf(2, 3), cases=2)
     assert "backward pass" in found
     assert text in found
+
+
+@pytest.mark.nightly
+def test_a_reentrant_checkpoint_is_not_accused():
+    def kernel(x):
+        return checkpoint(torch.sin, x, use_reentrant=True)
+
+    assert "use_reentrant" in not_judged(kernel, torch.sin, leaf(4), cases=2)
 
 
 PLAIN = {
