@@ -218,8 +218,12 @@ PLAIN = {
 
 @pytest.mark.nightly
 def test_a_fused_attention_may_work_its_scores_out_anew():
-    examples = [(40 * torch.rand(1, 2, 32, 128) - 20).requires_grad_() for _ in "qkv"]
-    check_kernel(*[F.scaled_dot_product_attention] * 2, *examples, cases=1)
+    def formula(q, k, v):
+        return (q @ k.mT * 129**-0.5).softmax(-1) @ v
+
+    examples = [(40 * torch.rand(1, 2, 32, 129) - 20).requires_grad_() for _ in "qkv"]
+    text = not_judged(F.scaled_dot_product_attention, formula, *examples, cases=1)
+    assert "nothing wrong was seen in the backward pass" in text
 
 
 @pytest.mark.nightly
