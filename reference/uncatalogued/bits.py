@@ -32,7 +32,7 @@ def _from_ends(value: Array, low: Array, high: Array, *operands: Tracked) -> Tra
 def _known_bits(x: Tracked, span: Span) -> tuple[Array, Array]:
     """The bits that must be set, and those that may be. All below the first at which the ends differ may."""
     low, high = _ends(x, span)
-    free = low ^ high
+    free: Array = low ^ high
     for by in (1, 2, 4, 8, 16, 32):
         free = free | (free >> by)
     return low & ~free, low | free
@@ -123,7 +123,7 @@ def bits_of(x: Tracked, real: np.dtype[Any], whole: np.dtype[Any], p: Precision)
     are_adjacent = high - low == 1
     if real.name in ("float8_e4m3fn", "float8_e5m2"):  # What rounds to 0 may have either sign.
         is_zero = (x.value == 0) & (x.reach == 0)
-        minus = bits(np.array(-0.0))
+        minus = int(bits(np.array(-0.0)))
         low, high = np.where(is_zero, min(minus, 0), low), np.where(is_zero, max(minus, 0), high)
         are_adjacent = are_adjacent | is_zero
     doubt = x.but(p=p, likely=np.where(np.isinf(x.likely), np.inf, 1))
