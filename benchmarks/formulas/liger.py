@@ -62,7 +62,9 @@ def _layer_norm(x: Any, weight: Any, bias: Any) -> Any:
 
 
 _MATRIX = "rows width"
-_IN_PLACE = {"scratch": (0, 1)}  # Their backward passes leave the gradients in the inputs.
+_IN_PLACE = {
+    "scratch": (0, 1)
+}  # They leave the gradients in their inputs, as the cross entropy does.
 KERNELS = {
     "softmax": Kernel("softmax", "LigerSoftmaxFunction", lambda x: x.softmax(-1), (_MATRIX,)),
     "rms_norm": Kernel(
@@ -97,7 +99,12 @@ KERNELS = {
         "relu_squared", "LigerReLUSquaredFunction", lambda x: x.relu().square(), (_MATRIX,)
     ),
     "cross_entropy": Kernel(
-        "cross_entropy", "LigerCrossEntropyFunction", F.cross_entropy, (_MATRIX, "rows"), (None,)
+        "cross_entropy",
+        "LigerCrossEntropyFunction",
+        F.cross_entropy,
+        (_MATRIX, "rows"),
+        (None,),
+        {"scratch": 0},
     ),
 }
 
@@ -121,7 +128,7 @@ def _complete_the_interpreter() -> None:
     interpreter._implicit_cvt = converted
 
 
-def verdict(kernel: Kernel, dtype: Any, backward: bool) -> str:
+def verdict(kernel: Kernel, dtype: Any, backward: bool, finite: bool = False) -> str:
     torch.manual_seed(0)
     examples = [*kernel.examples(dtype)]
     try:
@@ -133,11 +140,15 @@ def verdict(kernel: Kernel, dtype: Any, backward: bool) -> str:
             sizes=_SIZES,
             backward=backward,
             cases=_CASES,
+            finite=finite,
             **kernel.options,
         )
     except (AssertionError, opconform.NotJudged) as error:
         word = "WRONG" if isinstance(error, AssertionError) else "NOT JUDGED"
-        return f"{word}\n    " + str(error).partition("To replay")[0].replace("\n", "\n    ")
+        told = f"{word}\n    " + str(error).partition("To replay")[0].replace("\n", "\n    ")
+        if "finite=True" in told and not finite:
+            told += f"With finite=True: {verdict(kernel, dtype, backward, finite=True)}"
+        return told
     return f"conforms on {record.judged} inputs"
 
 
