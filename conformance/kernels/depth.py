@@ -34,10 +34,8 @@ def is_wide(carried: Evaluation, course: Course, precision: Precision) -> bool:
 
     def is_so(answer: Bounded) -> bool:
         if answer.dtype not in FORMATS:
-            return (
-                is_deep(course)
-                and _OPEN_ONE_IN * np.count_nonzero(answer.bound) > answer.value.size
-            )
+            is_open = _OPEN_ONE_IN * np.count_nonzero(answer.bound) > answer.value.size
+            return is_deep(course) and bool(is_open)
         floor = 4 * precision.tiny
         if in_16_bits and is_weak(answer, _shared_limit(answer), floor, _WIDE_IN_16_BITS):
             return True
