@@ -70,4 +70,6 @@ def _of_output(was: OutputLoss, now: OutputLoss, new: ModelComparison) -> Verdic
     before, after = max(was.error, floor), max(now.error, floor)
     if after > _GROWTH * before:
         return "less accurate", step
+    if now.error <= new.budget < was.error:
+        return "fixed", step
     return "unchanged", step if max(before, after) > _NOTICED * min(before, after) else ""

@@ -12,7 +12,8 @@ from typing import Any
 from conformance.backends.user.forms import form_of, reseed
 from conformance.backends.user.importing import imported, whereabouts
 
-# What `opconform.op` adds to a module's `__opconform_ops__`: a function, its examples and its axes.
+# What `opconform.op` adds to a module's `__opconform_ops__`: a function, its examples, and its axes
+# with their sizes.
 Declared = tuple[Callable[..., Any], tuple[Any, ...], Any]
 
 _OURS = ("reference", "reports", "conformance", "opconform")
