@@ -1,7 +1,7 @@
 """A formula with its examples and its kernels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,8 @@ class Case:
     template: Kernel
     # Each fault's name, and why it is one.
     faults: dict[str, str]
+    # Further keywords for check_kernel.
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
