@@ -115,7 +115,7 @@ def test_attention_over_sequences_of_different_lengths():
 
     examples = *torch.randn(3, 12, 8), torch.tensor([0, 5, 12], dtype=torch.int32), 7
     named = {"axes": ("t d", "t d", "t d", "_"), "draw": {("cu_seqlens", 4): offsets}}
-    record = check_kernel(masked_attention, varlen, *examples, **named, cases=8)
+    record = check_kernel(masked_attention, varlen, *examples, **named, cases=20)
     assert len(record.lengths["t"]) > 2
     text = failure(leaking, varlen, *examples, **named)
     assert "q [2, 1]" in text
