@@ -17,6 +17,7 @@ from reference.numerics.tracked import (
 )
 
 Operand = Tracked | float
+_DEEPEST_TREE = 16  # A longer scan is taken in blocks.
 
 
 def like(x: Tracked, operand: Operand) -> Tracked:
@@ -94,6 +95,18 @@ def multiply(a: Tracked, other: Operand) -> Tracked:
             unsure = [np.isinf(x.value) & may_vanish(y) for x, y in ((a, b), (b, a))]
             likely = np.where(unsure[0] | unsure[1], np.inf, likely)
     return born_infinite(rounded(unrounded(value, radius, likely, (a, b)), a.p.u), a, b)
+
+
+def as_a_step_of_a_scan(product: Tracked, state: Tracked, factor: Tracked) -> Tracked:
+    """A recurrence `factor·state + x` of n steps may be taken as a tree in float32 or wider. What is added
+    next then meets log₂ n additions, and not one. `state` counts its own in its addends.
+    """
+    chain, u = state.addends, product.p.u
+    if not chain or chain.slack is NONE or u != product.p.u_acc:
+        return product
+    depth, scale = np.minimum(np.logaddexp2(chain.rate / u - 1, 0), _DEEPEST_TREE), factor.size
+    size, slack = product.size, chain.slack * scale
+    return product.but(addends=Addends(size, u * depth, LIKELY_SHARE * u * depth**0.5, slack, size))
 
 
 def may_vanish(x: Tracked) -> Array:

@@ -232,3 +232,17 @@ def test_plain_pytorch_passes_the_whole_search(name):
     formula, axes = PLAIN[name]
     examples = [leaf(*({"r": 4, "c": 24}[a] for a in each.split())) for each in axes]
     assert check_kernel(formula, formula, *examples, axes=axes).backward.judged > 100
+
+
+def test_a_fused_backward_may_start_from_its_rounded_result_where_attention_is_written_out():
+    def formula(q, k, v):
+        return (q.float() @ k.float().mT / 4).softmax(-1).to(q.dtype) @ v
+
+    def larger(q, k, v):
+        return F.scaled_dot_product_attention(q + (q - q.detach()) / 20, k, v)
+
+    for shape, draw in (((1, 2, 32, 16), torch.rand), ((1, 64, 2, 16), torch.randn)):
+        examples = [draw(shape).half().requires_grad_() for _ in "qkv"]
+        named = {"cotangents": 1000 * torch.randn(shape).half(), "cases": 1}
+        check_kernel(F.scaled_dot_product_attention, formula, *examples, **named)
+    assert "the gradient of q" in failure(larger, formula, *examples, **named)

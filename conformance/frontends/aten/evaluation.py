@@ -1,6 +1,7 @@
 """Runs a formula with each ATen op answered by its rule."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from conformance.frontends.aten import complex_numbers, composites, readers, spelled
 from conformance.frontends.aten.call import Call, Rule, arguments_of
+from conformance.frontends.aten.fused_gradient import may_be_fused, softmax_gradient
 from conformance.frontends.aten.modes import AUTOGRAD, Interceptor, LightDispatchMode
 from conformance.frontends.aten.reinterpreting import TwinTensors, regrouped
 from conformance.frontends.aten.rules import (
@@ -413,6 +415,8 @@ class _Ops(LightDispatchMode):
                 f"the formula uses {op}, which has no rule; write that step with simpler ops"
             )
         steps = decomposition_table[op]
+        if name == "_softmax_backward_data" and may_be_fused(self.shadows, given[0]):
+            steps = functools.partial(softmax_gradient, self.shadows)
         with self:
             result = (inspect.unwrap(steps) if name in IN_DTYPE else steps)(*given, **named)
         for tensor in tensors_in(result):

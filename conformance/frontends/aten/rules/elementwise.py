@@ -12,7 +12,7 @@ from conformance.frontends.aten.call import Call, Rule, same_as
 from conformance.frontends.aten.rules import formats
 from conformance.frontends.aten.tensors import is_real
 from reference.numerics import Array, Definition, Tracked
-from reference.numerics.arithmetic import cast
+from reference.numerics.arithmetic import as_a_step_of_a_scan, cast
 from reference.numerics.choices import one_of_two
 from reference.numerics.functions import FUNCTIONS
 from reference.numerics.selections import compare, maximum, minimum, stepped, where
@@ -37,6 +37,12 @@ def _sum(op: Definition, first: str, second: str) -> Rule:
         return call.step(op, a, b, alpha=float(call["alpha"]))
 
     return rule
+
+
+def _product(call: Call) -> Tracked:
+    a, b = call.operand("self"), call.operand("other")
+    found = call.step(reference.mul, a, b)
+    return as_a_step_of_a_scan(found, *((a, b) if a.addends else (b, a)))
 
 
 def _floor_divide(call: Call) -> Tracked:
@@ -139,7 +145,7 @@ _LOGIC: dict[str, Callable[..., Tracked]] = {
 }
 _STEPS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "sign": np.sign, "sgn": np.sign}
 _CATALOGUED = """
-    mul pow neg exp expm1 log log1p sqrt rsqrt sin cos tanh erf sigmoid
+    pow neg exp expm1 log log1p sqrt rsqrt sin cos tanh erf sigmoid
     relu leaky_relu gelu silu mish softplus hardsigmoid hardswish
 """.split()  # noqa: SIM905 (a list would take a line for each)
 RULES: dict[str, Rule] = {
@@ -161,6 +167,7 @@ RULES: dict[str, Rule] = {
     "add": _sum(reference.add, "self", "other"),
     "sub": _sum(reference.sub, "self", "other"),
     "rsub": _sum(reference.sub, "other", "self"),
+    "mul": _product,
     "round": _round,
     "div": formats.dividing(same_as(reference.div), 0),
     "floor_divide": formats.dividing(_floor_divide, 0),
