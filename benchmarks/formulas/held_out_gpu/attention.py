@@ -26,7 +26,7 @@ def _scores(q: Tensor, k: Tensor, keys: slice) -> Tensor:
     return torch.where(visible, scores, -math.inf)
 
 
-class _Flash(torch.autograd.Function):
+class _Flash(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, fault: str) -> Tensor:
         heads = torch.arange(q.shape[0]) // GROUP
@@ -65,7 +65,7 @@ class _Flash(torch.autograd.Function):
 
 
 def flash(q: Tensor, k: Tensor, v: Tensor, fault: str = "") -> Tensor:
-    return _Flash.apply(q, k, v, fault)  # type: ignore[no-untyped-call]
+    return _Flash.apply(q, k, v, fault)
 
 
 def paged_decode(q: Tensor, k: Tensor, v: Tensor, table: Tensor, used: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, T
     return y.to(x.dtype), h.to(x.dtype)
 
 
-class _AddNorm(torch.autograd.Function):
+class _AddNorm(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, x: Tensor, residual: Tensor, weight: Tensor, fault: str) -> Any:
         h = x.float() + residual.float()
@@ -46,7 +46,7 @@ class _AddNorm(torch.autograd.Function):
 
 
 def fused_norm(x: Tensor, residual: Tensor, weight: Tensor, fault: str = "") -> Any:
-    return _AddNorm.apply(x, residual, weight, fault)  # type: ignore[no-untyped-call]
+    return _AddNorm.apply(x, residual, weight, fault)
 
 
 def route(logits: Tensor) -> tuple[Tensor, Tensor]:

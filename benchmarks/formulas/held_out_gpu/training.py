@@ -16,7 +16,7 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return torch.nn.functional.cross_entropy(logits, target, ignore_index=IGNORE)
 
 
-class _OnlineLoss(torch.autograd.Function):
+class _OnlineLoss(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, logits: Tensor, target: Tensor, fault: str) -> Tensor:
         top = torch.full((len(logits), 1), -math.inf)
@@ -44,7 +44,7 @@ class _OnlineLoss(torch.autograd.Function):
 
 
 def online_loss(logits: Tensor, target: Tensor, fault: str = "") -> Tensor:
-    return _OnlineLoss.apply(logits, target, fault)  # type: ignore[no-untyped-call]
+    return _OnlineLoss.apply(logits, target, fault)
 
 
 def _loss_examples() -> tuple[Tensor, ...]:
