@@ -12,7 +12,7 @@ import opconform
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"  # Read when a kernel is defined.
+    os.environ["TRITON_INTERPRET"] = "1"  # It must be set before anything imports Triton.
 triton = pytest.importorskip("triton")
 tl = triton.language
 

@@ -415,7 +415,7 @@ def test_the_inputs_do_not_depend_on_the_clock(monkeypatch):
 def test_a_dear_formula_still_meets_every_kind(monkeypatch):
     kinds, drawn = set(), around.drawn
     monkeypatch.setattr(search, "_FURTHER_WORK", -1)
-    monkeypatch.setattr(around, "drawn", lambda *given: kinds.add(given[3]) or drawn(*given))
+    monkeypatch.setattr(around, "drawn", lambda *a, **named: kinds.add(a[3]) or drawn(*a, **named))
     record = check_kernel(torch.neg, torch.neg, torch.randn(4, 8))
     assert kinds == around.KINDS.keys()
     assert record.judged > len(kinds)
@@ -424,11 +424,12 @@ def test_a_dear_formula_still_meets_every_kind(monkeypatch):
 def test_the_example_is_judged_as_it_is():
     x = torch.randn(4, 8)
     x[1, 2] = math.nan
-    for formula in (torch.relu, SOFTMAX):
+    # The softmax of one element is 1 whatever that is, so it takes two to show a swallowed NaN.
+    for formula, smallest in ((torch.relu, "[[nan]]"), (SOFTMAX, "[[nan, 0.0]]")):
         check_kernel(formula, formula, x, axes=ROWS)
         text = failure(lambda x, f=formula: f(x.nan_to_num()), formula, x, axes=ROWS)
         assert "First seen on the examples" in text
-        assert "x = [[nan]]" in text or "input0 = [[nan]]" in text
+        assert f" = {smallest}" in text
 
     def blind_to_padding(x):
         return -x if x.stride() != (12, 1) else x
