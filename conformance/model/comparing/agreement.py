@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from conformance.core.dtypes import is_float
+from conformance.model.comparing.losses import MASKED
 from conformance.model.comparing.shaking import ROUNDINGS
 from conformance.model.layers.distance import channel_sizes, gaps, multiples, numbers, pooled
 from reference.numerics import Array
@@ -34,7 +35,7 @@ def _floor(true: Array, u: float, of_channels: bool = True) -> Array:
     """A mask's constant says nothing of the size of its neighbours."""
     own = np.nan_to_num(np.abs(true), nan=0, posinf=0)
     if of_channels:
-        own = np.maximum(own, channel_sizes(np.where(true > -1e4, true, 0)))
+        own = np.maximum(own, channel_sizes(np.where(true > MASKED, true, 0)))
     return 2 * ROUNDINGS * u * own
 
 

@@ -31,6 +31,7 @@ class Alignment:
     def __post_init__(self) -> None:
         self._matcher = Matcher(self.pair, self.tensors)
         self.value, self.matches = self._matcher.value, self._matcher.matches
+        self.met = self._matcher.met
         for name, array in self.pair.inputs.items():
             read, own = (
                 functools.partial(self.pair.inputs.__getitem__, name),

@@ -24,7 +24,7 @@ _MOST_PLACED = 12
 
 
 def described(found: Alignment, change: Change, inputs: str) -> Parting:
-    pair, shared = found.pair, {n: n for each in found.tensors.values() for n in each.matches}
+    pair, shared = found.pair, found.met()
     is_new = change.counterpart not in {
         n for name, each in found.tensors.items() if name not in found.forced for n in each.matches
     } or not _is_taken(found, change)
@@ -125,15 +125,11 @@ def _differences(found: Alignment, at: int, other: int) -> Iterator[str]:
                 found.matches(name)
                 and was not in found.matches(name)
                 and was in found.pair.true.shapes
-                and _is_shared(found, was)
+                and was in found.met()
             ):
                 yield f"its input {place} is the original's {found.matches(name)[0]}, and was {was}"
         elif was in pair.true and (name in found.tensors or name in pair.converted.graph.weights):
             yield from _changed_constant(was, numbers(found.value(name)), numbers(pair.true[was]))
-
-
-def _is_shared(found: Alignment, name: str) -> bool:
-    return any(name in each.matches for each in found.tensors.values())
 
 
 def _changed_constant(name: str, new: Array, old: Array) -> Iterator[str]:

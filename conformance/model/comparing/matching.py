@@ -53,6 +53,10 @@ class Matcher:
     def matches(self, name: str) -> tuple[str, ...]:
         return self.tensors[name].matches if name in self.tensors else ()
 
+    def met(self) -> set[str]:
+        """The original's tensors that have a match."""
+        return {name for tensor in self.tensors.values() for name in tensor.matches}
+
     def outputs(self, at: int, given: Mapping[str, Array]) -> dict[str, Array]:
         first = next(iter(self.pair.converted.graph.reads[at]), "")
         return self.pair.outputs(at, given, self.matches(first))
@@ -105,7 +109,7 @@ class Matcher:
     def _agree(self, name: str, own: Array, other: str) -> bool:
         (converted, original), true = self._shakings, self._true(other, own)
         shared = {each for each, tensor in self.tensors.items() if tensor.matches}
-        theirs = {each for tensor in self.tensors.values() for each in tensor.matches}
+        theirs = self.met()
         fewer = math.sqrt(max(self.tensors[name].coarse / _MOST_COARSE_LAYERS, 1))
 
         def moves(run: int) -> list[Array]:

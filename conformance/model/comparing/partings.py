@@ -100,11 +100,7 @@ def _counterparts(found: Alignment, name: str) -> list[str]:
     nodes = found.unmatched_before([name])
     taken = (found.matches(n) for at in nodes for n in pair.converted.graph.reads[at])
     shared = [*dict.fromkeys(itertools.chain(*taken))]
-    matched, reached, later = (
-        {n for each in found.tensors.values() for n in each.matches},
-        set(shared),
-        [],
-    )
+    matched, reached, later = found.met(), set(shared), []
     for at in range(min((graph.writers.get(n, 0) for n in shared), default=0), len(graph.nodes)):
         if pair.original.varies[at] and not reached.isdisjoint(graph.reads[at]):
             own = [n for n in graph.nodes[at].output if n in pair.true and n not in matched]

@@ -1,6 +1,6 @@
 """Cuts two aligned models into regions: the nodes of each that lie between the tensors that they share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from conformance.model.comparing.alignment import Alignment
@@ -45,9 +45,7 @@ def regions_of(alignments: Sequence[Alignment]) -> Iterator[Region]:
         latest |= {other: name for name, other in outputs.items()}
 
 
-def between(
-    model: InReals, names: Sequence[str] | Mapping[str, str], shared: Mapping[str, object]
-) -> list[int]:
+def between(model: InReals, names: Iterable[str], shared: Container[str]) -> list[int]:
     """The nodes that make these tensors of the shared ones, but for those that make constants."""
     graph, found, waiting = model.graph, set[int](), [*names]
     while waiting:

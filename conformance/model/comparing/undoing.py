@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from conformance.core.dtypes import is_float, rounded
-from conformance.core.values import is_narrow, is_same
+from conformance.core.dtypes import is_float
+from conformance.core.values import is_same
 from conformance.frontends.onnx.protos import renamed
 from conformance.model.comparing.alignment import Alignment
 from conformance.model.comparing.conversion import Conversion
@@ -60,7 +60,7 @@ class _Builder:
         self._constants: dict[tuple[Form, str], str] = {}
         self.weights: dict[str, Weight] = {}
         self.feeds = [
-            {name: self._as_run(array) for name, array in each.pair.inputs.items()}
+            {name: self._pair.machine.as_run(array) for name, array in each.pair.inputs.items()}
             for each in conversion.alignments
         ]
 
@@ -139,17 +139,15 @@ class _Builder:
         if graph and name in graph.weights:
             self.weights[own] = graph.lent(name)
             return own
-        values = [self._as_run(form(each, name)) for each in self._conversion.alignments]
+        values = [
+            self._pair.machine.as_run(form(each, name)) for each in self._conversion.alignments
+        ]
         if all(is_same(values[0], each) for each in values[1:]):
             self.weights[own] = Weight.holding(values[0])
         else:
             for feed, array in zip(self.feeds, values, strict=True):
                 feed[own] = array
         return own
-
-    def _as_run(self, array: Array) -> Array:
-        is_real = is_float(array.dtype) and not is_narrow(array.dtype)
-        return rounded(array, self._pair.machine.dtype) if is_real else array
 
 
 def _shape_of(form: Form, alignment: Alignment, name: str) -> Array:

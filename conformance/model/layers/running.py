@@ -24,7 +24,7 @@ from reference.numerics import Array
 
 NOT_LOADED = "not loaded"
 TOO_LARGE = "too large"
-_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
+MOST_MODEL_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 _TOO_LARGE = Outcome(fault=TOO_LARGE, message="it is handed a model as bytes, which hold 2 GB")
 
 
@@ -107,7 +107,7 @@ class Runner:
         graph, runtime = self.model.graph, self.backend.runtime
         if runtime.rewrites and graph.path and not (is_inlined and graph.calling):
             return graph.path
-        if sum(map(graph.weight_bytes, graph.weights)) > _MOST_BYTES:
+        if sum(map(graph.weight_bytes, graph.weights)) > MOST_MODEL_BYTES:
             return None
         is_open = runtime.rewrites or runtime.module
         if is_open and not (graph.outside or graph.calling):
@@ -156,7 +156,7 @@ class Runner:
         if all(parts.is_link(self.model, layer) for layer in part):
             return self._linked(part, given)
         weights = {name for layer in part for name in layer.weights}
-        if sum(map(self.model.graph.weight_bytes, weights)) > _MOST_BYTES:
+        if sum(map(self.model.graph.weight_bytes, weights)) > MOST_MODEL_BYTES:
             return _TOO_LARGE
         if optimised and (key := key_of(self.model, part, given)):
             outcome = self._run_again((key, self.encloses), part, given)

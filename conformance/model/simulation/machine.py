@@ -26,10 +26,11 @@ class Machine:
     runner: Runner
     left_to_the_runtime: set[str] = field(default_factory=set)
 
-    @property
-    def dtype(self) -> str:
-        """In which the runtime gets reals."""
-        return "float64" if self.runner.model.main_dtype == "float64" else "float32"
+    def as_run(self, array: Array) -> Array:
+        """As the runtime gets it."""
+        dtype = "float64" if self.runner.model.main_dtype == "float64" else "float32"
+        is_real = is_float(array.dtype) and not is_narrow(array.dtype)
+        return rounded(array, dtype) if is_real else array
 
     def outputs(self, graph: Graph, at: int, given: Mapping[str, Array]) -> dict[str, Array]:
         """There are none if the node has no answer, or lacks an input."""
@@ -38,10 +39,7 @@ class Machine:
             return {}
         if self.is_opaque(graph, at):
             return self._on_the_runtime(graph, node, given)
-        found = plain.outputs(node, graph.opset, given)
-        if dtype := rounds_to(node):
-            return {name: widened(rounded(array, dtype)) for name, array in found.items()}
-        return found
+        return _rounded_by(node, plain.outputs(node, graph.opset, given))
 
     def is_opaque(self, graph: Graph, at: int) -> bool:
         node = graph.nodes[at]
@@ -52,8 +50,7 @@ class Machine:
     ) -> Iterator[tuple[int, dict[str, Array]]]:
         """As `plain.walk`, but a cast to 16 bits rounds."""
         for at, given, found in plain.steps(graph, inputs):
-            if not found or rounds_to(graph.nodes[at]):
-                found |= self.outputs(graph, at, given)
+            found |= _rounded_by(graph.nodes[at], found) or self.outputs(graph, at, given)
             yield at, found
 
     def results(self, graph: Graph, inputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -69,15 +66,18 @@ class Machine:
                 node.attribute.append(helper.make_attribute("seed", 1.0))
         else:
             self.left_to_the_runtime.add(type_of(node))
-        feed = {
-            name: rounded(a, self.dtype) if is_float(a.dtype) and not is_narrow(a.dtype) else a
-            for name, a in given.items()
-        }
+        feed = {name: self.as_run(array) for name, array in given.items()}
         names = [name for name in node.output if name]
         ends = [onnx.ValueInfoProto(name=name) for name in names]
         model = graph.model_of([node], [declared(*pair) for pair in feed.items()], ends, ())
         outcome = self.runner.run(model.SerializeToString(), feed)
         return dict(zip(names, map(np.asarray, outcome.outputs), strict=False))
+
+
+def _rounded_by(node: onnx.NodeProto, outputs: dict[str, Array]) -> dict[str, Array]:
+    if dtype := rounds_to(node):
+        return {name: widened(rounded(array, dtype)) for name, array in outputs.items()}
+    return outputs
 
 
 def _is_draw(node: onnx.NodeProto) -> bool:

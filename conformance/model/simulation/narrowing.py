@@ -94,10 +94,8 @@ class Narrowing:
     def traced(self) -> tuple[list[Loss], list[str]]:
         """What leaves the range, and the constants that are cut."""
         model, clamped = self.survey.model, list[str]()
-        graph, lost = (
-            model.graph,
-            set[tuple[int, int]](),
-        )  # Of a loop's tensors, only the first counts.
+        graph = model.graph
+        lost = set[tuple[int, int]]()  # Of a loop's tensors, only the first counts.
         masks = {name for name, array in model.inputs.items() if self._holds_mask(array)}
         losses = [x for n, a in model.inputs.items() for x in self._loss(n, "", a, n in masks)]
         for name in graph.weights:

@@ -44,10 +44,8 @@ def simulated(
         return found
     tell(f"simulating {narrow}")
     simulators = [Simulator(each.survey, narrow, converts) for each in (effects, *others)]
-    simulation, kept = (
-        max((each.result for each in simulators), key=lambda each: each.error),
-        tuple[str, ...](),
-    )
+    simulation = max((each.result for each in simulators), key=lambda each: each.error)
+    kept: tuple[str, ...] = ()
     if not simulation.is_enough:
         kept, error = _to_keep(simulators, tell)
         simulation = replace(simulation, error_kept=error)

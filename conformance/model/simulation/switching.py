@@ -16,6 +16,7 @@ from conformance.core.dtypes import is_float
 from conformance.core.layouts import Operands
 from conformance.frontends.onnx.protos import every_node, read_by, renamed
 from conformance.model.graph.graph import Graph, Weight, declared, without_shapes
+from conformance.model.layers.running import MOST_MODEL_BYTES
 from conformance.model.simulation.machine import Machine
 from conformance.workers.pool import Built
 from reference.numerics import Array
@@ -24,7 +25,6 @@ from reference.numerics import Array
 Owners = frozenset[str]
 _SWITCHES = "opconform: switches"
 _FLOAT32_NOISE = 1e-4
-_MOST_BYTES = 2**31 - 2**26  # Protobuf's limit, less some room for the nodes.
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Switched:
         graph = self._graph([*self._branching()], weights, inputs)
         if (
             runner.backend.runtime.rewrites
-            and sum(map(graph.weight_bytes, graph.weights)) < _MOST_BYTES
+            and sum(map(graph.weight_bytes, graph.weights)) < MOST_MODEL_BYTES
         ):
             body = graph.proto.graph
             model = graph.model_of(graph.nodes, body.input, body.output, graph.weights)
