@@ -28,6 +28,9 @@ LIBRARIES = {
     "dynamo": ("torch", "onnxscript"),
     "ONNX": ("onnx",),
     "onnxruntime": ("onnxruntime",),
+    "onnxscript": ("onnxscript",),
+    "onnxslim": ("onnxslim",),
+    "onnxsim": ("onnxsim",),
     "TVM": ("apache-tvm",),
     "OpenVINO": ("openvino",),
 }

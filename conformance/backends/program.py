@@ -35,6 +35,9 @@ class Blueprint:
     written: tuple[str, ...] = field(default=(), repr=False)
     constants: tuple[str, ...] = field(default=(), repr=False)  # The inputs that may be so.
     optimised: bool = field(default=True, repr=False)  # Whether the runtime may rewrite the graph.
+    switched_off: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # The rewrites that it may not use.
     tuned: bool = field(default=False, repr=False)  # Optimised, and built for this processor.
     setup: Setup = field(default=ON_CPU, repr=False)
     graphs: int = field(default=0, repr=False)  # How often it may compile for other shapes.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from conformance.core.graph_case import ONNX_GRAPH, PYTORCH_PROGRAM
 from conformance.core.libraries import Library
 from conformance.core.op import Op
 from conformance.core.opsets import BEYOND, HOME_OPSET, OLDEST
@@ -41,6 +42,8 @@ class Runtime:
     builds: bool = True  # One that does not is given further variants, and the inputs' layouts.
     baseline: bool = False  # It says what a form in its language means, for blame.
     rewrites: bool = False  # Its `load` optimises the graph, unless the blueprint says not to.
+    transforms: bool = False  # It is a pass: its `code` has a `transform`, and it runs nothing.
+    names_rewrites: bool = False  # Its `code` says which `fired`, and can switch each off.
     any_value: bool = False  # It is handed strings, sequences and 4-bit numbers as well.
     loads_quickly: bool = False  # So each case that has constants can get a graph of its own.
     probes_opset: bool = False  # Its `code` has a `newest_opset`.
@@ -94,6 +97,13 @@ class Backend:
         return self.has_opset and self.source.traces
 
     @property
+    def graph_language(self) -> str:
+        """That of the generated graphs that it takes, if it takes any."""
+        if self.takes_models or self.runtime.runs_modules:
+            return PYTORCH_PROGRAM
+        return ONNX_GRAPH if self.has_opset or self.runtime.transforms else ""
+
+    @property
     def takes_constants(self) -> bool:
         return self.runtime.loads_quickly and not self.source.traces
 
@@ -138,24 +148,34 @@ class Target:
 
 @dataclass(frozen=True)
 class Registry:
+    """The `passes` take generated graphs, and no ops."""
+
     runtimes: tuple[Runtime, ...]
+    passes: tuple[Runtime, ...] = ()
 
     @property
     def backends(self) -> dict[str, Backend]:
+        """Those that take ops."""
         return {backend.name: backend for each in self.runtimes for backend in each.backends}
+
+    @property
+    def every_backend(self) -> dict[str, Backend]:
+        return self.backends | {b.name: b for each in self.passes for b in each.backends}
 
     @property
     def families(self) -> dict[str, list[Backend]]:
         """What each word that `--backend` takes stands for: a backend, or a runtime's backends."""
-        found = {name: [backend] for name, backend in self.backends.items()}
+        found = {name: [backend] for name, backend in self.every_backend.items()}
         for backend in (each for each in self.backends.values() if each.source.name):
             found.setdefault(backend.runtime.name, []).append(backend)
         return found
 
     def has_name(self, name: str) -> bool:
         """Whether what is said of one of these runtimes could be taken to speak of that backend."""
-        return name.lower().partition("-")[0] in (runtime.name for runtime in self.runtimes)
+        ours = {runtime.name for runtime in (*self.runtimes, *self.passes)}
+        return not ours.isdisjoint([name.lower(), name.lower().partition("-")[0]])
 
     @property
     def libraries(self) -> tuple[Library, ...]:
-        return tuple(dict.fromkeys(each for b in self.backends.values() for each in b.libraries))
+        backends = self.every_backend.values()
+        return tuple(dict.fromkeys(each for b in backends for each in b.libraries))

@@ -6,13 +6,14 @@ from conformance.core.opsets import BEYOND, OLDEST
 
 TORCH = (Library("torch"), Library("torchvision"))
 ONNX = Library("onnx")
+_ONNXSCRIPT = Library("onnxscript", companions=(Library("onnx_ir", "onnx-ir"),))
 _TVM = (Library("tvm", "apache-tvm", (Library("tvm_ffi", "apache-tvm-ffi"),)),)
 
 PYTORCH = ProgramSource("", "pytorch", TORCH)
 DYNAMO = ProgramSource(
     "dynamo",
     "pytorch",
-    (*TORCH, ONNX, Library("onnxscript", companions=(Library("onnx_ir", "onnx-ir"),))),
+    (*TORCH, ONNX, _ONNXSCRIPT),
     exporter="conformance.backends.torch.dynamo",
     worker="torch",
     component="the dynamo exporter",
@@ -114,8 +115,27 @@ TE = Runtime(
     tunes=True,
 )
 
-REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE, INDUCTOR, OPENVINO))
+_ANY_GRAPH = (ProgramSource("", libraries=(ONNX,)),)
+PASSES = tuple(
+    Runtime(
+        name,
+        f"conformance.backends.passes.{library.module}",
+        _ANY_GRAPH,
+        (library,),
+        component=component,
+        transforms=True,
+        names_rewrites=True,
+    )
+    for name, library, component in (
+        ("onnxscript-optimizer", _ONNXSCRIPT, "onnxscript's optimiser"),
+        ("onnxslim", Library("onnxslim"), "onnxslim"),
+        ("onnxsim", Library("onnxsim"), "onnxsim"),
+    )
+)
+
+REGISTRY = Registry((EAGER, ORT, RELAX, EXPORTED, TE, INDUCTOR, OPENVINO), PASSES)
 
 # A user's module is a copy of one of these, with its own name.
 KERNEL_MODULE = Runtime("", "conformance.backends.user.kernels", (ProgramSource(""),), builds=False)
 RUNTIME_MODULE = Runtime("", "conformance.backends.user.runtimes", ONNX_SOURCES, probes_opset=True)
+PASS_MODULE = Runtime("", "conformance.backends.user.passes", _ANY_GRAPH, transforms=True)

@@ -117,6 +117,8 @@ def _settings(options: Options, known: Registries) -> Settings:
     settings = settings_from(options.over(Options(backend=default)), known)
     # A family, or a runtime module, stands for those of its routes that take a whole model.
     named = {folded(word) for word in words(options.backend, "--backend")}
+    if not settings.backends:
+        raise UsageError(f"{settings.graph_backends[0].name} is a pass, and runs no model")
     chosen = tuple(
         backend
         for backend in settings.backends

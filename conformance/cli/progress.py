@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from conformance.planning.graph_jobs import GraphJob
 from conformance.planning.items import Item
 from conformance.planning.plan import Job
 from reports.format.results import Results
@@ -84,6 +85,8 @@ class Progress:
 
 
 def _doing(item: Item) -> str:
+    if isinstance(item, GraphJob):
+        return f"generated graphs on {', '.join(each.name for each in item.backends)}"
     if not isinstance(item, Job):
         return f"checking the ledger's {item.id}"
     first, *others = dict.fromkeys(target.backend.name for target in item.targets)

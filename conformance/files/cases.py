@@ -52,7 +52,7 @@ def case_from(table: Any, catalogue: Catalogue = CATALOGUE) -> Case:
             if entry.layout is not None:
                 layouts[name] = known_name("layout", entry.layout, (*LAYOUTS, CONSTANT))
             if entry.axes is not None:
-                axes[name] = _checked_axes(entry.axes, inputs[name])
+                axes[name] = checked_axes(entry.axes, inputs[name])
     return checked(Case(op, dtype, inputs, attributes(op, file.attrs), layouts, file.static, axes))
 
 
@@ -162,7 +162,7 @@ def _with_fixed_axes(op: Op, name: str, array: Array) -> Array:
     return array.reshape(0, int(last)) if array.shape == (0,) and has_rows else array
 
 
-def _checked_axes(axes: tuple[str | int, ...], array: Array) -> tuple[str | int, ...]:
+def checked_axes(axes: tuple[str | int, ...], array: Array) -> tuple[str | int, ...]:
     fits = len(axes) == array.ndim and all(
         axis.isidentifier() if isinstance(axis, str) else axis == size
         for axis, size in zip(axes, array.shape, strict=True)

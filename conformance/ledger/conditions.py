@@ -1,8 +1,9 @@
 """The named predicates and models that entries use: the public functions of this package's modules.
 
 A predicate takes an `Observed` and returns a truth value, or one for each output element. A model
-takes the `Model` of a conforming kernel and returns that of a faulty one. Only those in `general`
-are documented. A stored ledger may name any, so none is renamed or given another meaning.
+takes the `Model` of a conforming kernel and returns that of a faulty one. A condition of a pattern
+takes a `Match`. Only those in `general` and `tensors` are documented.
+A stored ledger may name any, so none is renamed or given another meaning.
 """
 
 import functools
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance import ledger
-from conformance.ledger import general
+from conformance.ledger import general, tensors
 
 
 @functools.cache
@@ -32,4 +33,5 @@ def registry(takes: type) -> dict[str, Callable[..., Any]]:
 
 
 def documented(takes: type) -> dict[str, Callable[..., Any]]:
-    return {name: f for name, f in registry(takes).items() if f.__module__ == general.__name__}
+    public = (general.__name__, tensors.__name__)
+    return {name: f for name, f in registry(takes).items() if f.__module__ in public}

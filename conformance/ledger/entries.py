@@ -19,22 +19,27 @@ from conformance.backends.records import Backend, Target
 from conformance.core.case import Case
 from conformance.core.dtypes import declarations, dtype_name
 from conformance.core.errors import UsageError, folded, known_name, located, nearest
+from conformance.core.graph_case import GraphCase
 from conformance.core.op import Op
 from conformance.core.opsets import parse_opsets
 from conformance.files.cases import case_from
+from conformance.files.graphs import graph_from, nodes_from
 from conformance.files.reading import check_format, converted, lowered, parse_toml
 from conformance.judging.judge import SYMPTOMS
 from conformance.ledger.conditions import documented, registry
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
+from conformance.ledger.patterns import ANY_TENSOR, Match
 from conformance.ops import CATALOGUE, Catalogue
 from reports.format.acceptance import LayerEntry
+from reports.format.graphs import GRAPH_OP
 from reports.format.setup import CPU, CPU_PROVIDER, Setup
 
 SEEN = Path(__file__).parent / "seen.toml"
 # In the order in which a program meets them. Of two entries that explain a result, the first does.
 COMPONENTS = (
-    "pytorch torchvision inductor dynamo torchscript exporters onnx onnxruntime tvm openvino"
+    "pytorch torchvision inductor dynamo torchscript exporters onnx onnxscript onnxslim onnxsim "
+    "onnxruntime tvm openvino"
 )
 NODE_INPUTS = (
     "input",
@@ -44,6 +49,21 @@ NODE_INPUTS = (
 )  # What conditions call the first inputs of a node.
 Stage = Literal["export", "load", "compile", "run"]
 Call = dict[str, Any]  # A predicate's or a model's name, and its parameters.
+
+
+class Pattern(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Nodes of a graph at which a record's cause shows. What is None is as in the record.
+
+    An error must contain one of the `messages`. The graph must be right without the `rewrite`.
+    """
+
+    nodes: tuple[str, ...]
+    when: tuple[Call, ...] = ()
+    messages: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
+    rewrite: str = ""
+    backends: tuple[str, ...] | None = None
+    opsets: str | int | None = None
+    symptoms: tuple[str, ...] | None = None
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -67,6 +87,11 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     cause: str
     upstream: str = ""
     stage: Stage | tuple[Stage, ...] = "run"
+    in_graphs: tuple[Pattern, ...] = ()
+
+    @property
+    def is_of_graphs(self) -> bool:
+        return self.ops == (GRAPH_OP,)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -215,6 +240,15 @@ class Entry(Record, frozen=True, kw_only=True):
         changes["cure"] = place.cure if place.alias else self.cure
         return replace(self, **changes, also=(), in_formulas=(), in_nodes=())
 
+    def for_graphs(self, pattern: Pattern) -> "Entry":
+        """The dtypes of an op's entry are those of the op, so only a pattern's conditions count."""
+        scope = {name: getattr(pattern, name) for name in ("backends", "opsets", "symptoms")}
+        changes = {name: value for name, value in scope.items() if value is not None}
+        return replace(self, **changes, ops=(GRAPH_OP,), dtypes=self.dtypes * self.is_of_graphs)
+
+    def witness_graph(self) -> GraphCase:
+        return graph_from(self.witness.case)
+
     def for_formula(self, op: str) -> "Entry":
         """As a fault of one step of a user's op. The step has a dtype and inputs of its own."""
         if not self.in_formulas:
@@ -260,7 +294,7 @@ def parse_ledger(name: str, text: str, catalogue: Catalogue = CATALOGUE) -> Ledg
         file = _parsed(text, catalogue)
         for entry in (place for each in file.divergence for place in each.witnessed):
             with located(f"entry {entry.name!r}: witness"):
-                entry.witness_case(catalogue)
+                entry.witness_graph() if entry.is_of_graphs else entry.witness_case(catalogue)
         return file
 
 
@@ -323,9 +357,13 @@ def _checked(record: R, catalogue: Catalogue | None) -> R:
     with located(f"entry {record.id!r}"):
         if record.opsets:
             parse_opsets(str(record.opsets))
+        if record.is_of_graphs:
+            _check_for_graphs(record)
         names = catalogue.ops if catalogue and record.ops == ("*",) else record.ops
-        ops = [catalogue.named(name) for name in names] if catalogue else None
+        takes_ops = catalogue and not record.is_of_graphs
+        ops = [catalogue.named(name) for name in names] if catalogue and takes_ops else None
         changes: dict[str, Any] = {
+            "in_graphs": tuple(map(_checked_pattern, record.in_graphs)),
             "ops": record.ops if ops is None else tuple(op.name for op in ops),
             "dtypes": tuple(map(dtype_name, record.dtypes)),
             "precision": record.precision and declarations(record.precision),
@@ -340,6 +378,30 @@ def _checked(record: R, catalogue: Catalogue | None) -> R:
                 calls = getattr(record, field)
                 changes[field] = tuple(_checked_call(call, Model, ops) for call in calls)
         return replace(record, **changes)
+
+
+def _check_for_graphs(record: Record) -> None:
+    if isinstance(record, Entry) and not record.in_graphs:
+        raise UsageError("an entry for graphs needs a pattern, in in_graphs")
+    for field in ("when", "behaves_as", "also", "in_formulas", "in_nodes"):
+        if getattr(record, field, None):
+            raise UsageError(f"an entry for graphs has no {field}: its patterns say where it holds")
+
+
+def _checked_pattern(pattern: Pattern) -> Pattern:
+    with located("in_graphs"):
+        nodes = nodes_from(pattern.nodes)
+        names = {name for node in nodes for name in (*node.inputs, *node.outputs)}
+        calls = tuple(_checked_call(call, Match, None) for call in pattern.when)
+        for name in (call[key] for call in calls for key in ("tensor", "other") if key in call):
+            if name not in (tensors := sorted(names - {"", ANY_TENSOR})):
+                raise UsageError(f"its nodes have no tensor {name!r}. {nearest(name, tensors)}")
+        if pattern.opsets:
+            parse_opsets(str(pattern.opsets))
+        symptoms = pattern.symptoms and tuple(
+            known_name("symptom", each, SYMPTOMS) for each in pattern.symptoms
+        )
+        return replace(pattern, when=calls, symptoms=symptoms)
 
 
 def _with_places(entry: Entry, catalogue: Catalogue) -> Entry:
@@ -387,7 +449,7 @@ def _with_snippet(entry: Entry, snippets: dict[str, str]) -> Entry:
 
 def _checked_call(call: Call, takes: type, ops: Sequence[Op] | None) -> Call:
     """A node has no `ops`, and takes only the documented predicates."""
-    kind, keys = ("condition", ("is", "not")) if takes is Observed else ("model", ("is",))
+    kind, keys = ("model", ("is",)) if takes is Model else ("condition", ("is", "not"))
     named = [key for key in keys if key in call]
     if len(named) != 1:
         raise UsageError(f"a {kind} is named by one key, {' or '.join(keys)}: {call}")
@@ -405,6 +467,8 @@ def _checked_call(call: Call, takes: type, ops: Sequence[Op] | None) -> Call:
         for key, parameter in declared.items():
             if parameter.default is parameter.empty and key not in call:
                 raise UsageError(f"{key} is missing")
+        if takes is Match:
+            return checked
         inputs = dict.fromkeys(input for op in ops or () for input in op.inputs)
         inputs |= dict.fromkeys(NODE_INPUTS if ops is None else ())
         attributes = dict.fromkeys(name for op in ops or () for name in op.definition.attributes)

@@ -21,6 +21,7 @@ from conformance.core.outcome import FATAL, Outcome
 from conformance.inputs.build import example_case
 from conformance.judging.judge import Divergence, Truth, Verdict, judge
 from conformance.ledger.entries import Entry, Gap, Record, our_ledger, parse_ledger, parts
+from conformance.ledger.graphs import GraphLedger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
 from conformance.ledger.sightings import unseen
@@ -28,19 +29,24 @@ from conformance.ops import CATALOGUE, Catalogue
 from reference.numerics import Array
 from reference.numerics.quick import in_shape, some
 from reports.format.acceptance import LayerEntry
+from reports.format.graphs import GRAPH_OP
 
 _NOT_RUN = Outcome()
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """The `left_out` records are for other versions or processors than those here. They explain nothing."""
+    """The `left_out` records are for other versions or processors than those here. They explain nothing.
+
+    `entries` are those of ops, which may have patterns too, and `graph_entries` those of graphs alone.
+    """
 
     entries: tuple[Entry, ...] = ()
     gaps: tuple[Gap, ...] = ()
     left_out: tuple[Record, ...] = ()
     ours: frozenset[str] = frozenset()  # By id.
     layers: tuple[LayerEntry, ...] = ()
+    graph_entries: tuple[Entry, ...] = ()
 
     @staticmethod
     def load(
@@ -59,11 +65,12 @@ class Ledger:
         installed, flags = environment.versions(), environment.processor_flags()
         here = {r.id for r in records if r.applies(installed) and r.fits_processor(flags)}
         return Ledger(
-            tuple(entry for entry in entries if entry.id in here),
+            tuple(e for e in entries if e.id in here and not e.is_of_graphs),
             tuple(gap for gap in gaps if gap.id in here),
             tuple(record for record in records if record.id not in here),
             frozenset(record.id for record in (*ours.divergence * divergences, *ours.gap)),
             tuple(entry for file in theirs for entry in file.layer),
+            tuple(e for e in entries if e.id in here and e.is_of_graphs),
         )
 
     @functools.cached_property
@@ -114,6 +121,22 @@ class Ledger:
         """Like `scoped`, for an ONNX node of this type whose first output has this dtype."""
         places = (entry.at(place) for entry in self.entries for place in entry.in_nodes)
         return Ledger(tuple(each for each in places if self._covers(each, kind, dtype, target)))
+
+    def for_graphs(self, dtype: str, target: Target) -> GraphLedger:
+        """For a graph that is counted under this dtype."""
+        key = dtype, target.backend.name, target.opset
+        if key not in self._for_graphs:
+            every = (*self.entries, *self.graph_entries)
+            places = ((e.for_graphs(pattern), pattern) for e in every for pattern in e.in_graphs)
+            self._for_graphs[key] = GraphLedger(
+                [each for each in places if self._covers(each[0], GRAPH_OP, dtype, target)],
+                [gap for gap in self.gaps if self._covers(gap, GRAPH_OP, dtype, target)],
+            )
+        return self._for_graphs[key]
+
+    @functools.cached_property
+    def _for_graphs(self) -> dict[tuple[str, str, int | None], GraphLedger]:
+        return {}
 
     def _covers(self, record: Record, op: str, dtype: str, target: Target) -> bool:
         is_namesake = target.backend.runtime.module and REGISTRY.has_name(target.backend.name)

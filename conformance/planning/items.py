@@ -14,12 +14,14 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.planning import plan
 from conformance.planning.gaps import with_fixed_shapes, with_one_expressible, without_repeated_gaps
+from conformance.planning.graph_jobs import GraphJob, GraphWitnessJob, graph_jobs, graph_witnesses
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.planning.tuning import with_tuned
 from conformance.planning.witnesses import run_witness, witness_target
 from conformance.planning.workarounds import SnippetJob, run_snippet, snippet_jobs
 from conformance.search.search import Search
+from reports.format.graphs import GRAPH_OP
 from reports.format.results import Cell, Results
 
 
@@ -34,11 +36,12 @@ class WitnessJob:
         return self.entry.name
 
 
-Item = Job | WitnessJob | SnippetJob
+OpItem = Job | WitnessJob | SnippetJob
+Item = OpItem | GraphJob | GraphWitnessJob
 
 
 def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
-    jobs = jobs_of(settings, ledger)
+    jobs: list[Item] = [*jobs_of(settings, ledger), *graph_jobs(settings)]
     if not jobs and (unwritten := settings.not_written):
         lacks = "; ".join(f"{op} for {', '.join(names)}" for op, names in unwritten.items())
         raise UsageError(f"this selection checks nothing: no form is written of {lacks}")
@@ -52,7 +55,7 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
         )
     targets = [(entry, witness_target(entry, settings)) for entry in ledger.witnessed]
     found: list[Item] = [*jobs, *(WitnessJob(entry, t) for entry, t in targets if t)]
-    found += snippet_jobs(settings)
+    found += [*graph_witnesses(settings, ledger), *snippet_jobs(settings)]
     return shard(found, *settings.shard) if settings.shard else found
 
 
@@ -73,7 +76,7 @@ def shard(every: list[Item], number: int, count: int) -> list[Item]:
     return [item for index, item in enumerate(every) if index in mine]
 
 
-def results_of(item: Item, settings: Settings, search: Search) -> Results:
+def results_of(item: OpItem, settings: Settings, search: Search) -> Results:
     """An exception here is the suite's own fault: backends raise theirs in another process."""
     try:
         if isinstance(item, WitnessJob):
@@ -108,4 +111,6 @@ def broken(item: Item, reason: str) -> Results:
     if isinstance(item, Job):
         op, dtype = item.variant.op.name, item.variant.dtype
         cells = [Cell(op, t.backend.name, dtype, t.opset, "error") for t in item.targets]
+    if isinstance(item, GraphJob):
+        cells = [Cell(GRAPH_OP, each.name, "float32", None, "error") for each in item.backends]
     return Results(cells=tuple(cells), problems=(f"{item.id}: {reason}",))

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from conformance.core.errors import UsageError
 
 PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
-GRAPHS = {"quick": 2, "default": 3, "nightly": 8}  # For each, where other shapes are compiled anew.
+# For each, where other shapes are compiled anew:
+COMPILATIONS = {"quick": 2, "default": 3, "nightly": 8}
 DEFAULT_OUT = "conformance-report"
 PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 PREFIX = "opconform_"  # In a parser's namespace, which pytest shares among its plugins.
@@ -44,6 +45,10 @@ class Options:
     )
     profile: Annotated[Single, "NAME", "quick, default or nightly"] = None
     examples: Annotated[Single, "N", "cases for each program"] = None
+    graphs: Annotated[Single, "N", "check N generated graphs, and no ops"] = None
+    accept_unjudged: Annotated[
+        Repeated, "TYPE", "types of node that a pass may write, and that you take on trust"
+    ] = ()
     seed: Annotated[Single, "N", "fixes every case (default: 0)"] = None
     shard: Annotated[Single, "K/N", "run part K of N, counting from 1"] = None
     case_timeout: Annotated[Single, "SECONDS", "when a case counts as hung (default: 60)"] = None

@@ -10,11 +10,14 @@ from conformance.planning import user_backends
 
 @dataclass
 class Selection:
-    """`missing` gives the libraries that each backend which is left out lacks."""
+    """`missing` gives the libraries that each backend which is left out lacks. The `named` ones were asked
+    for one by one, and not as a family.
+    """
 
     backends: dict[str, Backend] = field(default_factory=dict)
     missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)
 
     def add(self, word: str, members: Sequence[Backend]) -> None:
         """`word` is empty where the user named nothing."""
@@ -24,6 +27,7 @@ class Selection:
             raise UsageError(
                 f"the backend {word} is not installed. Install it with: pip install {' '.join(fewest)}"
             )
+        self.named.update(lacks if word and len(members) == 1 else ())
         for member in members:
             if lacks[member.name]:
                 self.missing[member.name] = lacks[member.name]
@@ -35,7 +39,7 @@ def select(words: Sequence[str], wanted: user_backends.ModuleRequest) -> Selecti
     ours = {folded(name): members for name, members in wanted.registry.families.items()}
     selection = Selection()
     if not words:
-        every = wanted.registry.backends.values()
+        every = wanted.registry.every_backend.values()
         selection.add("", [backend for backend in every if not backend.runtime.on_request])
     for word in dict.fromkeys(words):
         if folded(word) in ours:

@@ -15,14 +15,15 @@ from conformance.backends.registry import ONNX, REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name
+from conformance.core.graph_case import ONNX_GRAPH
 from conformance.core.opsets import parse_opsets
 from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_files, named_ops, with_files
-from conformance.planning.options import DEFAULT_OUT, GRAPHS, PROFILES, Options, words
+from conformance.planning.options import COMPILATIONS, DEFAULT_OUT, PROFILES, Options, words
 from conformance.planning.placing import changed, placed
-from conformance.planning.selection import select
+from conformance.planning.selection import Selection, select
 from conformance.planning.user_backends import ModuleRequest
 from conformance.workers.limits import DEFAULT_MEMORY
 from conformance.workers.pool import Pool
@@ -31,6 +32,7 @@ from reports.format.constraints import Count
 _NEWEST_WITHOUT_RUNTIME = 23
 _SEED = (Count, "a whole number from 0 up")
 _EXAMPLES = (Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)], "a whole number from 1 up")
+_GRAPHS = (Annotated[int, msgspec.Meta(ge=1, le=10**7)], "a whole number from 1 to 10 million")
 _AMOUNT = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 _SECONDS = (_AMOUNT, "seconds, above 0 and up to a million")
 _GIGABYTES = (_AMOUNT, "gigabytes, above 0 and up to a million")
@@ -51,11 +53,15 @@ BUILT_IN = Registries()
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Plain data that needs no file, so that it can be sent to a pytest worker anywhere.
 
-    `dtypes` and `opsets` are empty unless the user named some.
+    `dtypes` and `opsets` are empty unless the user named some, and `graphs` is 0 unless they gave
+    a number. `backends` are those that take ops.
     """
 
     ops: tuple[str, ...]
     backends: tuple[Backend, ...]
+    graph_backends: tuple[Backend, ...] = ()
+    graphs: int = 0
+    accept_unjudged: tuple[str, ...] = ()
     catalogue: Catalogue = CATALOGUE
     registry: Registry = REGISTRY
     missing: dict[str, tuple[str, ...]] = {}
@@ -81,6 +87,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return Ledger.load(self.own_ledgers, self.use_ledger, self.catalogue)
 
     @property
+    def every_backend(self) -> tuple[Backend, ...]:
+        return tuple({b.name: b for b in (*self.backends, *self.graph_backends)}.values())
+
+    @property
     def not_written(self) -> dict[str, tuple[str, ...]]:
         """For each op, the backends that it has no form for. They have no cells for it."""
         ops = (self.catalogue.ops[name] for name in self.ops)
@@ -92,7 +102,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def precision(self) -> str:
         """All backends share it, since they share each case's truth."""
-        return self.backends[0].runtime.setup.precision
+        return self.every_backend[0].runtime.setup.precision
 
     @property
     def replay_options(self) -> tuple[str, ...]:
@@ -101,6 +111,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         found += [f"--ledger={name}" for name, _ in self.own_ledgers]
         found += [f"--case-timeout={self.case_timeout:g}"] * (self.case_timeout != 60)
         found += [f"--memory-limit={self.memory_limit:g}"] * (self.memory_limit != DEFAULT_MEMORY)
+        found += [f"--accept-unjudged={kind}" for kind in self.accept_unjudged]
         return tuple(found)
 
     def pool(self, ledger: Ledger, as_users_do: bool = False) -> Pool:
@@ -126,15 +137,23 @@ def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
         "profile", "default" if options.profile is None else options.profile, PROFILES
     )
     examples = _number(options.examples, "--examples", 0, _EXAMPLES)
-    graphs = examples + 1 if examples else GRAPHS[profile]  # One is the example's.
-    chosen = tuple(
-        changed(backend, graphs=graphs) if backend.runtime.specialises else backend
+    compilations = examples + 1 if examples else COMPILATIONS[profile]  # One is the example's.
+    every = [
+        changed(backend, graphs=compilations) if backend.runtime.specialises else backend
         for backend in placed(list(selection.backends.values()), options)
-    )
+    ]
+    graphs = _number(options.graphs, "--graphs", 0, _GRAPHS)
+    for_graphs = _graph_backends(every, selection, graphs, bool(names))
+    chosen = () if graphs else tuple(each for each in every if not each.runtime.transforms)
+    if not (chosen or for_graphs):
+        raise UsageError(f"{every[0].name} is a pass, which takes graphs and no op: leave out --op")
+    passes = {runtime.name for runtime in registry.passes if not for_graphs}
     use_cache = not options.no_cache
-    newest = _newest_opset(chosen, registry, use_cache)
+    newest = _newest_opset([*chosen, *for_graphs], registry, use_cache)
     named_opsets = ",".join(words(options.opset, "--opset"))
-    if named_opsets and not any(backend.has_opset for backend in chosen):
+    if named_opsets and not any(
+        b.has_opset or b.runtime.transforms for b in (*chosen, *for_graphs)
+    ):
         raise UsageError(
             "--opset applies to ONNX backends, and none is selected, such as ort or tvm-graph"
         )
@@ -142,9 +161,12 @@ def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
     return Settings(
         ops=tuple(op for op in names or catalogue.ops if any(b.offers(op) for b in chosen)),
         backends=chosen,
+        graph_backends=for_graphs,
+        graphs=graphs,
+        accept_unjudged=tuple(words(options.accept_unjudged, "--accept-unjudged")),
         catalogue=catalogue,
         registry=registry,
-        missing=selection.missing,
+        missing={name: lacks for name, lacks in selection.missing.items() if name not in passes},
         notes=tuple(selection.notes),
         dtypes=dtypes,
         opsets=parse_opsets(named_opsets, newest) if named_opsets else (),
@@ -165,6 +187,32 @@ def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
     )
 
 
+def _graph_backends(
+    every: Sequence[Backend], selection: Selection, graphs: int, has_ops: bool
+) -> tuple[Backend, ...]:
+    """PyTorch's programs cost seconds each. So a backend gets them if it is named by itself, or in
+    a profile's share if it is PyTorch's own or onnxruntime's.
+    """
+    if graphs and has_ops:
+        raise UsageError("--graphs checks generated graphs and no ops, so it cannot go with --op")
+
+    def takes_some(backend: Backend) -> bool:
+        is_usual = not graphs and (backend.runtime.runs_modules or backend.runtime.rewrites)
+        is_wanted = is_usual or (graphs and backend.name in selection.named)
+        language = backend.graph_language
+        return language == ONNX_GRAPH or bool(language and is_wanted)
+
+    found = () if has_ops else tuple(filter(takes_some, every))
+    if graphs and (
+        idle := selection.named - {each.name for each in found} if found else [every[0].name]
+    ):
+        raise UsageError(
+            f"{min(idle)} takes no graphs. Choose a runtime such as ort-graph, a pass such as onnxslim, "
+            "or a module with a load_onnx or a transform_onnx function"
+        )
+    return found
+
+
 def own_ledgers(options: Options) -> tuple[tuple[str, str], ...]:
     names = dict.fromkeys(options.ledger)
     return tuple((name, read_text(Path(name), MOST_LEDGER_BYTES)) for name in names)
@@ -173,7 +221,9 @@ def own_ledgers(options: Options) -> tuple[tuple[str, str], ...]:
 def _newest_opset(chosen: Sequence[Backend], registry: Registry, use_cache: bool) -> int:
     """One for all of our runtimes, so that each has a second opinion. Users' alone take their own."""
     readers = [backend.runtime for backend in chosen if backend.has_opset]
-    asked = readers if all(runtime.module for runtime in readers) else registry.runtimes
+    has_pass = any(backend.runtime.transforms for backend in chosen)
+    is_ours = has_pass or not all(runtime.module for runtime in readers)
+    asked = registry.runtimes if is_ours else readers
     runtime = next((runtime for runtime in asked if runtime.probes_opset), None)
     if runtime is None or not all(each.version for each in (ONNX, *runtime.libraries)):
         return _NEWEST_WITHOUT_RUNTIME

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.backends.records import Backend, Registry
-from conformance.backends.registry import KERNEL_MODULE, RUNTIME_MODULE
+from conformance.backends.registry import KERNEL_MODULE, PASS_MODULE, RUNTIME_MODULE
 from conformance.backends.stages import StageError
 from conformance.backends.user.functions import Parameters
 from conformance.backends.user.importing import is_path
@@ -15,7 +15,7 @@ from conformance.core.errors import UsageError, folded, located, nearest
 from conformance.ops import Catalogue
 from conformance.workers.pool import Pool
 
-_LOADER = "load_onnx"
+_LOADER, _PASS = "load_onnx", "transform_onnx"
 _SOURCES = "|".join(source.name for source in RUNTIME_MODULE.sources)
 _NICKNAMES = {"pytorch": "torch", "eager": "torch", "onnxruntime": "ort", "onnx": "ort"}
 
@@ -34,7 +34,8 @@ class ModuleRequest:
         """For each function that a module may offer."""
         ops = self.catalogue.ops.values()
         return {op.name: [*op.inputs, *op.definition.attributes] for op in ops} | {
-            _LOADER: ["model"]
+            _LOADER: ["model"],
+            _PASS: ["model"],
         }
 
 
@@ -47,15 +48,18 @@ def backends_of(word: str, wanted: ModuleRequest) -> tuple[list[Backend], list[s
         notes += _misspellings(functions, wanted.keywords)
         found = replace(KERNEL_MODULE, name=name, module=module, ops=kernels).backends
         found = found if kernels and not source else []
+        if _PASS in functions and not source:
+            own = f"{name}-pass" if kernels else name
+            found += replace(PASS_MODULE, name=own, module=module).backends
         if _LOADER in functions:
             every = replace(RUNTIME_MODULE, name=name, module=module).backends
             found += [backend for backend in every if source in ("", backend.source.name)]
         elif source:
             raise UsageError(f"has no {_LOADER}, so it cannot run the {source} source")
-        elif not functions.keys() & wanted.catalogue.ops.keys() or not (kernels or named_ops):
-            lack = f"has no kernel named after an op, and no {_LOADER}."
+        elif not found and not (named_ops and functions.keys() & wanted.catalogue.ops.keys()):
+            lack = f"has no kernel named after an op, and no {_LOADER} or {_PASS}."
             raise UsageError(" ".join([lack, *(notes or ["See: opconform list ops"])]))
-        elif lacking := [op for op in named_ops if op not in kernels]:
+        elif (kernels or not found) and (lacking := [op for op in named_ops if op not in kernels]):
             notes.insert(0, f"has no kernel for {', '.join(lacking)}.")
     return found, [f"{module}: {note}" for note in notes]
 

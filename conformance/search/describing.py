@@ -25,14 +25,23 @@ _MOST_SHOWN = 64
 
 def evidence(program: Program, judged: JudgedCase, divergence: Divergence) -> Evidence:
     case = _replayable(judged.truth.case, program.variant)
+    file = f"cases/{case.op.name}-{case.dtype}-{case.digest()[:10]}.json"
+    return evidence_of(judged, divergence, case_table(case), file, program.target.opset)
+
+
+def evidence_of(
+    judged: JudgedCase, divergence: Divergence, table: dict[str, Any], file: str, opset: int | None
+) -> Evidence:
+    """`table` is the case as its `file` holds it."""
+    case = judged.truth.case
     at, share = judged.worst_element(divergence)
     answer, actual = judged.truth.answers[divergence.output], _output(judged, divergence)
     whole = np.size(answer.value) <= _MOST_SHOWN or divergence.mask is None
     index = None if whole else at
     return Evidence(
-        case=case_table(case),
-        file=f"cases/{case.op.name}-{case.dtype}-{case.digest()[:10]}.json",
-        opset=program.target.opset,
+        case=table,
+        file=file,
+        opset=opset,
         detail=detail(judged, divergence),
         size=case.size,
         expected=_shown(answer.value, index, digits=17 if case.dtype == "float64" else 9),

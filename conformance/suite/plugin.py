@@ -16,6 +16,8 @@ from conformance.core.allocator import tune_allocator
 from conformance.core.errors import BrokenLibrary, UsageError
 from conformance.files.report_folder import check_report_folder
 from conformance.files.writing import check_junit_file
+from conformance.graphs.jobs import results_of_graphs
+from conformance.planning.graph_jobs import GraphJob, GraphWitnessJob
 from conformance.planning.items import Item, WitnessJob, items_of, results_of
 from conformance.planning.options import Options, add_options
 from conformance.planning.plan import Job
@@ -31,6 +33,12 @@ from reports.text import terminal
 RECORDER = pytest.StashKey[Recorder]()
 _SETTINGS = pytest.StashKey[Settings]()
 _RESULTS = pytest.StashKey[Results]()
+_FIXTURES: dict[str, Any] = {
+    "job": Job,
+    "graphs": GraphJob,
+    "witness": WitnessJob | GraphWitnessJob,
+    "snippet": SnippetJob,
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -75,7 +83,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    for name, kind in (("job", Job), ("witness", WitnessJob), ("snippet", SnippetJob)):
+    for name, kind in _FIXTURES.items():
         if name in metafunc.fixturenames and metafunc.definition.path.name == SUITE_FILE:
             found = [item for item in _items(metafunc.config) if isinstance(item, kind)]
             metafunc.parametrize(name, found, ids=[item.id for item in found])
@@ -86,7 +94,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     # `pytest --op nms` asks about nms, not for the project's own tests as well.
     options = Options.of(config.option)
     selects = options.op or options.backend or options.dtype or options.opset or options.shard
-    if selects and not config.option.file_or_dir:
+    if (selects or options.graphs) and not config.option.file_or_dir:
         config.hook.pytest_deselected(
             items=[item for item in items if item.path.name != SUITE_FILE]
         )
@@ -117,7 +125,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]
     if recorder and (results := recorder.results) and session.exitstatus == 0:
         all_skipped = results.cells and results.exit_status == 2
         # None of these may read as a pass.
-        if all_skipped or results.declined_ops or recorder.saved.failed:
+        if all_skipped or results.is_incomplete or recorder.saved.failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
 
@@ -149,7 +157,10 @@ def perform(
 
     def performed(item: Item) -> Results:
         try:
-            results = encodable(results_of(item, conformance_settings, _search))
+            if isinstance(item, GraphJob | GraphWitnessJob):
+                results = encodable(results_of_graphs(item, conformance_settings, _search))
+            else:
+                results = encodable(results_of(item, conformance_settings, _search))
         except BrokenLibrary as error:
             request.node.user_properties.append((REFUSAL, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None

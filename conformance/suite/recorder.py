@@ -31,8 +31,10 @@ _PARTS_AT_ONCE = 64
 
 
 def blank_results(settings: Settings) -> Results:
-    backends = [backend.name for backend in settings.backends]
-    selection = (settings.ops, backends, settings.dtypes, settings.opsets, settings.use_ledger)
+    backends = settings.every_backend
+    names = [backend.name for backend in backends]
+    chosen = settings.graphs or settings.ops
+    selection = (chosen, names, settings.dtypes, settings.opsets, settings.use_ledger)
     run = Run(
         command=settings.command,
         seed=settings.seed,
@@ -46,9 +48,9 @@ def blank_results(settings: Settings) -> Results:
         selection=hashlib.sha256(repr(selection).encode()).hexdigest()[:12],
         stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
         not_written=settings.not_written,
-        modules=tuple(backend.name for backend in settings.backends if backend.runtime.module),
+        modules=tuple(backend.name for backend in backends if backend.runtime.module),
         families={op: settings.catalogue.family(op) for op in settings.ops},
-        setups={b.name: b.runtime.setup for b in settings.backends if b.runtime.setup != ON_CPU},
+        setups={b.name: b.runtime.setup for b in backends if b.runtime.setup != ON_CPU},
     )
     return Results(environment=environment(settings.registry), run=run)
 

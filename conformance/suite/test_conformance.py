@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
+from conformance.planning.graph_jobs import GraphJob, GraphWitnessJob
 from conformance.planning.items import Item, WitnessJob
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
@@ -15,14 +16,16 @@ Perform = Callable[[Item], Results]
 
 
 def test_conforms(job: Job, perform: Perform, conformance_settings: Settings) -> None:
-    results = perform(job)
-    _fail_if_new(results, conformance_settings)
-    if not results.checked_anything:
-        reasons = [gap.message for cell in results.cells for gap in cell.gaps]
-        pytest.skip(f"unsupported: {reasons[0]}" if reasons else "no case could be judged")
+    _conforms(perform(job), conformance_settings)
 
 
-def test_witness(witness: WitnessJob, perform: Perform, conformance_settings: Settings) -> None:
+def test_graphs(graphs: GraphJob, perform: Perform, conformance_settings: Settings) -> None:
+    _conforms(perform(graphs), conformance_settings)
+
+
+def test_witness(
+    witness: WitnessJob | GraphWitnessJob, perform: Perform, conformance_settings: Settings
+) -> None:
     results = perform(witness)
     _fail_if_new(results, conformance_settings)
     state = results.ledger[0].witness
@@ -43,6 +46,13 @@ def test_snippet(snippet: SnippetJob, perform: Perform, conformance_settings: Se
         pytest.skip(text)
     if not entry.snippet_sound:
         pytest.skip(f"no selected backend can run the snippet of {entry.id}")
+
+
+def _conforms(results: Results, settings: Settings) -> None:
+    _fail_if_new(results, settings)
+    if not results.checked_anything:
+        reasons = [gap.message for cell in results.cells for gap in cell.gaps]
+        pytest.skip(f"unsupported: {reasons[0]}" if reasons else "no case could be judged")
 
 
 def _fail_if_new(results: Results, settings: Settings) -> None:

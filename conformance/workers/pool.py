@@ -22,6 +22,7 @@ from conformance.workers import reserve
 from conformance.workers.limits import DEFAULT_MEMORY, GIGABYTE, Limits
 from conformance.workers.process import Worker, WorkerLost
 from conformance.workers.running import Packed, ends_its_worker, unpacked
+from reports.format.graphs import GRAPH_OP
 
 _BUILDING = Limits(600.0)
 # Exporters and compilers keep a little of each build for good, so their workers are replaced.
@@ -218,6 +219,31 @@ class Pool:
     ) -> Any:
         """Calls `module:function` in a worker."""
         return self._call(worker_name, "load", Limits(seconds), function, *arguments)
+
+    def attempt(self, backend: Backend, function: str, *arguments: Any) -> Any:
+        """Calls `module:function` in the backend's worker, within the limits of one case.
+
+        Raises `StageError`, which is a `LostBuilding` if that cost the worker its life.
+        """
+        runtime, place = backend.runtime, (GRAPH_OP, backend.name, "")
+        worker = self._worker(name := runtime.worker_name)
+        if (runtime.code, function) not in worker.imported:  # No case's time goes to an import.
+            if runtime.module and not worker.settled:
+                self.import_module(runtime.module)
+            for module in (runtime.code, function.partition(":")[0]):
+                self._ask(name, "load", _BUILDING, "prepare", module, "float32")
+            worker.imported.add((runtime.code, function))
+            worker.settle()
+        limits = self._lowered.get(place, self._full_limits)
+        if runtime.specialises:
+            limits = replace(limits, seconds=limits.seconds + _BUILDING.seconds)
+        try:
+            return self._call(name, "load", limits, function, *arguments)
+        except LostBuilding as lost:
+            self._lowered[place] = self._lowered.get(place, self._full_limits).after(lost.fault)
+            raise
+        finally:
+            worker.builds += backend.cost > _QUICK_SECONDS
 
     def cached_call(self, key: str, worker_name: str, function: str, *arguments: Any) -> str:
         """Its result as text."""

@@ -85,6 +85,7 @@ class Worker:
         self._watched = time.monotonic()
         self._baseline: int | None = None
         self.handles: set[int] = set()
+        self.imported: set[tuple[str, str]] = set()
         self.batch: object = None  # The one that the process holds.
         self.builds = 0  # Of those that were not simply read from the cache.
         self.alive, self.use_cache, self._is_asked = True, use_cache, False

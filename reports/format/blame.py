@@ -6,7 +6,7 @@ import msgspec
 
 Grounds = Literal[
     "alone", "baseline right", "baseline wrong", "no baseline", "runs elsewhere", "wrong elsewhere",
-    "no peer", "invalid", "one node", "optimiser",
+    "no peer", "invalid", "one node", "optimiser", "rewrite",
 ]  # fmt: skip
 _SENTENCES: dict[Grounds, str] = {
     "alone": "{component}",
@@ -18,13 +18,15 @@ _SENTENCES: dict[Grounds, str] = {
     "invalid": "{component}, since ONNX's checker refuses its model",
     "one node": "{component}, since a lone {peers} node shows it",
     "optimiser": "{component}, since the same graph is right with its optimisations off",
+    "rewrite": "{component}, since the same graph is right without its {peers}",
     "no peer": "undetermined: no second runtime ran this graph",
 }
 
 
 class Blame(msgspec.Struct, frozen=True):
     """`component` is empty if that is undetermined. `peers` are the runtimes that gave a second
-    opinion or, where there was none, the `--backend` that could; or the node that shows it alone.
+    opinion or, where there was none, the `--backend` that could; or the node that shows it alone,
+    or the rewrite.
     """
 
     component: str

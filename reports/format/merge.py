@@ -60,13 +60,24 @@ def _summed(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:
 
 
 def _cell(cells: list[Cell]) -> Cell:
-    counts = ("cases", "excused", "failed", "weak", "programs", "tuned", "declined", "broad")
+    counts = (
+        "cases",
+        "excused",
+        "failed",
+        "weak",
+        "programs",
+        "tuned",
+        "declined",
+        "broad",
+        "rewritten",
+    )
     gaps = ((gap.id or gap.message, gap) for cell in cells for gap in cell.gaps)
     return replace(
         cells[0],
         status=overall([cell.status for cell in cells]),
         entries=tuple(sorted({entry for cell in cells for entry in cell.entries})),
         on_cpu=tuple(sorted({node for cell in cells for node in cell.on_cpu})),
+        unjudged=tuple(sorted({kind for cell in cells for kind in cell.unjudged})),
         gaps=_each(lambda group: min(group, key=lambda gap: gap.message), gaps),
         **{name: sum(getattr(cell, name) for cell in cells) for name in counts},
     )
@@ -77,14 +88,16 @@ def _finding(findings: list[Finding]) -> Finding:
         min(findings, key=lambda finding: _plainness(finding.smallest)),
         count=sum(finding.count for finding in findings),
         opsets=tuple(sorted({opset for finding in findings for opset in finding.opsets})),
+        dtypes=tuple(sorted({dtype for finding in findings for dtype in finding.dtypes})),
         stages=tuple(sorted({stage for finding in findings for stage in finding.stages})),
         worst=max((finding.worst for finding in findings), key=gravity),
     )
 
 
-def _plainness(evidence: Evidence) -> tuple[int, int, str, int]:
+def _plainness(evidence: Evidence) -> tuple[int, int, int, str, int]:
     """A tie in size goes to the shorter text, which has the plainer values."""
-    return evidence.size, len(str(evidence.case)), evidence.file, evidence.opset or 0
+    nodes = len(evidence.case.get("nodes", ()))
+    return nodes, evidence.size, len(str(evidence.case)), evidence.file, evidence.opset or 0
 
 
 def _known(entries: list[Known]) -> Known:

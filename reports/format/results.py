@@ -28,6 +28,9 @@ class Cell(msgspec.Struct, frozen=True):
     Of its `programs`, so many were `tuned`. `on_cpu` are the nodes that its provider did not take.
     A user's module `declined` so many inputs. So many of its programs were `broad`: they took a fair
     share of their inputs, with each axis at several lengths.
+
+    Each generated graph is a program. A pass changed so many, the `rewritten`, and wrote nodes of the
+    `unjudged` types, which have no reference.
     """
 
     op: str
@@ -46,6 +49,8 @@ class Cell(msgspec.Struct, frozen=True):
     on_cpu: tuple[str, ...] = ()
     declined: Count = 0
     broad: Count = 0
+    rewritten: Count = 0
+    unjudged: tuple[str, ...] = ()
 
     @property
     def tried(self) -> int:
@@ -78,10 +83,15 @@ class Evidence(msgspec.Struct, frozen=True):
     at: tuple[int, ...] | None = None
     share: Finite | None = None
     replies: tuple[Reply, ...] = ()
+    rewritten: tuple[str, ...] = ()  # The nodes that a pass made of a graph.
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """One symptom of one op on one backend and dtype. It is new unless it has an `entry`."""
+    """One symptom of one op on one backend and dtype. It is new unless it has an `entry`.
+
+    One of generated graphs is one cause on one backend, in all its `dtypes`. `node_types` are those of
+    its smallest graph, and `rewrite` names the one without which that graph is right.
+    """
 
     id: str
     op: str
@@ -98,6 +108,9 @@ class Finding(msgspec.Struct, frozen=True):
     selector: str = ""  # What `--backend` takes, where that is not the backend's name.
     at_fault: Blame | None = None
     stages: tuple[str, ...] = ("run",)
+    node_types: tuple[str, ...] = ()
+    rewrite: str = ""
+    dtypes: tuple[str, ...] = ()
 
 
 class Diverging(msgspec.Struct, frozen=True):
@@ -241,6 +254,10 @@ class Results(msgspec.Struct, frozen=True):
         return sorted(declining - {(cell.op, cell.backend) for cell in self.cells if cell.broad})
 
     @property
+    def is_incomplete(self) -> bool:
+        return bool(self.declined_ops) or any(cell.unjudged for cell in self.cells)
+
+    @property
     def exit_status(self) -> int:
         if self.problems:
             return 3
@@ -250,7 +267,7 @@ class Results(msgspec.Struct, frozen=True):
             return 1
         if not self.checked_anything:
             return 2
-        return NOT_ALL_CHECKED if self.declined_ops else 0
+        return NOT_ALL_CHECKED if self.is_incomplete else 0
 
 
 def overall(statuses: Iterable[Status]) -> Status:

@@ -8,9 +8,12 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from reports.format.graphs import GraphNode
+
 # The keys of our own notes on a node: why it could not be taken apart, and which function it is from.
 LEFT_WHOLE, FUNCTION = "opconform.left_whole", "opconform.function"
 UNNAMED = "opconform.unnamed"  # Its name is ours, and not the file's.
+NAMING_A_DTYPE = ("to", "output_dtype")  # Attributes that a line of text gives by name.
 
 
 def type_of(node: onnx.NodeProto) -> str:
@@ -20,6 +23,20 @@ def type_of(node: onnx.NodeProto) -> str:
 
 def dtype_of(element_type: int) -> np.dtype[Any]:
     return np.dtype(helper.tensor_dtype_to_np_dtype(element_type))
+
+
+def plain_node(node: onnx.NodeProto) -> GraphNode:
+    """Without its attributes that are tensors or graphs."""
+    attrs: dict[str, Any] = {}
+    for each in node.attribute:
+        value = helper.get_attribute_value(each)
+        if each.name in NAMING_A_DTYPE and value in helper.get_all_tensor_dtypes():
+            attrs[each.name] = dtype_of(value).name
+        elif each.type in (each.INT, each.FLOAT, each.INTS, each.FLOATS):
+            attrs[each.name] = tuple(value) if isinstance(value, list) else value
+        elif each.type == each.STRING:
+            attrs[each.name] = value.decode(errors="replace")
+    return GraphNode(type_of(node), tuple(node.input), tuple(node.output), attrs)
 
 
 def note_on(node: onnx.NodeProto, key: str) -> str:

@@ -29,18 +29,22 @@ class Subgraph(Definition):
     ) -> None:
         self.name = " + ".join(dict.fromkeys(node.op_type for node in nodes))
         self.inputs, self.attributes = dict.fromkeys(inputs, REQUIRED), {}
-        self._nodes, self._opset, self._outputs = nodes, opset, outputs
+        self.nodes, self.opset, self.outputs = nodes, opset, outputs
 
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
-        values = evaluated(self._nodes, self._opset, named, precision)
-        return tuple(_answer(values[name]) for name in self._outputs)
+        values = evaluated(self.nodes, self.opset, named, precision)
+        return tuple(answer_from(values[name]) for name in self.outputs)
 
 
 def case_of(
-    nodes: Sequence[onnx.NodeProto], opset: int, inputs: Mapping[str, Array], outputs: Sequence[str]
+    nodes: Sequence[onnx.NodeProto],
+    opset: int,
+    inputs: Mapping[str, Array],
+    outputs: Sequence[str],
+    kind: type[Subgraph] = Subgraph,
 ) -> Case:
     op = Op(
-        Subgraph(nodes, opset, list(inputs), outputs),
+        kind(nodes, opset, list(inputs), outputs),
         dict.fromkeys(inputs, Input()),
         (),
         lambda draw: {},
@@ -49,7 +53,7 @@ def case_of(
     return Case(op, reals[0] if reals else "float32", inputs, {})
 
 
-def _answer(value: Value) -> Answer:
+def answer_from(value: Value) -> Answer:
     value = held(value) if isinstance(value, np.ndarray) else value
     if isinstance(value, Tracked):
         found = answer_of(value)

@@ -1,10 +1,11 @@
 """A layer as a case of the catalogue, which a ledger entry can match."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import onnx
 
 from conformance.core.case import Case
 from conformance.core.dtypes import CODES, dtype_under, rounded
@@ -24,16 +25,45 @@ from conformance.ops import CATALOGUE
 from reference.numerics import Array, Tracked, domain
 
 
-def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> Iterator[Case]:
+@dataclass(frozen=True)
+class Nodes:
+    """Some nodes with all that they are `given`. `computing` are the places of those that do more than
+    move data, and of the last. `dtype` is that of the first output.
+    """
+
+    nodes: Sequence[onnx.NodeProto]
+    opset: int
+    given: Mapping[str, Array]
+    weights: Collection[str]
+    outputs: Sequence[str]
+    computing: Sequence[int]
+    dtype: str
+    precision: str = ""
+
+    @staticmethod
+    def of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) -> "Nodes":
+        graph = model.graph
+        return Nodes(
+            [graph.nodes[at] for at in layer.nodes],
+            graph.opset,
+            {**inputs, **{name: graph.weight(name) for name in layer.weights}},
+            layer.weights,
+            layer.outputs,
+            [i for i, at in enumerate(layer.nodes) if model.computes[at] or at == layer.last],
+            str(model.dtype(layer.outputs[0])),
+            model.precision,
+        )
+
+
+def cases_of(part: Nodes) -> Iterator[Case]:
     """The call of an op that its last node is, if the catalogue has that op."""
-    *before, last = (model.graph.nodes[at] for at in layer.nodes)
+    *before, last = part.nodes
     try:
-        given = {**inputs, **{name: model.graph.weight(name) for name in layer.weights}}
-        values = evaluated(before, model.graph.opset, given)
+        values = evaluated(before, part.opset, part.given)
         if not all(isinstance(values[name], np.ndarray) for name in last.input if name):
             return
         taken = [values[name] if name else None for name in last.input]
-        node = with_reals_held(node_of(last, model.graph.opset, taken))
+        node = with_reals_held(node_of(last, part.opset, taken))
         if found := integers.call_of(type_of(last), node):
             dtype = node[0].dtype.name
         else:
@@ -42,7 +72,7 @@ def cases_of(model: ModelWithInputs, layer: Layer, inputs: Mapping[str, Array]) 
             return
         case = _case(found, dtype)
         # A node that has weights is taken to have all that the op may have.
-        if any(name in layer.weights for name in last.input[1:]):
+        if any(name in part.weights for name in last.input[1:]):
             constants = (name for name in case.inputs if case.op.inputs[name].constant)
             case = replace(case, layouts=dict.fromkeys(constants, CONSTANT))
         Truth.of(case)

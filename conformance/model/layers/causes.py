@@ -1,35 +1,24 @@
 """Whose fault a layer's deviation is, and whether the ledger knows it."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-import numpy as np
 import onnx
 
 from conformance.backends.onnx import graph as built_graphs
 from conformance.backends.program import Program
 from conformance.backends.records import Backend
 from conformance.backends.registry import GRAPH
-from conformance.core.case import Case
-from conformance.core.dtypes import rounded
-from conformance.core.op import Input
 from conformance.core.outcome import Outcome
-from conformance.core.values import ordinary
 from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.evaluation import BEYOND, evaluated
-from conformance.frontends.onnx.protos import type_of
 from conformance.frontends.onnx.rules.quantized.groups import PRODUCTS
-from conformance.judging.judge import Truth
-from conformance.ledger.entries import NODE_INPUTS, Entry
+from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
-from conformance.model.graph.subgraph import case_of
 from conformance.model.layers import qdq
-from conformance.model.layers.cases import cases_of
+from conformance.model.layers.cases import Nodes
 from conformance.model.layers.grouping import Layer, taken_apart
+from conformance.model.layers.known import explained
 from conformance.model.layers.running import LayerRun, Runner
 from conformance.model.layers.verdicts import LayerVerdict, judged
-from conformance.search.judged import JudgedCase
 from reference.numerics import Array
 
 OPTIMISER = "'s graph optimiser"
@@ -67,56 +56,9 @@ def at_fault(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> str:
 def entry_for(
     runner: Runner, layer: Layer, inputs: Mapping[str, Array], outcome: Outcome, ledger: Ledger
 ) -> Entry | None:
-    """The entry that explains it, as a case of the catalogue or else as a node."""
-    model, target = runner.model, _direct(runner.backend).at(runner.model.graph.opset)
-    views = [
-        (case, ledger.scoped(Program(case.variant(), target)))
-        for case in cases_of(model, layer, inputs)
-    ]
-    dtype = str(model.dtype(layer.outputs[0]))
-    for at in (each for each in layer.nodes if model.computes[each] or each == layer.last):
-        if (scoped := ledger.for_node(type_of(model.graph.nodes[at]), dtype, target)).entries:
-            with contextlib.suppress(*BEYOND):
-                views.append((_node_case(runner, layer, inputs, at), scoped))
-    outcome = replace(outcome, outputs=tuple(map(ordinary, outcome.outputs)))
-    for case, scoped in views:
-        truth = Truth.under(model.precision, case)
-        given = _with_unused(outcome, truth, model.graph.nodes[layer.last], layer)
-        if (found := JudgedCase.of(truth, given, scoped)).status == "known":
-            return found.parts[0][1]
-    return None
-
-
-def _with_unused(outcome: Outcome, truth: Truth, node: onnx.NodeProto, layer: Layer) -> Outcome:
-    """A graph may leave out some of an op's outputs. Their true values stand in for them."""
-    if not len(outcome.outputs) == len(layer.outputs) < len(truth.answers):
-        return outcome
-    given, names = (
-        dict(zip(layer.outputs, outcome.outputs, strict=True)),
-        dict(enumerate(node.output)),
-    )
-    outputs = (
-        given[names[at]] if names.get(at) in given else rounded(each.value, truth.dtype(at).name)
-        for at, each in enumerate(truth.answers)
-    )
-    return replace(outcome, outputs=tuple(outputs))
-
-
-def _node_case(runner: Runner, layer: Layer, inputs: Mapping[str, Array], place: int) -> Case:
-    """The layer, and under the names that the ledger has for them, the inputs of the node at that place
-    which rounding has not left open.
-    """
-    graph, node = runner.model.graph, onnx.NodeProto()
-    given = {**inputs, **{name: graph.weight(name) for name in layer.weights}}
-    values = evaluated((graph.nodes[at] for at in layer.nodes if at < place), graph.opset, given)
-    node.CopyFrom(graph.nodes[place])
-    for at, (name, known_as) in enumerate(zip(node.input, NODE_INPUTS, strict=False)):
-        if name and isinstance(value := values[name], np.ndarray):
-            node.input[at], given[known_as] = known_as, value
-    nodes = [node if at == place else graph.nodes[at] for at in layer.nodes]
-    case = case_of(nodes, graph.opset, given, layer.outputs)
-    # Its axes are not known, so no condition on an input holds element by element.
-    return replace(case, op=replace(case.op, inputs=dict.fromkeys(given, Input(axes=""))))
+    target = _direct(runner.backend).at(runner.model.graph.opset)
+    found = explained(Nodes.of(runner.model, layer, inputs), outcome, target, ledger)
+    return found.parts[0][1] if found and found.parts else None
 
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:

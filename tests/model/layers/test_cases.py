@@ -6,7 +6,7 @@ import pytest
 
 from conformance.model.graph.reading import graph_of
 from conformance.model.graph.with_inputs import ModelWithInputs
-from conformance.model.layers.cases import cases_of
+from conformance.model.layers.cases import Nodes, cases_of
 from conformance.model.layers.grouping import layers_between
 from tests.frontends.fused.nodes import pinned
 from tests.small_models import checker, model
@@ -54,7 +54,7 @@ def test_the_node_is_a_case_with_its_weights_as_constants(op):
     proto = model(signature, body, 21, **dict(weights))
     given = ModelWithInputs(graph_of(proto.SerializeToString()), dict([x]))
     (layer,) = layers_between(given.graph, {"y"})
-    (case,) = cases_of(given, layer, given.inputs)
+    (case,) = cases_of(Nodes.of(given, layer, given.inputs))
     assert (case.variant().op.name, case.dtype) == (op, dtype)
     assert attrs.items() <= case.attrs.items()
     assert case.operands.constants

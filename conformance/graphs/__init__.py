@@ -1,0 +1,1 @@
+"""Generated graphs: what shows only when several ops meet an optimiser."""

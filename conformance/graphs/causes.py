@@ -1,0 +1,168 @@
+"""From a graph that diverges to its causes: each is cut out in turn, so that none hides another."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from conformance.backends.records import Backend
+from conformance.core.graph_case import GraphCase
+from conformance.core.outcome import FATAL, Outcome
+from conformance.graphs import shrinking
+from conformance.graphs.cutting import only, without
+from conformance.graphs.trials import Expectation, Language, Trial
+from conformance.ledger.entries import Entry
+from conformance.ledger.graphs import GraphLedger, Sighting
+from conformance.ledger.matching import Ledger
+from conformance.ledger.patterns import matches
+from conformance.workers.pool import Pool
+from reports.format.blame import Blame
+from reports.format.results import Gap
+
+_MOST_CAUSES = 4
+# Counts and not seconds, so that a seed gives the same findings on any machine.
+_MOST_TRIES, _MOST_DEAR_TRIES = 300, 60
+_DEAR = 0.1  # Seconds to build.
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`trial` shows it with few nodes. It is new unless it has an `entry` or a `gap`."""
+
+    trial: Trial
+    entry: Entry | None = None
+    gap: Gap | None = None
+    blame: Blame | None = None
+
+    @property
+    def rewrite(self) -> str:
+        return self.blame.peers[0] if self.blame and self.blame.grounds == "rewrite" else ""
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Tries graphs on one backend. A crash or a hang is dear to meet, so it remembers the `fatal` ones."""
+
+    language: Language
+    backend: Backend
+    pool: Pool
+    ledger: Ledger
+    fatal: list[Cause] = field(default_factory=list)
+
+    def tried(self, expectation: Expectation) -> Trial:
+        return self.language.tried(expectation, self.backend, self.pool)
+
+    def foreseen(self, expectation: Expectation) -> Cause | None:
+        """The entry that says this graph kills the backend, so that it need not be run."""
+        unrun = Trial.failed(expectation, self.backend, Outcome(fault="declined"), "run")
+        places = self._scoped(unrun).places
+        if fatal := [each for each in places if set(each[0].symptoms) <= set(FATAL)]:
+            for entry, _, _ in GraphLedger(fatal).sightings(expectation.wiring):
+                return Cause(unrun, entry)
+        return None
+
+    def causes(self, trial: Trial) -> Iterator[Cause]:
+        for _ in range(_MOST_CAUSES):
+            cause = self._unsupported(trial) or self._suspected(trial) or self._traced(trial)
+            yield cause
+            if cause.gap:
+                return
+            rest = without(trial.expectation, {node.name for node in cause.trial.case.nodes})
+            if not ((again := self._tried_case(rest)) and again.symptom):
+                return
+            trial = again
+
+    def explained(self, trial: Trial) -> Cause | None:
+        """What the ledger knows of this very graph, which should have no node to spare."""
+        if found := self._unsupported(trial):
+            return found
+        for entry, pattern, _ in self._explaining(trial):
+            if self._is_cured_without(trial, pattern.rewrite):
+                return Cause(trial, entry)
+        if as_op := self.language.known_as_an_op(trial, self.ledger):
+            return Cause(trial, as_op.parts[0][1] if as_op.parts else None, as_op.gap)
+        return None
+
+    def plainest(self, cause: Cause) -> Cause:
+        """With fewer and rounder numbers, and still unknown to the ledger."""
+
+        def is_same(trial: Trial) -> bool:
+            return not self.explained(trial) and self._is_cured_without(trial, cause.rewrite)
+
+        if (trial := cause.trial).symptom not in FATAL:
+            trial = self._shrunk(trial, shrinking.plainer, is_same)
+        named = self._alike(trial, shrinking.with_plain_names(trial.case))
+        return replace(cause, trial=named or trial)
+
+    def _unsupported(self, trial: Trial) -> Cause | None:
+        message = trial.outcome.message
+        if message and (
+            gap := self._scoped(trial).gap(trial.expectation.wiring, trial.stage, message)
+        ):
+            return Cause(trial, gap=Gap(trial.stage, message, gap.id))
+        return None
+
+    def _suspected(self, trial: Trial) -> Cause | None:
+        """A known pattern that shows the fault by itself spares the shrinking."""
+        whole = trial.expectation
+        for cause in (each for each in self.fatal if each.trial.symptom == trial.symptom):
+            kinds = [replace(node, attrs={}) for node in cause.trial.case.nodes]
+            if any(matches(kinds, whole.wiring)):
+                return cause
+        for names in dict.fromkeys(
+            frozenset(node.name for node in match.nodes) for *_, match in self._explaining(trial)
+        ):
+            if (part := self._alike(trial, only(whole, names))) and (found := self.explained(part)):
+                return found
+        return None
+
+    def _traced(self, trial: Trial) -> Cause:
+        kinds = self.language.PLAIN_NODES
+        least = self._shrunk(trial, lambda whole: shrinking.with_fewer_nodes(whole, kinds))
+        cause = self.explained(least) or Cause(least, blame=self.language.blamed(least, self.pool))
+        if trial.symptom in FATAL:
+            self.fatal.append(cause)
+        return cause
+
+    def _shrunk(
+        self,
+        trial: Trial,
+        candidates: Callable[[Expectation], Iterator[GraphCase]],
+        is_same: Callable[[Trial], bool] = lambda trial: True,
+    ) -> Trial:
+        seen = {trial.case.digest}
+        most = _MOST_DEAR_TRIES if self.backend.cost >= _DEAR else _MOST_TRIES
+        left = candidates(trial.expectation)
+        while len(seen) <= most and (case := next(left, None)):
+            if case.digest not in seen:
+                seen.add(case.digest)
+                if (found := self._alike(trial, case)) and is_same(found):
+                    trial, left = found, candidates(found.expectation)
+        return trial
+
+    def _alike(self, trial: Trial, case: GraphCase) -> Trial | None:
+        """The other graph's trial, if it shows such a symptom too."""
+        found = trial if case.digest == trial.case.digest else self._tried_case(case)
+        is_alike = found and found.kind_of_symptom == trial.kind_of_symptom
+        return found if found and is_alike and not self._unsupported(found) else None
+
+    def _tried_case(self, case: GraphCase) -> Trial | None:
+        if not (case.nodes and case.outputs):
+            return None
+        try:
+            expectation = self.language.expected(case, self.backend.runtime.setup.precision)
+        except ValueError:
+            return None
+        return self.tried(expectation)
+
+    def _is_cured_without(self, trial: Trial, rewrite: str) -> bool:
+        """A user's module may hold one of our optimisers, but we cannot reach its switches."""
+        if not (rewrite and self.backend.runtime.names_rewrites):
+            return True
+        again = self.language.tried(trial.expectation, self.backend, self.pool, [rewrite])
+        return again.kind_of_symptom != trial.kind_of_symptom
+
+    def _explaining(self, trial: Trial) -> Iterator[Sighting]:
+        wiring, message = trial.expectation.wiring, trial.outcome.message
+        return self._scoped(trial).explaining(wiring, trial.symptom, message)
+
+    def _scoped(self, trial: Trial) -> GraphLedger:
+        return self.ledger.for_graphs(trial.case.dtype, trial.target)

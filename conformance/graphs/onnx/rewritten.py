@@ -1,0 +1,140 @@
+"""Holds what a pass made of a graph to the original. Our own references evaluate it, and no runtime."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnx.inliner
+
+from conformance.core.dtypes import FLOATS, widened
+from conformance.core.outcome import Outcome
+from conformance.frontends.onnx import exact
+from conformance.frontends.onnx.evaluation import constants, unknown
+from conformance.frontends.onnx.protos import dtype_of, plain_node, type_of
+from conformance.graphs.onnx.protos import REFUSALS, axes_of, fits
+from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, like_for
+from conformance.graphs.trials import Expectation
+from conformance.judging.judge import Divergence, Truth, Verdict, judge
+from conformance.model.graph.subgraph import answer_from
+from reference.numerics import Array, Bounded, Precision
+
+_VALUES_ONLY = replace(like_for(""), values_only=True)
+
+
+class Unjudged(Exception):
+    """Its arguments are the types of node that have no answer."""
+
+
+def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdict]:
+    """Of a valid model. Raises `Unjudged`."""
+    truth, original = expectation.truth, onnx.load_from_string(expectation.program)
+    model = onnx.load_from_string(content)
+    if change := next(_changes(original.graph, model.graph), ""):
+        outcome = Outcome(fault="interface", message=change)
+        return outcome, judge(truth, outcome)
+    model = onnx.inliner.inline_local_functions(model) if model.functions else model
+    given = {**constants(model.graph), **expectation.case.inputs}
+    outcome = _outcome(model, given)
+    verdict = judge(truth, outcome, sharp=False)
+    if verdict.divergences and all(each.mask is not None for each in verdict.divergences):
+        verdict = _without_regrouping(verdict, truth, model, given)
+    if not verdict.divergences and (change := next(_misdeclared(model.graph, outcome), "")):
+        outcome = replace(outcome, fault="interface", message=change)
+        return outcome, judge(truth, outcome)
+    return outcome, verdict
+
+
+def lines_of(content: bytes) -> list[str]:
+    return [str(plain_node(node)) for node in onnx.load_from_string(content).graph.node]
+
+
+def _changes(old: onnx.GraphProto, new: onnx.GraphProto) -> Iterator[str]:
+    """What a caller would notice. A dynamic axis may get another name, and an output's may get a size."""
+    stored = {each.name for each in new.initializer} - {each.name for each in old.input}
+    inputs = [each for each in new.input if each.name not in stored]
+    for side, before, after in (("inputs", old.input, inputs), ("outputs", old.output, new.output)):
+        names = [[each.name for each in values] for values in (before, after)]
+        if names[0] != names[1]:
+            yield f"its {side} are {', '.join(names[1]) or 'none'} instead of {', '.join(names[0])}"
+        for was, now in zip(before, after, strict=False):
+            types = [_outline(each, with_axes=side == "inputs") for each in (was, now)]
+            if types[0] != types[1]:
+                yield f"{was.name} is declared as {types[1]} instead of {types[0]}"
+
+
+def _outline(value: onnx.ValueInfoProto, with_axes: bool) -> str:
+    kind = value.type.tensor_type.elem_type
+    axes = ", ".join("?" if isinstance(each, str) else str(each) for each in axes_of(value))
+    return (dtype_of(kind).name if kind else "no tensor") + f"[{axes}]" * with_axes
+
+
+def _misdeclared(graph: onnx.GraphProto, outcome: Outcome) -> Iterator[str]:
+    for value, array in zip(graph.output, outcome.outputs, strict=True):
+        if not fits(axes_of(value), array.shape):
+            declared = _outline(value, with_axes=True)
+            yield f"{value.name} is declared as {declared}, but has the shape {list(array.shape)}"
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return next((e.version for e in model.opset_import if e.domain in ("", "ai.onnx")), 0)
+
+
+def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
+    """As a faultless runtime would give it, which rounds each node's true result to its dtype."""
+    opset, nodes = _opset(model), model.graph.node
+    if kinds := sorted({type_of(node) for node in nodes if unknown(node, opset)}):
+        raise Unjudged(*kinds)
+    found = Evaluation(opset, given, _VALUES_ONLY)
+    for node in nodes:
+        try:
+            found.add(node)
+        except ValueError as error:
+            if exact.only_moves(node) or _is_invalid_at_these_sizes(model, given):
+                return Outcome(fault="invalid", message=f"in the rewritten model, {error}")
+            raise Unjudged(type_of(node)) from None
+        found.values |= {name: concrete(found.values[name]) for name in node.output if name}
+    return Outcome(tuple(concrete(found.values[each.name]) for each in model.graph.output))
+
+
+def _is_invalid_at_these_sizes(model: onnx.ModelProto, given: Mapping[str, Array]) -> bool:
+    (fixed := onnx.ModelProto()).CopyFrom(model)
+    del fixed.graph.value_info[:]
+    for value in fixed.graph.input:
+        for axis, size in zip(
+            value.type.tensor_type.shape.dim, given[value.name].shape, strict=False
+        ):
+            axis.dim_value = size
+    try:
+        onnx.shape_inference.infer_shapes(fixed, strict_mode=True, data_prop=True)
+    except REFUSALS:
+        return True
+    return False
+
+
+def _without_regrouping(
+    verdict: Verdict, truth: Truth, model: onnx.ModelProto, given: Mapping[str, Array]
+) -> Verdict:
+    """Where both graphs are the same in real numbers, the new one may round as it will, short of losing
+    the result: half of the digits of an output's largest element.
+    """
+    try:
+        values = evaluation_of(model.graph.node, _opset(model), given, truth.precision).values
+        own = [answer_from(values[each.name]) for each in model.graph.output]
+    except ValueError:
+        return verdict
+
+    def left(found: Divergence) -> Divergence:
+        answer, errors = own[found.output], verdict.measured[found.output]
+        dtype = truth.dtype(found.output).name
+        if not (isinstance(answer, Bounded) and dtype in FLOATS):
+            return found
+        true = widened(np.asarray(errors.value))
+        largest = np.abs(true).max(where=np.isfinite(true), initial=0)
+        is_same = np.abs(answer.value - true) <= errors.bound + answer.bound
+        is_kept = errors.error <= errors.bound + Precision.of(dtype).u ** 0.5 * largest
+        return replace(found, mask=np.asarray(found.mask & ~(is_same & is_kept)))
+
+    with np.errstate(all="ignore"):
+        remaining = [*map(left, verdict.divergences)]
+    return replace(verdict, divergences=tuple(each for each in remaining if np.any(each.mask)))

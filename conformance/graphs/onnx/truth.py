@@ -1,0 +1,131 @@
+"""What a whole graph may give, whatever an honest optimiser has made of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+
+from conformance.core.dtypes import FLOATS, dtype_under, numpy_dtype, rounded, widened
+from conformance.core.graph_case import GraphCase
+from conformance.frontends.onnx.evaluation import BEYOND, Value, evaluated, held
+from conformance.frontends.onnx.protos import type_of
+from conformance.graphs.onnx.protos import model_of, proto_of
+from conformance.graphs.trials import Expectation
+from conformance.judging.judge import Truth
+from conformance.model.graph.subgraph import Subgraph, answer_from, case_of
+from reference.numerics import Answer, Array, Precision, Tracked
+from reference.shared.quantization import Dequantized
+
+# An optimiser may regroup these, as when it turns (x + a)·b into x·b + a·b. That moves the result
+# as a few roundings of their first so many operands would.
+_REGROUPED = {
+    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Sum", "Mean", "MatMul", "Gemm", "Einsum"), 99),
+    **dict.fromkeys(("Conv", "ConvTranspose", "BatchNormalization"), 99),
+    **dict.fromkeys(("Exp", "Log", "Sqrt", "Reciprocal", "Pow", "Softmax", "LogSoftmax"), 1),
+    **dict.fromkeys(("ReduceSum", "ReduceMean", "AveragePool", "GlobalAveragePool", "CumSum"), 1),
+}
+_ROUNDINGS = 2
+_CASTS = ("Cast", "CastLike")
+
+
+class Evaluation:
+    """The true value and the bound of each tensor, as nodes are added one by one."""
+
+    def __init__(self, opset: int, given: Mapping[str, Value], like: Precision) -> None:
+        self.opset, self.values, self._like = opset, dict(given), like
+        self._before_cast: dict[str, Value] = {}
+
+    def add(self, node: onnx.NodeProto) -> None:
+        """Raises `ValueError`, and then changes nothing, if the node has no answer."""
+        kind, taken = type_of(node), dict(self.values)
+        try:
+            with np.errstate(all="ignore"):
+                for name in node.input[: _REGROUPED.get(kind, 0)]:
+                    taken |= {name: _loosened(self.values[name], self._like)} if name else {}
+                if kind in _CASTS and (name := node.input[0]) in self._before_cast:
+                    taken[name] = _as_stored(taken[name], self._before_cast[name])
+                found = evaluated([node], self.opset, taken, self._like)
+            self.values |= {name: found[name] for name in node.output if name}
+        except BEYOND as error:
+            raise ValueError(f"{node.op_type} has no answer: {error}") from None
+        if kind in _CASTS:
+            self._before_cast[node.output[0]] = self.values[node.input[0]]
+
+    def tensors(self) -> dict[str, Array]:
+        return {name: concrete(value) for name, value in self.values.items()}
+
+
+class _WholeGraph(Subgraph):
+    def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
+        found = evaluation_of(self.nodes, self.opset, named, precision)
+        return tuple(answer_from(found.values[name]) for name in self.outputs)
+
+
+def evaluation_of(
+    nodes: Sequence[onnx.NodeProto], opset: int, given: Mapping[str, Value], like: Precision
+) -> Evaluation:
+    found = Evaluation(opset, given, like)
+    for node in nodes:
+        found.add(node)
+    return found
+
+
+def expected(case: GraphCase, precision: str = "", done: Evaluation | None = None) -> Expectation:
+    """Raises `ValueError`. Whoever built the graph node by node may have the evaluation `done`."""
+    nodes, like = [proto_of(node, case.opset) for node in case.nodes], like_for(precision)
+    found = done or evaluation_of(nodes, case.opset, case.given, like)
+    as_op = case_of(nodes, case.opset, case.given, case.outputs, _WholeGraph)
+    answers = tuple(answer_from(found.values[name]) for name in case.outputs)
+    names = dict(enumerate(case.outputs)) if len(case.outputs) > 1 else {}
+    truth = Truth(as_op, Precision.of(_widest(answers, case), precision), answers, names=names)
+    outlines = [(truth.dtype(at), np.shape(each.value)) for at, each in enumerate(answers)]
+    model, axes = model_of(case, nodes, outlines)
+    return Expectation(case, truth, model, found.tensors, axes)
+
+
+def like_for(precision: str) -> Precision:
+    """Each tensor has its own dtype, so of this only what is declared counts."""
+    return Precision.of(FLOATS[0], precision)
+
+
+def concrete(value: Value) -> Array:
+    """The true value, rounded to its dtype."""
+    if isinstance(value, Tracked):
+        return rounded(value.value, dtype_under(value.p).name)
+    if isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value)
+    return rounded(value.value, value.dtype) if value.dtype else np.asarray(value.value)
+
+
+def _widest(answers: Sequence[Answer], case: GraphCase) -> str:
+    """The judge works in one type, which must hold every output."""
+    reals = [each.dtype for each in answers if each.dtype in FLOATS]
+    return max(reals, key=lambda name: numpy_dtype(name).itemsize, default=case.dtype)
+
+
+def _loosened(value: Value, like: Precision) -> Value:
+    """Dequantized reals stay as they are, since a runtime may compute on their codes."""
+    x = held(value, like) if isinstance(value, np.ndarray) else value
+    if not isinstance(x, Tracked) or isinstance(x, Dequantized) or x.p.values_only:
+        return x
+    size = x.size
+    return x.within(_ROUNDINGS * x.p.u * size + np.minimum(size, x.p.tiny))
+
+
+def _as_stored(value: Value, before: Value) -> Value:
+    """A cast there and back is how a graph asks for a rounding, so no optimiser may drop it."""
+    source = held(before) if isinstance(before, np.ndarray) else before
+    if not (isinstance(value, Tracked) and isinstance(source, Tracked)):
+        return value
+    if value.p.storage.digits >= source.p.storage.digits or value.p.values_only:
+        return value
+    # A cast from float64 may pass through float32.
+    reach = source.radius + source.size * 2.0**-24 * (source.p.storage.digits > 24)
+    name = dtype_under(value.p).name
+    low, high = (widened(rounded(source.value + sign * reach, name)) for sign in (-1, 1))
+    if not np.isfinite(high - low).all():
+        return value
+    radius = (high - low) / 2 + np.where(np.abs(low) < value.p.flush, value.p.flush, 0)
+    return replace(value, value=(low + high) / 2, radius=radius, likely=radius, addends=None)

@@ -1,0 +1,126 @@
+"""Hands a graph to a runtime or to a pass, and says whose fault a divergence is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from conformance.backends.program import Blueprint
+from conformance.backends.records import Backend
+from conformance.backends.stages import StageError
+from conformance.core.outcome import FATAL, Outcome
+from conformance.frontends.onnx import exact
+from conformance.graphs.onnx.protos import proto_of
+from conformance.graphs.onnx.rewritten import Unjudged, lines_of, verdict_on
+from conformance.graphs.trials import Expectation, Trial
+from conformance.judging.judge import Verdict, judge
+from conformance.ledger.matching import Ledger
+from conformance.model.layers import qdq
+from conformance.model.layers.cases import Nodes
+from conformance.model.layers.causes import OPTIMISER
+from conformance.model.layers.known import explained
+from conformance.search.judged import JudgedCase
+from conformance.workers.pool import Pool
+from conformance.workers.running import ends_its_worker, unpacked
+from reports.format.blame import Blame
+from reports.format.graphs import GRAPH_OP
+
+EVERY_REWRITE = "*"
+_WHOLE = "conformance.workers.whole"
+
+
+def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
+    try:
+        attempt = _rewritten if backend.runtime.transforms else _run
+        return attempt(expectation, backend, pool, _blueprint(expectation, backend, off))
+    except StageError as error:
+        return Trial.unbuilt(expectation, backend, error)
+
+
+def known_as_an_op(trial: Trial, ledger: Ledger) -> JudgedCase | None:
+    """An op's entries speak of one node that computes, with the codes around it."""
+    case = trial.case
+    nodes = [proto_of(node, case.opset) for node in case.nodes]
+    working = [n for n in nodes if not exact.only_moves(n) and n.op_type not in qdq.AROUND]
+    is_last = set(case.outputs) <= set(nodes[-1].output)
+    if trial.backend.runtime.transforms or len(working) > 1 or not is_last:
+        return None
+    computing = [at for at, n in enumerate(nodes) if not exact.only_moves(n) or n is nodes[-1]]
+    truth, precision = trial.expectation.truth, trial.backend.runtime.setup.precision
+    given, dtype = (case.given, case.constants, case.outputs), truth.dtype(0).name
+    part = Nodes(nodes, case.opset, *given, computing, dtype, precision)
+    return explained(part, trial.outcome, trial.target, ledger, trial.stage)
+
+
+def blamed(trial: Trial, pool: Pool) -> Blame:
+    def is_cured_without(rewrite: str) -> bool:
+        return tried(trial.expectation, trial.backend, pool, [rewrite]).conforms
+
+    runtime = trial.backend.runtime
+    name = runtime.component or runtime.name
+    if runtime.rewrites and not is_cured_without(EVERY_REWRITE):
+        return Blame(name)
+    name += OPTIMISER * runtime.rewrites
+    for rewrite in filter(is_cured_without, fired(trial, pool)):
+        return Blame(name, "rewrite", (rewrite,))
+    return Blame(name, "optimiser" if runtime.rewrites else "alone")
+
+
+def fired(trial: Trial, pool: Pool) -> list[str]:
+    """The rewrites that change the graph, with the narrowest first. Asking would repeat a crash."""
+    backend, expectation = trial.backend, trial.expectation
+    if not backend.runtime.names_rewrites or trial.symptom in FATAL:
+        return []
+    blueprint = _blueprint(expectation, backend)
+    try:
+        return pool.attempt(
+            backend, f"{backend.runtime.code}:fired", blueprint, expectation.program
+        )
+    except StageError:
+        return []
+
+
+def _blueprint(expectation: Expectation, backend: Backend, off: Sequence[str] = ()) -> Blueprint:
+    """It is built as users build it. OpenVINO takes one dtype for all, which must be the widest."""
+    case, runtime = expectation.case, backend.runtime
+    dtypes = {array.dtype.name for array in case.given.values()}
+    dtypes |= {str(node.attrs.get("to")) for node in case.nodes}
+    widest = next((name for name in ("float64", "float32") if name in dtypes), case.dtype)
+    return Blueprint(
+        GRAPH_OP,
+        widest,
+        case.opset,
+        module=runtime.module,
+        optimised=EVERY_REWRITE not in off,
+        switched_off=tuple(off),
+        tuned=True,
+        setup=runtime.setup,
+    )
+
+
+def _run(expectation: Expectation, backend: Backend, pool: Pool, blueprint: Blueprint) -> Trial:
+    given = (backend.runtime.code, blueprint, expectation.program, expectation.case.inputs)
+    outcome = unpacked(pool.attempt(backend, f"{_WHOLE}:run", *given))
+    if ends_its_worker(outcome.fault, outcome.message):
+        pool.stop(backend.runtime.worker_name)
+    if outcome.fault:
+        return Trial.failed(expectation, backend, outcome, "run")
+    return Trial(expectation, backend, outcome, judge(expectation.truth, outcome, sharp=False))
+
+
+def _rewritten(
+    expectation: Expectation, backend: Backend, pool: Pool, blueprint: Blueprint
+) -> Trial:
+    given = (backend.runtime.code, blueprint, expectation.program)
+    model = pool.attempt(backend, f"{_WHOLE}:transform", *given)
+    if isinstance(model, Outcome):
+        return Trial.failed(expectation, backend, model, "run")
+    trial = Trial(expectation, backend, Outcome(), Verdict((), {}))
+    if model == expectation.program:
+        return trial
+    lines = lines_of(model)
+    if lines != lines_of(expectation.program):
+        trial = replace(trial, rewritten=lines)
+    try:
+        outcome, verdict = verdict_on(model, expectation)
+    except Unjudged as error:
+        return replace(trial, unjudged=error.args)
+    return replace(trial, outcome=outcome, verdict=verdict)
