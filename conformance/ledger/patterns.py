@@ -90,10 +90,11 @@ def _bindings(
         return
     if not all(_is_same(node.attrs.get(name), value) for name, value in wanted.attrs.items()):
         return
+    outputs = [name or ANY_TENSOR for name in wanted.outputs]
     swaps = node.kind in _EITHER_ORDER and len(node.inputs) == 2
     for inputs in (node.inputs, node.inputs[::-1])[: 1 + swaps]:
         found = dict(names)
-        if _bind(wanted.inputs, inputs, found) and _bind(wanted.outputs, node.outputs, found):
+        if _bind(wanted.inputs, inputs, found) and _bind(outputs, node.outputs, found):
             yield found
 
 

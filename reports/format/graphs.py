@@ -17,8 +17,8 @@ _LONGEST_LINE = 2000
 
 @dataclass(frozen=True, eq=False)
 class GraphNode:
-    """`kind` has its domain, unless that is ONNX's own. An absent input or output is empty, and is
-    written as None. In a pattern, `kind` may list several, as in `Add|Sub`.
+    """`kind` has its domain, unless that is ONNX's own. An absent input or output is empty. The one
+    is written as None, and the other as `_`. In a pattern, `kind` may list several, as in `Add|Sub`.
     """
 
     kind: str
@@ -34,7 +34,7 @@ class GraphNode:
     def __str__(self) -> str:
         given = [name or "None" for name in self.inputs]
         given += [f"{name}={_listed(value)!r}" for name, value in self.attrs.items()]
-        outputs = ", ".join(name or "None" for name in self.outputs)
+        outputs = ", ".join(name or "_" for name in self.outputs)
         kind = f"({self.kind})" if "|" in self.kind else self.kind
         return f"{outputs} = {kind}({', '.join(given)})"
 
@@ -47,7 +47,8 @@ def node_from(line: str) -> GraphNode:
     try:
         match ast.parse(line.strip()).body:
             case [ast.Assign(targets=[target], value=ast.Call() as call)]:
-                outputs = tuple(map(_name, getattr(target, "elts", [target])))
+                names = map(_name, getattr(target, "elts", [target]))
+                outputs = tuple("" if name == "_" else name for name in names)
                 attrs = {each.arg: _value(each.value) for each in call.keywords if each.arg}
                 if any(outputs) and len(attrs) == len(call.keywords):
                     return GraphNode(_kind(call.func), tuple(map(_name, call.args)), outputs, attrs)

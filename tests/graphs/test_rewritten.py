@@ -1,0 +1,159 @@
+"""A rewritten graph is held to its original."""
+
+import onnx
+import pytest
+
+from conformance.graphs.onnx.rewritten import Unjudged, verdict_on
+from tests.graphs.written import expectation, of
+
+X = {"x": [-3.25, -0.7, 0.1, 1.0000001, 2.5, 1000.3]}
+HALVES = {"x": of("float16", [-3.25, 0.1, 700])}
+WHOLE = {"x": of("int32", [-7, -1, 3, 2**24 + 1])}
+TWO = {"c": of("int32", 2)}
+OPEN = {"x": of("float32", [[1, 2, 3], [4, 5, 6]], axes=["n", 3])}
+
+HONEST = {
+    "a product is distributed over terms that cancel": (
+        X,
+        ("t = Add(x, a); y = Mul(t, b)", {"a": -1, "b": 0.3}),
+        ("t = Mul(x, b); y = Add(t, a)", {"a": -0.3, "b": 0.3}),
+    ),
+    "a large offset that cancels is dropped": (
+        X,
+        ("t = Add(x, a); u = Sub(t, a); y = Mul(u, b)", {"a": 100, "b": 2}),
+        ("y = Mul(x, b)", {"b": 2}),
+    ),
+    "a division becomes a product": (
+        X,
+        ("y = Div(x, a)", {"a": 3}),
+        ("y = Mul(x, a)", {"a": 1 / 3}),
+    ),
+    "a sigmoid becomes a tanh, which loses only the smallest results": (
+        {"x": [-20, -9, 0.5, 3]},
+        ("y = Sigmoid(x)", {}),
+        ("a = Mul(x, h); b = Tanh(a); c = Mul(b, h); y = Add(c, h)", {"h": 0.5}),
+    ),
+    "a folded factor is subnormal": (
+        HALVES,
+        ("t = Mul(x, a); y = Mul(t, a)", {"a": of("float16", 0.003)}),
+        ("y = Mul(x, a)", {"a": of("float16", 9e-6)}),
+    ),
+    "a cast to a wider type and back is dropped": (
+        X,
+        ("t = Cast(x, to='float64'); y = Cast(t, to='float32')", {}),
+        ("y = Identity(x)", {}),
+    ),
+}
+FAULTY = {
+    "a folded factor overflows": (
+        {"x": [1e-30, -2e-30]},
+        ("t = Mul(x, a); y = Mul(t, a)", {"a": 1e25}),
+        ("y = Mul(x, a)", {"a": "inf"}),
+        "inf",
+    ),
+    "another order overflows on the way": (
+        HALVES,
+        ("t = Div(x, a); y = Mul(t, a)", {"a": of("float16", 200)}),
+        ("t = Mul(x, a); y = Div(t, a)", {"a": of("float16", 200)}),
+        "inf",
+    ),
+    "another order cancels the result away": (
+        {"x": [1.25, -0.3]},
+        ("t = Sub(a, a); y = Mul(x, b)", {"a": 1e8, "b": 1}),
+        ("t = Add(x, a); y = Sub(t, a)", {"a": 1e8}),
+        "value",
+    ),
+    "a factor that is nearly 1 is dropped": (
+        X,
+        ("y = Mul(x, a)", {"a": 1.00001}),
+        ("y = Identity(x)", {}),
+        "value",
+    ),
+    "a cast to a narrower type and back is dropped": (
+        X,
+        ("t = Cast(x, to='float16'); y = Cast(t, to='float32')", {}),
+        ("y = Identity(x)", {}),
+        "value",
+    ),
+    "integers are regrouped as reals would be": (
+        WHOLE,
+        ("t = Div(x, c); y = Mul(t, c)", TWO),
+        ("y = Identity(x)", {}),
+        "value",
+    ),
+    "a comparison changes at its threshold": (
+        X,
+        ("t = Less(x, a); y = Not(t)", {"a": 2.5}),
+        ("y = Greater(x, a)", {"a": 2.5}),
+        "value",
+    ),
+    "a broadcast is dropped": (
+        X,
+        ("y = Add(x, a)", {"a": [[0]]}),
+        ("y = Identity(x)", {}),
+        "shape",
+    ),
+}
+
+
+def symptoms(original, model):
+    content = model if isinstance(model, bytes) else model.SerializeToString()
+    return [each.symptom for each in verdict_on(content, original)[1].divergences]
+
+
+def both(inputs, before, after):
+    original, rewritten = (expectation(nodes, inputs, own) for nodes, own in (before, after))
+    return symptoms(original, rewritten.program)
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_what_is_the_same_in_real_numbers_is_no_finding(name):
+    assert both(*HONEST[name]) == []
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_what_changes_or_loses_the_result_is_one(name):
+    *graphs, symptom = FAULTY[name]
+    assert symptom in both(*graphs)
+
+
+def _axis(value, at):
+    return value.type.tensor_type.shape.dim[at]
+
+
+def _renamed(graph):
+    graph.output[0].name = graph.node[-1].output[0] = "z"
+
+
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        (_renamed, ["interface"]),
+        (lambda graph: graph.output.reverse(), ["interface"]),
+        (lambda graph: graph.output.pop(), ["interface"]),
+        (lambda graph: setattr(_axis(graph.input[0], 0), "dim_value", 2), ["interface"]),
+        (lambda graph: setattr(_axis(graph.output[0], 0), "dim_value", 1), ["interface"]),
+        (lambda graph: setattr(graph.input[0].type.tensor_type, "elem_type", 11), ["interface"]),
+        (lambda graph: setattr(_axis(graph.input[0], 0), "dim_param", "batch"), []),
+    ],
+)
+def test_a_caller_must_see_the_same_interface(change, found):
+    original = expectation("t = Relu(x); y = Neg(t)", OPEN, outputs=["y", "t"])
+    change((model := onnx.load_from_string(original.program)).graph)
+    assert symptoms(original, model) == found
+
+
+def test_a_size_that_is_baked_in_is_a_finding_and_not_a_gap():
+    original = expectation("y = Reshape(x, s)", OPEN, {"s": of("int64", [-1])})
+    model = onnx.load_from_string(original.program)
+    model.graph.initializer[0].int64_data[:], model.graph.initializer[0].raw_data = [3], b""
+    model.graph.initializer[0].ClearField("raw_data")
+    assert symptoms(original, model) == ["invalid"]
+
+
+def test_a_node_without_a_reference_gets_no_verdict():
+    original = expectation("y = Relu(x)", X)
+    model = onnx.load_from_string(original.program)
+    model.graph.node[0].domain = "mine"
+    with pytest.raises(Unjudged, match=r"mine\.Relu"):
+        symptoms(original, model)
