@@ -110,7 +110,9 @@ def evidence(trial: Trial) -> Evidence:
     case, divergence = trial.case, trial.verdict.divergences[0]
     file = f"cases/{GRAPH_OP}-{case.dtype}-{case.digest[:10]}.json"
     found = evidence_of(trial.judged, divergence, graph_table(case), file, trial.target.opset)
-    return replace(found, rewritten=tuple(trial.rewritten or ()))
+    outputs = () if trial.outcome.fault else case.outputs[divergence.output :]
+    rewritten = trial.sketch() if trial.sketch else None
+    return replace(found, output=next(iter(outputs), ""), rewritten=rewritten)
 
 
 def cell_of(trial: Trial, causes: Sequence[Cause], trusted: Sequence[str] = ()) -> Cell:

@@ -19,6 +19,7 @@ from conformance.search.judged import JudgedCase
 from conformance.workers.pool import LostBuilding, Pool
 from reference.numerics import Array
 from reports.format.blame import Blame
+from reports.format.sketches import Sketch
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class Expectation:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`stage` is where a fault arose. A pass that changed the graph gives its `rewritten` nodes.
+    """`stage` is where a fault arose. A pass that changed the graph gives its `rewritten` nodes,
+    and on request a `sketch` of all of it.
 
     If there is no verdict, `unjudged` has the types of node that are why.
     """
@@ -53,6 +55,7 @@ class Trial:
     stage: str = "run"
     rewritten: Sequence[str] | None = None
     unjudged: tuple[str, ...] = ()
+    sketch: Callable[[], Sketch] | None = None
 
     @staticmethod
     def failed(expectation: Expectation, backend: Backend, outcome: Outcome, stage: str) -> "Trial":

@@ -49,6 +49,7 @@ def blank_results(settings: Settings) -> Results:
         stack=os.environ.get("OPCONFORM_STACK") or os.environ.get("TOX_ENV_NAME", ""),
         not_written=settings.not_written,
         modules=tuple(backend.name for backend in backends if backend.runtime.module),
+        passes=tuple(backend.name for backend in backends if backend.runtime.transforms),
         families={op: settings.catalogue.family(op) for op in settings.ops},
         setups={b.name: b.runtime.setup for b in backends if b.runtime.setup != ON_CPU},
     )

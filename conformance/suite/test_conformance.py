@@ -11,6 +11,7 @@ from conformance.planning.settings import Settings
 from conformance.planning.workarounds import SnippetJob
 from reports.format.results import Results
 from reports.text.terminal import finding_text
+from reports.text.wording import printable, unjudged_nodes
 
 Perform = Callable[[Item], Results]
 
@@ -50,6 +51,8 @@ def test_snippet(snippet: SnippetJob, perform: Perform, conformance_settings: Se
 
 def _conforms(results: Results, settings: Settings) -> None:
     _fail_if_new(results, settings)
+    if results.unjudged:
+        pytest.skip(printable(unjudged_nodes(results)))
     if not results.checked_anything:
         reasons = [gap.message for cell in results.cells for gap in cell.gaps]
         pytest.skip(f"unsupported: {reasons[0]}" if reasons else "no case could be judged")

@@ -173,6 +173,7 @@ def _joined(parts: list[Results]) -> Results:
         seconds=round(sum(part.run.seconds for part in parts), 1),
         missing={name: lacks for part in parts for name, lacks in part.run.missing.items()},
         modules=tuple({c.backend: 0 for p in parts for c in p.cells if is_module(p, c.backend)}),
+        passes=tuple({name: 0 for part in parts for name in part.run.passes}),
         families={op: name for part in parts for op, name in part.run.families.items()},
         setups={name: setup for part in parts for name, setup in part.run.setups.items()},
         not_written={op: names for part in parts for op, names in part.run.not_written.items()},

@@ -31,9 +31,12 @@ class GraphNode:
         """That of its first output."""
         return next(filter(None, self.outputs))
 
+    @property
+    def written_attrs(self) -> tuple[str, ...]:
+        return tuple(f"{name}={_listed(value)!r}" for name, value in self.attrs.items())
+
     def __str__(self) -> str:
-        given = [name or "None" for name in self.inputs]
-        given += [f"{name}={_listed(value)!r}" for name, value in self.attrs.items()]
+        given = [*(name or "None" for name in self.inputs), *self.written_attrs]
         outputs = ", ".join(name or "_" for name in self.outputs)
         kind = f"({self.kind})" if "|" in self.kind else self.kind
         return f"{outputs} = {kind}({', '.join(given)})"

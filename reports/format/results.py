@@ -9,6 +9,7 @@ from reports.format.blame import Blame
 from reports.format.checks import NOT_ALL_CHECKED, ModelCheck
 from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNumber, UlpKey
 from reports.format.setup import Setup
+from reports.format.sketches import Sketch
 
 Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
@@ -70,6 +71,8 @@ class Reply(msgspec.Struct, frozen=True):
 class Evidence(msgspec.Struct, frozen=True):
     """One diverging input. For a large output, `expected`, `actual` and `bound` hold only the
     element `at`. `share` is the error as a multiple of the bound, where that is a finite number.
+
+    Of a graph, `output` names the wrong one, and `rewritten` is what a pass made of it.
     """
 
     case: dict[str, Any]
@@ -83,7 +86,8 @@ class Evidence(msgspec.Struct, frozen=True):
     at: tuple[int, ...] | None = None
     share: Finite | None = None
     replies: tuple[Reply, ...] = ()
-    rewritten: tuple[str, ...] = ()  # The nodes that a pass made of a graph.
+    output: str = ""
+    rewritten: Sketch | None = None
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -111,6 +115,10 @@ class Finding(msgspec.Struct, frozen=True):
     node_types: tuple[str, ...] = ()
     rewrite: str = ""
     dtypes: tuple[str, ...] = ()
+
+    @property
+    def every_dtype(self) -> tuple[str, ...]:
+        return self.dtypes or (self.dtype,)
 
 
 class Diverging(msgspec.Struct, frozen=True):
@@ -204,6 +212,7 @@ class Run(msgspec.Struct, frozen=True):
     shards: Shards | None = None
     not_written: dict[str, tuple[str, ...]] = {}
     modules: tuple[str, ...] | None = None  # The backends that are users' modules.
+    passes: tuple[str, ...] = ()  # The backends that rewrite a graph, and do not run it.
     families: dict[str, str] = {}  # Of each op.
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 
@@ -254,8 +263,13 @@ class Results(msgspec.Struct, frozen=True):
         return sorted(declining - {(cell.op, cell.backend) for cell in self.cells if cell.broad})
 
     @property
+    def unjudged(self) -> list[str]:
+        """The types of node that a pass wrote, and that have no reference."""
+        return sorted({kind for cell in self.cells for kind in cell.unjudged})
+
+    @property
     def is_incomplete(self) -> bool:
-        return bool(self.declined_ops) or any(cell.unjudged for cell in self.cells)
+        return bool(self.declined_ops or self.unjudged)
 
     @property
     def exit_status(self) -> int:
@@ -265,7 +279,7 @@ class Results(msgspec.Struct, frozen=True):
             return self.check.exit_status
         if self.new or (self.run.strict_ledger and self.stale):
             return 1
-        if not self.checked_anything:
+        if not (self.checked_anything or self.unjudged):
             return 2
         return NOT_ALL_CHECKED if self.is_incomplete else 0
 

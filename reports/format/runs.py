@@ -1,7 +1,7 @@
 """The separate runs that a results file holds, and what tells them apart."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -26,6 +26,11 @@ def places(run: Results) -> set[CellKey]:
 
 def backend_order(name: str) -> tuple[bool, str]:
     return name != "torch", name
+
+
+def in_order(run: Results, backends: Iterable[str]) -> list[str]:
+    """Each once, with the passes last."""
+    return sorted(set(backends), key=lambda name: (name in run.run.passes, backend_order(name)))
 
 
 def was_released(backend: str) -> bool:

@@ -36,17 +36,6 @@ def dtypes(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: ((*_DTYPES, name).index(name), name))
 
 
-def opsets(numbers: Iterable[int | None]) -> str:
-    """Such as "9, 11–18"."""
-    runs: list[list[int]] = []
-    for opset in sorted({number for number in numbers if number is not None}):
-        if runs and runs[-1][-1] == opset - 1:
-            runs[-1][1:] = [opset]
-        else:
-            runs.append([opset])
-    return ", ".join("–".join(map(str, run)) for run in runs)
-
-
 def matrix(results: Results) -> dict[str, dict[str, Square]]:
     groups = grouped(((cell.op, cell.backend), cell) for cell in results.cells)
     found: dict[str, dict[str, Square]] = {}

@@ -2,14 +2,18 @@
 
 import textwrap
 
+from reports.format.graph_counts import graph_counts, op_cells
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import Evidence, Finding, Results, Status, overall, overall_by_column
 from reports.format.runs import backend_order
+from reports.format.sketches import sketch_of
 from reports.text import wording
 from reports.text.saved import SavedReport
 
 _MOST_ROWS = 10
 _MOST_FINDINGS = 3
+_WIDTH = 100
 _WORDS: dict[Status | None, str] = {
     "pass": "pass",
     "known": "known",
@@ -24,9 +28,9 @@ _WORDS: dict[Status | None, str] = {
 def verdict(results: Results, saved: SavedReport) -> str:
     """New findings make it long, so then it both starts and ends with the headline."""
     lines = [wording.headline(results), ""] if results.new else []
-    lines += [*_matrix(results), ""]
+    lines += [*_paragraph(_matrix(results)), *_paragraph(_graphs(results))]
     for finding in _varied(results.new)[:_MOST_FINDINGS]:
-        lines += [_title(finding), f"  {finding.smallest.detail[:200]}"]
+        lines += [_title(finding), *_few_nodes(finding), f"  {finding.smallest.detail[:200]}"]
         lines += [f"  {line}" for line in saved.replay_lines(finding)]
     if len(results.new) > _MOST_FINDINGS:
         lines.append(f"... and {len(results.new) - _MOST_FINDINGS} more")
@@ -36,7 +40,7 @@ def verdict(results: Results, saved: SavedReport) -> str:
     run = results.run
     lines += [
         f"{wording.cell_counts(results)}. Seed {run.seed}, {run.seconds:.0f} s.",
-        f"{wording.case_counts(results)}.",
+        *(f"{text}." for text in [wording.case_counts(results)] if text),
         *saved.lines,
         wording.headline(results),
     ]
@@ -54,9 +58,27 @@ def finding_text(finding: Finding, folder: str) -> str:
 
 
 def _title(finding: Finding) -> str:
-    opsets = f", opset {','.join(map(str, finding.opsets))}" if finding.opsets else ""
-    where = f"{finding.op} on {finding.backend} ({finding.dtype}{opsets})"
-    return f"{where}: {finding.symptom}, in {wording.counted(finding.count, 'case')}"
+    is_graph = finding.op == GRAPH_OP
+    listed = wording.ranges(finding.opsets, ",") if is_graph else ",".join(map(str, finding.opsets))
+    scope = wording.some(finding.every_dtype) + f", opset {listed}" * bool(listed)
+    count = wording.counted(finding.count, "graph" if is_graph else "case")
+    return (
+        f"{wording.subject(finding)} on {finding.backend} ({scope}): {finding.symptom}, in {count}"
+    )
+
+
+def _few_nodes(finding: Finding) -> list[str]:
+    if not (graph := sketch_of(finding.smallest.case)):
+        return []
+    lines = textwrap.wrap(
+        wording.in_one_line(graph),
+        _WIDTH,
+        max_lines=2,
+        placeholder=" ...",
+        initial_indent="  ",
+        subsequent_indent="    ",
+    )
+    return lines + [f"  at fault: the rewrite {finding.rewrite}"] * bool(finding.rewrite)
 
 
 def _evidence(label: str, evidence: Evidence) -> list[str]:
@@ -66,19 +88,33 @@ def _evidence(label: str, evidence: Evidence) -> list[str]:
     for name in ("expected", "actual", "bound"):
         if (value := getattr(evidence, name)) is not None:
             lines.append(f"    {name}{at}: {wording.brief(value)}")
+    if evidence.rewritten:
+        lines.append(f"  rewritten: {wording.in_one_line(evidence.rewritten)[:2000]}")
     return lines
 
 
 def _varied(findings: list[Finding]) -> list[Finding]:
-    """One finding for each op first, since only a few are shown."""
+    """One finding for each op first, and for each backend of graphs, since only a few are shown."""
     plainest = sorted(findings, key=lambda f: (f.dtype != "float32", f.smallest.size, f.id))
-    by_op = grouped((finding.op, finding.id) for finding in plainest)
-    return sorted(plainest, key=lambda finding: by_op[finding.op].index(finding.id))
+    kinds = grouped(((f.op, f.backend * (f.op == GRAPH_OP)), f.id) for f in plainest)
+    turns = {id: turn for ids in kinds.values() for turn, id in enumerate(ids)}
+    return sorted(plainest, key=lambda finding: turns[finding.id])
+
+
+def _paragraph(lines: list[str]) -> list[str]:
+    return [*lines, ""] if lines else []
+
+
+def _graphs(results: Results) -> list[str]:
+    """A row for each backend that was given generated graphs."""
+    names = [[each.backend, _WORDS[each.status]] for each in graph_counts(results)]
+    rows = zip([["graphs on", ""], *names], wording.graph_table(results), strict=True)
+    return wording.aligned([start + counts for start, counts in rows], "  ") if names else []
 
 
 def _matrix(results: Results) -> list[str]:
     """A row for each op. Where they would not fit a screen, only the gravest get one."""
-    if not (statuses := grouped(((c.op, c.backend), c.status) for c in results.cells)):
+    if not (statuses := grouped(((c.op, c.backend), c.status) for c in op_cells(results))):
         return []
     backends = sorted({backend for _, backend in statuses}, key=backend_order)
     rows = {
@@ -110,10 +146,17 @@ def _notes(results: Results) -> list[str]:
         notes.append(
             f"Not counted: {wording.counted(unwritten, 'pair')} of op and backend with no form written."
         )
+    told = wording.headline(results)
+    remarks = (wording.unjudged_nodes(results), wording.idle_passes(results))
+    notes += [f"{remark}." for remark in remarks if remark not in told]
     if not results.checked_anything:
         reasons = dict.fromkeys(gap.message for cell in results.cells for gap in cell.gaps)
         notes += [f"Unsupported: {reason}" for reason in list(reasons)[:2]]
     elif declined := [cell for cell in results.cells if cell.declined]:
-        reasons = dict.fromkeys(f"{c.op}: {gap.message}" for c in declined for gap in c.gaps)
+        reasons = dict.fromkeys(
+            f"{c.backend if c.op == GRAPH_OP else c.op}: {gap.message}"
+            for c in declined
+            for gap in c.gaps
+        )
         notes += [f"Declined by {reason}" for reason in list(reasons)[:2]]
     return [textwrap.shorten(note, 240, placeholder=" ...") for note in notes]

@@ -10,9 +10,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from reports.format.checks import NOT_ALL_CHECKED, SOUND, ModelCheck
+from reports.format.graph_counts import graph_counts, op_cells
+from reports.format.graphs import GRAPH_OP
 from reports.format.results import STATUSES, Evidence, Finding, Results
 from reports.format.runs import setup_text
 from reports.format.setup import CPU_PROVIDER
+from reports.format.sketches import Sketch, Tensor, sketch_of
 
 
 def counted(count: int, noun: str) -> str:
@@ -30,6 +33,17 @@ def some(names: Iterable[str], most: int = 3) -> str:
     every = list(names)
     more = f" and {len(every) - most:,} more" * (len(every) > most)
     return ", ".join(every[:most]) + more
+
+
+def ranges(numbers: Iterable[int | None], comma: str = ", ") -> str:
+    """Such as "9, 11–18"."""
+    runs: list[list[int]] = []
+    for each in sorted({number for number in numbers if number is not None}):
+        if runs and runs[-1][-1] == each - 1:
+            runs[-1][1:] = [each]
+        else:
+            runs.append([each])
+    return comma.join("–".join(map(str, run)) for run in runs)
 
 
 def aligned(rows: Sequence[Sequence[str]], gap: str) -> list[str]:
@@ -52,15 +66,48 @@ def printable(text: str) -> str:
 
 
 def input_lines(case: dict[str, Any], width: int = 200) -> list[str]:
-    lines = []
-    for name, given in case.get("inputs", {}).items():
-        table = given if isinstance(given, dict) else {"values": given}
-        shown = brief(table["values"], width) if "values" in table else "(in the case file)"
-        notes = [f"{key} {table[key]}" for key in ("shape", "dtype", "layout") if key in table]
-        lines.append(f"{name} = {shown}" + (f"  ({', '.join(notes)})" if notes else ""))
+    """Of a graph, also its constants, its nodes and its outputs."""
+    if graph := sketch_of(case):
+        given = case.get("inputs", {}) | case.get("constants", {})
+        remarks = {t.name: f"declared as {outline(t)}" * t.is_dynamic for t in graph.inputs}
+        lines = [
+            _array_line(n, each, width, remarks.get(n, "constant")) for n, each in given.items()
+        ]
+        return [*lines, *map(str, graph.nodes), f"return {', '.join(graph.outputs)}"]
+    lines = [_array_line(name, given, width) for name, given in case.get("inputs", {}).items()]
     settings = [f"{name}={brief(value)}" for name, value in case.get("attrs", {}).items()]
     settings += ["static shapes"] if case.get("static") else []
     return lines + ([", ".join(settings)] if settings else [])
+
+
+def _array_line(name: str, given: Any, width: int, remark: str = "") -> str:
+    table = given if isinstance(given, dict) else {"values": given}
+    shown = brief(table["values"], width) if "values" in table else "(in the case file)"
+    notes = [f"{key} {table[key]}" for key in ("shape", "dtype", "layout") if key in table]
+    notes += filter(None, [remark])
+    return f"{name} = {shown}" + (f"  ({', '.join(notes)})" if notes else "")
+
+
+def outline(tensor: Tensor) -> str:
+    return f"{tensor.dtype}[{', '.join(map(str, tensor.axes))}]"
+
+
+def in_one_line(graph: Sketch) -> str:
+    """Its nodes, and the constants that they take."""
+    taken = {name for node in graph.nodes for name in node.inputs}.union(graph.outputs)
+    values = [
+        f"{each.name} = {outline(each) if each.values is None else brief(each.values, 40)}"
+        for each in graph.constants
+        if each.name in taken
+    ]
+    nodes = "; ".join(map(str, graph.nodes)) or "no node"
+    return nodes + f", where {', '.join(values)}" * bool(values)
+
+
+def subject(finding: Finding) -> str:
+    """Its op, or the few nodes that show it."""
+    kinds = finding.node_types
+    return f"{finding.op} of {some(kinds, 6)}" if kinds else finding.op
 
 
 def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:
@@ -85,17 +132,41 @@ def headline(results: Results) -> str:
         return f"{start}FAIL: {counted(len(results.new), 'new finding')}"
     if results.exit_status == 1:
         return f"{start}FAIL: {len(results.stale)} stale in the ledger (--strict-ledger)"
-    if not results.checked_anything:
+    if results.exit_status == 2:
         return f"{start}NOTHING WAS CHECKED"
     if results.partial:
         return f"{start}Nothing new so far"
-    if ops := results.declined_ops:
-        return f"NOT CHECKED: nothing new diverges, but {declined_ops(ops)}"
+    if reasons := incomplete(results):
+        return f"NOT CHECKED: nothing new diverges, but {', and '.join(reasons)}"
     declined = sum(cell.declined for cell in results.cells)
-    return "OK: nothing new diverges" + f"; {counted(declined, 'case')} declined" * bool(declined)
+    remarks = [f"{counted(declined, 'case')} declined" * bool(declined), idle_passes(results)]
+    return "; ".join(["OK: nothing new diverges", *filter(None, remarks)])
 
 
-def declined_ops(pairs: list[tuple[str, str]]) -> str:
+def incomplete(results: Results) -> list[str]:
+    """Each reason why a run without findings is not OK."""
+    ops = [pair for pair in results.declined_ops if pair[0] != GRAPH_OP]
+    modules = [backend for op, backend in results.declined_ops if op == GRAPH_OP]
+    reasons = [_declined_ops(ops)] if ops else []
+    reasons += [f"{listed(modules)} declined nearly every graph"] if modules else []
+    return [*reasons, *filter(None, [unjudged_nodes(results)])]
+
+
+def unjudged_nodes(results: Results) -> str:
+    if not (kinds := results.unjudged):
+        return ""
+    passes = listed(dict.fromkeys(cell.backend for cell in results.cells if cell.unjudged))
+    option = f"--accept-unjudged {shlex.quote(','.join(kinds))}"
+    return f"{passes} wrote nodes that cannot be judged. To trust them, give {option}"
+
+
+def idle_passes(results: Results) -> str:
+    names = [each.backend for each in graph_counts(results) if each.is_idle]
+    verb = "were" if names[1:] else "was"
+    return f"{listed(names)} changed no graph, and so {verb} not put to the test" if names else ""
+
+
+def _declined_ops(pairs: list[tuple[str, str]]) -> str:
     names = [f"{op} on {backend}" for op, backend in pairs]
     shown = some(names) if names[3:] else listed(names)
     return f"nearly every input, or all but one length of an axis, was declined for {shown}"
@@ -162,12 +233,27 @@ def cell_counts(results: Results) -> str:
 
 
 def case_counts(results: Results) -> str:
+    """Of the ops. Generated graphs are counted apart, and a run of nothing else has no such text."""
+    if results.cells and not op_cells(results):
+        return ""
     judged, excused, weak, declined = (
-        sum(getattr(cell, name) for cell in results.cells)
+        sum(getattr(cell, name) for cell in op_cells(results))
         for name in ("cases", "excused", "weak", "declined")
     )
     text = f"{counted(judged, 'case')} judged, {excused:,} excused by the ledger, {weak:,} measured only"
     return text + f", {declined:,} declined" * bool(declined)
+
+
+def graph_table(results: Results) -> list[list[str]]:
+    """A heading, and a row for each backend that was given graphs. Not every count needs a column."""
+    rows = graph_counts(results)
+    names = [
+        "judged",
+        *(n for n in ("wrong", "excused", "unjudged") if any(getattr(r, n) for r in rows)),
+    ]
+    names += ["unsupported", *["changed"] * any(row.changed is not None for row in rows)]
+    counts = ([getattr(row, name) for name in names] for row in rows)
+    return [names, *(["" if n is None else f"{n:,}" for n in own] for own in counts)]
 
 
 def left_to_cpu(nodes: Iterable[str]) -> str:

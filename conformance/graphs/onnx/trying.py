@@ -10,6 +10,7 @@ from conformance.core.outcome import FATAL, Outcome
 from conformance.frontends.onnx import exact
 from conformance.graphs.onnx.protos import proto_of
 from conformance.graphs.onnx.rewritten import Unjudged, lines_of, verdict_on
+from conformance.graphs.onnx.sketching import is_changed, sketch_of_model
 from conformance.graphs.trials import Expectation, Trial
 from conformance.judging.judge import Verdict, judge
 from conformance.ledger.matching import Ledger
@@ -116,9 +117,8 @@ def _rewritten(
     trial = Trial(expectation, backend, Outcome(), Verdict((), {}))
     if model == expectation.program:
         return trial
-    lines = lines_of(model)
-    if lines != lines_of(expectation.program):
-        trial = replace(trial, rewritten=lines)
+    if is_changed(expectation.program, model):
+        trial = replace(trial, rewritten=lines_of(model), sketch=lambda: sketch_of_model(model))
     try:
         outcome, verdict = verdict_on(model, expectation)
     except Unjudged as error:
