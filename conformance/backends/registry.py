@@ -71,6 +71,7 @@ ORT = Runtime(
     (Library("onnxruntime"),),
     component="onnxruntime",
     rewrites=True,
+    names_rewrites=True,
     any_value=True,
     loads_quickly=True,
     probes_opset=True,

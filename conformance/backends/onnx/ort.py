@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -16,6 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 
 import onnxruntime
 
+from conformance.backends.onnx import ort_rewrites
 from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, RunnerWithTraits, Traits
 from conformance.core.opsets import HOME_OPSET
@@ -33,7 +34,7 @@ _MIXED = "its Python API takes no strings, sequences or maps beside types that n
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
-    session = _session(model, blueprint.setup, blueprint.optimised)
+    session = _session(model, blueprint.setup, blueprint.optimised, blueprint.switched_off)
     names = [value.name for value in session.get_inputs()]
     types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
     wraps = "bfloat16" in types or _NARROW.search(types)
@@ -49,6 +50,14 @@ def load(blueprint: Blueprint, model: bytes) -> Runner:
         return [_taken(value) for value in session.run_with_ort_values(None, wrapped)]
 
     return run if blueprint.setup.is_cpu else _placed(run, session, blueprint.setup.provider)
+
+
+def fired(blueprint: Blueprint, model: bytes) -> list[str]:
+    return ort_rewrites.fired(functools.partial(_logged_session, model, blueprint.setup))
+
+
+def rewrites() -> list[str]:
+    return ort_rewrites.tried(functools.partial(_logged_session, _probe(HOME_OPSET), ON_CPU))
 
 
 def providers() -> list[str]:
@@ -140,10 +149,16 @@ def _load_cuda() -> None:
     onnxruntime.preload_dlls()
 
 
-def _session(model: bytes, setup: Setup, optimised: bool = True) -> Any:
+def _logged_session(model: bytes, setup: Setup, off: Collection[str]) -> Any:
+    return _session(model, setup, off=off, severity=1)
+
+
+def _session(
+    model: bytes, setup: Setup, optimised: bool = True, off: Collection[str] = (), severity: int = 4
+) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
+    options.log_severity_level = severity
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # An arena would hand back the last case's output, which can hide an unwritten element.
@@ -152,7 +167,9 @@ def _session(model: bytes, setup: Setup, optimised: bool = True) -> Any:
         "session.record_ep_graph_assignment_info", str(int(not setup.is_cpu))
     )
     # With its fallback, it would answer a provider's error by starting again on the CPU.
-    return onnxruntime.InferenceSession(model, options, _providers(setup), enable_fallback=False)
+    return onnxruntime.InferenceSession(
+        model, options, _providers(setup), enable_fallback=False, disabled_optimizers=set(off)
+    )
 
 
 def _to_value(array: Array) -> Any:
