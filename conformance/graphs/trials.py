@@ -12,7 +12,6 @@ from conformance.core.graph_case import GraphCase
 from conformance.core.op import Axis
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Divergence, Truth, Verdict
-from conformance.ledger.graphs import WRONG_VALUES
 from conformance.ledger.matching import Ledger
 from conformance.ledger.patterns import Wiring
 from conformance.search.judged import JudgedCase
@@ -20,6 +19,7 @@ from conformance.workers.pool import LostBuilding, Pool
 from reference.numerics import Array
 from reports.format.blame import Blame
 from reports.format.sketches import Sketch
+from reports.format.symptoms import WRONG_VALUES
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,8 @@ import numpy as np
 from conformance.ledger.entries import Entry, Gap, Pattern, parts
 from conformance.ledger.patterns import Match, Wiring, matches
 from reports.format.graphs import node_from
+from reports.format.symptoms import WRONG_VALUES
 
-# An entry that excuses wrong values covers these too: which of them shows depends on the inputs.
-WRONG_VALUES = ("value", "inaccurate", "nan", "inf", "finite", "selection", "unwritten")
 Sighting = tuple[Entry, Pattern, Match]
 
 

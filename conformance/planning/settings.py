@@ -15,7 +15,7 @@ from conformance.backends.registry import ONNX, REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name
-from conformance.core.graph_case import ONNX_GRAPH
+from conformance.core.graph_case import ONNX_GRAPH, GraphCase
 from conformance.core.opsets import parse_opsets
 from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
@@ -124,8 +124,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
-    """Raises `UsageError`."""
+def settings_from(options: Options, known: Registries = BUILT_IN, language: str = "") -> Settings:
+    """Raises `UsageError`. With a `language`, the graphs are of that one alone."""
     catalogue, registry = with_files(known.catalogue, options), known.registry
     names = named_ops(catalogue, options)
     dtypes = tuple(dict.fromkeys(dtype_name(word) for word in words(options.dtype, "--dtype")))
@@ -143,7 +143,11 @@ def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
         for backend in placed(list(selection.backends.values()), options)
     ]
     graphs = _number(options.graphs, "--graphs", 0, _GRAPHS)
-    for_graphs = _graph_backends(every, selection, graphs, bool(names))
+    for_graphs = (
+        _speaking(language, every, selection)
+        if language
+        else _graph_backends(every, selection, graphs, bool(names))
+    )
     chosen = () if graphs else tuple(each for each in every if not each.runtime.transforms)
     if not (chosen or for_graphs):
         raise UsageError(f"{every[0].name} is a pass, which takes graphs and no op: leave out --op")
@@ -187,6 +191,11 @@ def settings_from(options: Options, known: Registries = BUILT_IN) -> Settings:
     )
 
 
+def settings_for(case: GraphCase, options: Options, known: Registries = BUILT_IN) -> Settings:
+    """For this one graph. Its `graph_backends` are all the chosen ones that take the graph's language."""
+    return settings_from(replace(options, op=(), graphs="1"), known, case.language)
+
+
 def _graph_backends(
     every: Sequence[Backend], selection: Selection, graphs: int, has_ops: bool
 ) -> tuple[Backend, ...]:
@@ -210,6 +219,15 @@ def _graph_backends(
             f"{min(idle)} takes no graphs. Choose a runtime such as ort-graph, a pass such as onnxslim, "
             "or a module with a load_onnx or a transform_onnx function"
         )
+    return found
+
+
+def _speaking(language: str, every: Sequence[Backend], selection: Selection) -> tuple[Backend, ...]:
+    found = tuple(each for each in every if each.graph_language == language)
+    if idle := selection.named - {each.name for each in found} if found else [every[0].name]:
+        takers = (n for n, b in REGISTRY.every_backend.items() if b.graph_language == language)
+        what = "ONNX graphs" if language == ONNX_GRAPH else "PyTorch programs"
+        raise UsageError(f"{min(idle)} takes no {what}. Choose from {', '.join(takers)}")
     return found
 
 
