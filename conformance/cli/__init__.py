@@ -128,12 +128,12 @@ def _parser() -> argparse.ArgumentParser:
     listing.add_argument("what", nargs="?", help="ops, backends, divergences or gaps")
     add_options(listing.add_argument, ("--op", "--backend", "--dtype", "--ledger", "--no-ledger"))
 
-    replay = command("replay", "replay", "judge one input on the chosen backends")
+    replay = command("replay", "replay", "judge one input, or one graph, on the chosen backends")
     replay.add_argument("file", metavar="CASE.json", type=PATH)
     replay.add_argument(
         "--json", dest="as_json", action="store_true", help="print a list of objects"
     )
-    add_options(replay.add_argument, (*_JUDGING, "--dtype"))
+    add_options(replay.add_argument, (*_JUDGING, "--dtype", "--accept-unjudged"))
     _add_op_file(replay)
 
     check = command("check", "check", "check a model layer by layer, and name the first wrong one")

@@ -193,7 +193,12 @@ def settings_from(options: Options, known: Registries = BUILT_IN, language: str 
 
 def settings_for(case: GraphCase, options: Options, known: Registries = BUILT_IN) -> Settings:
     """For this one graph. Its `graph_backends` are all the chosen ones that take the graph's language."""
-    return settings_from(replace(options, op=(), graphs="1"), known, case.language)
+    found = settings_from(replace(options, op=(), graphs="1"), known, case.language)
+    others = {
+        n for n, b in known.registry.every_backend.items() if b.graph_language != case.language
+    }
+    missing = {name: lacks for name, lacks in found.missing.items() if name not in others}
+    return msgspec.structs.replace(found, missing=missing)
 
 
 def _graph_backends(

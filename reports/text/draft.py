@@ -11,9 +11,12 @@ from msgspec.structs import asdict, replace
 
 from reports.format.acceptance import LayerEntry, entry_for, with_room
 from reports.format.checks import ModelCheck
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import Finding
 from reports.text.causes import readable
+from reports.text.graph_draft import graph_entry
+from reports.text.toml import assignments, flat, inline
 
 _PREFACE = """\
 # With this file as --ledger, the run that wrote it has no new finding.
@@ -26,9 +29,9 @@ _LIMITS = ("error", "largest", "outputs")
 
 
 def draft_ledger(findings: Sequence[Finding]) -> str:
-    """An entry for each op, backend and symptom."""
+    """An entry for each op, backend and symptom, and one for each finding in graphs."""
     plainest = sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id))
-    groups = grouped(((f.op, f.backend, f.symptom), f) for f in plainest)
+    groups = grouped(((f.op, f.backend, f.symptom, f.id * (f.op == GRAPH_OP)), f) for f in plainest)
     return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in sorted(groups))]) + "\n"
 
 
@@ -75,22 +78,25 @@ def _entry(findings: Sequence[Finding]) -> str:
         "kind": "bug",
         "ops": [first.op],
         "backends": [glob.escape(first.backend)],
-        "dtypes": sorted({finding.dtype for finding in findings}),
-        "opsets": ",".join(map(str, opsets)) or None,
         "providers": [glob.escape(provider)] if provider else None,
         "devices": [device] if device else None,
         "precision": precision,
-        "stage": stages if set(stages) - {"run"} else None,
         "symptoms": [first.symptom],
         "cause": "Not yet known.",
         "workaround": "None yet.",
+    }
+    if first.op == GRAPH_OP:
+        return graph_entry(first, fields | {"id": f"{first.id.removeprefix('graph-')}-{digest}"})
+    fields |= {
+        "dtypes": sorted({finding.dtype for finding in findings}),
+        "opsets": ",".join(map(str, opsets)) or None,
+        "stage": stages if set(stages) - {"run"} else None,
         "witness.backend": first.backend,
         "witness.opset": evidence.opset,
         "witness.case": {k: v for k, v in evidence.case.items() if k != "format" and v != {}},
     }
-    lines = [f"{name} = {_toml(value)}" for name, value in fields.items() if value is not None]
-    lines.append("# These hold for the witness:")
-    return "\n".join(["[[divergence]]", *lines, f"# when = {_toml(_conditions(evidence.case))}"])
+    hint = ["# These hold for the witness:", f"# when = {inline(_conditions(evidence.case))}"]
+    return "\n".join(["[[divergence]]", *assignments(fields), *hint])
 
 
 def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
@@ -99,24 +105,8 @@ def _conditions(case: dict[str, Any]) -> list[dict[str, Any]]:
     for name, given in inputs.items():
         if isinstance(given, dict) and "layout" in given:
             found.append({"is": "layout", "input": name, "among": [given["layout"]]})
-        elif len(values := _flat(given)) == 1 and isinstance(values[0], int | float):
+        elif len(values := flat(given)) == 1 and isinstance(values[0], int | float):
             found.append(
                 {"is": "input_between", "input": name, "low": values[0], "high": values[0]}
             )
     return found
-
-
-def _flat(value: Any) -> list[Any]:
-    return [x for item in value for x in _flat(item)] if isinstance(value, list) else [value]
-
-
-def _toml(value: Any) -> str:
-    """On one line. TOML libraries give each number of an array a line of its own."""
-    if isinstance(value, dict):
-        pairs = (f"{k} = {_toml(v)}" for k, v in value.items() if re.fullmatch(r"\w+", k, re.A))
-        return "{ " + ", ".join(pairs) + " }"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, str):
-        value = "".join(c if c.isprintable() else " " for c in value)
-    return json.dumps(value, ensure_ascii=False)
