@@ -4,13 +4,10 @@ A session's log says which transformers it tries, and which change the graph. Tw
 small rules, which it does not name.
 """
 
-import contextlib
-import os
 import re
-import tempfile
 from collections.abc import Callable, Collection
 
-from conformance.backends.onnx.switches import broad_last, that_matter
+from conformance.backends.onnx.switches import broad_last, logged_by, that_matter
 
 # Starts a session that logs, without these rewrites.
 Start = Callable[[Collection[str]], object]
@@ -48,7 +45,6 @@ _BROAD = (
     *_OF_RULES,
 )
 _APPLIED = re.compile(r"GraphTransformer (\w+) modified: (\d)")
-_STDERR = 2
 
 
 def tried(start: Start) -> list[str]:
@@ -67,15 +63,4 @@ def fired(start: Start) -> list[str]:
 
 
 def _log(start: Start, off: Collection[str]) -> list[tuple[str, str]]:
-    """It is written to the process's own stream. A session that fails has logged up to there."""
-    with tempfile.TemporaryFile() as file:
-        kept = os.dup(_STDERR)
-        os.dup2(file.fileno(), _STDERR)
-        try:
-            with contextlib.suppress(Exception):
-                start(off)
-        finally:
-            os.dup2(kept, _STDERR)
-            os.close(kept)
-        file.seek(0)
-        return _APPLIED.findall(file.read().decode(errors="replace"))
+    return _APPLIED.findall(logged_by(lambda: start(off)))

@@ -1,12 +1,15 @@
 """Finds out which of an optimiser's rewrites change a model."""
 
 import contextlib
+import os
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 # An object, the name of its function, and what makes a stand-in from that and the switches.
 Wrapper = tuple[Any, str, Callable[[Any, "Switches"], Any]]
+_STDERR = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,21 @@ def replaced(owner: Any, name: str, stand_in: Any) -> Iterator[None]:
             delattr(owner, name)
         else:
             setattr(owner, name, own)
+
+
+def logged_by(work: Callable[[], object]) -> str:
+    """What native code writes to the process's error stream, up to where it fails."""
+    with tempfile.TemporaryFile() as file:
+        kept = os.dup(_STDERR)
+        os.dup2(file.fileno(), _STDERR)
+        try:
+            with contextlib.suppress(Exception):
+                work()
+        finally:
+            os.dup2(kept, _STDERR)
+            os.close(kept)
+        file.seek(0)
+        return file.read().decode(errors="replace")
 
 
 def that_matter(names: Sequence[str], result_without: Callable[[set[str]], object]) -> list[str]:

@@ -1,0 +1,1 @@
+"""How far the generated graphs reach, and what they find."""
