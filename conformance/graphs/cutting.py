@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from conformance.core.graph_case import GraphCase
+from conformance.core.graph_case import GraphCase, writes_in_place
 from conformance.graphs.trials import Expectation
 from reports.format.graphs import GraphNode
 
@@ -16,7 +16,8 @@ def only(whole: Expectation, names: Collection[str], keeps_uses: bool = True) ->
     wanted = {*whole.case.outputs, *(others if keeps_uses else others - read)}
     outputs = [name for node in nodes for name in node.outputs if name and name in wanted]
     passed_on = (name for name in whole.case.outputs if name in read and name in whole.case.given)
-    return rebuilt(whole, nodes, [*outputs, *passed_on])
+    written = [node.name for node in nodes if writes_in_place(node)]
+    return rebuilt(whole, nodes, [*outputs, *passed_on] or written[-1:])
 
 
 def without(whole: Expectation, names: Collection[str]) -> GraphCase:

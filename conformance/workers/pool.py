@@ -92,7 +92,7 @@ class Pool:
         self._use_cache, self._is_recorded = use_cache, is_recorded
         self._full_limits = Limits(case_timeout, memory_limit * GIGABYTE)
         self._lowered: dict[tuple[str, str, str], Limits] = {}
-        self._as_users_do = as_users_do
+        self.as_users_do = as_users_do
         self._workers: dict[str, Worker] = {}
         self._models: dict[str, bytes | StageError] = {}
         self._handles = itertools.count()
@@ -142,7 +142,7 @@ class Pool:
             self.build_seconds += time.perf_counter() - started
 
     def _built(self, program: Program) -> Built:
-        backend, blueprint = program.target.backend, program.blueprint(not self._as_users_do)
+        backend, blueprint = program.target.backend, program.blueprint(not self.as_users_do)
         key = keys.program_key(blueprint, backend)
         ours = not blueprint.module  # The key cannot tell when a user's code changes.
         if ours and (gap := self._read(key)) is not None:
@@ -168,7 +168,7 @@ class Pool:
         return self.cached_call(key, GRAPH.worker, f"{_VALIDITY}:flaw", model)
 
     def load(self, backend: Backend, blueprint: Blueprint, model: bytes | None) -> Built:
-        runtime, tuned = backend.runtime, blueprint.tuned or self._as_users_do
+        runtime, tuned = backend.runtime, blueprint.tuned or self.as_users_do
         blueprint = replace(blueprint, tuned=tuned, setup=runtime.setup, graphs=runtime.graphs)
         built = Built(backend, blueprint, model, next(self._handles))
         return replace(built, traits=self._load(built))
@@ -268,7 +268,7 @@ class Pool:
         source = program.target.backend.source
         if not source.exporter:
             return None
-        blueprint = program.blueprint(not self._as_users_do)
+        blueprint = program.blueprint(not self.as_users_do)
         key = keys.model_key(blueprint, source)
         if key not in self._models:
             self._models[key] = self._read(key) or self._exported(key, blueprint, source)

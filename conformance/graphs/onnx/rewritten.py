@@ -33,8 +33,13 @@ def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdi
     if change := next(_changes(original.graph, model.graph), ""):
         outcome = Outcome(fault="interface", message=change)
         return outcome, judge(truth, outcome)
+    return verdict_on_values(model, expectation)
+
+
+def verdict_on_values(model: onnx.ModelProto, expectation: Expectation) -> tuple[Outcome, Verdict]:
+    """Of a valid model that takes the case's inputs, whatever it was made from. Raises `Unjudged`."""
     model = onnx.inliner.inline_local_functions(model) if model.functions else model
-    given = {**constants(model.graph), **expectation.case.inputs}
+    truth, given = expectation.truth, {**constants(model.graph), **expectation.case.inputs}
     outcome = _outcome(model, given)
     verdict = judge(truth, outcome, sharp=False)
     if verdict.divergences and all(each.mask is not None for each in verdict.divergences):
