@@ -61,11 +61,11 @@ class Call:
 Rule: TypeAlias = Callable[[Call], Tracked | Sequence[Tracked]]
 
 
-def same_as(op: Definition) -> Rule:
+def same_as(op: Definition, operand: Callable[[Call, str], Tracked] = Call.operand) -> Rule:
     """For an ATen op with the op's own names, but that its input is `self`."""
 
     def rule(call: Call) -> Tracked:
-        inputs = (call.operand("self" if name == "input" else name) for name in op.inputs)
+        inputs = (operand(call, "self" if name == "input" else name) for name in op.inputs)
         attrs = {name: call[name] for name in op.attributes if call[name] is not None}
         return call.step(op, *inputs, **attrs)
 

@@ -97,7 +97,7 @@ def _clamp(call: Call, low: str = "min", high: str = "max") -> Tracked:
     return or_as_it_is(clipped(x, *(v if v is None else call.tracked(v) for v in limits)), x)
 
 
-def _converted(call: Call, name: str = "self") -> Tracked:
+def converted(call: Call, name: str = "self") -> Tracked:
     x = call.own(name) if isinstance(call[name], torch.Tensor) else call.operand(name)
     if call.dtype == torch.bool:
         return truth(x)
@@ -161,7 +161,7 @@ RULES: dict[str, Rule] = {
     **{name: _special(getattr(np, name)) for name in ("isnan", "isinf", "isneginf", "isposinf")},
     **dict.fromkeys(("clamp", "clamp_min", "clamp_max"), _clamp),
     **dict.fromkeys(
-        ("full", "full_like", "new_full"), functools.partial(_converted, name="fill_value")
+        ("full", "full_like", "new_full"), functools.partial(converted, name="fill_value")
     ),
     **dict.fromkeys(("arange", "linspace"), _range),
     "add": _sum(reference.add, "self", "other"),
@@ -187,10 +187,10 @@ RULES: dict[str, Rule] = {
     "masked_fill": lambda call: where(
         call.own("mask"), call.operand("value"), call.operand("self")
     ),
-    "_to_copy": _converted,
+    "_to_copy": converted,
     "clone": lambda call: call.own("self"),
-    "copy": functools.partial(_converted, name="src"),
-    "fill": functools.partial(_converted, name="value"),
+    "copy": functools.partial(converted, name="src"),
+    "fill": functools.partial(converted, name="value"),
     "zero": lambda call: Tracked.exact(call.p, 0),
-    "scalar_tensor": functools.partial(_converted, name="s"),
+    "scalar_tensor": functools.partial(converted, name="s"),
 }

@@ -7,7 +7,8 @@ import numpy as np
 
 import reference
 from conformance.frontends.aten.call import Call, Rule, same_as
-from conformance.frontends.aten.rules.elementwise import truth
+from conformance.frontends.aten.rules.elementwise import converted, truth
+from conformance.frontends.aten.tensors import is_real
 from reference.numerics import Array, Definition, Tracked
 from reference.numerics.named import picked, unknown
 from reference.numerics.quick import in_shape
@@ -67,6 +68,12 @@ def _vector_norm(call: Call) -> Tracked | Sequence[Tracked]:
     return same_as(ops.vector_norm)(call) if call["ord"] > 0 else ()
 
 
+def _in_its_dtype(call: Call, name: str) -> Tracked:
+    """With a `dtype` of whole numbers, each real is cut before it is added."""
+    is_cut = is_real(call[name].dtype) and not is_real(call.dtype)
+    return converted(call, name) if is_cut else call.operand(name)
+
+
 def _each(*rules: Rule) -> Rule:
     return lambda call: [found for rule in rules if isinstance(found := rule(call), Tracked)]
 
@@ -79,7 +86,7 @@ _AMAX, _AMIN = (functools.partial(_extreme, sign=sign) for sign in (1, -1))
 _ARGMAX, _ARGMIN = (functools.partial(_place, sign=sign) for sign in (1, -1))
 _SAME = (reference.sum, reference.mean, reference.cumsum, reference.var, reference.logsumexp)
 RULES: dict[str, Rule] = {
-    **{op.name: same_as(op) for op in (*_SAME, ops.prod, ops.cumprod, ops.std)},
+    **{op.name: same_as(op, _in_its_dtype) for op in (*_SAME, ops.prod, ops.cumprod, ops.std)},
     **dict.fromkeys(("logcumsumexp", "_logcumsumexp"), same_as(ops.logcumsumexp)),
     "amax": _AMAX,
     "amin": _AMIN,
