@@ -30,17 +30,17 @@ def _with_shortcuts(blueprint: Blueprint, options: dict[str, Any]) -> Any:
     program = program_reuse.exported(
         (repr(replace(blueprint, opset=None)), example),
         blueprint.opset or 0,
-        afresh=lambda: _onnx_program(*tracing.traceable(blueprint), **options),
-        again=lambda decomposed: _onnx_program(decomposed, (), **options),
+        afresh=lambda: onnx_program(*tracing.traceable(blueprint), **options),
+        again=lambda decomposed: onnx_program(decomposed, (), **options),
     )
     return program.model_proto
 
 
 def onnx_model(module: Any, arguments: Any, **options: Any) -> Any:
-    return _onnx_program(module, arguments, **options).model_proto
+    return onnx_program(module, arguments, **options).model_proto
 
 
-def _onnx_program(module: Any, arguments: Any, **options: Any) -> Any:
+def onnx_program(module: Any, arguments: Any, **options: Any) -> Any:
     _forget_recurrent_kernels()
     try:
         return torch.onnx.export(module, arguments, dynamo=True, verbose=False, **options)

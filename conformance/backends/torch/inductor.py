@@ -27,7 +27,7 @@ from reference.numerics import Array
 
 
 def load(blueprint: Blueprint, model: None) -> Runner:
-    _check_compiler(blueprint.setup.device)
+    check_compiler(blueprint.setup.device)
     if hasattr(torch._dynamo.config, "trace_autograd_ops"):
         torch._dynamo.config.trace_autograd_ops = True  # Some gradients call `torch.autograd.grad`.
     torch.compiler.reset()  # PyTorch's own limits count all programs, since they share their code.
@@ -77,7 +77,7 @@ def compiled(form: Callable[..., Any], dynamic: bool, graphs: int) -> Callable[.
 
 
 @functools.cache
-def _check_compiler(device: str) -> None:
+def check_compiler(device: str) -> None:
     try:
         if torch._dynamo.config.disable:
             raise Declined
