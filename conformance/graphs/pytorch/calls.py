@@ -14,9 +14,18 @@ from conformance.core.dtypes import BOOLEAN, FLOATS, INTEGERS
 from reports.format.graphs import GraphNode
 
 _SIGNS = {
-    **{"mul": "*", "floor_divide": "//", "remainder": "%"},
-    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
+    "mul": "*",
+    "floor_divide": "//",
+    "remainder": "%",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
+    "bitwise_xor": "^",
 }
 # Of each method, the arguments.
 _VIEWS = {

@@ -73,9 +73,9 @@ def _blamed_for_a_model(trial: Trial, pool: Pool) -> Blame:
     expectation, backend, runtime = trial.expectation, trial.backend, trial.backend.runtime
     name, exporter = runtime.component or runtime.name, backend.source.component
     is_right = is_exported_right(trial)
-    if is_right is not False and runtime.rewrites:
-        if _exported(expectation, backend, pool, rewrites=False).conforms:
-            return Blame(name + OPTIMISER, "optimiser")
+    may_be_a_rewrite = is_right is not False and runtime.rewrites
+    if may_be_a_rewrite and _exported(expectation, backend, pool, rewrites=False).conforms:
+        return Blame(name + OPTIMISER, "optimiser")
     if is_right:
         return Blame(name, "runs elsewhere", ("our reference",))
     if _exported(expectation, backend, pool, optimises=False).conforms:
