@@ -1,6 +1,6 @@
 """What a whole graph may give, whatever an honest optimiser has made of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +52,11 @@ class Evaluation:
             raise ValueError(f"{node.op_type} has no answer: {error}") from None
         if kind in _CASTS:
             self._before_cast[node.output[0]] = self.values[node.input[0]]
+
+    def keep(self, names: Container[str]) -> None:
+        """Forgets the other tensors."""
+        self.values = {name: each for name, each in self.values.items() if name in names}
+        self._before_cast = {n: each for n, each in self._before_cast.items() if n in names}
 
     def tensors(self) -> dict[str, Array]:
         return {name: concrete(value) for name, value in self.values.items()}

@@ -1,33 +1,148 @@
-"""Generates small valid ONNX graphs."""
+"""Generates small valid ONNX graphs: a few motifs or their near misses, among random nodes."""
 
-import contextlib
+import functools
+import random
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from conformance.core.graph_case import GraphCase
+from conformance.core.dtypes import FLOATS
+from conformance.core.errors import UsageError
 from conformance.core.seeds import seed_for
-from conformance.graphs.onnx.truth import expected
+from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
+from conformance.graphs.onnx.generating.draws import T
+from conformance.graphs.onnx.generating.finishing import MOST_NODES, finished, share
+from conformance.graphs.onnx.generating.motifs import EVERY_MOTIF
+from conformance.graphs.onnx.generating.mutations import mutating
+from conformance.graphs.onnx.generating.notation import Motif
+from conformance.graphs.onnx.generating.recipes import any_op, op
 from conformance.graphs.trials import Expectation, Wanted
-from reports.format.graphs import node_from
 
-_LINES = (
-    "Relu(@)|Neg(@)|Add(@, c)|Mul(c, @)|Sub(@, d)|Div(@, d)|Clip(@, lo, hi)|Transpose(@)|Sigmoid(@)"
-)
+# How often each comes up. Any other has the weight 1.
+_OPSETS = {11: 2, 12: 2, 13: 6, 14: 3, 15: 2, 16: 2, 17: 8, 18: 10, 19: 2, 20: 6, 21: 5, 23: 2}
+_REALS = {"float32": 82, "float16": 10, "float64": 7, "bfloat16": 1}
+_OTHERS = {"int64": 16, "int32": 12, "uint8": 2, "int8": 2, "bool": 3}
+_WITH_BFLOAT16 = 13
+_MOTIFS_OF_A_GRAPH, _ENOUGH_NODES = 4, 9
+_TRIES_OF_A_MOTIF, _TRIES_OF_A_GRAPH = 4, 2000
+_KEEPING_THE_SHAPE = ("Neg", "Neg", "Identity", "Add", "Mul", "Abs", "Relu", "Tanh", "Not")
+
+Grower = Callable[[Builder, Sequence[str], int], None]
 
 
 def generated(seed: int, number: int, wanted: Wanted) -> Expectation:
-    rng = np.random.default_rng(seed_for(seed, f"graph {number}"))
-    while True:
-        lines = rng.choice(_LINES.split("|"), rng.integers(2, 7))
-        nodes = tuple(
-            node_from(f"t{i + 1} = {each.replace('@', f't{i}')}") for i, each in enumerate(lines)
-        )
-        constants = {
-            name: np.array(rng.choice([0, 1, -1, 2, 0.5]), np.float32)
-            for name in ("c", "d", "lo", "hi")
-        }
-        inputs = {"t0": rng.standard_normal((2, 3), np.float32)}
-        with contextlib.suppress(ValueError):
-            found = expected(GraphCase(18, nodes, inputs, constants, (nodes[-1].name,)).pruned())
-            if not found.truth.is_weak:
-                return found
+    """Motifs are dealt from a shuffled deck, so that any few hundred graphs in a row have them all."""
+
+    def grow(g: Builder, dtypes: Sequence[str], tries: int) -> None:
+        deck = _deck(seed)
+        first = number * _MOTIFS_OF_A_GRAPH if tries < 3 else g.random.randrange(len(deck))
+        hand = [deck[(first + at) % len(deck)] for at in range(_MOTIFS_OF_A_GRAPH)]
+        if g.chance(0.06):
+            _chain(g, dtypes)
+        for motif in g.shuffled(hand):
+            if len(g.nodes) < _ENOUGH_NODES and len(g.nodes) + motif.length <= MOST_NODES:
+                _embed(g, motif, dtypes)
+        if len(g.nodes) < 2:
+            _chain(g, dtypes)
+        share(g)
+
+    return _first_sound(grow, seed, number, wanted)
+
+
+def plain_chain(seed: int, number: int, wanted: Wanted) -> Expectation:
+    """Random nodes in a row, with no motif: the baseline that detection is measured against."""
+    return _first_sound(lambda g, dtypes, _: _chain(g, dtypes), seed, number, wanted)
+
+
+def from_motif(motif: Motif, seed: int, number: int, wanted: Wanted) -> Expectation:
+    """With that motif alone, to see whether it meets a rewrite."""
+    return _first_sound(lambda g, dtypes, _: _embed(g, motif, dtypes), seed, number, wanted)
+
+
+@functools.lru_cache(maxsize=8)
+def _deck(seed: int) -> list[Motif]:
+    deck = [motif for motif in EVERY_MOTIF for _ in range(motif.weight)]
+    return random.Random(seed_for(seed, "motifs")).sample(deck, len(deck))
+
+
+def _first_sound(grow: Grower, seed: int, number: int, wanted: Wanted) -> Expectation:
+    for tries in range(_TRIES_OF_A_GRAPH):
+        g, dtypes = _started(seed_for(seed, f"graph {number} {tries}"), wanted)
+        with np.errstate(all="ignore"), g.attempt():
+            grow(g, dtypes, tries)
+            found = finished(g, wanted.precision)
+            require(not wanted.dtypes or found.case.dtype in wanted.dtypes)
+            return found
+    raise UsageError(f"no graph of {', '.join(wanted.dtypes)} is valid at these opsets")
+
+
+def _started(seed: int, wanted: Wanted) -> tuple[Builder, list[str]]:
+    """With the dtypes that its inputs may have, of which at most one is real."""
+    draw = random.Random(seed + 1)
+    named = wanted.dtypes or [*_REALS, *_OTHERS, "uint32", "int16"]
+    reals = [each for each in named if each in FLOATS]
+    real = [_weighted(draw, reals, _REALS)] if reals else []
+    opsets = [each for each in wanted.opsets if real != ["bfloat16"] or each >= _WITH_BFLOAT16]
+    opset = _weighted(draw, opsets or wanted.opsets, _OPSETS)
+    needs_kernels = real != ["bfloat16"] and draw.random() < 0.98
+    g = Builder(seed, opset, wanted.precision, needs_kernels)
+    return g, real + [each for each in named if each not in FLOATS]
+
+
+def _weighted(draw: random.Random, options: Sequence[T], weights: dict[T, int]) -> T:
+    return draw.choices(options, [weights.get(each, 1) for each in options])[0]
+
+
+def _dtype(g: Builder, dtypes: Sequence[str]) -> str:
+    return _weighted(g.random, dtypes, dict.fromkeys(FLOATS, 100) | _OTHERS)
+
+
+def _chain(g: Builder, dtypes: Sequence[str]) -> None:
+    x = g.input(g.data(g.shape(g.pick(0, 1, 2, 2, 2, 3, 3, 4, 4, 5)), _dtype(g, dtypes)))
+    for _ in range(g.between(2, 6)):
+        x = any_op(g, x)
+
+
+def _embed(g: Builder, motif: Motif, dtypes: Sequence[str]) -> None:
+    """Adds nothing if the motif does not fit the opset or the dtypes."""
+    fitting = [each for each in dtypes if each in motif.dtypes]
+    for _ in range(_TRIES_OF_A_MOTIF * bool(fitting)):
+        with g.attempt():
+            x = _subject(g, motif, fitting)
+            with mutating(g, g.random.randrange(motif.length) if g.chance(0.45) else None):
+                found = motif.built(g, x)
+            require(found.is_finite and len(g.nodes) <= MOST_NODES)
+            require(not found.is_flat or g.chance(0.5))
+            if found.is_constant or g.chance(0.2):
+                with g.attempt():
+                    _follow(g, found)
+            return
+
+
+def _subject(g: Builder, motif: Motif, dtypes: Sequence[str]) -> Tensor:
+    """What a motif is applied to: the latest result, a new input or constant, or a node on one."""
+    if g.nodes and g.chance(0.3):
+        x = g.tensors[g.nodes[-1].name]
+        if x.rank in motif.ranks and x.dtype in dtypes and x.array.size > 3 and not x.is_flat:
+            if g.chance(0.5):  # Or the next motif may hide what went wrong in this one.
+                g.expose(x)
+            return x
+    values = g.data(g.shape(g.pick(*motif.ranks)), _dtype(g, dtypes))
+    x = g.constant(values) if g.chance(0.06) else g.input(values)
+    if g.chance(0.15):
+        with g.attempt():
+            found = any_op(g, x) if g.chance(0.5) else op(g, g.pick(*_KEEPING_THE_SHAPE), x)
+            require(found.rank in motif.ranks and found.dtype in dtypes and not found.is_flat)
+            return found
+    return x
+
+
+def _follow(g: Builder, x: Tensor) -> None:
+    """Many rewrites leave a graph's last node alone."""
+    if x.is_constant:
+        kind = "Xor" if x.dtype == "bool" else "Add"
+        g.node(kind, g.input(g.data(g.within(x.shape), x.dtype)), x)
+    elif g.chance(0.5):
+        any_op(g, x)
+    else:
+        g.node("Not" if x.dtype == "bool" else "Neg", x)

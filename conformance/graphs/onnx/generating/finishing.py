@@ -1,0 +1,82 @@
+"""From the nodes that were built to a case: what is shared, what is an output, and what is dynamic."""
+
+import numpy as np
+
+from conformance.core.dtypes import widened
+from conformance.core.graph_case import GraphCase
+from conformance.core.op import Axis
+from conformance.graphs.onnx.generating import operands
+from conformance.graphs.onnx.generating.builder import Builder, Rejected, Tensor, require
+from conformance.graphs.onnx.generating.recipes import any_op
+from conformance.graphs.onnx.truth import expected
+from conformance.graphs.trials import Expectation
+from reference.numerics import Array
+
+MOST_NODES = 14
+
+
+def share(g: Builder) -> None:
+    """Intermediates become outputs or get a second reader, and so do weights that a fold may spoil."""
+    exposing, sharing = g.pick((0, 0), (0, 0), (0, 0), (0.3, 0), (0.6, 0), (0, 0.3), (0.15, 0.15))
+    read = {name for node in g.nodes for name in node.inputs}
+    for each in g.shuffled([each for each in g.tensors.values() if each.name in read]):
+        if not each.is_finite:
+            continue
+        if each.kind and g.chance(exposing):
+            g.expose(each)
+        elif len(g.nodes) < MOST_NODES and g.chance(sharing):
+            with g.attempt():
+                g.expose(_reader_of(g, each))
+
+
+def _reader_of(g: Builder, x: Tensor) -> Tensor:
+    if x.kind:
+        return any_op(g, x) if g.chance(0.4) else g.node("Not" if x.dtype == "bool" else "Neg", x)
+    require(x.is_constant and (x.is_real or g.chance(0.3)))
+    return g.node("Add", operands.like(g, x), x)
+
+
+def finished(g: Builder, precision: str) -> Expectation:
+    """Each tensor that no node reads is an output. Raises `Rejected`."""
+    read = {name for node in g.nodes for name in node.inputs}
+    ends = [name for node in g.nodes for name in node.outputs if name not in read]
+    is_spare = {name: g.tensors[name].outputs[0] != name and g.chance(0.3) for name in ends}
+    outputs = tuple(dict.fromkeys([*(name for name in ends if not is_spare[name]), *g.outputs]))
+    require(outputs and all(g.tensors[name].is_finite for name in outputs))
+    given = [each for each in g.tensors.values() if not each.kind and each.name in read]
+    inputs = {each.name: each.array for each in given if not each.is_constant}
+    constants = {each.name: each.array for each in given if each.is_constant}
+    require(inputs and len(g.nodes) > 1)
+    axes = _dynamic_axes(g, inputs) if g.chance(0.35) else {}
+    case = GraphCase(g.opset, tuple(g.nodes), inputs, constants, outputs, axes, g.chance(0.2))
+    g.evaluation.keep({*read, *(name for node in g.nodes for name in node.outputs)})
+    try:
+        found = expected(case, precision, g.evaluation)
+    except ValueError:
+        raise Rejected from None
+    require(all(np.isfinite(widened(np.asarray(each.value))).all() for each in found.truth.answers))
+    require(not found.truth.is_weak)
+    return found
+
+
+def _dynamic_axes(g: Builder, inputs: dict[str, Array]) -> dict[str, tuple[Axis, ...]]:
+    """Axes share a name only if they have one size, and need not even then."""
+    first, later = g.pick((1, 0), (1, 0), (0.8, 0.4), (0.5, 0.5), (1, 1))
+    shares_names, names = g.chance(0.6), dict[object, str]()
+
+    def declared(name: str, at: int, size: int) -> Axis:
+        if not g.chance(later if at else first):
+            return size
+        return names.setdefault(size if shares_names else (name, at), f"n{len(names)}")
+
+    found = {
+        name: tuple(declared(name, at, size) for at, size in enumerate(array.shape))
+        for name, array in inputs.items()
+        if array.dtype.name != "int64" or array.ndim != 1 or _is_data(g, name)
+    }
+    return {name: axes for name, axes in found.items() if axes != inputs[name].shape}
+
+
+def _is_data(g: Builder, name: str) -> bool:
+    """The length of a list of sizes or axes is a rank, which stays fixed."""
+    return any(node.inputs[0] == name and node.kind != "ConstantOfShape" for node in g.nodes)
