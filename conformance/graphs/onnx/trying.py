@@ -31,7 +31,7 @@ _WHOLE = "conformance.workers.whole"
 def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
     try:
         attempt = _rewritten if backend.runtime.transforms else _run
-        return attempt(expectation, backend, pool, _blueprint(expectation, backend, off))
+        return attempt(expectation, backend, pool, blueprint_for(expectation, backend, off))
     except StageError as error:
         return Trial.unbuilt(expectation, backend, error)
 
@@ -70,7 +70,7 @@ def fired(trial: Trial, pool: Pool) -> list[str]:
     backend, expectation = trial.backend, trial.expectation
     if not backend.runtime.names_rewrites or trial.symptom in FATAL:
         return []
-    blueprint = _blueprint(expectation, backend)
+    blueprint = blueprint_for(expectation, backend)
     try:
         return pool.attempt(
             backend, f"{backend.runtime.code}:fired", blueprint, expectation.program
@@ -79,7 +79,7 @@ def fired(trial: Trial, pool: Pool) -> list[str]:
         return []
 
 
-def _blueprint(expectation: Expectation, backend: Backend, off: Sequence[str] = ()) -> Blueprint:
+def blueprint_for(expectation: Expectation, backend: Backend, off: Sequence[str] = ()) -> Blueprint:
     """It is built as users build it. OpenVINO takes one dtype for all, which must be the widest."""
     case, runtime = expectation.case, backend.runtime
     dtypes = {array.dtype.name for array in case.given.values()}
