@@ -10,6 +10,7 @@ from conformance.ledger.conditions import documented
 from conformance.ledger.entries import R, our_ledger
 from conformance.ledger.model import Model
 from conformance.ledger.observed import Observed
+from conformance.ledger.patterns import Match
 from conformance.ops import CATALOGUE
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -17,17 +18,22 @@ _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end generated -->)", 
 
 
 def conditions() -> str:
-    tables = []
-    for title, takes in (("predicate, for `when`", Observed), ("model, for `behaves_as`", Model)):
-        rows = [f"| {title} | parameters | meaning |", "|---|---|---|"]
-        for name, function in sorted(documented(takes).items()):
-            parameters = list(inspect.signature(function).parameters.values())[1:]
-            names = ", ".join(
-                f"`{p.name}`" + ("" if p.default is p.empty else "?") for p in parameters
-            )
-            rows.append(f"| `{name}` | {names} | {' '.join((function.__doc__ or '').split())} |")
-        tables.append("\n".join(rows) + "\n")
-    return "\n".join(tables)
+    return "\n".join(
+        [_table("predicate, for `when`", Observed), _table("model, for `behaves_as`", Model)]
+    )
+
+
+def pattern_conditions() -> str:
+    return _table("condition, for a pattern's `when`", Match)
+
+
+def _table(title: str, takes: type) -> str:
+    rows = [f"| {title} | parameters | meaning |", "|---|---|---|"]
+    for name, function in sorted(documented(takes).items()):
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        names = ", ".join(f"`{p.name}`" + ("" if p.default is p.empty else "?") for p in parameters)
+        rows.append(f"| `{name}` | {names} | {' '.join((function.__doc__ or '').split())} |")
+    return "\n".join(rows) + "\n"
 
 
 def catalogue() -> str:
@@ -54,7 +60,11 @@ def pinned(records: Iterable[R]) -> list[R]:
     return [record for record in records if record.applies(versions)]
 
 
-PARTS: dict[str, Callable[[], str]] = {"conditions": conditions, "catalogue": catalogue}
+PARTS: dict[str, Callable[[], str]] = {
+    "conditions": conditions,
+    "pattern_conditions": pattern_conditions,
+    "catalogue": catalogue,
+}
 
 
 def regenerated(text: str) -> str:

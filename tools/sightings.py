@@ -55,9 +55,8 @@ def sightings(every: Iterable[Results]) -> dict[str, Versions]:
         installed = run.environment.versions
         for record in met(run, records):
             own = seen[record.id]
-            for name in installed.keys() & (
-                record.versions or LIBRARIES[record.component.split()[0]]
-            ):
+            library = record.component.split()[0].removesuffix("'s")
+            for name in installed.keys() & (record.versions or LIBRARIES[library]):
                 found = {*own.get(name, ()), Version(installed[name]).public}
                 own[name] = tuple(sorted(found, key=Version))
     return {name: versions for name, versions in seen.items() if versions}

@@ -1,10 +1,11 @@
 """`opconform list`: the ops, the backends and the ledger."""
 
 import fnmatch
+from dataclasses import replace
 
 from conformance.backends.records import Backend
 from conformance.core.dtypes import dtype_name
-from conformance.core.errors import known_name
+from conformance.core.errors import folded, known_name
 from conformance.core.op import Op
 from conformance.ledger.entries import Entry, Record
 from conformance.ledger.matching import Ledger
@@ -12,15 +13,20 @@ from conformance.planning.op_files import named_ops, with_files
 from conformance.planning.options import Options, words
 from conformance.planning.settings import BUILT_IN, Registries, own_ledgers
 from reference.numerics.definition import REQUIRED
+from reports.format.graphs import GRAPH_OP
 from reports.text.wording import printable
 
 _SECTIONS = ("ops", "backends", "divergences", "gaps")
+_GRAPHS = f"{GRAPH_OP}: generated graphs of several nodes, which `run --graphs N` checks"
 
 
 def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> int:
     wanted = [known_name("section", what, _SECTIONS)] if what else _SECTIONS[:3]
     catalogue, registry = with_files(known.catalogue, options), known.registry
-    ops = [catalogue.ops[name] for name in named_ops(catalogue, options) or catalogue.ops]
+    given = words(options.op, "--op")
+    of_ops = replace(options, op=[word for word in given if folded(word) != GRAPH_OP])
+    has_graphs = not given or len(of_ops.op) < len(given)
+    ops = [catalogue.ops[n] for n in (named_ops(catalogue, of_ops) if given else catalogue.ops)]
     named = [
         known_name("backend", word, registry.families)
         for word in words(options.backend, "--backend")
@@ -30,19 +36,23 @@ def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> in
     ledger = Ledger.load(own_ledgers(options), not options.no_ledger, catalogue)
 
     def selected(record: Record) -> bool:
-        return any(map(selected_at, record.places if isinstance(record, Entry) else [record]))
+        if not isinstance(record, Entry):
+            return selected_at(record)
+        return any(map(selected_at, [*record.places, *map(record.for_graphs, record.in_graphs)]))
 
     def selected_at(record: Record) -> bool:
-        on_route = not routes or any(fnmatch.filter(routes, pattern) for pattern in record.backends)
+        takers = [name for name, backend in routes.items() if _takes(backend, record)]
+        on_route = not routes or any(fnmatch.filter(takers, pattern) for pattern in record.backends)
         in_dtype = not (dtypes and record.dtypes) or bool(dtypes & set(record.dtypes))
-        return on_route and in_dtype and any(op.name in record.ops for op in ops)
+        is_of_op = has_graphs if record.is_of_graphs else any(op.name in record.ops for op in ops)
+        return on_route and in_dtype and is_of_op
 
     sections = {
-        "ops": map(signature, ops),
-        "backends": map(_installed, (routes or registry.backends).values()),
+        "ops": [*map(signature, ops), *[_GRAPHS] * bool(has_graphs and given)],
+        "backends": map(_installed, (routes or registry.every_backend).values()),
         "divergences": (
             f"{e.id}\n      {e.title} ({e.kind}, {e.component})"
-            for e in ledger.entries
+            for e in (*ledger.entries, *ledger.graph_entries)
             if selected(e)
         ),
         "gaps": (
@@ -57,6 +67,10 @@ def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> in
     return 0
 
 
+def _takes(backend: Backend, record: Record) -> bool:
+    return bool(backend.graph_language) if record.is_of_graphs else not backend.runtime.transforms
+
+
 def signature(op: Op) -> str:
     inputs, attributes = (
         ", ".join(
@@ -68,6 +82,6 @@ def signature(op: Op) -> str:
 
 
 def _installed(backend: Backend) -> str:
-    if backend.lacks:
-        return f"{backend.name:16} not installed: needs {', '.join(backend.lacks)}"
-    return f"{backend.name:16} " + ", ".join(f"{b.name} {b.version}" for b in backend.libraries)
+    has = ", ".join(f"{each.name} {each.version}" for each in backend.libraries)
+    state = f"not installed: needs {', '.join(backend.lacks)}" if backend.lacks else has
+    return f"{backend.name:20} {state}" + " (a pass: it takes graphs)" * backend.runtime.transforms
