@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.files.writing import check_ours, starts_with, writing
 from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.planning.settings import BUILT_IN, Registries, Settings
-from conformance.repro import layer, report, script
+from conformance.repro import graphs, layer, report, script
 from conformance.repro.confirm import Confirmation, confirm
 from conformance.repro.diagnosis import diagnose
 from conformance.repro.request import request_for
@@ -33,8 +33,10 @@ def main(
     settings, folder = request.settings, _folder(out, request.name)
     with settings.pool(settings.ledger(), as_users_do=True) as pool:
         diagnosis = diagnose(request, pool)
-    files = script.files(diagnosis)
-    confirmation = _confirmed(folder, files, settings)
+    for files in graphs.scripts(diagnosis) if diagnosis.trial else [script.files(diagnosis)]:
+        confirmation = _confirmed(folder, files, settings)
+        if confirmation.state == ("confirmed" if diagnosis.divergence else "absent"):
+            break
     _write(folder, {"report.md": report.draft(diagnosis, files, confirmation).encode()})
     confirmed, outcome = report.outcome(diagnosis, confirmation)
     lines = [one_line(report.title(diagnosis))]

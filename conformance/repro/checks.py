@@ -44,9 +44,11 @@ def checks(diagnosis: Diagnosis, literals: Literals) -> list[Check]:
     if divergence is None:
         if guard(diagnosis)[0] in ("watched", "invalid"):  # There are no outputs here to check.
             return []
+        # A pass that leaves a graph as it is gives no outputs.
+        outputs = outputs or tuple(np.asarray(answer.value) for answer in truth.answers)
         each = [_content(truth, i, None, outputs[i], False, literals) for i in everything]
         return [_shapes(truth), *(_dtype(truth, i) for i in everything), *each]
-    if divergence.symptom in ("invalid", "exception", "mutation", *FATAL):
+    if divergence.symptom in ("invalid", "interface", "exception", "mutation", *FATAL):
         return []
     if divergence.symptom == "shape":
         return [_shapes(truth)]
@@ -85,11 +87,18 @@ def _accuracy(truth: Truth, output: int, likely: Array, literals: Literals) -> C
     }
 
 
+def _is_exact(truth: Truth, output: int) -> bool:
+    """Whether it is whole numbers with one right answer, which float64 may not hold."""
+    answer = truth.answers[output]
+    is_whole = answer.value.dtype.kind in "iu"
+    return is_whole and isinstance(answer, Bounded) and not (np.any(answer.bound) or answer.leeway)
+
+
 def _content(
     truth: Truth, output: int, at: Array | None, actual: Array, wrong: bool, literals: Literals
 ) -> Check:
     answer = truth.answers[output]
-    if isinstance(answer, Bounded) and truth.case.op.of_integers:
+    if isinstance(answer, Bounded) and (truth.case.op.of_integers or _is_exact(truth, output)):
         true = np.asarray(answer.value)
         return "integers", {
             "output": output,

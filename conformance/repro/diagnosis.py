@@ -1,11 +1,16 @@
 """Runs a request's input through the suite, to learn what diverges, where, and whose fault it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.backends.program import Program
 from conformance.backends.registry import GRAPH
 from conformance.backends.stages import StageError
 from conformance.core.errors import UsageError
+from conformance.core.graph_case import GraphCase
+from conformance.graphs.causes import Cause, Examiner
+from conformance.graphs.given import expectation_for
+from conformance.graphs.tally import cell_of
+from conformance.graphs.trials import Trial, language_of
 from conformance.judging.judge import Divergence, Truth
 from conformance.ledger.entries import Entry
 from conformance.repro.request import Request
@@ -13,6 +18,7 @@ from conformance.search.blame import second_opinions, traced_blame
 from conformance.search.judged import JudgedCase, Subject
 from conformance.workers.pool import Built, Pool
 from reports.format.blame import Blame
+from reports.format.symptoms import WRONG_VALUES
 
 Part = tuple[Divergence, Entry | None]
 _WITH_CONSTANTS = "conformance.backends.onnx.constants:with_constants"
@@ -20,16 +26,23 @@ _WITH_CONSTANTS = "conformance.backends.onnx.constants:with_constants"
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`divergence` is None where the input conforms. `builds` is false if it never got to run."""
+    """`divergence` is None where the input conforms. `builds` is false if it never got to run.
+
+    A graph has a `trial`, which is of the fewest nodes that show the divergence.
+    """
 
     request: Request
-    program: Program
     judged: JudgedCase
     model: bytes | None
     builds: bool
     divergence: Divergence | None = None
     entry: Entry | None = None
     blame: Blame | None = None
+    trial: Trial | None = None
+
+    @property
+    def rewrite(self) -> str:
+        return Cause(self.trial, blame=self.blame).rewrite if self.trial else ""
 
     @property
     def component(self) -> str:
@@ -43,7 +56,7 @@ class Diagnosis:
     @property
     def shows_export(self) -> bool:
         """Whether the script must export the model itself, for a fixed exporter to change it."""
-        backend = self.program.target.backend
+        backend = self.request.target.backend
         if self.entry:  # A ledger names its component in words of its own.
             runtime = backend.runtime.component or backend.runtime.name
             blames_runtime = self.entry.component.lower().startswith(runtime.lower())
@@ -57,6 +70,8 @@ class Diagnosis:
 
 def diagnose(request: Request, pool: Pool) -> Diagnosis:
     case, ledger = request.case, request.settings.ledger()
+    if isinstance(case, GraphCase):
+        return _of_graph(request, case, pool)
     program = Program(case.variant(), request.target)
     subject = Subject.of(program, pool, ledger)
     judged = subject.judged(case)
@@ -72,7 +87,7 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
         model = None
     if model and request.target.backend.takes_constants and (names := case.operands.constants):
         model = pool.call(GRAPH.worker, _WITH_CONSTANTS, model, case.inputs, names)
-    seen = (request, program, judged, model, isinstance(subject.built, Built))
+    seen = (request, judged, model, isinstance(subject.built, Built))
     if not judged.parts:
         return Diagnosis(*seen)
     divergence, entry = max(judged.parts, key=lambda part: _fit(request, part))
@@ -82,6 +97,35 @@ def diagnose(request: Request, pool: Pool) -> Diagnosis:
         entry,
         None if entry else _blame(request, subject, judged.truth, divergence),
     )
+
+
+def _of_graph(request: Request, case: GraphCase, pool: Pool) -> Diagnosis:
+    language, settings = language_of(case.language), request.settings
+    examiner = Examiner(language, request.target.backend, pool, settings.ledger())
+    trial = examiner.tried(expectation_for(case, settings.precision, pool))
+    # A witness is taken as it stands, as in a run.
+    witnessed = request.entry and trial.symptom and examiner.explained(trial)
+    causes = [witnessed] if witnessed else [*examiner.causes(trial)] if trial.symptom else []
+    if (cell := cell_of(trial, causes)).status == "error":
+        raise RuntimeError(trial.outcome.message)
+    if cell.gaps:
+        raise UsageError(f"{trial.target} cannot take this graph: {cell.gaps[0].message}")
+    if cell.unjudged:
+        raise UsageError(
+            f"{trial.target} writes {', '.join(cell.unjudged)}, which cannot be judged"
+        )
+    symptoms = request.symptoms + WRONG_VALUES * bool({*request.symptoms} & {*WRONG_VALUES})
+    request = replace(request, target=trial.target, symptoms=symptoms)
+    if not causes:
+        return Diagnosis(request, trial.judged, None, True, trial=trial)
+    cause = max(
+        (each for each in causes if not each.gap),
+        key=lambda each: _fit(request, (each.trial.verdict.divergences[0], each.entry)),
+    )
+    least, blame = cause.trial, cause.blame or language.blamed(cause.trial, pool)
+    # A graph is loaded and run in one step, so a fault may have come from either.
+    seen = (request, least.judged, None, not least.outcome.fault)
+    return Diagnosis(*seen, least.verdict.divergences[0], cause.entry, blame, least)
 
 
 def _fit(request: Request, part: Part) -> tuple[bool, bool, bool]:

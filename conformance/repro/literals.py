@@ -2,6 +2,7 @@
 
 import io
 import pprint
+import zipfile
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,7 +38,11 @@ class Literals:
         return f'{start}{_wrapped(listed.view(bits.dtype).tolist())}, "{bits.dtype}").view({dtype})'
 
     def archive(self) -> bytes:
-        np.savez_compressed(file := io.BytesIO(), **self.stored)  # type: ignore[arg-type]
+        """Not by `np.savez`, whose own arguments have names that a graph's tensor may have."""
+        with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, array in self.stored.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
         return file.getvalue()
 
 

@@ -5,18 +5,29 @@ import functools
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from conformance.backends import environment
 from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.errors import UsageError, located
-from conformance.files.cases import case_from, read_case
+from conformance.core.graph_case import GraphCase
+from conformance.files.cases import case_from
+from conformance.files.graphs import graph_from, is_graph
+from conformance.files.reading import read_json
 from conformance.files.results import read_results
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
+from conformance.ops import Catalogue
 from conformance.planning.op_files import only_with_files
 from conformance.planning.options import DEFAULT_OUT, Options
-from conformance.planning.settings import Registries, Settings, own_ledgers, settings_from
+from conformance.planning.settings import (
+    Registries,
+    Settings,
+    own_ledgers,
+    settings_for,
+    settings_from,
+)
 from reports.format.results import Finding
 
 # Never --op: a results file must not choose the formulas that are imported.
@@ -35,7 +46,7 @@ class Request:
     """`entry` and `symptoms` describe the divergence that is asked for. A case file has neither."""
 
     name: str
-    case: Case
+    case: Case | GraphCase
     target: Target
     settings: Settings
     entry: str | None = None
@@ -46,33 +57,41 @@ def request_for(word: str, results: str | None, options: Options, known: Registr
     catalogue = only_with_files(known.catalogue, options)
     route = functools.partial(_route, replace(known, catalogue=catalogue))
     if os.path.isfile(word):
-        case = read_case(Path(word), catalogue)
+        table = read_json(Path(word))
+        with located(Path(word)):
+            case = _case(table, catalogue)
         if not options.backend:
-            raise UsageError(f"{word}: a case file needs --backend, such as --backend ort-dynamo")
-        return Request(Path(word).stem, case, *route(case, options))
+            example = "onnxslim" if is_graph(table) and "language" not in table else "ort-dynamo"
+            raise UsageError(f"{word}: a case file needs --backend, such as --backend {example}")
+        return Request(Path(word).stem, *route(case, options))
     ledger = Ledger.load(own_ledgers(options), not options.no_ledger, catalogue)
-    for entry in ledger.witnessed:
+    for entry in (*ledger.witnessed, *ledger.graph_entries):
         if entry.name == word:
-            case, witness = entry.witness_case(catalogue), entry.witness
+            case, witness = _case(entry.witness.case, catalogue), entry.witness
             where = route(case, options.over(Options(backend=[witness.backend])), witness.opset)
-            return Request(word, case, *where, entry.id, entry.symptoms)
+            return Request(word, *where, entry.id, entry.symptoms)
     path = Path(results or os.path.join(DEFAULT_OUT, "results.json"))
     findings = read_results(path).findings if results or path.exists() else ()
     for finding in findings:
         if finding.id == word:
             with located(f"{path}: finding {word}"):
-                case = case_from(finding.smallest.case, catalogue)
+                case = _case(finding.smallest.case, catalogue)
                 opset = finding.smallest.opset
                 where = route(case, _options(finding, options), opset, finding.backend)
-            return Request(word, case, *where, finding.entry, (finding.symptom,))
+            return Request(word, *where, finding.entry, (finding.symptom,))
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
     for record in ledger.left_out:
         if word in record.ids:
             raise UsageError(f"{word} {_why_left_out(record)}")
-    ids = [*(entry.id for entry in ledger.entries), *(finding.id for finding in findings)]
+    ids = [each.id for each in (*ledger.entries, *ledger.graph_entries)]
+    ids += [finding.id for finding in findings]
     place = f"a finding in {path}" + ("" if path.exists() else " (there is no such file)")
     raise UsageError(f"{word!r} is not a case file, a ledger entry or {place}.{_hint(word, ids)}")
+
+
+def _case(table: Any, catalogue: Catalogue) -> Case | GraphCase:
+    return graph_from(table) if is_graph(table) else case_from(table, catalogue)
 
 
 def _why_left_out(record: Record) -> str:
@@ -96,11 +115,18 @@ def _options(finding: Finding, options: Options) -> Options:
 
 
 def _route(
-    known: Registries, case: Case, options: Options, opset: int | None = None, name: str = ""
-) -> tuple[Target, Settings]:
+    known: Registries,
+    case: Case | GraphCase,
+    options: Options,
+    opset: int | None = None,
+    name: str = "",
+) -> tuple[Case | GraphCase, Target, Settings]:
     """`name` is the backend to take where a module offers several."""
-    settings = settings_from(replace(options, op=[case.op.name]), known)
-    backends = [b for b in settings.backends if b.name == name] or settings.backends
+    if isinstance(case, GraphCase):
+        settings = settings_for(case, options, known)
+    else:
+        settings = settings_from(replace(options, op=[case.op.name]), known)
+    backends = [b for b in settings.every_backend if b.name == name] or settings.every_backend
     if len(backends) > 1:
         # A module's kernels have no selector of their own, so the bare module means them.
         named = options.backend
@@ -110,7 +136,10 @@ def _route(
         raise UsageError(f"a script shows one backend. Choose from {choices}.")
     if len(settings.opsets) > 1:
         raise UsageError("a script shows one opset, and --opset names several")
-    return backends[0].at(settings.opsets[0] if settings.opsets else opset), settings
+    opset = settings.opsets[0] if settings.opsets else opset
+    if isinstance(case, GraphCase):
+        case = replace(case, opset=opset or case.opset)
+    return case, backends[0].at(opset), settings
 
 
 def _hint(word: str, ids: list[str]) -> str:

@@ -3,10 +3,12 @@
 import itertools
 import re
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from conformance.backends.program import Program
 from conformance.backends.records import Registry
 from conformance.backends.user.bands import WROTE_OUTSIDE
 from conformance.backends.user.importing import whereabouts
@@ -20,6 +22,7 @@ from conformance.repro.inlining import Inliner, names_in
 from conformance.repro.literals import Literals
 from conformance.repro.report import title
 from conformance.repro.text import templates
+from reference.numerics import Array
 
 SCRIPT, MODEL, DATA = "repro.py", "model.onnx", "data.npz"
 OPENING = '"""Exits 1 if the divergence shows'
@@ -70,14 +73,9 @@ def rendered(template: str, context: dict[str, Any], inliner: Inliner, title: st
 
 
 def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict[str, Any]:
-    case, entry = diagnosis.request.case, diagnosis.entry
-    variant, target = diagnosis.program.variant, diagnosis.program.target
-    blueprint, runtime = diagnosis.program.blueprint(), target.backend.runtime
-    truth = diagnosis.judged.truth
-    dtypes = [
-        *(a.dtype for a in case.inputs.values()),
-        *map(truth.dtype, range(len(truth.answers))),
-    ]
+    case, target = diagnosis.judged.truth.case, diagnosis.request.target
+    variant, runtime = case.variant(), target.backend.runtime
+    blueprint = Program(variant, target).blueprint()
 
     def form() -> str:
         if case.op.origin:
@@ -87,17 +85,12 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
             return ""
         return inliner.take(blueprint.home, blueprint.op)
 
-    return {
+    return shared_context(diagnosis, case.inputs, literals) | {
         "op": formula.NAME if case.op.origin and target.backend.source.language else blueprint.op,
         "is_gradient": blueprint.is_gradient,
-        "target": target,
-        "place": runtime.setup,
         "dtype": case.dtype,
-        "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
-        "inputs": {name: literals.of(array, name) for name, array in case.inputs.items()},
         "lacks_an_input": len(case.inputs) < len(case.op.inputs),
         "writes_outside": diagnosis.judged.outcome.message.startswith(WROTE_OUTSIDE),
-        "has_empty_input": any(not array.size for array in case.inputs.values()),
         "layouts": case.layouts if runtime.takes_layouts else {},
         "laid_out": lambda: inliner.take("conformance.core.layouts", "laid_out"),
         "laid_like": lambda: inliner.take("conformance.core.layouts", "laid_like"),
@@ -109,6 +102,25 @@ def _context(diagnosis: Diagnosis, literals: Literals, inliner: Inliner) -> dict
         "example": lambda: _example(variant, literals),
         "keywords": "".join(f", {name}={value!r}" for name, value in blueprint.keywords.items()),
         "form": form,
+    }
+
+
+def shared_context(
+    diagnosis: Diagnosis, inputs: Mapping[str, Array], literals: Literals
+) -> dict[str, Any]:
+    """What the script of an op and that of a graph both need."""
+    target, entry, truth = diagnosis.request.target, diagnosis.entry, diagnosis.judged.truth
+    runtime = target.backend.runtime
+    dtypes = [
+        *(a.dtype for a in truth.case.inputs.values()),
+        *map(truth.dtype, range(len(truth.answers))),
+    ]
+    return {
+        "target": target,
+        "place": runtime.setup,
+        "bfloat16": "bfloat16" in (dtype.name for dtype in dtypes),
+        "inputs": {name: literals.of(array, name) for name, array in inputs.items()},
+        "has_empty_input": any(not array.size for array in inputs.values()),
         "module": whereabouts(runtime.module),
         "shows_export": diagnosis.shows_export,
         "builds": diagnosis.builds,
