@@ -13,7 +13,8 @@ from reports.format.runs import in_order
 class GraphCounts:
     """Each graph is `judged`, `excused`, `unjudged` or `unsupported`. Some of the first are `wrong`.
 
-    `changed` is None unless the backend is a pass.
+    `changed` is None unless the backend is a pass. It `is_incomplete` if it wrote nodes that cannot
+    be judged.
     """
 
     backend: str
@@ -24,6 +25,7 @@ class GraphCounts:
     unjudged: int
     unsupported: int
     changed: int | None
+    is_incomplete: bool
 
     @property
     def is_idle(self) -> bool:
@@ -33,24 +35,26 @@ class GraphCounts:
 
 def graph_counts(results: Results) -> list[GraphCounts]:
     cells = grouped((cell.backend, cell) for cell in results.cells if cell.op == GRAPH_OP)
-    passes = results.run.passes
-    return [_counts(cells[name], name in passes) for name in in_order(results, cells)]
+    return [counts_in(results, cells[name]) for name in in_order(results, cells)]
 
 
 def op_cells(results: Results) -> list[Cell]:
     return [cell for cell in results.cells if cell.op != GRAPH_OP]
 
 
-def _counts(cells: Sequence[Cell], is_pass: bool) -> GraphCounts:
+def counts_in(results: Results, cells: Sequence[Cell]) -> GraphCounts:
+    """Of some of one backend's cells."""
+    is_pass = cells[0].backend in results.run.passes
     status = overall(cell.status for cell in cells)
-    is_incomplete = status in ("pass", "known") and any(cell.unjudged for cell in cells)
+    is_incomplete = any(cell.unjudged for cell in cells)
     return GraphCounts(
         cells[0].backend,
-        "unchecked" if is_incomplete else status,
+        "unchecked" if is_incomplete and status in ("pass", "known") else status,
         judged=sum(cell.cases for cell in cells),
         wrong=sum(cell.failed for cell in cells),
         excused=sum(cell.excused for cell in cells),
         unjudged=sum(cell.weak for cell in cells),
         unsupported=sum(max(cell.programs - cell.tried, 0) for cell in cells),
         changed=sum(cell.rewritten for cell in cells) if is_pass else None,
+        is_incomplete=is_incomplete,
     )

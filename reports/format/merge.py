@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import (
     Cell,
@@ -84,13 +85,16 @@ def _cell(cells: list[Cell]) -> Cell:
 
 
 def _finding(findings: list[Finding]) -> Finding:
+    """A graph's other inputs come with other nodes, so only its smallest is kept."""
+    plainest = min(findings, key=lambda finding: _plainness(finding.smallest))
+    worst = max((finding.worst for finding in findings), key=gravity)
     return replace(
-        min(findings, key=lambda finding: _plainness(finding.smallest)),
+        plainest,
         count=sum(finding.count for finding in findings),
         opsets=tuple(sorted({opset for finding in findings for opset in finding.opsets})),
         dtypes=tuple(sorted({dtype for finding in findings for dtype in finding.dtypes})),
         stages=tuple(sorted({stage for finding in findings for stage in finding.stages})),
-        worst=max((finding.worst for finding in findings), key=gravity),
+        worst=plainest.worst if plainest.op == GRAPH_OP else worst,
     )
 
 

@@ -8,11 +8,14 @@ import msgspec
 from reports.format.blame import Blame
 from reports.format.checks import NOT_ALL_CHECKED, ModelCheck
 from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNumber, UlpKey
+from reports.format.graphs import GRAPH_OP
 from reports.format.setup import Setup
 from reports.format.sketches import Sketch
 
 Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
+_NUMERIC = ("value", "inaccurate", "nan", "inf")  # One unstable formula gives all of these.
+WRONG_VALUES = (*_NUMERIC, "finite", "selection", "unwritten")
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -119,6 +122,30 @@ class Finding(msgspec.Struct, frozen=True):
     @property
     def every_dtype(self) -> tuple[str, ...]:
         return self.dtypes or (self.dtype,)
+
+    @property
+    def subject(self) -> str:
+        """Its op, or the few nodes that show it."""
+        kinds, more = self.node_types[:6], len(self.node_types[6:])
+        listed = ", ".join(kinds) + f" and {more} more" * bool(more)
+        return f"{self.op} of {listed}" if kinds else self.op
+
+    @property
+    def kind_of_symptom(self) -> str:
+        """It is empty for wrong values, since one cause gives several of those symptoms."""
+        return (
+            ""
+            if self.symptom in (WRONG_VALUES if self.op == GRAPH_OP else _NUMERIC)
+            else self.symptom
+        )
+
+    def may_show_in(self, cell: Cell) -> bool:
+        """Of a graph's dtypes and opsets, it is not recorded which went together."""
+        is_near = (cell.op, cell.backend) == (
+            self.op,
+            self.backend,
+        ) and cell.dtype in self.every_dtype
+        return is_near and (not self.opsets or cell.opset in self.opsets)
 
 
 class Diverging(msgspec.Struct, frozen=True):

@@ -34,6 +34,11 @@ class Node(msgspec.Struct, frozen=True):
     def of(node: GraphNode) -> "Node":
         return Node(node.kind, node.inputs, node.outputs, node.written_attrs)
 
+    @property
+    def writes_in_place(self) -> bool:
+        """As PyTorch names such calls."""
+        return self.kind.endswith("_")
+
     def __str__(self) -> str:
         outputs, inputs = ([n or "None" for n in names] for names in (self.outputs, self.inputs))
         return f"{', '.join(outputs)} = {self.kind}({', '.join([*inputs, *self.attrs])})"

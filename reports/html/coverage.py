@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from reports.format.graph_counts import op_cells
 from reports.format.grouping import grouped
 from reports.format.results import Cell, Gap, Results, Status, overall
 from reports.format.runs import backend_order
@@ -37,7 +38,7 @@ def dtypes(names: Iterable[str]) -> list[str]:
 
 
 def matrix(results: Results) -> dict[str, dict[str, Square]]:
-    groups = grouped(((cell.op, cell.backend), cell) for cell in results.cells)
+    groups = grouped(((cell.op, cell.backend), cell) for cell in op_cells(results))
     found: dict[str, dict[str, Square]] = {}
     for (op, backend), cells in sorted(groups.items()):
         status = overall({cell.status for cell in cells})
@@ -47,7 +48,7 @@ def matrix(results: Results) -> dict[str, dict[str, Square]]:
 
 def families(results: Results) -> dict[str, list[str]]:
     """The ops of each. Results of an earlier release name none."""
-    ops = sorted({cell.op for cell in results.cells})
+    ops = sorted({cell.op for cell in op_cells(results)})
     found = grouped((results.run.families.get(op, "others"), op) for op in ops)
     return dict(sorted(found.items()))
 
@@ -68,6 +69,6 @@ def shortfalls(results: Results) -> Counter[str]:
     """Cells by status, cells that only partly ran, and cases that could reject little or were declined."""
     counts = Counter[str](cell.status for cell in results.cells)
     counts["partly"] = sum(bool(c.gaps) and c.status != "unsupported" for c in results.cells)
-    counts["weak"] = sum(cell.weak for cell in results.cells)
-    counts["declined"] = sum(cell.declined for cell in results.cells)
+    counts["weak"] = sum(cell.weak for cell in op_cells(results))
+    counts["declined"] = sum(cell.declined for cell in op_cells(results))
     return counts

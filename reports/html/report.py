@@ -9,11 +9,13 @@ from markupsafe import Markup
 from msgspec.structs import astuple, replace
 
 from reports.compare import tolerances
-from reports.format import scales
+from reports.format import runs, scales
 from reports.format.checks import Configuration
+from reports.format.graph_counts import graph_counts, op_cells
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import STATUSES, Cell, Errors, Results
-from reports.html import boxes, coverage
+from reports.html import boxes, coverage, graph_drawing
 from reports.html.pages import render
 from reports.html.script_data import script_data
 from reports.text import check_text, compiled_text, layer_text
@@ -50,7 +52,7 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
     new, known = new_causes(results), known_causes(results)
     table, holes = tolerances.rows(results), coverage.holes(results)
     places: list[Cell | Errors] = [*results.cells, *results.errors]
-    backends = coverage.backends(place.backend for place in places)
+    backends = runs.in_order(results, (place.backend for place in places))
     return render(
         "report.html",
         **layers,
@@ -58,9 +60,11 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         new=new,
         known=known,
         components=Counter(cause.component for cause in known).most_common(),
-        causes_of=grouped(
-            (e.smallest.op, cause) for cause in (*new, *known) for e in cause.exhibits
-        ),
+        causes_of=grouped((op, cause) for cause in (*new, *known) for op in cause.ops),
+        graph_op=GRAPH_OP,
+        graph_counts=graph_counts(results),
+        graph_drawing=graph_drawing,
+        op_backends=coverage.backends(cell.backend for cell in op_cells(results)),
         matrix=coverage.matrix(results),
         families=coverage.families(results),
         holes=holes,

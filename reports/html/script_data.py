@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from reports.format import runs, scales
+from reports.format.graph_counts import counts_in
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import STATUSES, Cell, Results
 from reports.html import coverage
@@ -28,7 +30,8 @@ def script_data(
 
     def row(c: Cell) -> tuple[Any, ...]:
         where = (backends.index(c.backend), c.dtype, c.opset)
-        return *where, c.status, c.cases, c.excused, c.programs, met.get(runs.place(c), ())
+        graphs = [counts_in(results, [c])] if c.op == GRAPH_OP else []
+        return *where, c.status, c.cases, c.excused, c.programs, met.get(runs.place(c), ()), *graphs
 
     cells = grouped((cell.op, row(cell)) for cell in results.cells)
     errors = grouped((e.op, replace(e, needs={}, ordinary_needs={})) for e in results.errors)
@@ -52,6 +55,10 @@ def script_data(
 def _places(results: Results, causes: Sequence[Cause]) -> Iterator[set[runs.CellKey]]:
     """An entry that foresees a crash is met without a finding."""
     excusing = grouped((id, runs.place(cell)) for cell in results.cells for id in cell.entries)
+    failing = [cell for cell in results.cells if cell.op == GRAPH_OP and cell.failed]
     for cause in causes:
-        found = {(f.op, f.backend, f.dtype, n) for f in cause.findings for n in f.opsets or [None]}
+        of_ops = (f for f in cause.findings if f.op != GRAPH_OP)
+        found = {(f.op, f.backend, f.dtype, n) for f in of_ops for n in f.opsets or [None]}
+        new = [f for f in cause.findings if not f.entry]
+        found |= {runs.place(cell) for f in new for cell in filter(f.may_show_in, failing)}
         yield found.union(excusing.get(cause.entry.id, ()) if cause.entry else ())

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.merge import gravity
 from reports.format.results import Evidence, Finding, Known, Reply, Results
 
-_NUMERIC = ("value", "inaccurate", "nan", "inf")  # One unstable formula gives all of these.
 _PHRASES = {
     "value": "outside the bound",
     "inaccurate": "less accurate than rounding explains",
@@ -23,13 +23,14 @@ _PHRASES = {
     "dtype": "wrong dtype",
     "mutation": "input changed",
     "invalid": "invalid model",
+    "interface": "changed interface",
     "memory": "runaway allocation",
 }
 
 
 @dataclass(frozen=True)
 class OpFindings:
-    """A cause's findings in one op, and the two whose inputs stand for them all."""
+    """A cause's findings in one op or one graph, and the two whose inputs stand for them all."""
 
     findings: Sequence[Finding]
     smallest: Finding
@@ -55,25 +56,42 @@ class Cause:
     exhibits: Sequence[OpFindings]
 
     @property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(exhibit.smallest.op for exhibit in self.exhibits))
+
+    @property
+    def dtypes(self) -> set[str]:
+        return {dtype for finding in self.findings for dtype in finding.every_dtype}
+
+    @property
     def findings(self) -> list[Finding]:
         return [finding for exhibit in self.exhibits for finding in exhibit.findings]
 
 
 def new_causes(results: Results) -> list[Cause]:
-    """New findings share a cause if they share the op, the component at fault and a kind of symptom."""
+    """New findings share a cause if they share the op, the component at fault and a kind of symptom.
+
+    Those of graphs must also share their rewrite or their nodes.
+    """
     groups = grouped(
-        ((f.op, _component(f), "" if f.symptom in _NUMERIC else f.symptom), f) for f in results.new
+        ((f.op, _component(f), f.kind_of_symptom, *_graph_part(f)), f) for f in results.new
     )
     return [
-        Cause(
-            anchor("new", op, component, kind),
-            f"{op}: {', '.join(sorted({_PHRASES.get(f.symptom, f.symptom) for f in findings}))}",
-            component,
-            None,
-            _exhibits(findings),
-        )
-        for (op, component, kind), findings in sorted(groups.items())
+        Cause(anchor("new", *key), _title(findings), key[1], None, _exhibits(findings))
+        for key, findings in sorted(groups.items())
     ]
+
+
+def _graph_part(finding: Finding) -> list[str]:
+    """A rewrite that takes single nodes, such as folding, may have a fault for each type."""
+    is_named = finding.rewrite and finding.node_types[1:]
+    return [finding.rewrite] if is_named else [finding.rewrite, *sorted(finding.node_types)]
+
+
+def _title(findings: Sequence[Finding]) -> str:
+    shown = min(findings, key=_plainness)
+    symptoms = ", ".join(sorted({_PHRASES.get(f.symptom, f.symptom) for f in findings}))
+    return f"{shown.subject}: {symptoms}" + f", by {shown.rewrite}" * bool(shown.rewrite)
 
 
 def known_causes(results: Results) -> list[Cause]:
@@ -103,16 +121,31 @@ def _component(finding: Finding) -> str:
 
 def _exhibits(findings: Sequence[Finding]) -> list[OpFindings]:
     shown = (replace(f, smallest=readable(f.smallest), worst=readable(f.worst)) for f in findings)
-    by_op = grouped((finding.op, finding) for finding in shown)
+    by_op = grouped(((finding.op, *_drawn(finding)), finding) for finding in shown)
     return [
         OpFindings(group, min(group, key=_plainness), max(group, key=lambda f: gravity(f.worst)))
         for _, group in sorted(by_op.items())
     ]
 
 
-def _plainness(finding: Finding) -> tuple[bool, int, bool, int, str]:
+def _drawn(finding: Finding) -> tuple[int, str, str]:
+    """Each graph is shown, and each thing that a pass made of it. The smallest comes first."""
+    shown = finding.smallest
+    if finding.op != GRAPH_OP:
+        return 0, "", ""
+    return len(finding.node_types), shown.file, finding.backend * bool(shown.rewritten)
+
+
+def _plainness(finding: Finding) -> tuple[bool, int, int, bool, int, str]:
     replies, size = len(finding.smallest.replies), finding.smallest.size
-    return not replies, size, finding.dtype != "float32", -replies, finding.id
+    return (
+        not replies,
+        len(finding.node_types),
+        size,
+        finding.dtype != "float32",
+        -replies,
+        finding.id,
+    )
 
 
 def readable(evidence: Evidence) -> Evidence:

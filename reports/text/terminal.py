@@ -62,9 +62,7 @@ def _title(finding: Finding) -> str:
     listed = wording.ranges(finding.opsets, ",") if is_graph else ",".join(map(str, finding.opsets))
     scope = wording.some(finding.every_dtype) + f", opset {listed}" * bool(listed)
     count = wording.counted(finding.count, "graph" if is_graph else "case")
-    return (
-        f"{wording.subject(finding)} on {finding.backend} ({scope}): {finding.symptom}, in {count}"
-    )
+    return f"{finding.subject} on {finding.backend} ({scope}): {finding.symptom}, in {count}"
 
 
 def _few_nodes(finding: Finding) -> list[str]:

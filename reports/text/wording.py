@@ -105,9 +105,7 @@ def in_one_line(graph: Sketch) -> str:
 
 
 def subject(finding: Finding) -> str:
-    """Its op, or the few nodes that show it."""
-    kinds = finding.node_types
-    return f"{finding.op} of {some(kinds, 6)}" if kinds else finding.op
+    return finding.subject
 
 
 def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:

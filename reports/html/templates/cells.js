@@ -3,8 +3,8 @@ const Cells = (() => {
   const data = JSON.parse(document.getElementById("data").textContent);
   const byOp = new Map(data.cells.map(([op, rows]) => [
     op,
-    rows.map(([backend, dtype, opset, status, cases, excused, programs, causes]) => (
-      { op, backend: data.backends[backend], dtype, opset, status, cases, excused, programs, causes: causes.map((at) => data.causes[at]) }
+    rows.map(([backend, dtype, opset, status, cases, excused, programs, causes, graphs]) => (
+      { op, backend: data.backends[backend], dtype, opset, status, cases, excused, programs, graphs, causes: causes.map((at) => data.causes[at]) }
     )),
   ]));
   const families = new Map(data.families);
@@ -22,7 +22,7 @@ const Cells = (() => {
   function link(cells, place, ...content) {
     const status = gravest(cells), programs = total(cells, "programs"), op = cells[0].op;
     const at = (status === "unsupported" && gaps.get(op)) || sections.get(op);
-    const behind = [`${number(total(cells, "cases"))} judged`, `${number(total(cells, "excused"))} excused`, programs && counted(programs, "program")];
+    const behind = [`${number(total(cells, "cases"))} judged`, `${number(total(cells, "excused"))} excused`, programs && counted(programs, cells[0].graphs ? "graph" : "program")];
     const title = `${status}: ${behind.filter(Boolean).join(", ")}`;
     const isThin = programs === 1 && status !== "unsupported";
     const ariaLabel = `${[op, ...Object.values(place)].filter(Boolean).join(", ")}. ${title}`;

@@ -1,7 +1,5 @@
 // Narrows the matrix, the causes, the ops, the tolerances and the gaps to the selection.
 (() => {
-  const { data } = Cells;
-
   function square(backend, cells) {
     const [cases, programs] = ["cases", "programs"].map((key) => Cells.total(cells, key));
     const behind = cases ? element("small", {}, ` ${number(cases)}${programs ? `/${number(programs)}` : ""}`) : "";
@@ -9,9 +7,10 @@
   }
 
   function showMatrix() {
+    const columns = all("#squares [data-column]").map((heading) => heading.dataset.column);
     for (const row of all("#squares tr[data-op]")) {
       const cells = Cells.selected(row.dataset.op);
-      data.backends.forEach((backend, i) => {
+      columns.forEach((backend, i) => {
         const own = cells.filter((cell) => cell.backend === backend);
         row.cells[i + 1].replaceChildren(own.length ? square(backend, own) : "");
       });
@@ -50,8 +49,9 @@
   View.start(() => {
     const cells = Cells.ops.flatMap(Cells.selected);
     showMatrix();
+    showGraphs();
     narrow(cells);
-    asOneStop(document.getElementById("squares"));
+    all("#squares").forEach(asOneStop);
     all(".op[open]").forEach(Op.show);
     document.getElementById("shown").textContent = `${number(cells.length)} of ${counted(Cells.ops.flatMap(Cells.of).length, "cell")}`;
     if (typeof Plots !== "undefined") Plots.redraw();
