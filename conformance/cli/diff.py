@@ -66,6 +66,6 @@ def _inputs(found: Diff, folder: Path) -> dict[Path, bytes]:
     """They go with the page, since a results file may come without its cases. A name holds a digest
     of the input, so a file that is there already is left as it is.
     """
-    findings = (each.failing(change) for each in found.comparisons for change in each.of("new"))
+    findings = (each.failing(change) for each in found.comparisons for change in each.changes)
     files = case_files((f.smallest for f in findings if f), folder.parent)
     return {folder / p.name: case for p, case in files.items() if not (folder / p.name).exists()}

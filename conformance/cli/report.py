@@ -87,9 +87,8 @@ def _overview(every: list[Results], columns: list[StackColumn]) -> list[str]:
     if len(columns) > 1:
         lines += [f"{c.name}: {wording.headline(c.run)} ({described(c.run)})" for c in columns]
     if earlier := len(every) - len(columns):
-        lines.append(
-            f"{wording.counted(earlier, 'earlier run')} kept apart, for the error over time."
-        )
+        why = "" if runs.have_only_graphs(every) else ", for the error over time"
+        lines.append(f"{wording.counted(earlier, 'earlier run')} kept apart{why}.")
     for name, run in zip(runs.stack_names(every), every, strict=True):
         if run.partial and run.cells:
             lines.append(f"PARTIAL: {runs.lack(run)} ({name}, seed {run.run.seed}).")

@@ -5,7 +5,6 @@ import traceback
 from msgspec.structs import replace
 
 from conformance.core.errors import BrokenLibrary
-from conformance.core.opsets import OLDEST
 from conformance.core.outcome import FATAL
 from conformance.graphs.causes import Cause, Examiner
 from conformance.graphs.tally import Tally
@@ -34,8 +33,7 @@ def results_of_graphs(
 
 
 def wanted_by(settings: Settings) -> Wanted:
-    opsets = settings.opsets or range(OLDEST, settings.newest_opset + 1)
-    return Wanted(tuple(opsets), settings.dtypes, settings.precision)
+    return Wanted(settings.graph_opsets, settings.dtypes, settings.precision)
 
 
 def _searched(job: GraphJob, settings: Settings, search: Search) -> Results:
@@ -49,7 +47,8 @@ def _searched(job: GraphJob, settings: Settings, search: Search) -> Results:
                 tally.add(examiner, foreseen.trial, [foreseen])
             else:
                 trial = examiner.tried(expectation)
-                tally.add(examiner, trial, [*examiner.causes(trial)] if trial.symptom else [])
+                causes = [*examiner.causes(trial)] if trial.symptom else []
+                tally.add(examiner, trial, causes, number)
     return tally.results()
 
 

@@ -33,14 +33,17 @@ class Tally:
     entries: dict[str, Known] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
-    def add(self, examiner: Examiner, trial: Trial, causes: Sequence[Cause]) -> None:
+    def add(
+        self, examiner: Examiner, trial: Trial, causes: Sequence[Cause], number: int | None = None
+    ) -> None:
+        """`number` is that of a generated graph."""
         self.cells.append(cell_of(trial, causes, self.trusted))
         if trial.outcome.fault == OURS:
             self.problems.append(f"a graph on {trial.target}: {trial.outcome.message}")
         self.entries |= {each.entry.id: known(each.entry) for each in causes if each.entry}
         shown = {_id(each): each for each in causes if each.trial.symptom and not each.gap}
         for id, cause in shown.items():
-            self._count(id, examiner, cause, trial)
+            self._count(id, examiner, cause, trial, number)
 
     def results(self) -> Results:
         found = Results(
@@ -57,7 +60,9 @@ class Tally:
         is_broad = sum(each.cases + each.excused for each in own) >= _LEAST_SHARE_TAKEN * len(own)
         return replace(cell, broad=cell.cases + cell.excused if is_broad else 0)
 
-    def _count(self, id: str, examiner: Examiner, cause: Cause, whole: Trial) -> None:
+    def _count(
+        self, id: str, examiner: Examiner, cause: Cause, whole: Trial, number: int | None
+    ) -> None:
         before = self.findings.get(id)
         if before and len(before.node_types) <= len(node_types(cause.trial.case.nodes)):
             found = before
@@ -66,6 +71,7 @@ class Tally:
         opsets = {*(before.opsets if before else ()), *filter(None, [whole.target.opset])}
         self.findings[id] = replace(
             found,
+            first=before.first if before else number,
             count=1 + (before.count if before else 0),
             opsets=tuple(sorted(opsets)),
             dtypes=tuple(sorted({*(before.dtypes if before else ()), whole.case.dtype})),

@@ -16,7 +16,7 @@ from conformance.backends.stages import StageError
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name
 from conformance.core.graph_case import ONNX_GRAPH, GraphCase
-from conformance.core.opsets import parse_opsets
+from conformance.core.opsets import OLDEST, parse_opsets
 from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
@@ -85,6 +85,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     def ledger(self) -> Ledger:
         return Ledger.load(self.own_ledgers, self.use_ledger, self.catalogue)
+
+    @property
+    def graph_opsets(self) -> tuple[int, ...]:
+        return tuple(self.opsets or range(OLDEST, self.newest_opset + 1))
 
     @property
     def every_backend(self) -> tuple[Backend, ...]:

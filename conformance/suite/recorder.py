@@ -50,6 +50,8 @@ def blank_results(settings: Settings) -> Results:
         not_written=settings.not_written,
         modules=tuple(backend.name for backend in backends if backend.runtime.module),
         passes=tuple(backend.name for backend in backends if backend.runtime.transforms),
+        graph_opsets=settings.graph_opsets if settings.graph_backends else (),
+        graph_dtypes=settings.dtypes if settings.graph_backends else (),
         families={op: settings.catalogue.family(op) for op in settings.ops},
         setups={b.name: b.runtime.setup for b in backends if b.runtime.setup != ON_CPU},
     )

@@ -13,7 +13,7 @@ Kind = Literal[
 ]
 Verdict = tuple[Kind, str]
 
-_CHANCE = 1e-6  # For each cell and divergence; a night compares thousands.
+CHANCE = 1e-6  # For each cell and divergence; a night compares thousands.
 _LEAST_LOSS = 0.25  # Of a cell's cases. Seeds differ by a few, as repeated inputs count once.
 
 
@@ -105,7 +105,7 @@ class CellPair:
             return False
         if self.old.programs < self.new.programs:
             return True
-        return (self.new.tried / (self.new.tried + self.old.tried or 1)) ** count > _CHANCE
+        return (self.new.tried / (self.new.tried + self.old.tried or 1)) ** count > CHANCE
 
 
 def verdict(pair: CellPair) -> Verdict:

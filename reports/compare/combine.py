@@ -161,7 +161,10 @@ def _holds(whole: Results, part: Results) -> bool:
 def _from_selections(one: Results, other: Results) -> Results:
     whole = _joined([one, other])
     command = "; ".join(filter(None, [one.run.command, other.run.command]))
-    return replace(whole, run=replace(whole.run, command=command, selection="", shards=None))
+    scopes = {(r.graph_opsets, r.graph_dtypes) for r in (one.run, other.run) if r.graph_opsets}
+    opsets, dtypes = scopes.pop() if len(scopes) == 1 else ((), ())  # Else they are not one series.
+    run = replace(whole.run, command=command, selection="", shards=None)
+    return replace(whole, run=replace(run, graph_opsets=opsets, graph_dtypes=dtypes))
 
 
 def _joined(parts: list[Results]) -> Results:

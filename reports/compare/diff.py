@@ -8,10 +8,12 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from reports.compare import accuracy, models
+from reports.compare import accuracy, graphs, models
 from reports.compare.changes import CellPair, IndexedRun, Kind, Verdict, verdict, without_baseline
 from reports.format import runs
 from reports.format.checks import NOT_ALL_CHECKED
+from reports.format.graph_counts import op_cells
+from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import Errors, Finding, Results
 
@@ -23,7 +25,10 @@ _LEAST_IN_COMMON = 0.75  # Errors are kept for all opsets together, so most must
 
 @dataclass(frozen=True)
 class CellChange:
-    """The cells of one op, backend and dtype that changed in the same way."""
+    """The cells of one op, backend and dtype that changed in the same way.
+
+    One of generated graphs counts as one cell. It is of a backend's graphs, or of a `finding` in them.
+    """
 
     kind: Kind
     op: str
@@ -31,6 +36,7 @@ class CellChange:
     dtype: str
     opsets: tuple[int | None, ...]
     detail: str
+    finding: Finding | None = None
 
     @property
     def where(self) -> str:
@@ -62,6 +68,9 @@ class RunComparison:
 
     def failing(self, change: CellChange) -> Finding | None:
         """What shows a new divergence: a finding that the old run lacks, unexplained if there is one."""
+        if change.op == GRAPH_OP:
+            is_shown = change.kind == "new" or (change.detail and change.finding in self.new.new)
+            return change.finding if is_shown else None
         if change.kind != "new":
             return None
         had, has = (list(filter(change.holds, run.findings)) for run in (self.old, self.new))
@@ -79,8 +88,9 @@ class RunComparison:
     def added(self) -> int:
         """The cells that only the new run has, and that need no baseline to show that they hold."""
         had = runs.places(self.old)
-        cells = sum(c.status in _SETTLED and runs.place(c) not in had for c in self.new.cells)
-        return cells + sum(len(each.opsets) for each in self.changes if each.detail == models.ADDED)
+        cells = sum(c.status in _SETTLED and runs.place(c) not in had for c in op_cells(self.new))
+        added = (each for each in self.changes if each.detail in (models.ADDED, graphs.ADDED))
+        return cells + sum(len(each.opsets) for each in added)
 
     @property
     def unit(self) -> str:
@@ -90,6 +100,12 @@ class RunComparison:
     def ran_in_both(self) -> bool:
         """Whether anything was compared but for cells that neither run supports."""
         if all(run.check and run.check.configurations for run in (self.old, self.new)):
+            return True
+        old, new = (
+            {c.backend for c in run.cells if c.op == GRAPH_OP and c.tried}
+            for run in (self.old, self.new)
+        )
+        if old & new:
             return True
         idle = {runs.place(cell) for cell in self.new.cells if cell.status == "unsupported"}
         return any(
@@ -167,7 +183,8 @@ def compared(old: Results, new: Results, name: str = "") -> RunComparison:
     before, after = IndexedRun(old), IndexedRun(new)
     verdicts: dict[runs.CellKey, Verdict] = {}
     steady = defaultdict(list)
-    for place in sorted(before.cells | after.cells, key=lambda place: (*place[:3], place[3] or 0)):
+    places = (place for place in before.cells | after.cells if place[0] != GRAPH_OP)
+    for place in sorted(places, key=lambda place: (*place[:3], place[3] or 0)):
         if place not in before.cells:
             reason = _absence("old", before, place)
             verdicts[place] = without_baseline(reason, None, after.cells[place])
@@ -187,7 +204,15 @@ def compared(old: Results, new: Results, name: str = "") -> RunComparison:
         verdicts["the check", "any backend", "any dtype", None] = "not compared", runs.lack(new)
     opsets = grouped(((kind, *at[:3], detail), at[3]) for at, (kind, detail) in verdicts.items())
     changes = (CellChange(*key[:4], tuple(found), key[4]) for key, found in opsets.items())
-    return RunComparison(name, old, new, tuple(changes))
+    return RunComparison(
+        name, old, new, (*changes, *map(_of_graphs, graphs.changes(before, after)))
+    )
+
+
+def _of_graphs(change: graphs.GraphChange) -> CellChange:
+    dtypes = ", ".join(change.finding.every_dtype) if change.finding else runs.ANY_DTYPE
+    place = GRAPH_OP, change.backend, dtypes, (None,)
+    return CellChange(change.kind, *place, change.detail, change.finding)
 
 
 def _with_ids(run: Results, ids: dict[str, str]) -> Results:

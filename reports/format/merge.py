@@ -93,6 +93,7 @@ def _finding(findings: list[Finding]) -> Finding:
         count=sum(finding.count for finding in findings),
         opsets=tuple(sorted({opset for finding in findings for opset in finding.opsets})),
         dtypes=tuple(sorted({dtype for finding in findings for dtype in finding.dtypes})),
+        first=min((each.first for each in findings if each.first is not None), default=None),
         stages=tuple(sorted({stage for finding in findings for stage in finding.stages})),
         worst=plainest.worst if plainest.op == GRAPH_OP else worst,
     )

@@ -11,11 +11,11 @@ from reports.format.constraints import Amount, CaseFile, Count, Finite, ShardNum
 from reports.format.graphs import GRAPH_OP
 from reports.format.setup import Setup
 from reports.format.sketches import Sketch
+from reports.format.symptoms import WRONG_VALUES
 
 Status = Literal["pass", "known", "fail", "unsupported", "unchecked", "error"]
 STATUSES: tuple[Status, ...] = ("error", "fail", "known", "pass", "unchecked", "unsupported")
 _NUMERIC = ("value", "inaccurate", "nan", "inf")  # One unstable formula gives all of these.
-WRONG_VALUES = (*_NUMERIC, "finite", "selection", "unwritten")
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -97,7 +97,8 @@ class Finding(msgspec.Struct, frozen=True):
     """One symptom of one op on one backend and dtype. It is new unless it has an `entry`.
 
     One of generated graphs is one cause on one backend, in all its `dtypes`. `node_types` are those of
-    its smallest graph, and `rewrite` names the one without which that graph is right.
+    its smallest graph, and `rewrite` names the one without which that graph is right. `first` is the
+    number of the first generated graph that showed it.
     """
 
     id: str
@@ -118,6 +119,7 @@ class Finding(msgspec.Struct, frozen=True):
     node_types: tuple[str, ...] = ()
     rewrite: str = ""
     dtypes: tuple[str, ...] = ()
+    first: Count | None = None
 
     @property
     def every_dtype(self) -> tuple[str, ...]:
@@ -133,11 +135,8 @@ class Finding(msgspec.Struct, frozen=True):
     @property
     def kind_of_symptom(self) -> str:
         """It is empty for wrong values, since one cause gives several of those symptoms."""
-        return (
-            ""
-            if self.symptom in (WRONG_VALUES if self.op == GRAPH_OP else _NUMERIC)
-            else self.symptom
-        )
+        alike = WRONG_VALUES if self.op == GRAPH_OP else _NUMERIC
+        return "" if self.symptom in alike else self.symptom
 
     def may_show_in(self, cell: Cell) -> bool:
         """Of a graph's dtypes and opsets, it is not recorded which went together."""
@@ -221,6 +220,7 @@ class Run(msgspec.Struct, frozen=True):
     """`missing` gives the libraries that each backend which could not be checked lacks.
     `not_written` gives, for each op, the backends that it has no form for.
     `selection` is a digest of what was to be checked, which the shards of a run share.
+    Graphs were generated at the `graph_opsets`, and in the `graph_dtypes` if the user named some.
     """
 
     command: str = ""
@@ -240,6 +240,8 @@ class Run(msgspec.Struct, frozen=True):
     not_written: dict[str, tuple[str, ...]] = {}
     modules: tuple[str, ...] | None = None  # The backends that are users' modules.
     passes: tuple[str, ...] = ()  # The backends that rewrite a graph, and do not run it.
+    graph_opsets: tuple[int, ...] = ()
+    graph_dtypes: tuple[str, ...] = ()
     families: dict[str, str] = {}  # Of each op.
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from reports.format.graphs import GRAPH_OP
 from reports.format.results import Cell, Results, Shards
 from reports.format.setup import ON_CPU, Setup
 
 CellKey = tuple[str, str, str, int | None]
+ANY_DTYPE = "any dtype"
 _SHORT_NAMES = ("torch", "onnxruntime", "apache-tvm", "openvino")
 
 
@@ -20,8 +22,18 @@ def place(cell: Cell) -> CellKey:
     return cell.op, cell.backend, cell.dtype, cell.opset
 
 
+def settled_place(cell: Cell) -> CellKey:
+    """Chance decides which dtypes and opsets generated graphs have, so a backend's are one place."""
+    return (GRAPH_OP, cell.backend, ANY_DTYPE, None) if cell.op == GRAPH_OP else place(cell)
+
+
 def places(run: Results) -> set[CellKey]:
     return {place(cell) for cell in run.cells}
+
+
+def have_only_graphs(every: Sequence[Results]) -> bool:
+    ops = {cell.op for run in every for cell in run.cells}
+    return ops == {GRAPH_OP} and not any(run.errors for run in every)
 
 
 def backend_order(name: str) -> tuple[bool, str]:
@@ -82,13 +94,17 @@ def started(run: Results) -> datetime.datetime:
 
 
 def current(runs: Sequence[Results]) -> list[Results]:
-    """Those that no later run of the same stack has checked again. A tie goes to the last given."""
+    """Those that no later run of the same stack has checked again. A tie goes to the last given.
+
+    Further graphs do not stand in for a run's ops.
+    """
     order = sorted(range(len(runs)), key=lambda index: started(runs[index]))
     checked: dict[str, set[CellKey]] = {}
     kept = set()
     for index in reversed(order):
-        own, later = places(runs[index]), checked.setdefault(stack(runs[index]), set())
-        if own and not own & later:
+        own = {settled_place(cell) for cell in runs[index].cells}
+        later = checked.setdefault(stack(runs[index]), set())
+        if own and later.isdisjoint({each for each in own if each[0] != GRAPH_OP} or own):
             kept.add(index)
         later |= own
     return [runs[index] for index in sorted(kept or order[-1:])]

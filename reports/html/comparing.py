@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from reports.format import runs
 from reports.format.grouping import grouped
-from reports.format.results import Results, overall_by_column
+from reports.format.results import Results, overall, overall_by_column
 from reports.html import history
 from reports.html.pages import render
 from reports.text import diff_text
@@ -33,12 +33,16 @@ def sections(columns: Sequence[StackColumn], every: Sequence[Results]) -> list[t
             zip(runs.stack_names(every), every, strict=True), key=lambda n: runs.started(n[1])
         )
         page = render("history.html", figures=history.figures(every), nights=nights, runs=runs)
-        found.append(("Error over time", Markup(page)))
+        title = "Earlier runs" if runs.have_only_graphs(every) else "Error over time"
+        found.append((title, Markup(page)))
     return found
 
 
 def _stacks(columns: Sequence[StackColumn]) -> Markup:
-    tables = [{runs.place(c): c.status for c in column.run.cells} for column in columns]
+    statuses = (
+        grouped((runs.settled_place(c), c.status) for c in each.run.cells) for each in columns
+    )
+    tables = [{at: overall(found) for at, found in table.items()} for table in statuses]
     places = sorted(set[runs.CellKey]().union(*tables), key=lambda at: (*at[:3], at[3] or 0))
     rows = {at: tuple(table.get(at) for table in tables) for at in places}
     differing = grouped(

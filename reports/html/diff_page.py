@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
 from reports.compare.diff import KINDS, REGRESSIONS, CellChange, Diff
+from reports.format.graphs import GRAPH_OP
 from reports.format.results import Results
 from reports.html.pages import render
 from reports.text import diff_text
@@ -25,6 +26,8 @@ class ComparedFile:
             return quote(self.report)
         at = anchor("gaps" if change.kind.startswith("support") else "op", change.op)
         view = {"op": change.op, "backend": change.backend, "dtype": change.dtype, "at": at}
+        if change.op == GRAPH_OP:
+            del view["dtype"]
         return f"{quote(self.report)}#{urlencode(view)}"
 
 

@@ -64,6 +64,7 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         graph_op=GRAPH_OP,
         graph_counts=graph_counts(results),
         graph_drawing=graph_drawing,
+        op_statuses={cell.status for cell in op_cells(results)},
         op_backends=coverage.backends(cell.backend for cell in op_cells(results)),
         matrix=coverage.matrix(results),
         families=coverage.families(results),

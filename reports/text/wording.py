@@ -104,10 +104,6 @@ def in_one_line(graph: Sketch) -> str:
     return nodes + f", where {', '.join(values)}" * bool(values)
 
 
-def subject(finding: Finding) -> str:
-    return finding.subject
-
-
 def replay_command(finding: Finding, evidence: Evidence, folder: str) -> str:
     path = str(PurePath(folder, evidence.file))
     words = ["opconform", "replay", f"./{path}" if path.startswith("-") else path]
