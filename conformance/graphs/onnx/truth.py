@@ -65,7 +65,7 @@ class Evaluation:
 class _WholeGraph(Subgraph):
     def answers(self, precision: Precision, /, *inputs: Any, **named: Any) -> tuple[Answer, ...]:
         found = evaluation_of(self.nodes, self.opset, named, precision)
-        return tuple(answer_from(found.values[name]) for name in self.outputs)
+        return tuple(_answer(found.values[name]) for name in self.outputs)
 
 
 def evaluation_of(
@@ -82,7 +82,7 @@ def expected(case: GraphCase, precision: str = "", done: Evaluation | None = Non
     nodes, like = [proto_of(node, case.opset) for node in case.nodes], like_for(precision)
     found = done or evaluation_of(nodes, case.opset, case.given, like)
     as_op = case_of(nodes, case.opset, case.given, case.outputs, _WholeGraph)
-    answers = tuple(answer_from(found.values[name]) for name in case.outputs)
+    answers = tuple(_answer(found.values[name]) for name in case.outputs)
     names = dict(enumerate(case.outputs)) if len(case.outputs) > 1 else {}
     truth = Truth(as_op, Precision.of(_widest(answers, case), precision), answers, names=names)
     outlines = [(truth.dtype(at), np.shape(each.value)) for at, each in enumerate(answers)]
@@ -102,6 +102,12 @@ def concrete(value: Value) -> Array:
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     return rounded(value.value, value.dtype) if value.dtype else np.asarray(value.value)
+
+
+def _answer(value: Value) -> Answer:
+    """An op's check of its outputs together takes those of that op, and not a graph's."""
+    found = answer_from(value)
+    return replace(found, mismatch=lambda outputs: None) if found.mismatch else found
 
 
 def _widest(answers: Sequence[Answer], case: GraphCase) -> str:
