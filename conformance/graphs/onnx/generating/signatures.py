@@ -8,24 +8,25 @@ import onnx
 _SPELLINGS = {"float": "float32", "double": "float64"}
 _MOVES = """Identity Reshape Flatten Squeeze Unsqueeze Transpose Expand Concat Split Slice Gather
 GatherElements GatherND ScatterND ScatterElements Shape Size Cast CastLike ConstantOfShape"""
-_CODES = "DequantizeLinear MatMulInteger ConvInteger QLinearMatMul QLinearConv"
-_BITS = "BitwiseAnd BitwiseOr BitwiseXor BitwiseNot Abs Sign Mod"
+_WHOLE = f"""{_MOVES} BitwiseAnd BitwiseOr BitwiseXor BitwiseNot Abs Sign Mod Add Sub Mul Div Tile
+Equal Less Greater LessOrEqual GreaterOrEqual BitShift DequantizeLinear"""
+_CODES = f"""{_WHOLE} MatMulInteger ConvInteger QLinearMatMul QLinearConv Clip Neg Relu Pad MaxPool
+ReduceMax ReduceMin Max Min Where ArgMax ArgMin TopK"""
 # As in onnxruntime's CPU provider, which declines a whole graph for one node.
 _ONLY_FOR = {
     "bfloat16": _MOVES,
-    "int8": f"{_MOVES} {_CODES} {_BITS} Clip Neg Relu Tile Pad MaxPool ReduceMax ReduceMin",
-    "uint8": f"{_MOVES} {_CODES} {_BITS} Clip Where Tile Pad MaxPool ReduceMax ReduceMin BitShift",
-    **dict.fromkeys(("int16", "uint16"), f"{_MOVES} {_BITS} DequantizeLinear"),
-    **dict.fromkeys(("uint32", "uint64"), f"{_MOVES} {_BITS} Clip Max Min MatMul BitShift"),
+    **dict.fromkeys(("int8", "uint8"), _CODES),
+    **dict.fromkeys(("int16", "uint16"), _WHOLE),
+    **dict.fromkeys(("uint32", "uint64"), f"{_WHOLE} Clip Max Min MatMul Pad"),
 }
 _NOT_FOR = {
     "float64": """Conv ConvTranspose AveragePool GlobalAveragePool GlobalMaxPool LpPool GlobalLpPool
         Erf Gelu Elu Selu Celu LeakyRelu HardSigmoid HardSwish Softplus Softsign Mish Tan Asin Acos
         Atan Sinh Cosh Asinh Acosh Atanh ThresholdedRelu InstanceNormalization LRN Resize Hardmax
         PRelu Mean GroupNormalization""",
-    "int64": "Relu Gemm PRelu Resize",
-    "int32": "Gemm PRelu Trilu Resize",
-    "bool": "Where Pad ReduceMax ReduceMin",
+    "int64": "Relu Gemm PRelu Resize Erf DepthToSpace SpaceToDepth",
+    "int32": "Gemm PRelu Resize Erf DepthToSpace SpaceToDepth",
+    "bool": "Where Resize DepthToSpace SpaceToDepth",
 }
 
 
