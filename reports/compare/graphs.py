@@ -178,8 +178,14 @@ def _like(finding: Finding, others: Sequence[Finding], old: _Side, new: _Side) -
         for other in others
         if sorted(other.node_types) == sorted(finding.node_types)
         or (other.rewrite and other.rewrite == finding.rewrite and other.node_types[1:])
-        or (is_one_series and other.first is not None and other.first == finding.first)
+        or (is_one_series and _start_together(finding, other))
     ]
+
+
+def _start_together(one: Finding, other: Finding) -> bool:
+    """In one graph, and with a type of node in common."""
+    is_one_graph = one.first is not None and one.first == other.first
+    return is_one_graph and not set(one.node_types).isdisjoint(other.node_types)
 
 
 def _kept(was: Finding, now: Finding, old: _Side, new: _Side) -> Verdict:
@@ -213,7 +219,7 @@ def _come(finding: Finding, like: Sequence[Finding], old: _Side, new: _Side) -> 
 
 
 def _gone(finding: Finding, old: _Side, new: _Side) -> Verdict:
-    name = finding.entry or finding.subject
+    name = finding.entry or f"{finding.subject} ({finding.symptom})"
     if finding.entry in new.run.stale - old.run.stale:
         return "fixed", f"no longer meets {name}"
     if not new.would_meet(finding, old):

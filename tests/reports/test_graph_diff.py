@@ -29,6 +29,7 @@ def with_cell(**counts):
     return graph_run([graph_cell(**{"rewritten": 9, **counts})], (), "3")
 
 
+RELU = {"nodes": ["y = Relu(x)"], "inputs": {"x": 1.0}}
 LATE = graph_finding(first=500)
 OTHER_CELLS = graph_run([graph_cell("mine", "int8", 13, rewritten=1)], seed=1)
 OPS = graph_run([Cell("exp", "torch", "float32", None, "pass", cases=1)])
@@ -38,7 +39,8 @@ PAIRS = {
     "the same graphs pass": (failing(), clean(), 0, {"fixed"}),
     "another symptom": (failing(), failing(finding=graph_finding(symptom="crash")), 1, {"new"}),
     "more of the same graphs": (failing(), failing(5), 1, {"new"}),
-    "another smallest graph": (failing(), failing(finding=graph_finding(graph=BRANCHING)), 0, set()),
+    "another smallest graph": (failing(), failing(finding=graph_finding(graph=RELU)), 0, set()),
+    "another cause in that graph": (failing(), failing(finding=graph_finding(graph=BRANCHING)), 1, {"new", "fixed"}),
     "it got an entry": (failing(), known(), 0, set()),
     "it lost its entry": (known(), failing(), 1, {"new"}),
     "the same graphs meet an entry": (clean(), known(), 1, {"new"}),
