@@ -116,9 +116,12 @@ def evidence(trial: Trial) -> Evidence:
     case, divergence = trial.case, trial.verdict.divergences[0]
     file = f"cases/{GRAPH_OP}-{case.dtype}-{case.digest[:10]}.json"
     found = evidence_of(trial.judged, divergence, graph_table(case), file, trial.target.opset)
-    outputs = () if trial.outcome.fault else case.outputs[divergence.output :]
+    names = trial.expectation.truth.names or dict(enumerate(case.outputs))
+    is_of_all = trial.outcome.fault or divergence.symptom == "mutation"
     rewritten = trial.sketch() if trial.sketch else None
-    return replace(found, output=next(iter(outputs), ""), rewritten=rewritten)
+    return replace(
+        found, output="" if is_of_all else names.get(divergence.output, ""), rewritten=rewritten
+    )
 
 
 def cell_of(trial: Trial, causes: Sequence[Cause], trusted: Sequence[str] = ()) -> Cell:

@@ -98,6 +98,8 @@ def _boxes(graph: Sketch, wrong: str) -> Iterator[Box]:
             ("wrong", f"✕ wrong: {name}") if name == wrong else ("output", f"output {name}")
         )
         yield Box(style, [title], details, spot([name], last * is_ordered))
+    if wrong and wrong not in graph.outputs:  # An input that was written: "x after the call".
+        yield Box("wrong", [f"✕ wrong: {wrong}"], [], spot(wrong.split()[:1], last))
 
 
 def _details(node: Node, constants: Mapping[str, Tensor]) -> Iterator[str]:

@@ -40,7 +40,7 @@ PAIRS = {
     "another symptom": (failing(), failing(finding=graph_finding(symptom="crash")), 1, {"new"}),
     "more of the same graphs": (failing(), failing(5), 1, {"new"}),
     "another smallest graph": (failing(), failing(finding=graph_finding(graph=RELU)), 0, set()),
-    "another cause in that graph": (failing(), failing(finding=graph_finding(graph=BRANCHING)), 1, {"new", "fixed"}),
+    "another cause": (failing(), failing(finding=graph_finding(graph=BRANCHING)), 1, {"new", "fixed"}),
     "it got an entry": (failing(), known(), 0, set()),
     "it lost its entry": (known(), failing(), 1, {"new"}),
     "the same graphs meet an entry": (clean(), known(), 1, {"new"}),

@@ -123,6 +123,12 @@ def test_calls_keep_their_order_where_one_writes_in_place():
     assert boxes[1].details == ["c: float32[] = 1.0", "alpha=2", "writes v in place"]
 
 
+def test_an_input_that_was_written_wrongly_is_marked():
+    shown = replace(graph_finding(graph=IN_PLACE).smallest, output="x after the call")
+    [drawing] = graph_drawing.drawings(shown, "inductor")
+    assert [b.title for b in drawing.boxes if b.style == "wrong"] == [["✕ wrong: x after the call"]]
+
+
 def test_a_graph_that_is_too_large_or_cannot_be_read_still_gets_a_page(tmp_path):
     large = replace(fused(), nodes=fused().nodes * 40)
     odd = graph_finding("ort-graph")

@@ -21,7 +21,7 @@ _SPELLED = {"value": None} | {
 
 
 def is_changed(before: bytes, after: bytes) -> bool:
-    """Whether a node or a constant differs. Where a constant is kept, and what is noted, do not count."""
+    """Whether an input, a node or a constant differs. Where a constant is kept does not count."""
     return _substance(before) != _substance(after)
 
 
@@ -61,7 +61,8 @@ def _substance(content: bytes) -> object:
         for node in graph.node
         if known.keys().isdisjoint(node.output)
     ]
-    return nodes, {name: (a.dtype, a.shape, a.tobytes()) for name, a in known.items()}
+    inputs = [_declared(each) for each in graph.input if each.name not in known]
+    return inputs, nodes, {name: (a.dtype, a.shape, a.tobytes()) for name, a in known.items()}
 
 
 def _attributes(node: onnx.NodeProto) -> set[bytes]:
