@@ -20,12 +20,13 @@ def _regrouped_product(g: Builder, x: Tensor) -> Tensor:
     *stack, rows, inner = x.shape
     columns, every = g.pick(2, 4, inner), math.prod(stack) * rows
     w = g.parameter(g.weights((*g.pick(stack, []), inner, columns), x.dtype))
-    if w.rank == 2 and g.chance(0.6):
+    if w.rank == 2 and g.chance(0.7):
         product = g.node("MatMul", g.node("Reshape", x, [every, inner]), w)
     else:
         count = math.prod(w.shape[:-2])
+        w = g.input(w.array)  # Or its Reshape is folded away.
         left = g.pick([count, -1, inner], [count, -1, inner], [-1, count, 1, inner])
-        factors = g.node("Reshape", x, left), g.node("Reshape", w, [count, inner, columns])
+        factors = g.node("Reshape", x, left), g.node("Reshape", w, [1, count, inner, columns])
         product = g.node("MatMul", *factors)
     return g.node("Reshape", product, [*stack, rows, columns])
 
@@ -120,24 +121,33 @@ _MOVES = [
     *motifs(
         "Reshape(Squeeze(x | sized(x, 1), axes=None), [-1])",
         "Neg(Slice(x, starts=[0, 0], ends=[size(x, 0), 99], axes=[0, -1], steps=[1, 1]))",
-        "Neg(Slice(x, starts=[0], ends=[9223372036854775807 | size(x, 0)], axes=[0], steps=[1]))",
-        "Neg(Expand(x, shape(x)) | Split(x, split=[size(x, 0)]) | Concat(x, axis=0))",
+        "Neg(Slice(x, starts=[0], ends=[9223372036854775807], axes=[0], steps=[1] | None))",
+        "Neg(Split(x, split=[size(x, 0)]) | Concat(x, axis=0))",
         "Neg(Dropout(x, ratio=0.0) | Dropout(x, ratio=0.0) | Pad(x, pads=[0, 0, 0, 0]))",
         "Neg(Transpose(x, perm=[0, 1]) | Flatten(x, axis=1))",
-        "a = Squeeze(sized(x, 1, 3, 1, 2, 1), axes=[0 | 2 | -1]); Squeeze(a, axes=[0 | 1 | -1 | -2])",
+        "Squeeze(Squeeze(sized(x, 1, 3, 1, 2, 1), axes=[0 | 2 | -1]))",
         "Unsqueeze(Unsqueeze(x, axes=[0 | 1]), axes=[0 | 1 | 2])",
-        "Add(x, Unsqueeze(last(x), axes=[0]) | Reshape(last(x), [1, -1]))",
+        "Add(x, Unsqueeze(last(x), axes=[0]))",
+        "Neg(Expand(Abs(x), shape(x) | [1]))",
+        "a = Reshape(x, [1, -1, 1]); Neg(a); Reshape(a, [-1] | [-1, 1] | [0, -1])",
+        "k = [0 | 2 | -2]; Unsqueeze(Squeeze(sized(x, 1, 3, 1, 2), axes=k), axes=k | k | [1])",
         "Slice(Slice(x, [1 | 0], [9], [0], [1 | 2]), [1 | -1], [9], [1 | -1 | -2], [1])",
         ranks=(1, 2, 2, 2),
     ),
 ]
+_MOVES += motifs(
+    "a = Transpose(x, perm=perm(x)); b = Unsqueeze(a) | Reshape(a, regrouped(a));"
+    "Transpose(b, perm=perm(b))",
+    "a = Squeeze(Transpose(thin(x), perm=perm(x))); Transpose(a, perm=perm(a))",
+    ranks=(3, 3, 4),
+)
 _SHAPES = [
     *motifs(
         "k = Shape(x, start=0, end=1) | Gather(Shape(x, start=None), [0], axis=0);"
         "Abs(Add(k, [-9] | [2]) | k)",
         "Gather(Squeeze(Shape(x, start=None), axes=None) | Reshape(Shape(x), [-1, 1]), [0], axis=0)",
-        "Shape(Cast(x) | Transpose(x))",
-        "Add(x, Cast(ConstantOfShape(Shape(x, start=None), value=None), to=dtype(x)))",
+        "Shape(Cast(x, to='int32' | 'float16'))",
+        "Cast(ConstantOfShape(Shape(x, start=None), value=None), to='int32' | 'bool' | 'float64')",
         "Cast(ConstantOfShape(Shape(x, start=None), value=one(1 | 2.5 | -1.5 | 300)))",
         "Reshape(x, Concat(Unsqueeze(Gather(Shape(y, start=None), 0), axes=[0]), [-1], axis=0))",
         "Reshape(x, Concat(Mul(Gather(Shape(x, start=None), [0]), [1]), [size(x, 1)], axis=0))",
@@ -159,13 +169,15 @@ _FOLDS = [
     *motifs(
         "Conv(x, weights(x, 2, size(x, 1), 2, 2), auto_pad='SAME_UPPER' | 'SAME_LOWER',"
         " dilations=None | [1, 2])",
-        "a = ConvTranspose(x); (Add | Mul)(a, channel(a))",
+        "a = ConvTranspose(x); Add(a, weights(a, size(a, 1), 1, 1))",
+        "a = ConvTranspose(x); Mul(a, channel(a)) | BatchNormalization(a)",
         "Resize(x, ..., mode=None)",
         ranks=(4,),
     ),
     *motifs(
         "a = Gemm(x, weights(x, 3, size(x, 1)), None | weights(x, 3), transB=1);"
         "b = Reshape(a, [1, -1, 3] | [-1, 1, 3] | [3, -1]); (Add | Mul)(b, last(b) | s)",
+        "BatchNormalization(Gemm(x, weights(x, size(x, 1), 3), weights(x, 3), beta=None | 0.5))",
         "a = Gemm(x, weights(x, size(x, 1), 3), beta=None | 0.5 | 0.0); Sum(a, like(a) | other(a))",
         "a = MatMul(x, weights(x, size(x, 1), size(x, 0)));"
         "BatchNormalization(a | Transpose(a, perm=[1, 0]) | Reshape(a, [1, size(x, 0), -1]), ...,"
@@ -174,9 +186,12 @@ _FOLDS = [
         weight=2,
     ),
     *motifs(
-        "a = Relu(x) | Clip(x, min=-1, max=None); Clip(a, min=0.5, max=2); Clip(a, min=-2, max=1)",
-        "Clip(x, min=1, max=None); Sub(Clip(x, min=1, max=None), Clip(x, min=None, max=1))",
-        "a = Max(Max(x, 1), 2); Add(a, Max(Max(x, -1), 0))",
+        "Sub(Clip(Relu(x), min=0.5, max=2), Clip(Clip(x, min=-3, max=4), min=-2, max=1))",
+        "Sub(Clip(x, min=1, max=None), Clip(x, min=None, max=1))",
+        "Add(Max(Max(x, 1), 2), Max(Max(x, -1), 0)) | Min(Min(x, 2), 1) | Relu(Relu(x))",
+        "Min(Max(x, -1 | full(x, -1)), 2) | Max(Min(x, 2), -1 | full(x, -1))",
+        "a = Cast(x, to='float16' | 'float16' | 'int32'); Cast(Cast(a, to='float32'), to='float16')",
+        "k = axis(x); ArgMax(Exp(x) | Sqrt(positive(x)) | Softmax(x, axis=k | axis(x)), axis=k)",
         "Where(m, n, Greater(x, 0))",
         "k = [axis(x)]; Div(x, (ReduceL1 | ReduceL2)(x, axes=k))",
         "(ArgMax | ArgMin)(x | Round(x), axis=axis(x), select_last_index=1, keepdims=0 | 1)",

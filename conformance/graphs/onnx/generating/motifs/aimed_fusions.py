@@ -6,6 +6,7 @@ from conformance.graphs.onnx.generating.notation import motifs
 
 _ROWS = (2, 3, 3)
 _FLOAT32 = ("float32",)
+_ZERO = "filled(codes('uint8'), 0 | 0 | 0 | 10, [])"
 
 
 def _rotated(g: Builder, x: Tensor) -> Tensor:
@@ -33,10 +34,9 @@ _ACTIVATIONS = [
     *motifs(
         "Mul(Mul(x, Add(Erf(Div(x, 1.4142135623730951)), 1)), 0.5)",
         "a = Add(x, last(x)); Mul(Mul(a, Add(Erf(Div(a, 1.4142135623730951)), 1)), 0.5) | Gelu(a)",
-        "u = Mul(Add(x, Mul(Pow(x, 3), 0.044715)), 0.7978845608); Mul(Mul(x, 0.5), Add(Tanh(u), 1))",
-        "u = Mul(Mul(x, 0.7978845608), Add(Mul(Mul(x, 0.044715), x), 1));"
-        "Mul(Mul(x, 0.5), Add(Tanh(u), 1))",
-        "Mul(Mul(x, Sigmoid(x | Mul(x, 1.702))), y | other(x))",
+        "u = Mul(Add(x, Mul(Pow(x, 3), 0.044715)), 0.7978845608)"
+        " | Mul(Mul(x, 0.7978845608), Add(Mul(Mul(x, 0.044715), x), 1));"
+        "Neg(Mul(Mul(x, 0.5), Add(Tanh(u), 1)))",
         ranks=_ROWS,
         weight=2,
     ),
@@ -50,10 +50,10 @@ _NORMS = [
         weight=4,
     ),
     *motifs(
-        "a = Add(x, y) | Add(Add(x, last(x)), y) | Add(Add(MatMul(x, identity(x)), last(x)), y)"
-        " | Add(x, other(x));"
+        "a = Add(x, y) | Add(Add(x, last(x)), y) | Add(x, other(x));"
         "LayerNormalization(a, last(a), last(a), axis=-1 | -1 | 2, epsilon=None | 0.1)",
-        "LayerNormalization(Add(x, y), ..., axis=1)",
+        "a = Add(Add(last(x), MatMul(x, weights(x, 1, size(x, 2), size(x, 2)))), y);"
+        "LayerNormalization(a, last(a), last(a), axis=None | 2, epsilon=None | 0.1)",
         ranks=(3,),
         weight=2,
     ),
@@ -64,10 +64,8 @@ _PRODUCTS = [
     *motifs(
         "a = Reshape(x, [1, size(x, 0), size(x, 1)]);"
         "Reshape((Relu | Tanh)(a) | Mul(a, last(a) | s), shape(x))",
-        "a = Conv(sized(x, 1, 2, 3, 3), weights(x, 2, 2, 1, 1), weights(x, 2));"
-        "(Relu | Tanh | Neg)(Add(a, like(a)))",
-        "a = Conv(sized(x, 1, 2, 5), weights(x, 2, 2, 2), weights(x, 2));"
-        "(Relu | Sigmoid | Clip | Neg)(Add(a, like(a) | other(a)))",
+        "a = Conv(sized(x, 1, 4, 3, 3), weights(x, 4, 2, 1, 1), weights(x, 4), group=2);"
+        "(Relu | Tanh | Clip | Neg)(Add(a, like(a) | other(a)))",
         ranks=(2,),
     ),
     *motifs(
@@ -82,7 +80,10 @@ _QUANTIZED = [
     *motifs(
         "a = QuantizeLinear(x); e = DequantizeLinear(a);"
         "DequantizeLinear(again(a, Where(m, e, s) | Where(m, s, e)))",
-        "qdq(Relu(x) | Clip(x, min=0 | -1, max=6 | 1))",
+        f"DequantizeLinear(QuantizeLinear(Clip(x, min=0 | -1, max=6 | 4), 0.02, {_ZERO}))",
+        f"DequantizeLinear(QuantizeLinear(Relu(x), 0.02, {_ZERO}))",
+        f"a = DequantizeLinear(QuantizeLinear(x, 0.02, {_ZERO}));"
+        f"Neg(DequantizeLinear(QuantizeLinear(a, 0.02 | 0.01 | 0.5, {_ZERO})))",
         "qdq(Gemm(qdq(x), weights(x, size(x, 1), 3), weights(x, 3)))",
         "e = qdq(x); Add(Neg(e), e | Abs(e))",
         "a = MatMulInteger(QuantizeLinear(x, 0.05, None), codes('int8', size(x, -1), 3));"
@@ -91,4 +92,9 @@ _QUANTIZED = [
         dtypes=_FLOAT32,
     ),
 ]
+_QUANTIZED += motifs(
+    "a = MatMul(x, DequantizeLinear(codes('int8', size(x, -1), 4), 0.02)); Add(a, last(a))",
+    ranks=(3,),
+    dtypes=_FLOAT32,
+)
 MOTIFS = [*_ACTIVATIONS, *_NORMS, *_PRODUCTS, *_QUANTIZED]
