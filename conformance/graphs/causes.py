@@ -8,7 +8,7 @@ from conformance.core.graph_case import GraphCase
 from conformance.core.outcome import FATAL, Outcome
 from conformance.graphs import shrinking
 from conformance.graphs.cutting import only, without
-from conformance.graphs.trials import Expectation, Language, Trial
+from conformance.graphs.trials import EVERY_REWRITE, Expectation, Language, Trial
 from conformance.ledger.entries import Entry
 from conformance.ledger.graphs import GraphLedger, Sighting
 from conformance.ledger.matching import Ledger
@@ -77,7 +77,8 @@ class Examiner:
         for entry, pattern, _ in self._explaining(trial):
             if self._is_cured_without(trial, pattern.rewrite):
                 return Cause(trial, entry)
-        if as_op := self.language.known_as_an_op(trial, self.ledger):
+        as_op = self.language.known_as_an_op(trial, self.ledger)
+        if as_op and not (as_op.gap and self._runs_unoptimised(trial)):
             return Cause(trial, as_op.parts[0][1] if as_op.parts else None, as_op.gap)
         return None
 
@@ -93,12 +94,19 @@ class Examiner:
         return replace(cause, trial=named or trial)
 
     def _unsupported(self, trial: Trial) -> Cause | None:
-        message = trial.outcome.message
-        if message and (
-            gap := self._scoped(trial).gap(trial.expectation.wiring, trial.stage, message)
-        ):
-            return Cause(trial, gap=Gap(trial.stage, message, gap.id))
-        return None
+        if not (message := trial.outcome.message):
+            return None
+        gap = self._scoped(trial).gap(trial.expectation.wiring, trial.stage, message)
+        if not gap or self._runs_unoptimised(trial):
+            return None
+        return Cause(trial, gap=Gap(trial.stage, message, gap.id))
+
+    def _runs_unoptimised(self, trial: Trial) -> bool:
+        """An optimiser that writes a node for which its runtime has no kernel has a bug."""
+        if not self.backend.runtime.rewrites or self.backend.takes_models:
+            return False
+        again = self.language.tried(trial.expectation, self.backend, self.pool, [EVERY_REWRITE])
+        return not again.outcome.fault
 
     def _suspected(self, trial: Trial) -> Cause | None:
         """A known pattern that shows the fault by itself spares the shrinking."""

@@ -15,7 +15,7 @@ from conformance.graphs.onnx.protos import model_of, proto_of
 from conformance.graphs.trials import Expectation
 from conformance.judging.judge import Truth
 from conformance.model.graph.subgraph import Subgraph, answer_from, case_of
-from reference.numerics import Answer, Array, Precision, Tracked
+from reference.numerics import Answer, Array, Bounded, Discrete, Precision, Tracked
 from reference.shared.quantization import Dequantized
 
 # An optimiser may regroup these, as when it turns (x + a)·b into x·b + a·b. That moves the result
@@ -47,7 +47,11 @@ class Evaluation:
                 if kind in _CASTS and (name := node.input[0]) in self._before_cast:
                     taken[name] = _as_stored(taken[name], self._before_cast[name])
                 found = evaluated([node], self.opset, taken, self._like)
-            self.values |= {name: found[name] for name in node.output if name}
+            self.values |= {
+                n: _typed(found[n], taken.get(node.input[0] if node.input else ""))
+                for n in node.output
+                if n
+            }
         except BEYOND as error:
             raise ValueError(f"{node.op_type} has no answer: {error}") from None
         if kind in _CASTS:
@@ -102,6 +106,13 @@ def concrete(value: Value) -> Array:
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     return rounded(value.value, value.dtype) if value.dtype else np.asarray(value.value)
+
+
+def _typed(value: Value, operand: Value | None) -> Value:
+    """An answer in reals that names no dtype has that of its op's first operand."""
+    if isinstance(value, Bounded | Discrete) and not value.dtype and value.value.dtype.kind == "f":
+        return value if operand is None else replace(value, dtype=concrete(operand).dtype.name)
+    return value
 
 
 def _answer(value: Value) -> Answer:

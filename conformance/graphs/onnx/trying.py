@@ -11,7 +11,7 @@ from conformance.frontends.onnx import exact
 from conformance.graphs.onnx.protos import proto_of
 from conformance.graphs.onnx.rewritten import Unjudged, lines_of, verdict_on
 from conformance.graphs.onnx.sketching import is_changed, sketch_of_model
-from conformance.graphs.trials import Expectation, Trial
+from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial
 from conformance.judging.judge import Verdict, judge
 from conformance.ledger.matching import Ledger
 from conformance.model.layers import qdq
@@ -24,7 +24,6 @@ from conformance.workers.running import ends_its_worker, unpacked
 from reports.format.blame import Blame
 from reports.format.graphs import GRAPH_OP
 
-EVERY_REWRITE = "*"
 _WHOLE = "conformance.workers.whole"
 
 
