@@ -19,7 +19,15 @@ _FOLDER = sys.modules.get("onnxscript.optimizer._constant_folding")
 _REGISTRY = getattr(_FOLDER, "registry", None)
 _REFERENCE = getattr(_FOLDER, "_reference_evaluator", None)
 _EVALUATED = "FoldConstantsPass.ReferenceEvaluator"
-_BROAD = ("FoldConstantsPass.identity", _EVALUATED, "RewritePass", "FoldConstantsPass")
+_BROAD = (
+    "NormalizePadFormatConv",
+    "NormalizePadFormatConvInteger",
+    "Flatten2Reshape",
+    "FoldConstantsPass.identity",
+    _EVALUATED,
+    "RewritePass",
+    "FoldConstantsPass",
+)
 
 
 def transform(blueprint: Blueprint, model: bytes) -> bytes:
