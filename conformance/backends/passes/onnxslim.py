@@ -21,6 +21,7 @@ from onnxslim.core.pattern.registry import get_fusion_patterns
 from conformance.backends.onnx.switches import Switches, replaced
 from conformance.backends.program import Blueprint
 
+_SESSION = onnxruntime.InferenceSession
 _DEAD, _INFERENCE = "dead_node_elimination", "shape_infer"
 _STEPS = {  # Each with the function that takes it.
     "subexpression_elimination": (optimization, "subexpression_elimination"),
@@ -50,7 +51,7 @@ def rewrites() -> list[str]:
 
 
 def _slimmed(model: bytes, off: Collection[str] = ()) -> bytes:
-    with replaced(onnxruntime, "InferenceSession", _OneThread):
+    with replaced(onnxruntime, "InferenceSession", _on_one_thread):
         found = onnxslim.slim(
             onnx.load_from_string(model),
             skip_fusion_patterns=[*off],
@@ -60,14 +61,12 @@ def _slimmed(model: bytes, off: Collection[str] = ()) -> bytes:
     return found.SerializeToString()
 
 
-class _OneThread(onnxruntime.InferenceSession):
+def _on_one_thread(model: bytes, **keywords: Any) -> Any:
     """To fold a constant, onnxslim would start a thread for each core."""
-
-    def __init__(self, model: bytes, **keywords: Any) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        super().__init__(model, options, **keywords)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return _SESSION(model, options, **keywords)
 
 
 def _wrapped(switches: Switches) -> contextlib.ExitStack:
