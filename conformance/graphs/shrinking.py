@@ -123,11 +123,14 @@ def _shorter(case: GraphCase, size: int, less: int, everywhere: bool) -> GraphCa
 
 
 def _rounder(array: Array) -> Iterator[Array]:
-    """Each is rounder than the array itself, so that shrinking ends."""
+    """Each is rounder than the array itself, so that shrinking ends. No number becomes 0, as a
+    scale must not.
+    """
     if not is_float(array.dtype):
         return
     for digits in range(3):
-        found = rounded(np.round(widened(array), digits) + 0.0, array.dtype.name)
+        size = np.maximum(np.round(np.abs(values := widened(array)), digits), 10.0**-digits)
+        found = rounded(np.sign(values) * size, array.dtype.name)
         if np.array_equal(found, array):
             return
         yield found

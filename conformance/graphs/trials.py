@@ -18,10 +18,10 @@ from conformance.search.judged import JudgedCase
 from conformance.workers.pool import LostBuilding, Pool
 from reference.numerics import Array
 from reports.format.blame import Blame
-
-EVERY_REWRITE = "*"  # Among those that are switched off.
 from reports.format.sketches import Sketch
 from reports.format.symptoms import WRONG_VALUES
+
+EVERY_REWRITE = "*"  # Among those that are switched off.
 
 
 @dataclass(frozen=True, eq=False)
