@@ -68,9 +68,12 @@ def matches(pattern: Sequence[GraphNode], wiring: Wiring) -> Iterator[Match]:
         if not left:
             yield match
             return
-        for node in _candidates(left[0], match):
-            for names in _bindings(left[0], node, match.names) if node not in match.nodes else ():
-                yield from extended(Match(wiring, (*match.nodes, node), names), left[1:])
+        # One that touches what is matched has few candidates, however large the graph is.
+        wanted = next((e for e in left if match.names.keys() & {*e.inputs, *e.outputs}), left[0])
+        rest = [each for at, each in enumerate(left) if at != left.index(wanted)]
+        for node in _candidates(wanted, match):
+            for names in _bindings(wanted, node, match.names) if node not in match.nodes else ():
+                yield from extended(Match(wiring, (*match.nodes, node), names), rest)
 
     kinds = (each.kind.split("|") for each in pattern if each.kind != ANY_NODE)
     if all(not wiring.by_kind.keys().isdisjoint(each) for each in kinds):
@@ -78,9 +81,11 @@ def matches(pattern: Sequence[GraphNode], wiring: Wiring) -> Iterator[Match]:
 
 
 def _candidates(wanted: GraphNode, match: Match) -> Sequence[GraphNode]:
-    for name in filter(None, map(match.names.get, wanted.inputs)):
-        return match.wiring.readers.get(name, ())
-    return match.wiring.nodes
+    wiring = match.wiring
+    for name in filter(None, map(match.names.get, wanted.outputs)):
+        return [wiring.writers[name]] if name in wiring.writers else ()
+    readers = [wiring.readers.get(n, ()) for n in filter(None, map(match.names.get, wanted.inputs))]
+    return min(readers, key=len, default=wiring.nodes)
 
 
 def _bindings(
