@@ -15,7 +15,7 @@ from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import Finding
 from reports.text.causes import readable
-from reports.text.graph_draft import graph_entry
+from reports.text.graph_draft import graph_entry, is_of_any_nodes
 from reports.text.toml import assignments, flat, inline
 
 _PREFACE = """\
@@ -32,7 +32,9 @@ def draft_ledger(findings: Sequence[Finding]) -> str:
     """An entry for each op, backend and symptom, and one for each finding in graphs."""
     plainest = sorted(findings, key=lambda f: (f.smallest.size, f.dtype != "float32", f.id))
     groups = grouped(((f.op, f.backend, f.symptom, f.id * (f.op == GRAPH_OP)), f) for f in plainest)
-    return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in sorted(groups))]) + "\n"
+    # The broadest come last, or they would take the witnesses of the others.
+    order = sorted(groups, key=lambda place: (is_of_any_nodes(groups[place][0]), place))
+    return "\n\n".join([_PREFACE, *(_entry(groups[place]) for place in order)]) + "\n"
 
 
 def draft_of_layers(check: ModelCheck) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from reports.format.graphs import GraphNode, node_from
+from reports.format.graphs import GRAPH_OP, GraphNode, node_from
 from reports.format.results import Finding
 from reports.format.symptoms import WRONG_VALUES
 from reports.text.toml import assignments, flat, inline, one_to_a_line
@@ -21,6 +21,12 @@ def graph_entry(finding: Finding, fields: Mapping[str, Any]) -> str:
     head = ["[[divergence]]", *assignments({**fields, "symptoms": [symptom]})]
     tables = [head, _of_the_smallest(finding), _of_the_others(finding), _witness(finding, case)]
     return "\n\n".join("\n".join(lines) for lines in tables if lines)
+
+
+def is_of_any_nodes(finding: Finding) -> bool:
+    """Whether its graphs need have no type of node in common."""
+    kinds = finding.node_types
+    return finding.op == GRAPH_OP and (not kinds or bool(finding.rewrite and kinds[1:]))
 
 
 def _of_the_smallest(finding: Finding) -> list[str]:
@@ -43,7 +49,7 @@ def _of_the_others(finding: Finding) -> list[str]:
     """All that a finding's graphs are known to share: the rewrite, or else their types of node."""
     if finding.count < 2:
         return []
-    is_any = not finding.node_types or (finding.rewrite and len(finding.node_types) > 1)
+    is_any = is_of_any_nodes(finding)
     kinds = ["Any"] if is_any else finding.node_types
     shared = "this rewrite" if finding.rewrite and is_any else "these nodes, however they are wired"
     return [
@@ -77,7 +83,9 @@ def _nodes(case: Mapping[str, Any]) -> Iterator[GraphNode]:
 def _lasting(message: str, nodes: Sequence[GraphNode]) -> str:
     """Its longest stretch of words, since names, numbers and paths differ from graph to graph."""
     names = {name for node in nodes for name in (*node.inputs, *node.outputs)}
-    marked = re.sub(r"\w+", lambda word: "0" if word[0] in names else word[0], message)
+    marked = re.sub(
+        r"\w+", lambda word: "0" if word[0] in names else word[0], message.split(": ", 1)[-1]
+    )
     stretches = re.split(r"[\w.-]*[\d/][\w./-]*|[^\w ,.-]", marked)
     return max((each.strip(" ,.-") for each in stretches), key=len)
 
