@@ -126,3 +126,15 @@ def test_a_list_has_the_passes_and_only_their_own_entries(command, tmp_path):
     assert listed("divergences", "--backend=onnxslim").count("(bug, ") == listed(
         "divergences", "--backend=onnxslim", "--op=graph"
     ).count("(bug, ")
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("name", ["torch", "ort-torchscript"])
+@pytest.mark.slow
+def test_a_programs_script_has_what_it_writes_to(name, command, tmp_path):
+    inputs = {"x": of("float32", [1.5, -2, 4], axes=["n"])}
+    file = case_file(
+        tmp_path, "a = add_(x, c); y = mul(a, a)", {"c": 2}, inputs=inputs, language="pytorch"
+    )
+    status, text = command("repro", file, f"--backend={name}", "--out=out")
+    assert (status, "nor does the suite" in text, "[3.5 0.  6. ]" in text) == (1, True, True), text
