@@ -8,7 +8,15 @@ import msgspec
 from reports.format.comparison import ModelComparison
 from reports.format.compilation import Compilation
 from reports.format.constraints import Finite
-from reports.format.layers import Counts, Coverage, Deviation, Inspection, LayerRow, Simulation
+from reports.format.layers import (
+    Citation,
+    Counts,
+    Coverage,
+    Deviation,
+    Inspection,
+    LayerRow,
+    Simulation,
+)
 
 Outcome = Literal[
     "sound as far as checked", "wrong", "does not load", "does not export", "not checked"
@@ -91,6 +99,8 @@ class Configuration(msgspec.Struct, frozen=True):
     was not checked, beside the nodes that its inspection leaves open. Of a module's several examples,
     it is about the one with the worst outcome: `example` counts from 1, and is 0 if all are sound.
     One that was judged as a formula has a `compilation`. `dimensions` are the dynamic ones.
+    `citations` are for a fault of the whole model. An export that `is_right_unoptimised` is wrong
+    only through its exporter's optimiser.
     """
 
     backend: str
@@ -117,6 +127,8 @@ class Configuration(msgspec.Struct, frozen=True):
     compilation: Compilation | None = None
     tracer_warnings: tuple[TracerWarning, ...] = ()
     dimensions: tuple[str, ...] = ()
+    citations: tuple[Citation, ...] = ()
+    is_right_unoptimised: bool = False
 
     @property
     def other_sizes(self) -> list[str]:

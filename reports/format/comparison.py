@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from reports.format.constraints import Amount, Count
+from reports.format.layers import Citation
 
 Verdict = Literal["same", "within budget", "over budget", "differs", "not checked"]
 
@@ -17,7 +18,8 @@ class Parting(msgspec.Struct, frozen=True):
     """The converted model's `nodes` compute something else than the `original` ones, from the same tensors.
 
     Their result is off by `error`, and by itself that moves the outputs by `effect`. Unless it `is_placed`,
-    the two models share no later tensor, so the change may also lie further on.
+    the two models share no later tensor, so the change may also lie further on. `likenesses` are known
+    bugs of optimisers whose patterns the original matches there.
     """
 
     nodes: tuple[str, ...]
@@ -32,6 +34,7 @@ class Parting(msgspec.Struct, frozen=True):
     module: str = ""
     file: str = ""
     line: int = 0
+    likenesses: tuple[Citation, ...] = ()
 
 
 class OutputLoss(msgspec.Struct, frozen=True):

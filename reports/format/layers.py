@@ -57,6 +57,17 @@ class LayerRow(msgspec.Struct, frozen=True, omit_defaults=True):
     inside: str = ""
 
 
+class Citation(msgspec.Struct, frozen=True):
+    """A ledger `entry` whose pattern these `nodes` match. With a `rewrite`, the fault was gone when that was
+    switched off. Without one, it is only a likeness.
+    """
+
+    entry: str
+    nodes: tuple[str, ...]
+    kind: str
+    rewrite: str = ""
+
+
 class Deviation(msgspec.Struct, frozen=True):
     """A layer that is outside its bound, or that does not mean what PyTorch meant.
 
@@ -67,7 +78,8 @@ class Deviation(msgspec.Struct, frozen=True):
 
     Its own `error` is in root mean square, and that and its `largest` are shares of the true result's. Of
     several sets of `inputs`, these showed it, and `detail` is of the first. It may be `accepted` by the entry
-    of that id in a user's ledger, or else `not_accepted` says why an entry for it does not hold.
+    of that id in a user's ledger, or else `not_accepted` says why an entry for it does not hold. It is right
+    without the `rewrite` that its entry names.
     """
 
     nodes: tuple[str, ...]
@@ -91,6 +103,7 @@ class Deviation(msgspec.Struct, frozen=True):
     inputs: tuple[str, ...] = ()
     accepted: str = ""
     not_accepted: str = ""
+    rewrite: str = ""
 
 
 class Comparison(msgspec.Struct, frozen=True):

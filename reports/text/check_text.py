@@ -99,7 +99,8 @@ def verdict(results: Results, saved: SavedReport) -> str:
     lines = lines if len(lines) <= _MOST_SITE_LINES else _wrapped(_site_counts(check.sites))
     lines = [] if check.is_onnx else ["Calls of catalogue ops:", *(lines or ["  none"]), ""]
     lines += _layer_lines(results, saved)
-    for depth, line in comparison_text.lines(check.comparison) if check.comparison else ():
+    known = layer_text.known(results)
+    for depth, line in comparison_text.lines(check.comparison, known) if check.comparison else ():
         lines += _wrapped(line, "  " * depth) or [""]
     printed: set[str] = set()
     told = {each.finding for c in check.configurations for each in c.wrong_layers}
@@ -325,7 +326,8 @@ def _layer_lines(results: Results, saved: SavedReport) -> Iterator[str]:
         if each.compilation:
             yield from [*_compiled_lines(each, each.compilation, known, saved), ""]
             continue
-        lines = [*_wrong_lines(each, known, saved, max(room, 1)), *_doubt_lines(each, known)]
+        lines = [*_wrong_lines(each, known, saved, max(room, 1))]
+        lines += [*_wrapped_each(layer_text.citations(each, known)), *_doubt_lines(each, known)]
         room -= len(each.wrong_layers)
         comparisons = [each.inspection.deployed, each.inspection.meaning] if each.inspection else []
         if check.is_onnx:

@@ -1,9 +1,10 @@
 """What a check says of a converted model beside its original, for the terminal and the page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from reports.format.comparison import ModelComparison, NodeCost, OutputLoss, Parting
 from reports.format.layers import NOT_FINITE
+from reports.format.results import Known
 from reports.text import layer_text
 from reports.text.wording import counted, listed, some
 
@@ -65,6 +66,16 @@ def parting(found: Parting) -> Iterator[str]:
         yield "These inputs do not reach what differs."
     elif found.error < NOT_FINITE or moves:
         yield f"On {found.inputs or 'these inputs'} its result is off by {error(found.error)}{moves}."
+
+
+def likenesses(found: Parting, known: Mapping[str, Known]) -> Iterator[str]:
+    for each in (each for each in found.likenesses if each.entry in known):
+        entry = known[each.entry]
+        yield (
+            f"This looks like a known bug of {entry.component}, which changes nodes such as the original's "
+            f"{some(each.nodes, 6)} ({each.kind}): {entry.title}. [{entry.id}]"
+        )
+        yield f"If that tool made this model, the workaround is: {entry.workaround}"
 
 
 def loss(found: OutputLoss, has_several_inputs: bool) -> str:
@@ -143,14 +154,14 @@ def figure(found: ModelComparison) -> dict[str, object]:
     return {"data": data, "layout": axes}
 
 
-def lines(found: ModelComparison) -> Iterator[tuple[int, str]]:
+def lines(found: ModelComparison, known: Mapping[str, Known]) -> Iterator[tuple[int, str]]:
     """For the terminal, each after its depth."""
     yield 0, f"Against {found.original}: {verdict(found)}"
     yield from ((1, line) for line in scope(found))
     partings = found.partings[: 0 if found.is_unrelated else _MOST_PARTINGS]
     for count, each in enumerate(partings):
         yield 1, f"{'Then at' if count else 'THEY FIRST PART AT'}: {title(each)}"
-        yield from ((2, line) for line in parting(each))
+        yield from ((2, line) for line in (*parting(each), *likenesses(each, known)))
     if partings and (rest := found.partings[_MOST_PARTINGS:]):
         yield 1, f"... and at {counted(len(rest), 'more place')} in the report"
     worst = sorted(found.outputs, key=lambda each: -each.error)

@@ -9,7 +9,14 @@ from pathlib import PurePath
 from reports.format.checks import NOT_CHECKED, SOUND, Configuration, Site
 from reports.format.comparison import Parting
 from reports.format.grouping import grouped
-from reports.format.layers import NOT_FINITE, Comparison, Deviation, FixedAxis, Inspection, Loss
+from reports.format.layers import (
+    NOT_FINITE,
+    Comparison,
+    Deviation,
+    FixedAxis,
+    Inspection,
+    Loss,
+)
 from reports.format.results import Known, Results
 from reports.text.wording import counted, listed, some
 
@@ -136,12 +143,34 @@ def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
     if found.entry and found.entry in known:
         entry = known[found.entry]
         yield f"{start} In the ledger: {entry.title}. [{entry.id}]"
+        yield from [f"The layer is right with {found.rewrite} switched off."] * bool(found.rewrite)
         yield f"Workaround: {entry.workaround}"
     elif related := [known[id] for id in found.related if id in known]:
         yield f"{start} The ledger knows of this fusion: {listed(entry.id for entry in related)}."
         yield f"Workaround: {related[0].workaround}"
     else:
         yield f"{start} No ledger entry matches."
+
+
+def citations(found: Configuration, known: Mapping[str, Known]) -> Iterator[str]:
+    """What is known of a fault of the whole model. What a wrong layer cites is told there."""
+    if found.is_right_unoptimised:
+        yield (
+            "The optimiser that the exporter runs is at fault: with optimize=False in "
+            "torch.onnx.export, the graph means what PyTorch does."
+        )
+    told = {each.entry for each in found.wrong_layers}
+    for each in (
+        each for each in found.citations if each.entry in known and each.entry not in told
+    ):
+        entry, nodes = (
+            known[each.entry],
+            f", at {some(each.nodes, 6)} ({each.kind})" * bool(each.nodes),
+        )
+        start = "This is" if each.rewrite else "This looks like"
+        yield f"{start} a known bug of {entry.component}{nodes}: {entry.title}. [{entry.id}]"
+        yield from [f"The model is right with {each.rewrite} switched off."] * bool(each.rewrite)
+        yield f"Workaround: {entry.workaround}"
 
 
 def repro(found: Deviation, folder: str) -> str:

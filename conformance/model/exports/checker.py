@@ -18,6 +18,7 @@ from conformance.model.exports.calls import CallJudge
 from conformance.model.exports.culprits import Culprits
 from conformance.model.exports.export_layers import ExportLayers
 from conformance.model.exports.exporting import Export
+from conformance.model.exports.optimiser import ExportOptimiser
 from conformance.model.exports.shared_evidence import cleared_sites, with_notes, with_vouched_nodes
 from conformance.model.exports.sites import SiteCases, grouped
 from conformance.model.exports.size_culprits import SizeCulprits
@@ -126,7 +127,10 @@ class ExportChecker:
         is_valid = not any(self._sites[at].outside_domain for at in calls)
         if locator and meaning and meaning.verdict == "differs" and is_valid:
             findings = {each.id: each for part in self._findings.results for each in part.findings}
-            found = Culprits(whole, target, locator).added_to(found, self._sites, findings)
+            blamed = Culprits(whole, target, locator).added_to(found, self._sites, findings)
+            self._tell(f"{target}, {whole.dtype}: the exporter's optimiser")
+            optimiser = ExportOptimiser(whole, target, layers, meaning.distance or 0)
+            found = optimiser.added_to(blamed, found)
         if locator:
             doubted = {each.site for each in found.problems if each.on == "example"}
             right = (self._nodes(calls[at], target) for at in {*found.judged} - cleared - doubted)

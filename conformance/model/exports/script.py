@@ -45,6 +45,9 @@ class Script:
     static: Collection[
         str
     ] = ()  # Dimensions that are left to the exporter, and that the model fixes.
+    optimised: bool = (
+        True  # The dynamo exporter runs onnxscript's optimiser unless it is told not to.
+    )
 
     @property
     def required(self) -> list[ExportChange]:
@@ -135,6 +138,7 @@ class Script:
 
     def _call(self, changes: Collection[ExportChange], file: str) -> str:
         options = f"input_names={list(self.inputs(changes))}, opset_version={self.opset}"
+        options += ", optimize=False" * (not self.optimised)
         if dynamic := self._dynamic_option(changes):
             options = f"{dynamic},\n    {options}"
         if self.exporter not in _KEYWORDS:

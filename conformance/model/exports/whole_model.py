@@ -135,6 +135,12 @@ class WholeModel:
             self._latest[target] = exported(script, self._run_script(target))
         return self._latest[target]
 
+    def unoptimised(self, target: Target) -> Export:
+        """The dynamo exporter's, without the optimiser that it runs by default."""
+        export, _ = self.exported(target)
+        script = dataclasses.replace(export.script, optimised=False)
+        return attempt(script, export.changes, self._run_script(target))
+
     def _run_script(self, target: Target) -> RunScript:
         return functools.partial((self.earlier or self).ask, "whole", "export", target.opset)
 

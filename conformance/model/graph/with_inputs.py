@@ -71,7 +71,7 @@ class ModelWithInputs:
         for names in (computed, [*self.inputs, *self.graph.outputs]):
             dtypes = [str(dtype) for dtype in map(self.dtype, names) if dtype is not None]
             if usual := [each for each in dtypes if each in FLOATS] or dtypes[::-1]:
-                return max(usual, key=usual.count).replace("object", "string")
+                return max(dict.fromkeys(usual), key=usual.count).replace("object", "string")
         return FLOATS[0]
 
     @cached_property

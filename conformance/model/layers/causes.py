@@ -56,14 +56,14 @@ def at_fault(runner: Runner, layer: Layer, inputs: Mapping[str, Array]) -> str:
 def entry_for(
     runner: Runner, layer: Layer, inputs: Mapping[str, Array], outcome: Outcome, ledger: Ledger
 ) -> Entry | None:
-    target = _direct(runner.backend).at(runner.model.graph.opset)
+    target = direct(runner.backend).at(runner.model.graph.opset)
     found = explained(Nodes.of(runner.model, layer, inputs), outcome, target, ledger)
     return found.parts[0][1] if found and found.parts else None
 
 
 def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:
     """The entries of this runtime's fusions whose witness is made of such nodes."""
-    backend, nodes = _direct(runner.backend), [runner.model.graph.nodes[at] for at in layer.nodes]
+    backend, nodes = direct(runner.backend), [runner.model.graph.nodes[at] for at in layer.nodes]
     own = _kinds([*layer.named(runner.model), *(n for n in nodes if n.op_type == qdq.DEQUANTIZE)])
 
     def nodes_of(entry: Entry) -> Sequence[onnx.NodeProto]:
@@ -74,7 +74,7 @@ def fusions_like(runner: Runner, layer: Layer, ledger: Ledger) -> list[Entry]:
     return [e for e in fusions if e.witness.backend == backend.name and _kinds(nodes_of(e)) == own]
 
 
-def _direct(backend: Backend) -> Backend:
+def direct(backend: Backend) -> Backend:
     """On that route, the ledger has what the runtime does with a node."""
     return next(each for each in backend.runtime.backends if each.source == GRAPH)
 

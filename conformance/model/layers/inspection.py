@@ -16,7 +16,17 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.layers import accepting
 from conformance.ledger.matching import Ledger
 from conformance.model.graph.origins import origin_of
-from conformance.model.layers import advice, causes, control, coverage, deployed, evidence, passes
+from conformance.model.layers import (
+    advice,
+    causes,
+    control,
+    coverage,
+    deployed,
+    evidence,
+    known_graphs,
+    passes,
+)
+from conformance.model.layers.citing import Citer
 from conformance.model.layers.control import ControlVerdict
 from conformance.model.layers.distance import distance
 from conformance.model.layers.draws import with_draws_as_inputs
@@ -89,7 +99,12 @@ class Inspector:
             why = advice.on_failure(runner.model, whole.message)
             if runner.backend.runtime.rewrites and not runner.deployed(optimised=False).fault:
                 why = f"Its graph optimiser is at fault: without that, the model runs.\n{why}"
-            return Examination(replace(start, outcome="does not load", message=why))
+            cited = known_graphs.of_whole(
+                Citer(runner.model, self.ledger, self.entries), runner, whole
+            )
+            return Examination(
+                replace(start, outcome="does not load", message=why, citations=cited)
+            )
         if whole.fault in OVERRUNS:
             return Examination(replace(start, outcome=NOT_CHECKED, message=over_limit(whole)))
         rolled, (runner, layers) = runner, passes.unrolled(runner)
@@ -101,7 +116,7 @@ class Inspector:
             enclosed = survey_of(runner.enclosing(), layers, tell)
             if len(enclosed.deviating) > len(effects.survey.deviating):
                 effects, comparison, controls = passes.beside_the_whole(enclosed, whole)
-        shown = effects
+        shown, parting = effects, None
         if comparison.verdict in ("differs", "unknown") and comparison.distance:
             tell("looking for the fusion")
             if fused := deployed.fused_apart(layers, effects):
@@ -111,7 +126,8 @@ class Inspector:
                     comparison = Comparison("differs", comparison.distance, is_explained=is_all)
                     controls = control.unless_explained(controls, again.survey)
                 else:
-                    comparison = _parted_at(set(fused) - set(layers), runner, comparison)
+                    parting = {at for layer in set(fused) - set(layers) for at in layer.nodes}
+                    comparison = _parted_at(parting, runner, comparison)
         comparison = control.with_doubts(comparison, controls)
         account = coverage.Account(shown.survey, controls)
         account = account if whole.fault else passes.with_other_branches(account, rolled, tell)
@@ -119,7 +135,15 @@ class Inspector:
         if not found.inspection:
             return Examination(found, effects)
         inspection = replace(found.inspection, model=digest_of(graph))
+        if inspection.differs_as_deployed and not (whole.fault and found.wrong_layers):
+            cited = known_graphs.of_whole(
+                self._citer(effects.survey), rolled, whole, effects, parting
+            )
+            found = replace(found, citations=cited)
         return Examination(replace(found, inspection=inspection), effects, account)
+
+    def _citer(self, survey: Survey) -> Citer:
+        return Citer(survey.model, self.ledger, self.entries, survey.kept)
 
     def _concluded(
         self,
@@ -171,11 +195,11 @@ class Inspector:
     ) -> tuple[list[tuple[int, Deviation]], list[Deviation]]:
         """The wrong layers, each after its place, and the noted ones. The first iteration stands for all."""
         every = survey.by_node(dict.fromkeys((*wrong, *survey.deviating)))
-        wrong_count, found = len(survey.by_node(wrong)), []
+        wrong_count, found, citer = len(survey.by_node(wrong)), [], self._citer(survey)
         for count, (first, *later) in enumerate(every):
             effect, is_wrong = sizes.get(first), count < wrong_count
             if count < _MOST_EXPLAINED:
-                told = self._explained(survey, first, effect, is_wrong)
+                told = self._explained(survey, first, effect, is_wrong, citer)
             else:
                 told = _deviation(survey, first, effect)
             if is_wrong and count < _MOST_REPROS:
@@ -208,7 +232,12 @@ class Inspector:
         )
 
     def _explained(
-        self, survey: Survey, each: SurveyedLayer, effect: Effect | None, is_wrong: bool
+        self,
+        survey: Survey,
+        each: SurveyedLayer,
+        effect: Effect | None,
+        is_wrong: bool,
+        citer: Citer,
     ) -> Deviation:
         """With its cause, which takes more runs."""
         runner, layer, inputs = survey.runner, each.layer, survey.inputs_of(each.layer)
@@ -219,6 +248,9 @@ class Inspector:
             each = SurveyedLayer(layer, verdict, gathered, None)
         found, at_fault = _deviation(survey, each, effect), causes.at_fault(runner, layer, inputs)
         entry = causes.entry_for(runner, layer, inputs, outcome, self.ledger)
+        fault = (found.symptom, outcome.message)
+        if not entry and (cited := known_graphs.of_layer(citer, runner, layer, inputs, fault)):
+            return replace(found, at_fault=at_fault, entry=cited.entry, rewrite=cited.rewrite)
         is_fusion = not entry and at_fault.endswith(causes.OPTIMISER)
         related = causes.fusions_like(runner, layer, self.ledger) if is_fusion else []
         self.entries.update((each.id, each) for each in filter(None, [entry, *related]))
@@ -259,10 +291,10 @@ def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -
     return replace(found, effect=effect.moved, rounding=effect.rounding, together=effect.together)
 
 
-def _parted_at(hidden: Collection[Layer], runner: Runner, found: Comparison) -> Comparison:
+def _parted_at(hidden: Collection[int], runner: Runner, found: Comparison) -> Comparison:
     """A node without a reference leaves the verdict open only if the two part at that very node."""
     graph = runner.model.graph
-    nodes = [graph.nodes[at] for at in sorted({at for layer in hidden for at in layer.nodes})]
+    nodes = [graph.nodes[at] for at in sorted(hidden)]
     names = [node.name for node in nodes if unknown(node, graph.opset)]
     if not names or (found.distance or 0) >= _NO_DIGIT_LEFT:
         return found

@@ -42,13 +42,20 @@ class LayerRun:
 
 @dataclass(frozen=True)
 class Runner:
-    """If it `encloses` them, the parts of a body are run inside a control node, as they are in the model."""
+    """If it `encloses` them, the parts of a body are run inside a control node, as they are in the model.
+
+    The runtime's rewrites that are `off` stay out.
+    """
 
     pool: Pool
     backend: Backend
     model: ModelWithInputs
     encloses: bool = False
     sessions: Sessions = field(default_factory=Sessions)
+    off: tuple[str, ...] = ()
+
+    def without(self, rewrite: str) -> "Runner":
+        return replace(self, off=(rewrite,), sessions=Sessions())
 
     def enclosing(self) -> "Runner":
         return replace(self, encloses=True)
@@ -210,7 +217,11 @@ class Runner:
         """An outcome if it does not load."""
         dtype = self.model.main_dtype if self.model.main_dtype in FLOATS else FLOATS[0]
         blueprint = Blueprint(
-            "model", dtype, module=self.backend.runtime.module, optimised=optimised
+            "model",
+            dtype,
+            module=self.backend.runtime.module,
+            optimised=optimised,
+            switched_off=self.off,
         )
         try:
             return self.pool.load(self.backend, blueprint, content)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from conformance.backends.records import Backend
 from conformance.core.errors import UsageError, located
 from conformance.model.comparing.comparison import compared
+from conformance.model.comparing.likenesses import with_likenesses
 from conformance.model.layers.inspection import Examination, Inspector
 from conformance.model.layers.running import Runner
 from conformance.model.onnx_file.combining import Attempt, combined
@@ -90,6 +91,8 @@ class FileChecker:
         found = ModelComparison(original.name, original.budget, "not checked")
         if taken:
             found = compared(original, taken, self.inspector.trusted, self.inspector.tell)
+            known = (self.settings.registry, self.inspector)
+            found = with_likenesses(found, original.graph, taken[0].model, *known)
         return with_partings(
             found, (parting_on(e, original.graph) for e in refused[:_MOST_REFUSED])
         )

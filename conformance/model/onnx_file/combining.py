@@ -71,7 +71,10 @@ def combined(
     if inspection.faults_of_the_file:
         found = replace(found, outcome="wrong")
     elif unloaded and found.outcome != "wrong":
-        found = replace(found, outcome=unloaded[0].outcome, message=unloaded[0].message)
+        first = unloaded[0]
+        found = replace(
+            found, outcome=first.outcome, message=first.message, citations=first.citations
+        )
     gaps = tuple(dict.fromkeys(_gaps(attempts, fixed)))
     telling = [
         a.examination for a in attempts if _counts(a, attempts) and a.examination is not worst
