@@ -154,14 +154,16 @@ def figure(found: ModelComparison) -> dict[str, object]:
     return {"data": data, "layout": axes}
 
 
-def lines(found: ModelComparison, known: Mapping[str, Known]) -> Iterator[tuple[int, str]]:
+def lines(
+    found: ModelComparison, known: Mapping[str, Known] | None = None
+) -> Iterator[tuple[int, str]]:
     """For the terminal, each after its depth."""
     yield 0, f"Against {found.original}: {verdict(found)}"
     yield from ((1, line) for line in scope(found))
     partings = found.partings[: 0 if found.is_unrelated else _MOST_PARTINGS]
     for count, each in enumerate(partings):
         yield 1, f"{'Then at' if count else 'THEY FIRST PART AT'}: {title(each)}"
-        yield from ((2, line) for line in (*parting(each), *likenesses(each, known)))
+        yield from ((2, line) for line in (*parting(each), *likenesses(each, known or {})))
     if partings and (rest := found.partings[_MOST_PARTINGS:]):
         yield 1, f"... and at {counted(len(rest), 'more place')} in the report"
     worst = sorted(found.outputs, key=lambda each: -each.error)

@@ -73,7 +73,7 @@ def _entry(findings: Sequence[Finding]) -> str:
     ids = sorted(finding.id for finding in findings)
     scope = repr([ids, opsets, stages, *filter(None, [provider, device, precision])])
     digest = hashlib.sha256(scope.encode(errors="replace")).hexdigest()[:4]
-    fields = {
+    fields: dict[str, Any] = {
         "id": f"{first.backend}-{first.op}-{first.symptom}-{digest}",
         "title": evidence.detail[:120],
         "component": first.backend,

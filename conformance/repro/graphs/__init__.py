@@ -14,7 +14,8 @@ def scripts(diagnosis: Diagnosis) -> Iterator[dict[str, bytes]]:
     assert diagnosis.trial
     case, literals = diagnosis.trial.case, Literals()
     language = importlib.import_module(f"{__name__}.{case.language}")
-    shared = script.shared_context(diagnosis, case.inputs, literals) | {"layouts": {}}
+    shared = script.shared_context(diagnosis, case.inputs, literals)
+    shared["layouts"] = {}
     for template, own in language.scripts(diagnosis, literals):
         inliner = script.inliner_for(diagnosis.request.settings.registry)
         text = script.rendered(template, shared | own, inliner, title(diagnosis))

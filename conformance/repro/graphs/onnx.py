@@ -22,7 +22,10 @@ def scripts(diagnosis: Diagnosis, literals: Literals) -> Iterator[tuple[str, dic
     trial, divergence = diagnosis.trial, diagnosis.divergence
     assert trial
     graph = _code(onnx.load_from_string(trial.expectation.program), literals)
-    context = {"graph": graph, "dtype": blueprint_for(trial.expectation, trial.backend).dtype}
+    context: dict[str, Any] = {
+        "graph": graph,
+        "dtype": blueprint_for(trial.expectation, trial.backend).dtype,
+    }
     if not trial.backend.runtime.transforms:
         yield "body.py.jinja", context
         return
