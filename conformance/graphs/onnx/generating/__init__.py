@@ -3,6 +3,7 @@
 import functools
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,8 +24,8 @@ _OPSETS = {11: 2, 12: 2, 13: 6, 14: 3, 15: 2, 16: 2, 17: 8, 18: 10, 19: 2, 20: 6
 _REALS = {"float32": 82, "float16": 10, "float64": 7, "bfloat16": 1}
 _OTHERS = {"int64": 16, "int32": 12, "uint8": 2, "int8": 2, "bool": 3}
 _WITH_BFLOAT16 = 13
-_MOTIFS_OF_A_GRAPH, _ENOUGH_NODES = 4, 9
-_TRIES_OF_A_MOTIF, _TRIES_OF_A_GRAPH = 4, 2000
+_MOTIFS_OF_A_GRAPH, _LONG_MOTIF = 4, 5
+_TRIES_OF_A_MOTIF, _TRIES_OF_A_HAND, _TRIES_OF_A_GRAPH = 4, 3, 2000
 _KEEPING_THE_SHAPE = ("Neg", "Neg", "Identity", "Add", "Mul", "Abs", "Relu", "Tanh", "Not")
 
 Grower = Callable[[Builder, Sequence[str], int], None]
@@ -32,21 +33,20 @@ Grower = Callable[[Builder, Sequence[str], int], None]
 
 def generated(seed: int, number: int, wanted: Wanted) -> Expectation:
     """Motifs are dealt from a shuffled deck, so that any few hundred graphs in a row have them all."""
+    deck, first = _deck(seed), number * _MOTIFS_OF_A_GRAPH
+    hand = [deck[(first + at) % len(deck)] for at in range(_MOTIFS_OF_A_GRAPH)]
+    hand.sort(key=lambda motif: (not motif.opsets, motif.length <= _LONG_MOTIF))
 
     def grow(g: Builder, dtypes: Sequence[str], tries: int) -> None:
-        deck = _deck(seed)
-        first = number * _MOTIFS_OF_A_GRAPH if tries < 3 else g.random.randrange(len(deck))
-        hand = [deck[(first + at) % len(deck)] for at in range(_MOTIFS_OF_A_GRAPH)]
-        if g.chance(0.06):
-            _chain(g, dtypes)
-        for motif in g.shuffled(hand):
-            if len(g.nodes) < _ENOUGH_NODES and len(g.nodes) + motif.length <= MOST_NODES:
+        played = hand if tries < _TRIES_OF_A_HAND else g.random.sample(deck, len(hand))
+        for motif in played[: 1 if g.chance(0.04) else None]:
+            if len(g.nodes) + motif.length <= MOST_NODES:
                 _embed(g, motif, dtypes)
-        if len(g.nodes) < 2:
+        if len(g.nodes) < 2 or (len(g.nodes) < 8 and g.chance(0.3)):
             _chain(g, dtypes)
         share(g)
 
-    return _first_sound(grow, seed, number, wanted)
+    return _first_sound(grow, seed, number, _narrowed(wanted, hand))
 
 
 def plain_chain(seed: int, number: int, wanted: Wanted) -> Expectation:
@@ -56,7 +56,15 @@ def plain_chain(seed: int, number: int, wanted: Wanted) -> Expectation:
 
 def from_motif(motif: Motif, seed: int, number: int, wanted: Wanted) -> Expectation:
     """With that motif alone, to see whether it meets a rewrite."""
+    wanted = _narrowed(wanted, [motif])
     return _first_sound(lambda g, dtypes, _: _embed(g, motif, dtypes), seed, number, wanted)
+
+
+def _narrowed(wanted: Wanted, hand: Sequence[Motif]) -> Wanted:
+    for motif in hand:
+        if opsets := [each for each in wanted.opsets if each in motif.opsets]:
+            wanted = replace(wanted, opsets=opsets)
+    return wanted
 
 
 @functools.lru_cache(maxsize=8)
@@ -109,11 +117,12 @@ def _embed(g: Builder, motif: Motif, dtypes: Sequence[str]) -> None:
     for _ in range(_TRIES_OF_A_MOTIF * bool(fitting)):
         with g.attempt():
             x = _subject(g, motif, fitting)
-            with mutating(g, g.random.randrange(motif.length) if g.chance(0.45) else None):
+            with mutating(g, g.random.randrange(motif.length) if g.chance(motif.mutated) else None):
                 found = motif.built(g, x)
             require(found.is_finite and len(g.nodes) <= MOST_NODES)
-            require(not found.is_flat or g.chance(0.5))
-            if found.is_constant or g.chance(0.2):
+            require(not (found.is_flat and motif.mutated) or g.chance(0.5))
+            g.wants_dynamic_axes |= motif.dynamic
+            if len(g.nodes) < MOST_NODES and (found.is_constant or g.chance(0.17)):
                 with g.attempt():
                     _follow(g, found)
             return
@@ -121,7 +130,9 @@ def _embed(g: Builder, motif: Motif, dtypes: Sequence[str]) -> None:
 
 def _subject(g: Builder, motif: Motif, dtypes: Sequence[str]) -> Tensor:
     """What a motif is applied to: the latest result, a new input or constant, or a node on one."""
-    if g.nodes and g.chance(0.3):
+    if motif.shape:
+        return g.input(g.data(motif.shape, _dtype(g, dtypes)))
+    if g.nodes and g.chance(0.25):
         x = g.tensors[g.nodes[-1].name]
         if x.rank in motif.ranks and x.dtype in dtypes and x.array.size > 3 and not x.is_flat:
             if g.chance(0.5):  # Or the next motif may hide what went wrong in this one.
@@ -129,7 +140,7 @@ def _subject(g: Builder, motif: Motif, dtypes: Sequence[str]) -> Tensor:
             return x
     values = g.data(g.shape(g.pick(*motif.ranks)), _dtype(g, dtypes))
     x = g.constant(values) if g.chance(0.06) else g.input(values)
-    if g.chance(0.15):
+    if g.chance(0.12):
         with g.attempt():
             found = any_op(g, x) if g.chance(0.5) else op(g, g.pick(*_KEEPING_THE_SHAPE), x)
             require(found.rank in motif.ranks and found.dtype in dtypes and not found.is_flat)

@@ -88,6 +88,7 @@ class Builder(Draws):
         self.nodes: list[GraphNode] = []
         self.tensors: dict[str, Tensor] = {}
         self.outputs: list[str] = []
+        self.wants_dynamic_axes = False
         self.alter: Callable[[str, Settings], tuple[str, Settings]] | None = None
 
     def input(self, array: Array) -> Tensor:

@@ -28,7 +28,7 @@ class Draws:
 
     def __init__(self, seed: int) -> None:
         self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
-        self.oddness = self.pick(0.5, 1.0, 1.0, 1.5)
+        self.oddness = self.pick(0.5, 1.0, 1.3, 1.7)
 
     def chance(self, share: float) -> bool:
         return self.random.random() < share

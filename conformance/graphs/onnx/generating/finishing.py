@@ -4,13 +4,12 @@ import numpy as np
 
 from conformance.core.dtypes import widened
 from conformance.core.graph_case import GraphCase
-from conformance.core.op import Axis
 from conformance.graphs.onnx.generating import operands
 from conformance.graphs.onnx.generating.builder import Builder, Rejected, Tensor, require
+from conformance.graphs.onnx.generating.dynamic import with_every_axis, with_free_axes
 from conformance.graphs.onnx.generating.recipes import any_op
 from conformance.graphs.onnx.truth import expected
 from conformance.graphs.trials import Expectation
-from reference.numerics import Array
 
 MOST_NODES = 14
 
@@ -47,8 +46,11 @@ def finished(g: Builder, precision: str) -> Expectation:
     inputs = {each.name: each.array for each in given if not each.is_constant}
     constants = {each.name: each.array for each in given if each.is_constant}
     require(inputs and len(g.nodes) > 1)
-    axes = _dynamic_axes(g, inputs) if g.chance(0.35) else {}
-    case = GraphCase(g.opset, tuple(g.nodes), inputs, constants, outputs, axes, g.chance(0.2))
+    case = GraphCase(g.opset, tuple(g.nodes), inputs, constants, outputs, {}, g.chance(0.2))
+    if g.chance(0.7 if g.wants_dynamic_axes else 0.01):
+        case = with_every_axis(g, case)
+    elif g.chance(0.4):
+        case = with_free_axes(g, case)
     g.evaluation.keep({*read, *(name for node in g.nodes for name in node.outputs)})
     try:
         found = expected(case, precision, g.evaluation)
@@ -57,26 +59,3 @@ def finished(g: Builder, precision: str) -> Expectation:
     require(all(np.isfinite(widened(np.asarray(each.value))).all() for each in found.truth.answers))
     require(not found.truth.is_weak)
     return found
-
-
-def _dynamic_axes(g: Builder, inputs: dict[str, Array]) -> dict[str, tuple[Axis, ...]]:
-    """Axes share a name only if they have one size, and need not even then."""
-    first, later = g.pick((1, 0), (1, 0), (0.8, 0.4), (0.5, 0.5), (1, 1))
-    shares_names, names = g.chance(0.6), dict[object, str]()
-
-    def declared(name: str, at: int, size: int) -> Axis:
-        if not g.chance(later if at else first):
-            return size
-        return names.setdefault(size if shares_names else (name, at), f"n{len(names)}")
-
-    found = {
-        name: tuple(declared(name, at, size) for at, size in enumerate(array.shape))
-        for name, array in inputs.items()
-        if array.dtype.name != "int64" or array.ndim != 1 or _is_data(g, name)
-    }
-    return {name: axes for name, axes in found.items() if axes != inputs[name].shape}
-
-
-def _is_data(g: Builder, name: str) -> bool:
-    """The length of a list of sizes or axes is a rank, which stays fixed."""
-    return any(node.inputs[0] == name and node.kind != "ConstantOfShape" for node in g.nodes)

@@ -185,7 +185,7 @@ def mutating(g: Builder, first: int | None) -> Iterator[None]:
 
     def alter(kind: str, settings: Settings) -> Node:
         nonlocal first
-        if kind in _COMMUTING and 1 in settings and g.chance(0.3):
+        if kind in _COMMUTING and 1 in settings and g.chance(0.2):
             settings = settings | {0: settings[1], 1: settings[0]}
         if first is None or len(g.nodes) - start < first:
             return kind, settings

@@ -28,6 +28,8 @@ from conformance.graphs.onnx.generating.builder import Builder, Tensor
 from conformance.graphs.onnx.generating.mutations import BROADCASTING
 from conformance.graphs.onnx.generating.recipes import any_op, elementwise, moves, op, quantized
 
+Body = str | Callable[[Builder, Tensor], Tensor]
+
 NUMBERS = FLOATS + INTEGERS
 _NODES_OF_A_FUNCTION = 3
 
@@ -60,22 +62,29 @@ _UNBOUND = {
 
 @dataclass(frozen=True)
 class Motif:
-    """`x` has one of the `ranks` and `dtypes`. It comes up `weight` times as often as the rarest."""
+    """`x` has one of the `dtypes`, and that `shape` or else one of the `ranks`. The motif comes up
+    `weight` times as often as the rarest, and a share of it is `mutated`.
 
-    body: str | Callable[[Builder, Tensor], Tensor]
-    ranks: Sequence[int]
-    dtypes: Sequence[str]
-    weight: int
+    Its graph has one of its `opsets`, if it names any that is wanted. If it is `dynamic`, most often
+    so is every axis of that graph.
+    """
+
+    body: Body
+    ranks: Sequence[int] = (0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5)
+    shape: tuple[int, ...] | None = None
+    dtypes: Sequence[str] = FLOATS
+    weight: int = 1
+    mutated: float = 0.5
+    opsets: Sequence[int] = ()
+    dynamic: bool = False
 
     @functools.cached_property
     def statements(self) -> list[ast.stmt]:
-        return ast.parse(
-            f"({self.body})" if ";" not in str(self.body) else _one_line(self.body)
-        ).body
+        return ast.parse(" ".join(str(self.body).split())).body
 
     @functools.cached_property
     def length(self) -> int:
-        """About how many nodes it has."""
+        """About how many nodes it has at most."""
         if callable(self.body):
             return _NODES_OF_A_FUNCTION
         return max(sum(map(_length, self.statements)), 1)
@@ -88,22 +97,18 @@ class Motif:
         return [reader.value(each) for each in self.statements][-1]
 
 
-def motifs(
-    *bodies: str | Callable[[Builder, Tensor], Tensor],
-    ranks: Sequence[int] = (0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5),
-    dtypes: Sequence[str] = FLOATS,
-    weight: int = 1,
-) -> list[Motif]:
-    return [Motif(body, ranks, dtypes, weight) for body in bodies]
+def motifs(*bodies: Body, **facts: Any) -> list[Motif]:
+    return [Motif(body, **facts) for body in bodies]
 
 
-def _one_line(body: object) -> str:
-    return " ".join(str(body).split())
+def traps(*bodies: Body, **facts: Any) -> list[Motif]:
+    """Motifs that are near misses already."""
+    return motifs(*bodies, mutated=0, **facts)
 
 
 def _length(tree: ast.AST) -> int:
     if isinstance(tree, ast.BinOp):
-        return min(_length(tree.left), _length(tree.right))
+        return max(_length(tree.left), _length(tree.right))
     name = getattr(tree.func, "id", "Kind") if isinstance(tree, ast.Call) else ""
     own = {"qdq": 2, "again": 1, "any": 1}.get(name, name[:1].isupper())
     return own + sum(map(_length, ast.iter_child_nodes(tree)))

@@ -208,3 +208,40 @@ def identity(g: Builder, x: Tensor) -> Tensor:
 def one(g: Builder, number: float) -> dict[str, Any]:
     """An attribute that is a tensor of one element."""
     return {"values": [number], "dtype": "float32"}
+
+
+def grown(g: Builder, x: Tensor, number: float) -> Tensor:
+    """One number, in a shape that gives the result more axes or elements."""
+    return filled(g, x, number, g.beyond(x.shape))
+
+
+def mostly(g: Builder, x: Tensor, number: float) -> Tensor:
+    """One number for each place on its last axis, but another for one that is not the first."""
+    require((count := size(g, x, -1)) > 1)
+    values = np.full(count, number)
+    values[g.between(1, count - 1)] += 1
+    return g.constant(rounded(values, x.dtype))
+
+
+def cube(g: Builder, x: Tensor) -> Tensor:
+    """An input of its rank, whose axes have one size."""
+    return sized(g, x, *[g.pick(2, 3, 3)] * x.rank)
+
+
+def wide(g: Builder, x: Tensor) -> Tensor:
+    """An input like it, with whole numbers that no narrower type holds."""
+    reach = 2 ** (8 * x.array.itemsize - 4)
+    return g.input(rounded(g.arrays.integers(-reach, reach, x.shape) >> g.pick(0, 2), x.dtype))
+
+
+def doubles(g: Builder, x: Tensor) -> Tensor:
+    """An input of its shape, with all the digits of a float64."""
+    return g.input(g.data(x.shape, "float64"))
+
+
+def code(g: Builder, number: float, dtype: str) -> Tensor:
+    return g.constant(rounded(number, dtype))
+
+
+def scale(g: Builder, number: float) -> Tensor:
+    return code(g, number, "float32")

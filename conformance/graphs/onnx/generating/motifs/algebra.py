@@ -11,13 +11,13 @@ _NEUTRAL = [
         "(Mul | Div)(x, 1 | full(x, 1))",
         "Mul(x, 0 | full(x, 0))",
         dtypes=NUMBERS,
-        weight=4,
+        weight=3,
     ),
     *motifs(
         "(Add | Sub)(x, 1e-9 | -1e-9 | 1e-7 | 1e-12 | 1e-5)",
         "(Mul | Div | Mul)(x, 1.000008 | 0.999992 | 1.0001 | 0.9995)",
         "Pow(x, 1 | full(x, 1) | 0 | full(x, 0) | 2 | full(x, 2) | 3 | 4)",
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "Sub(0 | full(x, 0), x)",
@@ -37,7 +37,7 @@ _ARITHMETIC = [
         "(Mul | Div)((Mul | Div)(x, c | s), d | t)",
         "(Mul | Div)((Add | Sub)(x, c), d)",
         dtypes=NUMBERS,
-        weight=4,
+        weight=3,
     ),
     *motifs(
         "Sub(d, (Add | Sub)(x, c) | Sub(c, x))",
@@ -72,7 +72,7 @@ _ARITHMETIC = [
         "Mul(Div(x, 2 | 3 | s), 2 | 3 | t) | Div(Mul(x, 2 | 3 | s), 2 | 4 | t)",
         "Mod(x, 2 | 4 | -3 | 5 | nonzero(x), fmod=0 | 1)",
         dtypes=INTEGERS,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "Div(Div(x, 2 | -2 | 3), 2 | -3) | Div(Add(x, c), 2 | 3)",
@@ -95,7 +95,7 @@ _FUNCTIONS = [
         "(Abs | Neg | Relu | Sign)((Abs | Neg | Relu)(x))",
         "a = (Neg | Abs | Relu | LeakyRelu | Sigmoid | Tanh | Floor | Elu | Softmax | Sqrt)(x); again(a, a)",
         "(Floor | Ceil | Round)(Neg(x) | Add(x, 0.5 | 1 | s) | (Floor | Ceil | Round)(x) | Div(x, 2))",
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "Pow(positive(x), 0.5 | -0.5 | -1 | -2 | 1.5 | 2.5 | 0.333 | c)",
@@ -125,7 +125,7 @@ _LIMITS = [
         "Min(Max(x, level(x) | c), level(x) | d) | Max(Min(x, level(x) | c), level(x) | d)",
         "Relu((Mul | Div | Mul | Add)(x, s | c)) | (Mul | Div)(Relu(x), s | c)",
         dtypes=NUMBERS,
-        weight=5,
+        weight=4,
     ),
     *motifs(
         "a = (Max | Min)(x, level(x) | c); again(a, a, d)",
@@ -151,7 +151,7 @@ _CHOICES = [
         "Where(Not(m), x, other(x) | c)",
         "Where(truth(x), x, other(x) | c) | Where(truth(x), c, x)",
         dtypes=NUMBERS,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "Where(mask(x), x, x) | Where(m, 1, 0) | Where(m, s, s)",
@@ -179,13 +179,13 @@ _CHOICES = [
     ),
 ]
 _CASTS = [
-    *motifs("Cast(Cast(x), to=dtype(x))", dtypes=NUMBERS, weight=6),
-    *motifs("Cast(Cast(x))", dtypes=NUMBERS + BOOLEAN, weight=3),
+    *motifs("Cast(Cast(x), to=dtype(x))", dtypes=NUMBERS, weight=4),
+    *motifs("Cast(Cast(x))", dtypes=NUMBERS + BOOLEAN, weight=2),
     *motifs(
         "Cast(Cast(x, to='float16' | 'float16' | 'int32' | 'int64'), to=dtype(x) | 'float64')",
         "(Relu | Neg | Abs | Transpose | Reshape | Clip | ReduceSum | Add | Mul)(Cast(x))",
         "Cast((Relu | Neg | Floor | Round | Ceil | Transpose | ReduceSum | Add | Div)(x))",
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "Cast(Cast(x, to='float32' | 'float32' | 'int32' | 'int8' | 'uint8' | 'bool'), to=dtype(x))",

@@ -14,23 +14,25 @@ _WINDOWS = [
         "Conv(Pad(x))",
         "(MaxPool | AveragePool)(Pad(x))",
         ranks=_IMAGES,
-        weight=7,
+        weight=5,
     ),
     *motifs(
         f"{_ACTIVATED}(Conv(x) | BatchNormalization(x))",
         "Conv((Mul | Add)(x, channel(x) | s) | BatchNormalization(x))",
         "a = BatchNormalization(x); (Mul | Add)(a, channel(a)) | BatchNormalization(a)",
-        "(MaxPool | MaxPool | AveragePool | GlobalMaxPool)((Mul | Add)(x, s | channel(x)) | (Neg | Relu | Abs)(x))",
+        "(MaxPool | MaxPool | AveragePool | GlobalMaxPool)((Mul | Add)(x, s | channel(x))"
+        " | (Neg | Relu | Abs)(x))",
         "(Conv | MaxPool | AveragePool | BatchNormalization | InstanceNormalization | Resize)(x)",
         ranks=_IMAGES,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "a = Conv(x); b = Add(a, like(a) | again(a, y)); b | Relu(b)",
         "Conv(Conv(x))",
         "a = (MaxPool | AveragePool)(x); like_it(a) | Relu(a) | Mul(a, s)",
         "BatchNormalization((Mul | Add)(x, channel(x)) | Relu(Conv(x)))",
-        "ReduceMean(x, axes=[2, 3] | [-1, -2] | [1, 2] | [2], keepdims=0 | 1) | Flatten(GlobalAveragePool(x))",
+        "ReduceMean(x, axes=[2, 3] | [-1, -2] | [1, 2] | [2], keepdims=0 | 1)"
+        " | Flatten(GlobalAveragePool(x))",
         "(AveragePool | MaxPool)(x, kernel_shape=[size(x, 2), size(x, 3)] | [1, 1], strides=None | [2, 2])",
         "Transpose((Conv | MaxPool | Resize)(Transpose(x, perm=[0, 3, 1, 2])), perm=[0, 2, 3, 1])",
         ranks=(4,),
@@ -44,7 +46,7 @@ _PRODUCTS = [
         "a = MatMul(x); (Mul | Div)(a, s | last(a) | const(a))",
         ranks=_ROWS,
         dtypes=NUMBERS,
-        weight=5,
+        weight=4,
     ),
     *motifs(
         "MatMul((Mul | Div | Add)(x, s | c))",
@@ -52,14 +54,15 @@ _PRODUCTS = [
         "Transpose(MatMul(x))",
         "MatMul(MatMul(x))",
         ranks=_ROWS,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "a = Gemm(x); (Add | Mul)(a, last(a) | const(a) | s)",
-        "Gemm(Transpose(x) | Mul(x, s)) | Transpose(Gemm(x)) | Gemm(x, Transpose(y), ..., transA=0, transB=0)",
+        "Gemm(Transpose(x) | Mul(x, s)) | Transpose(Gemm(x))"
+        " | Gemm(x, Transpose(y), ..., transA=0, transB=0)",
         "BatchNormalization((Gemm | Gemm | MatMul)(x))",
         ranks=(2,),
-        weight=4,
+        weight=3,
     ),
     *motifs(f"{_ACTIVATED}(Gemm(x))", "Gemm(x) | Gemm(Gemm(x))", ranks=(2,), weight=2),
     *motifs(
@@ -79,7 +82,7 @@ _COMPOSED = [
         "Mul(x, HardSigmoid(x, alpha=0.16666667 | 0.16666667 | 0.2, beta=0.5 | None))",
         "a = Clip(Add(x, 3), min=0, max=6);"
         "Div(Mul(x, a) | a, 6) | Mul(x, Div(a, 6) | Mul(a, 0.16666667))",
-        weight=4,
+        weight=3,
     ),
     *motifs(
         "u = Add(x, Mul(Pow(x, 3) | Mul(x, Mul(x, x)), 0.044715));"
@@ -98,7 +101,7 @@ _COMPOSED = [
         "(Softmax | LogSoftmax)((Add | Sub)(x, c | s) | Mul(x, s) | Sub(x, ReduceMax(x, axes=axes(x))))",
         "Log(Softmax(x)) | Log(Softmax(x)) | Exp(LogSoftmax(x))",
         ranks=_ROWS,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "a = LayerNormalization(x); (Mul | Add)(a, last(a) | const(a))",
@@ -115,7 +118,7 @@ _COMPOSED = [
     ),
 ]
 _QUANTIZED = [
-    *motifs("qdq(x)", "qdq(qdq(x))", "qdq((Relu | Clip)(x | qdq(x)))", weight=3),
+    *motifs("qdq(x)", "qdq(qdq(x))", "qdq((Relu | Clip)(x | qdq(x)))", weight=2),
     *motifs(
         "a = QuantizeLinear(x); e = DequantizeLinear(a);"
         "b = (Transpose | Reshape | MaxPool | Slice | Gather | Unsqueeze | Pad | Relu | Concat)(e);"
@@ -133,10 +136,11 @@ _QUANTIZED = [
     ),
     *motifs("qdq(Conv(qdq(x), DequantizeLinear(codes('int8', 2, size(x, 1), 1, 1))))", ranks=(4,)),
     *motifs(
-        "a = DequantizeLinear(x); b = a | a | (Relu | Transpose | Neg)(a); requantized(a, b) | QuantizeLinear(b)",
+        "a = DequantizeLinear(x); b = a | a | (Relu | Transpose | Neg)(a); requantized(a, b)"
+        " | QuantizeLinear(b)",
         "a = DequantizeLinear(x); (Mul | Add)(a, scalar(a)) | (Relu | Transpose | Gather | ReduceMax)(a)",
         dtypes=CODES,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         "(MatMulInteger | QLinearMatMul | ConvInteger | QLinearConv)(x | Pad(x))",

@@ -72,10 +72,8 @@ def _parted(g: Builder, x: Tensor) -> Tensor:
 
 
 def _rejoined(g: Builder, x: Tensor) -> Tensor:
-    if g.chance(0.65):
-        parts = [g.tensors[name] for name in op(g, "Split", x).outputs]
-    else:
-        parts = _pieces(g, x)
+    split = op(g, "Split", x) if g.chance(0.65) else None
+    parts = [g.tensors[name] for name in split.outputs] if split else _pieces(g, x)
     settings = parts[0].settings or {}
     axis = settings.get("axes", [settings.get("axis") or 0])[0]
     parts = g.pick(parts, parts, parts[::-1], parts[::-1], parts[:-1] or parts, [*parts, parts[0]])
@@ -127,7 +125,7 @@ _PAIRS = [
         _rejoined,
         ranks=_AXES,
         dtypes=NUMBERS,
-        weight=4,
+        weight=3,
     ),
     *motifs(
         "p = perm(x); Transpose(Transpose(x, perm=p), perm=inverse(p) | p)",
@@ -141,7 +139,7 @@ _PAIRS = [
         " | size(x, k)], axes=[k], steps=[1 | 2 | -1])",
         ranks=_AXES,
         dtypes=NUMBERS,
-        weight=3,
+        weight=2,
     ),
     *motifs(
         f"Reshape({_RESHAPED}(x) | Transpose(x) | x, shape(x))",
@@ -169,7 +167,8 @@ _PAIRS = [
     *motifs(
         "a = sized(x, 1, 4 | 8, 2, 2 | 4); SpaceToDepth(DepthToSpace(a)) | DepthToSpace(SpaceToDepth(a))",
         "a = Reshape(sized(x, 1, 8, 2, 3), [1, 2, 2, 2, 2, 3]);"
-        "Reshape(Transpose(a, perm=[0, 3, 4, 1, 5, 2] | [0, 1, 4, 2, 5, 3] | [0, 1, 4, 3, 5, 2]), [1, 2, 4, 6])",
+        "Reshape(Transpose(a, perm=[0, 3, 4, 1, 5, 2] | [0, 1, 4, 2, 5, 3]"
+        " | [0, 1, 4, 3, 5, 2]), [1, 2, 4, 6])",
     ),
 ]
 _AROUND = [
@@ -178,7 +177,7 @@ _AROUND = [
         " | Slice | CumSum | LogSoftmax | Tile | Where)(a); Transpose(b, perm=inverse(p)) | b",
         f"({_REDUCED} | ArgMax | Softmax | Gather | Split | Unsqueeze | Flatten)(Transpose(x))",
         ranks=_MATRICES,
-        weight=5,
+        weight=4,
     ),
     *motifs(
         "p = perm(x); (Add | Mul | Sub)(Transpose(x, perm=p), Transpose(y, perm=p | perm(x)))",
@@ -190,7 +189,8 @@ _AROUND = [
         weight=2,
     ),
     *motifs(
-        "a = (Transpose | Relu | LeakyRelu | Cast | Unsqueeze | Mul)(x); Concat(a, again(a, y), axis=axis(a))",
+        "a = (Transpose | Relu | LeakyRelu | Cast | Unsqueeze | Mul)(x);"
+        " Concat(a, again(a, y), axis=axis(a))",
         ranks=_MATRICES,
     ),
 ]
@@ -200,7 +200,7 @@ _REDUCTIONS = [
         f"{_REDUCED}((Mul | Div | Add | Sub)(x, s | c) | Neg(x))",
         ranks=_MATRICES,
         dtypes=NUMBERS,
-        weight=5,
+        weight=4,
     ),
     *motifs(
         f"({_REDUCED} | ReduceL1 | ReduceL2 | ReduceSumSquare | ReduceProd | ReduceLogSumExp)(thin(x))",
@@ -218,11 +218,11 @@ _REDUCTIONS = [
 ]
 _REPEATED = [
     *motifs(_twins, ranks=(*_MATRICES, 1), dtypes=NUMBERS, weight=12),
-    *motifs(_alike_constants, ranks=(1, 2), dtypes=NUMBERS, weight=5),
+    *motifs(_alike_constants, ranks=(1, 2), dtypes=NUMBERS, weight=4),
     *motifs("Add(Sub(x, y), Mul(Sub(y, x), 2))", "Add(x, any(any(c)))", "any(any(c))", weight=2),
 ]
 _SHAPES = [
-    *motifs(_by_its_own_sizes, ranks=_MATRICES, weight=3),
+    *motifs(_by_its_own_sizes, ranks=_MATRICES, weight=2),
     *motifs(
         "Shape((Transpose | Unsqueeze | Expand | Add | Concat | Slice | Reshape | ReduceSum)(x) | x)",
         "(Gather | Slice)(Shape(x))",

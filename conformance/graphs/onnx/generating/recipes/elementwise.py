@@ -23,7 +23,7 @@ _RARE_TARGETS = ("int8", "uint8", "int16", "uint32", "bfloat16", "uint16", "uint
 def partner(g: Builder, x: Tensor) -> Tensor:
     if g.chance(0.05):
         return x
-    return operands.const(g, x) if g.chance(0.6) else operands.other(g, x)
+    return operands.const(g, x) if g.chance(0.9 if x.is_constant else 0.6) else operands.other(g, x)
 
 
 def _either_way(g: Builder, x: Tensor, y: Tensor) -> Settings:

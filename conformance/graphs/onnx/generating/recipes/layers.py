@@ -118,7 +118,7 @@ def _einsum(g: Builder, x: Tensor) -> Settings:
     own, *others = equation.replace("...", "b").partition("->")[0].split(",")
     sizes = dict(zip(own, x.shape, strict=True))
     shapes = [[sizes.get(label, g.pick(2, 3, x.shape[-1])) for label in term] for term in others]
-    return {**{1: _factor(g, x, *each) for each in shapes}, "equation": equation}
+    return {1: _factor(g, x, *shapes[0]) if shapes else None, "equation": equation}
 
 
 def window(g: Builder, x: Tensor) -> Settings:
