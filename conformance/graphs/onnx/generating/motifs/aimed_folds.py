@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from conformance.core.dtypes import CODES
+from conformance.core.opsets import BEYOND
 from conformance.graphs.onnx.generating import operands
 from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
 from conformance.graphs.onnx.generating.notation import NUMBERS, motifs
@@ -116,14 +117,16 @@ def _padded_on_named_axes(g: Builder, x: Tensor) -> Tensor:
 
 _MOVES = [
     *motifs(_halves, _every_row_written, _gathered_run, ranks=_AXES, dtypes=NUMBERS, weight=2),
-    *motifs(_rebuilt_shape, ranks=(2, 2, 3)),
+    *motifs(_rebuilt_shape, ranks=(2, 2, 3), weight=2, dynamic=True),
+    *motifs(_every_row_written, ranks=_AXES, opsets=range(16, BEYOND), dynamic=True, mutated=0.2),
+    *motifs("Neg(Dropout(x, ratio=0.0))", opsets=(10, 11), mutated=0.2),
     *motifs(_gathered_in_parts, _focused, ranks=_AXES),
     *motifs(
         "Reshape(Squeeze(x | sized(x, 1), axes=None), [-1])",
         "Neg(Slice(x, starts=[0, 0], ends=[size(x, 0), 99], axes=[0, -1], steps=[1, 1]))",
         "Neg(Slice(x, starts=[0], ends=[9223372036854775807], axes=[0], steps=[1] | None))",
         "Neg(Split(x, split=[size(x, 0)]) | Concat(x, axis=0))",
-        "Neg(Dropout(x, ratio=0.0) | Dropout(x, ratio=0.0) | Pad(x, pads=[0, 0, 0, 0]))",
+        "Neg(Dropout(x, ratio=0.0) | Pad(x, pads=[0, 0, 0, 0]))",
         "Neg(Transpose(x, perm=[0, 1]) | Flatten(x, axis=1))",
         "Squeeze(Squeeze(sized(x, 1, 3, 1, 2, 1), axes=[0 | 2 | -1]))",
         "Unsqueeze(Unsqueeze(x, axes=[0 | 1]), axes=[0 | 1 | 2])",
@@ -133,14 +136,15 @@ _MOVES = [
         "k = [0 | 2 | -2]; Unsqueeze(Squeeze(sized(x, 1, 3, 1, 2), axes=k), axes=k | k | [1])",
         "Slice(Slice(x, [1 | 0], [9], [0], [1 | 2]), [1 | -1], [9], [1 | -1 | -2], [1])",
         ranks=(1, 2, 2, 2),
+        mutated=0.3,
+    ),
+    *motifs(
+        "a = Transpose(x, perm=perm(x)); b = Unsqueeze(a) | Reshape(a, regrouped(a));"
+        "Transpose(b, perm=perm(b))",
+        "a = Squeeze(Transpose(thin(x), perm=perm(x))); Transpose(a, perm=perm(a))",
+        ranks=(3, 3, 4),
     ),
 ]
-_MOVES += motifs(
-    "a = Transpose(x, perm=perm(x)); b = Unsqueeze(a) | Reshape(a, regrouped(a));"
-    "Transpose(b, perm=perm(b))",
-    "a = Squeeze(Transpose(thin(x), perm=perm(x))); Transpose(a, perm=perm(a))",
-    ranks=(3, 3, 4),
-)
 _SHAPES = [
     *motifs(
         "k = Shape(x, start=0, end=1) | Gather(Shape(x, start=None), [0], axis=0);"
@@ -152,6 +156,7 @@ _SHAPES = [
         "Reshape(x, Concat(Unsqueeze(Gather(Shape(y, start=None), 0), axes=[0]), [-1], axis=0))",
         "Reshape(x, Concat(Mul(Gather(Shape(x, start=None), [0]), [1]), [size(x, 1)], axis=0))",
         ranks=(2, 2, 2, 3),
+        dynamic=True,
     ),
 ]
 _FOLDS = [
@@ -159,7 +164,7 @@ _FOLDS = [
     *motifs(_without_bias, ranks=(2, 3, 4, 4), weight=2),
     *motifs(_without_bias, ranks=(4,), dtypes=CODES),
     *motifs(_padded_pool, ranks=(3, 4), weight=2),
-    *motifs(_padded_on_named_axes, ranks=(4,)),
+    *motifs(_padded_on_named_axes, ranks=(4,), opsets=range(18, BEYOND)),
     *motifs(
         "ConvInteger(Pad(x, pads=[0, 0, 1, 0, 0, 0, 1, 2]))",
         "ConvInteger(x, codes(dtype(x), 2, size(x, 1), 1, 2), auto_pad='SAME_UPPER' | 'VALID')",

@@ -1,10 +1,12 @@
 """The exact spellings that optimisers fuse into one node, as transformers and quantisers write them."""
 
+from conformance.core.opsets import BEYOND
 from conformance.graphs.onnx.generating import operands
 from conformance.graphs.onnx.generating.builder import Builder, Tensor
 from conformance.graphs.onnx.generating.notation import motifs
 
 _ROWS = (2, 3, 3)
+_WITH_LLM_OPS = range(23, BEYOND)
 _FLOAT32 = ("float32",)
 _ZERO = "filled(codes('uint8'), 0 | 0 | 0 | 10, [])"
 
@@ -33,6 +35,10 @@ def _projected_thrice(g: Builder, x: Tensor) -> Tensor:
 _ACTIVATIONS = [
     *motifs(
         "Mul(Mul(x, Add(Erf(Div(x, 1.4142135623730951)), 1)), 0.5)",
+        opsets=range(20, BEYOND),
+        weight=2,
+    ),
+    *motifs(
         "a = Add(x, last(x)); Mul(Mul(a, Add(Erf(Div(a, 1.4142135623730951)), 1)), 0.5) | Gelu(a)",
         "u = Mul(Add(x, Mul(Pow(x, 3), 0.044715)), 0.7978845608)"
         " | Mul(Mul(x, 0.7978845608), Add(Mul(Mul(x, 0.044715), x), 1));"
@@ -42,12 +48,19 @@ _ACTIVATIONS = [
     ),
 ]
 _NORMS = [
+    # From 18 on, onnxsim does not read the axes, and below 17 onnxruntime has another transformer.
     *motifs(
         "e = Sub(x, ReduceMean(x, axes=[-1])); v = ReduceMean(Pow(e, 2), axes=[-1]);"
         "Add(Mul(Div(e, Sqrt(Add(v, 0.125 | 1e-5))), last(x)), last(x))",
+        ranks=_ROWS,
+        opsets=(13, 17),
+        weight=3,
+    ),
+    *motifs(
         "Mul(Div(x, Sqrt(Add(ReduceMean(Pow(x, 2), axes=[-1]), 0.125 | 1e-6))), last(x))",
         ranks=_ROWS,
-        weight=4,
+        opsets=_WITH_LLM_OPS,
+        weight=2,
     ),
     *motifs(
         "a = Add(x, y) | Add(Add(x, last(x)), y) | Add(x, other(x));"
@@ -55,11 +68,12 @@ _NORMS = [
         "a = Add(Add(last(x), MatMul(x, weights(x, 1, size(x, 2), size(x, 2)))), y);"
         "LayerNormalization(a, last(a), last(a), axis=None | 2, epsilon=None | 0.1)",
         ranks=(3,),
+        opsets=range(17, BEYOND),
         weight=2,
     ),
 ]
 _PRODUCTS = [
-    *motifs(_rotated, weight=3),
+    *motifs(_rotated, opsets=_WITH_LLM_OPS, weight=3, mutated=0.3),
     *motifs(_projected_thrice, ranks=_ROWS),
     *motifs(
         "a = Reshape(x, [1, size(x, 0), size(x, 1)]);"
@@ -91,10 +105,11 @@ _QUANTIZED = [
         ranks=(2,),
         dtypes=_FLOAT32,
     ),
+    *motifs(
+        "a = MatMul(x, DequantizeLinear(codes('int8', size(x, -1), 4), 0.02)); Add(a, last(a))",
+        ranks=(3,),
+        dtypes=_FLOAT32,
+        dynamic=True,
+    ),
 ]
-_QUANTIZED += motifs(
-    "a = MatMul(x, DequantizeLinear(codes('int8', size(x, -1), 4), 0.02)); Add(a, last(a))",
-    ranks=(3,),
-    dtypes=_FLOAT32,
-)
 MOTIFS = [*_ACTIVATIONS, *_NORMS, *_PRODUCTS, *_QUANTIZED]
