@@ -35,7 +35,9 @@ class _GraphFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def is_graph(table: Any) -> bool:
-    return isinstance(table, dict) and folded(str(lowered(table).get("op"))) == GRAPH_OP
+    """Or is meant as one."""
+    fields = lowered(table) if isinstance(table, dict) else {}
+    return "nodes" in fields or folded(str(fields.get("op"))) == GRAPH_OP
 
 
 def nodes_from(lines: tuple[str, ...]) -> tuple[GraphNode, ...]:
@@ -51,6 +53,8 @@ def graph_from(table: Any) -> GraphCase:
     """A graph whose tensors are all defined. Whether its nodes have an answer is not asked here."""
     check_format(table)
     file = converted(lowered(table), _GraphFile)
+    if folded(file.op) != GRAPH_OP:
+        raise UsageError(f'a case with nodes has the op "{GRAPH_OP}", not {file.op[:40]!r}')
     dtype, nodes = dtype_name(file.dtype), nodes_from(file.nodes)
     parse_opsets(str(file.opset))
     inputs, axes = _arrays("inputs", file.inputs, dtype)

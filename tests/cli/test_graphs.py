@@ -136,3 +136,8 @@ def test_a_drafts_suggested_conditions_hold_for_its_witness(found_by):
     assert {"is": "constant", "tensor": "c"} in pattern["when"]
     variable = expectation("a = Mul(x, c); y = LeakyRelu(a, alpha=0.5)", X | {"c": 2})
     assert [found_by([each], narrowed).exit_status for each in (graph, variable)] == [0, 1]
+
+
+def test_nodes_under_another_op_are_told_what_they_need(command, tmp_path):
+    status, text = command("replay", case_file(tmp_path, "y = Abs(x)", op="abs"))
+    assert (status, 'has the op "graph"' in text) == (2, True)
