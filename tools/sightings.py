@@ -36,6 +36,10 @@ LIBRARIES = {
 }
 
 
+def libraries_of(record: Record) -> tuple[str, ...]:
+    return LIBRARIES[record.component.split()[0].removesuffix("'s")]
+
+
 def met(run: Results, records: Sequence[Record]) -> Iterator[Record]:
     """A gap that is said to hold `always` must have left its cells nothing that runs."""
     ids = {entry.id for entry in run.ledger if entry.witness == "confirmed"}
@@ -55,8 +59,7 @@ def sightings(every: Iterable[Results]) -> dict[str, Versions]:
         installed = run.environment.versions
         for record in met(run, records):
             own = seen[record.id]
-            library = record.component.split()[0].removesuffix("'s")
-            for name in installed.keys() & (record.versions or LIBRARIES[library]):
+            for name in installed.keys() & (record.versions or libraries_of(record)):
                 found = {*own.get(name, ()), Version(installed[name]).public}
                 own[name] = tuple(sorted(found, key=Version))
     return {name: versions for name, versions in seen.items() if versions}

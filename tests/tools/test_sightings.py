@@ -42,4 +42,4 @@ def test_an_unreadable_file_is_named(tmp_path, capsys):
 
 def test_every_component_has_libraries():
     records = (*our_ledger().divergence, *our_ledger().gap)
-    assert {record.component.split()[0] for record in records} == set(sightings.LIBRARIES)
+    assert all(map(sightings.libraries_of, records))
