@@ -19,7 +19,7 @@ from reports.format.graphs import GraphNode
 
 # A node's operands by position, its attributes and further inputs by name, and how many `outputs`
 # it has. An operand is a tensor, or an array, a list or a number for a constant. None is absent.
-Settings = dict[int | str, Any]
+Settings = dict[Any, Any]
 
 _MOST_ELEMENTS, _HIGHEST_RANK = 1500, 6
 _WITH_NEGATIVE_AXES = 11
@@ -138,7 +138,7 @@ class Builder(Draws):
         require(all(a.size <= _MOST_ELEMENTS and a.ndim <= _HIGHEST_RANK for a in arrays))
         require(not is_finite or all(map(_is_finite, arrays)))
         is_constant = all(each.is_constant for each in operands.values())
-        kept = {key: operands.get(key, value) for key, value in settings.items()}  # type: ignore[arg-type]
+        kept = {key: operands.get(key, value) for key, value in settings.items()}
         for name, array in zip(outputs, arrays, strict=True):
             facts = _name_of(array.dtype), is_constant, is_finite or _is_finite(array)
             self.tensors[name] = Tensor(name, array, *facts, kind, kept, outputs)
@@ -173,7 +173,7 @@ class Builder(Draws):
         def place(key: int | str) -> int | None:
             return key if isinstance(key, int) else signature.places.get(key)
 
-        given = {key: operands.get(place(key)) for key in settings}  # type: ignore[arg-type]
+        given = {key: operands.get(place(key)) for key in settings}
         return settings | {
             key: each
             for key, each in given.items()

@@ -59,8 +59,8 @@ def _pieces(g: Builder, x: Tensor) -> list[Tensor]:
     size = x.shape[axis := operands.axis(g, x)]
     require(size > 1)
     if size < 5 and g.chance(0.3):
-        index = g.pick(lambda at: at, lambda at: [at])
-        return [g.node("Gather", x, index(at), axis=axis) for at in range(size)]
+        places = np.arange(size).reshape(size, *g.pick((), (1,)))
+        return [g.node("Gather", x, each.tolist(), axis=axis) for each in places]
     cut = g.between(1, size - 1)
     spans = (0, cut), (cut + (g.rarely(1, -1) or 0), g.pick(size, size, 2**63 - 1, size - 1))
     steps = g.rarely([1], [2]) if g.opset >= 10 else None

@@ -1,15 +1,18 @@
 """Each kind of node by itself: on an input, and on constants, where an optimiser computes it."""
 
+from collections.abc import Callable
+
 from conformance.core.dtypes import BOOLEAN, rounded, widened
 from conformance.graphs.onnx.generating.builder import Builder, Rejected, Tensor, require
 from conformance.graphs.onnx.generating.notation import NUMBERS, motifs
 from conformance.graphs.onnx.generating.recipes import RECIPES, op
+from reference.numerics import Array
 
 # Where numpy's function of that name, or its defaults, differ from ONNX's.
 _EASILY_MISFOLDED = """Div Mod Pow Round Cast Cast Sign Clip Max Min Mean Sub Where Less Transpose Reshape
 Flatten Squeeze Unsqueeze Expand Tile Slice Gather Concat Pad Split ReduceSum ReduceMean ReduceMax
 ArgMax CumSum Softmax Gemm Trilu LeakyRelu"""
-_DOMAINS = {
+_DOMAINS: dict[str, Callable[[Array], Array]] = {
     **dict.fromkeys(("Log", "Sqrt", "Reciprocal", "Acosh", "ReduceLogSum"), lambda x: abs(x) + 1),
     **dict.fromkeys(("Asin", "Acos", "Atanh"), lambda x: x / (abs(x) + 1)),
 }

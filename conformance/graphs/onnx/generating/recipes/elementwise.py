@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _variadic(draw: Callable[[Builder, Tensor], Tensor]) -> Recipe:
 
 def _clip(g: Builder, x: Tensor) -> Settings:
     """Where the lower limit is above the upper one, only later opsets say what holds."""
-    limits = sorted((operands.level(g, x), operands.level(g, x)))
+    limits: list[Any] = sorted((operands.level(g, x), operands.level(g, x)))
     if limits[0] == limits[1] or g.chance(0.25):
         limits = g.pick([0, 6], [0, 6], [0, 1], [1, 3], *([-1, 1], [-3, -1]) * (x.dtype[0] != "u"))
     if g.opset >= 13 and g.odd(0.03):
