@@ -19,6 +19,7 @@ from reference.numerics import Array, domain
 def _reshape(node: Node) -> Array:
     sizes, old = node.attrs["shape"] if node[1] is None else node[1].tolist(), node[0].shape
     copies = not node.attrs.get("allowzero")
+    domain.require(min(sizes, default=0) >= -1, "a size is below -1")
     return node[0].reshape([old[at] if copies and not n else n for at, n in enumerate(sizes)])
 
 
@@ -47,6 +48,7 @@ def _split(node: Node) -> tuple[Array, ...]:
     length, count = node[0].shape[axis], node.attrs.get("num_outputs", node.outputs)
     domain.require(not sizes or sum(sizes) == length, "its parts do not add up to the axis")
     ends = np.cumsum(sizes or [-(-length // count)] * count)
+    domain.require(np.all(ends[:-1] <= length), "its axis is too short for so many parts")
     return tuple(np.split(node[0], ends[:-1], axis))
 
 

@@ -48,6 +48,10 @@ def _cast(node: Node, dtype: np.dtype[Any]) -> Output:
     if dtype.kind in "iu":
         return _whole(ops.truncated(x, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
     domain.require(dtype.name in FLOATS, f"it gives {dtype}")
+    if dtype.name == "float64" and not isinstance(node[0], Tracked) and np.any(x.size > 2**53):
+        x = x.within(
+            x.size * (x.size > 2**53) * 2.0**-53, 1
+        )  # It lacks a whole number's last digits.
     found = read(node.p.for_dtype(dtype.name), "input", x)
     return only_step(found.but(value=found.value.astype(found.p.work)), x)
 
