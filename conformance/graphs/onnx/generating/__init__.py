@@ -32,8 +32,13 @@ Grower = Callable[[Builder, Sequence[str], int], None]
 
 
 def generated(seed: int, number: int, wanted: Wanted) -> Expectation:
-    """Motifs are dealt from a shuffled deck, so that any few hundred graphs in a row have them all."""
-    deck, first = _deck(seed), number * _MOTIFS_OF_A_GRAPH
+    """Motifs are dealt from a shuffled deck, so that any few hundred graphs in a row have them all.
+
+    The dtypes that are wanted take turns.
+    """
+    turn, which = divmod(number, len(wanted.dtypes) or 1)
+    wanted = replace(wanted, dtypes=tuple(wanted.dtypes[which : which + 1]))
+    deck, first = _deck(seed, *wanted.dtypes), turn * _MOTIFS_OF_A_GRAPH
     hand = [deck[(first + at) % len(deck)] for at in range(_MOTIFS_OF_A_GRAPH)]
     hand.sort(key=lambda motif: (not motif.opsets, motif.length <= _LONG_MOTIF))
 
@@ -62,14 +67,16 @@ def from_motif(motif: Motif, seed: int, number: int, wanted: Wanted) -> Expectat
 
 def _narrowed(wanted: Wanted, hand: Sequence[Motif]) -> Wanted:
     for motif in hand:
-        if opsets := [each for each in wanted.opsets if each in motif.opsets]:
+        oldest = _WITH_BFLOAT16 * ("bfloat16" in wanted.dtypes)
+        if opsets := [each for each in wanted.opsets if each in motif.opsets and each >= oldest]:
             wanted = replace(wanted, opsets=opsets)
     return wanted
 
 
-@functools.lru_cache(maxsize=8)
-def _deck(seed: int) -> list[Motif]:
-    deck = [motif for motif in EVERY_MOTIF for _ in range(motif.weight)]
+@functools.lru_cache(maxsize=32)
+def _deck(seed: int, dtype: str = "") -> list[Motif]:
+    fitting = [motif for motif in EVERY_MOTIF if not dtype or dtype in motif.dtypes]
+    deck = [motif for motif in fitting for _ in range(motif.weight)]
     return random.Random(seed_for(seed, "motifs")).sample(deck, len(deck))
 
 
@@ -85,13 +92,18 @@ def _first_sound(grow: Grower, seed: int, number: int, wanted: Wanted) -> Expect
 
 
 def _started(seed: int, wanted: Wanted) -> tuple[Builder, list[str]]:
-    """With the dtypes that its inputs may have, of which at most one is real."""
+    """With the dtypes that its inputs may have, of which at most one is real.
+
+    No older opset has bfloat16, so that takes the first that has it if none such is wanted.
+    """
     draw = random.Random(seed + 1)
     named = wanted.dtypes or [*_REALS, *_OTHERS, "uint32", "int16"]
     reals = [each for each in named if each in FLOATS]
+    recent = [each for each in wanted.opsets if each >= _WITH_BFLOAT16]
+    reals = [each for each in reals if each != "bfloat16" or recent] or reals
     real = [_weighted(draw, reals, _REALS)] if reals else []
-    opsets = [each for each in wanted.opsets if real != ["bfloat16"] or each >= _WITH_BFLOAT16]
-    opset = _weighted(draw, opsets or wanted.opsets, _OPSETS)
+    opsets = recent or [_WITH_BFLOAT16] if real == ["bfloat16"] else wanted.opsets
+    opset = _weighted(draw, opsets, _OPSETS)
     needs_kernels = real != ["bfloat16"] and draw.random() < 0.98
     g = Builder(seed, opset, wanted.precision, needs_kernels)
     return g, real + [each for each in named if each not in FLOATS]

@@ -14,7 +14,7 @@ from conformance.graphs.onnx.generating.draws import Draws, Shape
 from conformance.graphs.onnx.generating.signatures import Signature, has_kernel, signature_of
 from conformance.graphs.onnx.protos import REFUSALS, proto_of
 from conformance.graphs.onnx.truth import Evaluation, concrete, like_for
-from reference.numerics import Array
+from reference.numerics import Array, Bounded
 from reports.format.graphs import GraphNode
 
 # A node's operands by position, its attributes and further inputs by name, and how many `outputs`
@@ -228,9 +228,12 @@ class Builder(Draws):
             proto = proto_of(node, self.opset)
             onnx.shape_inference.infer_node_outputs(signature.schema, proto, types)
             self.evaluation.add(proto)
-            return [concrete(self.evaluation.values[name]) for name in node.outputs]
         except (ValueError, *REFUSALS):
             raise Rejected from None
+        values = [self.evaluation.values[name] for name in node.outputs]
+        # Any result is right where ONNX defines none, as for a real that is cast past a range.
+        require(all(np.isfinite(each.bound).all() for each in values if isinstance(each, Bounded)))
+        return [*map(concrete, values)]
 
 
 def _as_attribute(value: Any) -> Any:
