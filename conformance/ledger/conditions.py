@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance import ledger
-from conformance.ledger import general, tensors
+from conformance.ledger import general, programs, tensors
 
 
 @functools.cache
@@ -33,5 +33,5 @@ def registry(takes: type) -> dict[str, Callable[..., Any]]:
 
 
 def documented(takes: type) -> dict[str, Callable[..., Any]]:
-    public = (general.__name__, tensors.__name__)
+    public = (general.__name__, tensors.__name__, programs.__name__)
     return {name: f for name, f in registry(takes).items() if f.__module__ in public}
