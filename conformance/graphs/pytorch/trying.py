@@ -1,7 +1,8 @@
 """Hands a program to PyTorch or to an exporter and a runtime, and says whose fault a divergence is."""
 
+import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from conformance.backends.program import Blueprint
@@ -9,24 +10,34 @@ from conformance.backends.records import Backend
 from conformance.backends.registry import EAGER, PASSES
 from conformance.backends.stages import INVALID, StageError
 from conformance.core.outcome import Outcome
-from conformance.graphs.trials import Expectation, Trial
+from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial
 from conformance.judging.judge import judge
 from conformance.model.layers.causes import OPTIMISER
-from conformance.workers.pool import Pool
+from conformance.workers.pool import LostBuilding, Pool
 from conformance.workers.running import ends_its_worker, unpacked
 from reports.format.blame import Blame
 from reports.format.graphs import GRAPH_OP
 
 _PROGRAMS = "conformance.backends.torch.programs"
 _RUN, _FLAW = "conformance.workers.whole:run", "conformance.backends.onnx.validity:flaw"
-_WITHOUT_INDUCTOR = "aot_eager"
+_WITHOUT_INDUCTOR, _OURS = "aot_eager", "our reference"
 # One export serves every runtime.
 _models = weakref.WeakKeyDictionary[Expectation, dict[tuple[str, bool], bytes]]()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ExportedTrial(Trial):
-    model: bytes = b""
+    """`untouched` tries the program again, with the exporter's optimiser off."""
+
+    model: bytes
+    untouched: Callable[[], Trial]
+
+    @functools.cached_property
+    def is_right(self) -> bool | None:
+        """Of the model, as our own references evaluate it. None if they cannot."""
+        from conformance.graphs.pytorch import models  # PyTorch's own backends do without onnx.
+
+        return self.symptom != INVALID and models.is_right(self.model, self.expectation)
 
 
 def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
@@ -53,41 +64,31 @@ def blamed(trial: Trial, pool: Pool) -> Blame:
     return Blame(backend.runtime.component, "wrong elsewhere", (_WITHOUT_INDUCTOR,))
 
 
-def is_exported_right(trial: Trial) -> bool | None:
-    """Whether its model is right as our own references evaluate it. None if they cannot."""
-    import onnx  # PyTorch's own backends do without it.
-
-    from conformance.graphs.onnx.rewritten import Unjudged, verdict_on_values
-
-    if not isinstance(trial, ExportedTrial) or trial.symptom == INVALID:
-        return False
-    try:
-        return not verdict_on_values(onnx.load_from_string(trial.model), trial.expectation)[
-            1
-        ].divergences
-    except Unjudged:
-        return None
+def optimiser_of(backend: Backend) -> Backend | None:
+    """The pass that its exporter runs by default."""
+    own = set(backend.source.libraries)
+    return next((each.backends[0] for each in PASSES if own.issuperset(each.libraries)), None)
 
 
 def _blamed_for_a_model(trial: Trial, pool: Pool) -> Blame:
     expectation, backend, runtime = trial.expectation, trial.backend, trial.backend.runtime
     name, exporter = runtime.component or runtime.name, backend.source.component
-    is_right = is_exported_right(trial)
+    is_right = isinstance(trial, ExportedTrial) and trial.is_right
     may_be_a_rewrite = is_right is not False and runtime.rewrites
-    if may_be_a_rewrite and _exported(expectation, backend, pool, rewrites=False).conforms:
+    if may_be_a_rewrite and _exported(expectation, backend, pool, off=[EVERY_REWRITE]).conforms:
         return Blame(name + OPTIMISER, "optimiser")
     if is_right:
-        return Blame(name, "runs elsewhere", ("our reference",))
+        return Blame(name, "runs elsewhere", (_OURS,))
     if _exported(expectation, backend, pool, optimises=False).conforms:
-        own = (each for each in PASSES if set(each.libraries) <= set(backend.source.libraries))
-        return Blame(next((each.component for each in own), exporter), "optimiser")
+        optimiser = optimiser_of(backend)
+        return Blame(optimiser.runtime.component if optimiser else exporter, "optimiser")
     if is_right is None:
         return Blame("", "no peer")
     if not isinstance(trial, ExportedTrial):
         return Blame(exporter)
     if trial.symptom == INVALID:
         return Blame(exporter, "invalid")
-    return Blame(exporter, "wrong elsewhere", ("our reference",))
+    return Blame(exporter, "wrong elsewhere", (_OURS,))
 
 
 def _in_pytorch(expectation: Expectation, backend: Backend, pool: Pool, compiler: str) -> Trial:
@@ -100,35 +101,41 @@ def _exported(
     backend: Backend,
     pool: Pool,
     optimises: bool = True,
-    rewrites: bool = True,
     off: Sequence[str] = (),
 ) -> Trial:
-    """The exporter `optimises`, and the runtime `rewrites`. As for an op, a model that one of our
-    runtimes runs is not held to ONNX's checker.
-    """
-    blueprint, runtime = _blueprint(expectation, backend), backend.runtime
-    in_pytorch = replace(backend, runtime=EAGER)
-    models, key = _models.setdefault(expectation, {}), (backend.source.name, optimises)
+    """The exporter `optimises`, and the runtime does without the rewrites that are `off`."""
     try:
-        if key not in models:
-            asked = replace(blueprint, optimised=optimises, shortcuts=not pool.as_users_do)
-            given = (backend.source.name, asked, expectation.program)
-            models[key] = pool.attempt(in_pytorch, f"{_PROGRAMS}:export", *given)
+        model = _model(expectation, backend, pool, optimises)
     except StageError as error:
         return replace(Trial.unbuilt(expectation, backend, error), stage="export")
-    model, blueprint = models[key], replace(blueprint, optimised=rewrites, switched_off=tuple(off))
+    blueprint, runtime = _blueprint(expectation, backend), backend.runtime
+    blueprint = replace(blueprint, optimised=EVERY_REWRITE not in off, switched_off=tuple(off))
     trial = _run(expectation, backend, pool, runtime.code, blueprint, model)
+    # As for an op, a model that one of our runtimes runs is not held to ONNX's checker.
+    if trial.outcome.fault or runtime.module:
+        trial = _as_invalid(trial, model, pool) or trial
+    untouched = functools.partial(_exported, expectation, backend, pool, optimises=False)
+    return ExportedTrial(**vars(trial), model=model, untouched=untouched)
+
+
+def _model(expectation: Expectation, backend: Backend, pool: Pool, optimises: bool) -> bytes:
+    """Raises `StageError`."""
+    models, key = _models.setdefault(expectation, {}), (backend.source.name, optimises)
+    if key not in models:
+        blueprint = _blueprint(expectation, backend)
+        blueprint = replace(blueprint, optimised=optimises, shortcuts=not pool.as_users_do)
+        given = (backend.source.name, blueprint, expectation.program)
+        models[key] = pool.attempt(replace(backend, runtime=EAGER), f"{_PROGRAMS}:export", *given)
+    return models[key]
+
+
+def _as_invalid(trial: Trial, model: bytes, pool: Pool) -> Trial | None:
     try:
-        if (trial.outcome.fault or runtime.module) and (
-            flaw := pool.attempt(in_pytorch, _FLAW, model)
-        ):
-            outcome = Outcome(fault=INVALID, message=flaw)
-            trial = Trial.failed(expectation, backend, outcome, INVALID)
-    except StageError as error:
-        trial = Trial.unbuilt(expectation, backend, error)
-    return ExportedTrial(
-        expectation, backend, trial.outcome, trial.verdict, trial.stage, model=model
-    )
+        flaw = pool.attempt(replace(trial.backend, runtime=EAGER), _FLAW, model)
+    except LostBuilding as lost:
+        flaw = f"ONNX's checker does not survive the exported model: {lost.message}"
+    outcome = Outcome(fault=INVALID, message=flaw)
+    return Trial.failed(trial.expectation, trial.backend, outcome, INVALID) if flaw else None
 
 
 def _run(expectation: Expectation, backend: Backend, pool: Pool, *program: object) -> Trial:
