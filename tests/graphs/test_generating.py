@@ -40,7 +40,7 @@ def test_a_graph_depends_on_its_seed_and_number_alone():
 def test_graphs_are_valid_small_and_have_sharp_finite_answers():
     for each in sample():
         onnx.checker.check_model(each.program, full_check=True)
-        assert 2 <= len(each.case.nodes) <= MOST_NODES + 1
+        assert 2 <= len(each.case.nodes) <= MOST_NODES
         assert not each.truth.is_weak
         assert all(np.isfinite(answer.value).all() for answer in each.truth.answers)
 

@@ -24,7 +24,7 @@ _OPSETS = {11: 2, 12: 2, 13: 6, 14: 3, 15: 2, 16: 2, 17: 8, 18: 10, 19: 2, 20: 6
 _REALS = {"float32": 82, "float16": 10, "float64": 7, "bfloat16": 1}
 _OTHERS = {"int64": 16, "int32": 12, "uint8": 2, "int8": 2, "bool": 3}
 _WITH_BFLOAT16 = 13
-_MOTIFS_OF_A_GRAPH, _LONG_MOTIF = 4, 5
+_MOTIFS_OF_A_GRAPH, _LONG_MOTIF, _ENOUGH_NODES = 5, 5, 12
 _TRIES_OF_A_MOTIF, _TRIES_OF_A_HAND, _TRIES_OF_A_GRAPH = 4, 3, 2000
 _KEEPING_THE_SHAPE = ("Neg", "Neg", "Identity", "Add", "Mul", "Abs", "Relu", "Tanh", "Not")
 
@@ -45,9 +45,9 @@ def generated(seed: int, number: int, wanted: Wanted) -> Expectation:
     def grow(g: Builder, dtypes: Sequence[str], tries: int) -> None:
         played = hand if tries < _TRIES_OF_A_HAND else g.random.sample(deck, len(hand))
         for motif in played[: 1 if g.chance(0.04) else None]:
-            if len(g.nodes) + motif.length <= MOST_NODES:
+            if not g.nodes or len(g.nodes) + motif.length <= _ENOUGH_NODES:
                 _embed(g, motif, dtypes)
-        if len(g.nodes) < 2 or (len(g.nodes) < 8 and g.chance(0.3)):
+        if len(g.nodes) < 2 or (len(g.nodes) < 7 and g.chance(0.5)):
             _chain(g, dtypes)
         share(g)
 
@@ -130,6 +130,8 @@ def _embed(g: Builder, motif: Motif, dtypes: Sequence[str]) -> None:
         with g.attempt():
             x = _subject(g, motif, fitting)
             with mutating(g, g.random.randrange(motif.length) if g.chance(motif.mutated) else None):
+                found = motif.built(g, x)
+            if g.chance(0.03):  # A rewrite may name its new tensors after `x`.
                 found = motif.built(g, x)
             require(found.is_finite and len(g.nodes) <= MOST_NODES)
             require(not (found.is_flat and motif.mutated) or g.chance(0.5))

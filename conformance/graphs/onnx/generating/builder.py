@@ -121,7 +121,7 @@ class Builder(Draws):
     def add(self, kind: str, settings: Settings) -> Tensor:
         """Its first output. Raises `Rejected`."""
         if self.alter:
-            kind, settings = self.alter(kind, self._with_tensors(kind, settings))
+            kind, settings = self.alter(kind, settings)
         signature = self.signature(kind)
         operands, attrs = self._parted(kind, signature, settings)
         main = int(kind == "Where")
@@ -165,7 +165,7 @@ class Builder(Draws):
         )
         return self.tensors[name]
 
-    def _with_tensors(self, kind: str, settings: Settings) -> Settings:
+    def with_tensors(self, kind: str, settings: Settings) -> Settings:
         """Its real operands as constants, however they were stated."""
         signature = self.signature(kind)
         operands, _ = self._parted(kind, signature, settings)

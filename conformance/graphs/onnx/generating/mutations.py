@@ -170,6 +170,7 @@ def near_miss(g: Builder, kind: str, settings: Settings) -> Node | None:
     """The node with one thing changed, if it has any to change."""
     alter, g.alter = g.alter, None
     try:
+        settings = g.with_tensors(kind, settings)
         chosen = g.random.choices([*_MUTATIONS], [*_MUTATIONS.values()], k=5)
         return next(filter(None, (each(g, kind, settings) for each in chosen)), None)
     finally:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from conformance.core.dtypes import rounded, widened
 from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
@@ -239,9 +240,9 @@ def doubles(g: Builder, x: Tensor) -> Tensor:
     return g.input(g.data(x.shape, "float64"))
 
 
-def code(g: Builder, number: float, dtype: str) -> Tensor:
+def code(g: Builder, number: ArrayLike, dtype: str) -> Tensor:
     return g.constant(rounded(number, dtype))
 
 
-def scale(g: Builder, number: float) -> Tensor:
+def scale(g: Builder, number: ArrayLike) -> Tensor:
     return code(g, number, "float32")

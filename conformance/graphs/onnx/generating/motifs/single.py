@@ -43,7 +43,7 @@ def _folded(g: Builder, x: Tensor) -> Tensor:
 
 MOTIFS = [
     *motifs(
-        _alone, _folded, ranks=(1, 2, 2, 3, 4, 4), dtypes=NUMBERS + BOOLEAN, weight=24, mutated=0
+        _alone, _folded, ranks=(1, 2, 2, 3, 4, 4), dtypes=NUMBERS + BOOLEAN, weight=20, mutated=0
     ),
     *motifs(
         "Add(x, Round(filled(x, 0.5 | 2.5 | -2.5)) | Cast(Cast(filled(x, -1.5"

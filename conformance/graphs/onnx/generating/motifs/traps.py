@@ -275,7 +275,72 @@ _SIZES = traps(
     ranks=(2, 3),
     dynamic=True,
 )
+_TWINS = [
+    *traps(
+        "k = (Softmax | Softmax | LogSoftmax)(x, axis=0); Add(k, again(k, axis=1 | -1))",
+        "a = Transpose(x, perm=[1, 0, 2]); Add(a, again(a, perm=[0, 2, 1] | None))",
+        "a = (ReduceSum | ReduceMax)(x, axes=[1], keepdims=0); Add(a, again(a, keepdims=1)"
+        " | again(a, axes=[0]))",
+        "Sub(Concat(x, y, axis=0), Concat(y, x, axis=0)) | Sub(MatMul(x, y), MatMul(y, x))",
+        "Neg(Cast(x, to='int32' | 'float16')); Neg(Cast(x, to='int64' | 'float64'))",
+        shape=(3, 3, 3),
+    ),
+]
+_MOVES = [
+    *traps(
+        "p = perm(x); Concat(Transpose(x, perm=p), Transpose(y, perm=p | perm(x)), axis=axis(x))",
+        "Add(Transpose(x, perm=[1, 2, 0]), Transpose(y, perm=[0, 2, 1] | [2, 0, 1]))",
+        "(Slice | Pad)(Transpose(x))",
+        "Add(x, Reshape(weights(x, 3, 1, 3), [0, -1] | [0, 0, -1])"
+        " | Unsqueeze(last(x), axes=[2, 0] | [-1, 0]))",
+        "Expand(Expand(sized(x, 3, 1), [3, 4] | [2, 1, 1]), [1, 1] | [2, 1, 1] | [3, 1])",
+        "Reshape(sized(x, 2, 0, 3), [0, 6] | [3, 0], allowzero=1) | Concat(x, sized(x, 0, 3, 3), axis=0)",
+        "MatMul(Transpose(x, perm=[0, 2, 1]), last(x)) | Add(MatMul(x, last(x)), last(x))",
+        "(Sigmoid | Exp)(Pad(x)) | Add(Pad(x), 2)",
+        shape=(3, 3, 3),
+    ),
+    *traps(
+        "Clip(Conv(x), min=0 | -1 | 1, max=6 | 2)",
+        "a = Conv(x); (Add | Mul)(a, weights(a, 1 | size(a, 1), size(a, 2), size(a, 3)))",
+        "Conv(Mul(x, weights(x, 2, 1, 1)), weights(x, 2 | 4, 1, 2, 2), group=2)",
+        "(Mul | Mul | Add)(BatchNormalization(x), weights(x, 2, 1, 1) | weights(x, 4) | -2)",
+        shape=(1, 2, 4, 4),
+    ),
+    *traps(
+        "a = DequantizeLinear(codes('int8', 3, 3), scale([0.02, 0.05, 0.1]), codes('int8', 3), axis=0 | 1);"
+        "MatMul(x, Transpose(a) | a)",
+        shape=(2, 3),
+        dtypes=("float32",),
+        opsets=range(13, 24),
+    ),
+]
+_LOOKALIKES = [
+    *traps(
+        "Floor(Add(x, 0.5))",
+        "Cast((Floor | Floor | Ceil | Round)(x), to='int32' | 'int64')",
+        "(Floor | Ceil)(Neg(x)) | Neg(Floor(x))",
+        "Where(Greater(x, 1 | -1 | 0.5), x, 0) | Where(Greater(x, 0), x, 0.5)",
+        "Max(x, mostly(x, 0))",
+        "a = (Sigmoid | Tanh | Softmax)(x); again(a, a)",
+        "Clip(Relu(x) | Clip(x), min=sized(x), max=9)",
+        "Where(grown(m, 0 | 1), x, y) | Where(Not(grown(m, 0)), x, x)",
+        ranks=(1, 2, 2, 3),
+    ),
+    *traps(
+        "Mul(Div(x, Sqrt(Add(ReduceMean(Pow(x, 4) | Abs(x), axes=[-1]), 1e-5))), last(x))",
+        ranks=(2, 3),
+    ),
+    *traps(
+        "(Less | Greater | LessOrEqual | Equal)(Cast(x, to='float32'), 0.5 | -1.5 | 2.5)",
+        "Mod(x, 2 | 4 | 8, fmod=1)",
+        "Max(x, 0) | Div(MatMul(x), 2)",
+        dtypes=("int64", "int32"),
+    ),
+]
 MOTIFS = [
+    *_TWINS,
+    *_MOVES,
+    *_LOOKALIKES,
     *_SIGNS,
     *_LIMITS,
     *_NEUTRAL,
