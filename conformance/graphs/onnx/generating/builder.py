@@ -183,7 +183,7 @@ class Builder(Draws):
     def _parted(
         self, kind: str, signature: Signature, settings: Settings
     ) -> tuple[dict[int, Tensor], dict[str, Any]]:
-        placed, attrs = {}, {}
+        placed, attrs = dict[int, Any](), dict[str, Any]()
         for key, value in settings.items():
             if value is None or key == "outputs":
                 continue
@@ -192,7 +192,7 @@ class Builder(Draws):
             elif key in signature.places and key not in signature.attributes:
                 placed[signature.places[key]] = value
             else:
-                name = key if key in signature.attributes else _FORMER_NAMES.get(key, key)
+                name = key if key in signature.attributes else _FORMER_NAMES.get(key, "")
                 require(name in signature.attributes)
                 attrs[name] = _as_attribute(value)
         bound = {

@@ -28,6 +28,7 @@ _SIGNS = [
     ),
     *traps(
         f"(ReduceMax | ReduceMax | ReduceMin)(Mul(x, {_NEGATIVE}))",
+        f"Mul(ReduceMax(x), {_NEGATIVE}) | ReduceMax(Mul(x, {_NEGATIVE}))",
         f"(ArgMax | ArgMin)(Mul(x, {_NEGATIVE}) | Neg(x))",
         "(ReduceMax | ReduceMin)(Neg(x) | Abs(x))",
         "ArgMax(Softmax(x, axis=0) | LogSoftmax(x, axis=0), axis=-1 | 1)",
@@ -54,6 +55,7 @@ _NEUTRAL = traps(
     "(Mul | Div)(x, grown(x, 1))",
     "Pow(x, grown(x, 1 | 2))",
     "Mul(x, grown(x, 0))",
+    "Mul(x, 1.000008 | 0.999992)",
     "(Mul | Div)(x, mostly(x, 1))",
     "(Add | Sub)(x, mostly(x, 0))",
     "Pow(x, mostly(x, 2 | 1))",
@@ -282,6 +284,8 @@ _TWINS = [
         "a = (ReduceSum | ReduceMax)(x, axes=[1], keepdims=0); Add(a, again(a, keepdims=1)"
         " | again(a, axes=[0]))",
         "Sub(Concat(x, y, axis=0), Concat(y, x, axis=0)) | Sub(MatMul(x, y), MatMul(y, x))",
+        "Mul(Add(x, code([1, 2, 3], dtype(x))), code([[1], [2], [3]], dtype(x)))",
+        "Add(Sub(x, x), last(x)) | Sub(x, x)",
         "Neg(Cast(x, to='int32' | 'float16')); Neg(Cast(x, to='int64' | 'float64'))",
         shape=(3, 3, 3),
     ),
@@ -300,6 +304,8 @@ _MOVES = [
         shape=(3, 3, 3),
     ),
     *traps(
+        "Add(Conv(x, weights(x, 3, 2, 2, 2), weights(x, 3)), weights(x, 3, 1, 1))",
+        "a = (MaxPool | AveragePool)(x, kernel_shape=[2, 2], pads=[1, 1, 0, 0], strides=[1, 2]); again(a, a)",
         "Clip(Conv(x), min=0 | -1 | 1, max=6 | 2)",
         "a = Conv(x); (Add | Mul)(a, weights(a, 1 | size(a, 1), size(a, 2), size(a, 3)))",
         "Conv(Mul(x, weights(x, 2, 1, 1)), weights(x, 2 | 4, 1, 2, 2), group=2)",
