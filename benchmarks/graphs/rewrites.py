@@ -25,12 +25,12 @@ OPTIMISERS = {
 
 @dataclass
 class Reach:
-    """`lost` counts the graphs on which the optimiser crashed or hung."""
+    """`lost` has the numbers of the graphs on which the optimiser crashed or hung."""
 
     backend: Backend
     rewrites: Sequence[str]
     fired: Counter[str] = field(default_factory=Counter)
-    lost: int = 0
+    lost: list[int] = field(default_factory=list)
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -50,8 +50,8 @@ class Reach:
         reached = len(self.reachable) - len(self.missed)
         return (
             f"{self.backend.name}: {reached} reached of {len(self.reachable)} reachable,"
-            f" of {len(self.rewrites)} in all. It crashed or hung on {self.lost} graphs."
-        )
+            f" of {len(self.rewrites)} in all."
+        ) + f" It crashed or hung on the graphs {self.lost}." * bool(self.lost)
 
     def lines(self) -> Iterator[str]:
         for name in sorted(self.reachable, key=lambda name: -self.fired[name]):
@@ -75,7 +75,7 @@ def measure(backends: Sequence[Backend], graphs: int, seed: int) -> list[Reach]:
                 try:
                     each.fired.update(pool.attempt(each.backend, function, *given))
                 except StageError:
-                    each.lost += 1
+                    each.lost.append(number)
     return found
 
 

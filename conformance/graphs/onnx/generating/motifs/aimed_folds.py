@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from conformance.core.dtypes import CODES
+from conformance.core.dtypes import BOOLEAN, CODES
 from conformance.core.opsets import BEYOND
 from conformance.graphs.onnx.generating import operands
 from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
@@ -115,6 +115,12 @@ def _padded_on_named_axes(g: Builder, x: Tensor) -> Tensor:
     return op(g, g.pick("Conv", "Conv", "AveragePool"), g.node("Pad", x, pads=widths, axes=order))
 
 
+def _chosen_truths(g: Builder, x: Tensor) -> Tensor:
+    """onnxruntime has no kernel for it, which is why onnxsim rewrites it."""
+    g.needs_kernels = False
+    return g.node("Where", operands.mask(g, x), operands.like(g, x), x)
+
+
 _MOVES = [
     *motifs(_halves, _every_row_written, _gathered_run, ranks=_AXES, dtypes=NUMBERS, weight=2),
     *motifs(_rebuilt_shape, ranks=(2, 2, 3), weight=2, dynamic=True),
@@ -146,6 +152,7 @@ _MOVES = [
     ),
 ]
 _SHAPES = [
+    *motifs("Reshape(x, Unsqueeze(Size(x), axes=[0]))", ranks=_MATRICES, dynamic=True, weight=2),
     *motifs(
         "k = Shape(x, start=0, end=1) | Gather(Shape(x, start=None), [0], axis=0);"
         "Abs(Add(k, [-9] | [2]) | k)",
@@ -160,6 +167,7 @@ _SHAPES = [
     ),
 ]
 _FOLDS = [
+    *motifs(_chosen_truths, ranks=_AXES, dtypes=BOOLEAN, mutated=0.2),
     *motifs(_regrouped_product, ranks=_MATRICES, weight=2),
     *motifs(_without_bias, ranks=(2, 3, 4, 4), weight=2),
     *motifs(_without_bias, ranks=(4,), dtypes=CODES),
@@ -197,7 +205,6 @@ _FOLDS = [
         "Min(Max(x, -1 | full(x, -1)), 2) | Max(Min(x, 2), -1 | full(x, -1))",
         "a = Cast(x, to='float16' | 'float16' | 'int32'); Cast(Cast(a, to='float32'), to='float16')",
         "k = axis(x); ArgMax(Exp(x) | Sqrt(positive(x)) | Softmax(x, axis=k | axis(x)), axis=k)",
-        "Where(m, n, Greater(x, 0))",
         "k = [axis(x)]; Div(x, (ReduceL1 | ReduceL2)(x, axes=k))",
         "(ArgMax | ArgMin)(x | Round(x), axis=axis(x), select_last_index=1, keepdims=0 | 1)",
         "k = [axis(x)]; Unsqueeze(ReduceSum(x, axes=k, keepdims=0), axes=k)",

@@ -74,6 +74,7 @@ _NORMS = [
 ]
 _PRODUCTS = [
     *motifs(_rotated, opsets=_WITH_LLM_OPS, weight=3, mutated=0.3),
+    *motifs("a = MatMul(x, weights(x, size(x, -1), 3)); Add(a, last(a))", ranks=(3, 4), weight=2),
     *motifs(_projected_thrice, ranks=_ROWS),
     *motifs(
         "a = Reshape(x, [1, size(x, 0), size(x, 1)]);"
@@ -92,9 +93,14 @@ _PRODUCTS = [
 ]
 _QUANTIZED = [
     *motifs(
+        f"DequantizeLinear(QuantizeLinear(Clip(Neg(x), min=0 | -1, max=6 | 6 | 5), 0.02, {_ZERO}))",
+        dtypes=_FLOAT32,
+        weight=2,
+        mutated=0.3,
+    ),
+    *motifs(
         "a = QuantizeLinear(x); e = DequantizeLinear(a);"
         "DequantizeLinear(again(a, Where(m, e, s) | Where(m, s, e)))",
-        f"DequantizeLinear(QuantizeLinear(Clip(x, min=0 | -1, max=6 | 4), 0.02, {_ZERO}))",
         f"DequantizeLinear(QuantizeLinear(Relu(x), 0.02, {_ZERO}))",
         f"a = DequantizeLinear(QuantizeLinear(x, 0.02, {_ZERO}));"
         f"Neg(DequantizeLinear(QuantizeLinear(a, 0.02 | 0.01 | 0.5, {_ZERO})))",
