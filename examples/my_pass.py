@@ -15,7 +15,12 @@ def transform_onnx(content: bytes) -> bytes:
     writers = {name: node for node in graph.node for name in node.output}
     for relu in (node for node in graph.node if node.op_type == "Relu"):
         mul = writers.get(relu.input[0])
-        if mul and mul.op_type == "Mul" and mul.input[1] in scalars and uses.count(relu.input[0]) == 1:
+        if (
+            mul
+            and mul.op_type == "Mul"
+            and mul.input[1] in scalars
+            and uses.count(relu.input[0]) == 1
+        ):
             mul.op_type, relu.op_type = "Relu", "Mul"
             relu.input.append(mul.input.pop())
     return model.SerializeToString()

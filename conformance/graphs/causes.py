@@ -37,7 +37,7 @@ class Cause:
         return self.blame.peers[0] if self.blame and self.blame.grounds == "rewrite" else ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Examiner:
     """Tries graphs on one backend. A crash or a hang is dear to meet, so it remembers the `fatal` ones."""
 
@@ -82,11 +82,18 @@ class Examiner:
             return Cause(trial, as_op.parts[0][1] if as_op.parts else None, as_op.gap)
         return None
 
+    def with_fewest_nodes(self, trial: Trial, still_holds: Callable[[Trial], bool]) -> Trial:
+        kinds = self.language.PLAIN_NODES
+        return self._shrunk(
+            trial, lambda each: shrinking.with_fewer_nodes(each, kinds), still_holds
+        )
+
     def plainest(self, cause: Cause) -> Cause:
         """With fewer and rounder numbers, and still unknown to the ledger."""
 
         def is_same(trial: Trial) -> bool:
-            return not self.explained(trial) and self._is_cured_without(trial, cause.rewrite)
+            is_new = self._is_alike(cause.trial, trial) and not self.explained(trial)
+            return is_new and self._is_cured_without(trial, cause.rewrite)
 
         if (trial := cause.trial).symptom not in FATAL:
             trial = self._shrunk(trial, shrinking.plainer, is_same)
@@ -123,8 +130,7 @@ class Examiner:
         return None
 
     def _traced(self, trial: Trial) -> Cause:
-        kinds = self.language.PLAIN_NODES
-        least = self._shrunk(trial, lambda whole: shrinking.with_fewer_nodes(whole, kinds))
+        least = self.with_fewest_nodes(trial, lambda other: self._is_alike(trial, other))
         cause = self.explained(least) or Cause(least, blame=self.language.blamed(least, self.pool))
         if trial.symptom in FATAL:
             self.fatal.append(cause)
@@ -134,7 +140,7 @@ class Examiner:
         self,
         trial: Trial,
         candidates: Callable[[Expectation], Iterator[GraphCase]],
-        is_same: Callable[[Trial], bool] = lambda trial: True,
+        still_holds: Callable[[Trial], bool],
     ) -> Trial:
         seen = {trial.case.digest}
         most = _MOST_DEAR_TRIES if self.backend.cost >= _DEAR else _MOST_TRIES
@@ -142,15 +148,17 @@ class Examiner:
         while len(seen) <= most and (case := next(left, None)):
             if case.digest not in seen:
                 seen.add(case.digest)
-                if (found := self._alike(trial, case)) and is_same(found):
+                if (found := self._tried_case(case)) and still_holds(found):
                     trial, left = found, candidates(found.expectation)
         return trial
+
+    def _is_alike(self, trial: Trial, other: Trial) -> bool:
+        return other.kind_of_symptom == trial.kind_of_symptom and not self._unsupported(other)
 
     def _alike(self, trial: Trial, case: GraphCase) -> Trial | None:
         """The other graph's trial, if it shows such a symptom too."""
         found = trial if case.digest == trial.case.digest else self._tried_case(case)
-        is_alike = found and found.kind_of_symptom == trial.kind_of_symptom
-        return found if found and is_alike and not self._unsupported(found) else None
+        return found if found and self._is_alike(trial, found) else None
 
     def _tried_case(self, case: GraphCase) -> Trial | None:
         if not (case.nodes and case.outputs):

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from conformance.core.errors import BrokenLibrary
 from conformance.core.outcome import FATAL
+from conformance.graphs import pursuit
 from conformance.graphs.causes import Cause, Examiner
 from conformance.graphs.tally import Tally
-from conformance.graphs.trials import Wanted, language_of
+from conformance.graphs.trials import Trial, Wanted, language_of
 from conformance.ledger.sightings import known, unseen
 from conformance.planning.graph_jobs import GraphJob, GraphWitnessJob
 from conformance.planning.items import broken
@@ -40,15 +41,23 @@ def _searched(job: GraphJob, settings: Settings, search: Search) -> Results:
     language, wanted = language_of(job.language), wanted_by(settings)
     examiners = [Examiner(language, each, search.pool, search.ledger) for each in job.backends]
     tally = Tally(examiners, search.replay_options, settings.accept_unjudged)
+    promising: dict[Examiner, dict[Trial, int]] = {each: {} for each in examiners}
     for number in job.numbers:
         expectation = language.generated(settings.seed, number, wanted)
         for examiner in examiners:
             if foreseen := examiner.foreseen(expectation):
                 tally.add(examiner, foreseen.trial, [foreseen])
+            elif pursuit.is_promising(trial := examiner.tried(expectation)):
+                promising[examiner][trial] = number
             else:
-                trial = examiner.tried(expectation)
                 causes = [*examiner.causes(trial)] if trial.symptom else []
                 tally.add(examiner, trial, causes, number)
+    for examiner, numbers in promising.items():
+        chosen = pursuit.most_promising([*numbers], len(job.numbers))
+        for trial, number in numbers.items():
+            change = chosen.get(trial)
+            causes = pursuit.causes_near(trial, change, examiner, wanted) if change else []
+            tally.add(examiner, trial, causes, number)
     return tally.results()
 
 

@@ -134,5 +134,12 @@ class Language(Protocol):
     def blamed(self, trial: Trial, pool: Pool) -> Blame: ...
 
 
+class Rewritable(Language, Protocol):
+    """One that passes take."""
+
+    def varied(self, case: GraphCase, seed: int, wanted: Wanted) -> Expectation | None:
+        """A near miss of it, or None if that is not valid."""
+
+
 def language_of(name: str) -> Language:
     return importlib.import_module(f"{__package__}.{name}")

@@ -3,12 +3,15 @@
 import pytest
 
 from conformance.graphs import onnx as language
+from conformance.graphs import pursuit
 from conformance.graphs.causes import Examiner
 from conformance.graphs.tally import Tally
+from conformance.graphs.trials import Wanted
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Pool
 from tests.graphs.test_patterns import ENTRY
 from tests.graphs.written import backend, expectation, of, pass_file
+from tests.helpers import ROOT
 
 FAULTS = """
 if node.op_type == "Abs" and before.op_type == "Neg":
@@ -86,3 +89,14 @@ def test_a_known_fault_of_one_op_is_not_reported_again(pool, ledger):
     (new,) = results(backend("ort-graph"), pool, Ledger(), graph).new
     assert known.entry in {each.id for each in ledger.entries if "sigmoid" in each.ops}
     assert (new.node_types, new.at_fault.component) == (("Sigmoid",), "onnxruntime")
+
+
+def test_a_graph_that_a_pass_changed_rightly_leads_to_one_that_it_gets_wrong(pool):
+    examiner = Examiner(language, backend(ROOT / "examples/my_pass.py"), pool, Ledger())
+    trial = examiner.tried(
+        expectation("a = Exp(x); b = Mul(x, c); d = Relu(b); y = Add(a, d)", X, {"c": 2})
+    )
+    ((chosen, change),) = pursuit.most_promising([trial], 1).items()
+    assert pursuit.is_promising(chosen)
+    (cause,) = pursuit.causes_near(chosen, change, examiner, Wanted([18]))
+    assert [node.kind for node in cause.trial.case.nodes] == ["Mul", "Relu"]
