@@ -46,7 +46,7 @@ def compiled(module: Any, tuned: bool, key: str) -> Any:
     with stage("compile"):
         if (library := stored(key)) is not None:
             return library
-        executable = tvm.compile(module, target=tvm.target.Target(target_of(tuned)))
+        executable = _built(module, tuned)
         if cache.enabled() and shutil.which("cc"):  # TVM links a library with the C compiler.
             # A library that cannot be saved, as on a full disk, is no fault of TVM's.
             with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
@@ -54,6 +54,16 @@ def compiled(module: Any, tuned: bool, key: str) -> Any:
                 executable.export_library(str(file), cc="cc", options=["-lm"])
                 return _loaded(key, cache.write(key, file.read_bytes()))
         return executable.jit()
+
+
+def compiled_for_once(module: Any, tuned: bool) -> Any:
+    """A runtime module that is neither linked nor kept."""
+    with stage("compile"):
+        return _built(module, tuned).jit()
+
+
+def _built(module: Any, tuned: bool) -> Any:
+    return tvm.compile(module, target=tvm.target.Target(target_of(tuned)))
 
 
 def library_of(blueprint: Blueprint, module: Callable[[], Any]) -> Any:

@@ -12,6 +12,7 @@ from conformance.backends.program import Blueprint
 from conformance.backends.stages import Runner, RunnerWithTraits, Traits, stage
 from conformance.backends.tvm.compiled import (
     compiled,
+    compiled_for_once,
     module_key,
     stored,
     target_of,
@@ -19,10 +20,14 @@ from conformance.backends.tvm.compiled import (
     tvm,
 )
 from reference.numerics import Array
+from reports.format.graphs import GRAPH_OP
 
 
 def load(blueprint: Blueprint, model: bytes) -> Runner:
     """A note in the cache says which library a model led to, which spares the next run its import."""
+    if blueprint.op == GRAPH_OP:  # Each seed has graphs of its own, which would fill the cache.
+        module, names = _imported(model)
+        return runner(compiled_for_once(module, blueprint.tuned), names)
     digest = hashlib.sha256(model).hexdigest()
     note = cache.key(blueprint.key, digest, target_of(blueprint.tuned))
     key, *names = json.loads((blueprint.key and cache.read(note)) or '[""]')
@@ -59,6 +64,8 @@ def runner(library: Any, names: Sequence[str]) -> Runner:
 def _arrays(result: Any) -> list[Array]:
     if isinstance(result, tvm.runtime.Tensor):
         return [result.numpy()]
-    if isinstance(result, int | float | tvm.runtime.ShapeTuple):
+    if isinstance(result, tvm.runtime.ShapeTuple):
+        return [np.array(result, np.int64)]  # An empty one would be float64.
+    if isinstance(result, int | float):
         return [np.array(result)]
     return [array for item in result for array in _arrays(item)]

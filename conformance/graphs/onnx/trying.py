@@ -6,6 +6,7 @@ from dataclasses import replace
 from conformance.backends.program import Blueprint
 from conformance.backends.records import Backend
 from conformance.backends.stages import StageError
+from conformance.core.dtypes import FLOATS
 from conformance.core.outcome import FATAL, Outcome
 from conformance.frontends.onnx import exact
 from conformance.graphs.onnx.protos import proto_of
@@ -30,7 +31,8 @@ _WHOLE = "conformance.workers.whole"
 def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
     try:
         attempt = _rewritten if backend.runtime.transforms else _run
-        return attempt(expectation, backend, pool, blueprint_for(expectation, backend, off))
+        blueprint = replace(blueprint_for(expectation, backend, off), tuned=pool.as_users_do)
+        return attempt(expectation, backend, pool, blueprint)
     except StageError as error:
         return Trial.unbuilt(expectation, backend, error)
 
@@ -79,11 +81,10 @@ def fired(trial: Trial, pool: Pool) -> list[str]:
 
 
 def blueprint_for(expectation: Expectation, backend: Backend, off: Sequence[str] = ()) -> Blueprint:
-    """It is built as users build it. OpenVINO takes one dtype for all, which must be the widest."""
+    """OpenVINO takes one dtype for all, which must be the widest."""
     case, runtime = expectation.case, backend.runtime
-    dtypes = {array.dtype.name for array in case.given.values()}
-    dtypes |= {str(node.attrs.get("to")) for node in case.nodes}
-    widest = next((name for name in ("float64", "float32") if name in dtypes), case.dtype)
+    reals = {array.dtype.name for array in expectation.wiring.values.values()}.intersection(FLOATS)
+    widest = "float64" if "float64" in reals else case.dtype if reals <= {case.dtype} else "float32"
     return Blueprint(
         GRAPH_OP,
         widest,
@@ -91,7 +92,6 @@ def blueprint_for(expectation: Expectation, backend: Backend, off: Sequence[str]
         module=runtime.module,
         optimised=EVERY_REWRITE not in off,
         switched_off=tuple(off),
-        tuned=True,
         setup=runtime.setup,
     )
 
