@@ -75,7 +75,7 @@ def _rejoined(g: Builder, x: Tensor) -> Tensor:
     split = op(g, "Split", x) if g.chance(0.65) else None
     parts = [g.tensors[name] for name in split.outputs] if split else _pieces(g, x)
     settings = parts[0].settings or {}
-    axis = settings.get("axes", [settings.get("axis") or 0])[0]
+    axis = (settings.get("axis") or 0) if settings.get("axes") is None else settings["axes"][0]
     parts = g.pick(parts, parts, parts[::-1], parts[::-1], parts[:-1] or parts, [*parts, parts[0]])
     return g.node("Concat", *parts, axis=operands.axis(g, x) if g.odd(0.25) else axis)
 
