@@ -143,6 +143,22 @@ def test_a_caller_must_see_the_same_interface(change, found):
     assert symptoms(original, model) == found
 
 
+@pytest.mark.parametrize(
+    ("nodes", "found"),
+    [("y = MatMul(c, x)", []), ("t = Transpose(x); y = Add(t, c)", ["interface"])],
+)
+def test_an_axis_may_get_a_size_only_if_the_graph_takes_no_other(nodes, found):
+    original = expectation(nodes, OPEN, {"c": [1, 2]})
+    _axis((model := onnx.load_from_string(original.program)).graph.input[0], 0).dim_value = 2
+    assert symptoms(original, model) == found
+
+
+@pytest.mark.parametrize(("factor", "found"), [(0, ["interface"]), (1, ["value"])])
+def test_a_lost_input_hides_no_wrong_value(factor, found):
+    original = expectation("t = Mul(z, c); y = Add(x, t)", {"x": [1], "z": [2]}, {"c": factor})
+    assert symptoms(original, expectation("y = Identity(x)", {"x": [1]}).program) == found
+
+
 def test_a_size_that_is_baked_in_is_a_finding_and_not_a_gap():
     original = expectation("y = Reshape(x, s)", OPEN, {"s": of("int64", [-1])})
     model = onnx.load_from_string(original.program)

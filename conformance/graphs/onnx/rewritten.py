@@ -1,5 +1,7 @@
 """Holds what a pass made of a graph to the original. Our own references evaluate it, and no runtime."""
 
+import contextlib
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -8,12 +10,13 @@ import onnx
 import onnx.inliner
 
 from conformance.core.dtypes import FLOATS, widened
+from conformance.core.graph_case import GraphCase
 from conformance.core.outcome import Outcome
 from conformance.frontends.onnx import exact
 from conformance.frontends.onnx.evaluation import constants, unknown
 from conformance.frontends.onnx.protos import dtype_of, plain_node, type_of
 from conformance.graphs.onnx.protos import REFUSALS, axes_of, fits
-from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, like_for
+from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, expected, like_for
 from conformance.graphs.trials import Expectation
 from conformance.judging.judge import Divergence, Truth, Verdict, judge
 from conformance.model.graph.subgraph import answer_from
@@ -27,13 +30,23 @@ class Unjudged(Exception):
 
 
 def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdict]:
-    """Of a valid model. Raises `Unjudged`."""
-    truth, original = expectation.truth, onnx.load_from_string(expectation.program)
-    model = onnx.load_from_string(content)
-    if change := next(_changes(original.graph, model.graph), ""):
-        outcome = Outcome(fault="interface", message=change)
-        return outcome, judge(truth, outcome)
-    return verdict_on_values(model, expectation)
+    """Of a valid model. Raises `Unjudged`.
+
+    A lost input is told last, since a wrong rewrite may be what freed it.
+    """
+    old, model = onnx.load_from_string(expectation.program).graph, onnx.load_from_string(content)
+    kept = {each.name for each in (*model.graph.input, *model.graph.initializer)}
+    lost = [each for each in old.input if each.name not in kept]
+    for each in lost:
+        old.input.remove(each)
+    _fix_forced_axes(old, model.graph, expectation.case)
+    if not (change := next(_changes(old, model.graph), "")):
+        outcome, verdict = verdict_on_values(model, expectation)
+        if verdict.divergences or not lost:
+            return outcome, verdict
+        change = f"it no longer has the input {lost[0].name}"
+    outcome = Outcome(fault="interface", message=change)
+    return outcome, judge(expectation.truth, outcome)
 
 
 def verdict_on_values(model: onnx.ModelProto, expectation: Expectation) -> tuple[Outcome, Verdict]:
@@ -52,6 +65,33 @@ def verdict_on_values(model: onnx.ModelProto, expectation: Expectation) -> tuple
 
 def lines_of(content: bytes) -> list[str]:
     return [str(plain_node(node)) for node in onnx.load_from_string(content).graph.node]
+
+
+def _fix_forced_axes(old: onnx.GraphProto, new: onnx.GraphProto, case: GraphCase) -> None:
+    """No caller notices that an axis got a size, if the graph could take no other, as in a MatMul."""
+    declared = {each.name: axes_of(each) for each in new.input}
+    for value in old.input:
+        dims, sizes = value.type.tensor_type.shape.dim, case.inputs[value.name].shape
+        for dim, size, now in zip(dims, sizes, declared.get(value.name, ()), strict=False):
+            if dim.dim_param and now == size and not _may_vary(case, dim.dim_param, size):
+                dim.dim_value = size
+
+
+def _may_vary(case: GraphCase, axis: str, size: int) -> bool:
+    """Alone, or together with the other dynamic axes of its size."""
+
+    def resized(name: str, other: int, alone: bool) -> Array:
+        array = case.inputs[name]
+        axes = zip(case.axes.get(name, array.shape), array.shape, strict=True)
+        varies = ((a == axis if alone else isinstance(a, str) and n == size, n) for a, n in axes)
+        return np.resize(array, [other if is_varied else n for is_varied, n in varies])
+
+    for other, alone in itertools.product({1, size + 1, 2 * size} - {size}, (True, False)):
+        with contextlib.suppress(ValueError):
+            inputs = {name: resized(name, other, alone) for name in case.inputs}
+            expected(replace(case, inputs=inputs, axes={}))
+            return True
+    return False
 
 
 def _changes(old: onnx.GraphProto, new: onnx.GraphProto) -> Iterator[str]:
