@@ -76,6 +76,7 @@ def cases_of(part: Nodes) -> Iterator[Case]:
             constants = (name for name in case.inputs if case.op.inputs[name].constant)
             case = replace(case, layouts=dict.fromkeys(constants, CONSTANT))
         Truth.of(case)
+        case.variant()  # A node may take more axes than the op, as in a Gemm's bias.
     except (UsageError, *BEYOND):
         return
     yield case

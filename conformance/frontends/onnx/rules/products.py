@@ -8,7 +8,7 @@ import numpy as np
 import reference
 from conformance.frontends.onnx.node import Node, OpCall, Rule, call
 from conformance.frontends.onnx.rules.windows import even_sides, geometry
-from reference.numerics import Tracked
+from reference.numerics import Tracked, domain
 from reference.numerics.convolution import Geometry, convolve, convolve_transposed
 from reference.numerics.definition import Output
 
@@ -23,6 +23,8 @@ def _gemm(node: Node) -> OpCall:
         by = node.attrs[name]
         return x if by == 1 else node.step(reference.mul, x, node.constant(by))
 
+    if node[2] is not None and len(a.shape) == len(b.shape) == 2:  # Even if beta is 0.
+        domain.broadcast("C", node[2].value, (a.shape[0], b.shape[1]))
     bias = None if node[2] is None or not node.attrs["beta"] else scaled(node[2], "beta")
     if len(b.shape) == 2:
         return call(reference.linear, scaled(a, "alpha"), b.moved(np.transpose), bias)
