@@ -167,6 +167,13 @@ def test_a_size_that_is_baked_in_is_a_finding_and_not_a_gap():
     assert symptoms(original, model) == ["invalid"]
 
 
+def test_a_convolution_of_too_few_channels_is_a_finding_and_not_a_gap():
+    constants = {"c": [[1], [2]], "w": [[[3], [4]]]}
+    original = expectation("t = Mul(x, c); y = Conv(t, w)", {"x": [[[1, 2]]]}, constants)
+    (model := onnx.load_from_string(original.program)).graph.node[1].input[0] = "x"
+    assert symptoms(original, model) == ["invalid"]
+
+
 def test_a_node_without_a_reference_gets_no_verdict():
     original = expectation("y = Relu(x)", X)
     model = onnx.load_from_string(original.program)

@@ -13,7 +13,7 @@ from conformance.core.dtypes import FLOATS, widened
 from conformance.core.graph_case import GraphCase
 from conformance.core.outcome import Outcome
 from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.evaluation import constants, unknown
+from conformance.frontends.onnx.evaluation import attributes, constants, unknown
 from conformance.frontends.onnx.protos import dtype_of, plain_node, type_of
 from conformance.graphs.onnx.protos import REFUSALS, axes_of, fits
 from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, expected, like_for
@@ -135,11 +135,20 @@ def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
         try:
             found.add(node)
         except ValueError as error:
-            if exact.only_moves(node) or _is_invalid_at_these_sizes(model, given):
+            is_invalid = exact.only_moves(node) or _has_other_channels(node, found)
+            if is_invalid or _is_invalid_at_these_sizes(model, given):
                 return Outcome(fault="invalid", message=f"in the rewritten model, {error}")
             raise Unjudged(type_of(node)) from None
         found.values |= {name: concrete(found.values[name]) for name in node.output if name}
     return Outcome(tuple(concrete(found.values[each.name]) for each in model.graph.output))
+
+
+def _has_other_channels(node: onnx.NodeProto, found: Evaluation) -> bool:
+    """Than a convolution's weights are for, which ONNX's shape inference lets pass."""
+    if type_of(node) != "Conv":
+        return False
+    x, w = (concrete(found.values[name]).shape for name in node.input[:2])
+    return x[1:2] != tuple(size * attributes(node, found.opset)["group"] for size in w[1:2])
 
 
 def _is_invalid_at_these_sizes(model: onnx.ModelProto, given: Mapping[str, Array]) -> bool:
