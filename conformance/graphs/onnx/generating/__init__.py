@@ -24,7 +24,7 @@ _OPSETS = {11: 2, 12: 2, 13: 6, 14: 3, 15: 2, 16: 2, 17: 8, 18: 10, 19: 2, 20: 6
 _REALS = {"float32": 82, "float16": 10, "float64": 7, "bfloat16": 1}
 _OTHERS = {"int64": 16, "int32": 12, "uint8": 2, "int8": 2, "bool": 3}
 _WITH_BFLOAT16 = 13
-_MOTIFS_OF_A_GRAPH, _LONG_MOTIF, _ENOUGH_NODES = 5, 5, 12
+_MOTIFS_OF_A_GRAPH, _LONG_MOTIF, _ENOUGH_NODES = 5, 5, 11
 _TRIES_OF_A_MOTIF, _TRIES_OF_A_HAND, _TRIES_OF_A_GRAPH = 4, 3, 2000
 _KEEPING_THE_SHAPE = ("Neg", "Neg", "Identity", "Add", "Mul", "Abs", "Relu", "Tanh", "Not")
 

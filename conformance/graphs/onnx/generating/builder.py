@@ -170,8 +170,8 @@ class Builder(Draws):
         signature = self.signature(kind)
         operands, _ = self._parted(kind, signature, settings)
 
-        def place(key: int | str) -> int | None:
-            return key if isinstance(key, int) else signature.places.get(key)
+        def place(key: int | str) -> int:
+            return key if isinstance(key, int) else signature.places.get(key, -1)
 
         given = {key: operands.get(place(key)) for key in settings}
         return settings | {

@@ -127,6 +127,8 @@ def _other_setting(g: Builder, kind: str, settings: Settings) -> Node | None:
             key = g.pick(*keys)
             if key == "pads" and "Pool" in kind:
                 require(np.all(np.less(drawn[key] or 0, settings["kernel_shape"] * 2)))
+            if kind == "Pad" and {"reflect", "wrap"} & {drawn["mode"], settings.get("mode")}:
+                return kind, drawn  # Their pads must be narrower than the axes.
             return kind, settings | {key: drawn[key]}
     return None
 
