@@ -7,6 +7,7 @@ from conformance.core.errors import UsageError
 
 OLDEST = 9
 HOME_OPSET = 18  # Every source can export it, so every variant runs there.
+WITH_BFLOAT16 = 13
 BEYOND = 999
 
 

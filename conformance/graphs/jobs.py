@@ -34,7 +34,7 @@ def results_of_graphs(
 
 
 def wanted_by(settings: Settings) -> Wanted:
-    return Wanted(settings.graph_opsets, settings.dtypes, settings.precision)
+    return Wanted(settings.graph_opsets, settings.graph_dtypes, settings.precision)
 
 
 def _searched(job: GraphJob, settings: Settings, search: Search) -> Results:

@@ -56,7 +56,7 @@ def seconds_for_one(backend: Backend) -> float:
 def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
     """The dearer backends take only the first graphs, unless the user says how many."""
     most, seconds = _SHARES[settings.profile]
-    for language in LANGUAGES:
+    for language in LANGUAGES if settings.graph_dtypes or not settings.dtypes else ():
         counts = [
             (backend, settings.graphs or min(most, int(seconds / seconds_for_one(backend)) or 1))
             for backend in settings.graph_backends

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from conformance.backends.records import Target
 from conformance.core.case import Case
 from conformance.core.errors import BrokenLibrary, UsageError
+from conformance.core.opsets import WITH_BFLOAT16
 from conformance.inputs.build import formula_cases
 from conformance.inputs.stretched import stretched_cases
 from conformance.ledger.entries import Entry
@@ -42,6 +43,10 @@ Item = OpItem | GraphJob | GraphWitnessJob
 
 def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
     jobs: list[Item] = [*jobs_of(settings, ledger), *graph_jobs(settings)]
+    if not jobs and settings.graphs:
+        raise UsageError(
+            f"this selection checks nothing: ONNX has bfloat16 from opset {WITH_BFLOAT16} on"
+        )
     if not jobs and (unwritten := settings.not_written):
         lacks = "; ".join(f"{op} for {', '.join(names)}" for op, names in unwritten.items())
         raise UsageError(f"this selection checks nothing: no form is written of {lacks}")

@@ -16,7 +16,7 @@ from conformance.backends.stages import StageError
 from conformance.core.dtypes import dtype_name
 from conformance.core.errors import UsageError, known_name
 from conformance.core.graph_case import ONNX_GRAPH, GraphCase
-from conformance.core.opsets import OLDEST, parse_opsets
+from conformance.core.opsets import OLDEST, WITH_BFLOAT16, parse_opsets
 from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
@@ -93,6 +93,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def every_backend(self) -> tuple[Backend, ...]:
         return tuple({b.name: b for b in (*self.backends, *self.graph_backends)}.values())
+
+    @property
+    def graph_dtypes(self) -> tuple[str, ...]:
+        """Of those that the user named, the ones that ONNX has at their opsets."""
+        has_all = max(self.graph_opsets) >= WITH_BFLOAT16
+        return tuple(each for each in self.dtypes if has_all or each != "bfloat16")
 
     @property
     def not_written(self) -> dict[str, tuple[str, ...]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from conformance.core.dtypes import FLOATS
 from conformance.core.errors import UsageError
+from conformance.core.opsets import WITH_BFLOAT16
 from conformance.core.seeds import seed_for
 from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
 from conformance.graphs.onnx.generating.draws import T
@@ -23,7 +24,6 @@ from conformance.graphs.trials import Expectation, Wanted
 _OPSETS = {11: 2, 12: 2, 13: 6, 14: 3, 15: 2, 16: 2, 17: 8, 18: 10, 19: 2, 20: 6, 21: 5, 23: 2}
 _REALS = {"float32": 82, "float16": 10, "float64": 7, "bfloat16": 1}
 _OTHERS = {"int64": 16, "int32": 12, "uint8": 2, "int8": 2, "bool": 3}
-_WITH_BFLOAT16 = 13
 _MOTIFS_OF_A_GRAPH, _LONG_MOTIF, _ENOUGH_NODES = 5, 5, 11
 _TRIES_OF_A_MOTIF, _TRIES_OF_A_HAND, _TRIES_OF_A_GRAPH = 4, 3, 2000
 _KEEPING_THE_SHAPE = ("Neg", "Neg", "Identity", "Add", "Mul", "Abs", "Relu", "Tanh", "Not")
@@ -67,7 +67,7 @@ def from_motif(motif: Motif, seed: int, number: int, wanted: Wanted) -> Expectat
 
 def _narrowed(wanted: Wanted, hand: Sequence[Motif]) -> Wanted:
     for motif in hand:
-        oldest = _WITH_BFLOAT16 * ("bfloat16" in wanted.dtypes)
+        oldest = WITH_BFLOAT16 * ("bfloat16" in wanted.dtypes)
         if opsets := [each for each in wanted.opsets if each in motif.opsets and each >= oldest]:
             wanted = replace(wanted, opsets=opsets)
     return wanted
@@ -99,10 +99,10 @@ def _started(seed: int, wanted: Wanted) -> tuple[Builder, list[str]]:
     draw = random.Random(seed + 1)
     named = wanted.dtypes or [*_REALS, *_OTHERS, "uint32", "int16"]
     reals = [each for each in named if each in FLOATS]
-    recent = [each for each in wanted.opsets if each >= _WITH_BFLOAT16]
+    recent = [each for each in wanted.opsets if each >= WITH_BFLOAT16]
     reals = [each for each in reals if each != "bfloat16" or recent] or reals
     real = [_weighted(draw, reals, _REALS)] if reals else []
-    opsets = recent or [_WITH_BFLOAT16] if real == ["bfloat16"] else wanted.opsets
+    opsets = recent or [WITH_BFLOAT16] if real == ["bfloat16"] else wanted.opsets
     opset = _weighted(draw, opsets, _OPSETS)
     needs_kernels = real != ["bfloat16"] and draw.random() < 0.98
     g = Builder(seed, opset, wanted.precision, needs_kernels)
