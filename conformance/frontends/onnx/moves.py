@@ -54,6 +54,8 @@ def _split(node: Node) -> tuple[Array, ...]:
 
 def _slice(node: Node) -> Array:
     """Going backward, a start before the axis is its first element. Python's slice is then empty."""
+    for given in (each for each in map(node.plain, range(1, 5)) if each is not None):
+        domain.require(np.ndim(given) < 2, "its starts, ends, axes and steps must be vectors")
     starts, ends = _listed(node.setting("starts", 1)), _listed(node.setting("ends", 2))
     axes = _listed(node.setting("axes", 3)) or range(len(starts))
     steps, index = _listed(node.plain(4)) or [1] * len(starts), [slice(None)] * node[0].ndim
