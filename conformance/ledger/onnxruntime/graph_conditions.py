@@ -4,6 +4,8 @@ import numpy as np
 
 from conformance.ledger.patterns import Match
 
+_OF_GELU = (2**0.5, 0.5**0.5, 1, 0.5, 3, 0.044715, (2 / np.pi) ** 0.5)
+
 
 def is_dequantized(match: Match, tensor: str) -> bool:
     node = match.wiring.writers.get(match.names[tensor])
@@ -52,3 +54,55 @@ def is_the_exponent_of_a_square(match: Match, tensor: str) -> bool:
 
 def adds_up_past_float64(match: Match, tensor: str) -> bool:
     return bool(np.abs(match[tensor].astype(np.float64)).sum() >= 2**53)
+
+
+def is_near_a_constant_of_gelu(match: Match, tensor: str) -> bool:
+    """Farther from it than float32's rounding."""
+    gaps = np.abs(match[tensor].astype(np.float64).reshape(-1, 1) / _OF_GELU - 1)
+    return bool(np.any((gaps > 2**-23) & (gaps < 2e-3)))
+
+
+def moves_the_first_axis_behind_the_batch(match: Match, tensor: str) -> bool:
+    """The Transpose that gives it is one that a FusedMatMul calls transBatch."""
+    last, perm = match[tensor].ndim - 1, [*match.node(tensor).attrs["perm"]]
+    return last > 1 and perm[:-2] == [*range(1, last)] and {*perm[-2:]} == {0, last}
+
+
+def differs_in_rank_from(match: Match, tensor: str, other: str) -> bool:
+    return match[tensor].ndim != match[other].ndim
+
+
+def graph_stores_float16(match: Match) -> bool:
+    wiring = match.wiring
+    stored = (wiring.values[name] for name in wiring.stored if name in wiring.values)
+    return any(each.dtype == np.float16 for each in stored)
+
+
+def is_scaled_off_the_output_channels(match: Match, tensor: str, other: str) -> bool:
+    """`tensor` is a weight that is dequantized along an axis, and `other` the result of its layer."""
+    weight, layer = match.node(tensor), match.node(other)
+    wanted = 0 if layer.kind == "Conv" or layer.attrs.get("transB") else -1
+    is_off = (weight.attrs.get("axis", 1) - wanted) % match[tensor].ndim
+    return bool(is_off and match.wiring.values[weight.inputs[1]].size > 1)
+
+
+def keeps_the_size_of_a_cropped_axis(match: Match, tensor: str) -> bool:
+    """Of the Resize that gives it."""
+    node = match.node(tensor)
+    x, region = (match.wiring.values[name] for name in node.inputs[:2])
+    axes = node.attrs.get("axes", range(x.ndim))
+    return any(
+        x.shape[axis] == match[tensor].shape[axis] and (start, end) != (0, 1)
+        for axis, start, end in zip(axes, *region.reshape(2, -1), strict=True)
+    )
+
+
+def is_a_short_one_sided_spectrum(match: Match, tensor: str) -> bool:
+    """The inverse DFT that gives it has fewer bins than its length asks for."""
+    bins = match.wiring.values[match.node(tensor).inputs[0]].shape[:-1]
+    sizes = zip(bins, match[tensor].shape[:-1], strict=True)
+    return any(given < length // 2 + 1 for given, length in sizes)
+
+
+def has_one_query_for_several_keys(match: Match, tensor: str, other: str) -> bool:
+    return bool(match[tensor].shape[-2] == 1 < match[other].shape[-2])
