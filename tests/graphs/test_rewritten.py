@@ -38,6 +38,19 @@ HONEST = {
         ("t = Mul(x, a); y = Mul(t, a)", {"a": of("float16", 0.003)}),
         ("y = Mul(x, a)", {"a": of("float16", 9e-6)}),
     ),
+    "a norm's default epsilon is folded as it is documented": (
+        {"x": of("float64", [[1.5], [-2]])},
+        (
+            "y = BatchNormalization(x, a, b, b, a)",
+            {"a": of("float64", [1]), "b": of("float64", [0])},
+        ),
+        ("y = Mul(x, a)", {"a": of("float64", (1 + 1e-5) ** -0.5)}),
+    ),
+    "a pool's sum is folded as a mean times its size": (
+        {},
+        ("y = LpPool(a, kernel_shape=[3], pads=[2, 0], p=1)", {"a": [[[6.873594]]]}),
+        ("y = Identity(a)", {"a": [[[6.8735943]]]}),
+    ),
     "a cast to a wider type and back is dropped": (
         X,
         ("t = Cast(x, to='float64'); y = Cast(t, to='float32')", {}),
@@ -151,6 +164,12 @@ def test_an_axis_may_get_a_size_only_if_the_graph_takes_no_other(nodes, found):
     original = expectation(nodes, OPEN, {"c": [1, 2]})
     _axis((model := onnx.load_from_string(original.program)).graph.input[0], 0).dim_value = 2
     assert symptoms(original, model) == found
+
+
+def test_an_outputs_declared_rank_may_force_an_axis():
+    original = expectation("y = Squeeze(x)", {"x": of("float32", [1], axes=["n"])})
+    _axis((model := onnx.load_from_string(original.program)).graph.input[0], 0).dim_value = 1
+    assert symptoms(original, model) == []
 
 
 @pytest.mark.parametrize(("factor", "found"), [(0, ["interface"]), (1, ["value"])])

@@ -70,15 +70,16 @@ def lines_of(content: bytes) -> list[str]:
 def _fix_forced_axes(old: onnx.GraphProto, new: onnx.GraphProto, case: GraphCase) -> None:
     """No caller notices that an axis got a size, if the graph could take no other, as in a MatMul."""
     declared = {each.name: axes_of(each) for each in new.input}
+    ranks = [len(axes_of(each)) for each in old.output]
     for value in old.input:
         dims, sizes = value.type.tensor_type.shape.dim, case.inputs[value.name].shape
         for dim, size, now in zip(dims, sizes, declared.get(value.name, ()), strict=False):
-            if dim.dim_param and now == size and not _may_vary(case, dim.dim_param, size):
+            if dim.dim_param and now == size and not _may_vary(case, dim.dim_param, size, ranks):
                 dim.dim_value = size
 
 
-def _may_vary(case: GraphCase, axis: str, size: int) -> bool:
-    """Alone, or together with the other dynamic axes of its size."""
+def _may_vary(case: GraphCase, axis: str, size: int, ranks: list[int]) -> bool:
+    """Alone, or together with the other dynamic axes of its size. The outputs keep their `ranks`."""
 
     def resized(name: str, other: int, alone: bool) -> Array:
         array = case.inputs[name]
@@ -89,8 +90,9 @@ def _may_vary(case: GraphCase, axis: str, size: int) -> bool:
     for other, alone in itertools.product({1, size + 1, 2 * size} - {size}, (True, False)):
         with contextlib.suppress(ValueError):
             inputs = {name: resized(name, other, alone) for name in case.inputs}
-            expected(replace(case, inputs=inputs, axes={}))
-            return True
+            values = expected(replace(case, inputs=inputs, axes={})).tensors()
+            if [values[name].ndim for name in case.outputs] == ranks:
+                return True
     return False
 
 

@@ -25,8 +25,11 @@ _REGROUPED = {
     **dict.fromkeys(("Conv", "ConvTranspose", "BatchNormalization"), 99),
     **dict.fromkeys(("Exp", "Log", "Sqrt", "Reciprocal", "Pow", "Softmax", "LogSoftmax"), 1),
     **dict.fromkeys(("ReduceSum", "ReduceMean", "AveragePool", "GlobalAveragePool", "CumSum"), 1),
+    "LpPool": 1,  # As a mean times the size of its window.
 }
 _ROUNDINGS = 2
+# ONNX documents this default as 1e-5, and stores it in float32. An optimiser may take either.
+_EPSILON_GAP = abs(1e-5 - float(np.float32(1e-5)))
 _CASTS = ("Cast", "CastLike")
 
 
@@ -44,6 +47,8 @@ class Evaluation:
             with np.errstate(all="ignore"):
                 for name in node.input[: _REGROUPED.get(kind, 0)]:
                     taken |= {name: _loosened(self.values[name], self._like)} if name else {}
+                if _has_the_default_epsilon(node):
+                    taken[node.input[4]] = _with_either_epsilon(taken[node.input[4]])
                 if kind in _CASTS and (name := node.input[0]) in self._before_cast:
                     taken[name] = _as_stored(taken[name], self._before_cast[name])
                 found = evaluated([node], self.opset, taken, self._like)
@@ -134,6 +139,16 @@ def _loosened(value: Value, like: Precision) -> Value:
         return x
     size = x.size
     return x.within(_ROUNDINGS * x.p.u * size + np.minimum(size, x.p.tiny))
+
+
+def _has_the_default_epsilon(node: onnx.NodeProto) -> bool:
+    """Of a norm that adds it to its last input."""
+    is_given = any(each.name == "epsilon" for each in node.attribute)
+    return type_of(node) == "BatchNormalization" and not is_given
+
+
+def _with_either_epsilon(variance: Value) -> Value:
+    return variance.within(_EPSILON_GAP) if isinstance(variance, Tracked) else variance
 
 
 def _as_stored(value: Value, before: Value) -> Value:
