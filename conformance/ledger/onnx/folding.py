@@ -32,12 +32,9 @@ def has_same_padding_that_is_lopsided(match: Match, tensor: str, other: str) -> 
 
 
 def has_a_window_past_its_pads(match: Match, tensor: str, other: str) -> bool:
-    return any(each > 0 for each in _overhangs(match, tensor, other))
-
-
-def has_a_window_past_its_input(match: Match, tensor: str, other: str) -> bool:
-    is_padded = any(match.node(tensor).attrs.get("pads", ()))
-    return is_padded or has_a_window_past_its_pads(match, tensor, other)
+    """One pixel past them does no harm, unless the padding is counted."""
+    harmless = 0 if match.node(tensor).attrs.get("count_include_pad") else 1
+    return any(each > harmless for each in _overhangs(match, tensor, other))
 
 
 def _overhangs(match: Match, tensor: str, other: str) -> Iterator[int]:
