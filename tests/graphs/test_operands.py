@@ -26,3 +26,8 @@ def test_a_fault_of_a_gemm_with_a_matrix_for_a_bias_is_new():
 def test_a_slices_ends_must_be_a_vector():
     with pytest.raises(ValueError, match="must be vectors"):
         expectation("y = Slice(x, a, b)", X | {"b": of("int64", [[1]])}, {"a": of("int64", [0])})
+
+
+def test_output_padding_must_be_below_the_stride():
+    with pytest.raises(ValueError, match="below the stride"):
+        expectation("y = ConvTranspose(x, x, output_padding=[1])", {"x": [[[1, 2]]]})

@@ -52,6 +52,8 @@ def _conv_transpose(node: Node) -> Output | OpCall:
         replace(node, attrs={**node.attrs, "auto_pad": "NOTSET"}), x.shape[2:], weight.shape[2:]
     )
     extra = node.attrs.get("output_padding", [0] * len(at.stride))
+    is_within = np.less(extra, np.maximum(at.stride, at.dilation)).all()
+    domain.require(is_within, "output_padding must be below the stride or the dilation")
     wanted = node.attrs.get("output_shape") or (
         np.multiply(x.shape[2:], at.stride).tolist() if "SAME" in mode else None
     )
@@ -65,7 +67,7 @@ def _conv_transpose(node: Node) -> Output | OpCall:
         over = (full - wanted[-len(extra) :]).tolist()
         lows = [max(each // 2 if mode == "SAME_UPPER" else each - each // 2, 0) for each in over]
         at = replace(at, padding=[(low, each - low) for low, each in zip(lows, over, strict=True)])
-    if len(even_sides(at)) == 2 and np.less(extra, np.maximum(at.stride, at.dilation)).all():
+    if len(even_sides(at)) == 2:
         attrs = _as_in_pytorch(at) | {"output_padding": extra}
         return call(reference.conv_transpose2d, *node.inputs, **attrs)
     return convolve_transposed(x, weight, node[2], at, extra)

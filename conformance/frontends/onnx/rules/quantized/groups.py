@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.frontends.onnx.node import Node, Rule
 from conformance.frontends.onnx.rules.quantized import conversions, linear_ops, products, weights
-from reference.numerics import Tracked
+from reference.numerics import Tracked, domain
 from reference.numerics.arithmetic import add, multiply
 from reference.shared.quantization import (
     Dequantized,
@@ -63,6 +63,9 @@ def _on_codes(kind: str, node: Node) -> Tracked:
     """For the model of a faulty integer kernel."""
     a, b, bias = node[0].source, node[1].source, node[2]
     if kind == "Conv":
+        by_filter = (len(b.values), *[1] * (b.values.ndim - 1))
+        is_one = b.scale.value.size == 1
+        domain.require(is_one or b.scale.shape == by_filter, "a kernel has a scale for each filter")
         found = products.convolution(node, a, replace(b, scale=b.scale.reshape(-1)))
         return add(found, bias.reshape(-1, *[1] * (b.values.ndim - 2))) if bias else found
     a, b = (_transposed(x) if node.attrs.get(f"trans{n}") else x for x, n in ((a, "A"), (b, "B")))
