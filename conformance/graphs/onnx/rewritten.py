@@ -137,7 +137,7 @@ def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
         try:
             found.add(node)
         except ValueError as error:
-            is_invalid = exact.only_moves(node) or _has_other_channels(node, found)
+            is_invalid = exact.only_moves(node) or _has_misfitting_operands(node, found)
             if is_invalid or _is_invalid_at_these_sizes(model, given):
                 return Outcome(fault="invalid", message=f"in the rewritten model, {error}")
             raise Unjudged(type_of(node)) from None
@@ -145,12 +145,14 @@ def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
     return Outcome(tuple(concrete(found.values[each.name]) for each in model.graph.output))
 
 
-def _has_other_channels(node: onnx.NodeProto, found: Evaluation) -> bool:
-    """Than a convolution's weights are for, which ONNX's shape inference lets pass."""
-    if type_of(node) != "Conv":
-        return False
-    x, w = (concrete(found.values[name]).shape for name in node.input[:2])
-    return x[1:2] != tuple(size * attributes(node, found.opset)["group"] for size in w[1:2])
+def _has_misfitting_operands(node: onnx.NodeProto, found: Evaluation) -> bool:
+    """In a way that ONNX forbids, and its shape inference lets pass."""
+    match type_of(node), [concrete(found.values[name]).shape for name in node.input if name]:
+        case "Conv", [(_, channels, *_), (_, per_group, *_), *_]:
+            return bool(channels != per_group * attributes(node, found.opset)["group"])
+        case "RotaryEmbedding", [_, cosines, _]:
+            return len(cosines) != 3
+    return False
 
 
 def _is_invalid_at_these_sizes(model: onnx.ModelProto, given: Mapping[str, Array]) -> bool:
