@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conformance.core.dtypes import widened
 from conformance.ledger.patterns import Match
 from reports.format.graphs import GraphNode
 
@@ -65,3 +66,31 @@ def starts_before_the_first_element(match: Match, tensor: str) -> bool:
     values, (x, starts, _, axes, *_) = match.wiring.values, (*match.node(tensor).inputs, "")
     sizes = np.take(values[x].shape, values[axes] if axes else np.arange(values[starts].size))
     return bool(np.any(values[starts] < -sizes))
+
+
+def is_inexact_in_whole_numbers(match: Match, tensor: str) -> bool:
+    """It follows from constants and shapes alone, and its node meets a fraction, rounds a negative
+    quotient, or is a Cast that changes a value.
+    """
+    node, wiring = match.node(tensor), match.wiring
+    known = {"", *wiring.constants}
+    for each in wiring.nodes:
+        if each.kind in ("Shape", "Size") or known.issuperset(each.inputs):
+            known.update(each.outputs)
+    if node.name not in known:
+        return False
+    result, *given = (widened(wiring.values[name]) for name in (node.name, *node.inputs))
+    if any(np.any(each.astype(np.float64) % 1) for each in (result, *given)):
+        return True
+    if node.kind == "Div":
+        return bool(np.any(given[0] // given[1] != result))
+    return node.kind == "Cast" and bool(np.any(given[0] != result))
+
+
+def orders_its_result_unlike_its_labels(match: Match, tensor: str) -> bool:
+    """Its Einsum names no result, and its free labels do not appear in the alphabet's order. Or the
+    result that it names has an ellipsis after a label.
+    """
+    operands, arrow, result = str(match.node(tensor).attrs["equation"]).partition("->")
+    free = [label for label in operands if label.isalpha() and operands.count(label) == 1]
+    return result.strip().find("...") > 0 if arrow else free != sorted(free)
