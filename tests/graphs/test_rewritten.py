@@ -51,6 +51,14 @@ HONEST = {
         ("y = LpPool(a, kernel_shape=[3], pads=[2, 0], p=1)", {"a": [[[6.873594]]]}),
         ("y = Identity(a)", {"a": [[[6.8735943]]]}),
     ),
+    "the padding of an empty image moves into its convolution": (
+        {"x": of("float32", [[[]]])},
+        (
+            "t = Pad(x, p); y = Conv(t, w, b)",
+            {"p": of("int64", [0, 0, 1] * 2), "w": [[[2]]], "b": [3]},
+        ),
+        ("y = Conv(x, w, b, pads=[1, 1])", {"w": [[[2]]], "b": [3]}),
+    ),
     "a cast to a wider type and back is dropped": (
         X,
         ("t = Cast(x, to='float64'); y = Cast(t, to='float32')", {}),
@@ -191,6 +199,20 @@ def test_a_convolution_of_too_few_channels_is_a_finding_and_not_a_gap():
     original = expectation("t = Mul(x, c); y = Conv(t, w)", {"x": [[[1, 2]]]}, constants)
     (model := onnx.load_from_string(original.program)).graph.node[1].input[0] = "x"
     assert symptoms(original, model) == ["invalid"]
+
+
+def test_a_kernel_longer_than_its_padded_image_is_a_finding_and_not_a_gap():
+    original = expectation(
+        "y = Conv(x, w, pads=[0, 1], strides=[2])", {"x": [[[1]]]}, {"w": [[[3, 4]]]}
+    )
+    (model := onnx.load_from_string(original.program)).graph.node[0].attribute[0].ints[1] = 0
+    assert symptoms(original, model) == ["invalid"]
+
+
+def test_an_output_is_not_declared_with_the_name_of_another_size():
+    ends = {"a": of("int64", [1]), "b": of("int64", [9])}
+    program = expectation("y = Slice(x, a, b)", OPEN, ends, opset=10).program
+    assert not _axis(onnx.load_from_string(program).graph.output[0], 0).dim_param
 
 
 def test_a_node_without_a_reference_gets_no_verdict():

@@ -63,6 +63,7 @@ def model_of(
     model = onnx.ModelProto(graph=graph, opset_import=imports, ir_version=_ir_version(case.opset))
     try:
         model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+        _forget_wrong_names(model.graph, case, outputs)
         axes = {each.name: axes_of(each) for each in (*model.graph.value_info, *model.graph.output)}
         del model.graph.value_info[:]
         onnx.checker.check_model(content := model.SerializeToString())
@@ -73,6 +74,22 @@ def model_of(
             raise ValueError(f"ONNX infers the shape {axes[name]} for {name}, which has {shape}")
     dynamic = {name: own for name, own in axes.items() if any(isinstance(n, str) for n in own)}
     return content, {**dynamic, **case.axes}
+
+
+def _forget_wrong_names(
+    graph: onnx.GraphProto, case: GraphCase, outputs: Sequence[Outline]
+) -> None:
+    """ONNX may give an output's axis the name of one of another size, as after a Slice of opset 10."""
+    given = (
+        zip(own, case.inputs[n].shape, strict=True)
+        for n, own in case.axes.items()
+        if n in case.inputs
+    )
+    sizes = {axis: size for pairs in given for axis, size in pairs}
+    for value, (_, shape) in zip(graph.output, outputs, strict=True):
+        for axis, size in zip(value.type.tensor_type.shape.dim, shape, strict=False):
+            if sizes.get(axis.dim_param, size) != size:
+                axis.ClearField("dim_param")
 
 
 def axes_of(value: onnx.ValueInfoProto) -> tuple[Axis, ...]:

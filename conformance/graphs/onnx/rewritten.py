@@ -13,8 +13,9 @@ from conformance.core.dtypes import FLOATS, widened
 from conformance.core.graph_case import GraphCase
 from conformance.core.outcome import Outcome
 from conformance.frontends.onnx import exact
-from conformance.frontends.onnx.evaluation import attributes, constants, unknown
+from conformance.frontends.onnx.evaluation import constants, node_of, unknown
 from conformance.frontends.onnx.protos import dtype_of, plain_node, type_of
+from conformance.frontends.onnx.rules.windows import geometry
 from conformance.graphs.onnx.protos import REFUSALS, axes_of, fits
 from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, expected, like_for
 from conformance.graphs.trials import Expectation
@@ -148,8 +149,14 @@ def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
 def _has_misfitting_operands(node: onnx.NodeProto, found: Evaluation) -> bool:
     """In a way that ONNX forbids, and its shape inference lets pass."""
     match type_of(node), [concrete(found.values[name]).shape for name in node.input if name]:
-        case "Conv", [(_, channels, *_), (_, per_group, *_), *_]:
-            return bool(channels != per_group * attributes(node, found.opset)["group"])
+        case "Conv" | "ConvInteger", [(_, channels, *sizes), (_, per_group, *kernel), *_]:
+            try:
+                at = geometry(node_of(node, found.opset, ()), sizes, kernel)
+            except ValueError:
+                return True
+            axes = zip(sizes, at.padding, kernel, at.dilation, strict=True)
+            is_short = any(size + sum(pads) <= (k - 1) * gap for size, pads, k, gap in axes)
+            return is_short or bool(channels != per_group * at.groups)
         case "RotaryEmbedding", [_, cosines, _]:
             return len(cosines) != 3
     return False

@@ -36,7 +36,8 @@ def _gemm(node: Node) -> OpCall:
 def _conv(node: Node) -> Output | OpCall:
     x, weight = node[0], node[1]
     at = geometry(node, x.shape[2:], weight.shape[2:])
-    if op := {1: reference.conv1d, 2: reference.conv2d}.get(len(even_sides(at))):
+    op = {1: reference.conv1d, 2: reference.conv2d}.get(len(even_sides(at)))
+    if op and all(x.shape[2:]):  # PyTorch takes no empty image, even if it is padded.
         return call(op, *node.inputs, **_as_in_pytorch(at))
     return convolve(x, weight, node[2], at)
 
