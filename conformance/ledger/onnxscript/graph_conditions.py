@@ -6,6 +6,8 @@ import numpy as np
 
 from conformance.ledger.patterns import Match
 
+_UPPER_LIMITS = {"Clip": slice(2, None), "Min": slice(1, None), "Max": slice(0), "Relu": slice(0)}
+
 
 def is_a_scalar_taken_for_zero(match: Match, tensor: str) -> bool:
     return _is_taken_for(0, match, tensor)
@@ -21,6 +23,24 @@ def _is_taken_for(number: int, match: Match, tensor: str) -> bool:
         return False
     value = float(match[tensor])
     return value != number and math.isclose(value, number, rel_tol=1e-5, abs_tol=1e-8)
+
+
+def rises_above_an_earlier_clip(match: Match, tensor: str) -> bool:
+    """It is above a constant upper limit of one of the clipping nodes in a row before its own."""
+    wiring, node = match.wiring, match.node(tensor)
+    limits: list[str] = []
+    while (before := wiring.writers.get(node.inputs[0])) and before.kind in _UPPER_LIMITS:
+        limits += before.inputs[_UPPER_LIMITS[before.kind]]
+        node = before
+    return any(np.any(match[tensor] > wiring.values[n]) for n in limits if n in wiring.constants)
+
+
+def overflows_when_folded_into(match: Match, tensor: str, other: str) -> bool:
+    """The largest factor of this norm, times the largest of those weights, is not finite."""
+    node = match.node(tensor)
+    scale, variance = (match.wiring.values[node.inputs[at]] for at in (1, 4))
+    factors = scale / np.sqrt(variance + node.attrs.get("epsilon", 1e-5))
+    return not np.isfinite(np.abs(factors).max() * np.abs(match[other]).max())
 
 
 def lists_the_first_axis_in_order(match: Match, tensor: str, other: str) -> bool:
