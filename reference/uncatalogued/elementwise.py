@@ -58,8 +58,8 @@ def smallest_of(*every: Tracked) -> Tracked:
 
 def truncated(x: Tracked, least: int, most: int) -> Tracked:
     """A real that does not fit the whole numbers may wrap, saturate or give anything."""
-    found = stepped(np.trunc, x)
-    return unknown(found, ~((least <= found.value) & (found.value < most + 1)))
+    low, high = np.trunc(x.value - x.reach), np.trunc(x.value + x.reach)
+    return unknown(stepped(np.trunc, x), ~((least <= low) & (high < most + 1)))
 
 
 def cut_either_way(x: Tracked, dtype: np.dtype[Any]) -> Bounded:

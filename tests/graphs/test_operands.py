@@ -1,4 +1,4 @@
-"""Operands of an unusual shape, which make a node invalid or leave it outside the catalogue."""
+"""Unusual operands, which make a node invalid or undefined, or leave it outside the catalogue."""
 
 import pytest
 
@@ -31,3 +31,9 @@ def test_a_slices_ends_must_be_a_vector():
 def test_output_padding_must_be_below_the_stride():
     with pytest.raises(ValueError, match="below the stride"):
         expectation("y = ConvTranspose(x, x, output_padding=[1])", {"x": [[[1, 2]]]})
+
+
+def test_a_real_that_may_round_past_the_largest_integer_may_give_anything():
+    nodes = "a = Cast(x, to='float32'); y = Cast(a, to='uint32')"
+    (answer,) = expectation(nodes, {"x": of("uint32", [2**32 - 5, 2**31])}).truth.answers
+    assert (answer.bound >= 2**32).tolist() == [True, False]
