@@ -42,7 +42,7 @@ def attribute_like(match: Match, tensor: str, name: str, text: str) -> bool:
 def size_along(
     match: Match, tensor: str, name: str = "dim", low: int = 0, high: float = math.inf
 ) -> bool:
-    """The call that gives it has an axis in this attribute, and its first input's size there is in this range."""
+    """The first input of the call that gives it has a size in this range, along an axis in this attribute."""
     return any(low <= size <= high for size in _sizes(match, tensor, name))
 
 
