@@ -1,4 +1,4 @@
-"""Takes a program's calls one by one, and refuses the writes whose result PyTorch leaves open."""
+"""Takes a program's calls one by one, and refuses those whose result PyTorch leaves open."""
 
 import warnings
 from collections.abc import Mapping
@@ -14,6 +14,15 @@ from reference.numerics import Array
 from reports.format.graphs import GraphNode
 
 _MOST_ELEMENTS = 1 << 20
+_NUMBERS = (
+    "input",
+    "other",
+    "value",
+    "source",
+    "min",
+    "max",
+    "alpha",
+)  # Operands, among attributes.
 
 
 class Steps:
@@ -28,7 +37,7 @@ class Steps:
     def add(self, node: GraphNode) -> None:
         """Raises `ValueError`."""
         line, names = statement(node), {name: self.tensors[name] for name in node.inputs}
-        first = names[node.inputs[0]]
+        first, *_ = operands = [*names.values()]
         if writes_in_place(node):
             self._check_write(node)
             names[node.name] = first
@@ -39,6 +48,8 @@ class Steps:
         made = {name: names.get(name) for name in node.outputs if name}
         if not all(torch.is_tensor(t) and t.numel() <= _MOST_ELEMENTS for t in made.values()):
             raise ValueError(f"{line} does not give one small tensor for each name")
+        if _is_out_of_range(node, operands, made[node.name]):
+            raise ValueError(f"{line} casts a negative number to an unsigned dtype")
         self.tensors |= made
         if node.kind in calls.VIEWS_OR_COPIES:
             self._maybe_shared += [first, *made.values()]
@@ -68,6 +79,13 @@ class Steps:
 
 def share_memory(first: Tensor, second: Tensor) -> bool:
     return first.untyped_storage() is second.untyped_storage()
+
+
+def _is_out_of_range(node: GraphNode, operands: list[Tensor], result: Tensor) -> bool:
+    is_unsigned = any("uint" in str(each.dtype) for each in (*operands, result))
+    numbers = (node.attrs.get(name) for name in _NUMBERS)
+    is_negative = any(isinstance(each, int | float) and each < 0 for each in numbers)
+    return is_unsigned and is_negative and not result.is_floating_point()
 
 
 def _places(tensor: Tensor) -> Tensor:

@@ -72,7 +72,8 @@ class Draft:
         if self.dtype(x) == "bool" and not self.chance(promotes):
             return self.chance(0.5)
         is_real = self.chance(0.6 if self.dtype(x) in FLOATS else promotes)
-        return self.rng.choice(_FRACTIONS if is_real else _WHOLE_NUMBERS)
+        number = self.rng.choice(_FRACTIONS if is_real else _WHOLE_NUMBERS)
+        return abs(number) if self.dtype(x).startswith("uint") else number
 
     def data(self, shape: Shape, dtype: str) -> Array:
         """Some reals are halves, so that there are ties and zeros."""
