@@ -90,4 +90,8 @@ def _is_out_of_range(node: GraphNode, operands: list[Tensor], result: Tensor) ->
 
 def _places(tensor: Tensor) -> Tensor:
     every = torch.arange(tensor.untyped_storage().nbytes() // tensor.element_size())
-    return every.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    return (
+        every.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        .flatten()
+        .contiguous()
+    )

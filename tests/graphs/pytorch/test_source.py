@@ -60,7 +60,7 @@ def test_a_node_is_one_statement(line, text):
         ("y = torch.save(x)", "cannot call torch.save"),
         ("y = __class__(x)", "cannot call __class__"),
         ("y = getitem(x, index='print(1)')", "is not an index"),
-        ("y = getitem(x, index='0]; print(1); x[0')", "is not an index"),
+        ("y = getitem(x, index='0] + print(1) + x[0')", "is not an index"),
         ("y = to(x, dtype='load')", "is none of"),
         ("y = add(x, other='print(1)')", "is not a number"),
         ("y = view(x, shape=['a'])", "is not a number"),

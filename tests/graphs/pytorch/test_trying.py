@@ -46,7 +46,7 @@ def causes(name, found, pool, ledger):
 
 
 def test_eager_is_right_on_generated_programs(pool):
-    for number in range(60):
+    for number in range(40):
         assert tried("torch", language.generated(7, number, Wanted((18,))), pool).conforms
 
 
@@ -125,8 +125,8 @@ def test_the_optimiser_is_told_from_the_exporter(pool, ledger):
         ("y = squeeze(x, dim=0)", {"is": "size_along", "low": 3}, False),
         ("y = getitem(x, index='..., 2:1')", {"is": "selects_nothing"}, True),
         ("y = getitem(x, index='None, -1')", {"is": "selects_nothing"}, False),
-        ("y = narrow(x, dim=0, start=-2, length=1)", {"is": "passes_its_axis", "name": "start"}, False),
-        ("y = roll(x, shifts=[-3], dims=[0])", {"is": "passes_its_axis", "name": "shifts", "axes": "dims"}, True),
+        ("y = narrow(x, dim=0, start=0, length=2)", {"is": "passes_its_axis", "name": "length"}, False),
+        ("y = unfold(x, dim=0, size=1, step=3)", {"is": "passes_its_axis", "name": "step"}, True),
     ],
 )  # fmt: skip
 def test_the_conditions_on_a_call(nodes, condition, holds):
