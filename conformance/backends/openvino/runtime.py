@@ -57,8 +57,9 @@ def configuration(dtype: str, reused: bool = False) -> dict[str, Any]:
 def _infer(compiled: Any, arrays: Mapping[str, Array]) -> list[Array]:
     # A used request would hand back the last case's output, which can hide an unwritten element.
     request = compiled.create_infer_request()
-    for port in compiled.inputs:
-        name = next(name for name in arrays if name in port.names)
+    for port, by_place in zip(compiled.inputs, arrays, strict=False):
+        # An input that is passed straight to an output may keep only the output's name.
+        name = next((name for name in arrays if name in port.names), by_place)
         request.set_tensor(port, _to_tensor(arrays[name], port.element_type))
     request.infer()
     return [_to_array(request.get_tensor(port)) for port in compiled.outputs]
