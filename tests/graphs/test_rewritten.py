@@ -1,9 +1,12 @@
 """A rewritten graph is held to its original."""
 
+import numpy as np
 import onnx
 import pytest
 
+from conformance.core.outcome import Outcome
 from conformance.graphs.onnx.rewritten import Unjudged, verdict_on
+from conformance.judging.judge import judge
 from tests.graphs.written import expectation, of
 
 X = {"x": [-3.25, -0.7, 0.1, 1.0000001, 2.5, 1000.3]}
@@ -221,3 +224,12 @@ def test_a_node_without_a_reference_gets_no_verdict():
     model.graph.node[0].domain = "mine"
     with pytest.raises(Unjudged, match=r"mine\.Relu"):
         symptoms(original, model)
+
+
+@pytest.mark.parametrize(("step", "is_wrong"), [("Mul(x, c)", False), ("Identity(x)", True)])
+def test_a_limit_may_be_rounded_only_if_a_factor_could_move_past_it(step, is_wrong):
+    truth = expectation(
+        f"t = {step}; y = Clip(t, None, top)", {"x": [9]}, {"c": 3, "top": 0.4}
+    ).truth
+    beside = np.nextafter(np.float32([0.4]), np.float32(0))
+    assert bool(judge(truth, Outcome(outputs=(beside,)), sharp=False).divergences) == is_wrong

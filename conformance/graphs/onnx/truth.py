@@ -31,6 +31,8 @@ _ROUNDINGS = 2
 # ONNX documents this default as 1e-5, and stores it in float32. An optimiser may take either.
 _EPSILON_GAP = abs(1e-5 - float(np.float32(1e-5)))
 _CASTS = ("Cast", "CastLike")
+# A factor may move past a Clip, whose limit is then divided by it and multiplied again.
+_SCALING = ("Mul", "Div")
 
 
 class Evaluation:
@@ -39,6 +41,7 @@ class Evaluation:
     def __init__(self, opset: int, given: Mapping[str, Value], like: Precision) -> None:
         self.opset, self.values, self._like = opset, dict(given), like
         self._before_cast: dict[str, Value] = {}
+        self._kinds: dict[str, str] = {}
 
     def add(self, node: onnx.NodeProto) -> None:
         """Raises `ValueError`, and then changes nothing, if the node has no answer."""
@@ -52,6 +55,8 @@ class Evaluation:
                 if kind in _CASTS and (name := node.input[0]) in self._before_cast:
                     taken[name] = _as_stored(taken[name], self._before_cast[name])
                 found = evaluated([node], self.opset, taken, self._like)
+                if kind == "Clip" and self._kinds.get(node.input[0]) in _SCALING:
+                    found[node.output[0]] = _loosened(found[node.output[0]], self._like)
             self.values |= {
                 n: _typed(found[n], taken.get(node.input[0] if node.input else ""))
                 for n in node.output
@@ -59,6 +64,7 @@ class Evaluation:
             }
         except BEYOND as error:
             raise ValueError(f"{node.op_type} has no answer: {error}") from None
+        self._kinds |= dict.fromkeys(node.output, kind)
         if kind in _CASTS:
             self._before_cast[node.output[0]] = self.values[node.input[0]]
 
@@ -66,6 +72,7 @@ class Evaluation:
         """Forgets the other tensors."""
         self.values = {name: each for name, each in self.values.items() if name in names}
         self._before_cast = {n: each for n, each in self._before_cast.items() if n in names}
+        self._kinds = {name: each for name, each in self._kinds.items() if name in names}
 
     def tensors(self) -> dict[str, Array]:
         return {name: concrete(value) for name, value in self.values.items()}
