@@ -12,7 +12,9 @@ _OF_GELU = np.array([2**0.5, 2**-0.5, (2 / np.pi) ** 0.5, 0.044715, 0.5, 1, 3])
 
 def node_has_an_integer_past(match: Match, tensor: str, bits: int) -> bool:
     """The node that gives it takes or gives a whole number whose magnitude is 2 to that power, or more."""
-    return any(np.any(np.abs(each.astype(np.float64)) >= 2.0**bits) for each in _integers(match, tensor))
+    return any(
+        np.any(np.abs(each.astype(np.float64)) >= 2.0**bits) for each in _integers(match, tensor)
+    )
 
 
 def node_takes_an_empty_constant(match: Match, tensor: str) -> bool:

@@ -30,6 +30,11 @@ def tvm_cannot_prove_its_shape(match: Match, tensor: str) -> bool:
     return any(len({each[-at] for each in shapes if len(each) >= at} - {1}) > 1 for at in places)
 
 
+def tvm_holds_it_as_a_number(match: Match, tensor: str) -> bool:
+    """It has no axes, and is a size from a Shape or is worked out from such sizes and constants."""
+    return _is_a_number(match.wiring, match.names[tensor])
+
+
 def node_has_computed_settings(match: Match, tensor: str) -> bool:
     """An input of the node that gives it, after the first, is not stored in the model."""
     return any(name and name not in match.wiring.stored for name in match.node(tensor).inputs[1:])
@@ -67,6 +72,17 @@ def node_is_dilated(match: Match, tensor: str) -> bool:
 def changes_a_leading_axis(match: Match, tensor: str) -> bool:
     """One of its first two axes has another size than in the first input of the node that gives it."""
     return match[tensor].shape[:2] != match.wiring.values[match.node(tensor).inputs[0]].shape[:2]
+
+
+def _is_a_number(wiring: Wiring, name: str) -> bool:
+    if name not in wiring.writers or wiring.values[name].ndim:
+        return False
+    node = wiring.writers[name]
+    if node.kind in ("Gather", "Squeeze"):
+        source = wiring.writers.get(node.inputs[0])
+        return bool(source and source.kind in ("Shape", "Slice", "Concat"))
+    is_folded = node.kind in _BROADCASTING or node.kind in ("Cast", "CastLike", "Neg", "Identity")
+    return is_folded and any(_is_a_number(wiring, each) for each in node.inputs)
 
 
 def _axes(wiring: Wiring, name: str) -> Sequence[Axis]:
