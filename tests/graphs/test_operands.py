@@ -37,3 +37,9 @@ def test_a_real_that_may_round_past_the_largest_integer_may_give_anything():
     nodes = "a = Cast(x, to='float32'); y = Cast(a, to='uint32')"
     (answer,) = expectation(nodes, {"x": of("uint32", [2**32 - 5, 2**31])}).truth.answers
     assert (answer.bound >= 2**32).tolist() == [True, False]
+
+
+def test_a_named_axis_has_one_size():
+    inputs = {"x": {"values": [1, 2], "axes": ["n"]}, "z": {"values": [3], "axes": ["n"]}}
+    with pytest.raises(ValueError, match="the axis n has the size"):
+        expectation("y = Add(x, z)", inputs)

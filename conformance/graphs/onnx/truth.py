@@ -9,6 +9,7 @@ import onnx
 
 from conformance.core.dtypes import FLOATS, dtype_under, numpy_dtype, rounded, widened
 from conformance.core.graph_case import GraphCase
+from conformance.core.op import Axis
 from conformance.frontends.onnx.evaluation import BEYOND, Value, evaluated, held
 from conformance.frontends.onnx.protos import type_of
 from conformance.graphs.onnx.protos import model_of, proto_of
@@ -103,7 +104,19 @@ def expected(case: GraphCase, precision: str = "", done: Evaluation | None = Non
     truth = Truth(as_op, Precision.of(_widest(answers, case), precision), answers, names=names)
     outlines = [(truth.dtype(at), np.shape(each.value)) for at, each in enumerate(answers)]
     model, axes = model_of(case, nodes, outlines)
+    _check_named_axes(axes, found.values)
     return Expectation(case, truth, model, found.tensors, axes)
+
+
+def _check_named_axes(axes: Mapping[str, Sequence[Axis]], values: Mapping[str, Value]) -> None:
+    """A pass may trust what ONNX infers. At opset 10 that overlooks a Slice's negative axis."""
+    sizes: dict[str, int] = {}
+    for name in filter(values.__contains__, axes):
+        for axis, size in zip(axes[name], concrete(values[name]).shape, strict=False):
+            if isinstance(axis, str) and sizes.setdefault(axis, size) != size:
+                raise ValueError(
+                    f"the axis {axis} has the size {sizes[axis]}, and {size} in {name}"
+                )
 
 
 def like_for(precision: str) -> Precision:
