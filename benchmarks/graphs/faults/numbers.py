@@ -16,7 +16,12 @@ def first_cast_loses_something(g: Edit, n: Node) -> str:
     return g.like(n, x)
 
 
-@fault("Greater Less", "t = Cast(x, to='float32'); y = Less(t, c)", x=np.int32([1, 2, 3]), c=2.5)
+@fault(
+    "Greater Less",
+    "t = Cast(x, to='float32'); y = Less(t, c)",
+    x=np.array([1, 2, 3], np.int32),
+    c=2.5,
+)
 def threshold_of_integers_is_a_fraction(g: Edit, n: Node) -> str:
     x, c = g.maker(n[0], "Cast")[0], g.real(n[1])
     need(g.dtype(x).kind == "i" and np.all(np.abs(c) < 127))
@@ -53,7 +58,7 @@ def remainder_has_the_dividends_sign(g: Edit, n: Node) -> str:
 @fault(
     "QuantizeLinear",
     "t = DequantizeLinear(x, s, a); y = QuantizeLinear(t, s, b)",
-    x=np.uint8([9, 40]),
+    x=np.array([9, 40], np.uint8),
     s=0.5,
     a=np.uint8(3),
     b=np.uint8(8),
@@ -83,7 +88,7 @@ def codes_reach_below_the_relu(g: Edit, n: Node) -> str:
 @fault(
     "Transpose",
     "t = DequantizeLinear(x, s, axis=0); y = Transpose(t)",
-    x=np.int8([[1, 2], [3, 4]]),
+    x=np.array([[1, 2], [3, 4]], np.int8),
     s=[0.5, 2.0],
 )
 def scales_stay_on_their_old_axis(g: Edit, n: Node) -> str:
