@@ -95,6 +95,8 @@ class Draws:
         if self.chance(0.7):
             marks = np.take(_LANDMARKS, self.arrays.integers(len(_LANDMARKS), size=shape))
             values = np.where(self.arrays.random(shape) < 0.35, marks, values)
+        if values.size > 3 and self.chance(0.15):  # So that the largest and the smallest are tied.
+            values = self.arrays.choice(np.ravel(values)[:3], shape)
         return rounded(values, dtype)
 
     def weights(self, shape: Shape, dtype: str) -> Array:

@@ -12,11 +12,13 @@ from conformance.graphs.onnx.truth import expected
 from conformance.graphs.trials import Expectation
 
 MOST_NODES = 14
+# Of the tensors that are read: those that become outputs, and those that get another reader.
+_SHARES = (*[(0, 0)] * 3, (0.3, 0), (0.6, 0), (0, 0.3), (0, 0.9), (0.15, 0.15))
 
 
 def share(g: Builder) -> None:
     """Intermediates become outputs or get a second reader, and so do weights that a fold may spoil."""
-    exposing, sharing = g.pick((0, 0), (0, 0), (0, 0), (0.3, 0), (0.6, 0), (0, 0.3), (0.15, 0.15))
+    exposing, sharing = g.pick(*_SHARES)
     read = {name for node in g.nodes for name in node.inputs}
     for each in g.shuffled([each for each in g.tensors.values() if each.name in read]):
         if not each.is_finite:

@@ -153,6 +153,7 @@ def _conv(g: Builder, x: Tensor) -> Settings:
 
 def _conv_transpose(g: Builder, x: Tensor) -> Settings:
     found, _, maps = _grouped(g, x)
+    maps = x.shape[1] if g.chance(0.3) else maps  # Its weights' first axes can then be mixed up.
     found.pop("auto_pad", None)
     extra = g.rarely([g.between(0, step - 1) for step in found["strides"] or ()]) or None
     return found | {
