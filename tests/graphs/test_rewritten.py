@@ -218,6 +218,13 @@ def test_an_output_is_not_declared_with_the_name_of_another_size():
     assert not _axis(onnx.load_from_string(program).graph.output[0], 0).dim_param
 
 
+def test_a_pool_whose_size_onnx_infers_otherwise_is_refused():
+    nodes = "t = MaxPool(x, kernel_shape=[1], strides=[2], ceil_mode=1); y = ReduceMax(t)"
+    assert expectation(nodes, {"x": [[[1, 2, 3, 4]]]}, opset=22).wiring.values["t"].size == 2
+    with pytest.raises(ValueError, match="has the size 3, and 2 in t"):
+        expectation(nodes, {"x": [[[1, 2, 3, 4]]]}, opset=17)
+
+
 def test_a_node_without_a_reference_gets_no_verdict():
     original = expectation("y = Relu(x)", X)
     model = onnx.load_from_string(original.program)

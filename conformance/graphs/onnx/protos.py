@@ -47,7 +47,7 @@ def proto_of(node: GraphNode, opset: int) -> onnx.NodeProto:
 def model_of(
     case: GraphCase, nodes: Sequence[onnx.NodeProto], outputs: Sequence[Outline]
 ) -> tuple[bytes, dict[str, tuple[Axis, ...]]]:
-    """A valid model, and the axes of each tensor that has a dynamic one. Raises `ValueError`.
+    """A valid model, and the axes that ONNX infers for its tensors. Raises `ValueError`.
 
     Its outputs are declared as far as ONNX can infer them, as an exporter would.
     """
@@ -72,8 +72,7 @@ def model_of(
     for name, (_, shape) in pairs:
         if not fits(axes[name], shape):
             raise ValueError(f"ONNX infers the shape {axes[name]} for {name}, which has {shape}")
-    dynamic = {name: own for name, own in axes.items() if any(isinstance(n, str) for n in own)}
-    return content, {**dynamic, **case.axes}
+    return content, {**axes, **case.axes}
 
 
 def _forget_wrong_names(

@@ -104,19 +104,23 @@ def expected(case: GraphCase, precision: str = "", done: Evaluation | None = Non
     truth = Truth(as_op, Precision.of(_widest(answers, case), precision), answers, names=names)
     outlines = [(truth.dtype(at), np.shape(each.value)) for at, each in enumerate(answers)]
     model, axes = model_of(case, nodes, outlines)
-    _check_named_axes(axes, found.values)
-    return Expectation(case, truth, model, found.tensors, axes)
+    _check_inferred_axes(axes, found.values)
+    dynamic = {name: own for name, own in axes.items() if any(isinstance(n, str) for n in own)}
+    return Expectation(case, truth, model, found.tensors, dynamic | dict(case.axes))
 
 
-def _check_named_axes(axes: Mapping[str, Sequence[Axis]], values: Mapping[str, Value]) -> None:
-    """A pass may trust what ONNX infers. At opset 10 that overlooks a Slice's negative axis."""
+def _check_inferred_axes(axes: Mapping[str, Sequence[Axis]], values: Mapping[str, Value]) -> None:
+    """A pass may trust what ONNX infers. At opset 10 that overlooks a Slice's negative axis, and
+    before 22 it counts a pool's window that starts past the input.
+    """
     sizes: dict[str, int] = {}
     for name in filter(values.__contains__, axes):
-        for axis, size in zip(axes[name], concrete(values[name]).shape, strict=False):
-            if isinstance(axis, str) and sizes.setdefault(axis, size) != size:
-                raise ValueError(
-                    f"the axis {axis} has the size {sizes[axis]}, and {size} in {name}"
-                )
+        value = values[name]
+        shape = np.shape(value if isinstance(value, np.ndarray | np.generic) else value.value)
+        for axis, size in zip(axes[name], shape, strict=False):
+            inferred = sizes.setdefault(axis, size) if isinstance(axis, str) else axis
+            if inferred != size:
+                raise ValueError(f"the axis {axis} has the size {inferred}, and {size} in {name}")
 
 
 def like_for(precision: str) -> Precision:
