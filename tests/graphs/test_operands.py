@@ -43,3 +43,8 @@ def test_a_named_axis_has_one_size():
     inputs = {"x": {"values": [1, 2], "axes": ["n"]}, "z": {"values": [3], "axes": ["n"]}}
     with pytest.raises(ValueError, match="the axis n has the size"):
         expectation("y = Add(x, z)", inputs)
+
+
+def test_gathered_data_and_indices_must_have_the_same_batch():
+    with pytest.raises(ValueError, match="same batch"):
+        expectation("y = GatherND(x, i, batch_dims=1)", X, {"i": of("int64", [[0]])})

@@ -74,6 +74,7 @@ def places_along(indices: Array, axis: int) -> tuple[Array, ...]:
 def _gather_nd(node: Node) -> Array:
     x, indices, batch = node[0], node[1], node.attrs.get("batch_dims", 0)
     leading, depth = indices.shape[:-1], indices.shape[-1]
+    domain.require(leading[:batch] == x.shape[:batch], "data and indices must have the same batch")
     index = (*np.indices(leading, sparse=True)[:batch], *np.moveaxis(indices, -1, 0))
     if batch and not depth:
         index = tuple(np.broadcast_to(each, leading) for each in index)
