@@ -48,3 +48,8 @@ def test_a_named_axis_has_one_size():
 def test_gathered_data_and_indices_must_have_the_same_batch():
     with pytest.raises(ValueError, match="same batch"):
         expectation("y = GatherND(x, i, batch_dims=1)", X, {"i": of("int64", [[0]])})
+
+
+def test_a_scattered_index_must_lie_inside_its_axis():
+    with pytest.raises(ValueError, match="outside its data"):
+        expectation("y = ScatterElements(x, i, x)", X, {"i": of("int64", [[0, 0], [3, 1]])})

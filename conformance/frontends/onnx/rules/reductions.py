@@ -93,6 +93,8 @@ def _global_maximum(node: Node) -> OpCall:
 
 def _scatter_elements(node: Node) -> OpCall:
     x, axis, reduce = node[0], node.attrs["axis"], _SCATTERS.get(node.attrs.get("reduction", ""))
+    inside = (node[1] < x.shape[axis]) & (node[1] >= -x.shape[axis])
+    domain.require(inside.all(), "an index lies outside its data")
     index = node[1] % x.shape[axis]
     if reduce:
         return call(reference.scatter_reduce, x, index, node[2], dim=axis, reduce=reduce)
