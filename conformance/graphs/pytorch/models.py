@@ -1,6 +1,7 @@
 """The ONNX model that an exporter made of a program, as our own references see it."""
 
 import contextlib
+from dataclasses import replace
 
 import onnx
 
@@ -12,6 +13,7 @@ from conformance.graphs.onnx.truth import Evaluation, like_for
 from conformance.graphs.trials import Expectation
 from conformance.judging.judge import judge
 from conformance.ledger.patterns import Wiring
+from reports.format.graphs import GraphNode
 
 
 def is_right(content: bytes, expectation: Expectation) -> bool | None:
@@ -34,4 +36,10 @@ def wiring_of(content: bytes, expectation: Expectation) -> Wiring:
     declared = (*graph.input, *graph.value_info, *graph.output)
     dynamic = {v.name for v in declared if any(isinstance(axis, str) for axis in axes_of(v))}
     outputs = [each.name for each in graph.output]
-    return Wiring([*map(plain_node, graph.node)], found.tensors(), stored, outputs, dynamic)
+    return Wiring([*map(_plain, graph.node)], found.tensors(), stored, outputs, dynamic)
+
+
+def _plain(proto: onnx.NodeProto) -> GraphNode:
+    """Exporters cast each number like some tensor. It stays a constant, as an optimiser soon finds."""
+    node = plain_node(proto)
+    return replace(node, inputs=node.inputs[:1]) if node.kind == "CastLike" else node

@@ -100,14 +100,26 @@ def test_one_call_is_matched_against_the_entries_of_its_op(pool, ledger):
 
 
 @pytest.mark.nightly
-def test_the_optimiser_is_told_from_the_exporter(pool, ledger):
-    entries = {each.id: each for each in ledger.graph_entries}
-    for id, component in (
-        ("dynamo-accumulation-over-a-whole-axis-is-dropped", "onnxscript's optimiser"),
-        ("dynamo-copy-does-not-broadcast", "the dynamo exporter"),
-    ):
-        trial = tried("ort-dynamo", language.expected(entries[id].witness_graph()), pool)
-        assert language.blamed(trial, pool).component == component
+@pytest.mark.parametrize(
+    ("nodes", "component", "id"),
+    [
+        (
+            "y = index_add(x, i, x, dim=0)",
+            "onnxscript's optimiser",
+            "onnxscript-drops-a-scatters-reduction",
+        ),
+        (
+            "t = clamp_max(x, max=0.0); y = clamp_min(t, min=2.0)",
+            "onnxscript's optimiser",
+            "onnxscript-intersects-disjoint-clips",
+        ),
+        ("y = copy_(x, one)", "the dynamo exporter", "dynamo-copy-does-not-broadcast"),
+    ],
+)
+def test_the_optimiser_is_told_from_the_exporter(nodes, component, id, pool, ledger):
+    found = expectation(nodes, {"x": [1, 2]}, {"i": of("int64", [0, 1]), "one": [1]})
+    assert language.blamed(tried("ort-dynamo", found, pool), pool).component == component
+    assert [each.entry.id for each in causes("ort-dynamo", found, pool, ledger)] == [id]
 
 
 @pytest.mark.parametrize(
