@@ -50,9 +50,11 @@ def is_split_unevenly(match: Match, tensor: str, other: str) -> bool:
     return bool(match[tensor].shape[node.attrs.get("axis", 0)] % len(node.outputs))
 
 
-def has_an_output_that_no_node_reads(match: Match, tensor: str) -> bool:
-    """Its node has several outputs. A node reads one of them, and none reads another."""
-    return len({name in match.wiring.readers for name in match.node(tensor).outputs}) > 1
+def gives_one_output_to_nodes_and_one_to_the_caller(match: Match, tensor: str) -> bool:
+    """Its node has several outputs. A node reads one, and another is only an output of the graph."""
+    outputs, wiring = {*match.node(tensor).outputs}, match.wiring
+    read = outputs & wiring.readers.keys()
+    return bool(read and (outputs - read).intersection(wiring.outputs))
 
 
 def broadcasts_an_open_axis(match: Match, tensor: str) -> bool:
@@ -69,16 +71,8 @@ def starts_before_the_first_element(match: Match, tensor: str) -> bool:
 
 
 def is_inexact_in_whole_numbers(match: Match, tensor: str) -> bool:
-    """It follows from constants and shapes alone, and its node meets a fraction, rounds a negative
-    quotient, or is a Cast that changes a value.
-    """
+    """Its node meets a fraction, rounds a negative quotient, or is a Cast that changes a value."""
     node, wiring = match.node(tensor), match.wiring
-    known = {"", *wiring.constants}
-    for each in wiring.nodes:
-        if each.kind in ("Shape", "Size") or known.issuperset(each.inputs):
-            known.update(each.outputs)
-    if node.name not in known:
-        return False
     result, *given = (widened(wiring.values[name]) for name in (node.name, *node.inputs))
     if any(np.any(each.astype(np.float64) % 1) for each in (result, *given)):
         return True

@@ -16,3 +16,12 @@ def joins_an_empty_constant_that_has_a_length(match: Match, tensor: str) -> bool
     node, wiring = match.node(tensor), match.wiring
     parts = (wiring.values[name] for name in node.inputs if name in wiring.constants)
     return any(not each.size and each.shape[node.attrs["axis"]] for each in parts)
+
+
+def follows_from_shapes_and_constants(match: Match, tensor: str) -> bool:
+    """It does not depend on the values of the graph's inputs."""
+    known = {"", *match.wiring.constants}
+    for node in match.wiring.nodes:
+        if node.kind in ("Shape", "Size") or known.issuperset(node.inputs):
+            known.update(node.outputs)
+    return match.names[tensor] in known
