@@ -153,7 +153,8 @@ def _conv(g: Builder, x: Tensor) -> Settings:
 
 def _conv_transpose(g: Builder, x: Tensor) -> Settings:
     found, _, maps = _grouped(g, x)
-    maps = x.shape[1] if g.chance(0.3) else maps  # Its weights' first axes can then be mixed up.
+    if g.chance(0.3):  # Its weights' first two axes can then be mixed up.
+        maps, found[2] = x.shape[1], None
     found.pop("auto_pad", None)
     extra = g.rarely([g.between(0, step - 1) for step in found["strides"] or ()]) or None
     return found | {
