@@ -50,6 +50,18 @@ def merged_factor_leaves_float32(match: Match, tensor: str, other: str) -> bool:
     return bool(np.any((factor > limits.max) | ((factor > 0) & (factor < limits.tiny))))
 
 
+def reduces_a_negative_axis(match: Match, tensor: str) -> bool:
+    """The reduction that gives it counts one of its axes from the end."""
+    node = match.node(tensor)
+    given = [match.wiring.values[name] for name in node.inputs[1:] if name]
+    return bool(np.any(np.asarray(given[0] if given else node.attrs["axes"]) < 0))
+
+
+def repeats_a_value(match: Match, tensor: str) -> bool:
+    """Two of its elements are equal."""
+    return np.unique(match[tensor]).size < match[tensor].size
+
+
 def _integers(match: Match, tensor: str) -> list[Array]:
     node = match.node(tensor)
     inputs = node.inputs[:1] if node.kind in _WITH_HARMLESS_LIMITS else node.inputs
