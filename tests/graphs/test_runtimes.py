@@ -11,7 +11,9 @@ from tests.graphs.written import backend, expectation, of
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "library"), [("tvm-graph", "tvm"), ("openvino-graph", "openvino")])
+@pytest.mark.parametrize(
+    ("name", "library"), [("tvm-graph", "tvm"), ("openvino-graph", "openvino")]
+)
 def test_outputs_of_every_kind_are_read_and_nothing_is_kept(name, library, tmp_path, monkeypatch):
     if not importlib.util.find_spec(library):
         pytest.skip(f"{library} is not installed")
