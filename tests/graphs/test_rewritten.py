@@ -225,6 +225,15 @@ def test_a_pool_whose_size_onnx_infers_otherwise_is_refused():
         expectation(nodes, {"x": [[[1, 2, 3, 4]]]}, opset=17)
 
 
+@pytest.mark.parametrize(("epsilon", "found"), [(-0.5, []), (-0.25, ["value"])])
+def test_a_norm_with_a_negative_epsilon_is_judged(epsilon, found):
+    steps = "s = Mul(x, x); m = ReduceMean(s); e = Add(m, c); r = Sqrt(e); y = Div(x, r)"
+    original = expectation(steps, {"x": [1, 2]}, {"c": -0.5}, opset=23)
+    fused = f"y = RMSNormalization(x, w, epsilon={epsilon})"
+    model = expectation(fused, {"x": [1, 2]}, {"w": [1, 1]}, opset=23).program
+    assert symptoms(original, model) == found
+
+
 def test_a_node_without_a_reference_gets_no_verdict():
     original = expectation("y = Relu(x)", X)
     model = onnx.load_from_string(original.program)

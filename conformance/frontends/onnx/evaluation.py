@@ -25,6 +25,8 @@ BEYOND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 _OF_WHOLE_NUMBERS_TOO = ("Cast", *TAKING_CODES)
 # onnxruntime writes these in ONNX's domain at any opset, with the attributes that ONNX later gave the first.
 _EARLY_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
+# An optimiser fuses these whatever was added to the variance. Our references take nothing negative.
+_NORMS_OF_ANY_EPSILON = ("LayerNormalization", "RMSNormalization")
 _PLAIN = Precision.of("float32")
 
 
@@ -88,7 +90,8 @@ def outputs_of(
     node = with_reals_held(replace(node, inputs=inputs))
     if rule:
         return exact.carried(rule, node, kind)
-    if kind not in RULES and kind in bodies.FUNCTIONS:
+    is_beyond_its_rule = kind in _NORMS_OF_ANY_EPSILON and node.attrs["epsilon"] < 0
+    if (kind not in RULES or is_beyond_its_rule) and kind in bodies.FUNCTIONS:
         return _by_its_steps(bodies.steps_of(kind, node), node)
     domain.require(kind in RULES, f"no op of the catalogue is {kind} of reals")
     if not isinstance(RULES[kind], OfAnyType):
