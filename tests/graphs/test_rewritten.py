@@ -218,6 +218,12 @@ def test_an_output_is_not_declared_with_the_name_of_another_size():
     assert not _axis(onnx.load_from_string(program).graph.output[0], 0).dim_param
 
 
+def test_scattered_updates_do_not_broadcast():
+    updates = {"v": of("float32", [[7]], axes=["k", "m"])}
+    with pytest.raises(ValueError, match="updates"):
+        expectation("y = ScatterND(x, i, v)", OPEN | updates, {"i": of("int64", [[0]])})
+
+
 def test_a_pool_whose_size_onnx_infers_otherwise_is_refused():
     nodes = "t = MaxPool(x, kernel_shape=[1], strides=[2], ceil_mode=1); y = ReduceMax(t)"
     assert expectation(nodes, {"x": [[[1, 2, 3, 4]]]}, opset=22).wiring.values["t"].size == 2

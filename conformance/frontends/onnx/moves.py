@@ -83,6 +83,7 @@ def _gather_nd(node: Node) -> Array:
 
 def written(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
     """Where a place is written twice, the order is not defined."""
+    domain.has_shape("updates", updates, np.shape(x[index]))
     forward, backward = x.copy(), x.copy()
     forward[index] = updates
     rank = max((np.ndim(each) for each in index), default=0)
