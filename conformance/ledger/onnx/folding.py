@@ -11,6 +11,12 @@ def normalises_several_axes_as_one(match: Match, tensor: str) -> bool:
     return bool(match.node(tensor).attrs.get("axis", 1) % rank < rank - 1)
 
 
+def has_axes_that_shift_each_other(match: Match, tensor: str) -> bool:
+    """Of a Squeeze or Unsqueeze: they are several, and negative or out of order."""
+    axes = [*match.node(tensor).attrs["axes"]]
+    return len(axes) > 1 and (min(axes) < 0 or axes != sorted(axes))
+
+
 def pools_at_every_pixel(match: Match, tensor: str) -> bool:
     attrs = match.node(tensor).attrs
     return {*attrs.get("strides", ()), *attrs.get("dilations", ())} <= {1}
