@@ -63,7 +63,7 @@ def load(blueprint: Blueprint, script: Script) -> Runner:
         for name in arrays.keys() - set(script.written):
             arrays[name][...] = to_array(tensors[name].cpu())
         after = tensors | dict(module.named_buffers())
-        return [to_array(each.cpu()) for each in (*outputs, *map(after.get, script.written))]
+        return [to_array(each.cpu()) for each in (*outputs, *(after[n] for n in script.written))]
 
     if script.compiler:
         with stage("compile"):

@@ -45,7 +45,7 @@ class Steps:
             self._execute(line, names)
         except (RuntimeError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
             raise ValueError(f"{line} fails: {str(error).splitlines()[0]}") from None
-        made = {name: names.get(name) for name in node.outputs if name}
+        made: dict[str, Any] = {name: names.get(name) for name in node.outputs if name}
         if not all(torch.is_tensor(t) and t.numel() <= _MOST_ELEMENTS for t in made.values()):
             raise ValueError(f"{line} does not give one small tensor for each name")
         if _is_out_of_range(node, operands, made[node.name]):

@@ -77,7 +77,7 @@ def _there_and_back(d: Draft, x: str) -> str:
     return d.add(back, d.add(there, x, other=number), other=number)
 
 
-def _dtype(d: Draft, share: float) -> dict[str, str]:
+def _dtype(d: Draft, share: float) -> dict[str, Any]:
     return d.maybe(share, dtype=d.pick(*DTYPES[9:]))
 
 
