@@ -12,44 +12,44 @@ from conformance.graphs.pytorch.calls import tensors_of
 from conformance.graphs.pytorch.trying import ExportedTrial, optimiser_of
 from conformance.graphs.trials import Trial
 from conformance.judging.judge import Truth
-from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.search.judged import JudgedCase
+from reports.format.results import Gap
 
 
 def known_as_an_op(trial: Trial, ledger: Ledger) -> JudgedCase | None:
     if (found := _known_call(trial, ledger)) or not isinstance(trial, ExportedTrial):
         return found
-    if not (entry := _of_the_runtime(trial, ledger) or _of_the_optimiser(trial, ledger)):
-        return None
-    return replace(trial.judged, parts=tuple((each, entry) for each in trial.verdict.divergences))
+    if trial.is_right is False:
+        return _of_the_optimiser(trial, ledger)
+    on_graphs = [each for each in trial.backend.runtime.backends if each.source is GRAPH]
+    return _in_the_model(trial, trial.model, on_graphs[0], ledger) if on_graphs else None
 
 
-def _of_the_runtime(trial: ExportedTrial, ledger: Ledger) -> Entry | None:
-    on_graphs = (each for each in trial.backend.runtime.backends if each.source is GRAPH)
-    backend = next(on_graphs, None)
-    return (
-        _in_the_model(trial, trial.model, backend, ledger) if backend and trial.is_right else None
-    )
-
-
-def _of_the_optimiser(trial: ExportedTrial, ledger: Ledger) -> Entry | None:
-    if trial.is_right or not (optimiser := optimiser_of(trial.backend)):
+def _of_the_optimiser(trial: ExportedTrial, ledger: Ledger) -> JudgedCase | None:
+    if not (optimiser := optimiser_of(trial.backend)):
         return None
     if isinstance(untouched := trial.untouched(), ExportedTrial) and untouched.conforms:
         return _in_the_model(trial, untouched.model, optimiser, ledger)
     return None
 
 
-def _in_the_model(trial: Trial, model: bytes, backend: Backend, ledger: Ledger) -> Entry | None:
-    """The entry that would explain such a fault of the model as a graph on that backend."""
+def _in_the_model(
+    trial: Trial, model: bytes, backend: Backend, ledger: Ledger
+) -> JudgedCase | None:
+    """With the record that would explain such a fault of the model as a graph on that backend."""
     from conformance.graphs.pytorch import models  # PyTorch's own backends do without onnx.
 
     scoped = ledger.for_graphs(trial.case.dtype, Target(backend, trial.case.opset))
-    wiring = models.wiring_of(model, trial.expectation)
-    found = scoped.explaining(wiring, trial.symptom, trial.outcome.message)
-    return next((entry for entry, _, _ in found), None)
+    wiring, message = models.wiring_of(model, trial.expectation), trial.outcome.message
+    if message and (gap := scoped.gap(wiring, trial.stage, message)):
+        return replace(trial.judged, parts=(), gap=Gap(trial.stage, message, gap.id))
+    for entry, _, _ in scoped.explaining(wiring, trial.symptom, message):
+        return replace(
+            trial.judged, parts=tuple((each, entry) for each in trial.verdict.divergences)
+        )
+    return None
 
 
 def _known_call(trial: Trial, ledger: Ledger) -> JudgedCase | None:
