@@ -62,6 +62,15 @@ def repeats_a_value(match: Match, tensor: str) -> bool:
     return np.unique(match[tensor]).size < match[tensor].size
 
 
+def a_scale_leaves_its_axis_as_long(match: Match, tensor: str) -> bool:
+    """The Resize that gives it has a scale other than 1 for an axis whose size stays the same."""
+    node, values = match.node(tensor), match.wiring.values
+    before, after = values[node.inputs[0]].shape, match[tensor].shape
+    scales = values[node.inputs[:3][-1]]
+    axes = node.attrs.get("axes", range(len(before)))
+    return any(s != 1 and before[at] == after[at] for at, s in zip(axes, scales, strict=True))
+
+
 def _integers(match: Match, tensor: str) -> list[Array]:
     node = match.node(tensor)
     inputs = node.inputs[:1] if node.kind in _WITH_HARMLESS_LIMITS else node.inputs
