@@ -174,7 +174,7 @@ class Examiner:
         if not (rewrite and self.backend.runtime.names_rewrites):
             return True
         again = self.language.tried(trial.expectation, self.backend, self.pool, [rewrite])
-        return again.kind_of_symptom != trial.kind_of_symptom
+        return len({(each.kind_of_symptom, each.outcome.message) for each in (again, trial)}) > 1
 
     def _explaining(self, trial: Trial) -> Iterator[Sighting]:
         wiring, message = trial.expectation.wiring, trial.outcome.message

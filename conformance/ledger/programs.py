@@ -23,7 +23,7 @@ def mixes_dtypes(match: Match, tensor: str) -> bool:
     return any(each.dtype != match[tensor].dtype for each in taken)
 
 
-def attribute_between(
+def call_attribute_between(
     match: Match, tensor: str, name: str, low: float = -math.inf, high: float = math.inf
 ) -> bool:
     """The call that gives it has a number in this range, ends included, in this attribute."""
