@@ -255,3 +255,10 @@ def test_a_limit_may_be_rounded_only_if_a_factor_could_move_past_it(step, is_wro
     ).truth
     beside = np.nextafter(np.float32([0.4]), np.float32(0))
     assert bool(judge(truth, Outcome(outputs=(beside,)), sharp=False).divergences) == is_wrong
+
+
+def test_a_graph_with_an_inner_rank_that_onnx_infers_otherwise_is_refused():
+    with pytest.raises(ValueError, match=r"infers 2 axes for t|not valid ONNX"):
+        expectation(
+            "t = Squeeze(x, axes=[2, 1]); y = Transpose(t, perm=[0])", {"x": [[[1]]]}, opset=9
+        )

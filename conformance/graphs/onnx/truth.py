@@ -117,6 +117,8 @@ def _check_inferred_axes(axes: Mapping[str, Sequence[Axis]], values: Mapping[str
     for name in filter(values.__contains__, axes):
         value = values[name]
         shape = np.shape(value if isinstance(value, np.ndarray | np.generic) else value.value)
+        if len(axes[name]) not in (0, len(shape)):  # As after an old Squeeze of unsorted axes.
+            raise ValueError(f"ONNX infers {len(axes[name])} axes for {name}, not {len(shape)}")
         for axis, size in zip(axes[name], shape, strict=False):
             inferred = sizes.setdefault(axis, size) if isinstance(axis, str) else axis
             if inferred != size:
