@@ -1,6 +1,5 @@
 """What onnxsim's passes forget to check."""
 
-import ml_dtypes
 import numpy as np
 
 from conformance.core.dtypes import widened
@@ -14,8 +13,8 @@ def keeps_axes_unlike(match: Match, tensor: str, other: str, source: str) -> boo
 
 
 def product_leaves_the_normal_range(match: Match, tensor: str, other: str) -> bool:
-    """Of two elements that are not 0."""
-    limits = ml_dtypes.finfo(match[tensor].dtype)
+    """Of two elements that are not 0. The pass takes only float32 and float64."""
+    limits = np.finfo(match[tensor].dtype)
     a, b = (np.abs(widened(match[each]).astype(np.float64)) for each in (tensor, other))
     is_outside = (a * b > float(limits.max)) | (a * b < float(limits.tiny))
     return bool(np.any(is_outside & (a > 0) & (b > 0)))
