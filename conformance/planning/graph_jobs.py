@@ -1,6 +1,7 @@
 """Which generated graphs a run checks on which backends, in jobs of a few seconds."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -65,8 +66,14 @@ def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
         for start, stop in itertools.pairwise(sorted({0, *(count for _, count in counts)})):
             backends = tuple(backend for backend, count in counts if count >= stop)
             step = int(_SECONDS_OF_A_JOB / sum(map(seconds_for_one, backends))) or 1
-            for first in range(start, stop, step):
-                yield GraphJob(language, range(first, min(first + step, stop)), backends)
+            yield from (GraphJob(language, each, backends) for each in _parts(start, stop, step))
+
+
+def _parts(start: int, stop: int, longest: int) -> Iterator[range]:
+    """Of one length, since a job of a few graphs cannot tell whether a module declines nearly all."""
+    count = math.ceil((stop - start) / longest)
+    ends = (start + (stop - start) * at // count for at in range(count + 1))
+    return itertools.starmap(range, itertools.pairwise(ends))
 
 
 def graph_witnesses(settings: Settings, ledger: Ledger) -> Iterator[GraphWitnessJob]:

@@ -29,6 +29,14 @@ def test_each_profile_has_some(profile):
         assert numbers(jobs, name)
 
 
+def test_no_job_is_left_with_a_few_graphs():
+    longest = max(
+        len(job.numbers) for job in graph_jobs(settings(graphs="9000", backend="onnxsim"))
+    )
+    jobs = graph_jobs(settings(graphs=str(longest * 3 + 20), backend="onnxsim"))
+    assert min(len(job.numbers) for job in jobs) > longest / 2
+
+
 def test_named_ops_leave_them_out():
     assert not [*graph_jobs(settings(op="relu"))]
 
