@@ -1,5 +1,6 @@
 """From a graph that diverges to its causes: each is cut out in turn, so that none hides another."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -15,12 +16,14 @@ from conformance.ledger.matching import Ledger
 from conformance.ledger.patterns import matches
 from conformance.workers.pool import Pool
 from reports.format.blame import Blame
+from reports.format.graphs import node_types
 from reports.format.results import Gap
 
 _MOST_CAUSES = 4
 # Counts and not seconds, so that a seed gives the same findings on any machine.
 _MOST_TRIES, _MOST_DEAR_TRIES = 300, 60
 _DEAR = 0.1  # Seconds to build.
+_MOST_DEATHS = 5  # Of a module's worker, for one new cause in one job.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Cause:
     entry: Entry | None = None
     gap: Gap | None = None
     blame: Blame | None = None
+    is_of_any_graph: bool = False
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.entry or self.gap)
+
+    @property
+    def node_types(self) -> tuple[str, ...]:
+        return node_types(self.trial.case.nodes)
 
     @property
     def rewrite(self) -> str:
@@ -46,6 +58,8 @@ class Examiner:
     pool: Pool
     ledger: Ledger
     fatal: list[Cause] = field(default_factory=list)
+    _deaths: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    _plain: dict[str, Trial | None] = field(default_factory=dict)
 
     def tried(self, expectation: Expectation) -> Trial:
         return self.language.tried(expectation, self.backend, self.pool)
@@ -59,11 +73,25 @@ class Examiner:
                 return Cause(unrun, entry)
         return None
 
+    def is_spared(self, expectation: Expectation) -> bool:
+        """Whether it holds a new cause that has killed a module often. The run has failed by then."""
+        often = {kinds for kinds, count in self._deaths.items() if count >= _MOST_DEATHS}
+        return any(
+            cause.is_of_any_graph or _holds(expectation, cause)
+            for cause in self.fatal
+            if cause.node_types in often
+        )
+
     def causes(self, trial: Trial) -> Iterator[Cause]:
         for _ in range(_MOST_CAUSES):
-            cause = self._unsupported(trial) or self._suspected(trial) or self._traced(trial)
+            known = self._unsupported(trial) or self._suspected(trial)
+            cause = known or self._of_any_graph(trial) or self._traced(trial)
+            if trial.symptom in FATAL and not known:
+                self.fatal.append(cause)
+            if trial.symptom in FATAL and self.backend.runtime.module and cause.is_new:
+                self._deaths[cause.node_types] += 1
             yield cause
-            if cause.gap:
+            if cause.gap or cause.is_of_any_graph:
                 return
             rest = without(trial.expectation, {node.name for node in cause.trial.case.nodes})
             if not ((again := self._tried_case(rest)) and again.symptom):
@@ -119,8 +147,7 @@ class Examiner:
         """A known pattern that shows the fault by itself spares the shrinking."""
         whole = trial.expectation
         for cause in (each for each in self.fatal if each.trial.symptom == trial.symptom):
-            kinds = [replace(node, attrs={}) for node in cause.trial.case.nodes]
-            if any(matches(kinds, whole.wiring)):
+            if cause.is_of_any_graph or _holds(whole, cause):
                 return cause
         for names in dict.fromkeys(
             frozenset(node.name for node in match.nodes) for *_, match in self._explaining(trial)
@@ -129,12 +156,26 @@ class Examiner:
                 return found
         return None
 
+    def _of_any_graph(self, trial: Trial) -> Cause | None:
+        """A module that fails on the plainest graphs too has one fault, not one for each node."""
+        if not self.backend.runtime.module:
+            return None
+        shown = []
+        for case in (shrinking.of_one_node(trial.case, k) for k in self.language.PLAIN_NODES):
+            if case.digest not in self._plain:
+                self._plain[case.digest] = self._tried_case(case)
+            if not ((plain := self._plain[case.digest]) and self._is_alike(trial, plain)):
+                return None
+            shown.append(plain)
+        return replace(self._cause(shown[0]), is_of_any_graph=True)
+
     def _traced(self, trial: Trial) -> Cause:
-        least = self.with_fewest_nodes(trial, lambda other: self._is_alike(trial, other))
-        cause = self.explained(least) or Cause(least, blame=self.language.blamed(least, self.pool))
-        if trial.symptom in FATAL:
-            self.fatal.append(cause)
-        return cause
+        return self._cause(
+            self.with_fewest_nodes(trial, lambda other: self._is_alike(trial, other))
+        )
+
+    def _cause(self, least: Trial) -> Cause:
+        return self.explained(least) or Cause(least, blame=self.language.blamed(least, self.pool))
 
     def _shrunk(
         self,
@@ -182,3 +223,8 @@ class Examiner:
 
     def _scoped(self, trial: Trial) -> GraphLedger:
         return self.ledger.for_graphs(trial.case.dtype, trial.target)
+
+
+def _holds(whole: Expectation, cause: Cause) -> bool:
+    """Whether it has such nodes, wired alike, with any attributes."""
+    return any(matches([replace(node, attrs={}) for node in cause.trial.case.nodes], whole.wiring))

@@ -47,6 +47,8 @@ def _searched(job: GraphJob, settings: Settings, search: Search) -> Results:
         for examiner in examiners:
             if foreseen := examiner.foreseen(expectation):
                 tally.add(examiner, foreseen.trial, [foreseen])
+            elif examiner.is_spared(expectation):
+                tally.spare(examiner, expectation)
             elif pursuit.is_promising(trial := examiner.tried(expectation)):
                 promising[examiner][trial] = number
             else:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.core.dtypes import is_float, rounded, widened
+from conformance.core.dtypes import FLOATS, is_float, rounded, widened
 from conformance.core.graph_case import GraphCase
 from conformance.graphs.cutting import only, rebuilt, renamed
 from conformance.graphs.trials import Expectation
@@ -35,6 +35,13 @@ def with_fewer_nodes(whole: Expectation, plain_kinds: Sequence[str]) -> Iterator
             yield from _bypassing(whole, node)
         for node in (each for each in case.nodes if each.kind not in plain_kinds):
             yield from (found for kind in plain_kinds for found in _standing_in(whole, node, kind))
+
+
+def of_one_node(case: GraphCase, kind: str) -> GraphCase:
+    """It has nothing of the case but its language, its opset and its dtype."""
+    x = rounded(np.array([1.5, -2.0]), case.dtype if case.dtype in FLOATS else "float32")
+    node = GraphNode(kind, ("x",), ("y",))
+    return GraphCase(case.opset, (node,), {"x": x}, {}, ("y",), language=case.language)
 
 
 def plainer(whole: Expectation) -> Iterator[GraphCase]:

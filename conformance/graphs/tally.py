@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from conformance.backends.stages import OURS
+from conformance.core.outcome import Outcome
 from conformance.files.graphs import graph_table
 from conformance.graphs.causes import Cause, Examiner
-from conformance.graphs.trials import Trial
+from conformance.graphs.trials import Expectation, Trial
+from conformance.judging.judge import Verdict
 from conformance.ledger.sightings import known
 from conformance.search.describing import evidence_of, reply
-from reports.format.graphs import GRAPH_OP, node_types
+from reports.format.graphs import GRAPH_OP
 from reports.format.merge import merged
 from reports.format.results import Cell, Evidence, Finding, Gap, Known, Reply, Results
 
@@ -45,6 +47,11 @@ class Tally:
         for id, cause in shown.items():
             self._count(id, examiner, cause, trial, number)
 
+    def spare(self, examiner: Examiner, expectation: Expectation) -> None:
+        """Counts a graph that was not run."""
+        cell = cell_of(Trial(expectation, examiner.backend, Outcome(), Verdict((), {})), [])
+        self.cells.append(replace(cell, status="unchecked", cases=0, weak=1))
+
     def results(self) -> Results:
         found = Results(
             cells=tuple(map(self._with_breadth, self.cells)),
@@ -64,7 +71,7 @@ class Tally:
         self, id: str, examiner: Examiner, cause: Cause, whole: Trial, number: int | None
     ) -> None:
         before = self.findings.get(id)
-        if before and len(before.node_types) <= len(node_types(cause.trial.case.nodes)):
+        if before and len(before.node_types) <= len(cause.node_types):
             found = before
         else:
             found = self._finding(id, cause if cause.entry else examiner.plainest(cause))
@@ -100,7 +107,7 @@ class Tally:
             stages=(trial.stage,),
             options=(*self.replay_options, *map("=".join, backend.runtime.setup.flags.items())),
             selector=backend.selector if backend.runtime.module else "",
-            node_types=node_types(trial.case.nodes),
+            node_types=cause.node_types,
             rewrite=cause.rewrite,
         )
 
@@ -131,7 +138,7 @@ def cell_of(trial: Trial, causes: Sequence[Cause], trusted: Sequence[str] = ()) 
     cell = Cell(
         *place, "pass", programs=1, entries=entries, rewritten=int(trial.rewritten is not None)
     )
-    if any(not (each.entry or each.gap) for each in causes):
+    if any(each.is_new for each in causes):
         return replace(cell, status="fail", cases=1, failed=1)
     if entries:
         return replace(cell, status="known", excused=1)
@@ -151,7 +158,7 @@ def cell_of(trial: Trial, causes: Sequence[Cause], trusted: Sequence[str] = ()) 
 def _id(cause: Cause) -> str:
     """One for each cause. A rewrite that takes single nodes, such as folding, has one for each type."""
     trial = cause.trial
-    kinds = sorted(node_types(trial.case.nodes))
+    kinds = sorted(cause.node_types)
     words = [cause.rewrite, *kinds] if len(kinds) == 1 or not cause.rewrite else [cause.rewrite]
     name = re.sub(r"[^\w.]+", "-", " ".join(words)).strip("-")
     if len(name) > _LONGEST_NAME:

@@ -24,6 +24,12 @@ if node.op_type == "Sin":
     time.sleep(600)
 if node.op_type == "Erf":
     node.input[0] = "nothing"
+if node.op_type in ("Cosh", "Sinh"):
+    size = {"Cosh": 10**13, "Sinh": 5 * 10**6}[node.op_type]
+    model.graph.initializer.append(helper.make_tensor("size", 7, [1], [size]))
+    model.graph.node.append(helper.make_node("ConstantOfShape", ["size"], ["zeros"]))
+if node.op_type == "Atan":
+    model.opset_import[0].version = 99
 if node.op_type == "Tan":
     node.domain = "mine"
     model.opset_import.append(helper.make_opsetid("mine", 1))
@@ -69,13 +75,38 @@ def test_a_known_cause_does_not_hide_another(faulty):
 
 
 @pytest.mark.parametrize(
-    ("kind", "symptom"), [("Cos", "crash"), ("Sin", "timeout"), ("Erf", "invalid")]
+    ("kind", "symptom"),
+    [
+        ("Cos", "crash"),
+        ("Sin", "timeout"),
+        ("Erf", "invalid"),
+        ("Atan", "invalid"),
+        ("Cosh", "memory"),
+        ("Sinh", "memory"),
+    ],
 )
 def test_a_pass_that_fails_costs_one_graph(faulty, kind, symptom):
     graphs = [expectation(f"a = {each}(x); y = Relu(a)", X) for each in (kind, "Exp")]
     found = results(*faulty, Ledger(), *graphs)
     assert [(each.symptom, each.node_types) for each in found.new] == [(symptom, (kind,))]
     assert [(cell.cases, cell.failed) for cell in found.cells] == [(2, 1)]
+
+
+def test_a_cause_that_has_killed_a_module_often_is_spared(faulty):
+    examiner = Examiner(language, *faulty, Ledger())
+    fatal, other = (expectation(f"a = {kind}(x); y = Relu(a)", X) for kind in ("Sinh", "Exp"))
+    spared = []
+    for _ in range(5):
+        assert [*examiner.causes(examiner.tried(fatal))]
+        spared.append(examiner.is_spared(fatal))
+    assert spared == [False] * 4 + [True]
+    assert not examiner.is_spared(other)
+
+
+def test_a_module_that_fails_on_any_graph_has_one_finding(tmp_path, pool):
+    graphs = [expectation(nodes, X) for nodes in ("y = Exp(x)", "a = Sin(x); y = Abs(a)")]
+    found = results(backend(pass_file(tmp_path, "1 / 0")), pool, Ledger(), *graphs)
+    assert [(each.node_types, each.count) for each in found.new] == [(("Identity",), 2)]
 
 
 def test_a_node_that_cannot_be_judged_is_no_pass(faulty):
@@ -93,10 +124,14 @@ def test_a_known_fault_of_one_op_is_not_reported_again(pool, ledger):
 
 def test_a_graph_that_a_pass_changed_rightly_leads_to_one_that_it_gets_wrong(pool):
     examiner = Examiner(language, backend(ROOT / "examples/my_pass.py"), pool, Ledger())
-    trial = examiner.tried(
-        expectation("a = Exp(x); b = Mul(x, c); d = Relu(b); y = Add(a, d)", X, {"c": 2})
-    )
-    ((chosen, change),) = pursuit.most_promising([trial], 1).items()
-    assert pursuit.is_promising(chosen)
-    (cause,) = pursuit.causes_near(chosen, change, examiner, Wanted([18]))
+    nodes = "a = Exp(x); b = Mul(x, c); d = Relu(b); y = Add(a, d)"
+
+    def causes_near(factor):
+        trial = examiner.tried(expectation(nodes, X, {"c": factor}))
+        ((chosen, change),) = pursuit.most_promising([trial], 1).items()
+        assert pursuit.is_promising(chosen)
+        return pursuit.causes_near(chosen, change, examiner, Wanted([18]))
+
+    # About every other pursuit draws a negative factor.
+    (cause,) = next(filter(None, map(causes_near, range(2, 12))))
     assert [node.kind for node in cause.trial.case.nodes] == ["Mul", "Relu"]

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from conformance.core.outcome import Outcome
-from conformance.graphs.onnx.rewritten import Unjudged, verdict_on
+from conformance.graphs.onnx.rewritten import Unjudged, overlooked_flaw, verdict_on
 from conformance.judging.judge import judge
 from tests.graphs.written import expectation, of
 
@@ -238,6 +238,31 @@ def test_a_norm_with_a_negative_epsilon_is_judged(epsilon, found):
     fused = f"y = RMSNormalization(x, w, epsilon={epsilon})"
     model = expectation(fused, {"x": [1, 2]}, {"w": [1, 1]}, opset=23).program
     assert symptoms(original, model) == found
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        (lambda model: model.opset_import.add(domain="ai.onnx", version=11), "opsets 11 and 18"),
+        (lambda model: setattr(model.graph.node[0], "name", "y"), "2 nodes have the name y"),
+        (lambda model: setattr(model.graph.initializer[0], "raw_data", bytes(8)), "cannot be read"),
+    ],
+)
+def test_what_no_runtime_loads_is_not_valid(change, told):
+    program = expectation("t = Add(x, c); y = Relu(t)", X, {"c": 1}).program
+    change(model := onnx.load_from_string(program))
+    assert told in overlooked_flaw(model.SerializeToString())
+    assert not overlooked_flaw(program)
+
+
+def test_a_sparse_constant_gets_no_verdict():
+    original = expectation("y = Add(x, c)", {"x": [1]}, {"c": [2]})
+    graph = (model := onnx.load_from_string(original.program)).graph
+    places = onnx.numpy_helper.from_array(np.array([0]))
+    sparse = onnx.helper.make_sparse_tensor(graph.initializer.pop(), places, [1])
+    graph.node.insert(0, onnx.helper.make_node("Constant", [], ["c"], sparse_value=sparse))
+    with pytest.raises(Unjudged, match="Constant"):
+        symptoms(original, model)
 
 
 def test_a_node_without_a_reference_gets_no_verdict():

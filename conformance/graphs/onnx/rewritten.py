@@ -2,7 +2,8 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from conformance.frontends.onnx.evaluation import constants, node_of, unknown
 from conformance.frontends.onnx.protos import dtype_of, plain_node, type_of
 from conformance.frontends.onnx.rules.windows import geometry
 from conformance.graphs.onnx.protos import REFUSALS, axes_of, fits
+from conformance.graphs.onnx.sketching import stored_in
 from conformance.graphs.onnx.truth import Evaluation, concrete, evaluation_of, expected, like_for
 from conformance.graphs.trials import Expectation
 from conformance.judging.judge import Divergence, Truth, Verdict, judge
@@ -24,13 +26,48 @@ from conformance.model.graph.subgraph import answer_from
 from reference.numerics import Array, Bounded, Precision
 
 _VALUES_ONLY = replace(like_for(""), values_only=True)
+_MOST_ELEMENTS = 1 << 22  # Thousands of times what any tensor of the original has.
+_TOO_LARGE = "the rewritten model is too large to evaluate"
 
 
 class Unjudged(Exception):
     """Its arguments are the types of node that have no answer."""
 
 
-def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdict]:
+# A model's outputs on these inputs. What has no answer is returned, so that a worker can send it.
+Evaluator = Callable[[onnx.ModelProto, Mapping[str, Array]], Outcome | Unjudged]
+
+
+def outcome_of(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Outcome | Unjudged:
+    try:
+        return _outcome(model, {**constants(model.graph), **inputs})
+    except Unjudged as error:
+        return error
+    except MemoryError as error:
+        return Outcome(fault="memory", message=f"{_TOO_LARGE}: {error}")
+
+
+def overlooked_flaw(content: bytes) -> str:
+    """Why a runtime cannot load a model that ONNX's checker lets pass, or nothing."""
+    model = onnx.load_from_string(content)
+    opsets = sorted({e.version for e in model.opset_import if e.domain in ("", "ai.onnx")})
+    if len(opsets) > 1:
+        return f"it imports both the opsets {opsets[0]} and {opsets[1]}"
+    if _opset(model) > onnx.defs.onnx_opset_version():
+        return f"the installed onnx has no opset {_opset(model)}"
+    for name, count in Counter(node.name for node in model.graph.node).items():
+        if name and count > 1:
+            return f"{count} nodes have the name {name}"
+    try:
+        stored_in(model.graph)
+    except ValueError as error:
+        return f"a constant cannot be read: {str(error)[:200]}"
+    return ""
+
+
+def verdict_on(
+    content: bytes, expectation: Expectation, evaluator: Evaluator = outcome_of
+) -> tuple[Outcome, Verdict]:
     """Of a valid model. Raises `Unjudged`.
 
     A lost input is told last, since a wrong rewrite may be what freed it.
@@ -42,7 +79,7 @@ def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdi
         old.input.remove(each)
     _fix_forced_axes(old, model.graph, expectation.case)
     if not (change := next(_changes(old, model.graph), "")):
-        outcome, verdict = verdict_on_values(model, expectation)
+        outcome, verdict = verdict_on_values(model, expectation, evaluator)
         if verdict.divergences or not lost:
             return outcome, verdict
         change = f"it no longer has the input {lost[0].name}"
@@ -50,14 +87,17 @@ def verdict_on(content: bytes, expectation: Expectation) -> tuple[Outcome, Verdi
     return outcome, judge(expectation.truth, outcome)
 
 
-def verdict_on_values(model: onnx.ModelProto, expectation: Expectation) -> tuple[Outcome, Verdict]:
+def verdict_on_values(
+    model: onnx.ModelProto, expectation: Expectation, evaluator: Evaluator = outcome_of
+) -> tuple[Outcome, Verdict]:
     """Of a valid model that takes the case's inputs, whatever it was made from. Raises `Unjudged`."""
     model = onnx.inliner.inline_local_functions(model) if model.functions else model
-    truth, given = expectation.truth, {**constants(model.graph), **expectation.case.inputs}
-    outcome = _outcome(model, given)
+    truth, inputs = expectation.truth, expectation.case.inputs
+    if isinstance(outcome := evaluator(model, inputs), Unjudged):
+        raise outcome
     verdict = judge(truth, outcome, sharp=False)
     if verdict.divergences and all(each.mask is not None for each in verdict.divergences):
-        verdict = _without_regrouping(verdict, truth, model, given)
+        verdict = _without_regrouping(verdict, truth, model, {**constants(model.graph), **inputs})
     if not verdict.divergences and (change := next(_misdeclared(model.graph, outcome), "")):
         outcome = replace(outcome, fault="interface", message=change)
         return outcome, judge(truth, outcome)
@@ -131,7 +171,7 @@ def _opset(model: onnx.ModelProto) -> int:
 def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
     """As a faultless runtime would give it, which rounds each node's true result to its dtype."""
     opset, nodes = _opset(model), model.graph.node
-    if kinds := sorted({type_of(node) for node in nodes if unknown(node, opset)}):
+    if kinds := sorted({type_of(node) for node in nodes if _has_no_reference(node, opset)}):
         raise Unjudged(*kinds)
     found = Evaluation(opset, given, _VALUES_ONLY)
     for node in nodes:
@@ -142,8 +182,18 @@ def _outcome(model: onnx.ModelProto, given: Mapping[str, Array]) -> Outcome:
             if is_invalid or _is_invalid_at_these_sizes(model, given):
                 return Outcome(fault="invalid", message=f"in the rewritten model, {error}")
             raise Unjudged(type_of(node)) from None
-        found.values |= {name: concrete(found.values[name]) for name in node.output if name}
+        for name in filter(None, node.output):
+            found.values[name] = array = concrete(found.values[name])
+            if (size := array.size) > _MOST_ELEMENTS:
+                return Outcome(
+                    fault="memory", message=f"{_TOO_LARGE}: {name} has {size:,} elements"
+                )
     return Outcome(tuple(concrete(found.values[each.name]) for each in model.graph.output))
+
+
+def _has_no_reference(node: onnx.NodeProto, opset: int) -> bool:
+    is_sparse = any(each.HasField("sparse_tensor") for each in node.attribute)
+    return is_sparse or bool(unknown(node, opset))
 
 
 def _has_misfitting_operands(node: onnx.NodeProto, found: Evaluation) -> bool:

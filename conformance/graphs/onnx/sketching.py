@@ -27,7 +27,7 @@ def is_changed(before: bytes, after: bytes) -> bool:
 
 def sketch_of_model(content: bytes) -> Sketch:
     graph = onnx.load_from_string(content).graph
-    known = _constants(graph)
+    known = stored_in(graph)
     return Sketch(
         tuple(_declared(each) for each in graph.input if each.name not in known),
         tuple(_constant(*each) for each in known.items()),
@@ -36,7 +36,7 @@ def sketch_of_model(content: bytes) -> Sketch:
     )
 
 
-def _constants(graph: onnx.GraphProto) -> dict[str, Array]:
+def stored_in(graph: onnx.GraphProto) -> dict[str, Array]:
     """Its initializers, and what its Constant nodes hold."""
     return constants(graph) | {
         node.output[0]: _held(each)
@@ -55,7 +55,7 @@ def _held(attribute: onnx.AttributeProto) -> Array:
 
 def _substance(content: bytes) -> object:
     graph = onnx.load_from_string(content).graph
-    known = _constants(graph)
+    known = stored_in(graph)
     nodes = [
         (node.domain, node.op_type, [*node.input], [*node.output], _attributes(node))
         for node in graph.node

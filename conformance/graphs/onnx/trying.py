@@ -1,16 +1,20 @@
 """Hands a graph to a runtime or to a pass, and says whose fault a divergence is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+
+import onnx
 
 from conformance.backends.program import Blueprint
-from conformance.backends.records import Backend
-from conformance.backends.stages import StageError
+from conformance.backends.records import Backend, Runtime
+from conformance.backends.registry import GRAPH
+from conformance.backends.stages import OURS, StageError
 from conformance.core.dtypes import FLOATS
 from conformance.core.outcome import FATAL, Outcome
 from conformance.frontends.onnx import exact
 from conformance.graphs.onnx.protos import proto_of
-from conformance.graphs.onnx.rewritten import Unjudged, lines_of, verdict_on
+from conformance.graphs.onnx.rewritten import Unjudged, lines_of, overlooked_flaw, verdict_on
 from conformance.graphs.onnx.sketching import is_changed, sketch_of_model
 from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial
 from conformance.judging.judge import Verdict, judge
@@ -20,12 +24,15 @@ from conformance.model.layers.cases import Nodes
 from conformance.model.layers.causes import OPTIMISER
 from conformance.model.layers.known import explained
 from conformance.search.judged import JudgedCase
-from conformance.workers.pool import Pool
+from conformance.workers.pool import LostBuilding, Pool
 from conformance.workers.running import ends_its_worker, unpacked
+from reference.numerics import Array
 from reports.format.blame import Blame
 from reports.format.graphs import GRAPH_OP
 
 _WHOLE = "conformance.workers.whole"
+# They have a worker to themselves, whose memory no runtime or pass can spoil.
+_REFERENCES = Backend("", GRAPH, Runtime("references", f"{__package__}.rewritten", ()))
 
 
 def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
@@ -116,10 +123,25 @@ def _rewritten(
     trial = Trial(expectation, backend, Outcome(), Verdict((), {}))
     if model == expectation.program:
         return trial
+    if flaw := overlooked_flaw(model):
+        outcome = Outcome(fault="invalid", message=f"the rewritten model is not valid ONNX: {flaw}")
+        return Trial.failed(expectation, backend, outcome, "run")
     if is_changed(expectation.program, model):
         trial = replace(trial, rewritten=lines_of(model), sketch=lambda: sketch_of_model(model))
     try:
-        outcome, verdict = verdict_on(model, expectation)
+        outcome, verdict = verdict_on(model, expectation, partial(_evaluated, pool))
     except Unjudged as error:
         return replace(trial, unjudged=error.args)
     return replace(trial, outcome=outcome, verdict=verdict)
+
+
+def _evaluated(
+    pool: Pool, model: onnx.ModelProto, inputs: Mapping[str, Array]
+) -> Outcome | Unjudged:
+    """In a worker, since one node that a pass wrote can ask for terabytes."""
+    try:
+        return pool.attempt(_REFERENCES, f"{_REFERENCES.runtime.code}:outcome_of", model, inputs)
+    except LostBuilding as lost:
+        return Outcome(fault=lost.fault, message=f"evaluating the rewritten model: {lost.message}")
+    except StageError as error:
+        raise StageError(OURS, error.message) from None
