@@ -133,3 +133,13 @@ def test_it_does_not_excuse_a_depthwise_convolution():
         steps = (32767 - 2 * 101 * 127) * 0.125 / given["ys"]
         result = np.full((1, filters, 1, 1), round(steps) + 100, np.uint8)
         assert status(nodes, given, result) == verdict
+
+
+def test_it_does_not_excuse_scales_that_are_taken_along_the_wrong_axis():
+    """The optimiser gives the filters the scales of the input channels. Nothing saturates here."""
+    given = scaled(np.full((1, 2, 1, 1), 111, np.uint8), np.int8([[1, 2], [3, 4]])[..., None, None])
+    given |= {"ws": np.float32([1, 3]), "wz": np.int8([0, 0]), "ys": np.float32(1)}
+    given = {key: np.asarray(value) for key, value in given.items()}
+    nodes = between_conversions("Conv")
+    for result, verdict in (([35, 75], "pass"), ([15, 105], "fail")):
+        assert status(nodes, given, np.float32(result).reshape(1, 2, 1, 1)) == verdict
