@@ -106,3 +106,29 @@ def is_a_short_one_sided_spectrum(match: Match, tensor: str) -> bool:
 
 def has_one_query_for_several_keys(match: Match, tensor: str, other: str) -> bool:
     return bool(match[tensor].shape[-2] == 1 < match[other].shape[-2])
+
+
+def reorders_an_empty_operand(match: Match, tensor: str) -> bool:
+    """The Einsum that gives it has an operand whose labels are not in the order in which they first
+    appear, and which is empty along one that the first operand has.
+    """
+    node = match.node(tensor)
+    terms = node.attrs["equation"].partition("->")[0].replace("...", ".").split(",")
+    for term, name in zip(terms, node.inputs, strict=True):
+        sizes = dict(zip(term, match.wiring.values[name].shape, strict=True))
+        labels = [label for label in term if sizes[label] != 1]
+        is_empty = any(sizes.get(label) == 0 for label in terms[0])
+        if is_empty and labels != sorted(labels, key="".join(terms).index):
+            return True
+    return False
+
+
+def pads_its_output_by_a_stride(match: Match, tensor: str) -> bool:
+    """The ConvTranspose that gives it has an output_padding as large as its stride."""
+    attrs = match.node(tensor).attrs
+    return bool(np.greater_equal(attrs["output_padding"], attrs.get("strides", 1)).any())
+
+
+def has_a_quotient_past_int32(match: Match, tensor: str, other: str) -> bool:
+    """`other` is the scale by which it is quantized."""
+    return bool(np.any(match[tensor].astype(np.float64) / match[other] > 2**31 - 2**10))
