@@ -1,4 +1,4 @@
-"""Adds what runs met to conformance/ledger/seen.toml: `python -m tools.sightings RESULTS...`."""
+"""Adds what runs met to the ledger's seen.toml and errors.toml: `python -m tools.sightings RESULTS...`."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 from conformance.core.errors import UsageError
 from conformance.files.results import read_results
 from conformance.ledger.entries import SEEN, Record, our_ledger
+from conformance.ledger.sightings import ERRORS, recorded_errors
 from reports.format import runs
 from reports.format.results import Results
 
@@ -18,6 +19,9 @@ Versions = Mapping[str, Sequence[str]]
 
 _PREFACE = """\
 # The versions on which each record was seen. `python -m tools.sightings RESULTS...` writes this file.
+"""
+_ERRORS_PREFACE = """\
+# The relative error of each witness, up to 1. `python -m tools.sightings RESULTS...` writes this file.
 """
 # The libraries whose versions are kept for a new record, by the first word of its component.
 LIBRARIES = {
@@ -75,14 +79,25 @@ def text_of(seen: Mapping[str, Versions]) -> str:
     return _PREFACE + "".join(map(line, sorted(seen)))
 
 
+def errors_text(every: Iterable[Results]) -> str:
+    """A later run's figure replaces an earlier one's. An entry that is gone is left out."""
+    measured = {e.id: e.error for run in every for e in run.ledger if e.error is not None}
+    errors = recorded_errors() | measured
+    ids = sorted(entry.id for entry in our_ledger().divergence if entry.id in errors)
+    return _ERRORS_PREFACE + "".join(f"{id} = {float(f'{errors[id]:.2g}')}\n" for id in ids)
+
+
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.sightings")
     parser.add_argument("results", nargs="*", type=Path, help="results files or output folders")
-    parser.add_argument("--out", type=Path, default=SEEN, help="another file to write")
+    parser.add_argument(
+        "--out", type=Path, default=SEEN, help="another file to write, with errors.toml beside it"
+    )
     given = parser.parse_args(arguments)
     try:
-        seen = sightings(run for path in given.results for run in runs.runs_in(read_results(path)))
-        given.out.write_text(text_of(seen), "utf-8")
+        every = [run for path in given.results for run in runs.runs_in(read_results(path))]
+        given.out.write_text(text_of(sightings(every)), "utf-8")
+        given.out.with_name(ERRORS.name).write_text(errors_text(every), "utf-8")
     except (UsageError, InvalidVersion, OSError) as error:
         parser.error(str(error))
 

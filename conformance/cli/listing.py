@@ -1,6 +1,7 @@
 """`opconform list`: the ops, the backends and the ledger."""
 
 import fnmatch
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from conformance.backends.records import Backend
@@ -9,11 +10,14 @@ from conformance.core.errors import folded, known_name
 from conformance.core.op import Op
 from conformance.ledger.entries import Entry, Record
 from conformance.ledger.matching import Ledger
+from conformance.ledger.sightings import scoped
 from conformance.planning.op_files import named_ops, with_files
 from conformance.planning.options import Options, words
 from conformance.planning.settings import BUILT_IN, Registries, own_ledgers
 from reference.numerics.definition import REQUIRED
+from reports.format import severity
 from reports.format.graphs import GRAPH_OP
+from reports.text.causes import subjects
 from reports.text.wording import printable
 
 _SECTIONS = ("ops", "backends", "divergences", "gaps")
@@ -50,10 +54,9 @@ def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> in
     sections = {
         "ops": [*map(signature, ops), *[_GRAPHS] * bool(has_graphs and given)],
         "backends": map(_installed, (routes or registry.every_backend).values()),
-        "divergences": (
-            f"{e.id}\n      {e.title} ({e.kind}, {e.component})"
-            for e in (*ledger.entries, *ledger.graph_entries)
-            if selected(e)
+        "divergences": _worst_first(
+            filter(selected, (*ledger.entries, *ledger.graph_entries)),
+            {*(op.name for op in ops), *[GRAPH_OP] * has_graphs},
         ),
         "gaps": (
             f"{g.id}\n      {' '.join(g.cause.split())} ({g.component})"
@@ -61,10 +64,23 @@ def main(options: Options, what: str | None, known: Registries = BUILT_IN) -> in
             if selected(g)
         ),
     }
-    titles = {"divergences": "Known divergences", "gaps": "Support gaps"}
+    titles = {"divergences": "Known divergences, worst first", "gaps": "Support gaps"}
     blocks = ["\n  ".join([titles.get(name, name.title()), *sections[name]]) for name in wanted]
     print(printable("\n\n".join(blocks)))
     return 0
+
+
+def _worst_first(entries: Iterable[Entry], named: set[str]) -> Iterator[str]:
+    """Each with those of its ops that are `named`."""
+    described = ((entry, scoped(entry)) for entry in entries)
+    rated = [(severity.of_entry(each), entry, each.node_types) for entry, each in described]
+    for grade, entry, kinds in sorted(rated, key=lambda row: (row[0].order, row[1].id)):
+        every = [*entry.every_op, *[GRAPH_OP] * bool(entry.in_graphs)]
+        ops = subjects([op for op in every if op in named], kinds)
+        yield (
+            f"{entry.id}\n      {entry.title} ({entry.kind}, {entry.component})"
+            f"\n      {grade.level}: {grade}; in {ops}"
+        )
 
 
 def _takes(backend: Backend, record: Record) -> bool:

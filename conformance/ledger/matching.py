@@ -11,7 +11,7 @@ import numpy as np
 
 from conformance.backends import environment
 from conformance.backends.program import Program
-from conformance.backends.records import Target
+from conformance.backends.records import Backend, Target
 from conformance.backends.registry import REGISTRY
 from conformance.backends.stages import StageError
 from conformance.core.case import Case
@@ -137,6 +137,11 @@ class Ledger:
     @functools.cached_property
     def _for_graphs(self) -> dict[tuple[str, str, int | None], GraphLedger]:
         return {}
+
+    def holds_on(self, record: Record, backend: Backend) -> bool:
+        """For some op, dtype and opset."""
+        anywhere = msgspec.structs.replace(record, ops=(GRAPH_OP,), dtypes=(), opsets="")
+        return self._covers(anywhere, GRAPH_OP, "", Target(backend))
 
     def _covers(self, record: Record, op: str, dtype: str, target: Target) -> bool:
         is_namesake = target.backend.runtime.module and REGISTRY.has_name(target.backend.name)

@@ -10,6 +10,7 @@ from conformance.ledger.sightings import known, unseen
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
 from reports.format.results import Results
+from reports.format.severity import error_of
 
 
 def witness_target(entry: Entry, settings: Settings) -> Target | None:
@@ -46,5 +47,12 @@ def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Res
         problems=found.problems,
         findings=tuple(found.new),
         cells=(cell,) if found.new else (),
-        ledger=(replace(known(whole), witness=state),),
+        ledger=(replace(known(whole), witness=state, error=_error(entry, found)),),
     )
+
+
+def _error(entry: Entry, found: Results) -> float | None:
+    """Only an entry's first witness is shown with it, and so only that one is measured."""
+    own = (f for f in found.findings if f.entry == entry.id and not entry.alias)
+    errors = (error_of(finding.symptom, finding.worst) for finding in own)
+    return max((error for error in errors if error is not None), default=None)

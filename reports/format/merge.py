@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
@@ -16,6 +16,7 @@ from reports.format.results import (
     Finding,
     Known,
     Results,
+    Scoped,
     overall,
 )
 
@@ -33,6 +34,7 @@ def merged(parts: Sequence[Results]) -> Results:
         cells=_each(_cell, (((*_place(c), c.opset or 0), c) for p in parts for c in p.cells)),
         findings=_each(_finding, ((f.id, f) for p in parts for f in p.findings)),
         ledger=_each(_known, ((k.id, k) for p in parts for k in p.ledger)),
+        in_scope=_each(_scoped, ((s.entry.id, s) for p in parts for s in p.in_scope)),
         errors=_each(merged_errors, ((_place(e), e) for p in parts for e in p.errors)),
         kinds={op: _summed(kinds[op]) for op in sorted(kinds)},
         problems=tuple(sorted({problem for part in parts for problem in part.problems})),
@@ -110,7 +112,13 @@ def _known(entries: list[Known]) -> Known:
         min(entries, key=lambda entry: ("stale", "confirmed", "not run").index(entry.witness)),
         snippet_sound=tuple(sorted({name for entry in entries for name in entry.snippet_sound})),
         snippet_unsound=dict(sorted(pair for e in entries for pair in e.snippet_unsound.items())),
+        error=max((entry.error for entry in entries if entry.error is not None), default=None),
     )
+
+
+def _scoped(parts: list[Scoped]) -> Scoped:
+    scopes = {scope for part in parts for scope in part.scopes}
+    return replace(parts[0], scopes=tuple(sorted(scopes, key=astuple)))
 
 
 def merged_errors(rows: list[Errors]) -> Errors:

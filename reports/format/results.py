@@ -183,6 +183,7 @@ class Known(msgspec.Struct, frozen=True):
     """A ledger entry, as the run saw it. `unseen` lists installed versions that it does not.
 
     Its `aliases` are further ids, such as those of the entries that were merged into it.
+    `error` is the relative error of its witness, up to 1, if that was measured and is silent.
     """
 
     id: str
@@ -198,6 +199,33 @@ class Known(msgspec.Struct, frozen=True):
     snippet_sound: tuple[str, ...] = ()  # The backends on which the run judged it so.
     snippet_unsound: dict[str, str] = {}  # For the others, what is wrong.
     aliases: tuple[str, ...] = ()
+    error: Amount | None = None
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """Where an entry holds on one backend. Empty `dtypes` or `opsets` mean all."""
+
+    backend: str
+    ops: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    opsets: tuple[int, ...] = ()
+
+
+class Scoped(msgspec.Struct, frozen=True):
+    """A ledger entry that holds for some of a run's ops and backends, whether or not the run met it.
+
+    Its witness is the `case` on `backend`. `node_types` are those of its patterns in graphs, and
+    `attributes` those that its conditions name.
+    """
+
+    entry: Known
+    symptoms: tuple[str, ...]
+    case: dict[str, Any]
+    backend: str
+    opset: int | None = None
+    scopes: tuple[Scope, ...] = ()
+    node_types: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
 
 
 class Environment(msgspec.Struct, frozen=True):
@@ -243,6 +271,7 @@ class Run(msgspec.Struct, frozen=True):
     graph_opsets: tuple[int, ...] = ()
     graph_dtypes: tuple[str, ...] = ()
     families: dict[str, str] = {}  # Of each op.
+    other_names: dict[str, tuple[str, ...]] = {}  # Of each op, in PyTorch and ONNX.
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
 
 
@@ -264,6 +293,7 @@ class Results(msgspec.Struct, frozen=True):
     problems: tuple[str, ...] = ()
     check: ModelCheck | None = None
     others: tuple["Results", ...] = ()
+    in_scope: tuple[Scoped, ...] = ()
 
     @property
     def new(self) -> list[Finding]:

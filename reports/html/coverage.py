@@ -7,9 +7,18 @@ from dataclasses import dataclass
 from reports.format.graph_counts import op_cells
 from reports.format.grouping import grouped
 from reports.format.results import Cell, Gap, Results, Status, overall
-from reports.format.runs import backend_order
+from reports.format.runs import backend_order, is_module
 
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8")
+_RUNTIMES = {"ort": "onnxruntime", "tvm": "TVM", "openvino": "OpenVINO"}
+_SOURCES = {
+    "dynamo": "the ONNX model from torch.onnx.export with the dynamo exporter, its default",
+    "torchscript": "the ONNX model from torch.onnx.export with the older TorchScript exporter",
+    "graph": "an ONNX graph built directly, with no exporter",
+    "export": "the program from torch.export",
+    "te": "a kernel in tensor expressions, from TOPI where that has the op",
+}
+_WHOLE_NAMES = {"torch": "PyTorch runs the op eagerly", "inductor": "torch.compile runs the op"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,28 @@ class GapCells:
 
 def backends(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=backend_order)
+
+
+def meaning(results: Results, backend: str) -> str:
+    """What a backend's name stands for."""
+    runtime, _, source = backend.rpartition("-")
+    if is_module(results, backend):
+        takes_onnx = runtime and source in ("dynamo", "torchscript", "graph")
+        return f"your module runs {_SOURCES[source]}" if takes_onnx else "your module runs the op"
+    if source in _SOURCES:
+        return f"{_RUNTIMES.get(runtime, runtime)} runs {_SOURCES[source]}"
+    return _WHOLE_NAMES.get(backend, "it runs the op")
+
+
+def backend_families(names: Iterable[str]) -> dict[str, list[str]]:
+    """Those that share a runtime, under the value that the filter has for them."""
+    parts = ((name.rpartition("-"), name) for name in names)
+    found = grouped((f"{runtime}-*", name) for (runtime, _, end), name in parts if end in _SOURCES)
+    return {family: members for family, members in found.items() if members[1:]}
+
+
+def op_families(results: Results) -> dict[str, list[str]]:
+    return {f"{family}/*": ops for family, ops in families(results).items() if ops[1:]}
 
 
 def dtypes(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The HTML report: it works offline."""
 
 import base64
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -52,14 +51,16 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
     new, known = new_causes(results), known_causes(results)
     table, holes = tolerances.rows(results), coverage.holes(results)
     places: list[Cell | Errors] = [*results.cells, *results.errors]
-    backends = runs.in_order(results, (place.backend for place in places))
+    scopes = [scope for each in results.in_scope for scope in each.scopes]
+    backends = runs.in_order(results, [*(p.backend for p in places), *(s.backend for s in scopes)])
+    opsets = {cell.opset for cell in results.cells if cell.opset is not None}
     return render(
         "report.html",
         **layers,
         sections=sections,
         new=new,
         known=known,
-        components=Counter(cause.component for cause in known).most_common(),
+        levels=grouped((cause.level, cause) for cause in known),
         causes_of=grouped((op, cause) for cause in (*new, *known) for op in cause.ops),
         graph_op=GRAPH_OP,
         graph_counts=graph_counts(results),
@@ -72,7 +73,7 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         counts=coverage.shortfalls(results),
         backends=backends,
         dtypes=coverage.dtypes(place.dtype for place in places),
-        opsets=sorted({cell.opset for cell in results.cells if cell.opset is not None}),
+        opsets=sorted(opsets.union(*(scope.opsets for scope in scopes))),
         statuses=STATUSES,
         measured={errors.op for errors in results.errors},
         table=table,

@@ -11,8 +11,9 @@ from reports.format import runs, scales
 from reports.format.graph_counts import counts_in
 from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
-from reports.format.results import STATUSES, Cell, Results
+from reports.format.results import STATUSES, Cell, Results, Scope
 from reports.html import coverage
+from reports.text import wording
 from reports.text.causes import Cause
 
 
@@ -46,10 +47,40 @@ def script_data(
             "empty": scales.EMPTY,
         },
         "families": list(results.run.families.items()),
+        "names": list(results.run.other_names.items()),
+        "groups": {
+            "backend": list(coverage.backend_families(backends).items()),
+            "op": list(coverage.op_families(results).items()),
+        },
         "causes": keys,
+        "about": [_about(cause) for cause in causes],
         "cells": list(cells.items()),
         "errors": [(op, zlib.compress(msgspec.json.encode(rows))) for op, rows in errors.items()],
     }
+
+
+def _about(cause: Cause) -> dict[str, Any]:
+    """Where it holds, where it was found and how often, and the words that find it."""
+    found = (Scope(f.backend, (f.op,), f.every_dtype, f.opsets) for f in cause.findings)
+    return {
+        "scopes": cause.scoped.scopes if cause.scoped else (),
+        "findings": list(found),
+        "words": " ".join(dict.fromkeys(_words(cause))),
+    }
+
+
+def _words(cause: Cause) -> Iterator[str]:
+    yield from (cause.title, cause.component, cause.level, *cause.node_types)
+    yield from (finding.rewrite for finding in cause.findings)
+    if entry := cause.entry:
+        yield from (entry.id, *entry.aliases, entry.kind, entry.cause, str(cause.grade or ""))
+    else:
+        yield from (finding.id for finding in cause.findings)
+        yield from (name for each in cause.findings for name in each.smallest.case["attrs"])
+    if scoped := cause.scoped:
+        yield from (*scoped.attributes, *wording.input_lines(scoped.case))
+        # An entry for wrong values lists NaN and inf too, for what extreme inputs make of them.
+        yield from () if "value" in scoped.symptoms else scoped.symptoms
 
 
 def _places(results: Results, causes: Sequence[Cause]) -> Iterator[set[runs.CellKey]]:

@@ -2,16 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
+from reports.format import severity
 from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.merge import gravity
-from reports.format.results import Evidence, Finding, Known, Reply, Results
+from reports.format.results import Evidence, Finding, Known, Reply, Results, Scoped
 
+_MOST_NAMED = 8
 _PHRASES = {
     "value": "outside the bound",
     "inaccurate": "less accurate than rounding explains",
@@ -47,17 +51,42 @@ class OpFindings:
 
 @dataclass(frozen=True)
 class Cause:
-    """`entry` is None for a new cause."""
+    """`entry` is None for a new cause. Results of an earlier release have nothing `scoped`."""
 
     anchor: str
     title: str
     component: str
     entry: Known | None
     exhibits: Sequence[OpFindings]
+    scoped: Scoped | None = None
 
     @property
     def ops(self) -> list[str]:
-        return list(dict.fromkeys(exhibit.smallest.op for exhibit in self.exhibits))
+        """Those in which the run met it, and then the others in its scope."""
+        met = (exhibit.smallest.op for exhibit in self.exhibits)
+        others = (op for scope in self.scoped.scopes for op in scope.ops) if self.scoped else ()
+        return list(dict.fromkeys([*met, *others]))
+
+    @property
+    def node_types(self) -> list[str]:
+        """Those of its patterns, or else those of its graphs."""
+        met = (kind for finding in self.findings for kind in finding.node_types)
+        return list(dict.fromkeys((self.scoped and self.scoped.node_types) or met))
+
+    @property
+    def subjects(self) -> str:
+        return subjects(self.ops, self.node_types)
+
+    @cached_property
+    def grade(self) -> severity.Severity | None:
+        """The gravest of what its witness and its findings show."""
+        found = [severity.of_finding(finding) for finding in self.findings]
+        found += [severity.of_entry(self.scoped)] if self.scoped else []
+        return min(found, key=lambda each: each.order, default=None)
+
+    @property
+    def level(self) -> str:
+        return self.grade.level if self.grade else "unrated"
 
     @property
     def dtypes(self) -> set[str]:
@@ -76,10 +105,27 @@ def new_causes(results: Results) -> list[Cause]:
     groups = grouped(
         ((f.op, _component(f), f.kind_of_symptom, *_graph_part(f)), f) for f in results.new
     )
-    return [
+    return _worst_first(
         Cause(anchor("new", *key), _title(findings), key[1], None, _exhibits(findings))
         for key, findings in sorted(groups.items())
-    ]
+    )
+
+
+def _worst_first(causes: Iterable[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: (not cause.grade, cause.grade and cause.grade.order))
+
+
+def subjects(ops: Sequence[str], node_types: Sequence[str]) -> str:
+    """The ops of a cause, and its nodes if it shows in graphs."""
+    parts = [_some([op for op in ops if op != GRAPH_OP])]
+    if GRAPH_OP in ops:
+        parts.append(f"graphs with {_some(node_types)}" if node_types else "graphs")
+    return "; ".join(filter(None, parts))
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names[_MOST_NAMED:])
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * bool(more)
 
 
 def _graph_part(finding: Finding) -> list[str]:
@@ -97,11 +143,21 @@ def _title(findings: Sequence[Finding]) -> str:
 def known_causes(results: Results) -> list[Cause]:
     groups = grouped((f.entry, f) for f in results.findings if f.entry is not None)
     entries = {id: Known(id, id, "not recorded", "divergence", "", "") for id in groups}
+    in_scope = {each.entry.id: each for each in results.in_scope}
+    entries |= {id: each.entry for id, each in in_scope.items()}
     entries |= {entry.id: entry for entry in results.ledger}
-    return [
-        Cause(anchor("known", e.id), e.title, e.component, e, _exhibits(groups.get(e.id, ())))
-        for e in sorted(entries.values(), key=lambda e: (e.component.lower(), e.id))
-    ]
+
+    def cause(entry: Known) -> Cause:
+        scoped, exhibits = in_scope.get(entry.id), _exhibits(groups.get(entry.id, ()))
+        if scoped and entry.error is not None:  # This run's figure replaces the recorded one.
+            scoped = replace(scoped, entry=entry)
+        if scoped:
+            scoped = replace(scoped, case=_with_tables(scoped.case))
+        return Cause(
+            anchor("known", entry.id), entry.title, entry.component, entry, exhibits, scoped
+        )
+
+    return _worst_first(cause(entries[id]) for id in sorted(entries))
 
 
 def anchor(*words: str) -> str:
@@ -149,6 +205,9 @@ def _plainness(finding: Finding) -> tuple[bool, int, int, bool, int, str]:
 
 
 def readable(evidence: Evidence) -> Evidence:
+    return replace(evidence, case=_with_tables(evidence.case))
+
+
+def _with_tables(case: dict[str, Any]) -> dict[str, Any]:
     """A stored case is any object, so make sure of the two tables that are read from it."""
-    lacking = (key for key in ("inputs", "attrs") if not isinstance(evidence.case.get(key), dict))
-    return replace(evidence, case=evidence.case | {key: {} for key in lacking})
+    return case | {key: {} for key in ("inputs", "attrs") if not isinstance(case.get(key), dict)}

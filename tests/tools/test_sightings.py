@@ -3,7 +3,8 @@ import tomllib
 import pytest
 
 from conformance.ledger.entries import SEEN, our_ledger
-from tests.stored import cell, stored
+from conformance.ledger.sightings import ERRORS
+from tests.stored import cell, entry, stored
 from tools import sightings
 
 ENTRY = "tvm-relu-of-nan-is-zero"
@@ -32,6 +33,13 @@ def test_a_gap_that_always_holds_is_seen_only_where_nothing_ran(status, is_seen,
     gaps = [{"stage": "export", "message": "", "id": ALWAYS.id}]
     run = stored(tmp_path / "run.json", cell(status, gaps=gaps), torch="99")
     assert ("99" in tomllib.loads(written(tmp_path, run))[ALWAYS.id]["torch"]) == is_seen
+
+
+def test_a_run_records_how_far_off_a_witness_is(tmp_path):
+    run = stored(tmp_path / "run.json", ledger=[entry(ENTRY, "confirmed") | {"error": 0.1234}])
+    written(tmp_path, run)
+    before, after = (tomllib.loads(p.read_text("utf-8")) for p in (ERRORS, tmp_path / ERRORS.name))
+    assert after == before | {ENTRY: 0.12}
 
 
 def test_an_unreadable_file_is_named(tmp_path, capsys):

@@ -9,12 +9,33 @@ const Cells = (() => {
   ]));
   const families = new Map(data.families);
   const [sections, gaps] = [".op", ".gaps"].map((kind) => new Map(all(kind).map((each) => [each.dataset.op ?? each.dataset.of, each.id])));
+  const otherNames = new Map(data.names);
+  const groups = { op: new Map(data.groups.op), backend: new Map(data.groups.backend) };
   const folded = (text) => text.toLowerCase().replaceAll(/[\s_-]/g, "");
-  const matches = (key, value) => !View.get(key) || View.get(key) === String(value);
-  const isFound = (op) => [op, families.get(op) ?? ""].some((name) => folded(name).includes(folded(View.get("q"))));
+  const spaced = (text) => ` ${text.toLowerCase().replaceAll(/[^\p{L}\p{N}]+/gu, " ").trim()}`;
+  const words = data.about.map((about) => spaced(about.words));
+  let latest = {};
+
+  // An op is found by any part of one of its names, and a cause by the beginnings of its words.
+  function search() {
+    const query = View.get("q");
+    if (query === latest.query) return latest;
+    const part = folded(query.replace(/^(torch|aten|F|nn)[.:]+(\w+\.)*/, ""));
+    const terms = query.split(/\s+/).map(spaced).filter((term) => term.trim());
+    const ops = [...byOp.keys(), ...families.keys()].filter((op) => [op, families.get(op) ?? "", ...(otherNames.get(op) ?? [])].some((name) => folded(name).includes(part)));
+    const causes = data.causes.filter((_, at) => terms.length && terms.every((term) => words[at]?.includes(term)));
+    return (latest = { query, ops: new Set(ops), causes: new Set(causes) });
+  }
+
+  const isOpFound = (op) => !View.get("q") || search().ops.has(op);
+  const isCauseFound = (cause) => search().causes.has(cause);
+  const matches = (key, value) => !View.get(key) || View.get(key) === String(value) || Boolean(groups[key]?.get(View.get(key))?.includes(value));
   const isSelected = (cell) => ["op", "backend", "dtype", "status"].every((key) => matches(key, cell[key])) && (cell.opset === null || matches("opset", cell.opset));
   const of = (op) => byOp.get(op) ?? [];
-  const selected = (op) => (isFound(op) ? of(op).filter(isSelected) : []);
+  function selected(op) {
+    const isFound = isOpFound(op);
+    return of(op).filter((cell) => isSelected(cell) && (isFound || cell.causes.some(isCauseFound)));
+  }
   const gravest = (cells) => data.statuses.find((status) => cells.some((cell) => cell.status === status));
   const total = (cells, key) => cells.reduce((sum, cell) => sum + cell[key], 0);
 
@@ -29,5 +50,5 @@ const Cells = (() => {
     return element("a", { className: `status ${status}${isThin ? " thin" : ""}`, href: View.address({ ...place, at }), title, ariaLabel }, ...content);
   }
 
-  return { data, ops: [...byOp.keys()], of, selected, gravest, total, link };
+  return { data, ops: [...byOp.keys()], of, selected, matches, isOpFound, isCauseFound, gravest, total, link };
 })();

@@ -19,12 +19,16 @@
 
   // An element says which cells it speaks of, and shows if one of those is selected.
   function narrow(cells) {
-    const byOp = Map.groupBy(cells, (cell) => cell.op), met = new Set(cells.flatMap((cell) => cell.causes));
-    for (const each of all("main [data-op], main [data-cause]")) {
+    const byOp = Map.groupBy(cells, (cell) => cell.op), opsOf = Causes.selected(cells);
+    const affected = new Set([...opsOf.values()].flatMap((ops) => [...ops]));
+    function isShown(each) {
       const { op, cause, backend, dtype } = each.dataset;
-      const holds = (cell) => (cause ? cell.causes.includes(cause) : !backend || (backend === cell.backend && dtype === cell.dtype));
-      each.hidden = View.isNarrowed() && !(op === undefined ? met.has(cause) : byOp.get(op)?.some(holds));
+      if (cause) return op === undefined ? opsOf.get(cause).size : opsOf.get(cause).has(op);
+      if (each.matches(".op") && affected.has(op)) return true;
+      return byOp.get(op)?.some((cell) => !backend || (backend === cell.backend && dtype === cell.dtype));
     }
+    for (const each of all("main [data-op], main [data-cause]")) each.hidden = View.isNarrowed() && !isShown(each);
+    Causes.showFindings();
     // A group goes with its last member. A list then says that it is empty.
     for (const group of all("[data-members]").reverse()) {
       const isEmpty = all(group.dataset.members, group).every((member) => member.hidden);
@@ -32,6 +36,17 @@
       if (message) message.hidden = !isEmpty;
       else group.hidden = isEmpty;
     }
+  }
+
+  // An op that is missing from the matrix was not run there, which does not make it right.
+  function showWhatWasNotRun() {
+    const note = document.getElementById("not-at-opset"), opset = View.get("opset");
+    if (!note) return;
+    const ops = all("#squares tr[data-op]").map((row) => row.dataset.op).filter((op) => Cells.matches("op", op));
+    const opsets = ops.map((op) => Cells.of(op).filter((cell) => cell.opset !== null && Cells.matches("backend", cell.backend)).map((cell) => String(cell.opset)));
+    const missing = opsets.filter((own) => own.length && !own.includes(opset)).length;
+    note.hidden = !opset || !missing;
+    note.textContent = `This run did not try ${counted(missing, "op")} at opset ${opset}. A missing square does not mean that the op is right there.`;
   }
 
   // In a narrow window the matrix has a box of its own, whose top can go under the bar.
@@ -46,11 +61,19 @@
     new IntersectionObserver((changes) => changes.at(-1).isIntersecting && (box.hidden = false)).observe(box);
   }
 
+  // A short one is laid out at once, or the page would jump as it came into view.
+  function sizeTables() {
+    for (const box of all(".tall")) if (!box.classList.toggle("long", all("tr:not([hidden])", box).length > 300)) box.hidden = false;
+  }
+
   View.start(() => {
     const cells = Cells.ops.flatMap(Cells.selected);
     showMatrix();
     showGraphs();
     narrow(cells);
+    sizeTables();
+    Causes.showCounts();
+    showWhatWasNotRun();
     all("#squares").forEach(asOneStop);
     all(".op[open]").forEach(Op.show);
     document.getElementById("shown").textContent = `${number(cells.length)} of ${counted(Cells.ops.flatMap(Cells.of).length, "cell")}`;

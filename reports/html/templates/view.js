@@ -5,6 +5,7 @@ const View = (() => {
   const controls = all("[data-key]", bar);
   const openAtFirst = all("details[open]");
   let now = {};
+  let typing = false;
   let onChange;
 
   // "#name" is short for "#at=name", so that links also work without this script.
@@ -49,20 +50,46 @@ const View = (() => {
   }
 
   function follow() {
+    const left = history.state;
     now = parsed(location.hash);
+    typing = false;
     for (const id of now.open?.split(" ") ?? []) document.getElementById(id)?.setAttribute("open", "");
     show();
-    reveal();
-    if (location.hash) remember({});
+    if (left) scrollTo(0, left.y);
+    else reveal();
+    if (location.hash || left) remember({});
   }
 
+  // So that Back returns to the same place.
+  const markPlace = () => history.replaceState({ y: scrollY }, "");
+  const topOf = (each) => each.getBoundingClientRect().top;
+
   // What is being read stays where it is, while the sections above it grow or shrink.
+  // If all of that goes, the heading of its section takes its place.
+  function holdingStill(change) {
+    const free = Math.max(bar.getBoundingClientRect().bottom, 0), middle = (free + innerHeight) / 2;
+    const heading = all("main h2[id]").findLast((each) => topOf(each) < middle);
+    const rows = heading ? all("details[id], #squares tr[data-op]", heading.closest("section") ?? heading) : [];
+    const inView = [heading, ...rows].filter((each) => each?.checkVisibility() && each.getBoundingClientRect().bottom > free && topOf(each) < innerHeight);
+    const tops = new Map(inView.map((each) => [each, topOf(each)]));
+    change(inView.find((each) => each.open)?.id ?? heading?.id);
+    const held = inView.find((each) => each.checkVisibility());
+    if (held) scrollBy(0, topOf(held) - tops.get(held));
+    else heading?.scrollIntoView();
+  }
+
+  // Each choice is a step for Back, and so is a search, however many keys it took.
   function select(changes) {
-    const held = all("main h2[id], .op[open]").findLast((each) => each.offsetParent && each.getBoundingClientRect().top < innerHeight / 2);
-    const top = held?.getBoundingClientRect().top;
-    remember({ ...changes, at: held?.id });
-    show();
-    if (held?.offsetParent) scrollBy(0, held.getBoundingClientRect().top - top);
+    const isTyped = Object.keys(changes).join() === "q";
+    if (!(isTyped && typing)) {
+      markPlace();
+      history.pushState(null, "");
+    }
+    typing = isTyped;
+    holdingStill((at) => {
+      remember({ ...changes, at });
+      show();
+    });
   }
 
   function start(listener) {
@@ -73,7 +100,12 @@ const View = (() => {
       details.firstElementChild.addEventListener("click", () => setTimeout(() => remember({ at: details.open ? details.id : "" })));
     }
     // A link to the present address changes nothing, but must still lead to its place.
-    addEventListener("click", (event) => event.target.closest("a")?.href === location.href && reveal());
+    addEventListener("click", (event) => {
+      const link = event.target.closest('a[href^="#"]');
+      if (link?.href === location.href) reveal();
+      else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) markPlace();
+    });
+    history.scrollRestoration = "manual";
     addEventListener("hashchange", follow);
     const measure = () => document.documentElement.style.setProperty("--bar", `${bar.offsetHeight}px`);
     new ResizeObserver(measure).observe(bar);
