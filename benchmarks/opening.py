@@ -8,7 +8,7 @@ from pathlib import Path
 from playwright import sync_api as playwright
 
 _QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-_DRAWN = "document.querySelectorAll('.op[open] .js-plotly-plot .trace').length > 0"
+_DRAWN = "document.querySelectorAll('.op[open] .plot canvas').length > 0"
 _TIMES = 5
 
 

@@ -26,7 +26,7 @@ def report_files(
     if draft := draft_file(results, folder):
         files[draft] = _draft(results).encode()
     drafted = draft.relative_to(folder).as_posix() if draft else ""
-    page, beside = plots.with_library(report.page(results, sections, drafted))
+    page, beside = plots.with_library(report.page(results, sections, drafted), bool(results.check))
     return files | {
         **{folder / name: content for name, content in beside.items()},
         folder / "tolerances.csv": tolerances.as_csv(tolerances.rows(results)).encode(),

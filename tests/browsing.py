@@ -13,6 +13,26 @@ expect = playwright.expect
 expect.set_options(timeout=60_000)
 
 
+_DRAWN = """(plot) => {
+    const chart = window.Chart?.getChart(plot.querySelector("canvas"));
+    return chart && {
+        legend: chart.legend.legendItems.map((item) => item.text),
+        titles: ["x", "y"].map((key) => chart.scales[key].options.title.text),
+        ticks: chart.scales.x.ticks.map((tick) => tick.label),
+        heights: chart.data.datasets[0].data.map((point) => point.y),
+        ink: chart.scales.y.options.ticks.color,
+        hover: (chart.tooltip.body ?? []).flatMap((body) => body.lines).join(" "),
+    };
+}"""
+
+
+def drawn(plot, condition="true"):
+    """What a plot shows once it is in view, and a `condition` in JavaScript holds of that as `it`."""
+    plot.scroll_into_view_if_needed()
+    test = f"(plot) => {{ const it = ({_DRAWN})(plot); return it && ({condition}) && it; }}"
+    return plot.page.wait_for_function(test, arg=plot.element_handle()).json_value()
+
+
 @pytest.fixture(scope="module")
 def browser():
     with playwright.sync_playwright() as driver:

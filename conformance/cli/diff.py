@@ -9,6 +9,7 @@ from conformance.files.results import read_results, results_path
 from conformance.files.writing import check_ours, starts_with, writing
 from reports.compare.diff import Diff, diff
 from reports.format.atomic import write_together
+from reports.format.own_files import anchored
 from reports.format.results import Results
 from reports.output import case_files
 from reports.text import diff_text
@@ -23,7 +24,7 @@ _STARTS = {
 
 def main(old: str, new: str, format: str, out: str | None) -> int:
     form = known_name("format", format, ("text", *_FILES.values()), {"md": "markdown"})
-    before, after = read_results(Path(old)), read_results(Path(new))
+    before, after = _read(old, out), _read(new, out)
     found = diff(before, after)
     files = {Path(out, name): kind for name, kind in _FILES.items() if out}
     for path, kind in files.items():
@@ -43,6 +44,10 @@ def main(old: str, new: str, format: str, out: str | None) -> int:
     finally:
         print(rendered(form), end="")
     return found.exit_status
+
+
+def _read(name: str, out: str | None) -> Results:
+    return anchored(read_results(Path(name)), Path(out or "."), results_path(Path(name)).parent)
 
 
 def _page(found: Diff, old: tuple[str, Results], new: tuple[str, Results], out: str | None) -> str:

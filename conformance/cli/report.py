@@ -13,6 +13,7 @@ from conformance.planning.options import DEFAULT_OUT, Options
 from conformance.suite import interrupts
 from reports.compare import combine
 from reports.format import runs
+from reports.format.own_files import anchored
 from reports.format.results import Results
 from reports.html.comparing import StackColumn, sections
 from reports.output import report_files
@@ -23,7 +24,7 @@ from reports.text.diff_text import described, one_line
 def main(options: Options, files: Sequence[str], keep: str | None) -> int:
     out = Path(options.out or DEFAULT_OUT)
     paths = [results_path(Path(name)) for name in files]
-    inputs = {path: runs.runs_in(read_results(path)) for path in paths}
+    inputs = {path: runs.runs_in(anchored(read_results(path), out, path.parent)) for path in paths}
     every, superseded = combine.separate_runs([run for held in inputs.values() for run in held])
     if keep is not None:
         every = combine.thinned(every, _nights(keep))
@@ -74,11 +75,14 @@ def _files(
 ) -> dict[Path, bytes]:
     files: dict[Path, bytes] = {}
     for column in (column for column in columns if column.link):
-        files |= report_files(
-            column.run, (out / column.link).parent, sections([column], [column.run])
-        )
+        folder = (out / column.link).parent
+        own = anchored(column.run, folder, out)
+        files |= report_files(own, folder, sections([column], [column.run]))
     others = tuple(run for run in every if run is not lead)
-    return files | report_files(replace(lead, others=others), out, sections(columns, every))
+    whole = anchored(
+        replace(lead, others=others), out, out
+    )  # A merged run has all its shards' files.
+    return files | report_files(whole, out, sections(columns, every))
 
 
 def _overview(every: list[Results], columns: list[StackColumn]) -> list[str]:

@@ -11,6 +11,7 @@ from conformance.files.reading import read_text
 from conformance.files.writing import check_folder, check_ours, starts_with
 from reports.format.atomic import write_together
 from reports.format.layers import LayerId
+from reports.format.own_files import anchored
 from reports.format.results import Evidence, Results
 from reports.output import case_files, draft_file, encodable, report_files
 from reports.text.saved import SavedReport
@@ -78,6 +79,7 @@ def save(
         return SavedReport(
             out, why_not=f"Nothing was judged, so the earlier report in {out} is kept."
         )
+    results = anchored(results, folder)
     files = {layer_file(folder, id): content for id, content in (layers or {}).items()}
     return replaced(results, out, files | case_files(named, folder) | report_files(results, folder))
 

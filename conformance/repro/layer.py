@@ -18,6 +18,7 @@ from conformance.repro import script
 from conformance.repro.confirm import Confirmation
 from conformance.repro.text import templates
 from reports.format.layers import Deviation
+from reports.format.own_files import from_here
 from reports.format.runs import setup
 from reports.text import wording
 
@@ -42,7 +43,8 @@ class WrongLayer:
             if found.inspection and (layers := [w for w in found.wrong_layers if w.id == id]):
                 selector = found.inspection.selector
                 ran = Options.stored(setup(run, selector).flags.items())
-                settings = settings_from(options.over(replace(ran, backend=[selector])), known)
+                ran = replace(ran, backend=[from_here(run, file.parent, selector)])
+                settings = settings_from(options.over(ran), known)
                 return WrongLayer(layers[0], settings, _arrays(layer_file(file.parent, id)))
         raise UsageError(f"{path} has no wrong layer {id}. Name the check's folder with --results")
 

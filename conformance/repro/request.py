@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from conformance.core.graph_case import GraphCase
 from conformance.files.cases import case_from
 from conformance.files.graphs import graph_from, is_graph
 from conformance.files.reading import read_json
-from conformance.files.results import read_results
+from conformance.files.results import read_results, results_path
 from conformance.ledger.entries import Record
 from conformance.ledger.matching import Ledger
 from conformance.ops import Catalogue
@@ -28,7 +29,8 @@ from conformance.planning.settings import (
     settings_for,
     settings_from,
 )
-from reports.format.results import Finding
+from reports.format.own_files import from_here
+from reports.format.results import Finding, Results
 
 # Never --op: a results file must not choose the formulas that are imported.
 _REPLAYED = (
@@ -71,13 +73,19 @@ def request_for(word: str, results: str | None, options: Options, known: Registr
             where = route(case, options.over(Options(backend=[witness.backend])), witness.opset)
             return Request(word, *where, entry.id, entry.symptoms)
     path = Path(results or os.path.join(DEFAULT_OUT, "results.json"))
-    findings = read_results(path).findings if results or path.exists() else ()
+    run = read_results(path) if results or path.exists() else Results()
+    findings, located_here = (
+        run.findings,
+        functools.partial(from_here, run, results_path(path).parent),
+    )
     for finding in findings:
         if finding.id == word:
             with located(f"{path}: finding {word}"):
                 case = _case(finding.smallest.case, catalogue)
                 opset = finding.smallest.opset
-                where = route(case, _options(finding, options), opset, finding.backend)
+                where = route(
+                    case, _options(finding, options, located_here), opset, finding.backend
+                )
             return Request(word, *where, finding.entry, (finding.symptom,))
     if any(gap.id == word for gap in ledger.gaps):
         raise UsageError(f"{word} is a support gap, which has no input to reproduce")
@@ -104,13 +112,16 @@ def _why_left_out(record: Record) -> str:
     return f"is absent up to {releases}: install a newer version to see it"
 
 
-def _options(finding: Finding, options: Options) -> Options:
+def _options(finding: Finding, options: Options, located_here: Callable[[str], str]) -> Options:
     """Those that the finding was judged with, unless the user gives others. Ledgers add up."""
     pairs = [option.partition("=")[::2] for option in finding.options]
     stored = Options.stored(pair for pair in pairs if pair[0] in _REPLAYED)
-    ledgers = [*(value for flag, value in pairs if flag == "--ledger"), *options.ledger]
+    ledgers = [
+        *(located_here(value) for flag, value in pairs if flag == "--ledger"),
+        *options.ledger,
+    ]
     distinct = list({os.path.abspath(name): name for name in ledgers}.values())
-    stored = replace(stored, backend=[finding.selector or finding.backend])
+    stored = replace(stored, backend=[located_here(finding.selector) or finding.backend])
     return replace(options.over(stored), ledger=distinct)
 
 

@@ -1,5 +1,6 @@
 """Sorts the cells of two results files by what changed."""
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -71,7 +72,7 @@ class RunComparison:
         if change.op == GRAPH_OP:
             is_shown = change.kind == "new" or (change.detail and change.finding in self.new.new)
             return change.finding if is_shown else None
-        if change.kind != "new":
+        if change.kind != "new" and change not in self.newly_failing:
             return None
         had, has = (list(filter(change.holds, run.findings)) for run in (self.old, self.new))
         before = {(f.symptom, f.entry) for f in had}
@@ -80,6 +81,24 @@ class RunComparison:
             key=lambda f: ((f.symptom, f.entry) in before, bool(f.entry), f.smallest.size),
             default=None,
         )
+
+    @functools.cached_property
+    def newly_failing(self) -> list[CellChange]:
+        """Those that fail now and did not before. Ones that the old run saw hold come first."""
+        old, new = ({runs.place(c): c.status for c in run.cells} for run in (self.old, self.new))
+
+        def before(change: CellChange) -> list[str | None]:
+            """What the old run says of its cells that have come to fail."""
+            places = ((change.op, change.backend, change.dtype, at) for at in change.opsets)
+            return [old.get(at) for at in places if new.get(at) == "fail" != old.get(at)]
+
+        def is_failing(change: CellChange) -> bool:
+            if change.op == GRAPH_OP:
+                return change.kind == "new" and change.finding in self.new.new
+            return bool(before(change))
+
+        failing = filter(is_failing, self.changes)
+        return sorted(failing, key=lambda c: (c.kind != "new", set(before(c)).isdisjoint(_SETTLED)))
 
     def count(self, kind: Kind) -> int:
         return sum(len(change.opsets) for change in self.of(kind))

@@ -55,6 +55,7 @@ class LayerRow(msgspec.Struct, frozen=True, omit_defaults=True):
     gathered: Amount | None = None
     why: str = ""
     inside: str = ""
+    module: str = ""  # The PyTorch module that it was exported from.
 
 
 class Citation(msgspec.Struct, frozen=True):

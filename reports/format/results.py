@@ -273,6 +273,9 @@ class Run(msgspec.Struct, frozen=True):
     families: dict[str, str] = {}  # Of each op.
     other_names: dict[str, tuple[str, ...]] = {}  # Of each op, in PyTorch and ONNX.
     setups: dict[str, Setup] = {}  # For each backend that did not run on the CPU at full precision.
+    paths: dict[
+        str, str
+    ] = {}  # From the results' folder to each of the user's modules and ledgers.
 
 
 class Results(msgspec.Struct, frozen=True):

@@ -9,12 +9,8 @@ from reports.compare.tolerances import percentile
 from reports.format import runs
 from reports.format.results import Errors, Results
 
-_DASHES = ("solid", "dash", "dot", "dashdot")
+_DASHES = 4
 _LEAST_ULP = 2.0**-4  # The histogram's lowest bin; a logarithmic axis has no zero.
-_HOVER = (
-    "%{x}<br>median %{customdata[0]}, 90th percentile %{y}, 99th %{customdata[1]}, "
-    "worst %{customdata[2]} ULP"
-)
 Figure = dict[str, Any]
 
 
@@ -29,18 +25,20 @@ def figures(every: Sequence[Results]) -> dict[str, dict[str, Figure]]:
     if all(len(found) < 2 for found in points.values()):
         return {}
     backends, names = sorted({key[2] for key in points}), list(dict.fromkeys(lines))
-    axis = {"type": "log", "minorloglabels": "complete", "title": {"text": "ULP"}}
-    layout = {"yaxis": axis, "showlegend": True}
+    axes = {
+        "x": {"title": "start of the run, UTC", "is_time": True},
+        "y": {"title": "ULP", "is_log": True},
+    }
     plots: dict[str, dict[str, Figure]] = {}
     for (op, dtype, backend, line), found in sorted(points.items()):
-        figure = plots.setdefault(op, {}).setdefault(dtype, {"data": [], "layout": layout})
+        figure = plots.setdefault(op, {}).setdefault(dtype, {"series": [], **axes})
         style = {
             "name": f"{backend} ({line})" if len(names) > 1 else backend,
-            "series": backends.index(backend),
-            "marker": {"size": 5 + 3 * (names.index(line) % len(_DASHES)), "opacity": 0.7},
-            "line": {"dash": _DASHES[names.index(line) % len(_DASHES)]},
+            "number": backends.index(backend),
+            "size": 5 + 3 * (names.index(line) % _DASHES),
+            "dash": names.index(line) % _DASHES,
         }
-        figure["data"].append(_trace(found) | style)
+        figure["series"].append(_series(found) | style)
     return plots
 
 
@@ -53,17 +51,19 @@ def _lines(every: Sequence[Results]) -> list[str]:
     return [r.run.stack or "unnamed stack" for r in every] if in_turn else names
 
 
-def _trace(points: list[tuple[Results, Errors]]) -> Figure:
-    def short(ulp: float) -> float:
-        return float(f"{ulp:.3g}")
-
+def _series(points: list[tuple[Results, Errors]]) -> Figure:
+    times = [f"{runs.started(run).astimezone(datetime.UTC):%F %T}" for run, _ in points]
     return {
-        "mode": "lines+markers",
-        "x": [f"{runs.started(run).astimezone(datetime.UTC):%F %T}" for run, _ in points],
-        "y": [short(max(percentile(errors, 0.9), _LEAST_ULP)) for _, errors in points],
-        "customdata": [
-            [short(ulp) for ulp in (percentile(e, 0.5), percentile(e, 0.99), e.worst_ulp)]
-            for _, e in points
-        ],
-        "hovertemplate": _HOVER,
+        "line": "straight",
+        "x": times,
+        "y": [float(f"{max(percentile(errors, 0.9), _LEAST_ULP):.3g}") for _, errors in points],
+        "text": [f"{time}\n{_spread(e)}" for time, (_, e) in zip(times, points, strict=True)],
     }
+
+
+def _spread(errors: Errors) -> str:
+    median, most, nearly_all = (percentile(errors, share) for share in (0.5, 0.9, 0.99))
+    return (
+        f"median {median:.3g}, 90th percentile {most:.3g}, 99th {nearly_all:.3g}, "
+        f"worst {errors.worst_ulp:.3g} ULP"
+    )

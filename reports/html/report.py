@@ -1,15 +1,12 @@
 """The HTML report: it works offline."""
 
 import base64
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from markupsafe import Markup
-from msgspec.structs import astuple, replace
 
 from reports.compare import tolerances
 from reports.format import runs, scales
-from reports.format.checks import Configuration
 from reports.format.graph_counts import graph_counts, op_cells
 from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
@@ -20,7 +17,9 @@ from reports.html.script_data import script_data
 from reports.text import check_text, compiled_text, layer_text
 from reports.text.causes import anchor, known_causes, new_causes
 
-_FINDINGS_BYTES = 2_500_000  # With Plotly and a nightly run's tables, the page stays under 10 MB.
+_FINDINGS_BYTES = (
+    2_500_000  # With the plots and a nightly run's tables, the page stays under 10 MB.
+)
 
 
 class _Allowance:
@@ -41,7 +40,7 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
     layers = {
         "results": results,
         "layer_text": layer_text,
-        "layer_rows": _layer_rows,
+        "layer_rows": layer_text.table_rows,
         "check_text": check_text,
         "compiled_text": compiled_text,
         "draft": draft,
@@ -85,10 +84,3 @@ def page(results: Results, sections: Sequence[tuple[str, Markup]] = (), draft: s
         coverage=coverage,
         scales=scales,
     )
-
-
-def _layer_rows(found: Configuration) -> Iterator[tuple[Any, ...]]:
-    """A layer that the runtime computes well is still wrong if it does not mean what PyTorch meant."""
-    wrong = {name for x in found.wrong_layers if x.symptom == "meaning" for name in x.nodes}
-    for row in found.rows:
-        yield astuple(row if wrong.isdisjoint(row.nodes) else replace(row, status="wrong"))

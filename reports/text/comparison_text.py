@@ -121,37 +121,27 @@ def conversion(found: ModelComparison) -> str:
 
 
 def figure(found: ModelComparison) -> dict[str, object]:
-    """For Plotly. An error of 0 has no place on its axis."""
-    points = [each for each in found.curve if each.error > found.budget / 1000]
-    hover = "%{text} kept, %{x:.1f}% of the arithmetic<br>error %{y:.3g}<extra></extra>"
-    traces = (
-        ("in the order of the search", "lines+markers", points, 7),
-        ("keep_float", "markers", [found.kept] if found.kept else [], 14),
-    )
-    data: list[dict[str, object]] = [
-        {
-            "name": name,
-            "mode": mode,
-            "x": [100 * each.share for each in own],
-            "y": [min(each.error, 100) for each in own],
-            "text": [counted(each.nodes, "node") for each in own],
-            "hovertemplate": hover,
-            "marker": {"size": size},
-        }
-        for name, mode, own, size in traces
-        if own
-    ]
-    data.append({"name": "the budget", "mode": "lines", "x": [0, 100], "y": [found.budget] * 2})
-    axes = {
-        "xaxis": {"title": {"text": "arithmetic kept in float, %"}},
-        "yaxis": {
-            "title": {"text": "error of the outputs"},
-            "type": "log",
-            "tickformat": "~g",
-            "dtick": "D2",
-        },
+    """For `plots.plot`. An error of 0 has no place on its axis."""
+    searched = [each for each in found.curve if each.error > found.budget / 1000]
+    chosen = [found.kept] if found.kept and found.kept.error else []
+    series: list[dict[str, object]] = []
+    for name, own, style in (
+        ("in the order of the search", searched, {"line": "straight"}),
+        ("keep_float", chosen, {"size": 14}),
+    ):
+        texts = [
+            f"{counted(each.nodes, 'node')} kept, {100 * each.share:.1f}% of the arithmetic\n"
+            f"error {each.error:.3g}"
+            for each in own
+        ]
+        x, y = [100 * each.share for each in own], [min(each.error, 100) for each in own]
+        series.append({"name": name, "x": x, "y": y, "text": texts, **style})
+    budget = {"x": [0, 100], "y": [found.budget] * 2, "line": "straight", "size": 0}
+    return {
+        "series": [*series, *[{"name": "the budget", **budget}] * (found.budget > 0)],
+        "x": {"title": "arithmetic kept in float, %", "range": [0, 100]},
+        "y": {"title": "error of the outputs", "is_log": True},
     }
-    return {"data": data, "layout": axes}
 
 
 def lines(

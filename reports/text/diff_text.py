@@ -1,5 +1,6 @@
 """A diff for the terminal, and as Markdown."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,16 @@ def headline(diff: Diff) -> str:
         added = wording.counted(diff.added, f"more {diff.unit}")
         return f"OK: no regression in the {diff.unit}s of both runs, and no failure in the new run's {added}"
     return "OK: no regression"
+
+
+def extent(diff: Diff) -> str:
+    """How much the verdict rests on. A share that is not all never rounds to 100%."""
+    total, left = diff.count(*KINDS), diff.count("not compared")
+    if not left:
+        return f"Everything was compared: {wording.counted(total, diff.unit)}." if total else ""
+    share = math.floor(1000 * (total - left) / total) / 10
+    percent = f"{share:g}%" if share or left == total else "under 0.1%"
+    return f"Only {total - left:,} of {wording.counted(total, diff.unit)} could be compared ({percent})."
 
 
 def described(run: Results) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import PurePath
 
@@ -57,6 +57,22 @@ def title(found: Deviation) -> str:
     return " ".join(
         filter(None, [f"{some(found.nodes)} ({found.kind})", found.inside, place(found)])
     )
+
+
+def table_rows(found: Configuration) -> Iterator[tuple[object, ...]]:
+    """For the page's table. Each ends with its place, in the words of its card if it has one.
+
+    A layer that the runtime computes well is still wrong if it does not mean what PyTorch meant.
+    """
+    wrong = {name for x in found.wrong_layers if x.symptom == "meaning" for name in x.nodes}
+    accepted = found.inspection.accepted if found.inspection else ()
+    carded = (*found.noted_layers, *accepted, *found.wrong_layers)
+    places = {name: place(each) for each in carded for name in each.nodes}
+    for row in found.rows:
+        own = [*map(places.get, row.nodes), row.module and f"in {module_path(row.module)}"]
+        where = " ".join(filter(None, [row.inside, next(filter(None, own), "")]))
+        status = row.status if wrong.isdisjoint(row.nodes) else "wrong"
+        yield row.nodes, row.kind, status, row.share, row.gathered, row.why, where
 
 
 def counts(found: Configuration) -> str:
@@ -129,16 +145,32 @@ def effect(found: Deviation) -> str:
     who = "With others like it, it" if found.together else "It"
     if not found.effect:
         return f"{who} does not move the outputs on these inputs."
-    moves = f"moves the outputs by {share(found.effect)}"
+    moves = f"moves the outputs by {share(found.effect)} of each channel's size"
     moves = "puts NaN or inf in the outputs" if found.effect >= NOT_FINITE else moves
-    rounding = f", where rounding moves them by {share(found.rounding)}" if found.rounding else ""
+    unit = " of each channel's size" * (found.effect >= NOT_FINITE)
+    rounding = (
+        f", where rounding moves them by {share(found.rounding)}{unit}" if found.rounding else ""
+    )
     return f"{who} {moves}{rounding}."
 
 
+def alike(layers: Iterable[Deviation]) -> list[list[Deviation]]:
+    """Those of one type, symptom and cause together, as a model's repeated blocks give them."""
+
+    def fault(each: Deviation) -> tuple[object, ...]:
+        known = each.entry, each.related, each.rewrite, each.accepted, each.not_accepted
+        return each.kind, each.symptom, each.at_fault, *known
+
+    return list(grouped((fault(each), each) for each in layers).values())
+
+
+def shows_on(found: Deviation) -> str:
+    labels = some((f"({each})" if "," in each else each for each in found.inputs), 4)
+    return f"It shows on {labels}." if labels else ""
+
+
 def cause(found: Deviation, known: Mapping[str, Known]) -> Iterator[str]:
-    if found.inputs:
-        yield f"It shows on {some((f'({each})' if ',' in each else each for each in found.inputs), 4)}."
-    yield from filter(None, [found.not_accepted])
+    yield from filter(None, [shows_on(found), found.not_accepted])
     start = f"At fault: {found.at_fault}."
     if found.entry and found.entry in known:
         entry = known[found.entry]

@@ -17,6 +17,8 @@ from reports.format.runs import setup_text
 from reports.format.setup import CPU_PROVIDER
 from reports.format.sketches import Sketch, Tensor, sketch_of
 
+_WHOLE = 32_000  # Room for the longest array that a case lists, which has 1,024 elements.
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -78,6 +80,24 @@ def input_lines(case: dict[str, Any], width: int = 200) -> list[str]:
     settings = [f"{name}={brief(value)}" for name, value in case.get("attrs", {}).items()]
     settings += ["static shapes"] if case.get("static") else []
     return lines + ([", ".join(settings)] if settings else [])
+
+
+def whole_input(evidence: Evidence) -> list[str]:
+    """For a page, where nothing need be cut. The elements at the failing index come first."""
+    index = list(evidence.at or ())
+    elements = {
+        name: _element(each, index) for name, each in evidence.case.get("inputs", {}).items()
+    }
+    named = [f"{name}{index} = {brief(x)}" for name, x in elements.items() if x is not None]
+    return [*named, *input_lines(evidence.case, _WHOLE)]
+
+
+def _element(given: Any, index: Sequence[int]) -> Any:
+    """None unless the input lists its values, and has an element at this index."""
+    values = given.get("values") if isinstance(given, dict) else given
+    for at in index:
+        values = values[at] if isinstance(values, list) and 0 <= at < len(values) else None
+    return values if index and not isinstance(values, list) else None
 
 
 def _array_line(name: str, given: Any, width: int, remark: str = "") -> str:

@@ -36,14 +36,14 @@ def test_commands_work_in_a_moved_report_and_a_moved_diff(visit, command, tmp_pa
     page = visit(moved / "changes/diff.html")
     expect(page.locator("tr", has_text="results").first).to_contain_text("ci/old")
     expect(page.locator("details pre").first).to_contain_text("input = ")
-    done = pasted(page, "opconform replay", tmp_path)
+    done = pasted(page, "opconform replay", moved / "changes")
     assert (done.returncode, "fail" in done.stdout) == (1, True), done.stderr
     page.get_by_role("link", name="new", exact=True).click()
     expect(page.locator("#op-neg .grids")).to_be_in_viewport()
 
-    done = pasted(page, "opconform replay", tmp_path)
+    done = pasted(page, "opconform replay", moved / "changes")
     assert (done.returncode, "fail" in done.stdout) == (1, True), done.stderr
-    done = pasted(page, "opconform repro", tmp_path)
+    done = pasted(page, "opconform repro", moved / "new")
     assert (done.returncode, "CONFIRMED: the script shows" in done.stdout) == (0, True), done.stderr
 
 

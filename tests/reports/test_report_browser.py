@@ -10,7 +10,7 @@ from reports.format.checks import Configuration, ModelCheck
 from reports.format.layers import Counts, Deviation, InputSet, Inspection, LayerRow
 from reports.format.results import Results
 from reports.html.plots import plot
-from tests.browsing import expect
+from tests.browsing import drawn, expect
 from tests.reported import HOSTILE, evidence, finding, nightly_run, write_report
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def test_the_first_screen_says_what_is_new_known_and_not_checked(opened):
     for card, text in zip(page.locator(".cards section").all(), words, strict=True):
         expect(card).to_contain_text(text)
         expect(card).to_be_in_viewport(ratio=1)
-    assert page.evaluate("typeof Plotly") == "undefined"
+    assert page.evaluate("typeof Chart") == "undefined"
 
 
 def choose(page, **selection):
@@ -58,15 +58,13 @@ def test_the_plots_follow_the_selection_and_say_what_they_show(opened):
     page = opened(view="#at=op-exp&plot=float16")  # As an earlier page wrote it.
     plot, said = page.locator("[data-plot=shares]"), page.locator(".plotted")
     expect(said).to_contain_text("float16 on torch")
-    expect(plot.locator(".legendtext")).to_have_text(["torch"])
+    assert drawn(plot)["legend"] == ["torch"]
     choose(page, dtype="float32", backend="mine", opset="18")
-    expect(plot.locator(".legendtext")).to_have_text(["mine"])
-    expect(plot.locator(".xtick text").last).to_have_text("empty")
-    assert max(plot.evaluate("plot => plot.data[0].y")) > 0
+    shown = drawn(plot, "it.legend.join() == 'mine' && it.ticks.at(-1) == 'empty'")
+    assert max(shown["heights"]) > 0
     choose(page, opset="13")
     expect(said).to_contain_text("divergences of opset 13")
-    expect(plot.locator(".xtick text").last).not_to_have_text("empty")
-    assert max(plot.evaluate("plot => plot.data[0].y")) <= 0
+    assert max(drawn(plot, "it.ticks.at(-1) != 'empty'")["heights"]) <= 0
 
 
 def test_an_unsupported_square_opens_its_reason(opened):
@@ -135,16 +133,16 @@ def test_the_keyboard_reaches_an_ops_plots_which_follow_the_theme(opened):
         page.keyboard.press(key)
     expect(page.locator("#op-exp > summary")).to_be_focused()
     expect(page.locator("[data-key=backend]")).to_have_value("torch")
-    expect(page.locator("#op-exp .js-plotly-plot")).to_have_count(3)
-    heights = page.locator("[data-plot=shares]").evaluate("plot => plot.data[0].y")
+    _, _, shares = (drawn(plot) for plot in reversed(page.locator("#op-exp .plot").all()))
+    heights = shares["heights"]
     assert min(heights) < 0 < max(heights)
     for key in ("Tab", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".plotted")).to_contain_text("float16 on torch")
     expect(page.locator("#squares a[tabindex='0']")).to_have_count(1)
     page.emulate_media(color_scheme="dark")
-    for surface in ("body", "[data-plot=shares] .main-svg"):
-        expect(page.locator(surface).first).to_have_css("background-color", "rgb(18, 21, 26)")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 21, 26)")
+    drawn(page.locator("#op-exp [data-plot=shares]"), "it.ink == '#e4e8ee'")
 
 
 def test_the_labels_of_rois_in_one_place_do_not_overprint(opened):
@@ -168,13 +166,16 @@ def test_an_interrupted_run_without_cells_has_a_message_in_each_list(opened):
 
 
 def test_a_hostile_name_stays_text_in_tables_and_plots(opened):
-    figure = {"data": [{"name": HOSTILE, "y": [1, 2]}], "layout": {"showlegend": True}}
+    figure = {
+        "series": [{"name": HOSTILE, "x": [1, 2], "y": [1, 2]}],
+        "x": {"title": HOSTILE},
+        "y": {"title": "y"},
+    }
     page = opened(HOSTILE, "#op-exp", [(HOSTILE, plot(figure, HOSTILE))])
-    expect(page.locator("[data-plot=shares] .legendtext")).to_have_text(["torch", HOSTILE])
+    assert drawn(page.locator("[data-plot=shares]"))["legend"] == ["torch", HOSTILE]
     expect(page.locator("#squares thead th").last).to_have_text(HOSTILE)
     expect(page.locator(".answers small").filter(has_text=HOSTILE)).to_have_count(1)
-    page.locator("#section-1").scroll_into_view_if_needed()
-    expect(page.locator("#section-1 + figure .legendtext")).to_have_text(HOSTILE)
+    assert drawn(page.locator("#section-1 + figure .plot"))["legend"] == [HOSTILE]
     assert page.evaluate("[window.hacked, document.getElementById('bold')]") == [None, None]
 
 
@@ -210,7 +211,7 @@ def test_a_deep_models_layers_are_searched_and_their_names_stay_text(browser, tm
     expect(page.locator("details td:first-child")).to_have_text([HOSTILE, "b.npz"])
     shown, search = page.locator("section.layers .tall tbody tr"), page.get_by_label("Find a layer")
     expect(shown).to_have_count(200)
-    expect(page.locator("svg[data-key=share] path.wrong")).to_have_attribute("d", re.compile("^M"))
+    assert drawn(page.locator("[data-course=share]"))["legend"] == ["wrong", "pass"]
     search.fill("body of loop")
     expect(shown.locator("td").nth(1)).to_have_text("squash in the body of loop, 9 times")
     search.fill("node_4999")

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import onnx
@@ -32,6 +33,12 @@ def origin_of(node: onnx.NodeProto) -> NodeOrigin:
     return NodeOrigin(
         _module(node.name, notes.get("pkg.torch.onnx.name_scopes")), shown(file), int(line)
     )
+
+
+def origin_of_layer(nodes: Sequence[onnx.NodeProto]) -> NodeOrigin:
+    """That of its last node whose module is known."""
+    origins = [origin_of(node) for node in reversed(nodes)] or [NodeOrigin()]
+    return next((each for each in origins if each.module is not None), origins[0])
 
 
 def shown(file: str) -> str:

@@ -15,7 +15,7 @@ from conformance.frontends.onnx.rules.quantized.groups import TAKING_CODES
 from conformance.ledger.entries import Entry
 from conformance.ledger.layers import accepting
 from conformance.ledger.matching import Ledger
-from conformance.model.graph.origins import origin_of
+from conformance.model.graph.origins import origin_of, origin_of_layer
 from conformance.model.layers import (
     advice,
     causes,
@@ -273,8 +273,7 @@ class Inspector:
 
 def _deviation(survey: Survey, surveyed: SurveyedLayer, effect: Effect | None) -> Deviation:
     named, runtime = surveyed.layer.named(survey.model), survey.runner.backend.runtime
-    origins, failure = [origin_of(node) for node in reversed(named)], surveyed.failure
-    origin = next((each for each in origins if each.module is not None), origins[0])
+    origin, failure = origin_of_layer(named), surveyed.failure
     found = Deviation(
         nodes=tuple(dict.fromkeys(node.name for node in named)),
         kind=surveyed.layer.kind(survey.model),

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import onnx
 
 from conformance.frontends.onnx.protos import FUNCTION, note_on
+from conformance.model.graph.origins import origin_of_layer
 from conformance.model.graph.places import BodyRun
 from conformance.model.layers.coverage import Account, why_unjudged
 from conformance.model.layers.survey import SurveyedLayer
@@ -38,7 +39,8 @@ def _row(account: Account, runs: Sequence[SurveyedLayer], is_wrong: bool) -> Lay
     where = whereabouts(
         model.graph.nodes[layer.last], model.graph.place(layer.last).inside, len(runs)
     )
-    return LayerRow(names, layer.kind(model), status, share, gathered, why, where)
+    module = origin_of_layer(layer.named(model)).module or ""
+    return LayerRow(names, layer.kind(model), status, share, gathered, why, where, module)
 
 
 def _control_rows(account: Account) -> Iterator[tuple[int, LayerRow]]:
