@@ -132,3 +132,9 @@ def pads_its_output_by_a_stride(match: Match, tensor: str) -> bool:
 def has_a_quotient_past_int32(match: Match, tensor: str, other: str) -> bool:
     """`other` is the scale by which it is quantized."""
     return bool(np.any(match[tensor].astype(np.float64) / match[other] > 2**31 - 2**10))
+
+
+def is_only_in_float32(match: Match, tensor: str, value: float) -> bool:
+    """It is one number, which differs from `value` and rounds to it in float32."""
+    number = match[tensor].item()
+    return bool(number != value and np.float32(number) == value)
