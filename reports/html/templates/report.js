@@ -64,6 +64,7 @@
   // A short one is laid out at once, or the page would jump as it came into view.
   function sizeTables() {
     for (const box of all(".tall")) if (!box.classList.toggle("long", all("tr:not([hidden])", box).length > 300)) box.hidden = false;
+    document.body.classList.add("sized");
   }
 
   View.start(() => {
