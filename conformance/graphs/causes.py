@@ -147,7 +147,7 @@ class Examiner:
         """A known pattern that shows the fault by itself spares the shrinking."""
         whole = trial.expectation
         for cause in (each for each in self.fatal if each.trial.symptom == trial.symptom):
-            if cause.is_of_any_graph or _holds(whole, cause):
+            if not cause.is_of_any_graph and _holds(whole, cause):
                 return cause
         for names in dict.fromkeys(
             frozenset(node.name for node in match.nodes) for *_, match in self._explaining(trial)

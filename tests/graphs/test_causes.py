@@ -25,7 +25,7 @@ if node.op_type == "Sin":
 if node.op_type == "Erf":
     node.input[0] = "nothing"
 if node.op_type in ("Cosh", "Sinh"):
-    size = {"Cosh": 10**13, "Sinh": 5 * 10**6}[node.op_type]
+    size = {"Cosh": 10**15, "Sinh": 5 * 10**6}[node.op_type]
     model.graph.initializer.append(helper.make_tensor("size", 7, [1], [size]))
     model.graph.node.append(helper.make_node("ConstantOfShape", ["size"], ["zeros"]))
 if node.op_type == "Atan":
@@ -107,6 +107,17 @@ def test_a_module_that_fails_on_any_graph_has_one_finding(tmp_path, pool):
     graphs = [expectation(nodes, X) for nodes in ("y = Exp(x)", "a = Sin(x); y = Abs(a)")]
     found = results(backend(pass_file(tmp_path, "1 / 0")), pool, Ledger(), *graphs)
     assert [(each.node_types, each.count) for each in found.new] == [(("Identity",), 2)]
+
+
+def test_a_fault_of_any_graph_at_one_opset_explains_none_at_another(tmp_path, pool):
+    body = """
+    if model.opset_import[0].version == 13 or node.op_type == "Abs":
+        model.graph.initializer.append(helper.make_tensor("size", 7, [1], [5 * 10**6]))
+        model.graph.node.append(helper.make_node("ConstantOfShape", ["size"], ["zeros"]))
+    """
+    graphs = [expectation("y = Exp(x)", X, opset=13), expectation("y = Abs(x)", X, opset=18)]
+    found = results(backend(pass_file(tmp_path, body)), pool, Ledger(), *graphs)
+    assert {each.node_types for each in found.new} == {("Identity",), ("Abs",)}
 
 
 def test_a_node_that_cannot_be_judged_is_no_pass(faulty):
