@@ -57,6 +57,7 @@ def seconds_for_one(backend: Backend) -> float:
 def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
     """The dearer backends take only the first graphs, unless the user says how many."""
     most, seconds = _SHARES[settings.profile]
+    shards = settings.shard[1] if settings.shard and settings.graphs else 1
     for language in LANGUAGES if settings.graph_dtypes or not settings.dtypes else ():
         counts = [
             (backend, settings.graphs or min(most, int(seconds / seconds_for_one(backend)) or 1))
@@ -66,6 +67,7 @@ def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
         for start, stop in itertools.pairwise(sorted({0, *(count for _, count in counts)})):
             backends = tuple(backend for backend, count in counts if count >= stop)
             step = int(_SECONDS_OF_A_JOB / sum(map(seconds_for_one, backends))) or 1
+            step = min(step, (stop - start) // shards or 1)  # Or a shard would check nothing.
             yield from (GraphJob(language, each, backends) for each in _parts(start, stop, step))
 
 

@@ -29,6 +29,12 @@ def test_each_profile_has_some(profile):
         assert numbers(jobs, name)
 
 
+def test_each_shard_gets_some_of_a_few_graphs(ledger):
+    for shard in ("1/3", "2/3", "3/3"):
+        items = items_of(settings(graphs="50", backend="ort-graph", shard=shard), ledger)
+        assert any(isinstance(each, GraphJob) for each in items)
+
+
 def test_no_job_is_left_with_a_few_graphs():
     longest = max(
         len(job.numbers) for job in graph_jobs(settings(graphs="9000", backend="onnxsim"))
