@@ -111,13 +111,16 @@ def test_a_module_that_fails_on_any_graph_has_one_finding(tmp_path, pool):
 
 def test_a_fault_of_any_graph_at_one_opset_explains_none_at_another(tmp_path, pool):
     body = """
-    if model.opset_import[0].version == 13 or node.op_type == "Abs":
+    if (model.opset_import[0].version == 13 and "y" in node.output) or node.op_type == "Abs":
         model.graph.initializer.append(helper.make_tensor("size", 7, [1], [5 * 10**6]))
         model.graph.node.append(helper.make_node("ConstantOfShape", ["size"], ["zeros"]))
     """
     graphs = [expectation("y = Exp(x)", X, opset=13), expectation("y = Abs(x)", X, opset=18)]
     found = results(backend(pass_file(tmp_path, body)), pool, Ledger(), *graphs)
-    assert {each.node_types for each in found.new} == {("Identity",), ("Abs",)}
+    assert {(each.symptom, *each.node_types) for each in found.new} == {
+        ("memory", "Identity"),
+        ("memory", "Abs"),
+    }
 
 
 def test_a_node_that_cannot_be_judged_is_no_pass(faulty):

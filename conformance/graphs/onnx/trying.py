@@ -124,7 +124,7 @@ def _rewritten(
     if model == expectation.program:
         return trial
     if flaw := overlooked_flaw(model):
-        outcome = Outcome(fault="invalid", message=f"the rewritten model is not valid ONNX: {flaw}")
+        outcome = Outcome(fault="invalid", message=f"the rewritten model cannot be loaded: {flaw}")
         return Trial.failed(expectation, backend, outcome, "run")
     if is_changed(expectation.program, model):
         trial = replace(trial, rewritten=lines_of(model), sketch=lambda: sketch_of_model(model))
