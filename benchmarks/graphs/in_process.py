@@ -1,11 +1,11 @@
 """A function as a pass module, which the product's own code tries and judges without a worker."""
 
+import pkgutil
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from benchmarks.graphs.honest import Pass
 from conformance.backends.onnx.validity import objection
-from conformance.backends.program import Blueprint
 from conformance.backends.records import Backend, ProgramSource, Runtime
 from conformance.core.graph_case import ONNX_GRAPH
 from conformance.core.outcome import Outcome
@@ -24,10 +24,10 @@ class _Here:
     transform: Pass
     as_users_do: bool = False
 
-    def attempt(
-        self, backend: Backend, function: str, code: str, blueprint: Blueprint, model: bytes
-    ) -> bytes | Outcome:
-        found = self.transform(model)
+    def attempt(self, backend: Backend, function: str, *arguments: Any) -> Any:
+        if backend is not _MODULE:  # The references, which evaluate what it wrote.
+            return pkgutil.resolve_name(function)(*arguments)
+        found = self.transform(model := arguments[-1])
         if found != model and (flaw := objection(found)):
             return Outcome(fault="invalid", message=flaw)
         return found

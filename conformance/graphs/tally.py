@@ -20,7 +20,6 @@ from reports.format.merge import merged
 from reports.format.results import Cell, Evidence, Finding, Gap, Known, Reply, Results
 
 _LONGEST_NAME = 60
-_LEAST_SHARE_TAKEN = 0.1
 
 
 @dataclass
@@ -54,18 +53,12 @@ class Tally:
 
     def results(self) -> Results:
         found = Results(
-            cells=tuple(map(self._with_breadth, self.cells)),
+            cells=tuple(self.cells),
             findings=tuple(self.findings.values()),
             ledger=tuple(self.entries.values()),
             problems=tuple(self.problems[:1]),
         )
         return merged([found])
-
-    def _with_breadth(self, cell: Cell) -> Cell:
-        """A module that declines nearly every graph has not been checked."""
-        own = [each for each in self.cells if each.backend == cell.backend]
-        is_broad = sum(each.cases + each.excused for each in own) >= _LEAST_SHARE_TAKEN * len(own)
-        return replace(cell, broad=cell.cases + cell.excused if is_broad else 0)
 
     def _count(
         self, id: str, examiner: Examiner, cause: Cause, whole: Trial, number: int | None

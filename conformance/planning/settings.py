@@ -30,6 +30,9 @@ from conformance.workers.pool import Pool
 from reports.format.constraints import Count
 
 _NEWEST_WITHOUT_RUNTIME = 23
+_NEWEST_OF_GRAPHS = (
+    28  # Unless one is named, so that a new release of onnx changes no seed's graphs.
+)
 _SEED = (Count, "a whole number from 0 up")
 _EXAMPLES = (Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)], "a whole number from 1 up")
 _GRAPHS = (Annotated[int, msgspec.Meta(ge=1, le=10**7)], "a whole number from 1 to 10 million")
@@ -88,7 +91,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def graph_opsets(self) -> tuple[int, ...]:
-        return tuple(self.opsets or range(OLDEST, self.newest_opset + 1))
+        return tuple(self.opsets or range(OLDEST, min(self.newest_opset, _NEWEST_OF_GRAPHS) + 1))
 
     @property
     def every_backend(self) -> tuple[Backend, ...]:

@@ -1,5 +1,6 @@
 """The results format. Fields with defaults may be absent from a stored file."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -322,7 +323,11 @@ class Results(msgspec.Struct, frozen=True):
         if self.run.shard and self.run.shard[1] > 1:
             return []
         declining = {(cell.op, cell.backend) for cell in self.cells if cell.declined}
-        return sorted(declining - {(cell.op, cell.backend) for cell in self.cells if cell.broad})
+        taken = Counter[tuple[str, str]]()
+        for cell in self.cells:  # Of generated graphs, it must take a tenth.
+            share = 10 * (cell.cases + cell.excused) - cell.programs
+            taken[cell.op, cell.backend] += share if cell.op == GRAPH_OP else cell.broad
+        return sorted(place for place in declining if taken[place] <= 0)
 
     @property
     def unjudged(self) -> list[str]:

@@ -146,6 +146,5 @@ def test_a_graph_that_a_pass_changed_rightly_leads_to_one_that_it_gets_wrong(poo
         assert pursuit.is_promising(chosen)
         return pursuit.causes_near(chosen, change, examiner, Wanted([18]))
 
-    # About every other pursuit draws a negative factor.
-    (cause,) = next(filter(None, map(causes_near, range(2, 12))))
-    assert [node.kind for node in cause.trial.case.nodes] == ["Mul", "Relu"]
+    for (cause,) in map(causes_near, (2, 3, 4)):
+        assert [node.kind for node in cause.trial.case.nodes] == ["Mul", "Relu"]

@@ -37,7 +37,7 @@ def places_by_witness():
     """A merged entry is held to each of its parts: a witness, and the places that follow it."""
     found = {}
     for entry in our_ledger(CATALOGUE).divergence:  # The objects that a loaded ledger holds.
-        for place in entry.places:
+        for place in () if entry.is_of_graphs else entry.places:
             if place is entry or place.alias:
                 found[place.name] = own = []
             own.append(place)

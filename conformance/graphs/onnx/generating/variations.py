@@ -1,8 +1,10 @@
 """Near misses of a given graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from conformance.core.dtypes import FLOATS, rounded, widened
+from conformance.core.dtypes import FLOATS, INDICES, rounded, widened
 from conformance.core.graph_case import GraphCase
 from conformance.graphs.onnx.generating.builder import Builder, Tensor, require
 from conformance.graphs.onnx.generating.finishing import finished, share
@@ -19,6 +21,7 @@ def varied(case: GraphCase, seed: int, wanted: Wanted) -> Expectation | None:
     if g.chance(0.1):
         g = Builder(seed + 1, g.pick(*wanted.opsets), wanted.precision, needs_kernels=False)
     dtype = g.pick(*(wanted.dtypes or _OTHER_DTYPES)) if g.chance(0.15) else case.dtype
+    case = _with_another_sign(g, case) if g.chance(0.15) else case
     with np.errstate(all="ignore"), g.attempt():
         tensors = {
             name: g.constant(_as(a, case.dtype, dtype)) for name, a in case.constants.items()
@@ -48,6 +51,15 @@ def _rebuild(g: Builder, case: GraphCase, tensors: dict[str, Tensor]) -> None:
         tensors |= {
             own: g.tensors[new] for own, new in zip(node.outputs, first.outputs, strict=True)
         }
+
+
+def _with_another_sign(g: Builder, case: GraphCase) -> GraphCase:
+    """That is what rewrites forget most often."""
+    signed = (n for n, a in case.constants.items() if a.dtype.name in (*FLOATS, *INDICES))
+    if not (names := [name for name in signed if _takes_any_value(case, name)]):
+        return case
+    name = g.pick(*names)
+    return replace(case, constants={**case.constants, name: np.asarray(-case.constants[name])})
 
 
 def _takes_any_value(case: GraphCase, name: str) -> bool:
