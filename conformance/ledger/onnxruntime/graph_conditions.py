@@ -138,3 +138,7 @@ def is_only_in_float32(match: Match, tensor: str, value: float) -> bool:
     """It is one number, which differs from `value` and rounds to it in float32."""
     number = match[tensor].item()
     return bool(number != value and np.float32(number) == value)
+
+
+def has_a_narrower_dtype(match: Match, tensor: str, other: str) -> bool:
+    return match[tensor].itemsize < match[other].itemsize
