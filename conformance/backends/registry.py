@@ -124,6 +124,7 @@ PASSES = tuple(
         _ANY_GRAPH,
         (library,),
         component=component,
+        cost=0.015,
         transforms=True,
         names_rewrites=True,
     )
