@@ -195,7 +195,8 @@ def test_what_the_optimiser_changes_is_wrong_and_cites_its_entry(body, entry, ch
     proto = model(SIGNATURE, body, step=0.031, fine=1 / 255, zero=np.uint8(0), **weights)
     status, output, found = check(proto, x=IMAGE)
     (layer,) = found["wrong_layers"]
-    assert (status, layer["at_fault"], layer["related"]) == (
+    cited = [layer["entry"]] if layer["entry"] else layer["related"]
+    assert (status, layer["at_fault"], cited) == (
         1,
         "onnxruntime's graph optimiser",
         [entry],

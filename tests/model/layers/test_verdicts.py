@@ -100,7 +100,7 @@ def test_a_fused_group_is_judged_as_one_and_its_repro_runs(exponent, check, comm
     assert (status, wrong(found)) == ((0, []) if exponent == 2 else (1, [group]))
     for layer in found["wrong_layers"]:
         assert "At fault: onnxruntime's graph optimiser" in output
-        assert "ort-layer-norm-fusion-ignores-the-exponent" in layer["related"]
+        assert layer["entry"] == "ort-layer-norm-fusion-ignores-the-exponent"
         status, output = command("repro", layer["id"])
         assert (status, "CONFIRMED: the script shows it" in output) == (0, True), output
         check(model(SAME_SHAPE, "y = Tanh(x)"))
