@@ -43,6 +43,8 @@ class WithFiles(Catalogue):
 def with_files(catalogue: Catalogue, options: Options) -> Catalogue:
     """The only way in for a user's formulas: no case, ledger or results file makes us import one."""
     files = [word for word in words(options.op, "--op") if is_path(_parted(word)[0])]
+    for word in files:  # Or the first to ask for an op, such as the ledger, would seem at fault.
+        _file(word)
     every = tuple(dict.fromkeys([*named_files(catalogue), *files]))
     return WithFiles(catalogue.homes, every) if files else catalogue
 

@@ -253,9 +253,9 @@ def test_the_example_passes_under_pytest_in_two_processes(tmp_path):
 
 @pytest.mark.slow
 def test_a_finding_from_the_run_to_its_script(command, tmp_path):
-    def run(*arguments):
+    def run(*arguments, folder=""):
         cache = {"OPCONFORM_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(ROOT)}
-        return opconform(*arguments, cwd=tmp_path, env=cache)
+        return opconform(*arguments, cwd=tmp_path / folder, env=cache)
 
     written(tmp_path, SCALED, "my ops.py")
     (tmp_path / "helper.py").write_text("SHIFT = 0.5  # ''' \\")
@@ -270,9 +270,8 @@ def test_a_finding_from_the_run_to_its_script(command, tmp_path):
     page = (tmp_path / "conformance-report/index.html").read_text()
     shown = re.sub("<.*?>", "", re.findall(r"opconform (repro model.*?)</pre>", page)[0])
     repro = shlex.split(html.unescape(shown))
-    repro[repro.index("results.json")] = "conformance-report/results.json"
     assert "pass --op FILE.py" in command(*repro[:2])[1]
-    assert "\nCONFIRMED" in run(*repro, "--out=out").stdout
+    assert "\nCONFIRMED" in run(*repro, "--out=../out", folder="conformance-report").stdout
 
     (draft,) = (tmp_path / "conformance-report/drafts").iterdir()
     assert run("run", "--op", "my ops.py:model", *selection, "--ledger", draft).returncode == 0
