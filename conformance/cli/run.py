@@ -13,7 +13,6 @@ from conformance.core.errors import UsageError
 from conformance.files.writing import check_junit_file
 from conformance.planning.items import Item
 from conformance.planning.options import Options
-from conformance.planning.replays import replays
 from conformance.planning.settings import BUILT_IN, Registries, settings_from
 from conformance.suite.plugin import checked_items
 from conformance.suite.recorder import SUITE_FILE, Recorder
@@ -41,8 +40,6 @@ def main(
     recorder = Recorder(settings, failures_are_read=bool(junitxml))
     progress = Progress(items, workers)
     recorder.on_start, recorder.on_done = progress.start, progress.finish
-    if not settings.shard:  # A shard does not know what the others met.
-        recorder.follow_up = lambda results: replays(results, settings)
     folder = Path(suite.__file__).parent
     arguments = [str(folder / SUITE_FILE), "-c", str(folder / "pytest.ini"), f"--rootdir={folder}"]
     arguments += ["--noconftest", "--assert=plain", "--import-mode=importlib"]

@@ -1,15 +1,12 @@
 """How grave a cause is, where an entry holds, and the replay at other opsets."""
 
 import pytest
-from msgspec.structs import replace
 
 from conformance.ledger.entries import our_ledger
 from conformance.ledger.sightings import scoped
-from conformance.planning.replays import replays
 from conformance.planning.scopes import in_scope, other_names
 from reports.format import severity
-from reports.format.merge import merged
-from reports.format.results import Cell, Results, Scope
+from reports.format.results import Results, Scope
 from reports.text.causes import known_causes, new_causes
 from tests.helpers import settings
 from tests.reported import evidence, finding
@@ -98,24 +95,3 @@ def test_an_op_has_its_names_in_pytorch_and_onnx():
     names = other_names(settings(op="bce_with_logits_grad,interpolate", backend="torch"))
     assert "binary_cross_entropy_with_logits" in names["bce_with_logits_grad"]
     assert "Resize" in names["interpolate"]
-
-
-@pytest.mark.slow
-def test_a_known_input_is_replayed_where_its_cell_passed():
-    entry = scoped(ENTRIES["ort-outside-samples-read-pixel-0"])
-    shown = evidence(case=entry.case)
-    results = Results(
-        cells=tuple(
-            Cell("roi_align", "ort-graph", "float32", opset, status, programs=1)
-            for opset, status in ((16, "pass"), (18, "known"))
-        ),
-        findings=(
-            replace(finding("ort-graph", op="roi_align", shown=shown), entry=entry.entry.id),
-        ),
-    )
-    after = merged([results, *replays(results, settings(op="roi_align", backend="ort-graph"))])
-    assert [(cell.opset, cell.status, cell.programs) for cell in after.cells] == [
-        (16, "known", 2),
-        (18, "known", 1),
-    ]
-    assert after.cells[0].entries == (entry.entry.id,)
