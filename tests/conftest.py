@@ -45,6 +45,8 @@ def plant(monkeypatch):
 def command(capsys, tmp_path, monkeypatch):
     """Calls a command that needs no pytest session of its own; gives its status and output."""
     monkeypatch.chdir(tmp_path)
+    for name in ("PYTHONSAFEPATH", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):  # `run` sets them for good.
+        monkeypatch.setenv(name, "")
 
     def call(*arguments):
         status = cli.main([str(argument) for argument in arguments])
