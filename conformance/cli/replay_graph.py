@@ -94,7 +94,7 @@ def _row(replayed: _Replayed, part: Callable[[Array], Array]) -> Row:
         "symptoms": [] if cell.status == "unsupported" else row["symptoms"],
         "entries": [*cell.entries],
         "detail": _unchecked(replayed) or row["detail"],
-        "rewritten": None if trial.rewritten is None else [*trial.rewritten],
+        "rewritten": None if trial.rewritten is None else [*trial.rewritten()],
         "unjudged": [*trial.unjudged],
         "causes": [*map(_cause, replayed.faults)],
     }

@@ -67,10 +67,8 @@ class Examiner:
     def foreseen(self, expectation: Expectation) -> Cause | None:
         """The entry that says this graph kills the backend, so that it need not be run."""
         unrun = Trial.failed(expectation, self.backend, Outcome(fault="declined"), "run")
-        places = self._scoped(unrun).places
-        if fatal := [each for each in places if set(each[0].symptoms) <= set(FATAL)]:
-            for entry, _, _ in GraphLedger(fatal).sightings(expectation.wiring):
-                return Cause(unrun, entry)
+        for entry, _, _ in self._scoped(unrun).fatal.sightings(expectation.wiring):
+            return Cause(unrun, entry)
         return None
 
     def is_spared(self, expectation: Expectation) -> bool:

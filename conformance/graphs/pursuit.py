@@ -45,7 +45,7 @@ def causes_near(trial: Trial, change: Change, examiner: Examiner, wanted: Wanted
                 found += [each for each in examiner.causes(again) if not each.gap]
             elif change in _changes(again):
                 changed.append(again.case)
-        if any(not each.entry for each in found):
+        if any(each.is_new for each in found):
             break
     return found
 

@@ -11,17 +11,19 @@ from conformance.backends.stages import OURS, StageError
 from conformance.core.graph_case import GraphCase
 from conformance.core.op import Axis
 from conformance.core.outcome import Outcome
-from conformance.judging.judge import Divergence, Truth, Verdict
+from conformance.judging.judge import Divergence, Truth, Verdict, judge
 from conformance.ledger.matching import Ledger
 from conformance.ledger.patterns import Wiring
 from conformance.search.judged import JudgedCase
 from conformance.workers.pool import LostBuilding, Pool
+from conformance.workers.running import ends_its_worker, unpacked
 from reference.numerics import Array
 from reports.format.blame import Blame
 from reports.format.sketches import Sketch
 from reports.format.symptoms import WRONG_VALUES
 
 EVERY_REWRITE = "*"  # Among those that are switched off.
+_RUN = "conformance.workers.whole:run"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,8 @@ class Expectation:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`stage` is where a fault arose. A pass that changed the graph gives its `rewritten` nodes,
-    and on request a `sketch` of all of it.
+    """`stage` is where a fault arose. A pass that changed the graph gives, on request, its
+    `rewritten` nodes and a `sketch` of all of it.
 
     If there is no verdict, `unjudged` has the types of node that are why.
     """
@@ -55,7 +57,7 @@ class Trial:
     outcome: Outcome
     verdict: Verdict
     stage: str = "run"
-    rewritten: Sequence[str] | None = None
+    rewritten: Callable[[], Sequence[str]] | None = None
     unjudged: tuple[str, ...] = ()
     sketch: Callable[[], Sketch] | None = None
 
@@ -100,6 +102,19 @@ class Trial:
         parts = tuple((each, None) for each in self.verdict.divergences)
         truth, measured = self.expectation.truth, self.verdict.measured
         return JudgedCase(truth, self.outcome, parts, measured, stage=self.stage)
+
+
+def ran(expectation: Expectation, backend: Backend, pool: Pool, *program: object) -> Trial:
+    """`program` is the module that loads it, the blueprint, and what is loaded."""
+    try:
+        outcome = unpacked(pool.attempt(backend, _RUN, *program, expectation.case.inputs))
+    except StageError as error:
+        return Trial.unbuilt(expectation, backend, error)
+    if ends_its_worker(outcome.fault, outcome.message):
+        pool.stop(backend.runtime.worker_name)
+    if outcome.fault:
+        return Trial.failed(expectation, backend, outcome, "run")
+    return Trial(expectation, backend, outcome, judge(expectation.truth, outcome, sharp=False))
 
 
 @dataclass(frozen=True)

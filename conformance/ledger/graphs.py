@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from conformance.core.outcome import FATAL
 from conformance.ledger.entries import Entry, Gap, Pattern, parts
 from conformance.ledger.patterns import Match, Wiring, matches
 from reports.format.graphs import node_from
@@ -19,6 +21,11 @@ class GraphLedger:
 
     places: Sequence[tuple[Entry, Pattern]] = ()
     gaps: Sequence[Gap] = ()
+
+    @cached_property
+    def fatal(self) -> "GraphLedger":
+        """The places that only ever kill the backend."""
+        return GraphLedger([each for each in self.places if set(each[0].symptoms) <= set(FATAL)])
 
     def sightings(self, wiring: Wiring) -> Iterator[Sighting]:
         for entry, pattern in self.places:

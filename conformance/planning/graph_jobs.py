@@ -72,7 +72,7 @@ def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
 
 
 def _parts(start: int, stop: int, longest: int) -> Iterator[range]:
-    """Of one length, since a job of a few graphs cannot tell whether a module declines nearly all."""
+    """Of about one length."""
     count = math.ceil((stop - start) / longest)
     ends = (start + (stop - start) * at // count for at in range(count + 1))
     return itertools.starmap(range, itertools.pairwise(ends))

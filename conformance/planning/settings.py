@@ -230,11 +230,9 @@ def _graph_backends(
         return language == ONNX_GRAPH or bool(language and is_wanted)
 
     found = () if has_ops else tuple(filter(takes_some, every))
-    if graphs and (
-        idle := selection.named - {each.name for each in found} if found else [every[0].name]
-    ):
+    if graphs and (idle := _idle(every, found, selection)):
         raise UsageError(
-            f"{min(idle)} takes no graphs. Choose a runtime such as ort-graph, a pass such as onnxslim, "
+            f"{idle} takes no graphs. Choose a runtime such as ort-graph, a pass such as onnxslim, "
             "or a module with a load_onnx or a transform_onnx function"
         )
     return found
@@ -242,11 +240,18 @@ def _graph_backends(
 
 def _speaking(language: str, every: Sequence[Backend], selection: Selection) -> tuple[Backend, ...]:
     found = tuple(each for each in every if each.graph_language == language)
-    if idle := selection.named - {each.name for each in found} if found else [every[0].name]:
+    if idle := _idle(every, found, selection):
         takers = (n for n, b in REGISTRY.every_backend.items() if b.graph_language == language)
         what = "ONNX graphs" if language == ONNX_GRAPH else "PyTorch programs"
-        raise UsageError(f"{min(idle)} takes no {what}. Choose from {', '.join(takers)}")
+        raise UsageError(f"{idle} takes no {what}. Choose from {', '.join(takers)}")
     return found
+
+
+def _idle(every: Sequence[Backend], takers: Sequence[Backend], selection: Selection) -> str:
+    """A backend that was named and takes no graph, or the first if none takes any."""
+    if not takers:
+        return every[0].name
+    return min(selection.named - {each.name for each in takers}, default="")
 
 
 def own_ledgers(options: Options) -> tuple[tuple[str, str], ...]:

@@ -16,8 +16,8 @@ from conformance.frontends.onnx import exact
 from conformance.graphs.onnx.protos import proto_of
 from conformance.graphs.onnx.rewritten import Unjudged, lines_of, overlooked_flaw, verdict_on
 from conformance.graphs.onnx.sketching import is_changed, sketch_of_model
-from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial
-from conformance.judging.judge import Verdict, judge
+from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial, ran
+from conformance.judging.judge import Verdict
 from conformance.ledger.matching import Ledger
 from conformance.model.layers import qdq
 from conformance.model.layers.cases import Nodes
@@ -25,21 +25,21 @@ from conformance.model.layers.causes import OPTIMISER
 from conformance.model.layers.known import explained
 from conformance.search.judged import JudgedCase
 from conformance.workers.pool import LostBuilding, Pool
-from conformance.workers.running import ends_its_worker, unpacked
 from reference.numerics import Array
 from reports.format.blame import Blame
 from reports.format.graphs import GRAPH_OP
 
-_WHOLE = "conformance.workers.whole"
+_TRANSFORM = "conformance.workers.whole:transform"
 # They have a worker to themselves, whose memory no runtime or pass can spoil.
 _REFERENCES = Backend("", GRAPH, Runtime("references", f"{__package__}.rewritten", ()))
 
 
 def tried(expectation: Expectation, backend: Backend, pool: Pool, off: Sequence[str] = ()) -> Trial:
+    blueprint = replace(blueprint_for(expectation, backend, off), tuned=pool.as_users_do)
+    if not backend.runtime.transforms:
+        return ran(expectation, backend, pool, backend.runtime.code, blueprint, expectation.program)
     try:
-        attempt = _rewritten if backend.runtime.transforms else _run
-        blueprint = replace(blueprint_for(expectation, backend, off), tuned=pool.as_users_do)
-        return attempt(expectation, backend, pool, blueprint)
+        return _rewritten(expectation, backend, pool, blueprint)
     except StageError as error:
         return Trial.unbuilt(expectation, backend, error)
 
@@ -103,21 +103,11 @@ def blueprint_for(expectation: Expectation, backend: Backend, off: Sequence[str]
     )
 
 
-def _run(expectation: Expectation, backend: Backend, pool: Pool, blueprint: Blueprint) -> Trial:
-    given = (backend.runtime.code, blueprint, expectation.program, expectation.case.inputs)
-    outcome = unpacked(pool.attempt(backend, f"{_WHOLE}:run", *given))
-    if ends_its_worker(outcome.fault, outcome.message):
-        pool.stop(backend.runtime.worker_name)
-    if outcome.fault:
-        return Trial.failed(expectation, backend, outcome, "run")
-    return Trial(expectation, backend, outcome, judge(expectation.truth, outcome, sharp=False))
-
-
 def _rewritten(
     expectation: Expectation, backend: Backend, pool: Pool, blueprint: Blueprint
 ) -> Trial:
     given = (backend.runtime.code, blueprint, expectation.program)
-    model = pool.attempt(backend, f"{_WHOLE}:transform", *given)
+    model = pool.attempt(backend, _TRANSFORM, *given)
     if isinstance(model, Outcome):
         return Trial.failed(expectation, backend, model, "run")
     trial = Trial(expectation, backend, Outcome(), Verdict((), {}))
@@ -127,7 +117,9 @@ def _rewritten(
         outcome = Outcome(fault="invalid", message=f"the rewritten model cannot be loaded: {flaw}")
         return Trial.failed(expectation, backend, outcome, "run")
     if is_changed(expectation.program, model):
-        trial = replace(trial, rewritten=lines_of(model), sketch=lambda: sketch_of_model(model))
+        trial = replace(
+            trial, rewritten=partial(lines_of, model), sketch=partial(sketch_of_model, model)
+        )
     try:
         outcome, verdict = verdict_on(model, expectation, partial(_evaluated, pool))
     except Unjudged as error:

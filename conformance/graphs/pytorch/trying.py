@@ -10,16 +10,14 @@ from conformance.backends.records import Backend
 from conformance.backends.registry import EAGER, PASSES
 from conformance.backends.stages import INVALID, StageError
 from conformance.core.outcome import Outcome
-from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial
-from conformance.judging.judge import judge
+from conformance.graphs.trials import EVERY_REWRITE, Expectation, Trial, ran
 from conformance.model.layers.causes import OPTIMISER
 from conformance.workers.pool import LostBuilding, Pool
-from conformance.workers.running import ends_its_worker, unpacked
 from reports.format.blame import Blame
 from reports.format.graphs import GRAPH_OP
 
 _PROGRAMS = "conformance.backends.torch.programs"
-_RUN, _FLAW = "conformance.workers.whole:run", "conformance.backends.onnx.validity:flaw"
+_FLAW = "conformance.backends.onnx.validity:flaw"
 _WITHOUT_INDUCTOR, _OURS = "aot_eager", "our reference"
 # One export serves every runtime.
 _models = weakref.WeakKeyDictionary[Expectation, dict[tuple[str, bool], bytes]]()
@@ -93,7 +91,7 @@ def _blamed_for_a_model(trial: Trial, pool: Pool) -> Blame:
 
 def _in_pytorch(expectation: Expectation, backend: Backend, pool: Pool, compiler: str) -> Trial:
     script = replace(expectation.program, compiler=compiler)
-    return _run(expectation, backend, pool, _PROGRAMS, _blueprint(expectation, backend), script)
+    return ran(expectation, backend, pool, _PROGRAMS, _blueprint(expectation, backend), script)
 
 
 def _exported(
@@ -110,7 +108,7 @@ def _exported(
         return replace(Trial.unbuilt(expectation, backend, error), stage="export")
     blueprint, runtime = _blueprint(expectation, backend), backend.runtime
     blueprint = replace(blueprint, optimised=EVERY_REWRITE not in off, switched_off=tuple(off))
-    trial = _run(expectation, backend, pool, runtime.code, blueprint, model)
+    trial = ran(expectation, backend, pool, runtime.code, blueprint, model)
     # As for an op, a model that one of our runtimes runs is not held to ONNX's checker.
     if trial.outcome.fault or runtime.module:
         trial = _as_invalid(trial, model, pool) or trial
@@ -136,18 +134,6 @@ def _as_invalid(trial: Trial, model: bytes, pool: Pool) -> Trial | None:
         flaw = f"ONNX's checker does not survive the exported model: {lost.message}"
     outcome = Outcome(fault=INVALID, message=flaw)
     return Trial.failed(trial.expectation, trial.backend, outcome, INVALID) if flaw else None
-
-
-def _run(expectation: Expectation, backend: Backend, pool: Pool, *program: object) -> Trial:
-    try:
-        outcome = unpacked(pool.attempt(backend, _RUN, *program, expectation.case.inputs))
-    except StageError as error:
-        return Trial.unbuilt(expectation, backend, error)
-    if ends_its_worker(outcome.fault, outcome.message):
-        pool.stop(backend.runtime.worker_name)
-    if outcome.fault:
-        return Trial.failed(expectation, backend, outcome, "run")
-    return Trial(expectation, backend, outcome, judge(expectation.truth, outcome, sharp=False))
 
 
 def _blueprint(expectation: Expectation, backend: Backend) -> Blueprint:
