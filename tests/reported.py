@@ -4,9 +4,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from conformance.core.outcome import Outcome
+from conformance.judging.batch import Expected
 from conformance.judging.judge import Truth
 from conformance.ledger.matching import Ledger
-from conformance.ops import CATALOGUE
 from conformance.search.error_summary import Summaries
 from conformance.search.judged import JudgedCase
 from reports.format.atomic import write_together
@@ -50,9 +50,7 @@ def measured(backend, dtype="float32"):
     x = np.outer([-1, 1], 2.0 ** np.arange(-120, 120, 0.5)).ravel().astype(np.float32)
     result = -x * np.random.default_rng(0).choice([1, 1, 1.5, np.nan], x.size).astype(np.float32)
     judged = JudgedCase.of(Truth.of(case("neg", input=x)), Outcome((result,)), Ledger())
-    return replace(
-        errors(CATALOGUE.ops["neg"], backend, "float32", [judged]), op="exp", dtype=dtype
-    )
+    return replace(errors(backend, [judged]), op="exp", dtype=dtype)
 
 
 def small_run(name="mine"):
@@ -134,6 +132,9 @@ def write_report(results, folder, sections=()):
     write_together(report_files(results, folder, sections))
 
 
-def errors(op, backend, dtype, judged_cases):
-    found = Summaries(op, dtype).of(tuple(judged_cases))
+def errors(backend, judged_cases):
+    compared = Expected.of([each.truth for each in judged_cases]).compared({})
+    for at, each in enumerate(judged_cases):
+        compared.enter(at, each.outcome, each.measured)
+    found = Summaries(compared.expected).of(compared)
     return found and replace(found, backend=backend)

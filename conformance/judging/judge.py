@@ -84,7 +84,8 @@ class Truth:
 
     @staticmethod
     def under(declared: str, case: Case) -> "Truth":
-        return Truth.of(case, Precision.of(case.dtype, declared))
+        precision = Precision.of(case.dtype, declared)
+        return Truth(case, precision, case.answers(precision))
 
     @cached_property
     def is_weak(self) -> bool:

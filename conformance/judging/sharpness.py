@@ -11,6 +11,7 @@ from reference.numerics.quick import highest, some
 from reference.numerics.summation import SIGMAS
 
 _LEAST_RMS = 1.5
+_NEARLY = 1 - 2.0**-40  # Leaves a tie to the test itself, which divides.
 
 
 def beyond_rounding(
@@ -41,7 +42,18 @@ def most_rms(draws: float, size: int) -> float:
 
 def could_be_inaccurate(error: Array, bound: Array, long_sums: Sequence[int]) -> bool:
     """The likely limit of n terms is at least 2/√n of their worst case, so most results need no more."""
-    return bool(long_sums) and some(error > bound * (2 / math.sqrt(max(long_sums))))
+    return bool(long_sums) and some(error > bound * _least_likely_share(long_sums))
+
+
+def _least_likely_share(long_sums: Sequence[int]) -> float:
+    return 2 / math.sqrt(max(long_sums))
+
+
+def surely_accurate(answer: Bounded, long_sums: Sequence[int]) -> tuple[Array, float]:
+    """An error and a factor. A result is not inaccurate if no element errs by more than their product."""
+    if answer.likely is not None:
+        return answer.likely, min(SIGMAS, most_rms(answer.draws, answer.value.size)) * _NEARLY
+    return answer.bound, _least_likely_share(long_sums) * _NEARLY if long_sums else 1.0
 
 
 def is_weak(answer: Bounded, limit: Any, floor: float, share: float = 1) -> bool:

@@ -1,18 +1,18 @@
 """Summarises the errors of a batch of judged cases at once, which costs far less than case by case."""
 
-import math
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from conformance.core.dtypes import is_float, numpy_dtype, widened
-from conformance.core.op import Op
-from conformance.judging.judge import Truth
-from conformance.search.judged import JudgedCase
+from conformance.core.case import Case
+from conformance.core.dtypes import is_float, numpy_dtype
+from conformance.judging.batch import Compared, Expected, Output, in_a_row
 from reference.numerics import FORMATS, Array, Format
-from reference.numerics.quick import highest, some
+from reference.numerics.quick import some
 from reports.format.results import Errors
 from reports.format.scales import EDGES, EMPTY, INFINITE, NOT_FINITE, ORDINARY, STEPS, ZERO
 
@@ -20,138 +20,153 @@ from reports.format.scales import EDGES, EMPTY, INFINITE, NOT_FINITE, ORDINARY, 
 _BAND = (1 + np.searchsorted(EDGES, np.arange(2048) - 1022)).astype(np.int8)
 _BAND = np.concatenate([_BAND, -_BAND])
 _EXPONENT_BITS = 0x7FF << 52
-_FEW = 32
 # Each element goes to a slot for its band, in one of three classes. Class 0 is never read.
 _SLOTS = NOT_FINITE + 1 + EMPTY
 
 
 @dataclass(frozen=True)
 class _Answers:
-    """What no result changes, for all the elements of some outputs in a row.
+    """What no result changes, for each element of the row.
 
-    `stored` is the true value in the dtype, and `size` the smaller magnitude of the two.
+    `stored` is the true value in the dtype, and `size` the smaller magnitude of the two. The slots are
+    those of an element that conforms: by its input, and by its size, where class 2 is ordinary.
     """
 
-    input_band: Array
-    ordinary: Array
-    true: Array
+    counts: Array
+    input_slot: Array
+    size_slot: Array
     stored: Array
     size: Array
-    size_band: Array
+    spacing: Array
+
+    @staticmethod
+    def of(outputs: Sequence[Output], true: Array) -> "_Answers":
+        truth, sizes = outputs[0].truth, [each.size for each in outputs]
+        dtype = numpy_dtype(truth.case.dtype)
+        stored = true.astype(dtype).astype(true.dtype) if is_float(dtype) else true.copy()
+        np.copyto(stored, true, where=~np.isfinite(stored))
+        size = np.minimum(np.abs(true), np.abs(stored))
+        ordinary = np.repeat(_are_ordinary([each.truth.case for each in outputs]), sizes)
+        return _Answers(
+            np.repeat([*map(_counts_as_real, outputs)], sizes),
+            _slots(_input_bands(outputs)),
+            _slots(_bands(size.astype(np.float64, copy=False))) + _SLOTS * ordinary,
+            stored,
+            size,
+            _spacing(true, truth.precision.storage),
+        )
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """For one batch. Its programs meet the same answers, and many give the same results."""
+    """For one batch, whose programs all meet the same answers."""
 
-    op: Op
-    dtype: str
-    _found: dict[tuple[JudgedCase, ...], Errors | None] = field(default_factory=dict)
-    _inputs: dict[Truth, tuple[list[Array], bool]] = field(default_factory=dict)
-    _last: dict[tuple[tuple[Truth, int], ...], _Answers] = field(default_factory=dict)
+    expected: Expected
 
-    def of(self, judged_cases: tuple[JudgedCase, ...]) -> Errors | None:
-        """None if no case gave a real output that could be measured. It names no backend."""
-        if judged_cases not in self._found:
-            outputs = [
-                (judged, output)
-                for judged in judged_cases
-                for output, measured in judged.measured.items()
-                if measured.value.dtype.kind == "f" or self._is_computed(judged, output)
-            ]
-            self._found[judged_cases] = self._errors(outputs) if outputs else None
-        return self._found[judged_cases]
+    @cached_property
+    def _outputs(self) -> list[Output]:
+        return [*itertools.chain(*self.expected.outputs)]
 
-    def _is_computed(self, judged: JudgedCase, output: int) -> bool:
-        """Integers are summarised where they are the op's arithmetic, and not places."""
-        return self.op.of_integers and judged.truth.dtype(output).name == self.dtype
+    @cached_property
+    def _answers(self) -> _Answers:
+        return _Answers.of(self._outputs, self.expected.value)
 
     @np.errstate(all="ignore")
-    def _errors(self, outputs: Sequence[tuple[JudgedCase, int]]) -> Errors:
-        answers = self._answers(tuple((judged.truth, output) for judged, output in outputs))
-        rows = (
-            (*vars(judged.measured[output]).values(), _real(judged.outcome.outputs[output]))
-            for judged, output in outputs
-        )
-        error, value, bound, conforms, actual = map(_in_a_row, zip(*rows, strict=True))
-        value = value.astype(answers.true.dtype, copy=False)
-        finite, band = np.isfinite(error), answers.input_band
-        within, beyond = conforms & finite, ~conforms & finite
-        ulps = _ulps(error[within], value[within], outputs[0][0].truth.precision.storage)
-        shares, sizes, bounds = _worst(_slots(band, within + np.int16(2) * beyond), error, bound)
-        ordinary = answers.ordinary & within & (value == answers.true)
-        absolute, relative = _needs(actual.astype(answers.true.dtype), answers, conforms, ordinary)
+    def of(self, compared: Compared) -> Errors | None:
+        """None if no element of a real output could be measured. It names no backend."""
+        if not some(compared.is_measured):
+            return None
+        answers, truth = self._answers, self._outputs[0].truth
+        if not some(counts := answers.counts & compared.is_measured):
+            return None
+        error, value, bound, conforms = vars(compared.measured).values()
+        conforms, finite = conforms & counts, np.isfinite(error)
+        within, spacing = conforms & finite, answers.spacing
+        (others,) = ((value != self.expected.value) & within).nonzero()  # Other right answers.
+        if others.size:
+            spacing = spacing.copy()
+            spacing[others] = _spacing(value[others], truth.precision.storage)
+        ulps = _ulps((error / spacing)[within], truth.precision.storage)
+        slots, (wrong,) = answers.input_slot * within, (counts & ~conforms).nonzero()
+        slots[wrong] = (answers.input_slot[wrong] + _SLOTS) * finite[wrong]
+        shares, sizes, bounds = _worst(slots, error, bound)
+        unusual = np.concatenate([others, (conforms & ~finite).nonzero()[0]])
+        absolute, relative = self._needs(compared.actual, conforms, unusual)
         return Errors(
-            op=self.op.name,
+            op=truth.case.op.name,
             backend="",
-            dtype=self.dtype,
+            dtype=truth.case.dtype,
             ulps=_counts(np.ceil(4 * np.log2(np.clip(ulps, 2.0**-4, 2.0**64))).astype(int)),
             worst_ulp=float(ulps.max(initial=0)),
             worst_share=float(shares[1].max(initial=0)),
-            input=self.op.main_input,
+            input=truth.case.op.main_input,
             within=_table(shares[1], sizes[1], bounds[1]),
             beyond=_table(shares[2], sizes[2], bounds[2]),
-            not_finite=_counts(band[~conforms & ~finite].astype(int)),
+            not_finite=_counts(answers.input_slot[wrong[~finite[wrong]]] - _slots(np.int8(0))),
             needs=_table(absolute[1:].max(axis=0), relative[1:].max(axis=0)),
             ordinary_needs=_table(absolute[2], relative[2]),
         )
 
-    def _answers(self, outputs: tuple[tuple[Truth, int], ...]) -> _Answers:
-        if outputs in self._last:
-            return self._last[outputs]
-        self._last.clear()
-        self._inputs.update((t, _inputs(t)) for t, _ in outputs if t not in self._inputs)
-        bands = [self._inputs[truth][0][output] for truth, output in outputs]
-        flags = [self._inputs[truth][1] for truth, _ in outputs]
-        true = _in_a_row([truth.answers[output].value for truth, output in outputs])
-        stored = true.astype(numpy_dtype(self.dtype))
-        true = true.astype(np.float64) if self.op.of_integers else true
-        stored = stored.astype(true.dtype)
-        np.copyto(stored, true, where=~np.isfinite(stored))
-        size = np.minimum(np.abs(true), np.abs(stored))
-        ordinary = np.repeat(flags, [each.size for each in bands])
-        self._last[outputs] = found = _Answers(
-            _in_a_row(bands), ordinary, true, stored, size, _bands(size.astype(np.float64))
-        )
-        return found
+    def _needs(self, actual: Array, conforms: Array, unusual: Array) -> tuple[Array, Array]:
+        """The largest absolute and relative error in each band of the true value. The `unusual`
+        elements do not count as ordinary.
+
+        They hold whether a test compares with the true value or with that value rounded to the dtype.
+        """
+        answers = self._answers
+        distance = np.maximum(np.abs(actual - self.expected.value), np.abs(actual - answers.stored))
+        slots = answers.size_slot * (conforms & np.isfinite(distance))
+        slots[unusual] -= _SLOTS * (slots[unusual] >= 2 * _SLOTS)
+        return _highest(slots, distance), _highest(slots, _shares(distance, answers.size))
 
 
-def _in_a_row(arrays: Sequence[Array]) -> Array:
-    return np.concatenate(arrays, axis=None)
+def _counts_as_real(output: Output) -> bool:
+    """Integers are summarised where they are the op's arithmetic, and not places."""
+    truth = output.truth
+    if output.answer.value.dtype.kind == "f":
+        return True
+    return truth.case.op.of_integers and truth.dtype(output.number).name == truth.case.dtype
 
 
-def _real(actual: Array) -> Array:
-    return actual if actual.dtype.kind == "f" else widened(actual)
-
-
-def _inputs(truth: Truth) -> tuple[list[Array], bool]:
-    """For each output, the input band of each element; and whether the case is ordinary."""
-    case, op = truth.case, truth.case.op
-    main = case.inputs[op.main_input].astype(np.float64)
+def _input_bands(outputs: Sequence[Output]) -> Array:
+    """An element has that of its own element of the main input, or else that of the largest."""
+    op = outputs[0].truth.case.op
+    mains = [each.truth.case.inputs[op.main_input] for each in outputs]
+    values, lengths = in_a_row(mains, np.float64), np.array([main.size for main in mains])
     lines_up = op.inputs[op.main_input].axes.endswith("...")
-    bands = [
-        _bands(main.ravel())
-        if lines_up and shape == main.shape
-        else np.full(shape, _bands(_largest(main.ravel()))[0] if main.size else EMPTY, np.int8)
-        for shape in (np.shape(answer.value) for answer in truth.answers)
+    own = [
+        lines_up and x.answer.value.shape == m.shape for x, m in zip(outputs, mains, strict=True)
     ]
-    reals = [array.ravel() for array in case.inputs.values() if is_float(array.dtype)]
-    return bands, all(map(_is_ordinary, reals))
+    if all(own):
+        return _bands(values)
+    largest = np.where(lengths, _bands(_largest(values, lengths)), EMPTY).astype(np.int8)
+    sizes = [each.size for each in outputs]
+    found = np.repeat(largest, sizes)
+    if any(own):
+        found[np.repeat(own, sizes)] = _bands(values[np.repeat(own, lengths)])
+    return found
 
 
-def _is_ordinary(values: Array) -> bool:
-    if values.size > 100 * _FEW and not _is_ordinary(values[:_FEW]):
-        return False
-    size, (low, high) = np.abs(values, dtype=float), ORDINARY
-    return bool(highest(size) <= high) and not some(size[size < low])
+def _largest(values: Array, lengths: Array) -> Array:
+    """In each run of values: the first finite one of the largest magnitude, or else the first."""
+    size = np.where(np.isfinite(values), np.abs(values), -1)
+    (tops,) = (size == np.repeat(_of_runs(np.maximum, size, lengths), lengths)).nonzero()
+    return np.append(values[tops], 0)[tops.searchsorted(np.cumsum(lengths) - lengths)]
 
 
-def _largest(values: Array) -> Array:
-    """The finite value of the largest magnitude, with its sign, or any if none is finite."""
-    at = np.abs(values).argmax()
-    if not math.isfinite(values[at]):
-        at = np.where(np.isfinite(values), np.abs(values), -1).argmax()
-    return values[at : at + 1]
+def _are_ordinary(cases: Sequence[Case]) -> Array:
+    reals = [[a for a in case.inputs.values() if is_float(a.dtype)] for case in cases]
+    size, (low, high) = np.abs(in_a_row([*itertools.chain(*reals)], np.float64)), ORDINARY
+    lengths = np.array([sum(array.size for array in own) for own in reals])
+    is_ordinary = (size <= high) & ((size >= low) | (size == 0))
+    return _of_runs(np.logical_and, is_ordinary, lengths) | (lengths == 0)
+
+
+def _of_runs(function: np.ufunc, values: Array, lengths: Array) -> Array:
+    """Reduces each run of these lengths. An empty one gives 0."""
+    found, filled = np.zeros(lengths.size, values.dtype), lengths > 0
+    found[filled] = function.reduceat(values, (np.cumsum(lengths) - lengths)[filled])
+    return found
 
 
 def _bands(values: Array) -> Array:
@@ -165,31 +180,23 @@ def _levels(values: Array) -> Array:
     return np.where(values > 0, levels, ZERO).astype(np.int64)
 
 
-def _ulps(error: Array, value: Array, form: Format) -> Array:
+def _spacing(value: Array, form: Format) -> Array:
+    """The power of two at or below each value, of which an ULP is `2u`."""
     size = np.clip(np.abs(value.astype(float)), form.smallest_normal, FORMATS["float64"].largest)
-    power_of_two = (size.view(np.int64) & _EXPONENT_BITS).view(float)
-    return np.minimum((error / power_of_two).astype(float) / (2 * form.u), 2.0**1000)
+    return (size.view(np.int64) & _EXPONENT_BITS).view(float)
+
+
+def _ulps(relative: Array, form: Format) -> Array:
+    return np.minimum(relative.astype(float, copy=False) / (2 * form.u), 2.0**1000)
 
 
 def _worst(slots: Array, error: Array, bound: Array) -> tuple[Array, Array, Array]:
     """For each slot, the largest error/bound, and that element's error and bound."""
     share = _shares(error, bound)
     shares = _highest(slots, share)
-    worst = share == shares.ravel()[slots]
-    return shares, _highest(slots[worst], error[worst]), _highest(slots[worst], bound[worst])
-
-
-def _needs(
-    actual: Array, answers: _Answers, conforms: Array, ordinary: Array
-) -> tuple[Array, Array]:
-    """The largest absolute and relative error in each band of the true value; class 2 is ordinary.
-
-    They hold whether a test compares with the true value or with that value rounded to the dtype.
-    """
-    distance = np.maximum(np.abs(actual - answers.true), np.abs(actual - answers.stored))
-    counted = conforms & np.isfinite(distance)
-    slots = _slots(answers.size_band, counted * (np.int16(1) + ordinary))
-    return _highest(slots, distance), _highest(slots, _shares(distance, answers.size))
+    (worst,) = (share == shares.ravel().take(slots)).nonzero()
+    slots = slots[worst]
+    return shares, _highest(slots, error[worst]), _highest(slots, bound[worst])
 
 
 def _shares(errors: Array, sizes: Array) -> Array:
@@ -206,8 +213,9 @@ def _counts(keys: Array) -> dict[int, int]:
     return dict(zip((met + least).tolist(), counts[met].tolist(), strict=True))
 
 
-def _slots(bands: Array, classes: Array) -> Array:
-    return (classes * _SLOTS + NOT_FINITE + bands).astype(np.intp)
+def _slots(bands: Any) -> Array:
+    """In class 1."""
+    return bands.astype(np.intp) + (_SLOTS + NOT_FINITE)
 
 
 def _highest(slots: Array, values: Array) -> Array:

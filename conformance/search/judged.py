@@ -1,6 +1,7 @@
 """One case on one program: run, judged, and set against the ledger."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class JudgedCase:
             truth, outcome, tuple(ledger.explain(truth, outcome, verdict)), verdict.measured
         )
 
-    @property
+    @cached_property
     def status(self) -> Status:
         if self.gap:
             return "unsupported"

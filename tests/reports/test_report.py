@@ -81,7 +81,7 @@ def test_only_a_zero_is_summarised_at_zero(values, band):
         "bce_with_logits", attrs={"reduction": "sum"}, input=values, target=[0] * len(values)
     )
     judged = JudgedCase.of(Truth.of(given), Outcome((np.array(5, np.float32),)), Ledger())
-    found = reported.errors(given.op, "b", "float32", [judged])
+    found = reported.errors("b", [judged])
     assert [*found.beyond, *found.not_finite] == [band]
 
 

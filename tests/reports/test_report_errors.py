@@ -67,7 +67,7 @@ def test_the_pair_passes_every_conforming_element_of_pytorch(op, attrs, shapes, 
     variant = Variant.of(CATALOGUE.ops[op], dtype, attrs, shapes, {})
     subject = Subject.of(Program(variant, Target(REGISTRY.backends["torch"])), pool, Ledger())
     judged_cases = [subject.judged(given) for given in stream(variant, 48, 0)]
-    found = joined(errors(CATALOGUE.ops[op], "torch", dtype, judged_cases[i::3]) for i in range(3))
+    found = joined(errors("torch", judged_cases[i::3]) for i in range(3))
     pair = tolerances.pair(found.needs)
     for to_dtype in (False, True):
         missed, total = misses(pair, judged_cases, to_dtype)
@@ -84,7 +84,7 @@ def test_extreme_inputs_loosen_only_the_pair_for_all_inputs():
         return judged(case("global_avg_pool", input=[[values]]), [[[result]]])
 
     judged_cases = [mean([1e12, 4.0, -1e12, 0.0], 0.0), mean([1.0, 2.0, 4.0], 7 / 3)]
-    found = errors(CATALOGUE.ops["global_avg_pool"], "b", "float32", judged_cases)
+    found = errors("b", judged_cases)
     assert tolerances.pair(found.needs).is_loose
     assert 0 < tolerances.pair(found.ordinary_needs).rtol < 1e-7
     assert set(found.within) == {band(1e12), band(4)}
@@ -92,9 +92,7 @@ def test_extreme_inputs_loosen_only_the_pair_for_all_inputs():
 
 def test_elements_are_placed_by_their_own_input_and_on_their_side_of_the_bound():
     given = case("exp", input=[0.0, 1.0, -3.0, 5.0])
-    found = errors(
-        CATALOGUE.ops["exp"], "b", "float32", [judged(given, [1, np.e, np.exp(-3) + 0.5, np.nan])]
-    )
+    found = errors("b", [judged(given, [1, np.e, np.exp(-3) + 0.5, np.nan])])
     assert set(found.within) == {0, band(1)}
     assert found.within[0][1] == scales.ZERO
     assert scales.number(found.within[band(1)][0]) < 1
@@ -110,30 +108,26 @@ def test_nothing_is_measured_without_a_real_output():
     truth = Truth.of(case("exp", input=[1.0]))
     assert (
         errors(
-            CATALOGUE.ops["exp"],
             "b",
-            "float32",
             [JudgedCase.of(truth, Outcome(fault="crash"), Ledger())],
         )
         is None
     )
-    assert not errors(
-        CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[]), [])]
-    ).needs
+    assert errors("b", [judged(case("exp", input=[]), [])]) is None
 
 
 def test_merging_does_not_depend_on_the_order():
     inputs = np.random.default_rng(0).normal(size=(3, 50)).astype(np.float32) * 4
     judged_cases = [judged(case("exp", input=x), np.exp(x) + (x > 3)) for x in inputs]
-    a, b, c = (errors(CATALOGUE.ops["exp"], "b", "float32", [each]) for each in judged_cases)
-    whole = errors(CATALOGUE.ops["exp"], "b", "float32", judged_cases)
+    a, b, c = (errors("b", [each]) for each in judged_cases)
+    whole = errors("b", judged_cases)
     assert joined([a, joined([b, c])]) == joined([c, a, b])
     assert joined([a, b, c]).needs == whole.needs
     assert joined([a, b, c]).beyond.keys() == whole.beyond.keys() != set()
 
 
 def test_no_pair_is_offered_for_errors_that_an_older_file_did_not_keep():
-    new = errors(CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[1.0]), [np.e])])
+    new = errors("b", [judged(case("exp", input=[1.0]), [np.e])])
     old = Errors("exp", "b", "float32", {8: 5}, 4.0, 0.5)
     assert tolerances.pair(joined([joined([new, old]), new]).needs) is None
 
@@ -145,7 +139,7 @@ def test_percentiles_are_read_from_the_histogram():
 
 @pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", "\t=a", '=a,"b"\r\n=c'])
 def test_a_backends_name_is_no_formula_in_the_csv(name):
-    found = errors(CATALOGUE.ops["exp"], "b", "float32", [judged(case("exp", input=[1.0]), [np.e])])
+    found = errors("b", [judged(case("exp", input=[1.0]), [np.e])])
     table = tolerances.rows(Results(errors=(replace(found, backend=name),)))
     (row,) = csv.DictReader(io.StringIO(tolerances.as_csv(table)))
     assert row["backend"].startswith("'")
