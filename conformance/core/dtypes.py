@@ -52,17 +52,17 @@ def is_float8(dtype: np.dtype[Any]) -> bool:
     return dtype.type.__name__ in FLOAT8
 
 
+@np.errstate(all="ignore")
 def rounded(values: ArrayLike, dtype: str) -> Array:
     """A C-ordered array of that dtype. Values past its range become infinite."""
-    with np.errstate(all="ignore"):
-        return np.asarray(values).astype(numpy_dtype(dtype), order="C")
+    return np.asarray(values).astype(numpy_dtype(dtype), order="C")
 
 
+@np.errstate(all="ignore")
 def widened(values: Array) -> Array:
     """Floats as float64, in which numpy's functions work for every dtype. Integers stay."""
-    with np.errstate(all="ignore"):
-        is_real = is_float(values.dtype) or is_float8(values.dtype)
-        return values.astype(np.float64) if is_real else values
+    is_real = is_float(values.dtype) or is_float8(values.dtype)
+    return values.astype(np.float64) if is_real else values
 
 
 def declarations(text: str) -> str:

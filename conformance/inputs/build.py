@@ -17,10 +17,10 @@ from reference.numerics import Array
 _KINDS = {"broadcast": "broadcast", "channels_last": "channels-last", CONSTANT: "constant"}
 
 
+@np.errstate(all="ignore")
 def drawn_case(draw: Draw) -> Case:
     variant = draw.variant
-    with np.errstate(all="ignore"):
-        drawn = variant.op.draw(draw)
+    drawn = variant.op.draw(draw)
     inputs = {tensor.name: rounded(drawn[tensor.name], tensor.dtype) for tensor in variant.inputs}
     layouts = _layouts(draw, inputs) if draw.one_in(3) else {}
     constants = [name for name in inputs if variant.op.inputs[name].constant]

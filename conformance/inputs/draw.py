@@ -10,7 +10,7 @@ import numpy as np
 from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.regimes import Regime
-from reference.numerics import Array, Precision
+from reference.numerics import FORMATS, Array
 
 T = TypeVar("T")
 
@@ -29,7 +29,8 @@ class Draw(ABC):
 
     def __init__(self, variant: Variant) -> None:
         self.variant, self.attrs = variant, variant.attrs
-        self.format = Precision.of(variant.dtype).storage
+        self.format = FORMATS.get(variant.dtype, FORMATS["float32"])
+        self._axes = {tensor.name: tensor.axes for tensor in variant.inputs}
         self.kinds: set[str] = set()
         self.sizes: dict[str, int] = dict(variant.static or {})
         self.mood = self.choice(("tame", "mixed", "mixed", "wild", "tame", "mixed", "mixed"))
@@ -56,7 +57,7 @@ class Draw(ABC):
         self.kinds.add(kind)
 
     def has(self, name: str) -> bool:
-        return any(tensor.name == name for tensor in self.variant.inputs)
+        return name in self._axes
 
     def axes(self, name: str) -> list[str]:
         """The dynamic axes of an input."""
@@ -71,7 +72,7 @@ class Draw(ABC):
         return self.sizes[axis]
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(a if isinstance(a, int) else self.size(a) for a in self.every_axis(name))
+        return tuple([a if isinstance(a, int) else self.size(a) for a in self._axes[name]])
 
     def spread(self, axes: Sequence[str], empty: bool = True) -> None:
         """Settle these axes: all small, all 1, one of them empty, or one near a vector width."""
@@ -132,7 +133,7 @@ class Draw(ABC):
         return (np.resize(values, count) if count > _PERIOD else values).reshape(shape)
 
     def every_axis(self, name: str) -> tuple[str | int, ...]:
-        return next(tensor.axes for tensor in self.variant.inputs if tensor.name == name)
+        return self._axes[name]
 
 
 class Dealer:
@@ -146,9 +147,8 @@ class Dealer:
         self._decks: dict[Any, list[int]] = {}
 
     def deal(self, options: Sequence[T]) -> T:
-        deck = self._decks.setdefault(options, [])
-        if not deck:
-            deck.extend(self.rng.permutation(len(options)).tolist())
+        if not (deck := self._decks.get(options)):
+            deck = self._decks[options] = self.rng.permutation(len(options)).tolist()
         return options[deck.pop()]
 
 

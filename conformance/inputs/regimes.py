@@ -10,7 +10,7 @@ from numpy.random import Generator
 from reference.numerics import Array, Format
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Regime:
     """`kind` is the input kind under which the report counts it."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import hypothesis
@@ -40,6 +40,10 @@ _SETTINGS = hypothesis.settings(
 providers._get_local_constants = Constants
 
 
+# Hypothesis's own cache of strategies costs as much as a draw.
+_integers, _floats = lru_cache(maxsize=4096)(st.integers), lru_cache(st.floats)
+
+
 class _HypothesisDraw(Draw):
     def __init__(self, variant: Variant, draw: st.DrawFn) -> None:
         self._draw = draw
@@ -49,7 +53,7 @@ class _HypothesisDraw(Draw):
         return options[self.integer(0, len(options) - 1)]
 
     def integer(self, low: int, high: int) -> int:
-        return self._draw(st.integers(low, high))
+        return self._draw(_integers(low, high))
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -60,7 +64,7 @@ class _HypothesisDraw(Draw):
         if not count or regimes.special not in options:
             return values
         largest = self.format.largest
-        elements = st.floats(
+        elements = _floats(
             allow_nan=regimes.not_a_number in options,
             allow_infinity=regimes.infinite in options,
             width=16 if largest < 1e5 else 32 if largest < 1e39 else 64,

@@ -85,7 +85,7 @@ def sigmoid(x: Tracked) -> Tracked:
 
     def function(values: Array) -> Array:
         small = np.exp(-np.abs(values))
-        return np.where(values < 0, small, 1) / (1 + small)
+        return np.maximum(small, values >= 0) / (1 + small)  # Far quicker than `where`.
 
     if x.p.values_only:
         return monotone(function, x)

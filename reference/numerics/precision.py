@@ -13,6 +13,7 @@ from reference.numerics.quick import some
 Array: TypeAlias = NDArray[Any]
 
 _BITS: dict[type, int] = {work: np.finfo(work).nmant for work in (np.float64, np.longdouble)}
+_LARGEST_EXPONENT = {work: 0.6 * float(np.log(np.finfo(work).max)) for work in _BITS}
 _HAS_LONG_DOUBLE = _BITS[np.longdouble] > 52
 
 
@@ -127,8 +128,8 @@ class Precision:
 
     def exp(self, exponent: Array) -> Array:
         """eˣ, kept finite for finite x so that an overflow is not taken for an infinite input."""
-        cap = 0.6 * float(np.log(np.finfo(self.work).max)) if _HAS_LONG_DOUBLE else np.inf
-        return np.exp(np.where(np.isposinf(exponent), exponent, np.minimum(exponent, cap)))
+        cap = _LARGEST_EXPONENT[self.work] if _HAS_LONG_DOUBLE else np.inf
+        return np.exp(np.where(exponent == np.inf, exponent, np.minimum(exponent, cap)))
 
     def overflows(self, *terms: Array) -> Array:
         """Where one of these finite intermediate values can round past the largest number."""

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.numerics import Array, Precision, domain
+from reference.numerics.quick import some
 
 
 def bce_operands(
@@ -16,13 +17,13 @@ def bce_operands(
     """The checked inputs of BCE, with 1 for an absent weight."""
     x, t = p.real("input", input), p.real("target", target)
     domain.has_shape("target", t, x.shape)
-    domain.require(not ((t < 0) | (t > 1)).any(), "target must lie in [0, 1]")
+    domain.require(not some((t < 0) | (t > 1)), "target must lie in [0, 1]")
 
     def factor(name: str, given: ArrayLike | None) -> Array:
         if given is None:
             return np.ones((), p.work)
         values = p.real(name, given)
-        domain.require(not np.isinf(values).any(), f"{name} must not be infinite")
+        domain.require(not some(np.isinf(values)), f"{name} must not be infinite")
         return domain.broadcast(name, values, x.shape)
 
     return x, t, factor("weight", weight), factor("pos_weight", pos_weight)

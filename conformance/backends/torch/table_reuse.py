@@ -30,6 +30,11 @@ def reuse_translations() -> None:
 
     if build:
         _registration.ONNXRegistry.from_torchlib = staticmethod(from_torchlib)
+    # onnxscript parses the source of all its functions to list them, and the list is the same for each table.
+    if listing := getattr(
+        getattr(_registration, "onnxscript_apis", None), "get_torchlib_ops", None
+    ):
+        _registration.onnxscript_apis.get_torchlib_ops = functools.cache(listing)
 
 
 @functools.cache

@@ -63,7 +63,9 @@ def runner(library: Any, names: Sequence[str]) -> Runner:
 
 def _arrays(result: Any) -> list[Array]:
     if isinstance(result, tvm.runtime.Tensor):
-        return [result.numpy()]
+        # TVM's own copy takes longer than most kernels, but numpy's DLPack lacks some dtypes.
+        is_plain = result.dtype in ("float16", "float32", "float64")
+        return [np.from_dlpack(result).copy() if is_plain else result.numpy()]
     if isinstance(result, tvm.runtime.ShapeTuple):
         return [np.array(result, np.int64)]  # An empty one would be float64.
     if isinstance(result, int | float):

@@ -5,6 +5,7 @@ its two ends, and has NaN and the infinities apart from them.
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -34,12 +35,13 @@ class Span:
         low, high = (np.asarray(reduce(end, candidates)) for end in (np.minimum, np.maximum))
         if quick.every(np.isfinite(low)) and quick.every(np.isfinite(high)):
             return Span(low, high)
-        every = np.array(np.broadcast_arrays(*candidates))
-        finite = np.isfinite(every)
-        low = np.where(finite.any(0), every.min(0, where=finite, initial=np.inf), every[0])
-        high = np.where(finite.any(0), every.max(0, where=finite, initial=-np.inf), every[0])
-        met = [(special, _is(every, special).any(0)) for special in SPECIALS]
-        return Span(low, high, tuple(np.where(at, new, low) for new, at in met if at.any()))
+        every = np.array([quick.in_shape(each, low.shape) for each in candidates])
+        met = np.isnan(low), np.fmax.reduce(every) == np.inf, np.fmin.reduce(every) == -np.inf
+        numbers = np.where(np.isfinite(every), every, np.nan)
+        none = np.isnan(low := np.fmin.reduce(numbers))
+        low, high = (np.where(none, every[0], end) for end in (low, np.fmax.reduce(numbers)))
+        pairs = zip(SPECIALS, met, strict=True)
+        return Span(low, high, tuple(np.where(at, new, low) for new, at in pairs if quick.some(at)))
 
     @staticmethod
     def of(answer: Answer) -> "Span":
@@ -53,7 +55,7 @@ class Span:
             candidates += [value - bound, value + bound]
             masks = (each.indeterminate | each.overflows, each.overflows, each.overflows)
             pairs = zip(SPECIALS, masks, strict=True)
-            candidates += [np.where(at, new, value) for new, at in pairs if np.any(at)]
+            candidates += [np.where(at, new, value) for new, at in pairs if quick.some(at)]
         return Span.around(*candidates)
 
     @property
@@ -61,22 +63,24 @@ class Span:
         return (self.low, self.high, *self.others)
 
     def may_be(self, special: float) -> Array:
-        return np.asarray(np.any([_is(corner, special) for corner in self.corners], 0))
+        return np.asarray(reduce(np.logical_or, [_is(corner, special) for corner in self.corners]))
 
     def map(self, function: Callable[[Array], Array]) -> "Span":
         """Through a function that is monotonic, or that only moves elements."""
         return Span.around(*map(function, self.corners))
 
     def including(self, special: float, where: Any) -> "Span":
+        if not quick.some(where) and np.shape(where) == self.low.shape:
+            return self
         return Span.around(*self.corners, np.where(where, special, self.low))
 
     def loosened(self, relative: Any, absolute: Any = 0.0) -> "Span":
-        def moved(end: Array, sign: int) -> Array:
-            new = end + sign * (relative * np.abs(end) + absolute)
+        def moved(end: Array, away: np.ufunc) -> Array:
+            new = away(end, relative * np.abs(end) + absolute)
             finite = np.isfinite(new)
             return new if quick.every(finite) else np.where(finite, new, end)
 
-        return Span(moved(self.low, -1), moved(self.high, 1), self.others)
+        return Span(moved(self.low, np.subtract), moved(self.high, np.add), self.others)
 
     def rounded(self, p: Precision, roundings: int = 1, functions: int = 0) -> "Span":
         """After steps that may each round to the dtype, underflow and overflow."""
@@ -112,4 +116,4 @@ class Span:
 
 
 def _is(values: Array, special: float) -> Array:
-    return np.isnan(values) if np.isnan(special) else values == special
+    return np.isnan(values) if math.isnan(special) else values == special

@@ -4,6 +4,7 @@ A rounded addition never falls when an operand rises. So the terms' low ends and
 added in the kernel's own order, enclose its sum.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -50,7 +51,7 @@ def in_cascade(dtype: str, kept: Array, terms: Span) -> Span:
 def flat(terms: Span, leading: int = 0) -> Span:
     """With all but the `leading` axes as one."""
     shape = terms.low.shape
-    length = int(np.prod(shape[leading:]))
+    length = math.prod(shape[leading:])
     return terms.map(lambda values: np.reshape(values, (*shape[:leading], length)))
 
 
