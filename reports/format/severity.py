@@ -18,10 +18,18 @@ _ORDINARY_INPUT = "an ordinary input"
 
 @dataclass(frozen=True)
 class Severity:
-    """`error` is relative, and at most 1. It is None for a loud divergence."""
+    """`error` is relative, and at most 1. It is None for a loud divergence. The more `nodes` it takes
+    in a graph, the fewer models have them. An op takes none.
+    """
 
     error: float | None
     input: str
+    nodes: int
+
+    @staticmethod
+    def on(case: Mapping[str, Any], error: float | None) -> "Severity":
+        nodes = case.get("nodes")
+        return Severity(error, _kind_of_input(case), len(nodes) if isinstance(nodes, list) else 0)
 
     @property
     def level(self) -> str:
@@ -29,9 +37,10 @@ class Severity:
         return LEVELS[harm + (self.input != _ORDINARY_INPUT)]
 
     @property
-    def order(self) -> tuple[int, bool, float]:
+    def order(self) -> tuple[int, bool, int, float]:
         """The gravest is the least."""
-        return LEVELS.index(self.level), self.input != _ORDINARY_INPUT, -(self.error or 0.0)
+        is_unusual = self.input != _ORDINARY_INPUT
+        return LEVELS.index(self.level), is_unusual, self.nodes, -(self.error or 0.0)
 
     def __str__(self) -> str:
         if self.error is None:
@@ -41,7 +50,7 @@ class Severity:
 
 def of_finding(finding: Finding) -> Severity:
     both = (finding.smallest, finding.worst)
-    found = (Severity(error_of(finding.symptom, each), _kind_of_input(each.case)) for each in both)
+    found = (Severity.on(each.case, error_of(finding.symptom, each)) for each in both)
     return min(found, key=lambda each: each.order)
 
 
@@ -50,7 +59,7 @@ def of_entry(scoped: Scoped) -> Severity:
     silent, error = set(scoped.symptoms) - _LOUD, scoped.entry.error
     if error is None and silent:
         error = 0.0 if scoped.entry.kind == "accuracy" or silent == {"dtype"} else _FAR
-    return Severity(error, _kind_of_input(scoped.case))
+    return Severity.on(scoped.case, error)
 
 
 def error_of(symptom: str, evidence: Evidence) -> float | None:

@@ -1,10 +1,11 @@
 """Known divergences under the report's filters and search, in headless Chromium."""
 
 import pytest
+from msgspec.structs import replace
 
 from reports.format.results import Cell, Known, Results, Run, Scope, Scoped
 from tests.browsing import expect
-from tests.reported import evidence, finding
+from tests.reported import evidence, finding, measured, write_report
 
 pytestmark = pytest.mark.slow
 
@@ -100,3 +101,34 @@ def test_a_filter_keeps_the_place_and_back_undoes_it(opened):
     page.go_back()
     expect(page.locator("[data-key=backend]")).to_have_value("")
     assert row.evaluate(top) == pytest.approx(before, abs=2)
+
+
+def test_a_cause_is_built_when_it_is_opened_and_then_follows_the_selection(opened):
+    page = opened(results=run(), view="#backend=ort-graph")
+    cause = page.locator("#known-smoothing-c3")
+    expect(cause.locator("dl")).to_have_count(0)
+    cause.locator("summary").first.click()
+    expect(cause.get_by_role("button", name="copy").first).to_be_visible()
+    expect(cause.get_by_text("8.25").first).to_be_visible()
+    expect(cause.locator(".example", has_text="7.5")).to_be_hidden()  # That is of ort-dynamo.
+    assert "backend=ort-graph" in cause.get_by_text("to this divergence").get_attribute("href")
+
+
+def test_a_long_table_of_tolerances_is_built_when_it_comes_into_view(opened):
+    row, above = measured("b"), (entry(f"further-{at}", "exp") for at in range(60))
+    rows = tuple(replace(row, op=f"op{at}") for at in range(320))
+    page = opened(results=replace(run(*above), errors=rows))
+    expect(page.locator("#pairs")).to_have_count(0)
+    page.locator("nav").get_by_text("Tolerances").click()
+    expect(page.locator("#pairs tbody tr")).to_have_count(320)
+    expect(page.locator("#tolerances ~ .none")).to_be_hidden()
+
+
+def test_without_scripts_the_page_shows_everything(browser, tmp_path):
+    write_report(replace(run(), errors=(measured("b"),)), tmp_path)
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "index.html").as_uri())
+        page.locator("#known-smoothing-c3 > summary").click()
+        expect(page.locator("#known-smoothing-c3 dl").first).to_be_visible()
+        expect(page.locator("#pairs")).to_be_visible()

@@ -2,7 +2,6 @@
 const Causes = (() => {
   const { data, matches } = Cells;
   const about = new Map(data.about.map((each, at) => [data.causes[at], each]));
-  const places = all("[data-place]").map((each) => [each, JSON.parse(each.dataset.place)]);
   const allows = (key, values) => !values.length || values.some((value) => matches(key, value));
   const isSought = (cause, op) => Cells.isCauseFound(cause) || Cells.isOpFound(op);
 
@@ -29,7 +28,7 @@ const Causes = (() => {
       const { findings } = about.get(section.id), count = findings.filter((place) => opsIn(place, section.id).length).length;
       section.querySelector(".found").textContent = count ? counted(count, "finding") : `no finding in this ${findings.length ? "selection" : "run"}`;
     }
-    for (const [each, place] of places) each.hidden = !opsIn(place, each.closest(".cause").id).length;
+    for (const each of all("[data-place]")) each.hidden = !opsIn(JSON.parse(each.dataset.place), each.closest(".cause").id).length;
     // Where the examples are of another backend or dtype, the table has the inputs of the selected ones.
     for (const exhibit of all(".exhibit")) {
       if (all(".example", exhibit).every((each) => each.hidden)) exhibit.querySelector(".members").open = true;

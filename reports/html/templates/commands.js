@@ -1,5 +1,5 @@
 // Gives each command and snippet a copy button, and points a command at where this page now lies.
-(() => {
+const Commands = (() => {
   const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\"'\"'")}'`);
 
   function locate(path) {
@@ -13,13 +13,18 @@
     button.textContent = await Promise.resolve().then(() => navigator.clipboard.writeText(code.textContent)).then(() => "copied", () => "selected");
   }
 
-  if (location.protocol === "file:") {
-    document.querySelectorAll("[data-path]").forEach(locate);
-    for (const note of document.querySelectorAll(".relative")) note.hidden = true;
+  function adopt(part) {
+    if (location.protocol === "file:") {
+      part.querySelectorAll("[data-path]").forEach(locate);
+      for (const note of part.querySelectorAll(".relative")) note.hidden = true;
+    }
+    for (const code of part.querySelectorAll(".command code")) {
+      const button = Object.assign(document.createElement("button"), { type: "button", textContent: "copy" });
+      button.onclick = () => copy(code, button);
+      code.before(button);
+    }
   }
-  for (const code of document.querySelectorAll(".command code")) {
-    const button = Object.assign(document.createElement("button"), { type: "button", textContent: "copy" });
-    button.onclick = () => copy(code, button);
-    code.before(button);
-  }
+
+  adopt(document);
+  return { adopt };
 })();

@@ -31,6 +31,7 @@
     Causes.showFindings();
     // A group goes with its last member. A list then says that it is empty.
     for (const group of all("[data-members]").reverse()) {
+      if (group.querySelector(".tall > noscript")) continue;
       const isEmpty = all(group.dataset.members, group).every((member) => member.hidden);
       const message = group.querySelector(":scope > .none");
       if (message) message.hidden = !isEmpty;
@@ -55,24 +56,31 @@
     box?.style.setProperty("--covered", `${Math.max(free - box.getBoundingClientRect().top, 0)}px`);
   }, { passive: true });
 
-  // A long table is laid out only once it is on the screen or is searched, since that holds up the plots above it.
-  for (const box of all(".tall").filter((each) => all("tr", each).length > 300)) {
-    box.hidden = "until-found";
-    new IntersectionObserver((changes) => changes.at(-1).isIntersecting && (box.hidden = false)).observe(box);
+  // Most of the page waits in <noscript>, which a browser reads as plain text, until it is needed.
+  function build(holder) {
+    const waiting = holder.querySelector(":scope > noscript");
+    if (!waiting) return false;
+    waiting.outerHTML = waiting.textContent;
+    Commands.adopt(holder);
+    View.adopt(holder);
+    return true;
   }
 
-  // A short one is laid out at once, or the page would jump as it came into view.
-  function sizeTables() {
-    for (const box of all(".tall")) if (!box.classList.toggle("long", all("tr:not([hidden])", box).length > 300)) box.hidden = false;
-    document.body.classList.add("sized");
-  }
+  const selected = () => Cells.ops.flatMap(Cells.selected);
+  const buildNow = (holder) => build(holder) && narrow(selected());
+  for (const cause of all(".cause")) cause.addEventListener("toggle", () => buildNow(cause));
+
+  // A long table fills its box, so the page does not jump when it is built. A short one is built at once.
+  const tables = all(".tall");
+  for (const box of tables) new IntersectionObserver((changes) => changes.at(-1).isIntersecting && buildNow(box)).observe(box);
+  const mayBeShort = (box) => View.isNarrowed() || box.dataset.rows < 300;
 
   View.start(() => {
-    const cells = Cells.ops.flatMap(Cells.selected);
+    const cells = selected();
+    [...all(".cause[open]"), ...tables.filter(mayBeShort)].forEach(build);
     showMatrix();
     showGraphs();
     narrow(cells);
-    sizeTables();
     Causes.showCounts();
     showWhatWasNotRun();
     all("#squares").forEach(asOneStop);

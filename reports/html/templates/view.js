@@ -17,7 +17,15 @@ const View = (() => {
 
   const written = (view) => `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
   const address = (changes) => written({ ...now, open: "", at: "", ...changes });
-  const links = all('a[href^="#"]').map((link) => [link, parsed(link.hash)]);
+  const linksIn = (part) => all('a[href^="#"]', part).map((link) => [link, parsed(link.hash)]);
+  const links = linksIn(document);
+
+  function adopt(part) {
+    for (const [link, changes] of linksIn(part)) {
+      links.push([link, changes]);
+      link.href = address(changes);
+    }
+  }
 
   function show() {
     for (const control of controls) {
@@ -55,6 +63,7 @@ const View = (() => {
     typing = false;
     for (const id of now.open?.split(" ") ?? []) document.getElementById(id)?.setAttribute("open", "");
     show();
+    document.body.classList.add("read");
     if (left) scrollTo(0, left.y);
     else reveal();
     if (location.hash || left) remember({});
@@ -113,5 +122,5 @@ const View = (() => {
     follow();
   }
 
-  return { start, address, get: (key) => now[key] ?? "", isNarrowed: () => KEYS.some((key) => now[key]) };
+  return { start, adopt, address, get: (key) => now[key] ?? "", isNarrowed: () => KEYS.some((key) => now[key]) };
 })();
