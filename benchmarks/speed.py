@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Size, Timing, measured, proportional, resident
@@ -39,18 +38,13 @@ _SCALED = (
 def per_case() -> Iterator[str]:
     from benchmarks import per_case
 
-    tune_allocator()  # As a run does. The hand-written loop gains from it too.
-    with Pool() as pool:
-        search = Search(pool, Ledger.load())
-        ways = {op: partial(per_case.costs, op) for op in per_case.MAIN_OPS}
-        ways["bce_with_logits, at its strictest"] = partial(per_case.strictest_costs)
-        for name, costs in ways.items():
-            runs = [costs(search, 1000) for _ in range(3)]
-            found = sorted(runs, key=lambda run: run.opconform / run.loop)[1]
-            yield (
-                f"{name}: opconform {found.opconform * 1e3:.2f} ms, loop {found.loop * 1e3:.2f} ms, "
-                f"bare call {found.bare * 1e3:.3f} ms; ratio {found.opconform / found.loop:.2f}"
-            )
+    for op in per_case.FUNCTIONS:
+        found, loop = per_case.of_opconform(op), per_case.of_the_loop(op)
+        yield (
+            f"{op}: the loop {loop * 1e3:.2f} ms; opconform {found.each * 1e3:.2f} ms for each case, "
+            f"ratio {found.each / loop:.2f}; {found.judged * 1e3:.2f} ms for each judged case, "
+            f"ratio {found.judged / loop:.2f}"
+        )
 
 
 def startup() -> Iterator[str]:

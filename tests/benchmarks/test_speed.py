@@ -1,27 +1,24 @@
 """The speed benchmark counts what it says that it counts. No time is asserted."""
 
-import itertools
-
 import pytest
 
 from benchmarks import per_case, speed
-from conformance.search.search import Search
+from benchmarks.timing import Timing
+from reports.format.results import Cell, Results
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow
 
 
-def test_each_way_is_timed_for_one_case_that_really_ran(pool, ledger, monkeypatch):
-    """On a clock that gains a second at each reading, a cost is one over the number of cases."""
-    ticks, ran, real = itertools.count(), [], per_case._tried
-    monkeypatch.setattr(per_case, "_cpu_seconds", lambda: next(ticks))
-    monkeypatch.setattr(per_case.time, "process_time", lambda: next(ticks))
-    monkeypatch.setattr(per_case, "_tried", lambda *call: ran.append(real(*call)) or ran[-1])
-    found = per_case.costs("nms", Search(pool, ledger), 20)
-    assert (found.opconform, found.bare) == (1 / 20, 1 / 20)
-    assert 1 / 20 <= found.loop < 1 / 5  # Hypothesis may draw an input twice.
-    assert len(ran) == 3 * 20
-    assert all(ran)
+def test_a_further_case_costs_the_difference_of_two_commands(monkeypatch):
+    def measured(arguments):
+        count = int(arguments[-1])
+        cell = Cell("neg", "b", "float32", 18, "known", cases=count, excused=count, weak=2 * count)
+        return Timing(0, 7 + count / 100, 0, 0, Results(cells=(cell,)))
+
+    monkeypatch.setattr(per_case, "measured", measured)
+    found = per_case.of_opconform("neg")
+    assert (found.each, found.judged) == pytest.approx((0.0025, 0.01))
 
 
 def test_a_timed_run_reports_what_it_judged():
