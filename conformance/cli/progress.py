@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from conformance.planning.graph_jobs import GraphJob
 from conformance.planning.items import Item
@@ -56,6 +56,7 @@ class Progress:
         self._started = time.monotonic()
         self._in_hand: dict[str, Item] = {}
         self._cases, self._new = 0, set[str]()
+        self._is_following = False
         self.done = 0
 
     def start(self, nodeid: str) -> None:
@@ -65,6 +66,17 @@ class Progress:
     def finish(self, nodeid: str, part: Results) -> None:
         self.done += 1
         self._paid += item.cost if (item := self._in_hand.pop(nodeid, None)) else 0
+        self._count(part)
+
+    def following(self, parts: Iterable[Results]) -> Iterator[Results]:
+        """Those of the replays, which come after all items."""
+        self._is_following = True
+        for part in parts:
+            self._count(part)
+            yield part
+        self._is_following = False
+
+    def _count(self, part: Results) -> None:
         self._cases += sum(cell.cases + cell.excused for cell in part.cells)
         self._new |= {finding.id for finding in part.new}
 
@@ -73,7 +85,7 @@ class Progress:
         text = f"[{self.done}/{self._total}] {counted(self._cases, 'case')}, "
         text += f"{counted(len(self._new), 'new finding')}, {seconds:.0f} s"
         if self.done == self._total:
-            return text
+            return text + ": trying the smallest inputs at the other opsets" * self._is_following
         doing = "; ".join(map(_doing, list(self._in_hand.values())[:2])) or "starting the workers"
         return f"{text}, about {_roughly(self._seconds_left(seconds))} left: {doing}"
 

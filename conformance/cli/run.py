@@ -13,6 +13,7 @@ from conformance.core.errors import UsageError
 from conformance.files.writing import check_junit_file
 from conformance.planning.items import Item
 from conformance.planning.options import Options
+from conformance.planning.replays import replayed
 from conformance.planning.settings import BUILT_IN, Registries, settings_from
 from conformance.suite.plugin import checked_items
 from conformance.suite.recorder import SUITE_FILE, Recorder
@@ -40,6 +41,7 @@ def main(
     recorder = Recorder(settings, failures_are_read=bool(junitxml))
     progress = Progress(items, workers)
     recorder.on_start, recorder.on_done = progress.start, progress.finish
+    recorder.follow_up = lambda found: progress.following(replayed(found, settings, workers))
     folder = Path(suite.__file__).parent
     arguments = [str(folder / SUITE_FILE), "-c", str(folder / "pytest.ini"), f"--rootdir={folder}"]
     arguments += ["--noconftest", "--assert=plain", "--import-mode=importlib"]

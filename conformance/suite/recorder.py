@@ -4,7 +4,7 @@ import datetime
 import hashlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -22,6 +22,7 @@ from conformance.suite.remote import checked_worker
 from reports.format.merge import merged
 from reports.format.results import Finding, Results, Run
 from reports.format.setup import ON_CPU
+from reports.output import encodable
 from reports.text.saved import SavedReport
 from reports.text.wording import printable, replay_command
 
@@ -67,6 +68,7 @@ class Recorder:
         self.settings = settings
         self.on_start: Callable[[str], None] = lambda nodeid: None
         self.on_done: Callable[[str, Results], None] = lambda nodeid, part: None
+        self.follow_up: Callable[[Results], Iterable[Results]] = lambda results: ()
         self.saved = SavedReport(settings.out)
         self._failures_are_read = failures_are_read
         self._named: dict[str, Finding] = {}
@@ -141,7 +143,19 @@ class Recorder:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if (self._done or self._begun) and not self.refusal:
-            self.finish(stopped=bool(session.shouldstop or session.shouldfail))
+            stopped = bool(session.shouldstop or session.shouldfail)
+            if not (stopped or self._interrupted):
+                self._follow_up()
+            self.finish(stopped)
+
+    def _follow_up(self) -> None:
+        """Work that depends on what all the jobs found."""
+        self._parts = [merged(self._parts)]
+        try:
+            for part in self.follow_up(self._parts[0]):
+                self._parts.append(encodable(part))
+        except KeyboardInterrupt:
+            self.pytest_keyboard_interrupt()
 
     def finish(self, stopped: bool = False) -> Results:
         results = merged([*self._parts, Results(in_scope=in_scope(self.settings))])

@@ -1,12 +1,15 @@
 """How grave a cause is, where an entry holds, and the replay at other opsets."""
 
 import pytest
+from msgspec.structs import replace
 
 from conformance.ledger.entries import our_ledger
 from conformance.ledger.sightings import scoped
+from conformance.planning.replays import replayed, replays_of
 from conformance.planning.scopes import in_scope, other_names
 from reports.format import severity
-from reports.format.results import Results, Scope
+from reports.format.merge import merged
+from reports.format.results import Cell, Results, Scope
 from reports.text.causes import known_causes, new_causes
 from tests.helpers import settings
 from tests.reported import evidence, finding
@@ -54,6 +57,15 @@ def test_new_causes_come_worst_first():
     assert [cause.ops[0] for cause in new_causes(Results(findings=every))] == ["d", "c", "b", "a"]
 
 
+def test_within_a_level_an_op_comes_before_a_graph_and_a_small_graph_before_a_larger_one():
+    cases = [{"nodes": ["y = Neg(x)"] * count} for count in (3, 1)] + [{}]
+    grades = [
+        severity.Severity.on(case, error) for case, error in zip(cases, (1, 0.5, 0.1), strict=True)
+    ]
+    assert {grade.level for grade in grades} == {"critical"}
+    assert sorted(grades, key=lambda grade: grade.order) == grades[::-1]
+
+
 def test_a_run_can_show_an_entry_to_be_worse_than_its_witness():
     slight = scoped(ENTRIES["dynamo-smooths-float64-in-float32"])
     levels = [
@@ -95,3 +107,43 @@ def test_an_op_has_its_names_in_pytorch_and_onnx():
     names = other_names(settings(op="bce_with_logits_grad,interpolate", backend="torch"))
     assert "binary_cross_entropy_with_logits" in names["bce_with_logits_grad"]
     assert "Resize" in names["interpolate"]
+
+
+def test_each_cause_is_replayed_at_the_opsets_where_it_was_not_met_and_something_ran():
+    statuses = {11: "unsupported", 16: "known", 18: "known", 21: "pass"}
+    cells = tuple(Cell("exp", "ort-graph", "float32", *each) for each in statuses.items())
+    findings = tuple(
+        finding("ort-graph", shown=evidence(file=name), entry=entry, opsets=opsets, symptom=symptom)
+        for name, entry, opsets, symptom in [
+            ("a", "everywhere", (16, 18), "value"),
+            ("b", "everywhere", (21,), "nan"),
+            ("c", "at-home", (18,), "value"),
+            ("d", None, (16,), "value"),
+            ("e", None, (18,), "timeout"),
+        ]
+    )
+    found = replays_of(Results(cells=cells, findings=findings), settings(op="exp"))
+    opsets = {each.finding.smallest.file: [t.opset for t in each.targets] for each in found}
+    assert opsets == {"c": [16, 21], "d": [18, 21]}
+
+
+@pytest.mark.slow
+def test_a_known_input_is_replayed_where_its_cell_passed():
+    entry = scoped(ENTRIES["ort-outside-samples-read-pixel-0"])
+    shown = evidence(case=entry.case)
+    results = Results(
+        cells=tuple(
+            Cell("roi_align", "ort-graph", "float32", opset, status, programs=1)
+            for opset, status in ((16, "pass"), (18, "known"))
+        ),
+        findings=(
+            replace(finding("ort-graph", op="roi_align", shown=shown), entry=entry.entry.id),
+        ),
+    )
+    chosen = settings(op="roi_align", backend="ort-graph")
+    after = merged([results, *replayed(results, chosen, 2)])
+    assert [(cell.opset, cell.status, cell.programs) for cell in after.cells] == [
+        (16, "known", 2),
+        (18, "known", 1),
+    ]
+    assert after.cells[0].entries == (entry.entry.id,)
