@@ -1,20 +1,37 @@
+import compileall
 import json
-import zlib
 
 import pytest
 
 from conformance import cli
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Pool
+from tests import rotation
 from tests.browsing import browser, opened, visit  # noqa: F401
+from tests.helpers import ROOT
+
+TURN = rotation.current_turn()
+
+
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, each of the hundreds of processes would compile these."""
+    if not hasattr(config, "workerinput"):
+        for package in ("conformance", "opconform", "reference", "reports"):
+            compileall.compile_dir(ROOT / package, quiet=2)
+
+
+def pytest_report_header():
+    return f"rotating tests: {rotation.VARIABLE}={TURN}, of 0 to {rotation.TURNS - 1}"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    rotating = [item.nodeid for item in items if item.get_closest_marker("rotates")]
+    resting = set(rotation.resting(rotating, TURN))
     for item in items:
         if {"pool", "browser"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
-        if item.get_closest_marker("sweep") and zlib.crc32(item.name.encode()) % 4:
+        if item.nodeid in resting:
             item.add_marker(pytest.mark.nightly)
 
 

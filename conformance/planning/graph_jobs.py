@@ -12,7 +12,12 @@ from conformance.ledger.matching import Ledger
 from conformance.planning.settings import Settings
 
 # The most graphs, and the most seconds, that a profile gives each backend.
-_SHARES = {"quick": (100, 2.0), "default": (600, 7.0), "nightly": (40_000, 1200.0)}
+_SHARES = {
+    "quick": (100, 2.0),
+    "sample": (100, 2.0),
+    "default": (600, 7.0),
+    "nightly": (40_000, 1200.0),
+}
 _SECONDS_OF_A_JOB = 5.0
 _SECONDS_TO_JUDGE = 0.01
 _SECONDS_TO_JUDGE_A_PROGRAM = 0.2  # Half of them meet a known fault of an exporter, and are cut up.

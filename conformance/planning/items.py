@@ -17,6 +17,7 @@ from conformance.planning import plan
 from conformance.planning.gaps import with_fixed_shapes, with_one_expressible, without_repeated_gaps
 from conformance.planning.graph_jobs import GraphJob, GraphWitnessJob, graph_jobs, graph_witnesses
 from conformance.planning.plan import Job
+from conformance.planning.sampling import sampled
 from conformance.planning.settings import Settings
 from conformance.planning.tuning import with_tuned
 from conformance.planning.witnesses import run_witness, witness_target
@@ -67,6 +68,8 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
 def jobs_of(settings: Settings, ledger: Ledger) -> list[Job]:
     fitted = with_one_expressible(with_fixed_shapes(plan.jobs(settings), ledger), ledger)
     jobs = list(without_repeated_gaps(fitted, ledger))
+    if settings.profile == "sample" and not (settings.dtypes or settings.opsets):
+        return sampled(jobs, ledger)
     return with_tuned(jobs, ledger, settings.seed) if settings.profile == "default" else jobs
 
 

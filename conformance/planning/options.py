@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 from conformance.core.errors import UsageError
 
-PROFILES = {"quick": 24, "default": 96, "nightly": 400}  # Cases for each program.
+PROFILES = {"quick": 24, "sample": 24, "default": 96, "nightly": 400}  # Cases for each program.
 # For each, where other shapes are compiled anew:
-COMPILATIONS = {"quick": 2, "default": 3, "nightly": 8}
+COMPILATIONS = {"quick": 2, "sample": 2, "default": 3, "nightly": 8}
+# These leave out further attribute values, stretched cases and the ledger's snippets.
+SHORT_PROFILES = ("quick", "sample")
 DEFAULT_OUT = "conformance-report"
 PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 PREFIX = "opconform_"  # In a parser's namespace, which pytest shares among its plugins.
@@ -43,7 +45,7 @@ class Options:
     precision: Annotated[Single, "NAMES", "what the kernels declare, such as tf32 or split-k"] = (
         None
     )
-    profile: Annotated[Single, "NAME", "quick, default or nightly"] = None
+    profile: Annotated[Single, "NAME", "quick, sample, default or nightly"] = None
     examples: Annotated[Single, "N", "cases for each program"] = None
     graphs: Annotated[Single, "N", "check N generated graphs, and no ops"] = None
     accept_unjudged: Annotated[
@@ -72,6 +74,11 @@ class Options:
         """From single flags that a results file holds, each with its value, if it takes one."""
         found: dict[str, Any] = {_FIELDS[flag].name: value or True for flag, value in pairs}
         return Options(**found)
+
+    @property
+    def selects(self) -> bool:
+        """Whether they ask about some part of the suite."""
+        return any((self.op, self.backend, self.dtype, self.opset, self.shard, self.graphs))
 
     def over(self, defaults: "Options") -> "Options":
         """These, and the defaults for those that are not given."""

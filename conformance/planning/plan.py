@@ -18,10 +18,12 @@ from conformance.core.variant import Variant, axis_names
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import PlainDraw
 from conformance.planning import covering
+from conformance.planning.options import SHORT_PROFILES
 from conformance.planning.settings import Settings
 
 _DEAR = 0.4  # Seconds to build, from which a backend runs only some of the variants.
-_INTEGERS = {"quick": INDICES, "default": (*INDICES, *CODES), "nightly": INTEGERS}
+_INTEGERS = {"quick": INDICES, "nightly": INTEGERS}
+_USUAL_INTEGERS = (*INDICES, *CODES)
 _STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
 
 
@@ -94,11 +96,13 @@ def opsets(op: Op, backend: Backend, settings: Settings) -> list[int]:
     first, last = source.opsets[0], min(source.opsets[1], settings.newest_opset)
     if settings.profile == "nightly":
         return list(range(first, last + 1))
-    sample = {
-        HOME_OPSET,
-        *(() if settings.profile == "quick" else (*op.opsets, *source.also_at, last)),
-    }
-    return sorted(opset for opset in sample if first <= opset <= last)
+    others = {
+        "quick": (),
+        # Many nodes take bfloat16 only at late opsets, and our own graphs are quick to build.
+        "sample": op.opsets if source.traces else (*op.opsets, last),
+        "default": (*op.opsets, *source.also_at, last),
+    }[settings.profile]
+    return sorted(opset for opset in {HOME_OPSET, *others} if first <= opset <= last)
 
 
 def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
@@ -114,7 +118,7 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
                 targets[index].append(Target(backend, opset))
     found = [Job(v, tuple(t), settings.examples) for v, t in zip(every, targets, strict=True) if t]
     yield from found
-    if settings.profile != "quick":
+    if settings.profile not in SHORT_PROFILES:
         yield from _unbuilt_jobs(op, every, settings)
     if settings.profile == "nightly":
         for job in [job for job in found if _sums_in_float32(job.variant)][:1]:
@@ -126,7 +130,8 @@ def _integer_jobs(op: Op, settings: Settings) -> Iterator[Job]:
     """Unless they are named, each profile has some dtypes, and only the first meets every opset."""
     if op.integers is None:
         return
-    own = replace(op.integers, dtypes=INTEGERS if settings.dtypes else _INTEGERS[settings.profile])
+    dtypes = INTEGERS if settings.dtypes else _INTEGERS.get(settings.profile, _USUAL_INTEGERS)
+    own = replace(op.integers, dtypes=dtypes)
     backends = tuple(b for b in settings.backends if _takes_integers(b, settings))
     for job in _jobs_of(own, msgspec.structs.replace(settings, backends=backends)):
         anywhere = settings.dtypes or settings.opsets or job.variant.dtype == own.dtypes[0]

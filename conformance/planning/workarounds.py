@@ -10,6 +10,7 @@ from conformance.core.case import Case
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.ledger.sightings import known
+from conformance.planning.options import SHORT_PROFILES
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
@@ -33,7 +34,7 @@ class SnippetJob:
 
 def snippet_jobs(settings: Settings) -> Iterable[SnippetJob]:
     """Only ours: nothing in a user's ledger is ever executed."""
-    wanted = settings.use_ledger and settings.profile != "quick"
+    wanted = settings.use_ledger and settings.profile not in SHORT_PROFILES
     backends = [
         b
         for b in settings.backends

@@ -59,7 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
         try:
             if junit := getattr(config.option, "xmlpath", None):
                 check_junit_file(junit)
-            checked_items(settings := settings_from(Options.of(config.option)))
+            checked_items(settings := settings_from(_options(config)))
             recorder = Recorder(settings)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
@@ -67,6 +67,12 @@ def pytest_configure(config: pytest.Config) -> None:
         (undoing := contextlib.ExitStack()).enter_context(interrupts.interrupt_on_sigterm())
         config.add_cleanup(undoing.close)
     config.stash[RECORDER], config.stash[_SETTINGS] = recorder, recorder.settings
+
+
+def _options(config: pytest.Config) -> Options:
+    """The whole suite is sampled, so that it and the project's own tests take a quarter of an hour."""
+    options = Options.of(config.option)
+    return options if options.selects else options.over(Options(profile="sample"))
 
 
 def checked_items(settings: Settings) -> list[Item]:
@@ -89,16 +95,18 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             metafunc.parametrize(name, found, ids=[item.id for item in found])
 
 
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """`pytest --op nms` asks about nms, not for the project's own tests as well."""
+    is_asked = Options.of(config.option).selects and not config.option.file_or_dir
+    return (
+        True
+        if is_asked and collection_path.is_file() and collection_path.name != SUITE_FILE
+        else None
+    )
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items[:] = [item for item in items if not _stands_for_nothing(item)]
-    # `pytest --op nms` asks about nms, not for the project's own tests as well.
-    options = Options.of(config.option)
-    selects = options.op or options.backend or options.dtype or options.opset or options.shard
-    if (selects or options.graphs) and not config.option.file_or_dir:
-        config.hook.pytest_deselected(
-            items=[item for item in items if item.path.name != SUITE_FILE]
-        )
-        items[:] = [item for item in items if item.path.name == SUITE_FILE]
 
 
 def _stands_for_nothing(item: pytest.Item) -> bool:

@@ -36,7 +36,7 @@ def graph_of(op, opset, shortcuts=True):
     return onnx_ir.to_proto(model)
 
 
-@pytest.mark.sweep
+@pytest.mark.rotates
 @pytest.mark.parametrize("op", OPS)
 def test_a_later_opset_gets_the_graph_of_a_fresh_export(op, monkeypatch):
     from conformance.backends.torch import program_reuse, tracing
@@ -70,6 +70,7 @@ def names():
 """
 
 
+@pytest.mark.rotates
 def test_shortcuts_give_the_graphs_of_an_untouched_pytorch():
     """They cannot be taken back, and the exporter iterates over sets."""
     fixed = os.environ | {"PYTHONHASHSEED": "0"}
@@ -82,6 +83,7 @@ def test_shortcuts_give_the_graphs_of_an_untouched_pytorch():
 
 
 @pytest.mark.parametrize("profile", ["default", "nightly"])
+@pytest.mark.rotates
 def test_the_nightly_profile_leaves_the_exporters_alone(profile, tmp_path, monkeypatch):
     (tmp_path / "patched.py").write_text(_PATCHED)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)

@@ -81,6 +81,7 @@ def test_a_fault_in_the_generated_code_is_found_and_blamed_on_the_compiler():
     ("variable", "value", "said"),
     [("CXX", "no-such-compiler", "C++ compiler"), ("TORCH_COMPILE_DISABLE", "1", "switched off")],
 )
+@pytest.mark.rotates
 def test_a_compiler_that_does_not_work_is_one_message(variable, value, said, tmp_path):
     done = opconform(
         "run", "--op=neg", "--backend=inductor", "-n", "1", cwd=tmp_path, env={variable: value}

@@ -261,11 +261,11 @@ SHARED = {"op": "kl_div", "inputs": {"input": [[-1, -3], [-2, -1]], "target": [0
     ],
     ids=range(8),
 )
-def test_a_form_is_judged_unless_the_kernel_declines_it(module, case, status, tmp_path):
+def test_a_form_is_judged_unless_the_kernel_declines_it(module, case, status, command, tmp_path):
     write(tmp_path, {"mine.py": module, "later.json": json.dumps(case | {"dtype": "float32"})})
-    done = opconform("replay", "later.json", "--backend", "mine.py", cwd=tmp_path)
-    (line,) = (line for line in done.stdout.splitlines() if line.lstrip().startswith("mine"))
-    assert status in line.lower(), done.stdout + done.stderr
+    _, output = command("replay", "later.json", "--backend", "mine.py")
+    (line,) = (line for line in output.splitlines() if line.lstrip().startswith("mine"))
+    assert status in line.lower(), output
 
 
 DECLINING = """
@@ -293,6 +293,7 @@ DECLINING = """
         ("input.ndim != 2", 0),
     ],
 )
+@pytest.mark.rotates
 def test_an_op_that_is_mostly_declined_is_not_checked(declines, status, tmp_path):
     write(tmp_path, {"k.py": DECLINING.format(declines)})
     done = opconform("run", "--backend", "k.py", "--dtype", "float32", "-n", "0", cwd=tmp_path)
@@ -307,10 +308,10 @@ def test_an_op_that_is_mostly_declined_is_not_checked(declines, status, tmp_path
 
 def test_shards_leave_that_to_their_report_and_pytest_does_not_pass(command, tmp_path):
     write(tmp_path, {"k.py": DECLINING.format("input.size")})
-    options = (f"--backend={tmp_path}/k.py", *SMALL[:4])
+    options = (f"--backend={tmp_path}/k.py", *SMALL[:4], "--profile=quick")
     for number in (1, 2):
         done = opconform("run", *options, f"--shard={number}/2", f"--out={number}", cwd=tmp_path)
         assert done.returncode == 0, done.stdout + done.stderr
     assert command("report", "1", "2", "--out", "both")[0] == 4
-    done = opconform("--ignore=tests", *options, f"--out={tmp_path}/o", cwd=ROOT, module="pytest")
+    done = opconform(*options, f"--out={tmp_path}/o", cwd=ROOT, module="pytest")
     assert (done.returncode, "NOT CHECKED" in done.stdout) == (4, True), done.stdout

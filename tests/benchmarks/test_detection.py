@@ -49,7 +49,7 @@ def test_there_are_many_faults_and_each_has_a_base():
 
 
 @pytest.mark.parametrize("base", faulty.BASES, ids=lambda base: base.op)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_each_fault_is_caught_and_shrunk_and_its_base_passes(base):
     rounds = hunt.rounds(base.op, seed=0)
     for kernel in (kernel for kernel in faulty.KERNELS if kernel.op == base.op):

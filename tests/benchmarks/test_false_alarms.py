@@ -25,6 +25,7 @@ def test_an_op_has_several_kernels_with_names_of_their_own():
 
 
 @pytest.mark.parametrize("op", sorted({kernel.op for kernel in KERNELS}))
+@pytest.mark.rotates
 def test_no_correct_kernel_is_flagged(op):
     tally = measure(100, 0, [op])
     assert tally.alarms == {}

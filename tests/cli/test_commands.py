@@ -5,10 +5,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from conformance.backends.records import Backend
+from conformance.planning.options import PREFIX
+from conformance.suite import plugin
 from tests.helpers import ROOT, opconform, strict_json
 
 pytestmark = pytest.mark.slow
@@ -35,7 +38,7 @@ CASE = {
         ("--opset 18-13", "Did you mean 13-18"),
         ("--opset 13 --backend torch", "ONNX backends"),
         ("--op nms --dtype uint8", "checks nothing"),
-        ("--profile fast", "quick, default, nightly"),
+        ("--profile fast", "quick, sample, default, nightly"),
         ("--examples 0", "from 1 up"),
         ("--seed x", "whole number"),
         ("--shard 0/2", "K from 1"),
@@ -128,7 +131,7 @@ def test_pytest_in_a_checkout_takes_the_same_options(tmp_path):
     )
     assert done.returncode == 1
     assert "replay: opconform replay" in done.stdout
-    assert "deselected" in done.stdout
+    assert "tests/" not in done.stdout
     assert strict_json(tmp_path / "results.json")["findings"]
 
 
@@ -182,3 +185,22 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     done = opconform("run", *SMALL, cwd=folder, env={"PYTHONPATH": str(site)})
     assert done.returncode == 0, done.stdout + done.stderr
     assert "bce_with_logits" in (folder / "conformance-report/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("given", "profile"),
+    [({}, "sample"), ({"profile": "default"}, "default"), ({"op": ["nms"]}, None)],
+)
+def test_pytest_samples_only_the_whole_suite(given, profile):
+    option = SimpleNamespace(**{PREFIX + name: value for name, value in given.items()})
+    assert plugin._options(SimpleNamespace(option=option)).profile == profile
+
+
+def test_a_cause_that_only_one_opset_sampled_is_shown_at_the_others(tmp_path):
+    chosen = ("--op=roi_align", "--backend=ort-graph", "--dtype=float16", "-n0")
+    assert opconform("run", *chosen, cwd=tmp_path).returncode == 0
+    results = strict_json(tmp_path / "conformance-report/results.json")
+    ran = {cell["opset"] for cell in results["cells"] if cell["status"] != "unsupported"}
+    (found,) = (each for each in results["findings"] if each["symptom"] == "nan")
+    assert set(found["opsets"]) == ran >= {11, 16, 18, 21}
+    assert found["smallest"]["opset"] == 18  # The replays leave the evidence as it was.

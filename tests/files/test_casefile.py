@@ -21,7 +21,7 @@ TYPED = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("op", CATALOGUE.ops)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_our_case_files_keep_every_bit_and_the_layout(op):
     for variant in plan.variants(
         CATALOGUE.ops[op], settings(op=op, backend="torch", profile="quick")

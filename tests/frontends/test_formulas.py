@@ -38,6 +38,7 @@ def _seeded():
 
 
 @pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.rotates
 def test_eager_conforms(name):
     formula, shapes = FORMULAS[name]
     for dtype in (each for each in DTYPES if each not in EAGER_FALLS_SHORT.get(name, ())):
@@ -48,6 +49,7 @@ def test_eager_conforms(name):
 
 
 @pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.rotates
 def test_a_result_a_little_off_does_not(name):
     formula, shapes = FORMULAS[name]
     inputs = inputs_for(shapes, torch.float32)

@@ -79,6 +79,7 @@ GRAPHS = [
 
 
 @pytest.mark.parametrize("op", GRAPHS)
+@pytest.mark.rotates
 def test_its_graph_is_read_as_the_op_at_every_opset(op):
     """For a pattern, whose reference is written apart from its graph, this is the proof."""
     read, spec = 0, CATALOGUE.ops[op]

@@ -38,6 +38,7 @@ def assert_alike(case, other, spelled=lambda outputs: outputs):
 
 
 @pytest.mark.parametrize(("op", "dtype"), [each for each in EVERY if each not in NO_FORMULA])
+@pytest.mark.rotates
 def test_by_name_and_as_a_formula(op, dtype):
     verdicts = set()
     for case in ways_in.cases(op, dtype, 2):
@@ -61,6 +62,7 @@ def in_rows(outputs):
 
 
 @pytest.mark.parametrize(("op", "dtype"), [each for each in WITH_A_NODE if each not in NO_NODE])
+@pytest.mark.rotates
 def test_by_name_and_as_a_node(op, dtype):
     verdicts = set()
     for case in map(ways_in.as_onnx_has_it, ways_in.cases(op, dtype, 2)):

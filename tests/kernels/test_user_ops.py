@@ -238,14 +238,9 @@ def test_an_inaccurate_result_has_a_script(command, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_the_example_passes_under_pytest_in_two_processes(tmp_path):
-    options = (
-        "--ignore=tests",
-        "--op=examples/my_ops.py",
-        "--backend=torch",
-        "--examples=4",
-        "-n2",
-    )
+    options = ("--op=examples/my_ops.py", "--backend=torch", "--examples=4", "-n2")
     done = opconform(*options, f"--out={tmp_path}/conformance-report", cwd=ROOT, module="pytest")
     assert done.returncode == 0, done.stdout
     assert statuses(tmp_path) == {"swiglu": "pass", "scaled_rms_norm": "pass"}
@@ -311,6 +306,7 @@ def accumulate(r, x):
     [(("pass", "r += x"), "pass"), (("r[...] = 777", "r = r + x"), "fail")],
     ids=["right", "wrong"],
 )
+@pytest.mark.rotates
 def test_what_a_formula_writes_is_an_output_of_its_op(lines, status, command, tmp_path):
     written(tmp_path, WRITING)
     (tmp_path / "k.py").write_text(WRITERS.format(*lines))

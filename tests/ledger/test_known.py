@@ -61,7 +61,7 @@ RARE = {"torch-channels-last-group-norm-is-one-pass"}
 
 
 @each_witnessed(ENTRIES)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger):
     without = replace(ledger, entries=tuple(e for e in ledger.entries if e.id != entry.id))
     search = Search(pool, without, shrink_seconds=0)
@@ -106,7 +106,7 @@ RUNNING = [
 
 
 @each_witnessed(RUNNING)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_a_fault_planted_in_its_cell_still_turns_the_run_red(entry, pool, ledger):
     search = Search(Planted(pool, entry.witness_case().op.of_integers), ledger, shrink_seconds=0)
     for job in jobs_for(entry, target_of(entry)):
@@ -149,6 +149,7 @@ def test_every_entry_has_a_workaround_that_is_run_or_says_that_it_has_none():
 
 
 @each_witnessed(CURED)
+@pytest.mark.rotates
 def test_the_workaround_cures_the_witness(entry, pool):
     witness, cure, case = target_of(entry), entry.cure, entry.cured_case
     backend = REGISTRY.backends[cure.backend or witness.backend.name]

@@ -209,9 +209,10 @@ def test_a_version_that_an_entry_has_not_seen_matches_and_is_marked(torch, unsee
     ],
 )
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_an_entry_for_other_versions_is_not_stale_and_has_nothing_to_reproduce(line, why, tmp_path):
     (tmp_path / "mine.toml").write_text(ENTRY.replace("ort-torchscript", "torch") + line)
-    selection = ["--op", "bce_with_logits", "--backend", "torch", "--profile", "quick"]
+    selection = ["--op", "bce_with_logits", "--backend", "torch", "--profile", "quick", "-n0"]
     selection += ["--examples", "1", "--ledger", "mine.toml", "--strict-ledger"]
     assert opconform("run", *selection, cwd=tmp_path).returncode == 0
     refused = opconform("repro", "mine", "--ledger", "mine.toml", cwd=tmp_path)

@@ -17,7 +17,7 @@ import reference
 from conformance.backends import environment
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
-from conformance.core.dtypes import CODES, FLOATS, rounded, widened
+from conformance.core.dtypes import CODES, FLOATS, is_float, rounded, widened
 from conformance.core.outcome import Outcome
 from conformance.judging.judge import Truth, judge
 from conformance.ledger.entries import our_ledger, parts
@@ -86,7 +86,8 @@ def wrong_values(right, bound):
 
 
 def wrong_selections(right, count):
-    if right.dtype.kind == "f":  # The scores of the kept boxes, and 0 for the others.
+    if is_float(right.dtype):  # The scores of the kept boxes, and 0 for the others.
+        right = widened(right)
         return wrong_values(right, 0) | {"moved": np.roll(right, 1)}
     found = {"nothing": right[:0], "everything": np.arange(count), "reversed": right[::-1]}
     found |= {"without the best": right[1:], "twice": np.repeat(right, 2)}
@@ -240,6 +241,7 @@ def in_domain(given):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+@pytest.mark.rotates
 @np.errstate(all="ignore")
 def test_an_entry_excuses_only_what_its_bug_can_produce(entry):
     excused = set()
@@ -282,6 +284,7 @@ def is_listed(entry, label, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+@pytest.mark.rotates
 def test_a_case_of_a_real_size_meets_an_entry_in_each_of_its_dtypes(entry):
     witness, *real = cases_of(entry).values()
     inputs = witness.inputs

@@ -52,7 +52,7 @@ def digests(variant, seed):
 
 
 @pytest.mark.parametrize("op", CATALOGUE.ops)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
     weak = count = 0
     for variant in variants(op):
@@ -69,7 +69,7 @@ def test_cases_lie_in_the_domain_and_the_rounded_truth_conforms(op):
 
 
 @pytest.mark.parametrize("op", CATALOGUE.ops.values(), ids=CATALOGUE.ops)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_the_default_profile_meets_every_kind_of_input(op):
     every = variants(op.name)
     cases = [case for variant in every for case in stream(variant, 96, 0)]

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from conformance.core.opsets import HOME_OPSET
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE
 from conformance.planning import items, plan
@@ -63,3 +64,29 @@ def test_shards_are_disjoint_complete_and_balanced():
     assert sorted(item.id for shard in shards for item in shard) == sorted({i.id for i in every})
     costs = [sum(item.cost for item in shard) for shard in shards]
     assert max(costs) < 1.05 * min(costs)
+
+
+@pytest.mark.parametrize("name", CATALOGUE.ops)
+def test_the_sample_meets_each_backend_and_dtype_at_each_change_of_meaning(name, ledger):
+    sample, default = (
+        {
+            (job.variant.id, job.variant.dtype, t)
+            for job in items.jobs_of(chosen, ledger)
+            for t in job.targets
+        }
+        for chosen in (settings(op=name, profile="sample"), settings(op=name))
+    )
+    wanted = (None, HOME_OPSET, *CATALOGUE.ops[name].opsets)
+    assert len(sample) < len(default)
+    assert {(d, t) for _, d, t in default if t.opset in wanted} <= {(d, t) for _, d, t in sample}
+
+
+def test_the_sample_takes_every_value_where_that_is_cheap_and_avoids_a_known_gap(ledger):
+    def variants(op, backend):
+        jobs = items.jobs_of(settings(op=op, backend=backend, profile="sample"), ledger)
+        return [job.variant for job in jobs if job.variant.dtype == "float32"]
+
+    reductions = {each.attrs["reduction"] for each in variants("kl_div", "ort-torchscript")}
+    assert reductions == {"none", "sum", "mean", "batchmean"}
+    assert len(variants("kl_div", "ort-dynamo")) == 1
+    assert [each.static is not None for each in variants("interpolate", "tvm-export")] == [True]

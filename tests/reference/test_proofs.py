@@ -92,7 +92,7 @@ def has_a_kink(case):
 
 
 @pytest.mark.parametrize("op", REAL)
-@pytest.mark.sweep
+@pytest.mark.rotates
 def test_generated_cases_agree_with_mpmath(op):
     most, every, checked = MOST_ELEMENTS.get(op, 120), variants(op), 0
     for variant in every:
@@ -110,6 +110,7 @@ def test_generated_cases_agree_with_mpmath(op):
 
 @pytest.mark.parametrize("grid", GRIDS)
 @pytest.mark.parametrize("op", REAL)
+@pytest.mark.rotates
 def test_grids_agree_with_mpmath(op, grid):
     """The main input takes the grid's values in turn, and the others keep plain ones."""
     name, points, checked = CATALOGUE.ops[op].main_input, GRIDS[grid], 0

@@ -108,6 +108,7 @@ QUICK = (
     "backend",
     [pytest.param(b, marks=() if b in QUICK else pytest.mark.nightly) for b in REGISTRY.backends],
 )
+@pytest.mark.rotates
 def test_an_entry_is_confirmed_by_a_script_that_needs_only_its_framework(
     backend, command, tmp_path, ledger
 ):

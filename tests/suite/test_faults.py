@@ -54,9 +54,7 @@ ORT = ("run", "--op", "relu", "--backend", "ort-graph", "--profile", "quick", "-
 def test_each_fatal_fault_becomes_a_finding_and_the_run_goes_on(tmp_path):
     (tmp_path / "k.py").write_text(FATAL)
     limits = ("--case-timeout", "3", "--memory-limit", "0.1", "--dtype", "float32")
-    done = opconform(
-        "run", "--backend", "k.py", *limits, "--examples", "24", "-n", "0", cwd=tmp_path
-    )
+    done = opconform("run", "--backend", "k.py", *limits, "--profile=quick", "-n0", cwd=tmp_path)
     assert done.returncode == 1, done.stdout + done.stderr
     results = strict_json(tmp_path / "conformance-report/results.json")
     found = {finding["op"]: finding for finding in results["findings"]}

@@ -65,6 +65,7 @@ def test_a_call_vouches_for_a_loop_that_is_too_long_to_follow(command, monkeypat
     )
 
 
+@pytest.mark.rotates
 def test_the_outcomes_are_kept_apart(tmp_path):
     (tmp_path / "heads.py").write_text(HEADS.replace("F.cross_entropy", "F.mse_loss"))
     options = ("--backend", "ort-torchscript", "--opset", "10,15,22", "--examples", "16")

@@ -58,6 +58,7 @@ def places(layers):
         ("out.index_put_((i,), y, accumulate=True)", "nested", "part"),
     ],
 )
+@pytest.mark.rotates
 def test_a_dropped_accumulate_is_blamed_on_index_put(line, function, module, tmp_path):
     (layer,) = layers = blamed(tmp_path, [line], function)
     assert places(layers) == [(SCATTER, module, 0)]

@@ -89,6 +89,7 @@ def test_a_plain_model_is_judged_in_full_and_a_planted_fault_has_its_place(tmp_p
     assert "/3/Gelu (Gelu) in model[3]" in output
 
 
+@pytest.mark.rotates
 def test_a_call_that_the_exporters_mistranslate_is_named_with_its_line(tmp_path):
     status, output, found = check(tmp_path, "shrunk")
     assert status == 1
@@ -106,6 +107,7 @@ def test_a_call_that_the_exporters_mistranslate_is_named_with_its_line(tmp_path)
     assert opconform("repro", layer["finding"], cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.rotates
 def test_a_slight_change_of_meaning_is_traced_to_its_module(tmp_path):
     status, output, found = check(tmp_path, "two_faced")
     assert status == 1, output

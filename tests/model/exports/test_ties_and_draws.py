@@ -96,6 +96,7 @@ def checked(body, example, tmp_path, backend="ort-torchscript"):
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_reversed_boxes_fail_with_the_rule_that_they_break(tmp_path):
     status, outcome, text = checked(NMS, "torch.rand(50, 5)", tmp_path)
     assert (status, outcome, "Recommended" in text) == (1, "wrong", False)
@@ -103,6 +104,7 @@ def test_reversed_boxes_fail_with_the_rule_that_they_break(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
     body = "x[x > 999], torch.rand(9).reciprocal().long().expand(x.size(0), 9)"
     status, outcome, text = checked(body, "torch.rand(9)", tmp_path)
