@@ -72,7 +72,8 @@ def test_generated_inputs_find_it_with_the_entry_taken_away(entry, pool, ledger)
             judged = subject.judged(case_from(finding.smallest.case))
             if entry.id in {explained.id for _, explained in judged.parts if explained}:
                 return
-    pytest.fail("generated inputs do not find it")
+    # Whether such a fault shows depends on what was in memory.
+    (pytest.xfail if entry.by_chance else pytest.fail)("generated inputs do not find it")
 
 
 class Planted:

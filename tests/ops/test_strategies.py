@@ -76,7 +76,8 @@ def test_the_default_profile_meets_every_kind_of_input(op):
     wanted = OF_SHAPES | {kind for kind, ops in FURTHER.items() if op.name in ops.split()}
     wanted |= OF_REALS if "float32" in op.dtypes else set()
     wanted |= {"long reductions"} if any(op.reduction(v.attrs) != "none" for v in every) else set()
-    is_filled = op.name == "conv_pattern"  # Its image has pixels. conv2d meets the empty batch.
+    # Their images have pixels. conv2d and the conversions meet the empty batch.
+    is_filled = op.name in ("conv_pattern", "qdq_pattern")
     wanted -= {"empty axes"} if is_filled else set()
     assert wanted - {kind for case in cases for kind in case.kinds} == set()
 
