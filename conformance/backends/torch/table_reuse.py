@@ -1,7 +1,7 @@
 """Makes PyTorch's exporters reuse the tables that they otherwise rebuild for every export.
 
 All are private, so each shortcut is skipped where PyTorch has moved it. None is known to change a model,
-but they last as long as the process, so only a worker of the quick or the default profile takes them.
+but they last as long as the process, so no worker of the nightly profile takes them.
 """
 
 import contextlib
