@@ -35,8 +35,8 @@ class Replay:
 
 def replays_of(results: Results, settings: Settings) -> list[Replay]:
     """An opset at which the backend ran nothing of the op is left out."""
-    cells = (cell for cell in results.cells if cell.opset and cell.status != "unsupported")
-    ran = grouped((_place(cell), cell.opset) for cell in cells)
+    cells = (cell for cell in results.cells if cell.status != "unsupported")
+    ran = grouped((_place(cell), cell.opset) for cell in cells if cell.opset)
     findings = (f for f in results.findings if f.op != GRAPH_OP and f.symptom not in OVERRUNS)
     by_cause = grouped(((_place(f), f.entry or f.symptom), f) for f in findings)
     backends = {backend.name: backend for backend in settings.backends}
