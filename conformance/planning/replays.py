@@ -39,7 +39,8 @@ def replays_of(results: Results, settings: Settings) -> list[Replay]:
     ran = grouped((_place(cell), cell.opset) for cell in cells if cell.opset)
     findings = (f for f in results.findings if f.op != GRAPH_OP and f.symptom not in OVERRUNS)
     by_cause = grouped(((_place(f), f.entry or f.symptom), f) for f in findings)
-    backends = {backend.name: backend for backend in settings.backends}
+    # Results hold a name that is not UTF-8 with escapes.
+    backends = {b.name.encode(errors="backslashreplace").decode(): b for b in settings.backends}
     by_input: dict[str, Replay] = {}
     for (place, _), alike in by_cause.items():
         least = min(alike, key=lambda finding: finding.smallest.size)

@@ -34,6 +34,7 @@ def test_a_named_number_of_cases_may_each_have_a_graph():
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_a_few_ops_conform_with_dynamic_and_static_shapes(tmp_path):
     chosen = ("--op=exp,relu_grad", "--backend=inductor", "--dtype=float32", "--profile=quick")
     done = opconform("run", *chosen, "--junitxml=jobs.xml", "-n", "1", cwd=tmp_path)
@@ -62,6 +63,7 @@ def test_a_graph_break_is_a_failure(pool):
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_a_fault_in_the_generated_code_is_found_and_blamed_on_the_compiler():
     snippet = (
         "import torch._inductor.config\n"

@@ -17,6 +17,7 @@ from tests.helpers import ROOT, case, opconform, strict_json
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.rotates
 def test_a_few_ops_have_nothing_new_on_all_three_sources(tmp_path):
     chosen = ("--op=relu,matmul,softmax", "--backend=openvino", "--profile=quick")
     chosen += ("--dtype=float32",)  # Its 16-bit kernels depend on the processor.

@@ -164,6 +164,7 @@ SNIPPETS = list(snippet_jobs(settings()))
 
 
 @pytest.mark.parametrize("item", SNIPPETS, ids=[item.id for item in SNIPPETS])
+@pytest.mark.rotates
 def test_a_snippet_conforms_on_generated_inputs_on_every_affected_backend(item, pool, ledger):
     (entry,) = run_snippet(item, stream(item.job.variant, 96, 1), Search(pool, ledger)).ledger
     assert entry.snippet_unsound == {}

@@ -132,6 +132,7 @@ def test_a_model_that_is_float16_already_is_simulated_too(tmp_path):
     assert "The first tensor to overflow is /1/Mul_output_0" in output
 
 
+@pytest.mark.rotates
 def test_an_export_with_a_node_that_is_not_judged_is_not_recommended(tmp_path):
     options = ("inverted", "--backend", "ort-torchscript")
     status, output, _ = check(tmp_path, *options)

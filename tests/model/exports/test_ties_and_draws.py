@@ -114,6 +114,7 @@ def test_an_empty_output_and_a_random_one_are_no_evidence(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.rotates
 def test_a_wrong_layer_after_a_draw_and_a_changed_meaning_beside_it_are_found(tmp_path, plant):
     plant(**{"/Tanh": "0.1% off"})
     body = "(torch.rand(9) + x).tanh(), x * (1.0001 if torch.onnx.is_in_onnx_export() else 1) + 1"
