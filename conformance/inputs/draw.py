@@ -10,7 +10,7 @@ import numpy as np
 from conformance.core.variant import Variant
 from conformance.inputs import regimes
 from conformance.inputs.regimes import Regime
-from reference.numerics import FORMATS, Array
+from reference.numerics import Array, Precision
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Draw(ABC):
 
     def __init__(self, variant: Variant) -> None:
         self.variant, self.attrs = variant, variant.attrs
-        self.format = FORMATS.get(variant.dtype, FORMATS["float32"])
+        self.format = Precision.of(variant.dtype).storage
         self._axes = {tensor.name: tensor.axes for tensor in variant.inputs}
         self.kinds: set[str] = set()
         self.sizes: dict[str, int] = dict(variant.static or {})

@@ -22,8 +22,12 @@ from conformance.planning.options import SHORT_PROFILES
 from conformance.planning.settings import Settings
 
 _DEAR = 0.4  # Seconds to build, from which a backend runs only some of the variants.
-_INTEGERS = {"quick": INDICES, "nightly": INTEGERS}
-_USUAL_INTEGERS = (*INDICES, *CODES)
+_INTEGERS = {
+    "quick": INDICES,
+    "sample": (*INDICES, *CODES),
+    "default": (*INDICES, *CODES),
+    "nightly": INTEGERS,
+}
 _STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
 
 
@@ -130,8 +134,7 @@ def _integer_jobs(op: Op, settings: Settings) -> Iterator[Job]:
     """Unless they are named, each profile has some dtypes, and only the first meets every opset."""
     if op.integers is None:
         return
-    dtypes = INTEGERS if settings.dtypes else _INTEGERS.get(settings.profile, _USUAL_INTEGERS)
-    own = replace(op.integers, dtypes=dtypes)
+    own = replace(op.integers, dtypes=INTEGERS if settings.dtypes else _INTEGERS[settings.profile])
     backends = tuple(b for b in settings.backends if _takes_integers(b, settings))
     for job in _jobs_of(own, msgspec.structs.replace(settings, backends=backends)):
         anywhere = settings.dtypes or settings.opsets or job.variant.dtype == own.dtypes[0]
