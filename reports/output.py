@@ -58,12 +58,17 @@ def _draft(results: Results) -> str:
     return draft_ledger(results.new) if results.new else ""
 
 
+def escaped(text: str) -> str:
+    """As `encodable` results hold it."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def encodable(results: Results) -> Results:
     """Bytes that are not UTF-8, as in a file name or an exception's message, become escapes."""
     try:
         msgspec.json.encode(results)
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(results), ensure_ascii=False)
-        escaped = re.sub("[\ud800-\udfff]", lambda half: f"\\\\u{ord(half[0]):x}", text)
-        return msgspec.convert(json.loads(escaped), Results, strict=False)
+        text = re.sub("[\ud800-\udfff]", lambda half: "\\" + escaped(half[0]), text)
+        return msgspec.convert(json.loads(text), Results, strict=False)
     return results

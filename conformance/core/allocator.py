@@ -3,6 +3,10 @@
 import ctypes
 import gc
 import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # Where the C library is not glibc, these do nothing.
 mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
@@ -19,6 +23,16 @@ def tune_allocator() -> None:
     # Otherwise each large temporary goes back to the system, and is faulted in again.
     mallopt(_M_TRIM_THRESHOLD, 64 << 20)
     mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+
+
+def with_a_deep_stack(function: Callable[[], T]) -> T:
+    """CPython keeps frames in 16 kB blocks, and maps a new one at each call that crosses a block's end.
+    A frame this large gets a block of 1 MB, and leaves half of it to the frames below.
+    """
+    return function()
+
+
+with_a_deep_stack.__code__ = with_a_deep_stack.__code__.replace(co_stacksize=1 << 16)
 
 
 def trim_now_and_then() -> None:

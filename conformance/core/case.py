@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,10 @@ from conformance.core.layouts import Operands
 from conformance.core.op import Arguments, Axis, Op
 from conformance.core.variant import Variant, axis_sizes
 from reference.numerics import Answer, Array, Precision
+from reference.numerics.quick import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Case:
     """`inputs` holds the present inputs, and `attrs` every attribute.
 

@@ -1,17 +1,17 @@
 """Memory layouts. A case stores C-ordered arrays and the name of the layout to hand them over in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from reference.numerics import Array
+from reference.numerics.quick import record
 
 LAYOUTS = ("strided", "transposed", "channels_last", "offset", "broadcast")
 CONSTANT = "constant"  # Part of an ONNX graph, as a model's weights are. Elsewhere it is plain.
 
 
-@dataclass(frozen=True)
+@record
 class Operands:
     """All that a worker is told of a case."""
 

@@ -1,8 +1,7 @@
 """What a backend did with one case."""
 
-from dataclasses import dataclass
-
 from reference.numerics import Array
+from reference.numerics.quick import record
 
 FATAL = ("crash", "timeout", "memory")  # Faults that cost the worker its life.
 OVERRUNS = ("timeout", "memory")  # Too dear to meet twice in a program, or to shrink.
@@ -21,7 +20,7 @@ class Fault(Exception):
         self.fault = fault
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Outcome:
     """Outputs, or a `fault` (declined, or a symptom such as crash) with its message.
 

@@ -121,7 +121,7 @@ def _probabilities(draw: Draw, input: Array) -> Array:
 def _targets(draw: Draw, input: Array) -> Array:
     axis = min(input.ndim - 1, 1)
     shape, classes = draw.shape("target"), input.shape[axis]
-    target = np.resize(draw.rng.integers(classes, size=min(math.prod(shape), 509)), shape)
+    target = regimes.repeated(draw.rng.integers(classes, size=min(math.prod(shape), 509)), shape)
     if classes > 255 and target.size:
         target.flat[-1] = classes - 1  # A narrow index type fails here first.
     style = draw.choice(("any", "any", "any", "any", "predicted", "last"))
@@ -134,7 +134,7 @@ def _targets(draw: Draw, input: Array) -> Array:
     share = draw.choice((0, 0, 0, 0, 0.3, 0.3, 0.3, 1))
     if share:
         draw.note("all targets ignored" if share == 1 else "ignored targets")
-        target[np.resize(draw.rng.random(61), shape) < share] = ignored
+        target[regimes.repeated(draw.rng.random(61), shape) < share] = ignored
     elif target.size and (target == ignored).all():  # Keep one, so that the mean is a number.
         target.flat[0] = (ignored + 1) % classes
     return target

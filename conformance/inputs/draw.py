@@ -130,7 +130,7 @@ class Draw(ABC):
         regime = self.choice(options)
         self.note(regime.kind)
         values = regime.values(self.rng, min(count, _PERIOD), self.format)
-        return (np.resize(values, count) if count > _PERIOD else values).reshape(shape)
+        return regimes.repeated(values, shape)
 
     def every_axis(self, name: str) -> tuple[str | int, ...]:
         return self._axes[name]
@@ -148,7 +148,8 @@ class Dealer:
 
     def deal(self, options: Sequence[T]) -> T:
         if not (deck := self._decks.get(options)):
-            deck = self._decks[options] = self.rng.permutation(len(options)).tolist()
+            deck = self._decks[options] = list(range(len(options)))
+            self.rng.shuffle(deck)
         return options[deck.pop()]
 
 

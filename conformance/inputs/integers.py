@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from conformance.inputs.draw import Draw
+from conformance.inputs.regimes import repeated
 from conformance.inputs.unary import settle
 from reference.numerics import Array
 
@@ -67,7 +68,7 @@ def values(draw: Draw, name: str, tame: Sequence[Regime] = TAME) -> Array:
         return np.zeros(shape, ends.dtype)
     kind, make = draw.choice(tuple(EXTREME if draw.is_extreme(name) else tame))
     draw.note(kind)
-    return np.resize(make(draw.rng, min(count, _PERIOD), ends), count).reshape(shape)
+    return repeated(make(draw.rng, min(count, _PERIOD), ends), shape)
 
 
 def elementwise(draw: Draw) -> dict[str, Array]:

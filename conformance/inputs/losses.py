@@ -36,7 +36,7 @@ def quarters(draw: Draw, name: str) -> Array:
     """Positive multiples of 1/4, so that even a long sum of them is exact in float32."""
     draw.note("exactly representable sums")
     shape = draw.shape(name)
-    return np.resize(draw.rng.integers(1, 9, 251), shape) / 4
+    return regimes.repeated(draw.rng.integers(1, 9, 251), shape) / 4
 
 
 def kl_inputs(draw: Draw) -> dict[str, Array]:

@@ -37,6 +37,12 @@ def planted(rng: Generator, values: Array, options: list[float], share: float) -
     return values
 
 
+def repeated(values: Array, shape: tuple[int, ...]) -> Array:
+    """As `np.resize`, which takes long even where it has nothing to repeat."""
+    count = math.prod(shape)
+    return values[:count].reshape(shape) if count <= values.size else np.resize(values, shape)
+
+
 def least(form: Format) -> float:
     """The smallest subnormal."""
     return form.smallest_normal * 2 * form.u

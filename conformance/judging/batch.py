@@ -15,12 +15,12 @@ from conformance.core.outcome import Outcome
 from conformance.judging.judge import Measured, Truth
 from conformance.judging.sharpness import surely_accurate
 from reference.numerics import Answer, Array, Bounded
-from reference.numerics.quick import in_shape
+from reference.numerics.quick import in_shape, record
 
 _Form = list[tuple[np.dtype[Any], tuple[int, ...]]]
 
 
-@dataclass(frozen=True)
+@record
 class Output:
     """A bounded output of one case, and its `span` in the row."""
 

@@ -12,7 +12,7 @@ from conformance.core.dtypes import is_float, numpy_dtype, widened
 from conformance.core.outcome import POISON, Outcome
 from conformance.judging.sharpness import beyond_rounding, could_be_inaccurate, is_weak
 from reference.numerics import Answer, Array, Bounded, Discrete, Precision
-from reference.numerics.quick import every, highest, some
+from reference.numerics.quick import every, highest, record, some
 from reference.numerics.summation import SIGMAS
 
 SYMPTOMS = {
@@ -49,7 +49,7 @@ class Divergence:
     likely: Array | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Measured:
     """One real output's errors, each beside the right answer nearest to it."""
 
@@ -65,7 +65,7 @@ class Verdict:
     measured: dict[int, Measured]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Truth:
     """The reference's answers to a case, worked out once for every backend."""
 

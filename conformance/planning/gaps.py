@@ -5,10 +5,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from conformance.backends.records import Target
 from conformance.inputs.build import example_case
 from conformance.ledger.matching import Ledger
 from conformance.ledger.sightings import unseen
 from conformance.planning.plan import Job
+from reports.format.grouping import grouped
+
+
+class Foresight:
+    """Tells from its example whether the program of one of these jobs will meet a gap."""
+
+    def __init__(self, jobs: Sequence[Job], ledger: Ledger) -> None:
+        self._jobs = jobs
+        self._example = functools.cache(lambda at: example_case(jobs[at].variant))
+        self._gaps = grouped((op, gap) for gap in ledger.gaps if gap.when for op in gap.ops)
+
+    def first_free(self, places: Sequence[int], target: Target) -> int | None:
+        """Among the jobs at these places, which share an op and a dtype."""
+        variant = self._jobs[places[0]].variant
+        op, dtype = variant.op.name, variant.dtype
+        gaps = Ledger(gaps=tuple(g for g in self._gaps.get(op, ()) if g.covers(op, dtype, target)))
+        free = (at for at in places if not (gaps.gaps and gaps.foresees_gap(self._example(at))))
+        return next(free, None)
 
 
 def with_one_expressible(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
@@ -17,17 +36,14 @@ def with_one_expressible(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
     for at, job in enumerate(jobs):
         if not (job.huge or job.stretched):
             alike[job.variant.op.name, job.variant.dtype].append(at)
-    example = functools.cache(lambda at: example_case(jobs[at].variant))
-    for (op, dtype), places in alike.items():
+    foresight = Foresight(jobs, ledger)
+    for places in alike.values():
         for target in dict.fromkeys(target for at in places for target in jobs[at].targets):
-            scoped = Ledger(
-                gaps=tuple(g for g in ledger.gaps if g.when and g.covers(op, dtype, target))
-            )
             planned = [at for at in places if target in jobs[at].targets]
-            if scoped.gaps and all(scoped.foresees_gap(example(at)) for at in planned):
-                free = next((at for at in places if not scoped.foresees_gap(example(at))), None)
-                if free is not None:
-                    found[free] = replace(found[free], targets=(*found[free].targets, target))
+            if foresight.first_free(planned, target) is not None:
+                continue
+            if (free := foresight.first_free(places, target)) is not None:
+                found[free] = replace(found[free], targets=(*found[free].targets, target))
     return found
 
 

@@ -11,13 +11,6 @@ from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.planning.settings import Settings
 
-# The most graphs, and the most seconds, that a profile gives each backend.
-_SHARES = {
-    "quick": (100, 2.0),
-    "sample": (100, 2.0),
-    "default": (600, 7.0),
-    "nightly": (40_000, 1200.0),
-}
 _SECONDS_OF_A_JOB = 5.0
 _SECONDS_TO_JUDGE = 0.01
 _SECONDS_TO_JUDGE_A_PROGRAM = 0.2  # Half of them meet a known fault of an exporter, and are cut up.
@@ -61,7 +54,7 @@ def seconds_for_one(backend: Backend) -> float:
 
 def graph_jobs(settings: Settings) -> Iterator[GraphJob]:
     """The dearer backends take only the first graphs, unless the user says how many."""
-    most, seconds = _SHARES[settings.profile]
+    most, seconds = settings.depth.graphs, settings.depth.graph_seconds
     shards = settings.shard[1] if settings.shard and settings.graphs else 1
     for language in LANGUAGES if settings.graph_dtypes or not settings.dtypes else ():
         counts = [

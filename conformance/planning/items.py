@@ -68,9 +68,9 @@ def items_of(settings: Settings, ledger: Ledger) -> list[Item]:
 def jobs_of(settings: Settings, ledger: Ledger) -> list[Job]:
     fitted = with_one_expressible(with_fixed_shapes(plan.jobs(settings), ledger), ledger)
     jobs = list(without_repeated_gaps(fitted, ledger))
-    if settings.profile == "sample" and not (settings.dtypes or settings.opsets):
+    if settings.depth.is_sampled and not (settings.dtypes or settings.opsets):
         return sampled(jobs, ledger)
-    return with_tuned(jobs, ledger, settings.seed) if settings.profile == "default" else jobs
+    return with_tuned(jobs, ledger, settings.seed) if settings.depth.tuned == "some" else jobs
 
 
 def shard(every: list[Item], number: int, count: int) -> list[Item]:

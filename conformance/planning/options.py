@@ -7,11 +7,6 @@ from typing import Annotated, Any
 
 from conformance.core.errors import UsageError
 
-PROFILES = {"quick": 24, "sample": 24, "default": 96, "nightly": 400}  # Cases for each program.
-# For each, where other shapes are compiled anew:
-COMPILATIONS = {"quick": 2, "sample": 2, "default": 3, "nightly": 8}
-# These leave out further attribute values, stretched cases and the ledger's snippets.
-SHORT_PROFILES = ("quick", "sample")
 DEFAULT_OUT = "conformance-report"
 PATH = os.path.expanduser  # A shell leaves the ~ in --out=~/x alone.
 PREFIX = "opconform_"  # In a parser's namespace, which pytest shares among its plugins.

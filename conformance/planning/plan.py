@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from conformance.backends.records import Backend, Target
-from conformance.core.dtypes import CODES, INDICES, INTEGERS
+from conformance.core.dtypes import CODES, INTEGERS
 from conformance.core.op import Op, Space
 from conformance.core.opsets import HOME_OPSET
 from conformance.core.seeds import seed_for
@@ -18,16 +18,9 @@ from conformance.core.variant import Variant, axis_names
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import PlainDraw
 from conformance.planning import covering
-from conformance.planning.options import SHORT_PROFILES
 from conformance.planning.settings import Settings
 
 _DEAR = 0.4  # Seconds to build, from which a backend runs only some of the variants.
-_INTEGERS = {
-    "quick": INDICES,
-    "sample": (*INDICES, *CODES),
-    "default": (*INDICES, *CODES),
-    "nightly": INTEGERS,
-}
 _STATIC_SIZES = (3, 5, 9, 17, 4, 6, 7, 8, 10, 11)
 
 
@@ -76,13 +69,13 @@ def variants(op: Op, settings: Settings) -> list[Variant]:
             continue
         plainest = _plainest(op, dtype)
         found[plainest.id] = plainest
-        full = bool(settings.dtypes) or settings.profile == "nightly"
+        full = bool(settings.dtypes) or settings.depth.pairs == "all"
         for space in op.spaces:
             if space.dtypes and dtype not in space.dtypes:
                 continue
             space = _with_fresh_values(op, space, settings)
             new = list(_variants_of(op, space, dtype, 2 if turn == 0 or space.dtypes else 1, turn))
-            if settings.profile == "quick" and not full:
+            if settings.depth.pairs == "none" and not full:
                 new = list(_variants_of(op, space, dtype, 1, turn))[: None if turn == 0 else 0]
             elif full:
                 new += _variants_of(op, space, dtype, 2, turn)
@@ -98,15 +91,15 @@ def opsets(op: Op, backend: Backend, settings: Settings) -> list[int]:
         return list(settings.opsets)
     source = backend.source
     first, last = source.opsets[0], min(source.opsets[1], settings.newest_opset)
-    if settings.profile == "nightly":
-        return list(range(first, last + 1))
-    others = {
-        "quick": (),
+    others: dict[str, Sequence[int]] = {
+        "none": (),
         # Many nodes take bfloat16 only at late opsets, and our own graphs are quick to build.
-        "sample": op.opsets if source.traces else (*op.opsets, last),
-        "default": (*op.opsets, *source.also_at, last),
-    }[settings.profile]
-    return sorted(opset for opset in {HOME_OPSET, *others} if first <= opset <= last)
+        "changes": op.opsets if source.traces else (*op.opsets, last),
+        "usual": (*op.opsets, *source.also_at, last),
+        "all": range(first, last + 1),
+    }
+    wanted = {HOME_OPSET, *others[settings.depth.opsets]}
+    return sorted(opset for opset in wanted if first <= opset <= last)
 
 
 def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
@@ -122,9 +115,9 @@ def _jobs_of(op: Op, settings: Settings) -> Iterator[Job]:
                 targets[index].append(Target(backend, opset))
     found = [Job(v, tuple(t), settings.examples) for v, t in zip(every, targets, strict=True) if t]
     yield from found
-    if settings.profile not in SHORT_PROFILES:
+    if not settings.depth.is_short:
         yield from _unbuilt_jobs(op, every, settings)
-    if settings.profile == "nightly":
+    if settings.depth.is_deep:
         for job in [job for job in found if _sums_in_float32(job.variant)][:1]:
             home = tuple(t for t in job.targets if t.opset in (None, HOME_OPSET)) or job.targets
             yield Job(job.variant, home, 1, huge=True)
@@ -134,7 +127,7 @@ def _integer_jobs(op: Op, settings: Settings) -> Iterator[Job]:
     """Unless they are named, each profile has some dtypes, and only the first meets every opset."""
     if op.integers is None:
         return
-    own = replace(op.integers, dtypes=INTEGERS if settings.dtypes else _INTEGERS[settings.profile])
+    own = replace(op.integers, dtypes=INTEGERS if settings.dtypes else settings.depth.integers)
     backends = tuple(b for b in settings.backends if _takes_integers(b, settings))
     for job in _jobs_of(own, msgspec.structs.replace(settings, backends=backends)):
         anywhere = settings.dtypes or settings.opsets or job.variant.dtype == own.dtypes[0]
@@ -219,7 +212,7 @@ def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Seq
     """
     home = target.opset in (None, HOME_OPSET)
     dear = target.backend.cost >= _DEAR
-    if settings.opsets or (home and (not dear or settings.dtypes or settings.profile == "nightly")):
+    if settings.opsets or (home and (not dear or settings.dtypes or settings.depth.is_deep)):
         return range(len(every))
     turn = (target.opset or HOME_OPSET) - HOME_OPSET  # Each opset starts from another variant.
     order = [(index + turn) % len(every) for index in range(len(every))]
@@ -229,17 +222,22 @@ def _chosen(every: Sequence[Variant], target: Target, settings: Settings) -> Seq
     return [*firsts, *covering.cover([(i, meets[i] - met) for i in order])]
 
 
+def values_met(variant: Variant) -> frozenset[Hashable]:
+    """Its attribute values and its set of inputs. Few backends run bfloat16, so there they do not count."""
+    values = [*variant.attrs.items(), tuple(t.name for t in variant.inputs)]
+    return frozenset(values if variant.dtype != "bfloat16" else ())
+
+
 def _meets(variant: Variant, first_dtype: str, home: bool) -> frozenset[Hashable]:
     """At the home opset: every pair of attribute value and dtype, and every kind of input. At any
-    other: every value and every dtype. What only bfloat16 meets counts for nothing else, since
-    few backends run it.
+    other: every value and every dtype.
     """
-    values: list[Hashable] = [*variant.attrs.items(), tuple(t.name for t in variant.inputs)]
     if not home:
-        return frozenset([variant.dtype, *(values if variant.dtype != "bfloat16" else ())])
-    found: list[Hashable] = [variant.dtype, *((variant.dtype, value) for value in values[:-1])]
+        return values_met(variant) | {variant.dtype}
+    values = variant.attrs.items()
+    found: list[Hashable] = [variant.dtype, *((variant.dtype, value) for value in values)]
     if variant.dtype != "bfloat16":
-        found += [values[-1], *itertools.combinations(values[:-1], 2)]
+        found += [tuple(t.name for t in variant.inputs), *itertools.combinations(values, 2)]
     if variant.dtype == first_dtype:
         found += [
             tuple((t.name, len(t.axes), t.dtype) for t in variant.inputs),
@@ -268,7 +266,7 @@ def _static(variant: Variant) -> Variant:
 
 
 def _with_fresh_values(op: Op, space: Space, settings: Settings) -> Space:
-    if settings.profile != "nightly":
+    if not settings.depth.is_deep:
         return space
     rng = np.random.default_rng(seed_for(settings.seed, op.name))
     fresh: Mapping[str, float] = {

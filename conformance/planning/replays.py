@@ -21,6 +21,7 @@ from conformance.search.search import Search
 from reports.format.graphs import GRAPH_OP
 from reports.format.grouping import grouped
 from reports.format.results import Cell, Finding, Results
+from reports.output import escaped
 
 _REPLAYS_WORTH_A_THREAD = 20  # Each has workers of its own to start.
 
@@ -39,8 +40,7 @@ def replays_of(results: Results, settings: Settings) -> list[Replay]:
     ran = grouped((_place(cell), cell.opset) for cell in cells if cell.opset)
     findings = (f for f in results.findings if f.op != GRAPH_OP and f.symptom not in OVERRUNS)
     by_cause = grouped(((_place(f), f.entry or f.symptom), f) for f in findings)
-    # Results hold a name that is not UTF-8 with escapes.
-    backends = {b.name.encode(errors="backslashreplace").decode(): b for b in settings.backends}
+    backends = {escaped(each.name): each for each in settings.backends}
     by_input: dict[str, Replay] = {}
     for (place, _), alike in by_cause.items():
         least = min(alike, key=lambda finding: finding.smallest.size)

@@ -21,8 +21,9 @@ from conformance.files.reading import MOST_LEDGER_BYTES, read_text
 from conformance.ledger.matching import Ledger
 from conformance.ops import CATALOGUE, Catalogue
 from conformance.planning.op_files import named_files, named_ops, with_files
-from conformance.planning.options import COMPILATIONS, DEFAULT_OUT, PROFILES, Options, words
+from conformance.planning.options import DEFAULT_OUT, Options, words
 from conformance.planning.placing import changed, placed
+from conformance.planning.profiles import PROFILES, Profile
 from conformance.planning.selection import Selection, select
 from conformance.planning.user_backends import ModuleRequest
 from conformance.workers.limits import DEFAULT_MEMORY
@@ -73,8 +74,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     opsets: tuple[int, ...] = ()
     newest_opset: int = _NEWEST_WITHOUT_RUNTIME
     profile: str = "default"
-    examples: int = PROFILES["default"]
-    further_examples: int = PROFILES["default"] // _FURTHER_SHARE
+    examples: int = Profile.examples
+    further_examples: int = Profile.examples // _FURTHER_SHARE
     seed: int = 0
     shard: tuple[int, int] | None = None
     case_timeout: float = 60.0
@@ -85,6 +86,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     strict_ledger: bool = False
     out: str = DEFAULT_OUT
     command: str = ""
+
+    @property
+    def depth(self) -> Profile:
+        return PROFILES[self.profile]
 
     def ledger(self) -> Ledger:
         return Ledger.load(self.own_ledgers, self.use_ledger, self.catalogue)
@@ -132,7 +137,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             self.case_timeout,
             self.use_cache,
             lambda *failure: bool(ledger.build_gap(*failure)),
-            as_users_do or self.profile == "nightly",
+            as_users_do or self.depth.tuned == "all",
             self.memory_limit,
         )
 
@@ -149,8 +154,9 @@ def settings_from(options: Options, known: Registries = BUILT_IN, language: str 
     profile = known_name(
         "profile", "default" if options.profile is None else options.profile, PROFILES
     )
+    depth = PROFILES[profile]
     examples = _number(options.examples, "--examples", 0, _EXAMPLES)
-    compilations = examples + 1 if examples else COMPILATIONS[profile]  # One is the example's.
+    compilations = examples + 1 if examples else depth.compilations  # One is the example's.
     every = [
         changed(backend, graphs=compilations) if backend.runtime.specialises else backend
         for backend in placed(list(selection.backends.values()), options)
@@ -189,8 +195,8 @@ def settings_from(options: Options, known: Registries = BUILT_IN, language: str 
         opsets=parse_opsets(named_opsets, newest) if named_opsets else (),
         newest_opset=newest,
         profile=profile,
-        examples=examples or PROFILES[profile],
-        further_examples=examples or PROFILES[profile] // _FURTHER_SHARE,
+        examples=examples or depth.examples,
+        further_examples=examples or depth.examples // _FURTHER_SHARE,
         seed=seed,
         shard=None if options.shard is None else _shard(options.shard),
         case_timeout=case_timeout,

@@ -10,7 +10,6 @@ from conformance.core.case import Case
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.ledger.sightings import known
-from conformance.planning.options import SHORT_PROFILES
 from conformance.planning.plan import Job
 from conformance.planning.settings import Settings
 from conformance.search.search import Search
@@ -34,7 +33,7 @@ class SnippetJob:
 
 def snippet_jobs(settings: Settings) -> Iterable[SnippetJob]:
     """Only ours: nothing in a user's ledger is ever executed."""
-    wanted = settings.use_ledger and settings.profile not in SHORT_PROFILES
+    wanted = settings.use_ledger and not settings.depth.is_short
     backends = [
         b
         for b in settings.backends

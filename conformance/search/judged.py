@@ -13,11 +13,12 @@ from conformance.judging.judge import Divergence, Measured, Truth, Verdict, judg
 from conformance.ledger.entries import Entry
 from conformance.ledger.matching import Ledger
 from conformance.workers.pool import Built, LostBuilding, Pool
+from reference.numerics.quick import record
 from reference.numerics.summation import SIGMAS
 from reports.format.results import Gap, Status
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class JudgedCase:
     """`parts` pairs each divergence with the entry that explains it, if any."""
 

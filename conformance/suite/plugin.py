@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from conformance.core.allocator import tune_allocator
+from conformance.core.allocator import tune_allocator, with_a_deep_stack
 from conformance.core.errors import BrokenLibrary, UsageError
 from conformance.files.report_folder import check_report_folder
 from conformance.files.writing import check_junit_file
@@ -163,12 +163,14 @@ def perform(
 ) -> Callable[[Item], Results]:
     """Runs an item, and attaches its results to the test's report."""
 
+    def results_for(item: Item) -> Results:
+        if isinstance(item, GraphJob | GraphWitnessJob):
+            return results_of_graphs(item, conformance_settings, _search)
+        return results_of(item, conformance_settings, _search)
+
     def performed(item: Item) -> Results:
         try:
-            if isinstance(item, GraphJob | GraphWitnessJob):
-                results = encodable(results_of_graphs(item, conformance_settings, _search))
-            else:
-                results = encodable(results_of(item, conformance_settings, _search))
+            results = encodable(with_a_deep_stack(lambda: results_for(item)))
         except BrokenLibrary as error:
             request.node.user_properties.append((REFUSAL, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None

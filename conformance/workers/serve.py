@@ -28,7 +28,7 @@ from conformance.backends.stages import (
     describe,
     stage,
 )
-from conformance.core.allocator import trim_now_and_then, tune_allocator
+from conformance.core.allocator import trim_now_and_then, tune_allocator, with_a_deep_stack
 from conformance.core.dtypes import numpy_dtype
 from conformance.core.errors import BrokenLibrary
 from conformance.core.layouts import Operands
@@ -57,7 +57,10 @@ def main(descriptor: int, shared: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
     tune_allocator()
-    channel = Connection(descriptor)
+    with_a_deep_stack(lambda: _serve(Connection(descriptor)))
+
+
+def _serve(channel: Connection) -> None:
     requests: dict[str, Any] = {f.__name__: f for f in (prepare, load, run, rest, call)}
     while True:
         try:

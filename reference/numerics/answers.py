@@ -8,9 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from reference.numerics.precision import Array
+from reference.numerics.quick import record
 
 
-@dataclass(frozen=True)
+@record
 class Bounded:
     """For each element: the true value, and how far from it a conforming result may lie.
 

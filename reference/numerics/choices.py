@@ -5,13 +5,13 @@ codes forgets the lower code. So such elements are listed as well, as long as th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
 from reference.numerics.answers import Bounded
 from reference.numerics.precision import Array, Precision
-from reference.numerics.quick import in_shape
+from reference.numerics.quick import in_shape, record
 from reference.numerics.tracked import Tracked
 
 MOST_WAYS = 16
@@ -52,10 +52,11 @@ class Choices:
         return Choices(np.where(own >= 0, own, others), table)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@record
 class Listed(Tracked):
     """Like `stated`, the choices hold only until a further step is taken."""
 
+    _: KW_ONLY
     choices: Choices
 
 

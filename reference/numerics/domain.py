@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.numerics.precision import Array
+from reference.numerics.quick import in_shape
 
 T = TypeVar("T")
 
@@ -24,7 +25,8 @@ def require(holds: Any, message: str) -> None:
 
 def one_of(name: str, value: T, *allowed: T) -> T:
     scalar = isinstance(value, str | numbers.Number | np.bool_)
-    require(scalar and value in allowed, f"{name} must be one of {allowed}, not {value!r}")
+    if not (scalar and value in allowed):
+        raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
     return value
 
 
@@ -61,17 +63,19 @@ def no_nan(name: str, values: Array) -> None:
 
 
 def has_shape(name: str, values: Shaped, shape: tuple[int, ...]) -> None:
-    require(values.shape == shape, f"{name} must have shape {shape}, not {values.shape}")
+    if values.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {values.shape}")
 
 
 def has_rank(name: str, values: Shaped, *ranks: int) -> None:
-    wanted = " or ".join(f"{rank}-D" for rank in ranks)
-    require(len(values.shape) in ranks, f"{name} must be {wanted}, not of shape {values.shape}")
+    if len(values.shape) not in ranks:
+        wanted = " or ".join(f"{rank}-D" for rank in ranks)
+        raise ValueError(f"{name} must be {wanted}, not of shape {values.shape}")
 
 
 def broadcast(name: str, values: Array, shape: tuple[int, ...]) -> Array:
     try:
-        return np.broadcast_to(values, shape)
+        return in_shape(values, shape)
     except ValueError:
         raise ValueError(f"{name} of shape {values.shape} does not broadcast to {shape}") from None
 

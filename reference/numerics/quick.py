@@ -1,19 +1,31 @@
-"""numpy's usual calls without their wrappers, which cost more than the work on a small array."""
+"""Usual calls without their wrappers, which cost more than the work on a small array."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy._core.multiarray import count_nonzero
 from numpy.typing import NDArray
+
+T = TypeVar("T")
 
 _FEW = 512
 
 
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def record(kind: type[T]) -> type[T]:
+    """A dataclass that is made for every case. It is frozen for the type checker alone, since a really
+    frozen one takes four times as long to make.
+    """
+    return dataclass(eq=False)(kind)
+
+
 def some(mask: Any) -> bool:
-    return bool(np.count_nonzero(mask))
+    return bool(count_nonzero(mask))
 
 
 def every(mask: Any) -> bool:
-    return bool(np.count_nonzero(mask) == mask.size)
+    return bool(count_nonzero(mask) == mask.size)
 
 
 def highest(sizes: Any) -> Any:

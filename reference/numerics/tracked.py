@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from reference.numerics.answers import Bounded
 from reference.numerics.precision import Array, Precision
-from reference.numerics.quick import every, highest, in_shape, some
+from reference.numerics.quick import every, highest, in_shape, record, some
 from reference.numerics.summation import SIGMAS
 
 NONE: Any = np.float64(0)
@@ -20,7 +20,7 @@ LIKELY_SHARE = 1 / 1.5
 _MANY = 1000
 
 
-@dataclass(frozen=True)
+@record
 class Addends:
     """What a kernel may lose by taking one more term c into a sum, at any place in its order:
     `rate·|c|` at worst, `pace·|c|` likely, and `slack` for parting terms that cancelled.
@@ -34,7 +34,7 @@ class Addends:
     held: Array = NONE
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Tracked:
     """An honest evaluation lies within `radius` of `value`, and `likely` is its deviation at most.
 
@@ -72,7 +72,7 @@ class Tracked:
     def but(self, **changes: Any) -> "Tracked":
         """As `dataclasses.replace`, in a fifth of the time."""
         found = object.__new__(Tracked)
-        vars(found).update(vars(self), **{"stated": None, **changes})
+        found.__dict__ = {**vars(self), "stated": None, **changes}
         return found
 
     @property

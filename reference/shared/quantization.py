@@ -1,7 +1,7 @@
 """Between reals and codes. A code stands for `(code − zero point)·scale`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from reference.numerics.arithmetic import cast, divide, multiply, subtract
 from reference.numerics.domain import Shaped
 from reference.numerics.grids import Grid, grid_of
 from reference.numerics.named import certain, only_step, unknown
+from reference.numerics.quick import record
 from reference.numerics.selections import largest, maximum
 from reference.numerics.tracked import LIKELY_SHARE, NONE
 
@@ -20,10 +21,11 @@ from reference.numerics.tracked import LIKELY_SHARE, NONE
 Codes: TypeAlias = Array | Bounded
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class DynamicCodes(Bounded):
     """Where rounding leaves their `zero` point open, they move with it. Their `steps` from it do not."""
 
+    _: KW_ONLY
     zero: Bounded
     steps: Bounded
 
@@ -60,10 +62,11 @@ class Quantized:
         return found
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@record
 class Dequantized(Tracked):
     """Reals that know their codes, on which a fused kernel works instead."""
 
+    _: KW_ONLY
     source: Quantized
 
 

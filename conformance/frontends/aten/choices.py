@@ -8,7 +8,7 @@ other steps it keeps its error, which pays for the same steps in another order.
 import math
 import weakref
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from conformance.frontends.aten.shadows import Shadows, Step, laid_in, seen_by, 
 from conformance.frontends.aten.tensors import Tensor, is_real, span_of, tensors_in
 from reference.numerics import Array, Bounded, Tracked
 from reference.numerics.choices import Choices, Listed, among, in_one_table, listed, ways_of
-from reference.numerics.quick import in_shape
+from reference.numerics.quick import in_shape, record
 
 _DECIDING = {"floor", "ceil", "trunc", "round", "frexp", "view"}
 _SELECTING = {"abs", "neg", "where", "masked_fill", "maximum", "minimum", "copysign"}
@@ -46,8 +46,9 @@ _ELEMENTWISE |= {"__lshift__", "__rshift__"}
 _MOST_COMBINATIONS = 1 << 21  # In one step. Past that, the intervals must do.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@record
 class _Noted(Tracked):
+    _: KW_ONLY
     choices: Choices | None
     unrounded: Array | None
 

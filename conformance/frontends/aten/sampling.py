@@ -17,7 +17,7 @@ from conformance.frontends.aten.rules import moves, norms, products
 from conformance.frontends.aten.shadows import Shadows, Step
 from conformance.frontends.aten.tensors import Tensor, tensors_in
 from reference.numerics import Array, Bounded, Precision, sampling
-from reference.numerics.quick import some
+from reference.numerics.quick import record, some
 from reference.numerics.summation import SIGMAS
 from reference.numerics.tracked import NONE, Tracked, finite
 
@@ -33,7 +33,7 @@ _SOFTMAX = {"_softmax", "_safe_softmax"}
 _LOG_OF_SUM = {"_log_softmax", "logsumexp"}
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Shaken(Tracked):
     """A step's result. It keeps only those errors that its runs cannot show."""
 

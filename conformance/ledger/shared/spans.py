@@ -7,18 +7,18 @@ its two ends, and has NaN and the infinities apart from them.
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from reference.numerics import Answer, Array, Bounded, Precision, quick
+from reference.numerics.quick import record
 
 SPECIALS = (np.nan, np.inf, -np.inf)
 
 
-@dataclass(frozen=True)
+@record
 class Span:
     """Each element is any number from `low` to `high`, or its value in one of `others`.
 

@@ -30,11 +30,13 @@ def _draw(draw: Draw) -> dict[str, Array]:
     if draw.has("offsets"):
         draw.size("d1", (6, 3, 1, 9, 2, 12))
     shape = draw.shape("indices")
-    indices = np.resize(draw.rng.integers(rows, size=min(math.prod(shape), 509)), shape)
+    indices = regimes.repeated(draw.rng.integers(rows, size=min(math.prod(shape), 509)), shape)
     if rows > 255 and indices.size:
         indices.flat[-1] = rows - 1  # A narrow index type fails here first.
     if padding is not None and draw.one_in(2):
-        indices[np.resize(draw.rng.random(61), shape) < draw.choice((0.3, 1.0))] = padding % rows
+        indices[regimes.repeated(draw.rng.random(61), shape) < draw.choice((0.3, 1.0))] = (
+            padding % rows
+        )
     inputs: dict[str, Array] = {"indices": indices}
     if long and draw.one_in(2):
         inputs["weight"] = quarters(draw, "weight")
