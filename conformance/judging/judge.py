@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -125,8 +125,7 @@ class Truth:
         changed = {}
         for name, array in self.case.inputs.items():
             size = np.abs(widened(array))
-            small = (size < Precision.of(array.dtype.name).flush) & (size > 0)
-            if some(small):
+            if some(small := (size < _flushed_below(array.dtype)) & (size > 0)):
                 changed[name] = np.where(small, np.zeros_like(array), array)
         try:
             return self.case.with_inputs(**changed).answers(self.precision) if changed else ()
@@ -143,6 +142,11 @@ class Truth:
             return numpy_dtype(answer.dtype)
         found = answer.value.dtype
         return numpy_dtype(self.case.dtype) if found.kind == "f" else found
+
+
+@cache
+def _flushed_below(dtype: np.dtype[Any]) -> float:
+    return Precision.of(dtype.name).flush
 
 
 def judge(truth: Truth, outcome: Outcome, sharp: bool = True) -> Verdict:

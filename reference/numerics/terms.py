@@ -14,7 +14,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from reference.numerics.answers import Bounded
 from reference.numerics.long_sums import ANY_SCALE, LONG, narrowed_limit
 from reference.numerics.precision import Array, Precision
-from reference.numerics.quick import every, some
+from reference.numerics.quick import every, in_shape, some
 from reference.numerics.summation import SIGMAS, gathered, pace
 
 Axis = int | tuple[int, ...] | None
@@ -28,17 +28,19 @@ def total(
     """The sum of `terms` over `axis`, divided by the exact number `divisor`."""
 
     def added(values: Any) -> Array:
-        return np.asarray(np.add.reduce(values, axis, keepdims=keepdims))  # type: ignore[call-overload]
+        """A scalar stays one, since arithmetic on a 0-d array takes ten times as long."""
+        return np.add.reduce(values, axis, keepdims=keepdims)  # type: ignore[call-overload]
 
     def anywhere(mask: Array | bool) -> Array | bool:
         if not some(mask):
             return False
-        return added(np.broadcast_to(mask, np.shape(terms.value))) > 0
+        return added(in_shape(mask, np.shape(terms.value))) > 0
 
     scale, count = added(terms.scale), added(terms.scale != 0)
     # A kernel may divide each term first, which is only exact for a power of two.
-    exact = sums_exactly(p, terms, axis).reshape(scale.shape) & (np.frexp(divisor)[0] == 0.5)
-    ordering = np.where(exact, 0, np.maximum(count - 1, 0)) * p.u_acc
+    if some(exact := np.frexp(divisor)[0] == 0.5):
+        exact = exact & sums_exactly(p, terms, axis).reshape(scale.shape)
+    ordering = (count - (count > 0)) * ~exact * p.u_acc
     steps = np.minimum(ordering, p.u_acc * additions(p, [terms.scale, terms.value], axis, keepdims))
     if p.likely and np.size(terms.value) > LONG * scale.size:
         steps = _in_real_orders(p, terms, axis, divisor, steps, scale)

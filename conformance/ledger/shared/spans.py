@@ -33,7 +33,7 @@ class Span:
     def around(*candidates: Any) -> "Span":
         """The smallest span that holds them all."""
         low, high = (np.asarray(reduce(end, candidates)) for end in (np.minimum, np.maximum))
-        if quick.every(np.isfinite(low)) and quick.every(np.isfinite(high)):
+        if quick.every(np.isfinite(low) & np.isfinite(high)):
             return Span(low, high)
         every = np.array([quick.in_shape(each, low.shape) for each in candidates])
         met = np.isnan(low), np.fmax.reduce(every) == np.inf, np.fmin.reduce(every) == -np.inf
