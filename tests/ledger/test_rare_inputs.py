@@ -12,6 +12,7 @@ from conformance.backends.registry import REGISTRY
 from conformance.search.judged import JudgedCase, Subject
 from tests.helpers import case
 
+_DRIFTING = [103.2, 97.5, 13.8, -7.4, -129, -7, -9.5, 12, -8.8, -6.7, 10, 12, -7.7, -8.5, 17.2]
 RARE = [
     pytest.param(
         "torchscript-weighted-l1-mean-is-float32",
@@ -30,6 +31,37 @@ RARE = [
             target=[0],
         ),
         id="the lowest number is beside the NaN",
+    ),
+    pytest.param(
+        "ort-float64-log-softmax-hides-nan",
+        "ort-dynamo",
+        case(
+            "cross_entropy_grad",
+            "float64",
+            grad_output=1,
+            input=[[0, 1, math.nan]],
+            target={"values": [[0.2, 0.3, 0.5]], "dtype": "float64"},
+        ),
+        id="the targets are probabilities",
+    ),
+    pytest.param(
+        "dynamo-smooths-float64-in-float32",
+        "ort-dynamo",
+        case(
+            "cross_entropy_grad",
+            "float64",
+            grad_output=1,
+            input=[[0, 1]],
+            target={"values": [[0.2433, 0.7567]], "dtype": "float64"},
+            attrs={"label_smoothing": 0.1},
+        ),
+        id="smoothed probabilities cancel the softmax",
+    ),
+    pytest.param(
+        "tvm-sums-in-16-bits",
+        "tvm-export",
+        replace(case("var", "float16", input=_DRIFTING), static=True),
+        id="the correction is a rounded factor",
     ),
     pytest.param(
         "exported-remainder-rounds-its-product",

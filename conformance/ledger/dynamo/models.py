@@ -8,7 +8,14 @@ import reference
 from conformance.core.case import Case
 from conformance.core.dtypes import rounded
 from conformance.inputs.build import example_case
-from conformance.ledger.model import Model, formula, formula_of, further_error, narrower, tracked
+from conformance.ledger.model import (
+    Model,
+    formula,
+    formula_of,
+    in_dtype,
+    narrower,
+    tracked,
+)
 from conformance.ledger.observed import Observed
 from conformance.ledger.shared.class_losses import UNDIVIDED
 from conformance.ledger.shared.images import centres, gives_one_pixel, resampled
@@ -19,13 +26,18 @@ from reference.numerics.named import either, narrowed, picked, wide
 from reference.shared.interpolation import LINEAR, cubic
 from reference.shared.pooling import Windows
 from reference.shared.resizing import filtered
+from reference.shared.soft_labels import are_given
 
 
-@further_error
-def smooths_in_float32(case: Case, p: Precision, answer: Bounded) -> Array:
+def smooths_in_float32(model: Model) -> Model:
     """Works out `ε/C` and `1 − ε` in float32, and everything else in the dtype under test."""
-    share = case.attrs["label_smoothing"]
-    return (3 + (share / (1 - share) if share < 1 else 0)) * FORMATS["float32"].u * answer.scale
+    share, given = model.case.attrs["label_smoothing"], model.case.inputs
+    if are_given(given["input"], target := given["target"]):
+        classes = target.shape[min(target.ndim - 1, 1)]
+        kept, even = in_dtype("float32", np.array([1 - share, share / classes]))
+        return model.with_inputs(target=target * kept + even).with_attributes(label_smoothing=0.0)
+    error = (3 + (share / (1 - share) if share < 1 else 0)) * FORMATS["float32"].u
+    return model.widened(lambda case, p, answer: error * answer.scale)
 
 
 def target_term_undivided(model: Model) -> Model:

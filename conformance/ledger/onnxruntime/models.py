@@ -23,7 +23,7 @@ from conformance.ledger.model import (
     tracked,
 )
 from conformance.ledger.observed import Observed
-from conformance.ledger.shared.class_losses import Kernel, loss_kernels, plain_kernel
+from conformance.ledger.shared.class_losses import Kernel, loss_kernels, plain_kernel, soft_gradient
 from conformance.ledger.shared.norms import one_pass_moments
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.values import keeps_float32_digits
@@ -37,6 +37,7 @@ from reference.patterns.skip_layer_norm_pattern import WIDTH, summed
 from reference.shared import norms
 from reference.shared.classes import ClassBatch
 from reference.shared.pooling import sliding
+from reference.shared.soft_labels import SoftLabels, are_given
 
 _LEAST_SUM = 1e-20  # It takes the logarithm of max(this, sum), which drops a NaN.
 
@@ -96,18 +97,32 @@ def takes_a_nan_sum_for_tiny(model: Model) -> Model:
     since a NaN can hide others from a vectorised maximum.
     """
     # The 1e-20 is a float32 number, as an exported smoothing's factors are.
-    return _with_a_hidden_sum(keeps_float32_digits(model))
+    model, given = keeps_float32_digits(model), model.case.inputs
+    is_soft = "grad_output" in given and are_given(given["input"], given["target"])
+    return model.computing(_hidden_in_a_soft_gradient) if is_soft else _with_a_hidden_sum(model)
 
 
 @loss_kernels
 def _with_a_hidden_sum(case: Case, p: Precision, batch: ClassBatch) -> Iterator[Kernel]:
-    plain, x, ends = plain_kernel(case, p, batch), batch.x, _extremes(batch.x, -1)
-    lost = ~np.isfinite(x.max(-1, keepdims=True))
+    plain = plain_kernel(case, p, batch)
+    return (replace(plain, log_p=each) for each in _hidden_logs(p, batch.x, plain.log_p))
+
+
+def _hidden_in_a_soft_gradient(case: Case, p: Precision) -> Bounded:
+    given, attrs = case.inputs, case.attrs
+    operands = given["input"], given["target"], given.get("weight")
+    labels = SoftLabels.of(p, *operands, attrs["ignore_index"], attrs["label_smoothing"])
+    x, right = np.moveaxis(real(case, p), labels.axis, -1), Span.of(labels.log_p.bounded())
+    return any_of(soft_gradient(case, p, labels, each) for each in _hidden_logs(p, x, right))
+
+
+def _hidden_logs(p: Precision, x: Array, right: Span) -> Iterator[Span]:
+    ends, lost = _extremes(x, -1), ~np.isfinite(x.max(-1, keepdims=True))
     # The largest also goes alone, since a span whose far end overflows keeps only its near one.
     for shift in (Span.around(*ends), Span.around(ends[-1])):
         hidden = (Span.around(x) - shift - np.log(_LEAST_SUM)).rounded(p, 2)
-        pairs = itertools.product(hidden.corners, plain.log_p.corners)
-        yield replace(plain, log_p=Span.around(*(np.where(lost, *pair) for pair in pairs)))
+        pairs = itertools.product(hidden.corners, right.corners)
+        yield Span.around(*(np.where(lost, *pair) for pair in pairs))
 
 
 def _extremes(x: Array, axis: int) -> list[Array]:

@@ -11,6 +11,7 @@ from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order
 from reference.numerics import Array, Bounded, Precision
 from reference.shared.classes import ClassBatch
+from reference.shared.soft_labels import SoftLabels
 from reference.shared.softmax import log_softmax, rows_of
 
 UNDIVIDED = "target term undivided"
@@ -113,8 +114,20 @@ def _gradient(case: Case, p: Precision, batch: ClassBatch, kernel: Kernel) -> Sp
     q = reaching(rest, kernel.weight, kept & hot)
     if share:
         q = (q + reaching(each, kernel.smoothing_weight, kept)).rounded(p)
-    mass = kernel.add_smoothing(q).map(lambda sums: sums[..., None])
-    found = ((softmax_of(p, kernel.log_p) * mass).rounded(p) - q).rounded(p)
+    return _through_the_softmax(p, kernel.log_p, q, kernel.add_smoothing)
+
+
+def soft_gradient(case: Case, p: Precision, labels: SoftLabels, log_p: Span) -> Bounded:
+    """Against class probabilities."""
+    g = real(case, p, "grad_output")[..., None]
+    g = g / labels.positions if case.attrs["reduction"] == "mean" else g
+    q = (Span.of(labels.shares.bounded()) * g).rounded(p, 3)
+    return _through_the_softmax(p, log_p, q, in_accumulator(p)).answer()
+
+
+def _through_the_softmax(p: Precision, log_p: Span, q: Span, add: Add) -> Span:
+    mass = add(q).map(lambda sums: sums[..., None])
+    found = ((softmax_of(p, log_p) * mass).rounded(p) - q).rounded(p)
     return found.map(lambda values: np.moveaxis(values, -1, min(values.ndim - 1, 1)))
 
 

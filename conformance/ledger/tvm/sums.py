@@ -22,6 +22,7 @@ from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import Add, flat, in_any_order, in_turn
 from conformance.ledger.shared.sums import loss_terms, loss_weights, quotient_of
 from reference.numerics import Answer, Array, Bounded, Precision, Tracked
+from reference.numerics.arithmetic import multiply
 from reference.shared.classes import ClassBatch
 
 
@@ -122,8 +123,14 @@ def _fused(case: Case, p: Precision) -> tuple[Answer, ...]:
 
 
 @formula
-def scales_the_biased_variance(case: Case, p: Precision) -> Tracked:
-    """Takes the biased variance in the dtype, multiplies it by n, and then divides by `n − correction`."""
-    if row_length(case) == case.attrs["correction"]:  # Dividing by 0 gives inf or NaN in any order.
+def scales_the_biased_variance(case: Case, p: Precision, at_once: bool = False) -> Tracked:
+    """Takes the biased variance in the dtype, multiplies it by n, and then divides by `n − correction`.
+    `at_once`, their quotient is one constant of the dtype.
+    """
+    count, correction = row_length(case), case.attrs["correction"]
+    if count == correction:  # Dividing by 0 gives inf or NaN in any order.
         return formula_of(case, p)
+    if at_once:
+        factor = count / (count - correction) if count > correction else np.nan
+        return multiply(formula_of(case, p, correction=0), factor)
     return rescaled_variance(case, p)
