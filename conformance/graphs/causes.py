@@ -88,6 +88,8 @@ class Examiner:
                 self.fatal.append(cause)
             if trial.symptom in FATAL and self.backend.runtime.module and cause.is_new:
                 self._deaths[cause.node_types] += 1
+            if trial.symptom in FATAL and not cause.is_new:  # Or a slow graph would fail the run.
+                self.pool.restore_limits(self.backend)
             yield cause
             if cause.gap or cause.is_of_any_graph:
                 return

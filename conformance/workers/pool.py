@@ -245,6 +245,10 @@ class Pool:
         finally:
             worker.builds += backend.cost > _QUICK_SECONDS
 
+    def restore_limits(self, backend: Backend) -> None:
+        """Gives its further attempts the full limits again."""
+        self._lowered.pop((GRAPH_OP, backend.name, ""), None)
+
     def cached_call(self, key: str, worker_name: str, function: str, *arguments: Any) -> str:
         """Its result as text."""
         if (found := self._read(key)) is None:

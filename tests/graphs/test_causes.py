@@ -92,6 +92,15 @@ def test_a_pass_that_fails_costs_one_graph(faulty, kind, symptom):
     assert [(cell.cases, cell.failed) for cell in found.cells] == [(2, 1)]
 
 
+def test_a_known_hang_leaves_other_graphs_their_full_time(faulty):
+    known = ENTRY + 'in_graphs = [{ nodes = ["y = Sin(x)"], symptoms = ["timeout"] }]'
+    ledger, hanging = Ledger.load([("mine.toml", known)]), expectation("y = Sin(x)", X)
+    with Pool(case_timeout=1) as pool:
+        examiner = Examiner(language, faulty[0], pool, ledger)
+        assert [each.entry.id for each in examiner.causes(examiner.tried(hanging))] == ["mine"]
+        assert examiner.tried(hanging).outcome.message == "no answer in 1 s"
+
+
 def test_a_cause_that_has_killed_a_module_often_is_spared(faulty):
     examiner = Examiner(language, *faulty, Ledger())
     fatal, other = (expectation(f"a = {kind}(x); y = Relu(a)", X) for kind in ("Sinh", "Exp"))

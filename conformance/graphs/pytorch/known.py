@@ -23,7 +23,7 @@ def known_as_an_op(trial: Trial, ledger: Ledger) -> JudgedCase | None:
         return found
     if trial.is_right is False:
         return _of_the_optimiser(trial, ledger)
-    on_graphs = [each for each in trial.backend.runtime.backends if each.source is GRAPH]
+    on_graphs = [each for each in trial.backend.runtime.backends if each.source == GRAPH]
     return _in_the_model(trial, trial.model, on_graphs[0], ledger) if on_graphs else None
 
 

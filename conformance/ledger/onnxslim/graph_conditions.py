@@ -1,5 +1,7 @@
 """What onnxslim's rewrites forget to check."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from conformance.core.dtypes import widened
@@ -88,3 +90,11 @@ def orders_its_result_unlike_its_labels(match: Match, tensor: str) -> bool:
     operands, arrow, result = str(match.node(tensor).attrs["equation"]).partition("->")
     free = [label for label in operands if label.isalpha() and operands.count(label) == 1]
     return result.strip().find("...") > 0 if arrow else free != sorted(free)
+
+
+def some_axis_is_named_unk(match: Match) -> bool:
+    """An input of the graph has an axis with a name such as ONNX's shape inference makes up."""
+    wiring = match.wiring
+    named = wiring.dynamic if isinstance(wiring.dynamic, Mapping) else {}
+    inputs = named.keys() - wiring.writers.keys()
+    return any(str(axis).startswith("unk__") for name in inputs for axis in named[name])

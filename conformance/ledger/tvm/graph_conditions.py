@@ -74,6 +74,21 @@ def changes_a_leading_axis(match: Match, tensor: str) -> bool:
     return match[tensor].shape[:2] != match.wiring.values[match.node(tensor).inputs[0]].shape[:2]
 
 
+def has_a_single_pixel_along_an_axis(match: Match, tensor: str) -> bool:
+    """One of its axes after the first two has size 1."""
+    return 1 in match[tensor].shape[2:]
+
+
+def scales_to_a_fraction(match: Match, tensor: str, scales: str) -> bool:
+    """One of its sizes, times its scale, is no whole number."""
+    return bool((match[scales] * match[tensor].shape % 1).any())
+
+
+def has_open_axes(match: Match, tensor: str, low: int) -> bool:
+    """The graph leaves the sizes of at least so many of its axes open."""
+    return sum(isinstance(axis, str) for axis in _axes(match.wiring, match.names[tensor])) >= low
+
+
 def _is_a_number(wiring: Wiring, name: str) -> bool:
     if name not in wiring.writers or wiring.values[name].ndim:
         return False

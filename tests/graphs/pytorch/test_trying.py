@@ -1,5 +1,6 @@
 """Programs on the real backends, and whose fault a divergence is."""
 
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -41,7 +42,8 @@ def tried(name, found, pool):
 
 
 def causes(name, found, pool, ledger):
-    examiner = Examiner(language, REGISTRY.backends[name], pool, ledger)
+    backend = pickle.loads(pickle.dumps(REGISTRY.backends[name]))  # As a worker of `-n` gets it.
+    examiner = Examiner(language, backend, pool, ledger)
     return [*examiner.causes(examiner.tried(found))]
 
 
