@@ -31,6 +31,12 @@ def call_attribute_between(
     return bool(np.any((low <= values) & (values <= high)))
 
 
+def float32_rounds(match: Match, tensor: str, name: str) -> bool:
+    """The call that gives it has a number in this attribute that float32 does not hold."""
+    values = np.asarray(match.node(tensor).attrs[name], np.float64)
+    return bool(np.any(np.abs(values.astype(np.float32) - values) > 0))
+
+
 def attribute_like(match: Match, tensor: str, name: str, text: str) -> bool:
     """The call that gives it has this attribute, in which this regular expression is found."""
     try:
