@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from conformance.backends.records import Target
 from conformance.core.outcome import OVERRUNS
 from conformance.files.cases import case_from
@@ -55,12 +53,13 @@ def replayed(results: Results, settings: Settings, workers: int) -> Iterator[Res
     """Threads do, since the time goes to building programs, which other processes do."""
     replays, stop = replays_of(results, settings), threading.Event()
     left = iter(replays)  # A list's iterator gives each item to one thread.
+    # The earlier evidence has every backend's answer, and its blame rests on those.
     earlier = {finding.id: finding for finding in results.findings}
 
     def work() -> list[Results]:
         ledger = settings.ledger()
         with settings.pool(ledger) as pool:
-            search = Search(pool, ledger, replay_options=settings.replay_options)
+            search = Search(pool, ledger, replay_options=settings.replay_options, settled=earlier)
             wanted = itertools.takewhile(lambda _: not stop.is_set(), left)
             return [_results(replay, search, settings) for replay in wanted]
 
@@ -68,17 +67,10 @@ def replayed(results: Results, settings: Settings, workers: int) -> Iterator[Res
     threads = ThreadPoolExecutor(max(count, 1))
     try:
         for future in [threads.submit(work) for _ in range(count)]:
-            for part in future.result():
-                findings = (_as_before(each, earlier.get(each.id, each)) for each in part.findings)
-                yield replace(part, findings=tuple(findings))
+            yield from future.result()
     finally:
         stop.set()
         threads.shutdown(wait=False)
-
-
-def _as_before(found: Finding, earlier: Finding) -> Finding:
-    """The earlier evidence has every backend's answer, and its blame rests on those."""
-    return replace(earlier, count=found.count, opsets=found.opsets, stages=found.stages)
 
 
 def _place(record: Cell | Finding) -> tuple[str, str, str]:

@@ -1,5 +1,7 @@
 """Runs the minimal input of each ledger entry, to learn whether the entry still holds."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from conformance.backends.records import Target
@@ -29,7 +31,10 @@ def witness_target(entry: Entry, settings: Settings) -> Target | None:
 
 def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Results:
     """The entry's state, and any divergence of its witness that the ledger does not explain."""
-    found = search.run(case.variant(), [target], [case], foresee=False)
+    afresh = dataclasses.replace(
+        search
+    )  # Or an earlier job's worst case would pass for the witness.
+    found = afresh.run(case.variant(), [target], [case], foresee=False)
     cell = found.cells[0]
     if set(FATAL) & set(entry.symptoms):
         # If it survived, its heap may be spoiled.

@@ -31,6 +31,7 @@ class Findings:
     ledger: Ledger
     shrink_seconds: float
     replay_options: tuple[str, ...]
+    settled: Mapping[str, Finding] = field(default_factory=dict)  # Their evidence and blame stand.
     found: dict[str, Finding] = field(default_factory=dict)
 
     def of(self, subjects: Sequence[Subject], all_totals: Sequence[ProgramTotals]) -> list[Finding]:
@@ -58,9 +59,9 @@ class Findings:
         )
         flags = target.backend.runtime.setup.flags
         at_fault: Blame | None
-        before = self.found.get(id)
-        if before and symptom.smallest.judged.outcome.doubtful:
-            # Show a case that is sure to overrun.
+        before = self.settled.get(id) or self.found.get(id)
+        # In place of a doubtful overrun, show a case that is sure to overrun.
+        if before and (id in self.settled or symptom.smallest.judged.outcome.doubtful):
             smallest, worst, at_fault = before.smallest, before.worst, before.at_fault
         elif entry:
             smallest, worst, at_fault = *_known(subject, symptom, before), None

@@ -4,8 +4,8 @@ The search never stops at a divergence, so that a common symptom cannot hide a r
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from conformance.backends.program import Program
@@ -22,7 +22,7 @@ from conformance.search.judged import Subject
 from conformance.search.totals import ProgramTotals
 from conformance.workers.pool import Built, Pool
 from reports.format.merge import merged
-from reports.format.results import Results, Run
+from reports.format.results import Finding, Results, Run
 
 _BATCH_CASES = 128
 _BATCH_ELEMENTS = 150_000
@@ -34,10 +34,11 @@ class Search:
     ledger: Ledger
     shrink_seconds: float = 3.0
     replay_options: tuple[str, ...] = ()
+    settled: Mapping[str, Finding] = field(default_factory=dict)
 
     @cached_property
     def _findings(self) -> Findings:
-        return Findings(self.ledger, self.shrink_seconds, self.replay_options)
+        return Findings(self.ledger, self.shrink_seconds, self.replay_options, self.settled)
 
     def run(
         self,

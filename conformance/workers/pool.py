@@ -26,7 +26,7 @@ from reports.format.graphs import GRAPH_OP
 
 _BUILDING = Limits(600.0)
 # Exporters and compilers keep a little of each build for good, so their workers are replaced.
-_MOST_BUILDS, _QUICK_SECONDS = 400, 0.05
+_MOST_BUILDS, _QUICK_SECONDS = 700, 0.05
 _LEAST_IMPORT_SECONDS = 30.0
 _VALIDITY = "conformance.backends.onnx.validity"
 _FUNCTIONS = "conformance.backends.user.functions:functions"

@@ -109,3 +109,16 @@ def test_both_stable_formulas_conform_and_an_unshifted_one_does_not(dtype):
         assert conforms("shifted", dtype, offset)
         assert conforms("logsumexp", dtype, offset)
         assert not offset or not conforms("unshifted", dtype, offset)
+
+
+def test_a_fused_loss_may_add_all_its_terms_in_one_sum():
+    inputs = {"logits": np.zeros((512, 512), "f"), "labels": np.full((512, 512), 1 / 512, "f")}
+    attrs = {"axis": -1, "reduction": "sum", "scale": 1.0}
+    truth = Truth.of(Case(CATALOGUE.ops["softmax_cross_entropy"], "float32", inputs, attrs))
+    in_turn = np.cumsum(inputs["labels"] * np.float32(math.log(512)))[-1]
+
+    def divergences(loss):
+        return judge(truth, Outcome((np.asarray(loss), np.zeros((512, 512), "f")))).divergences
+
+    assert not divergences(in_turn)
+    assert divergences(in_turn * np.float32(1.02))

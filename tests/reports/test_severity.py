@@ -3,10 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
+from conformance.backends.registry import REGISTRY
+from conformance.inputs.strategies import stream
 from conformance.ledger.entries import our_ledger
 from conformance.ledger.sightings import scoped
+from conformance.ops import CATALOGUE
 from conformance.planning.replays import replayed, replays_of
 from conformance.planning.scopes import in_scope, other_names
+from conformance.planning.witnesses import run_witness
+from conformance.search.search import Search
 from reports.format import severity
 from reports.format.merge import merged
 from reports.format.results import Cell, Results, Scope
@@ -137,7 +142,11 @@ def test_a_known_input_is_replayed_where_its_cell_passed():
             for opset, status in ((16, "pass"), (18, "known"))
         ),
         findings=(
-            replace(finding("ort-graph", op="roi_align", shown=shown), entry=entry.entry.id),
+            replace(
+                finding("ort-graph", op="roi_align", shown=shown),
+                id=f"roi_align-ort-graph-float32-nan-{entry.entry.id}",
+                entry=entry.entry.id,
+            ),
         ),
     )
     chosen = settings(op="roi_align", backend="ort-graph")
@@ -147,3 +156,12 @@ def test_a_known_input_is_replayed_where_its_cell_passed():
         (18, "known", 1),
     ]
     assert after.cells[0].entries == (entry.entry.id,)
+    assert [(each.smallest, each.opsets) for each in after.findings] == [(shown, (16, 18))]
+
+
+def test_a_witness_s_error_is_its_own_whatever_ran_before_it(pool, ledger):
+    entry, search = ENTRIES["ort-quantized-softmax-floors-its-scale"], Search(pool, ledger)
+    given, target = entry.witness_case(CATALOGUE), REGISTRY.backends["ort-graph"].at(18)
+    alone = run_witness(entry, given, target, search).ledger[0].error
+    search.run(given.variant(), [target], stream(given.variant(), 48, 0))
+    assert run_witness(entry, given, target, search).ledger[0].error == alone < 0.01

@@ -28,6 +28,7 @@ def softmax_cross_entropy(
     infinite, and scale is finite. A row whose largest logit is infinite may give NaN.
 
     Bound: the logarithm is bounded as in `cross_entropy`, and the label takes one more rounding.
+    A reduced loss may add up each row first, or all the terms in one sum.
     The softmax is bounded as in `cross_entropy_grad`; backprop adds five roundings of
     `S = (softmax(x) + |t|)·|scale|`: the difference, scale, the divisor, and both products.
 
@@ -50,7 +51,10 @@ def softmax_cross_entropy(
     @np.errstate(all="ignore")  # An alternative is worked out after the op has returned.
     def added(each: Bounded) -> Bounded:
         rows = total(p, each, axis, keepdims=True)
-        return rows if reduction == "none" else total(p, rows, divisor=divisor)
+        if reduction == "none":
+            return rows
+        by_rows, at_once = (total(p, addends, divisor=divisor) for addends in (rows, each))
+        return replace(by_rows, bound=np.fmax(by_rows.bound, at_once.bound))
 
     loss = replace(
         added(terms),
