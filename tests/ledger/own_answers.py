@@ -164,6 +164,7 @@ PRODUCES["openvino-sigmoid-flushes-early"] = {
 ALWAYS = {
     "torch-bfloat16-convolution-pairs-an-odd-channel": "NaN",
     "inductor-variance-of-one-nan-is-zero": "zeros",
+    "tvm-export-variance-of-too-few-is-nan": "NaN",
     "inductor-float16-mean-gradient-is-zero": "zeros",
     "tvm-export-pool-indices-are-zeros": "zeros",
     "ort-1-d-resize-reads-other-images": "NaN",

@@ -7,7 +7,8 @@ import pytest
 
 from conformance.backends.program import Program
 from conformance.backends.registry import REGISTRY
-from conformance.judging.judge import Truth
+from conformance.core.outcome import Outcome
+from conformance.judging.judge import Truth, judge
 from conformance.search.judged import Subject
 from opconform import assert_conforms
 from reference.numerics import FORMATS
@@ -88,3 +89,13 @@ def test_a_folded_bias_may_overflow_only_if_the_mean_pushes_it_further():
         conforms([0, 1], -3e38)
     with pytest.raises(AssertionError):
         conforms([-1, 0], -np.inf)
+
+
+@pytest.mark.parametrize(("value", "may_be_inf"), [(0.1, True), (0.0, False), (np.nan, False)])
+def test_a_variance_of_equal_values_over_a_count_of_0_is_nan_or_inf(value, may_be_inf):
+    truth = Truth.of(case("var", attrs={"correction": 3}, input=[value] * 3))
+    conforming = [
+        not judge(truth, Outcome((np.array(result, "f"),))).divergences
+        for result in (np.nan, np.inf, -np.inf, 0)
+    ]
+    assert conforming == [True, may_be_inf, False, False]

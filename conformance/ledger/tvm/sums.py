@@ -8,6 +8,7 @@ import numpy as np
 
 from conformance.core.case import Case
 from conformance.ledger.model import Model, any_of, formula, formula_of, in_dtype, real, revision
+from conformance.ledger.observed import Observed
 from conformance.ledger.shared.class_losses import (
     Kernel,
     added_weights,
@@ -122,15 +123,19 @@ def _fused(case: Case, p: Precision) -> tuple[Answer, ...]:
     return any_of(map(Span.answer, losses)), any_of(map(Span.answer, backprops))
 
 
+def correction_leaves_no_count(seen: Observed) -> bool:
+    """A variance has no more elements than its correction."""
+    return row_length(seen.case) <= seen.case.attrs["correction"]
+
+
 @formula
 def scales_the_biased_variance(case: Case, p: Precision, at_once: bool = False) -> Tracked:
     """Takes the biased variance in the dtype, multiplies it by n, and then divides by `n − correction`.
     `at_once`, their quotient is one constant of the dtype.
     """
     count, correction = row_length(case), case.attrs["correction"]
-    if count == correction:  # Dividing by 0 gives inf or NaN in any order.
+    if count == correction or (at_once and count < correction):  # No rounding is left to model.
         return formula_of(case, p)
     if at_once:
-        factor = count / (count - correction) if count > correction else np.nan
-        return multiply(formula_of(case, p, correction=0), factor)
+        return multiply(formula_of(case, p, correction=0), count / (count - correction))
     return rescaled_variance(case, p)
