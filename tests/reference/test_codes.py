@@ -6,13 +6,15 @@ from mpmath import mp, mpf
 
 import reference
 from conformance.core.dtypes import is_float, rounded, widened
+from conformance.core.outcome import Outcome
 from conformance.inputs.build import drawn_case
 from conformance.inputs.draw import Dealer, DealtDraw
+from conformance.judging.judge import Truth, judge
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
 from opconform import NotJudged, assert_conforms
 from tests import oracles
-from tests.helpers import QUANTIZED_OPS, settings
+from tests.helpers import QUANTIZED_OPS, case, settings
 
 
 def small_cases(op, most):
@@ -122,3 +124,27 @@ def test_a_scale_whose_reciprocal_overflows_leaves_the_codes_unjudged(zero, form
     given = np.float32([3e-40]), np.float32(3e-41), zero
     with pytest.raises(NotJudged):
         assert_conforms("quantize_linear", np.array([10], zero.dtype), *given, format=format)
+
+
+def nbits_symptoms(result, **given):
+    truth = Truth.of(case("matmul_nbits", **given))
+    return [each.symptom for each in judge(truth, Outcome((np.float32([[result]]),))).divergences]
+
+
+def test_a_real_zero_point_may_be_scaled_apart_from_its_code():
+    zero = {"values": [[14.9]], "dtype": "float32"}
+    given = {
+        "input": [[1] + [0] * 15],
+        "weight": [[[15] * 8]],
+        "scales": [[20]],
+        "zero_points": zero,
+    }
+    assert not nbits_symptoms(300 - np.float32(14.9) * 20, **given)
+    assert nbits_symptoms(2.001, **given) == ["value"]
+
+
+def test_inputs_too_small_to_quantize_may_all_get_one_code():
+    given = {"input": [[1e-37] + [0] * 511], "weight": [[[0] * 256]], "scales": [[1]]}
+    lowest = 512 * -128 * (1e-37 / 127) * -8
+    assert not nbits_symptoms(lowest, attrs={"accuracy_level": 4}, **given)
+    assert nbits_symptoms(lowest, **given) == ["value"]

@@ -38,7 +38,8 @@ def matmul_nbits(
 
     Bound: that of `linear`, and each weight may be rounded to the dtype. The accuracy level declares
     what the kernel may do to its input first: round it to float16 (2) or bfloat16 (3), or to int8 with
-    a scale for each block (4). An integer kernel may take the zero point off after its sum.
+    a scale for each block (4). An integer kernel may take the zero point off after its sum. A real zero
+    point and its codes may be scaled apart, in float32 or wider.
 
     Conventions: this is onnxruntime's MatMulNBits.
     """
@@ -77,6 +78,9 @@ def matmul_nbits(
     found = joined(parts, lambda each: np.concatenate(each, -1)) if parts[1:] else parts[0]
     if slips:
         found = _in_integers(found, _blocks(rows.size, size), np.abs(steps), spans)
+    if _are_reals(zero_points):
+        apart = _blocks(rows.size, size).sum(-1) @ (np.abs(steps) * spans).T
+        found = found.within(p.u_acc * apart, 1 / 3)
     if bias is not None:
         domain.has_shape("bias", term := read(p, "bias", bias), (count,))
         found = add(found, term)
@@ -109,10 +113,16 @@ def _by_block(name: str, values: Array, count: int, blocks: int) -> Array:
     return values.reshape(count, blocks)
 
 
+def _are_reals(zero_points: Values | None) -> bool:
+    if zero_points is None:
+        return False
+    return isinstance(zero_points, Tracked) or np.asarray(zero_points).dtype != np.uint8
+
+
 def zero_points_of(p: Precision, given: Values | None, count: int, blocks: int, bits: int) -> Array:
     if given is None:
         return np.full((count, blocks), 2 ** (bits - 1), p.work)
-    if isinstance(given, Tracked) or np.asarray(given).dtype != np.uint8:
+    if _are_reals(given):
         return _by_block("zero_points", read(p, "zero_points", given).value, count, blocks)
     packed = _by_block("zero_points", np.asarray(given), count, -(-blocks * bits // 8))
     return packing.unpacked("zero_points", packed, bits)[:, :blocks].astype(p.work)
@@ -127,12 +137,13 @@ def _blocks(rows: Array, size: int) -> Array:
 class _Int8Slips:
     """How far each input moves when its block is rounded to int8: at `worst`, as is `likely` on any such
     grid, and `really` on the usual one, for each way that a tie may go. Inputs that are alike move
-    together, which only the last shows.
+    together, which only the last shows. So do those whose codes are `lost`.
     """
 
     worst: Array
     likely: Array
     really: Array
+    lost: Array
 
     @staticmethod
     def of(rows: Tracked, size: int) -> "_Int8Slips":
@@ -146,7 +157,7 @@ class _Int8Slips:
         worst, likely = (np.minimum(sizes, step / by) + slack for by in (2, math.sqrt(12)))
         steps = rows.value / np.where(step > 0, step, 1)
         codes = np.stack([np.rint(steps * (1 + side * 4 * form.u)) for side in (-1, 0, 1)])
-        return _Int8Slips(worst, likely, (codes - steps) * step)
+        return _Int8Slips(worst, likely, (codes - steps) * step, lost)
 
     def added(self, found: Tracked, weights: Array) -> Tracked:
         unit = np.maximum(self.likely.max(-1, keepdims=True, initial=0), np.finfo(float).tiny)
@@ -155,5 +166,7 @@ class _Int8Slips:
         shares = real / np.where(scattered > 0, scattered, np.inf)
         alike = np.sqrt(np.maximum(np.mean(shares**2, -1, keepdims=True), 1))  # Of each row.
         likely = np.maximum(alike * scattered, real / 3)
+        if self.lost.any():
+            likely = likely + self.lost @ np.abs(weights)
         radius = found.radius + self.worst @ np.abs(weights)
         return found.but(radius=radius, likely=found.likely + likely)
