@@ -13,8 +13,8 @@ from conformance.judging.judge import Truth, judge
 from conformance.ops import CATALOGUE
 from conformance.planning import plan
 from opconform import NotJudged, assert_conforms
-from tests import oracles
-from tests.helpers import QUANTIZED_OPS, case, settings
+from tests import helpers, oracles
+from tests.helpers import QUANTIZED_OPS, settings
 
 
 def small_cases(op, most):
@@ -127,7 +127,7 @@ def test_a_scale_whose_reciprocal_overflows_leaves_the_codes_unjudged(zero, form
 
 
 def nbits_symptoms(result, **given):
-    truth = Truth.of(case("matmul_nbits", **given))
+    truth = Truth.of(helpers.case("matmul_nbits", **given))
     return [each.symptom for each in judge(truth, Outcome((np.float32([[result]]),))).divergences]
 
 

@@ -84,11 +84,14 @@ def _overflows_midway(case: Case, x: Array, error: Array | float, dtype: str) ->
 
 
 def _converted(reals: Array, error: Array | float, dtype: str) -> Iterator[tuple[Array, Array]]:
-    """Past the range, a conversion gives its nearest end, or on x86 the lowest number."""
+    """Past the range, a conversion gives its nearest end, or on x86 the lowest number. LLVM makes
+    a uint64 from a signed conversion, whose lowest number reads as 2⁶³.
+    """
     ends = np.iinfo(dtype)
     low, high = (np.array(end, dtype) for end in (ends.min, ends.max))
     is_inside = (reals >= ends.min) & (reals < float(ends.max + 1))
     inside = np.where(is_inside, reals, 0).astype(dtype)
     nearest = np.where(is_inside, inside, np.where(reals > 0, high, low))
     yield nearest, np.asarray(error)
-    yield np.where(reals + error < float(ends.max + 1), nearest, low), np.zeros(())
+    for past in (low, high // 2 + 1) if dtype == "uint64" else (low,):
+        yield np.where(reals + error < float(ends.max + 1), nearest, past), np.zeros(())

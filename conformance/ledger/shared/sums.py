@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from conformance.core.case import Case
+from conformance.core.dtypes import dtype_under
 from conformance.ledger.general import Float
 from conformance.ledger.model import Model, in_dtype, narrower, real, revision
 from conformance.ledger.shared.spans import Span
 from conformance.ledger.shared.summation import flat, in_any_order, running_sums
-from reference.numerics import Bounded, Precision, domain
+from reference.numerics import Array, Bounded, Precision, Tracked, domain
 
 
 def steps_in_dtype(model: Model) -> Model:
@@ -22,6 +23,15 @@ def steps_in_dtype(model: Model) -> Model:
 def adds_in_turn(model: Model) -> Model:
     """Adds the terms of each sum and product in turn, in the dtype, which a mean's divisor has too."""
     adder = functools.partial(running_sums, model.case.dtype)
+    return replace(model, precision=replace(model.precision, adder=adder))
+
+
+def adds_products_in_turn(model: Model) -> Model:
+    """Adds a product's terms in turn in the dtype, but those inside a softmax in float32."""
+
+    def adder(terms: Tracked, divisor: Array | None) -> Tracked:
+        return running_sums(dtype_under(terms.p).name, terms, divisor)
+
     return replace(model, precision=replace(model.precision, adder=adder))
 
 
