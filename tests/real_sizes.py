@@ -228,6 +228,7 @@ TABLE = [
     ("conv_transpose2d", "inf", one_infinite_pixel, {"dilation": 2}, ("float16", "float32")),
     ("var", "single", given(tensor, shape=(1, 96), one=NAN), {"dim": 0, "correction": 0}),
     ("var", "few", given(tensor, shape=(64, 2)), {"dim": 1, "correction": 3}),
+    ("logsumexp", "flat", given(tensor, shape=(2, 70_000), spread=0.01), {"dim": 1}, ("float16",)),
 ]
 
 

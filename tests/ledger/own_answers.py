@@ -46,10 +46,11 @@ PRODUCES = {
     "torch-mean-bag-overflows-float16": {"witness": "inf", "large float16": "inf"},
     "torch-batchmean-overflows-float16": {"witness": "inf", "long float16": "inf"},
     "torch-weighted-l1-overflows-float16": {"witness": "inf"},
+    "torch-logsumexp-overflows-float16": {"witness": "inf", "flat float16": "inf"},
     # The same, and a sum of 4,096 ones stalls at 2,048.
     "tvm-softmax-sums-in-16-bits": {"witness": "doubled", "wide float16": "inf"},
     # That stall is a tie, so terms that are one rounding high go on adding up.
-    "tvm-sums-in-16-bits": {"witness": "low"},
+    "tvm-sums-in-16-bits": {"witness": "low", "long float16": "inf"},
     # The divisor is inf.
     "torch-long-float16-mean-bag-is-zero": {"witness": "zeros"},
     "float16-mean-gradient-is-zero": {"witness": "zeros", "long float16": "zeros"},

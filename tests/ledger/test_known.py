@@ -56,8 +56,8 @@ def jobs_for(entry, target):
             yield replace(job, targets=[target] if target in covered else covered[:1])
 
 
-# This takes as many cases as a few nights give.
-RARE = {"torch-channels-last-group-norm-is-one-pass"}
+# These take as many cases as a few nights give.
+RARE = {"torch-channels-last-group-norm-is-one-pass", "torch-logsumexp-overflows-float16"}
 
 
 @each_witnessed(ENTRIES)

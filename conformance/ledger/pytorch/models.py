@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import reference
 from conformance.core.case import Case
 from conformance.core.dtypes import widened
 from conformance.ledger.model import (
@@ -40,6 +41,14 @@ def sum_overflows(seen: Observed) -> Array | bool:
     total = changed(seen.case, reduction="sum").answers()[0]
     largest = Precision.of(seen.case.dtype).storage.largest
     return isinstance(total, Bounded) and np.abs(total.value) + total.bound > largest
+
+
+@np.errstate(invalid="ignore")
+def shifted_exponentials_overflow(seen: Observed) -> Array:
+    """A logsumexp's `Σ exp(x − max)` could round past the dtype's largest number."""
+    p, attrs, x = Precision.of(seen.case.dtype), seen.case.attrs, seen.input()
+    top = x.max(domain.axes("dim", attrs["dim"], x.ndim), keepdims=True, initial=-np.inf)
+    return reference.sum(np.exp(x - top), **attrs) * (1 + p.error(2)) > p.storage.largest
 
 
 def sum_over_classes_overflows(seen: Observed) -> Array | bool:

@@ -45,6 +45,13 @@ def adds_terms_in_turn(model: Model, case: Case, p: Precision) -> Bounded | tupl
     return found.answer() if reduction == "sum" else _mean(case, p, found, rows.low.shape[-1])
 
 
+@revision
+def rounds_a_batchmean_s_sum_and_size(model: Model, case: Case, p: Precision) -> Bounded:
+    """Adds a loss's terms in float32, and rounds that sum and the batch's size to the dtype."""
+    terms = loss_terms(case, p, model)
+    return _mean(case, p, in_any_order(p, flat(terms)).rounded(p), len(np.atleast_1d(terms.low)))
+
+
 @formula
 def adds_pixels_in_turn(case: Case, p: Precision) -> Bounded:
     """Adds a pool's pixels one after another in the dtype, which their number has too."""
