@@ -18,11 +18,8 @@ _CHEAP = 0.1  # Seconds to build, below which a backend meets every attribute va
 def sampled(jobs: Sequence[Job], ledger: Ledger) -> list[Job]:
     """Each cell keeps a program: the first that is not known to meet a gap, if there is one."""
     places = [(at, job.variant, target) for at, job in enumerate(jobs) for target in job.targets]
-    cells, foresight = (
-        grouped(((v.op.name, v.dtype, t), at) for at, v, t in places),
-        Foresight(jobs, ledger),
-    )
-    kept = set()
+    cells = grouped(((v.op.name, v.dtype, t), at) for at, v, t in places)
+    foresight, kept = Foresight(jobs, ledger), set()
     for (*_, target), own in cells.items():
         free = foresight.first_free(own, target)
         kept.add((own[0] if free is None else free, target))
