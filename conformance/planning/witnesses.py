@@ -31,9 +31,8 @@ def witness_target(entry: Entry, settings: Settings) -> Target | None:
 
 def run_witness(entry: Entry, case: Case, target: Target, search: Search) -> Results:
     """The entry's state, and any divergence of its witness that the ledger does not explain."""
-    afresh = dataclasses.replace(
-        search
-    )  # Or an earlier job's worst case would pass for the witness.
+    # A copy remembers no findings, so an earlier job's worst case cannot pass for the witness's.
+    afresh = dataclasses.replace(search)
     found = afresh.run(case.variant(), [target], [case], foresee=False)
     cell = found.cells[0]
     if set(FATAL) & set(entry.symptoms):

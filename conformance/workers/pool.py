@@ -225,7 +225,7 @@ class Pool:
 
         Raises `StageError`, which is a `LostBuilding` if that cost the worker its life.
         """
-        runtime, place = backend.runtime, (GRAPH_OP, backend.name, "")
+        runtime, place = backend.runtime, _place_of_attempts(backend)
         worker = self._worker(name := runtime.worker_name)
         if (runtime.code, function) not in worker.imported:  # No case's time goes to an import.
             if runtime.module and not worker.settled:
@@ -247,7 +247,7 @@ class Pool:
 
     def restore_limits(self, backend: Backend) -> None:
         """Gives its further attempts the full limits again."""
-        self._lowered.pop((GRAPH_OP, backend.name, ""), None)
+        self._lowered.pop(_place_of_attempts(backend), None)
 
     def cached_call(self, key: str, worker_name: str, function: str, *arguments: Any) -> str:
         """Its result as text."""
@@ -362,6 +362,11 @@ class Pool:
             kept = reserve.take(worker_name, self._use_cache)
             self._workers[worker_name] = kept or Worker(self._use_cache)
         return self._workers[worker_name]
+
+
+def _place_of_attempts(backend: Backend) -> tuple[str, str, str]:
+    """Like `Built.place`: all of a backend's graphs share their limits."""
+    return GRAPH_OP, backend.name, ""
 
 
 def _failed(error: StageError) -> Outcome:

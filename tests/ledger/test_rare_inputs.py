@@ -1,5 +1,6 @@
 """Inputs that few seeds draw, on which a ledger entry's model must still follow its bug."""
 
+import functools
 import math
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ from conformance.backends.registry import REGISTRY
 from conformance.search.judged import JudgedCase, Subject
 from tests.helpers import case
 
+float64_gradient = functools.partial(case, "cross_entropy_grad", "float64", grad_output=1)
 _DRIFTING = [103.2, 97.5, 13.8, -7.4, -129, -7, -9.5, 12, -8.8, -6.7, 10, 12, -7.7, -8.5, 17.2]
 RARE = [
     pytest.param(
@@ -23,10 +25,7 @@ RARE = [
     pytest.param(
         "ort-float64-log-softmax-hides-nan",
         "ort-dynamo",
-        case(
-            "cross_entropy_grad",
-            "float64",
-            grad_output=1,
+        float64_gradient(
             input=[[0, -sys.float_info.max, math.nan]],
             target=[0],
         ),
@@ -35,10 +34,7 @@ RARE = [
     pytest.param(
         "ort-float64-log-softmax-hides-nan",
         "ort-dynamo",
-        case(
-            "cross_entropy_grad",
-            "float64",
-            grad_output=1,
+        float64_gradient(
             input=[[0, 1, math.nan]],
             target={"values": [[0.2, 0.3, 0.5]], "dtype": "float64"},
         ),
@@ -47,10 +43,7 @@ RARE = [
     pytest.param(
         "dynamo-smooths-float64-in-float32",
         "ort-dynamo",
-        case(
-            "cross_entropy_grad",
-            "float64",
-            grad_output=1,
+        float64_gradient(
             input=[[0, 1]],
             target={"values": [[0.2433, 0.7567]], "dtype": "float64"},
             attrs={"label_smoothing": 0.1},
